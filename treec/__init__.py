@@ -1,0 +1,36 @@
+"""treec turns decision trees into standalone C that gives the same answers as Python."""
+
+import importlib
+from typing import Any
+
+from treec.errors import TreecError
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts quickly.
+_EXPORTS = {
+    "load": "treec.api",
+    "emit": "treec.api",
+    "compile": "treec.api",
+    "verify": "treec.api",
+    "Model": "treec.api",
+    "CHAIDClassifier": "treec.estimators.chaid",
+    "CHAIDRegressor": "treec.estimators.chaid",
+    "CARTClassifier": "treec.estimators.cart",
+    "CARTRegressor": "treec.estimators.cart",
+    "C45Classifier": "treec.estimators.c45",
+    "PCAImportanceSelector": "treec.estimators.pca_importance",
+    "VarimaxSelector": "treec.estimators.varimax",
+    "DirtyCategoryEncoder": "treec.estimators.dirty_categories",
+}
+__all__ = ["TreecError", *_EXPORTS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'treec' has no attribute {name!r}")
+    return getattr(importlib.import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_EXPORTS])

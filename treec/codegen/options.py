@@ -1,0 +1,39 @@
+"""What a user can choose about the C."""
+
+from dataclasses import dataclass
+
+from treec.errors import OptionError
+
+BACKENDS = ("auto", "branches", "tables", "batch")
+CPUS = ("host", "cortex-m0", "cortex-m4f", "rv32imc", "atmega328p", "atmega2560")
+INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
+GOALS = ("size", "speed")
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str = "model"
+    backend: str = "auto"
+    cpu: str = "host"
+    optimize: str | None = None
+    input_type: str | None = None
+    encoding: str | None = None  # one of the back end's own, in place of its choice
+    missing: bool = True  # False: the caller promises never to pass NaN
+    replay: bool = True  # False: close calls are decided by the integer sums alone
+    early_exit: bool = True
+    self_test: bool = False
+
+    def __post_init__(self) -> None:
+        for option, choices in (
+            ("backend", BACKENDS),
+            ("cpu", CPUS),
+            ("optimize", (None, *GOALS)),
+            ("input_type", (None, *INPUT_TYPES)),
+        ):
+            if (value := getattr(self, option)) not in choices:
+                listed = ", ".join(filter(None, choices))
+                raise OptionError(f"unknown {option} {value!r}; choose from {listed}")
+
+    @property
+    def on_chip(self) -> bool:
+        return self.cpu != "host"

@@ -1,0 +1,43 @@
+"""Errors meant for users. Each message is one line that names the cause and the remedy."""
+
+import importlib
+from types import ModuleType
+
+
+class TreecError(Exception):
+    """Base of every error that is meant for users."""
+
+
+class ModelError(TreecError):
+    """A model is unfitted, damaged or past a stated limit."""
+
+
+class UnsupportedError(ModelError):
+    """A sound model uses something that treec cannot reproduce."""
+
+
+class DataError(TreecError, ValueError):
+    """A table or array cannot be read, or does not fit the model."""
+
+
+class OptionError(TreecError, ValueError):
+    """An option has a value that cannot be used."""
+
+
+class FileError(TreecError):
+    """A file cannot be read or written."""
+
+
+class ToolError(TreecError):
+    """A compiler, emulator or optional package is missing, or failed."""
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional package, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ToolError(
+            f"{purpose} needs the package {module.partition('.')[0]}: "
+            f'run pip install ".[{extra}]" in the treec folder'
+        ) from error

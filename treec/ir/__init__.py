@@ -1,0 +1,30 @@
+"""The intermediate representation: what every source becomes, and every back end starts from."""
+
+from treec.ir.arrays import Array, FloatType
+from treec.ir.build import StepList, binary_tree, tree_from_tests
+from treec.ir.model import Combine, Input, Label, Link, Model, Output, Provenance, Slot
+from treec.ir.tree import BLEND, DECLINE, NEXT, STOP, Linear, Statistics, Test, Tree
+
+__all__ = [
+    "BLEND",
+    "DECLINE",
+    "NEXT",
+    "STOP",
+    "Array",
+    "Combine",
+    "FloatType",
+    "Input",
+    "Label",
+    "Linear",
+    "Link",
+    "Model",
+    "Output",
+    "Provenance",
+    "Slot",
+    "Statistics",
+    "StepList",
+    "Test",
+    "Tree",
+    "binary_tree",
+    "tree_from_tests",
+]

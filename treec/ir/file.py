@@ -1,0 +1,68 @@
+"""treec's own model file: the IR as JSON, one array per field."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from treec.errors import ModelError, UnsupportedError
+from treec.ir.model import Model
+
+FORMAT_VERSION = 1
+
+
+class _Envelope(msgspec.Struct):
+    treec: int  # the format's version
+    model: msgspec.Raw
+
+
+def dumps(model: Model) -> bytes:
+    envelope = {"treec": FORMAT_VERSION, "model": model}
+    return msgspec.json.encode(envelope, enc_hook=_to_json) + b"\n"
+
+
+def loads(data: bytes) -> Model:
+    try:
+        envelope = msgspec.json.decode(data, type=_Envelope)
+        if envelope.treec != FORMAT_VERSION:
+            raise UnsupportedError(
+                f"the model file has format {envelope.treec}, and this treec reads format "
+                f"{FORMAT_VERSION}: upgrade treec"
+            )
+        model = msgspec.json.decode(envelope.model, type=Model, dec_hook=_from_json)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError) as error:
+        raise ModelError(f"the model file is cut off or damaged ({error}); save it again") from None
+    model.check()
+    return model
+
+
+def digest(model: Model) -> str:
+    """A hash of the model's content, which saving and loading do not change."""
+    return hashlib.sha256(msgspec.msgpack.encode(model, enc_hook=_to_bytes)).hexdigest()
+
+
+def _to_json(value: Any) -> Any:
+    """JSON has no infinity or NaN, so arrays hold them as text."""
+    if not isinstance(value, np.ndarray):
+        return value.item()
+    if value.dtype.kind != "f" or np.isfinite(value).all():
+        return value.tolist()
+    cells, odd = value.astype(object), ~np.isfinite(value)
+    cells[odd] = [str(number) for number in value[odd].tolist()]
+    return cells.tolist()
+
+
+def _from_json(_: type, cells: Any) -> Any:
+    if not isinstance(cells, list):
+        raise TypeError("expected an array")
+    array = np.array(cells)
+    return array if array.dtype.kind in "iuf" else np.array(cells, np.float64)
+
+
+def _to_bytes(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value.item()
+    if value.dtype.kind == "f":
+        value = np.where(np.isnan(value), np.nan, value)  # NaNs differ in sign and payload
+    return value.tobytes()

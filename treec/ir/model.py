@@ -1,0 +1,215 @@
+"""A whole model: inputs, steps, trees, how they combine, and what comes out."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from treec.errors import ModelError
+from treec.ir.arrays import FloatType, Record, demand
+from treec.ir.steps import Step
+from treec.ir.text import TextEncoder
+from treec.ir.tree import BLEND, DECLINE, Tree
+
+Label = str | int | float | bool
+
+MAX_FEATURES = 1_000_000
+MAX_SCORES = 100_000
+MAX_NODES = 50_000_000
+
+
+class Input(Record, frozen=True):
+    """One column of the user's table. It fills one slot of a row, or its encoder's several.
+
+    With `categories`, the slot holds a label's place among them; a label never seen gets
+    `len(categories)`. Without, the slot holds the number itself, even in a nominal column.
+    """
+
+    name: str
+    kind: Literal["number", "ordinal", "nominal", "text"] = "number"
+    categories: tuple[Label, ...] = ()
+    encoder: TextEncoder | None = None
+    seen: tuple[float, float] | None = None  # finite range in training
+    whole: bool | None = None  # whether training held whole numbers only
+
+
+class Slot(NamedTuple):
+    """One place in a row."""
+
+    name: str
+    input: Input
+
+
+class Combine(Record, frozen=True):
+    """How trees become raw scores. Every operation rounds to `score_type`.
+
+    - sum: from `base`, add each tree's values in order. Then divide by `divisor` and multiply by
+      `scale`. With `base_last`, start from zero and add `base` at the very end.
+    - vote: the same, but each tree adds only its weight, to the score of its largest value.
+    - median: sort the trees' values (stably), and take the first at which the running total of
+      their weights is at least half of the last such total.
+
+    If any tree declines, every score is NaN.
+    """
+
+    base: tuple[float, ...]  # one for each score
+    score_type: FloatType = "float64"
+    method: Literal["sum", "vote", "median"] = "sum"
+    weights: tuple[float, ...] = ()  # one for each tree, in a vote or median
+    base_last: bool = False
+    divisor: float = 1.0
+    scale: float = 1.0
+
+
+Link = Literal[
+    "identity",
+    "sigmoid",  # 1 / (1 + exp(-z)), for each score
+    "softmax",
+    "normalize",  # z / sum(z)
+    "exp",
+    "softplus",  # log1p(exp(z))
+    "signed_square",
+    "step",  # 1 where z > 0, else 0
+]
+
+
+class Output(Record, frozen=True):
+    """One target. It takes the next `width` raw scores, and links `raw / divisor * scale`.
+
+    Without labels it is a regression on one score. With two labels and one score, the second
+    label wins where the raw score is above `cutoff`, and the probabilities are `1 - p, p`.
+    Otherwise each label has a score, and the first of the largest wins.
+    """
+
+    name: str = ""
+    labels: tuple[Label, ...] = ()
+    width: int = 1
+    link: Link = "identity"
+    divisor: float = 1.0
+    scale: float = 1.0
+    cutoff: float = 0.0
+    has_probabilities: bool = True
+
+    @property
+    def is_binary_margin(self) -> bool:
+        return len(self.labels) == 2 and self.width == 1
+
+
+class Provenance(Record, frozen=True):
+    library: str = "treec"
+    version: str = ""
+    method: str = ""  # "CHAID", "RandomForestClassifier", "gbtree binary:logistic"...
+    settings: dict[str, Label] = {}  # noqa: RUF012 (msgspec copies it)
+    notes: tuple[str, ...] = ()  # what a user should hear on loading it
+
+
+class Model(Record, frozen=True, kw_only=True):
+    inputs: tuple[Input, ...]
+    steps: tuple[Step, ...] = ()
+    trees: tuple[Tree, ...]
+    combine: Combine
+    outputs: tuple[Output, ...]
+    value_type: FloatType = "float64"  # the type that the source compares in
+    integers_as: FloatType = "float64"  # what the source makes of an integer array
+    named_inputs: bool = True  # if not, the names are made up and frames match by position
+    provenance: Provenance = Provenance()
+
+    @property
+    def slots(self) -> list[Slot]:
+        slots = []
+        for column in self.inputs:
+            parts = column.encoder.slot_names if column.encoder else None
+            names = [column.name] if parts is None else [f"{column.name} {p}" for p in parts]
+            slots += [Slot(name, column) for name in names]
+        return slots
+
+    @property
+    def slot_count(self) -> int:
+        return sum(len(c.encoder.slot_names) if c.encoder else 1 for c in self.inputs)
+
+    @property
+    def score_count(self) -> int:
+        return len(self.combine.base)
+
+    @property
+    def node_count(self) -> int:
+        return sum(tree.node_count for tree in self.trees)
+
+    @property
+    def is_classifier(self) -> bool:
+        return bool(self.outputs[0].labels)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.is_classifier and all(output.has_probabilities for output in self.outputs)
+
+    @property
+    def can_decline(self) -> bool:
+        return any(tree.uses(DECLINE) for tree in self.trees)
+
+    @property
+    def blends(self) -> bool:
+        return any(tree.blend_weights is not None and tree.uses(BLEND) for tree in self.trees)
+
+    @property
+    def names_classes(self) -> bool:
+        """Whether its one tree names each node's class, in place of the largest score."""
+        return len(self.trees) == 1 and self.trees[0].classes is not None
+
+    def origins(self) -> list[tuple[Step, int] | None]:
+        """For each feature, the step and output that make it; None for a slot."""
+        made = [(step, output) for step in self.steps for output in range(step.width)]
+        return [*[None] * self.slot_count, *made]
+
+    def check(self) -> None:
+        """Refuse a model whose parts do not fit together, or that is past a limit."""
+        _limit(self.node_count, MAX_NODES, "nodes")
+        _limit(self.score_count, MAX_SCORES, "scores")
+        feature_count = self._check_features()
+        self._check_scores()
+        for tree in self.trees:
+            tree.check(feature_count)
+            demand(0 <= tree.first_score <= self.score_count - tree.width, "a tree has no score")
+            demand(self.combine.method != "median" or not tree.uses(BLEND), "a median blends")
+            demand(not (tree.linear and tree.uses(BLEND)), "a linear tree blends")
+            if tree.classes is not None:
+                demand(self.names_classes and len(self.outputs) == 1, "several trees name classes")
+                label_count = len(self.outputs[0].labels)
+                demand((tree.classes >= 0) & (tree.classes < label_count), "a class is unknown")
+
+    def _check_features(self) -> int:
+        demand(len(self.inputs) > 0, "it has no inputs")
+        for column in self.inputs:
+            demand((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
+            if column.encoder:
+                column.encoder.check()
+        count = self.slot_count
+        for step in self.steps:
+            demand(step.features.ndim == 1, "a step's features are not a list")
+            demand((step.features >= 0) & (step.features < count), "a step's feature is unknown")
+            step.check()
+            count += step.width
+        _limit(count, MAX_FEATURES, "features")
+        return count
+
+    def _check_scores(self) -> None:
+        combine = self.combine
+        demand(len(self.outputs) > 0, "it has no output")
+        demand(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
+        constants = [*combine.base, *combine.weights, combine.divisor, combine.scale]
+        for output in self.outputs:
+            demand(bool(output.labels) == self.is_classifier, "outputs differ in kind")
+            fits = output.width == max(1, len(output.labels)) or output.is_binary_margin
+            demand(fits, "classes and scores differ")
+            demand(output.divisor != 0, "it divides by zero")
+            constants += [output.divisor, output.scale, output.cutoff]
+        demand(np.isfinite(constants), "a constant is not finite")
+        demand(combine.divisor != 0, "it divides by zero")
+        weight_count = 0 if combine.method == "sum" else len(self.trees)
+        demand(len(combine.weights) == weight_count, "trees and weights differ")
+        if combine.method == "median":
+            demand(self.score_count == 1 and weight_count > 0, "a median needs one score")
+
+
+def _limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise ModelError(f"the model has {count:,} {what}; treec's limit is {most:,}")

@@ -1,0 +1,89 @@
+"""The lowered model: binary tests on ranks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.ir import Array, Linear
+from treec.ir.arrays import offsets
+from treec.ir.build import take_linear
+
+NO_SET = -1
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Every place where a walk can end, for all trees. Votes are already turned into values."""
+
+    # Leaves x the widest tree's width, rounded to the score type; NaN where the tree declines.
+    # Where the model names classes, one more column holds the class number.
+    values: Array
+    ids: Array  # what `predict_leaf` gives
+    nodes: Array  # the node of the IR's tree
+    rows: Array  # training rows that ended there; 0 where unknown
+    linear: Linear | None  # over leaves, with positions in the row for features
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, order: Array) -> "Leaves":
+        """The same leaves in a back end's own order; repeats are allowed."""
+        linear = self.linear and take_linear(self.linear, order)
+        return Leaves(
+            self.values[order], self.ids[order], self.nodes[order], self.rows[order], linear
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature that is tested. A value's rank is the number of cuts below it."""
+
+    position: int  # in the row that walkers see
+    cuts: Array  # sorted and distinct; each is a value of the row's type, held as float64
+
+
+@dataclass(frozen=True)
+class Graph:
+    """All trees, as arrays over their nodes. A reference `r` is node `r`, or leaf `~r` if negative.
+
+    A missing value goes right where `missing_right`. Any other goes right where its rank is above
+    the node's `rank`, which is `x > cuts[rank]`; or, at a node with a set, where its rank is in the
+    set. A `rank` of `len(cuts)` sends every present value left, and so tests for a missing one.
+
+    Each tree's nodes and leaves are consecutive, and a node precedes all that it leads to.
+    Surrogates and compound predicates make several nodes lead to one place: see `is_shared`.
+    """
+
+    columns: tuple[Column, ...]
+    column: Array  # per node
+    rank: Array  # per node; 0 at a node with a set
+    set_number: Array  # per node, or NO_SET
+    missing_right: Array  # per node
+    left: Array  # per node
+    right: Array  # per node
+    sets: tuple[Array, ...]  # distinct masks over one column's `len(cuts) + 1` ranks
+    roots: Array  # per tree
+    first_node: Array  # per tree, and the end
+    first_leaf: Array  # per tree, and the end
+    first_score: Array  # per tree
+    widths: Array  # per tree: how many columns of `leaves.values` it adds to the sums
+    leaves: Leaves
+
+    @property
+    def tree_count(self) -> int:
+        return len(self.roots)
+
+    @property
+    def node_count(self) -> int:
+        return len(self.column)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether some node or leaf has more than one way in."""
+        return 2 * self.node_count + self.tree_count > self.node_count + len(self.leaves)
+
+    def thresholds(self) -> Array:
+        """Each node's `cuts[rank]`: infinity where it tests for a missing value."""
+        padded = [np.append(column.cuts, np.inf) for column in self.columns]
+        first = offsets([len(cuts) for cuts in padded])
+        return np.concatenate([[], *padded])[first[self.column] + self.rank]

@@ -1,0 +1,99 @@
+"""From the places where rows end to raw scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.ir import Array, Linear, Model, Tree
+from treec.reference.steps import Features
+from treec.reference.walk import Endings, walk
+
+
+class Scored(NamedTuple):
+    scores: Array
+    leaves: Array | None
+    named_class: Array | None  # the class that a lone tree names; -1 where it blended
+
+
+def tested_columns(model: Model, features: Features) -> tuple[Array, Array]:
+    """A float64 table of the features that trees read, and each feature's column in it."""
+    read = [tree.feature for tree in model.trees]
+    read += [tree.linear.feature for tree in model.trees if tree.linear]
+    used = np.unique(np.concatenate([np.zeros(0, np.int32), *read]))
+    table = np.empty((len(features), len(used)))
+    for place, feature in enumerate(used.tolist()):
+        table[:, place] = features[feature]
+    return table, np.searchsorted(used, np.arange(used.max(initial=0) + 1))
+
+
+@np.errstate(all="ignore")
+def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None) -> Scored:
+    combine, number = model.combine, np.dtype(model.combine.score_type).type
+    table, column = tested_columns(model, Features(model, rows))
+    base = np.array(combine.base, number)
+    sums = np.tile(np.zeros_like(base) if combine.base_last else base, (len(rows), 1))
+    ids = np.empty((len(rows), len(model.trees)), np.int32) if leaves else None
+    declined = np.zeros(len(rows), bool)
+    candidates, named_class = [], None
+    for index, tree in enumerate(model.trees):
+        endings = walk(tree, table, column, taken[index] if taken else None)
+        node, values = _tree_values(tree, endings, table, column)
+        declined |= node < 0
+        if ids is not None:
+            ids[:, index] = np.where(node < 0, -1, tree.node_ids[node])
+        if tree.classes is not None:
+            named_class = np.where(endings.first_blend < 0, tree.classes[node], -1)
+        if combine.method == "median":
+            candidates.append(values[:, 0].astype(number))
+            continue
+        if combine.method == "vote":
+            values = (np.arange(tree.width) == values.argmax(1)[:, None]) * combine.weights[index]
+        sums[:, tree.first_score : tree.first_score + tree.width] += values.astype(number)
+    if candidates:
+        sums[:, 0] = _weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
+    sums = sums / number(combine.divisor) * number(combine.scale)
+    if combine.base_last:
+        sums += base
+    sums[declined] = np.nan
+    return Scored(sums, ids, named_class)
+
+
+def _tree_values(tree: Tree, endings: Endings, table: Array, column: Array) -> tuple[Array, Array]:
+    """Each row's node (the first to blend it, if any did; -1 if declined) and float64 values."""
+    node = np.empty(len(table), np.int32)
+    node[endings.row] = endings.node
+    values = tree.values[node]
+    if tree.linear:
+        values[:, 0] = _linear_values(tree.linear, node, values[:, 0], table, column)
+    blended = endings.first_blend >= 0
+    if blended.any():
+        # From zero, add weight * values in preorder, as a depth-first walk meets them.
+        parts = np.flatnonzero(blended[endings.row])
+        parts = parts[np.argsort(np.argsort(tree.preorder())[endings.node[parts]])]
+        values[blended] = 0.0
+        products = endings.weight[parts, None] * tree.values[endings.node[parts]]
+        np.add.at(values, endings.row[parts], products)
+        node[blended] = endings.first_blend[blended]
+        node[endings.row[endings.node < 0]] = -1
+    return node, values
+
+
+def _linear_values(linear: Linear, node: Array, plain: Array, table: Array, column: Array) -> Array:
+    total, counts = linear.constant[node], np.diff(linear.first_term)[node]
+    missing = np.zeros(len(node), bool)
+    for position in range(counts.max(initial=0)):
+        row = np.flatnonzero(counts > position)
+        term = linear.first_term[:-1][node[row]] + position
+        x = table[row, column[linear.feature[term]]]
+        missing[row] |= np.isnan(x)
+        total[row] += linear.coefficient[term] * x
+    return np.where(missing, plain, total)
+
+
+def _weighted_median(values: Array, weights: Array) -> Array:
+    order = np.argsort(values, axis=1, kind="stable")
+    running = np.cumsum(weights[order], axis=1)
+    middle = (running >= running[:, -1:] / 2).argmax(1)
+    rows = np.arange(len(values))
+    return values[rows, order[rows, middle]]

@@ -1,0 +1,94 @@
+"""What each step computes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.ir.steps import (
+    Affine,
+    Arithmetic,
+    Cast,
+    Impute,
+    Lookup,
+    OneHot,
+    Replace,
+    Step,
+    Truncate,
+    UnaryStep,
+)
+
+_OPERATIONS: dict[str, Callable[[Any, Any], Array]] = {
+    "add": np.add,
+    "multiply": np.multiply,
+    "divide": np.divide,
+}
+
+
+class Features:
+    """The features of some rows, each computed when it is first wanted."""
+
+    def __init__(self, model: Model, rows: Array) -> None:
+        self._rows = rows if rows.dtype.kind == "f" else rows.astype(model.integers_as)
+        self._origins = model.origins()
+        self._columns: dict[int, Array] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, feature: int) -> Array:
+        pending = [feature]
+        while pending:
+            wanted = pending.pop()
+            if wanted in self._columns:
+                continue
+            origin = self._origins[wanted]
+            if origin is None:
+                self._columns[wanted] = self._rows[:, wanted]
+                continue
+            step, output = origin
+            sources = step.sources(output)
+            if absent := [source for source in sources if source not in self._columns]:
+                pending += [wanted, *absent]
+            else:
+                columns = [self._columns[source] for source in sources]
+                self._columns[wanted] = apply_step(step, output, columns, len(self))
+        return self._columns[feature]
+
+
+def apply_step(step: Step, output: int, columns: list[Array], row_count: int) -> Array:
+    """One output of a step, from the columns of `step.sources(output)`."""
+    if isinstance(step, Affine):
+        total = np.full(row_count, step.offsets[output])
+        with np.errstate(all="ignore"):
+            for weight, column in zip(step.weights[output], columns, strict=True):
+                total += weight * column.astype(np.float64)
+        return total
+    return apply_unary(step, output, columns[0])
+
+
+@np.errstate(all="ignore")
+def apply_unary(step: UnaryStep, output: int, x: Array) -> Array:
+    own_type = x.dtype.type
+    match step:
+        case Cast():
+            return x.astype(step.to, copy=False)
+        case Truncate():
+            return np.trunc(x)
+        case Arithmetic():
+            work = np.float64 if step.wide else own_type
+            operate = _OPERATIONS[step.operation]
+            return operate(x.astype(work), work(step.operands[output])).astype(own_type)
+        case Impute():
+            return np.where(np.isnan(x), own_type(step.values[output]), x)
+        case Replace():
+            inside = (x >= step.lows[output]) & (x <= step.highs[output])
+            return np.where(inside, own_type(step.values[output]), x)
+        case Lookup():
+            bucket = np.searchsorted(step.cuts, x.astype(np.float64))
+            if step.match:
+                bucket[np.append(step.cuts, np.nan)[bucket] != x] = len(step.cuts)
+            return step.values[np.where(np.isnan(x), -1, bucket)]
+        case OneHot():
+            return (x == output).astype(own_type)
