@@ -1,0 +1,50 @@
+"""From a category's label to its code."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treec.ir import Label
+
+_TRUTHS = {"true": True, "false": False}
+
+
+class Codes:
+    """A label's place among the categories. An equal label wins; then 1, 1.0 and "1" are one."""
+
+    def __init__(self, categories: Sequence[Label]) -> None:
+        self._unseen = len(categories)
+        numbered = list(enumerate(categories))[::-1]  # so that the first of equal labels wins
+        self._equal: dict[Any, int] = {label: code for code, label in numbered}
+        self._spelled = {_value(label): code for code, label in numbered if isinstance(label, str)}
+        self._spelled.pop(None, None)
+
+    def __call__(self, cell: Any) -> float:
+        if isinstance(cell, bytes):
+            cell = cell.decode(errors="replace")
+        if isinstance(cell, str):
+            code = self._equal.get(cell)
+            return self._equal.get(_value(cell), self._unseen) if code is None else code
+        if is_missing(cell):
+            return math.nan
+        code = self._equal.get(cell)
+        return self._spelled.get(cell, self._unseen) if code is None else code
+
+
+def is_missing(cell: Any) -> bool:
+    """None, NaN, or one of pandas's two markers."""
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def _value(text: str) -> int | float | None:
+    """The number or truth value that a text spells."""
+    for parse in (int, float):
+        try:
+            return None if "_" in text else parse(text)
+        except ValueError:
+            continue
+    return _TRUTHS.get(text.casefold())
