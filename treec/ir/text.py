@@ -1,6 +1,11 @@
 """Encoders that turn one text input into several slots of a row."""
 
-from treec.ir.arrays import Record
+from treec.ir.arrays import Record, demand
+
+ITEM_LENGTH = 48  # characters of an item that count; few enough for C to keep on its stack
+IDENTICAL = 1000  # similarities are whole thousandths
+DROPPED, GAP, BREAK = 0, ord(" "), ord(",")
+UNKNOWN = 0xFFFD  # stands for every character beyond 16 bits
 
 
 class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
@@ -14,4 +19,50 @@ class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
         """Refuse fields that do not fit each other."""
 
 
-TextEncoder = TextHash
+class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
+    """Free text that lists things. Each group has a slot: 1 if the text names it, else 0.
+
+    1. The text ends at its first NUL. A to Z become small, a character in a range of `folds`
+       becomes that range's target, and any other beyond 16 bits becomes UNKNOWN.
+    2. GAP ends a word, and BREAK ends an item too. A word in `expansions` gives way to its
+       replacement, which may hold both. An item is its words with one GAP between them, cut
+       to ITEM_LENGTH characters.
+    3. An item that is one of `spellings` has that spelling's group. Any other has the group of
+       the first most similar leader, if that similarity reaches `threshold`.
+
+    Similarity is `IDENTICAL * shared // either`, over the two sets of runs of three characters,
+    with a GAP put before and after each item.
+    """
+
+    names: tuple[str, ...]
+    spellings: tuple[str, ...]
+    groups: tuple[int, ...]  # for each spelling; -1 for none
+    leader_count: int  # the first so many spellings are the leaders
+    threshold: int
+    folds: tuple[tuple[int, int, int], ...]  # first, last and target, in order
+    expansions: dict[str, str]
+
+    @property
+    def slot_names(self) -> tuple[str, ...]:
+        return self.names
+
+    def check(self) -> None:
+        """Refuse fields that do not fit each other."""
+        demand(len(self.names) > 0, "a text input has no groups")
+        demand(len(self.groups) == len(set(self.spellings)), "spellings and groups differ")
+        demand(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no leaders")
+        demand([-1 <= group < len(self.names) for group in self.groups], "a group is unknown")
+        demand(0 < self.threshold <= IDENTICAL, "a similarity is out of range")
+        words = [*self.spellings, *self.expansions]
+        demand([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
+        letters = "".join([*words, *self.expansions.values()])
+        demand("\0" < min(letters) and max(letters) <= "\uffff", "a spelling is not cleaned")
+        demand(len(self.folds) > 0, "a text input has no separators")
+        previous = 0
+        for first, last, target in self.folds:
+            demand(previous < first <= last <= 0x10FFFF, "characters are out of order")
+            demand(0 <= target <= 0xFFFF, "a character is out of range")
+            previous = last
+
+
+TextEncoder = TextHash | TextGroups

@@ -1,0 +1,104 @@
+"""How free text is split into items, and items matched to groups. ir.text.TextGroups says why."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from treec.ir import Array
+from treec.ir.arrays import offsets
+from treec.ir.text import BREAK, DROPPED, GAP, IDENTICAL, ITEM_LENGTH, UNKNOWN, TextGroups
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_PAIRS_AT_ONCE = 4_000_000
+
+
+class _Translation(dict[int, int | None]):
+    """A table for `str.translate`, filled as characters are met."""
+
+    def __init__(self, folds: Sequence[tuple[int, int, int]]) -> None:
+        super().__init__({code: code + 32 for code in range(ord("A"), ord("Z") + 1)})
+        self._folds = folds
+
+    def __missing__(self, code: int) -> int | None:
+        targets = (target for first, last, target in self._folds if first <= code <= last)
+        target = next(targets, code if code <= 0xFFFF else UNKNOWN)
+        self[code] = None if target == DROPPED else target
+        return self[code]
+
+
+class Splitter:
+    """Cleans a cell, and splits it into the items that it lists."""
+
+    def __init__(self, folds: Sequence[tuple[int, int, int]], expansions: Mapping[str, str]):
+        self._translation, self._expansions = _Translation(folds), expansions
+
+    def fold(self, text: str) -> str:
+        return text.partition("\0")[0].translate(self._translation)
+
+    def items(self, text: str) -> list[str]:
+        gap, stop = chr(GAP), chr(BREAK)
+        words = self.fold(text).replace(stop, gap + stop + gap).split(gap)
+        expanded = gap.join([self._expansions.get(word, word) for word in words])
+        items = (gap.join(filter(None, part.split(gap))) for part in expanded.split(stop))
+        return [item[:ITEM_LENGTH] for item in items if item]
+
+
+def trigrams(item: str) -> set[str]:
+    padded = f" {item} "
+    return {padded[start : start + 3] for start in range(len(item))}
+
+
+def similarity_blocks(items: Sequence[str], others: Sequence[str]) -> Iterator[Array]:
+    """The similarity of every item to every other, a block of items at a time."""
+    other_sets = [trigrams(other) for other in others]
+    vocabulary = {gram: number for number, gram in enumerate(set().union(*other_sets))}
+    other_grams, other_sizes = _incidence(other_sets, vocabulary)
+    other_grams = other_grams.T.tocsr()
+    block = max(1, _PAIRS_AT_ONCE // max(100, len(others)))
+    for start in range(0, len(items), block):
+        grams, sizes = _incidence([trigrams(i) for i in items[start : start + block]], vocabulary)
+        shared = (grams @ other_grams).toarray()
+        yield IDENTICAL * shared // (sizes[:, None] + other_sizes - shared)
+
+
+def _incidence(sets: list[set[str]], vocabulary: dict[str, int]) -> tuple["csr_array", Array]:
+    from scipy.sparse import csr_array
+
+    known = [[vocabulary[gram] for gram in grams if gram in vocabulary] for grams in sets]
+    columns = np.array([number for numbers in known for number in numbers], np.int32)
+    cells = (np.ones(len(columns), np.int32), columns, offsets([len(k) for k in known]))
+    sizes = np.array([len(grams) for grams in sets], np.int32)
+    return csr_array(cells, shape=(len(sets), len(vocabulary))), sizes
+
+
+def nearest_leaders(items: Sequence[str], leaders: Sequence[str], threshold: int) -> Array:
+    """The number of each item's most similar leader; -1 where none reaches the threshold."""
+    found = [
+        np.where(block.max(1) >= threshold, block.argmax(1), -1)
+        for block in similarity_blocks(items, leaders)
+    ]
+    return np.concatenate([np.zeros(0, np.intp), *found])
+
+
+def find_groups(encoder: TextGroups, items: Sequence[str]) -> list[int]:
+    """Each item's group; -1 for none."""
+    listed = dict(zip(encoder.spellings, encoder.groups, strict=True))
+    nearest = nearest_leaders(items, encoder.spellings[: encoder.leader_count], encoder.threshold)
+    similar = np.array([*encoder.groups, -1])[nearest].tolist()
+    return [listed.get(item, group) for item, group in zip(items, similar, strict=True)]
+
+
+def encode_groups(encoder: TextGroups, texts: Sequence[str]) -> Array:
+    splitter = Splitter(encoder.folds, encoder.expansions)
+    listed = {text: splitter.items(text) for text in set(texts)}
+    items = list(set().union(*listed.values()))
+    group = dict(zip(items, find_groups(encoder, items), strict=True))
+    slots = np.zeros((len(texts), len(encoder.names)))
+    for row, text in zip(slots, texts, strict=True):
+        for item in listed[text]:
+            if group[item] >= 0:
+                row[group[item]] = 1
+    return slots
