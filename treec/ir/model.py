@@ -14,6 +14,7 @@ Label = str | int | float | bool
 
 MAX_FEATURES = 1_000_000
 MAX_SCORES = 100_000
+MAX_TREES = 200_000
 MAX_NODES = 50_000_000
 
 
@@ -162,6 +163,7 @@ class Model(Record, frozen=True, kw_only=True):
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""
+        _limit(len(self.trees), MAX_TREES, "trees")
         _limit(self.node_count, MAX_NODES, "nodes")
         _limit(self.score_count, MAX_SCORES, "scores")
         feature_count = self._check_features()
@@ -194,6 +196,7 @@ class Model(Record, frozen=True, kw_only=True):
     def _check_scores(self) -> None:
         combine = self.combine
         demand(len(self.outputs) > 0, "it has no output")
+        demand(len(self.trees) > 0, "it has no trees")
         demand(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
         constants = [*combine.base, *combine.weights, combine.divisor, combine.scale]
         for output in self.outputs:

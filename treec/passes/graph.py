@@ -9,15 +9,17 @@ from treec.ir.arrays import offsets
 from treec.ir.build import take_linear
 
 NO_SET = -1
+NO_FORK = -1
 
 
 @dataclass(frozen=True)
 class Leaves:
-    """Every place where a walk can end, for all trees. Votes are already turned into values."""
+    """Every place where a walk can end, for all trees."""
 
-    # Leaves x the widest tree's width, rounded to the score type; NaN where the tree declines.
-    # Where the model names classes, one more column holds the class number.
+    # Leaves x the widest tree's width; NaN where the tree declines. Unless the model blends, votes
+    # are already turned into values, and values are rounded to the score type.
     values: Array
+    classes: Array | None  # where the model names classes; -1 where it declines
     ids: Array  # what `predict_leaf` gives
     nodes: Array  # the node of the IR's tree
     rows: Array  # training rows that ended there; 0 where unknown
@@ -28,9 +30,13 @@ class Leaves:
 
     def take(self, order: Array) -> "Leaves":
         """The same leaves in a back end's own order; repeats are allowed."""
-        linear = self.linear and take_linear(self.linear, order)
         return Leaves(
-            self.values[order], self.ids[order], self.nodes[order], self.rows[order], linear
+            values=self.values[order],
+            classes=None if self.classes is None else self.classes[order],
+            ids=self.ids[order],
+            nodes=self.nodes[order],
+            rows=self.rows[order],
+            linear=self.linear and take_linear(self.linear, order),
         )
 
 
@@ -52,6 +58,9 @@ class Graph:
 
     Each tree's nodes and leaves are consecutive, and a node precedes all that it leads to.
     Surrogates and compound predicates make several nodes lead to one place: see `is_shared`.
+
+    In a model that blends, a node with a fork number tests nothing. A walk goes left with its
+    weight times the fork's first weight, and afterwards right with its weight times the second.
     """
 
     columns: tuple[Column, ...]
@@ -62,6 +71,9 @@ class Graph:
     left: Array  # per node
     right: Array  # per node
     sets: tuple[Array, ...]  # distinct masks over one column's `len(cuts) + 1` ranks
+    fork_number: Array  # per node, or NO_FORK
+    fork_weights: Array  # forks x 2
+    fork_ids: Array  # per fork: what `predict_leaf` gives for a row that is first blended there
     roots: Array  # per tree
     first_node: Array  # per tree, and the end
     first_leaf: Array  # per tree, and the end

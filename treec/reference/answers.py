@@ -9,7 +9,7 @@ import numpy as np
 from treec.errors import OptionError
 from treec.ir import Array, Label, Model
 from treec.reference.outputs import decide, link, probabilities, split_scores
-from treec.reference.scores import score
+from treec.reference.scores import Scored, score
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,20 @@ def answer(
     model: Model, rows: Array, *, leaves: bool = False, taken: Sequence[Array] | None = None
 ) -> Answers:
     """The reference answers for encoded rows. `taken` is as for `walk`, one array per tree."""
-    scored = score(model, rows, leaves, taken)
+    return conclude(model, score(model, rows, leaves, taken))
+
+
+def conclude(model: Model, scored: Scored) -> Answers:
     parts = list(split_scores(model, scored.scores))
     if model.is_classifier:
         predictions = np.stack([decide(*part) for part in parts], axis=1)
     else:
         predictions = np.hstack([link(*part) for part in parts])
     if scored.named_class is not None:
-        named = (scored.named_class >= 0) & (predictions[:, 0] >= 0)
+        named = scored.named_class >= 0
         predictions[named, 0] = scored.named_class[named]
+    if model.is_classifier:
+        predictions[scored.declined] = -1
     shares = np.hstack([probabilities(*p) for p in parts]) if model.has_probabilities else None
     return Answers(predictions, scored.scores, shares, scored.leaves)
 

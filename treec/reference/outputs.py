@@ -15,12 +15,12 @@ def split_scores(model: Model, scores: Array) -> Iterator[tuple[Output, Array]]:
 
 
 def decide(output: Output, scores: Array) -> Array:
-    """Each row's class number; -1 where the first score is NaN."""
+    """Each row's class number. A NaN score neither wins nor, if it is the first, loses."""
     if output.is_binary_margin:
         chosen = scores[:, 0] > np.float64(output.cutoff)
     else:
         chosen = np.where(np.isnan(scores), -np.inf, scores).argmax(1)
-    return np.where(np.isnan(scores[:, 0]), -1, chosen).astype(np.int32)
+    return np.where(np.isnan(scores[:, 0]), 0, chosen).astype(np.int32)
 
 
 @np.errstate(all="ignore")

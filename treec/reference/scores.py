@@ -5,22 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.ir import Array, Linear, Model, Tree
+from treec.ir import Array, Combine, Linear, Model, Tree
 from treec.reference.steps import Features
 from treec.reference.walk import Endings, walk
 
 
 class Scored(NamedTuple):
     scores: Array
+    declined: Array
     leaves: Array | None
     named_class: Array | None  # the class that a lone tree names; -1 where it blended
 
 
-def tested_columns(model: Model, features: Features) -> tuple[Array, Array]:
-    """A float64 table of the features that trees read, and each feature's column in it."""
+def read_features(model: Model) -> Array:
+    """The features that trees read, ascending."""
     read = [tree.feature for tree in model.trees]
     read += [tree.linear.feature for tree in model.trees if tree.linear]
-    used = np.unique(np.concatenate([np.zeros(0, np.int32), *read]))
+    return np.flatnonzero(np.bincount(np.concatenate(read)))
+
+
+def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
+    """A float64 table of the features that trees read, and each feature's column in it."""
+    used = read_features(model)
     table = np.empty((len(features), len(used)))
     for place, feature in enumerate(used.tolist()):
         table[:, place] = features[feature]
@@ -30,9 +36,8 @@ def tested_columns(model: Model, features: Features) -> tuple[Array, Array]:
 @np.errstate(all="ignore")
 def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None) -> Scored:
     combine, number = model.combine, np.dtype(model.combine.score_type).type
-    table, column = tested_columns(model, Features(model, rows))
-    base = np.array(combine.base, number)
-    sums = np.tile(np.zeros_like(base) if combine.base_last else base, (len(rows), 1))
+    table, column = _read_columns(model, Features(model, rows))
+    sums = np.tile(first_sums(combine), (len(rows), 1))
     ids = np.empty((len(rows), len(model.trees)), np.int32) if leaves else None
     declined = np.zeros(len(rows), bool)
     candidates, named_class = [], None
@@ -52,11 +57,19 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
         sums[:, tree.first_score : tree.first_score + tree.width] += values.astype(number)
     if candidates:
         sums[:, 0] = _weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
-    sums = sums / number(combine.divisor) * number(combine.scale)
-    if combine.base_last:
-        sums += base
     sums[declined] = np.nan
-    return Scored(sums, ids, named_class)
+    return Scored(finish_sums(combine, sums), declined, ids, named_class)
+
+
+def first_sums(combine: Combine) -> Array:
+    base = np.array(combine.base, combine.score_type)
+    return np.zeros_like(base) if combine.base_last else base
+
+
+def finish_sums(combine: Combine, sums: Array) -> Array:
+    number = sums.dtype.type
+    scores = sums / number(combine.divisor) * number(combine.scale)
+    return scores + np.array(combine.base, number) if combine.base_last else scores
 
 
 def _tree_values(tree: Tree, endings: Endings, table: Array, column: Array) -> tuple[Array, Array]:

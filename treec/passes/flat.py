@@ -1,0 +1,78 @@
+"""The tests of many trees in one set of arrays, so that a pass handles them all at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from treec.ir import Array, Tree
+from treec.ir.arrays import offsets, spans
+
+
+class Tests(NamedTuple):
+    """Fields as in `Tree`. Targets stay relative to each test's own tree."""
+
+    feature: Array
+    match: Array
+    missing: Array
+    first_cut: Array
+    cuts: Array
+    routes: Array
+
+    @property
+    def first_route(self) -> Array:
+        return self.first_cut + np.arange(len(self.first_cut))
+
+    def take(self, tests: Array) -> "Tests":
+        counts = np.diff(self.first_cut)[tests]
+        return Tests(
+            self.feature[tests],
+            self.match[tests],
+            self.missing[tests],
+            offsets(counts),
+            self.cuts[spans(self.first_cut[tests], counts)],
+            self.routes[spans(self.first_route[tests], counts + 1)],
+        )
+
+
+def join(parts: Sequence[Tree | Tests]) -> Tests:
+    fields = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in Tests._fields
+        if name != "first_cut"
+    }
+    counts = [part.first_cut[1:] - part.first_cut[:-1] for part in parts]
+    return Tests(first_cut=offsets(np.concatenate(counts)), **fields)
+
+
+def with_tests(trees: Sequence[Tree], tests: Tests) -> tuple[Tree, ...]:
+    """The same trees with new tests in place of those that `join` gave."""
+    changed, start = [], 0
+    for tree in trees:
+        end = start + len(tree.feature)
+        first, last = tests.first_cut[start], tests.first_cut[end]
+        changed.append(
+            msgspec.structs.replace(
+                tree,
+                feature=tests.feature[start:end],
+                match=tests.match[start:end],
+                missing=tests.missing[start:end],
+                first_cut=(tests.first_cut[start : end + 1] - first).astype(np.int32),
+                cuts=tests.cuts[first:last],
+                routes=tests.routes[first + start : last + end],
+            )
+        )
+        start = end
+    return tuple(changed)
+
+
+def distinct_pairs(owner: Array, value: Array) -> tuple[Array, Array]:
+    """Where each distinct pair first stands, in sorted order, and each pair's place among those."""
+    order = np.lexsort((value, owner))
+    owner, value = owner[order], value[order]
+    new = np.ones(len(order), bool)
+    new[1:] = (owner[1:] != owner[:-1]) | (value[1:] != value[:-1])
+    place = np.empty(len(order), np.int64)
+    place[order] = np.cumsum(new) - 1
+    return order[new], place

@@ -1,0 +1,113 @@
+"""Finding the host's C compiler, and building shared libraries with it."""
+
+import functools
+import importlib.util
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from treec.errors import ToolError
+from treec.toolchain.cache import cached, make_key
+
+EXACT_FLAGS = ("-std=c99", "-ffp-contract=off")
+LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+NATIVE_FLAGS = ("-O2", "-march=native" if _IS_X86 else "-mcpu=native")
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+
+    def run(self, arguments: Sequence[str], folder: Path | None = None) -> str:
+        """Its standard output. A failure is reported by its first error."""
+        name = shlex.join(self.command)
+        try:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                cwd=folder,
+                input="",
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except OSError as error:
+            raise ToolError(
+                f"cannot run {name}: {error.strerror}; set CC to a C compiler"
+            ) from error
+        if done.returncode:
+            lines = done.stderr.splitlines() or [f"exit code {done.returncode}"]
+            cause = next((line for line in lines if "error" in line.lower()), lines[0])
+            raise ToolError(f"{name} failed: {cause.strip()}") from RuntimeError(done.stderr)
+        return done.stdout
+
+    @property
+    def description(self) -> str:
+        return _ask(self, ("--version",)).partition("\n")[0]
+
+    def macros(self, flags: Sequence[str]) -> str:
+        """Its predefined macros, which spell out its version and the CPU features it will use."""
+        return _ask(self, (*flags, "-dM", "-E", "-x", "c", "-"))
+
+
+@functools.cache
+def _ask(compiler: Compiler, arguments: tuple[str, ...]) -> str:
+    return compiler.run(arguments)
+
+
+def find_zig() -> Compiler | None:
+    found = importlib.util.find_spec("ziglang")
+    return Compiler((sys.executable, "-m", "ziglang", "cc")) if found else None
+
+
+def find_compiler() -> Compiler:
+    """$CC, else the first of cc, gcc and clang on the path, else the ziglang package."""
+    if chosen := os.environ.get("CC", "").strip():
+        command = [chosen] if os.path.isfile(chosen) else shlex.split(chosen, posix=os.name != "nt")
+        return Compiler(tuple(command))
+    for name in ("cc", "gcc", "clang"):
+        if shutil.which(name):
+            return Compiler((name,))
+    if zig := find_zig():
+        return zig
+    raise ToolError(
+        'no C compiler was found: install gcc or clang, or run pip install ".[compiler]" '
+        "in the treec folder"
+    )
+
+
+def build(
+    compiler: Compiler,
+    files: Mapping[str, str],
+    flags: Sequence[str],
+    suffix: str = "",
+    libraries: Sequence[str] = (),
+    identity: str | None = None,
+) -> Path:
+    """Compile and link the .c files among `files`, or find the result in the cache.
+
+    `identity` stands for the compiler and target in the key; by default, the compiler's version.
+    """
+
+    def compile_in(folder: Path) -> Path:
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        sources = [name for name in files if name.endswith(".c")]
+        compiler.run([*flags, *sources, "-o", f"built{suffix}.out", *libraries], folder)
+        return folder / f"built{suffix}.out"
+
+    recipe = [*compiler.command, identity or compiler.description, *flags, *libraries]
+    return cached(make_key(*recipe, *files, *files.values()), suffix, compile_in)
+
+
+def build_library(files: Mapping[str, str], flags: Sequence[str] = NATIVE_FLAGS) -> Path:
+    """A shared library for this machine, keyed by its source, the compiler and the CPU."""
+    compiler = find_compiler()
+    options = [*EXACT_FLAGS, *flags, "-shared", "-fPIC"]
+    return build(compiler, files, options, LIBRARY_SUFFIX, ["-lm"], compiler.macros(flags))
