@@ -11,6 +11,8 @@ import numpy as np
 
 from treec.ir.arrays import Array, FloatType, Record, demand, demand_shape
 
+KEY_FACTOR = 0x4906BA494954CB65
+
 
 class BaseStep(Record, frozen=True, tag_field="step", tag=str.lower):
     features: Array  # what it reads
@@ -154,6 +156,51 @@ class Affine(BaseStep, frozen=True):
         demand_shape(self.weights, (self.width, len(self.features)), "weights")
 
 
+class HashLookup(BaseStep, frozen=True):
+    """Look a combination of texts and conditions up in a table: CatBoost's category statistics.
+
+    The features are the high and low halves of each text's hash, then one for each condition,
+    which is 1 where `x > threshold` and 0 elsewhere, and `missing` for NaN. From a key of 0, each
+    hash (as a signed 32-bit number) and then each condition makes
+    `key = KEY_FACTOR * (key + KEY_FACTOR * part)`, modulo 2 ** 64.
+
+    `values` has a line of whole numbers for each key, and a last one for any other key and for
+    halves that are not from 0 to 65535. The outputs are float32.
+    """
+
+    thresholds: Array
+    missing: Array
+    keys: Array  # sorted, as signed numbers
+    values: Array  # keys and one more x outputs
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._coerce(np.float64, "thresholds")
+        self._coerce(np.bool_, "missing")
+        self._coerce(np.int64, "keys")
+        self._coerce(np.uint16, "values")
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[-1])
+
+    @property
+    def text_count(self) -> int:
+        return (len(self.features) - len(self.thresholds)) // 2
+
+    def sources(self, output: int) -> list[int]:
+        return list(self.features.tolist())
+
+    def check(self) -> None:
+        dimensions = (self.thresholds.ndim, self.keys.ndim, self.values.ndim)
+        demand(dimensions == (1, 1, 2) and self.text_count > 0, "a hash table is misshapen")
+        demand_shape(self.features, (2 * self.text_count + len(self.thresholds),), "features")
+        demand_shape(self.missing, self.thresholds.shape, "missing")
+        demand_shape(self.values, (len(self.keys) + 1, max(self.width, 1)), "values")
+        demand(~np.isnan(self.thresholds), "a threshold is NaN")
+        demand(self.keys[1:] > self.keys[:-1], "a hash table's keys are out of order")
+
+
 # Each output of these is a function of one feature, so lowering folds it into the tests.
 UnaryStep = Cast | Truncate | Arithmetic | Impute | Replace | Lookup | OneHot
-Step = UnaryStep | Affine
+Step = UnaryStep | Affine | HashLookup

@@ -1,15 +1,17 @@
 """What each step computes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from treec.ir import Array, Model
 from treec.ir.steps import (
+    KEY_FACTOR,
     Affine,
     Arithmetic,
     Cast,
+    HashLookup,
     Impute,
     Lookup,
     OneHot,
@@ -18,6 +20,7 @@ from treec.ir.steps import (
     Truncate,
     UnaryStep,
 )
+from treec.reference.text_hash import join_halves
 
 _OPERATIONS: dict[str, Callable[[Any, Any], Array]] = {
     "add": np.add,
@@ -65,7 +68,31 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
             for weight, column in zip(step.weights[output], columns, strict=True):
                 total += weight * column.astype(np.float64)
         return total
+    if isinstance(step, HashLookup):
+        return step.values[table_lines(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
+
+
+def combined_keys(parts: Sequence[Array]) -> Array:
+    """The keys of a `HashLookup`, from columns of signed hashes and conditions."""
+    factor, key = np.int64(KEY_FACTOR), np.zeros(len(parts[0]), np.int64)
+    for part in parts:
+        key = factor * (key + factor * part.astype(np.int64))
+    return key
+
+
+def table_lines(step: HashLookup, columns: list[Array]) -> Array:
+    """Each row's line of `step.values`."""
+    halves = np.stack(columns[: 2 * step.text_count])
+    usable = ((halves >= 0) & (halves < 65536)).all(0)
+    halves = np.where(usable, halves, 0)
+    parts = list(join_halves(halves[0::2], halves[1::2]))
+    conditions = zip(columns[len(halves) :], step.thresholds, step.missing, strict=True)
+    parts += [np.where(np.isnan(x), missing, x > threshold) for x, threshold, missing in conditions]
+    keys = combined_keys(parts)
+    line = np.searchsorted(step.keys, keys)
+    found = usable & (np.append(step.keys, 0)[line] == keys)
+    return np.where(found, line, len(step.keys))
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,85 @@
+"""CatBoost: its JSON, and live models and .cbm files, which the library exports to JSON."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from treec.errors import ModelError, require
+from treec.importers.catboost.features import Columns, unsupported_text
+from treec.importers.catboost.outputs import class_params, loss_name, outputs
+from treec.importers.catboost.schema import Document, ModelInfo
+from treec.importers.catboost.trees import nested_tree, symmetric_tree
+from treec.ir import Combine, Model, Provenance
+from treec.ir.arrays import demand
+
+CBM_MAGIC = b"CBM1"
+
+
+def read(data: bytes) -> Model:
+    """A model from the bytes of a .json or .cbm file."""
+    if data.startswith(CBM_MAGIC):
+        return convert(open_cbm(data))
+    try:
+        with np.errstate(over="ignore"):
+            return _model(msgspec.json.decode(data, type=Document))
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+        raise ModelError(
+            f"the CatBoost file is cut off or damaged ({error}); save it again with save_model"
+        ) from None
+
+
+def convert(live: Any) -> Model:
+    """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
+    if not live.is_fitted():
+        raise ModelError(f"the {type(live).__name__} is not fitted; call its fit method first")
+    if live.get_text_feature_indices() or live.get_embedding_feature_indices():
+        raise unsupported_text()
+    with tempfile.TemporaryDirectory() as folder:
+        exported = Path(folder, "model.json")
+        live.save_model(str(exported), format="json")
+        return read(exported.read_bytes())
+
+
+def open_cbm(data: bytes) -> Any:
+    catboost = require("catboost", "catboost", "reading a .cbm file")
+    try:
+        return catboost.CatBoost().load_model(blob=data)
+    except catboost.CatBoostError:
+        raise ModelError(
+            "CatBoost finds the .cbm file cut off or damaged; save it again with save_model"
+        ) from None
+
+
+def _model(document: Document) -> Model:
+    columns = Columns(document)
+    trees = [symmetric_tree(tree, columns) for tree in document.oblivious_trees]
+    trees += [nested_tree(root, columns) for root in document.trees]
+    widths = {tree.width for tree in trees}
+    demand(len(widths) == 1, "it has no trees, or their leaves differ in length")
+    (width,) = widths
+    scale, bias = document.scale_and_bias
+    base = np.broadcast_to(bias or 0.0, width)
+    return Model(
+        inputs=columns.inputs,
+        steps=tuple(columns.steps.steps),
+        trees=tuple(trees),
+        combine=Combine(tuple(base.tolist()), base_last=True, scale=scale),
+        outputs=outputs(document.model_info, width),
+        value_type="float32",
+        integers_as="float32",
+        named_inputs=columns.named,
+        provenance=_provenance(document.model_info),
+    )
+
+
+def _provenance(info: ModelInfo) -> Provenance:
+    version = re.search(r"Branch: tags/v([\d.]+)", info.catboost_version_info)
+    notes, classes = [], class_params(info)
+    declared = max(classes.classes_count, len(classes.class_names)) if classes else 0
+    if classes and declared > len(classes.class_to_label) > 0:
+        notes.append("classes that training never saw are left out of the scores and probabilities")
+    return Provenance("CatBoost", version[1] if version else "", loss_name(info), {}, tuple(notes))

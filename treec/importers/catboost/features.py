@@ -1,0 +1,188 @@
+"""A CatBoost model's columns, and the feature that each split tests."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.errors import UnsupportedError
+from treec.importers.catboost.schema import (
+    CategoryColumn,
+    Column,
+    Document,
+    Element,
+    Split,
+    Statistic,
+)
+from treec.importers.catboost.statistics import rank_table
+from treec.ir import Input, StepList
+from treec.ir.arrays import demand, offsets
+from treec.ir.steps import Cast, HashLookup
+from treec.ir.text import TextHash
+from treec.reference.steps import combined_keys
+
+_TEXT, _NUMBER, _ONE_HOT = "cat_feature_value", "float_feature", "cat_feature_exact_value"
+
+
+class Condition(NamedTuple):
+    """True where `x > cut` or, with `match`, where `x == cut`."""
+
+    feature: int
+    cut: float
+    if_missing: bool = False
+    match: bool = False
+
+
+class Columns:
+    """Makes the inputs, and each step when a split first needs it."""
+
+    def __init__(self, document: Document) -> None:
+        info = self._info = document.features_info
+        if info.text_features or info.embedding_features:
+            raise unsupported_text()
+        self._counts = document.ctr_data
+        self._numbers = {column.feature_index: column for column in info.float_features}
+        self._categories = {column.feature_index: column for column in info.categorical_features}
+        self._combinations: dict[tuple[Element, ...], list[Statistic]] = defaultdict(list)
+        for statistic in info.ctrs:
+            self._combinations[statistic.elements].append(statistic)
+        self._hashed = {
+            element.cat_feature_index
+            for elements in self._combinations
+            for element in elements
+            if element.combination_element != _NUMBER
+        }
+        self._names = {_signed(name.hash): name.value for name in info.cat_features_hash or ()}
+        self._codes = {
+            index: {_signed(value): code for code, value in enumerate(column.values or ())}
+            for index, column in self._categories.items()
+        }
+        self._lay_out_inputs()
+        self._statistic_splits = self._number_statistic_splits()
+        self._rank_features: dict[int, int] = {}  # by a statistic's identity
+        self._code_features: dict[int, int] = {}
+
+    def condition(self, split: Split) -> Condition:
+        match split.split_type:
+            case "FloatFeature":
+                return self._above(split.float_feature_index, split.border)
+            case "OneHotFeature":
+                index = split.cat_feature_index
+                code = self._code(index, split.value)
+                return Condition(self._code_feature(index), code, match=True)
+            case "OnlineCtr":
+                demand(split.split_index in self._statistic_splits, "a split has no statistic")
+                statistic, rank = self._statistic_splits[split.split_index]
+                same = np.float32(statistic.borders[rank]) == np.float32(split.border)
+                demand(same, "a split and its statistic differ")
+                return Condition(self._rank_feature(statistic), rank)
+        raise UnsupportedError(
+            f"CatBoost's split type {split.split_type!r} is not supported; train without it"
+        )
+
+    def _lay_out_inputs(self) -> None:
+        columns: list[Column] = [*self._numbers.values(), *self._categories.values()]
+        columns.sort(key=lambda column: column.flat_feature_index)
+        places = [column.flat_feature_index for column in columns]
+        demand(places == list(range(len(columns))), "its columns are misnumbered")
+        self.named = any(c.feature_id not in ("", str(c.flat_feature_index)) for c in columns)
+        self.inputs = tuple(self._input(column) for column in columns)
+        self._first_slot = offsets([2 if column.encoder else 1 for column in self.inputs])
+        self.steps = StepList(int(self._first_slot[-1]))
+        used = [column for column in self._numbers.values() if column.borders]
+        slots = np.array([self._slot(column) for column in used])
+        rounded = self.steps.add(Cast(slots, "float32")).tolist() if used else []
+        self._rounded = {c.feature_index: made for c, made in zip(used, rounded, strict=True)}
+
+    def _input(self, column: Column) -> Input:
+        name = (self.named and column.feature_id) or f"x{column.flat_feature_index}"
+        if not isinstance(column, CategoryColumn):
+            return Input(name)
+        labels = tuple(self._names.get(value, "") for value in self._codes[column.feature_index])
+        if labels and all(labels) and column.feature_index not in self._hashed:
+            return Input(name, "nominal", labels)
+        return Input(name, "text", encoder=TextHash())
+
+    def _number_statistic_splits(self) -> dict[int, tuple[Statistic, int]]:
+        """A split names its statistic only by its place among all borders and one-hot values."""
+        first = sum(len(column.borders or ()) for column in self._numbers.values())
+        first += sum(len(column.values or ()) for column in self._categories.values())
+        splits = [(ctr, rank) for ctr in self._info.ctrs for rank in range(len(ctr.borders))]
+        return dict(enumerate(splits, first))
+
+    def _slot(self, column: Column) -> int:
+        return int(self._first_slot[column.flat_feature_index])
+
+    def _halves(self, index: int) -> list[int]:
+        demand(index in self._categories, "a statistic's column is unknown")
+        slot = self._slot(self._categories[index])
+        return [slot, slot + 1]
+
+    def _above(self, index: int, border: float) -> Condition:
+        demand(index in self._rounded, "a split's column is unknown")
+        column = self._numbers[index]
+        missing_is_high = column.has_nans and column.nan_value_treatment == "AsTrue"
+        return Condition(self._rounded[index], float(np.float32(border)), missing_is_high)
+
+    def _code(self, index: int, value: int) -> int:
+        demand(_signed(value) in self._codes.get(index, ()), "a split's category is unknown")
+        return self._codes[index][_signed(value)]
+
+    def _code_feature(self, index: int) -> int:
+        """The feature that holds a category's place among those that one-hot splits test."""
+        column = self._categories[index]
+        if not self.inputs[column.flat_feature_index].encoder:
+            return self._slot(column)
+        if index not in self._code_features:
+            hashes, codes = zip(*self._codes[index].items(), strict=True)
+            self._code_features[index] = self._look_up(index, hashes, codes, max(codes) + 1)
+        return self._code_features[index]
+
+    def _look_up(
+        self, index: int, hashes: tuple[int, ...], values: tuple[int, ...], other: int
+    ) -> int:
+        keys = combined_keys([np.array(hashes)])
+        order = np.argsort(keys)
+        table = np.append(np.array(values)[order], other)[:, None]
+        step = HashLookup(
+            np.array(self._halves(index)), np.zeros(0), np.zeros(0), keys[order], table
+        )
+        return int(self.steps.add(step)[0])
+
+    def _rank_feature(self, statistic: Statistic) -> int:
+        if id(statistic) not in self._rank_features:
+            siblings = self._combinations[statistic.elements]
+            made = self.steps.add(self._combination_step(statistic.elements, siblings))
+            self._rank_features.update(zip(map(id, siblings), made.tolist(), strict=True))
+        return self._rank_features[id(statistic)]
+
+    def _combination_step(
+        self, elements: tuple[Element, ...], statistics: list[Statistic]
+    ) -> HashLookup:
+        parts = defaultdict(list)
+        for element in elements:
+            parts[element.combination_element].append(element)
+        demand(parts.keys() <= {_TEXT, _NUMBER, _ONE_HOT}, "a statistic has an unknown part")
+        halves = [slot for part in parts[_TEXT] for slot in self._halves(part.cat_feature_index)]
+        conditions = [self._above(part.float_feature_index, part.border) for part in parts[_NUMBER]]
+        conditions += [
+            Condition(self._look_up(part.cat_feature_index, (_signed(part.value),), (1,), 0), 0)
+            for part in parts[_ONE_HOT]
+        ]
+        return HashLookup(
+            np.array(halves + [condition.feature for condition in conditions]),
+            np.array([condition.cut for condition in conditions]),
+            np.array([condition.if_missing for condition in conditions]),
+            *rank_table(statistics, self._counts),
+        )
+
+
+def unsupported_text() -> UnsupportedError:
+    return UnsupportedError(
+        "CatBoost's text and embedding features are not supported; "
+        "train with numbers and cat_features only"
+    )
+
+
+def _signed(value: int) -> int:
+    return (value + (1 << 31)) % (1 << 32) - (1 << 31)

@@ -1,0 +1,83 @@
+"""CatBoost's two layouts of a tree. In both, a row goes right where the condition is true."""
+
+import numpy as np
+
+from treec.importers.catboost.features import Columns, Condition
+from treec.importers.catboost.schema import Node, SymmetricTree
+from treec.ir import Array, Statistics, Tree
+from treec.ir.arrays import demand, offsets
+
+
+def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
+    """Split d sets bit d of the leaf's number, so the last split is the root's."""
+    splits = (source.splits or [])[::-1]
+    leaf_count = 1 << len(splits)
+    width, spare = divmod(len(source.leaf_values), leaf_count)
+    demand(width > 0 and spare == 0, "a tree's leaves do not fit its depth")
+    inner = leaf_count - 1
+    values = np.zeros((inner + leaf_count, width))
+    values[inner:] = np.reshape(source.leaf_values, (leaf_count, width))
+    levels = _condition_table([columns.condition(split) for split in splits])
+    conditions = np.repeat(levels, 1 << np.arange(len(splits)), axis=0)
+    left = np.append(2 * np.arange(inner) + 1, np.full(leaf_count, -1))
+    rows = None
+    if source.leaf_weights and len(source.leaf_weights) == leaf_count:
+        weights = np.array(source.leaf_weights)
+        rows = np.concatenate([weights.reshape(1 << d, -1).sum(1) for d in range(len(splits) + 1)])
+    return _tree(left, left + 1, conditions, values, rows)
+
+
+def nested_tree(root: Node, columns: Columns) -> Tree:
+    """A tree grown Depthwise or Lossguide, with its nodes in preorder."""
+    nodes: list[Node] = []
+    right: list[int] = []
+    stack = [(root, -1)]
+    while stack:
+        node, right_of = stack.pop()
+        if right_of >= 0:
+            right[right_of] = len(nodes)
+        if node.split and node.left and node.right:
+            stack += [(node.right, len(nodes)), (node.left, -1)]
+        else:
+            demand(node.split is None and node.value is not None, "a node is incomplete")
+        nodes.append(node)
+        right.append(-1)
+    rows = [node.weight for node in nodes]
+    for place in reversed(range(len(nodes))):
+        if right[place] >= 0:
+            rows[place] = rows[place + 1] + rows[right[place]]
+    is_leaf = np.array(right) < 0
+    leaves = np.array([node.value for node in nodes if not node.split]).reshape(is_leaf.sum(), -1)
+    values = np.zeros((len(nodes), leaves.shape[1]))
+    values[is_leaf] = leaves
+    conditions = _condition_table([columns.condition(n.split) for n in nodes if n.split])
+    left = np.where(is_leaf, -1, np.arange(1, len(nodes) + 1))
+    return _tree(left, np.array(right), conditions, values, np.array(rows))
+
+
+def _condition_table(conditions: list[Condition]) -> Array:
+    return np.array(conditions, np.float64).reshape(-1, len(Condition._fields))
+
+
+def _tree(left: Array, right: Array, conditions: Array, values: Array, rows: Array | None) -> Tree:
+    """Leaves are numbered from 0 in order, as CatBoost numbers them, and then the splits."""
+    is_split = left >= 0
+    splits = np.flatnonzero(is_split)
+    if_false, if_true = left[splits], right[splits]
+    parent = np.full(len(left), -1)
+    parent[if_false] = parent[if_true] = splits
+    feature, cut, if_missing, match = conditions.T
+    first, second = np.where(match > 0, [if_true, if_false], [if_false, if_true])
+    return Tree(
+        parent=parent,
+        values=values,
+        first_test=offsets(is_split),
+        feature=feature,
+        match=match,
+        missing=np.where(if_missing > 0, if_true, if_false),
+        first_cut=np.arange(len(splits) + 1),
+        cuts=cut,
+        routes=np.stack([first, second], axis=1).ravel(),
+        ids=np.argsort(np.argsort(is_split, kind="stable")),
+        statistics=None if rows is None else Statistics(rows=rows),
+    )
