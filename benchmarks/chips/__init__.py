@@ -1,0 +1,1 @@
+"""treec against emlearn, m2cgen, micromlgen and tl2cgen on emulated chips."""

@@ -1,0 +1,107 @@
+"""The benchmark's models, fitted once and then read from the cache."""
+
+import importlib.metadata
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treec.toolchain.cache import cached, make_key
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kind: str  # tree, forest or boosted
+    input_type: str  # what treec's C takes
+    estimator: Any
+    train: np.ndarray  # float32
+    held_out: np.ndarray
+
+
+def _tree(**settings):
+    from sklearn.tree import DecisionTreeClassifier
+
+    return DecisionTreeClassifier(random_state=0, **settings)
+
+
+def _forest(**settings):
+    from sklearn.ensemble import RandomForestClassifier
+
+    return RandomForestClassifier(random_state=0, **settings)
+
+
+def _xgboost(**settings):
+    from xgboost import XGBClassifier
+
+    return XGBClassifier(random_state=0, n_jobs=1, **settings)
+
+
+def _lightgbm(**settings):
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(random_state=0, n_jobs=1, verbose=-1, **settings)
+
+
+def _table(name):
+    from sklearn import datasets
+
+    if name == "synthetic":
+        return datasets.make_classification(20000, 20, n_informative=10, random_state=0)
+    if name in ("breast_cancer", "digits"):
+        return getattr(datasets, f"load_{name}")(return_X_y=True)
+    import pandas as pd
+
+    table = pd.read_csv(DATA / name)
+    return table.iloc[:, :-1].to_numpy(), np.unique(table.iloc[:, -1], return_inverse=True)[1]
+
+
+# name: (kind, table, input type, estimator)
+RECIPES: dict[str, tuple[str, str, str, Callable[[], Any]]] = {
+    "A": ("tree", "breast_cancer", "float", lambda: _tree(max_depth=5)),
+    "B": ("forest", "digits", "uint8", lambda: _forest(n_estimators=10, max_depth=8)),
+    "C": ("forest", "breast_cancer", "float", lambda: _forest(n_estimators=54)),
+    "D": ("forest", "digits", "uint8", lambda: _forest(n_estimators=30, max_depth=10)),
+    "E": ("boosted", "breast_cancer", "float", lambda: _xgboost(n_estimators=66, max_depth=2)),
+    "F": ("boosted", "synthetic", "float", lambda: _lightgbm(n_estimators=100, num_leaves=31)),
+    "shuttle-forest": ("forest", "shuttle.csv.gz", "int16", lambda: _forest(n_estimators=20)),
+    "shuttle-xgboost": ("boosted", "shuttle.csv.gz", "int16", lambda: _xgboost(n_estimators=50)),
+    "satellite-forest": ("forest", "satellite.csv", "uint8", lambda: _forest(n_estimators=20)),
+    "satellite-xgboost": ("boosted", "satellite.csv", "uint8", lambda: _xgboost(n_estimators=50)),
+}
+MAX_HELD_OUT = 2000
+
+
+def load_case(name: str) -> Case:
+    def fit_into(folder: Path) -> Path:
+        (folder / "case").write_bytes(pickle.dumps(_fit(name)))
+        return folder / "case"
+
+    versions = [
+        f"{package.name} {package.version}"
+        for library in ("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm")
+        for package in importlib.metadata.distributions(name=library)
+    ]
+    entry = cached(make_key(name, Path(__file__).read_bytes(), *versions), ".case", fit_into)
+    kind, _, input_type, _ = RECIPES[name]
+    return Case(name, kind, input_type, *pickle.loads(entry.read_bytes()))
+
+
+def _fit(name: str) -> tuple[Any, np.ndarray, np.ndarray]:
+    from sklearn.model_selection import train_test_split
+
+    _, table, _, make = RECIPES[name]
+    X, y = _table(table)
+    train, held_out, y_train, _ = train_test_split(
+        X.astype(np.float32),
+        y,
+        test_size=0.1 if table == "synthetic" else 0.3,
+        stratify=y,
+        random_state=0,
+    )
+    return make().fit(train, y_train), train, held_out[:MAX_HELD_OUT]

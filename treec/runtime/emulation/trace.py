@@ -1,0 +1,39 @@
+"""What an emulator saw, and what both emulators need to report it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cffi
+
+from treec.errors import ToolError
+from treec.ir import Array
+from treec.runtime.emulation.firmware import Firmware
+from treec.templating import render
+from treec.toolchain.compiler import LIBRARY_SUFFIX, build, find_compiler
+
+UNWRITTEN = 0xA5  # fills results and the stack, so that what a function never wrote shows
+
+
+@dataclass(frozen=True)
+class Trace:
+    results: Array  # bytes, a line for each row
+    counts: Array  # instructions or cycles, for each row
+    stack: int
+    reached: Array  # for each byte of the image's code, whether execution began there
+
+
+def failure(firmware: Firmware, what: str) -> ToolError:
+    return ToolError(
+        f"{firmware.entry.function} {what} on the emulated {firmware.chip.name}, "
+        f"built by {firmware.compiler.name}; please report this with the model"
+    )
+
+
+def load_helper(template: str, declarations: str, libraries: Sequence[str] = ()) -> tuple[Any, Any]:
+    """Build and open a piece of host C; return cffi's handle and the library."""
+    files = {"helper.c": render(f"emulation/{template}", declarations=declarations)}
+    path = build(find_compiler(), files, ("-O2", "-shared", "-fPIC"), LIBRARY_SUFFIX, libraries)
+    ffi = cffi.FFI()
+    ffi.cdef(declarations)
+    return ffi, ffi.dlopen(str(path))

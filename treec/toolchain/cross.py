@@ -1,0 +1,89 @@
+"""Compilers for microcontrollers: the user's cross-gcc, or else zig from the ziglang package."""
+
+import functools
+import importlib.metadata
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from treec.errors import ToolError
+from treec.toolchain.chips import Chip, Family, find_chip
+from treec.toolchain.compiler import Compiler, find_zig
+
+_GCC_NAMES: dict[Family, tuple[str, ...]] = {
+    "arm": ("arm-none-eabi-gcc",),
+    "riscv": (
+        "riscv32-unknown-elf-gcc",
+        "riscv64-unknown-elf-gcc",
+        "riscv-none-elf-gcc",
+        "riscv64-elf-gcc",
+    ),
+    "avr": ("avr-gcc",),
+}
+_GCC_PACKAGES: dict[Family, str] = {
+    "arm": "gcc-arm-none-eabi",
+    "riscv": "gcc-riscv64-unknown-elf",
+    "avr": "gcc-avr and avr-libc",
+}
+# -fbuiltin undoes what -ffreestanding does to the optimiser: the code is that of a usual build.
+_COMPILE = ("-Os", "-ffreestanding", "-fbuiltin", "-ffunction-sections", "-fdata-sections")
+_ZIG_COMPILE = ("-g0", "-fno-unwind-tables", "-fomit-frame-pointer", "-fno-sanitize=all")
+
+
+@dataclass(frozen=True)
+class CrossCompiler:
+    chip: Chip
+    name: str  # the program and its version, for reports
+    compiler: Compiler
+    compile_flags: tuple[str, ...]
+    link_flags: tuple[str, ...]
+    has_memset: bool
+
+    def compile(self, folder: Path, source: str, flags: Sequence[str] = ()) -> str:
+        """Compile one C or C++ file in `folder`; return the object file's name."""
+        arguments = [*self.compile_flags, *flags, "-I.", "-c", f"./{source}", "-o", f"{source}.o"]
+        self.compiler.run(arguments, folder)
+        return f"{source}.o"
+
+    def link(self, folder: Path, objects: Sequence[str], flags: Sequence[str], elf: Path) -> None:
+        """Link without start-up code, dropping all that the entry point does not use."""
+        arguments = [*objects, "-Wl,--gc-sections", *flags, *self.link_flags, "-o", str(elf)]
+        self.compiler.run(arguments, folder)
+
+
+def find_cross_compiler(cpu: str) -> CrossCompiler:
+    """The compiler that TREEC_CROSS_CC names (a gcc, or "zig"), else gcc on the PATH, else zig."""
+    chip = find_chip(cpu)
+    chosen = os.environ.get("TREEC_CROSS_CC")
+    if chosen != "zig":
+        for name in (chosen,) if chosen else _GCC_NAMES[chip.family]:
+            if path := shutil.which(name):
+                return _gcc(chip, os.path.abspath(path))
+        if chosen:
+            raise ToolError(f"TREEC_CROSS_CC names {chosen}, which is not a program; correct it")
+    if chip.zig_flags and (zig := find_zig()):
+        return _zig(chip, zig)
+    remedy = f"install {_GCC_NAMES[chip.family][0]} (on Debian: {_GCC_PACKAGES[chip.family]})"
+    if chip.zig_flags:
+        remedy += ", or run pip install ziglang"
+    raise ToolError(f"no compiler for {cpu} was found: {remedy}")
+
+
+@functools.cache
+def _gcc(chip: Chip, path: str) -> CrossCompiler:
+    gcc = Compiler((path,))
+    name = f"{Path(path).stem} {gcc.run(['-dumpversion']).strip()}"
+    has_libc = os.path.isabs(gcc.run([*chip.gcc_flags, "-print-file-name=libc.a"]))
+    libraries = ("-nostartfiles", "-lm") if has_libc else ("-nostdlib", "-lgcc")
+    target = chip.gcc_flags
+    return CrossCompiler(chip, name, gcc, (*target, *_COMPILE), (*target, *libraries), has_libc)
+
+
+@functools.cache
+def _zig(chip: Chip, zig: Compiler) -> CrossCompiler:
+    name, target = f"zig {importlib.metadata.version('ziglang')}", chip.zig_flags
+    # At the link, -Os is for zig's own helpers, and -g keeps the symbols.
+    link_flags = (*target, "-Os", "-g")
+    return CrossCompiler(chip, name, zig, (*target, *_COMPILE, *_ZIG_COMPILE), link_flags, True)
