@@ -1,0 +1,119 @@
+"""The formats that are not text: Excel, Parquet and SPSS."""
+
+import datetime
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from treec.data.layout import find_header
+from treec.data.names import listing, match_columns
+from treec.data.options import TableOptions
+from treec.data.source import Batch, Source, Variable, text_columns
+from treec.errors import DataError, require
+
+BATCH_CELLS = 1 << 20
+
+
+def open_workbook(path: Path, options: TableOptions) -> Source:
+    rows = [[cell_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
+    rows = rows[options.skip_rows or 0 :]
+    header = find_header(rows[:200], options)
+
+    def read(places: Sequence[int]) -> Iterator[Batch]:
+        yield Batch(text_columns(rows[header.end :], places), 1.0)
+
+    return Source(header.names, read, header_is_doubtful=header.is_doubtful)
+
+
+def _sheet(path: Path, name: str | None) -> list[list[Any]]:
+    """The cells of the named sheet, or of the first visible one that has any."""
+    import python_calamine as calamine
+
+    try:
+        with path.open("rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        shown = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
+        if name is not None:
+            [place] = match_columns([name], book.sheet_names)
+            if place is None:
+                raise DataError(f"it has no sheet {name!r}; choose from {listing(names)}")
+            names = [book.sheet_names[place]]
+        sheets = (book.get_sheet_by_name(sheet) for sheet in names)
+        return next((s.to_python(skip_empty_area=False) for s in sheets if s.height), [])
+    except calamine.CalamineError as error:
+        raise DataError(
+            f"it is not a readable workbook ({error}); unzip it, or save it again"
+        ) from error
+
+
+def cell_text(cell: Any) -> str:
+    """A stored value as a CSV file would spell it."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return f"{cell:.0f}"
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return str(cell.date())
+    return str(cell)
+
+
+def open_parquet(path: Path, options: TableOptions) -> Source:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+
+    def read(places: Sequence[int]) -> Iterator[Batch]:
+        wanted, count = [names[place] for place in places], 0
+        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            size = max(1024, BATCH_CELLS // len(wanted))
+            for batch in file.iter_batches(size, columns=wanted, use_threads=False):
+                count += len(batch)
+                columns = [_plain(name, batch[name]) for name in wanted]
+                yield Batch(columns, count / file.metadata.num_rows)
+
+    return Source(names, read)
+
+
+def _plain(name: str, cells: pa.Array) -> pa.Array:
+    """Numbers, truth values and categories as they are; dates, decimals and the like as text."""
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_dictionary)
+    if any(is_kind(cells.type) for is_kind in kinds):
+        return cells
+    if pa.types.is_nested(cells.type):
+        raise DataError(f"column {name!r} holds {cells.type}; flatten it, or leave it out")
+    return cells.cast(pa.string())
+
+
+def open_sav(path: Path, options: TableOptions) -> Source:
+    pyreadstat = require("pyreadstat", "spss", "reading an SPSS file")
+    try:  # user-missing codes arrive as NaN
+        frame, meta = pyreadstat.read_sav(path, encoding=options.encoding)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise DataError(f"it is not a readable SPSS file ({error}); save it again") from error
+    names = list(frame.columns)
+    variables = {
+        place: Variable(
+            meta.variable_measure.get(name, "unknown"),
+            _distinct(meta.variable_value_labels.get(name, {})),
+        )
+        for place, name in enumerate(names)
+    }
+
+    def read(places: Sequence[int]) -> Iterator[Batch]:
+        table = pa.Table.from_pandas(frame.iloc[:, list(places)], preserve_index=False)
+        pairs = zip(table.column_names, table.columns, strict=True)
+        yield Batch([_plain(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
+
+    return Source(names, read, variables=variables)
+
+
+def _distinct(labels: dict[Any, str]) -> dict[Any, str]:
+    """Two codes with one label stay two categories."""
+    uses = Counter(label.strip() for label in labels.values())
+    return {
+        code: label.strip() if uses[label.strip()] == 1 else f"{label} ({cell_text(code)})".strip()
+        for code, label in labels.items()
+    }

@@ -1,0 +1,43 @@
+"""What fitting and prediction both do to a column's cells."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treec.data.numbers import Array
+from treec.data.options import TableOptions
+
+
+def is_text(cells: pa.Array) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """Text without its padding; an empty cell becomes null."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def without_missing_texts(cells: pa.Array, options: TableOptions) -> pa.Array:
+    """The cells, with null for those that the user says are missing."""
+    if not options.missing_texts:
+        return cells
+    texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    named = pc.is_in(texts, pa.array([text.strip() for text in options.missing_texts]))
+    return cells.take(pa.array(np.arange(len(cells)), mask=np.asarray(named)))
+
+
+def truths(cells: pa.Array) -> Array:
+    """1 for a cell that spells true, 0 for false, and NaN for any other."""
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    return np.asarray(pc.index_in(words, pa.array(["false", "true"])).cast(pa.float64()))
+
+
+def odd_cells(cells: pa.Array, odd: Array, row_numbers: Array) -> str:
+    """The first few distinct odd cells, each with its row."""
+    first: dict[str, int] = {}
+    for place in np.flatnonzero(odd)[:1000].tolist():
+        first.setdefault(cells[place].as_py().strip()[:40], row_numbers[place])
+    shown = [f"{text!r} (row {row:,})" for text, row in list(first.items())[:3]]
+    rest = int(odd.sum()) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")

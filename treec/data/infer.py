@@ -1,0 +1,137 @@
+"""Reading a whole table for fitting: its cells decide each column's type."""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treec.data.binary import cell_text
+from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
+from treec.data.names import find_columns, listing, match_columns
+from treec.data.numbers import MISSING_WORDS, Array, NumberReader, Parsed, flags, matches
+from treec.data.options import TableOptions
+from treec.data.source import Source, Variable
+from treec.errors import DataError
+
+_AMOUNT = r"^[(+-]?[$€£¥]? ?[+-]?\d[\d.,]*[ \x{a0}]?[%$€£¥)]?$"
+
+
+def infer_frame(
+    source: Source, options: TableOptions, nominal: Collection[str], drop: Collection[str]
+) -> pd.DataFrame:
+    source.demand_header()
+    names = [name or f"column {place + 1}" for place, name in enumerate(source.names)]
+    dropped = {find_columns([name], names)[0] for name in drop}
+    declared = {match_columns([name], names)[0] for name in nominal}
+    places = [place for place in range(len(names)) if place not in dropped]
+    if twice := [name for name, n in Counter(names[place] for place in places).items() if n > 1]:
+        raise DataError(f"several columns are called {listing(twice)}; give each its own name")
+    cells, row_numbers = _filled_rows(source, places, options)
+    cells = {p: c for p, c in cells.items() if source.names[p] or c.null_count < len(c)}
+
+    variables = {p: v for p, v in source.variables.items() if p in cells and _groups(v, cells[p])}
+    texts = {names[p]: c for p, c in cells.items() if is_text(c) and p not in variables}
+    parsed = NumberReader(options, source.separator).read(texts)
+    columns = {}
+    for place, column in cells.items():
+        name = names[place]
+        if place in variables:
+            columns[name] = _categories(variables[place], column)
+        elif name in parsed:
+            if place not in declared:
+                _demand_clean(name, column, parsed[name], row_numbers)
+            columns[name] = _from_text(column, parsed[name])
+        else:
+            columns[name] = column.to_pandas()
+    return pd.DataFrame(columns, copy=False)
+
+
+def _filled_rows(
+    source: Source, places: list[int], options: TableOptions
+) -> tuple[dict[int, pa.Array], Array]:
+    """Each column's cells in the rows that are not empty, and those rows' numbers."""
+    batches = [batch.columns for batch in source.read(places)] if places else []
+    columns = [pa.concat_arrays(parts) for parts in zip(*batches, strict=True)]
+    del batches
+    filled = np.zeros(len(columns[0]) if columns else 0, bool)
+    for index, column in enumerate(columns):
+        column = trimmed(column) if is_text(column) else column
+        columns[index] = without_missing_texts(column, options)
+        filled |= flags(columns[index].is_valid())
+    if not filled.any():
+        raise DataError("the table is empty; it needs rows below its header")
+    if not filled.all():
+        columns = [column.filter(filled) for column in columns]
+    return dict(zip(places, columns, strict=True)), np.flatnonzero(filled) + 1
+
+
+def _demand_clean(name: str, cells: pa.Array, parsed: Parsed, row_numbers: Array) -> None:
+    """Refuse a column that is nearly all numbers, by its cells or by its distinct cells."""
+    if parsed.odd is None:
+        return
+    numbers = ~np.isnan(parsed.values)
+    odd = cells.filter(parsed.odd).value_counts()
+    words = ~matches(odd.field("values"), _AMOUNT)  # "12%" and "$5" are meant as numbers
+    word_cells = odd.field("counts").to_numpy()[words].sum()
+    few_cells = word_cells <= 0.2 * (numbers.sum() + parsed.odd.sum())
+    if few_cells or 9 * words.sum() <= len(np.unique(parsed.values[numbers])):
+        raise DataError(
+            f"column {name!r} holds numbers, but also {odd_cells(cells, parsed.odd, row_numbers)}; "
+            "mend those cells, name them with --missing-text, or list the column in --nominal"
+        )
+
+
+def _from_text(cells: pa.Array, parsed: Parsed) -> Any:
+    if parsed.odd is None:
+        return cells.to_pandas() if _are_codes(cells) else _narrowed(cells, parsed.values)
+    distinct = cells.unique().drop_null()
+    missing = flags(pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_WORDS)))
+    if (missing | ~np.isnan(truths(distinct))).all():
+        values = truths(cells)
+        return pa.array(values == 1, mask=np.isnan(values)).to_pandas()
+    return cells.to_pandas()
+
+
+def _are_codes(cells: pa.Array) -> bool:
+    """Whether leading zeros show these digits to be labels, such as postcodes."""
+    zeros = cells.filter(pc.starts_with(cells, "0"))
+    return bool((flags(pc.ascii_is_decimal(zeros)) & flags(pc.not_equal(zeros, "0"))).any()) and (
+        not pc.any(pc.match_substring_regex(cells, r"\d[.,]\d")).as_py()
+    )
+
+
+def _narrowed(cells: pa.Array, values: Array) -> Array:
+    """Whole numbers as integers, however they are spelled."""
+    if not (values == np.trunc(values)).all():
+        return values
+    if np.abs(values).max() < 2**53:
+        return values.astype(np.int64)
+    with suppress(pa.ArrowInvalid):
+        return np.array(cells.cast(pa.int64()))
+    return values
+
+
+def _groups(variable: Variable, cells: pa.Array) -> bool:
+    """Whether an SPSS variable is categorical. Without a level, one labelled throughout is."""
+    if variable.measure == "unknown":
+        return bool(variable.labels) and set(cells.drop_null().to_pylist()) <= set(variable.labels)
+    return variable.measure != "scale"
+
+
+def _categories(variable: Variable, cells: pa.Array) -> pd.Categorical:
+    """The values' labels, in the order of their codes."""
+    values = cells.unique().drop_null().sort()
+    labels = values.to_pylist()
+    if any(value in variable.labels for value in labels):
+        labels = [variable.labels.get(value) or cell_text(value) for value in labels]
+    elif not is_text(cells) and all(float(value).is_integer() for value in labels):
+        labels = [int(value) for value in labels]
+    if len(set(labels)) < len(labels):  # a label spells another value
+        labels = [cell_text(value) for value in values.to_pylist()]
+    codes = pc.index_in(cells, values).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(codes, labels, ordered=variable.measure == "ordinal")

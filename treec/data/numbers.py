@@ -1,0 +1,127 @@
+"""Numbers from text, to the nearest float, whichever decimal mark and digit groups they use."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treec.data.options import TableOptions
+from treec.errors import DataError
+
+Array = np.ndarray[Any, Any]
+
+MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_MISSING_NUMBERS = (*MISSING_WORDS, "none", ".", "-nan", "\\n")
+_GROUPERS = {".": ",' ’\xa0\u202f", ",": ".' ’\xa0\u202f"}  # noqa: RUF001
+
+
+def _pattern(mark: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_GROUPERS[mark]}]\d{{3}})+)"
+    point = re.escape(mark)
+    return rf"^[+-]?(({whole}({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+class Parsed(NamedTuple):
+    values: Array  # NaN where missing or odd
+    odd: Array | None = None  # flags the cells that are neither numbers nor missing, if any are
+
+
+class _Spellings:
+    """A column's distinct cells, and which of them are numbers under each decimal mark."""
+
+    def __init__(self, cells: pa.Array) -> None:
+        encoded = cells.fill_null("").dictionary_encode()
+        self._which = encoded.indices.to_numpy()
+        lower = pc.utf8_lower(pc.utf8_trim_whitespace(encoded.dictionary))
+        self._texts = pc.replace_substring(lower, "\N{MINUS SIGN}", "-")
+        self._missing = flags(pc.is_in(self._texts, pa.array(_MISSING_NUMBERS)))
+        self._fits = {mark: matches(self._texts, _pattern(mark)) for mark in ".,"}
+
+    def mark(self) -> str | None:
+        """The mark that makes numbers of more cells, in a column that is mostly numbers."""
+        points, commas = self._fits["."].sum(), self._fits[","].sum()
+        if points == commas or 2 * max(points, commas) <= (~self._missing).sum():
+            return None
+        return "." if points > commas else ","
+
+    def ambiguous(self, marks: str) -> str | None:
+        """A cell that holds one of these marks and reads both ways, if no cell is plain text."""
+        if (self._fits["."] | self._fits[","] | self._missing).all():
+            both = self._fits["."] & self._fits[","] & matches(self._texts, f"[{marks}]")
+            if both.any():
+                return str(self._texts[both.argmax()])
+        return None
+
+    def parse(self, mark: str) -> Parsed:
+        fits = self._fits[mark]
+        plain = pc.replace_substring_regex(self._texts.filter(fits), f"[{_GROUPERS[mark]}]", "")
+        values = np.full(len(fits), np.nan)
+        values[fits] = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
+        odd = ~(fits | self._missing)
+        return Parsed(values[self._which], odd[self._which] if odd.any() else None)
+
+
+class NumberReader:
+    """Reads one table's columns, batch after batch.
+
+    A column's own cells settle its decimal mark. Where they read both ways (1,234), the table's
+    other columns do; where those cannot, the user must.
+    """
+
+    def __init__(self, options: TableOptions, separator: str | None) -> None:
+        self._decimal, self._separator = options.decimal, separator
+        self._marks: dict[str, str] = {}
+
+    def read(self, columns: Mapping[str, pa.Array]) -> dict[str, Parsed]:
+        plain = {name: _plain(cells) for name, cells in columns.items()}
+        hard = {name: _Spellings(columns[name]) for name in columns if plain[name] is None}
+        self._learn(hard)
+        # A point may group thousands, but only in a text file that shows signs of decimal commas.
+        commas = "," in (self._decimal, *self._marks.values()) or self._separator == ";"
+        if commas or any(spellings.ambiguous(",") for spellings in hard.values()):
+            dotted = [n for n in columns if n not in hard and self._marks.get(n) != "."]
+            more = {name: _Spellings(columns[name]) for name in dotted if self._separator}
+            self._learn(more)
+            hard |= more
+        return {
+            name: hard[name].parse(self._mark(name, hard[name])) if name in hard else Parsed(values)  # type: ignore[arg-type]
+            for name, values in plain.items()
+        }
+
+    def _learn(self, columns: Mapping[str, _Spellings]) -> None:
+        for name, spellings in columns.items():
+            if name not in self._marks and not self._decimal and (mark := spellings.mark()):
+                self._marks[name] = mark
+
+    def _mark(self, name: str, spellings: _Spellings) -> str:
+        if mark := self._decimal or self._marks.get(name):
+            return mark
+        shown = set(self._marks.values())
+        if len(shown) == 1:
+            return shown.pop()
+        if cell := spellings.ambiguous(".," if shown or self._separator == ";" else ","):
+            raise DataError(
+                f"{cell!r} in column {name!r} could be a fraction or thousands; "
+                "name the decimal mark with --decimal point or --decimal comma"
+            )
+        return "."
+
+
+def _plain(cells: pa.Array) -> Array | None:
+    """The values, if every cell is empty or a number as programs write them."""
+    try:
+        cells[:64].cast(pa.float64())  # a failing cast is slow, so try a few cells first
+        return np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def flags(truths: pa.Array) -> Array:
+    return np.asarray(truths.fill_null(False))
+
+
+def matches(texts: pa.Array, pattern: str) -> Array:
+    return flags(pc.match_substring_regex(texts, pattern))

@@ -1,0 +1,41 @@
+"""An open table, whatever its format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from treec.errors import DataError
+
+
+class Batch(NamedTuple):
+    columns: list[pa.Array]  # text, or the type that the format stores
+    done: float  # the share of the file read so far
+
+
+class Variable(NamedTuple):
+    """What SPSS records about a column."""
+
+    measure: str  # "nominal", "ordinal", "scale" or "unknown"
+    labels: dict[Any, str]
+
+
+@dataclass(frozen=True)
+class Source:
+    names: list[str]  # "" where the header gives none
+    read: Callable[[Sequence[int]], Iterator[Batch]]  # the columns at these places; call it once
+    separator: str | None = None  # None where the format is not text
+    header_is_doubtful: bool = False
+    variables: dict[int, Variable] = field(default_factory=dict)
+
+    def demand_header(self) -> None:
+        if self.header_is_doubtful:
+            raise DataError(
+                f"the first row ({', '.join(map(repr, self.names[:4]))}...) looks like data; "
+                "pass --no-header if it is, or --header if it names the columns"
+            )
+
+
+def text_columns(rows: Sequence[Sequence[str]], places: Sequence[int]) -> list[pa.Array]:
+    return [pa.array([row[place] or None for row in rows], pa.string()) for place in places]

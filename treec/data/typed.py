@@ -1,0 +1,115 @@
+"""Reading a table for prediction: the model's column types decide what each cell means."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from treec.data.binary import cell_text
+from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
+from treec.data.numbers import MISSING_WORDS, Array, NumberReader, Parsed
+from treec.data.options import TableOptions
+from treec.data.source import Source
+from treec.errors import DataError
+
+
+class Wanted(NamedTuple):
+    name: str
+    place: int
+    kind: Literal["number", "label", "text"]
+    labels: Sequence[Any] = ()
+
+
+class Chunk(NamedTuple):
+    frame: pd.DataFrame  # the wanted columns
+    kept: list[pa.Array]  # further columns, as the file has them
+    done: float  # the share of the file read so far
+
+
+def read_chunks(
+    source: Source, options: TableOptions, wanted: Sequence[Wanted], keep: Sequence[int] = ()
+) -> Iterator[Chunk]:
+    """Every row, even one of empty cells, so that output lines up with input."""
+    places = sorted({*keep, *(column.place for column in wanted)})
+    numbers = NumberReader(options, source.separator)
+    labels = {c.place: _Labels(c, source) for c in wanted if c.kind == "label"}
+    first_row = 1
+    for batch in source.read(places):
+        raw = dict(zip(places, batch.columns, strict=True))
+        cells = [without_missing_texts(_undictionaried(raw[c.place]), options) for c in wanted]
+        pairs = list(zip(wanted, cells, strict=True))
+        parsed = numbers.read({c.name: x for c, x in pairs if c.kind == "number" and is_text(x)})
+        columns = []
+        for column, x in pairs:
+            if column.kind == "label":
+                columns.append(labels[column.place].read(x))
+            elif column.kind == "text":
+                columns.append(trimmed(x.cast(pa.string())).to_pandas())
+            elif is_text(x):
+                columns.append(_numbers(column.name, x, parsed[column.name], first_row))
+            else:
+                columns.append(np.asarray(x.cast(pa.int8()) if x.type == pa.bool_() else x))
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        frame.columns = [column.name for column in wanted]
+        first_row += len(frame)
+        yield Chunk(frame, [_undictionaried(raw[place]) for place in keep], batch.done)
+
+
+def _undictionaried(cells: pa.Array) -> pa.Array:
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    return cells.cast(pa.string()) if pa.types.is_large_string(cells.type) else cells
+
+
+def _numbers(name: str, cells: pa.Array, parsed: Parsed, first_row: int) -> Array:
+    if parsed.odd is None:
+        return parsed.values
+    values = np.where(parsed.odd, truths(cells), parsed.values)
+    if (odd := parsed.odd & np.isnan(values)).any():
+        found = odd_cells(cells, odd, np.arange(len(cells)) + first_row)
+        raise DataError(
+            f"the model takes numbers in column {name!r}, but it has {found}; "
+            "mend those cells, or name them with --missing-text"
+        )
+    return values
+
+
+class _Labels:
+    """Gives each cell the model's own spelling of its label, where it has one."""
+
+    def __init__(self, column: Wanted, source: Source) -> None:
+        texts = [label for label in column.labels if isinstance(label, str)]
+        self._exact = set(texts)
+        self._loose = {_loose(text): text for text in reversed(texts)}
+        variable = source.variables.get(column.place)
+        self._value_labels = variable.labels if variable else {}
+        self._decimal_commas = not texts and any(label % 1 for label in column.labels)
+
+    def read(self, cells: pa.Array) -> pd.Categorical:
+        encoded = cells.dictionary_encode()
+        spelled = np.array([*map(self._spell, encoded.dictionary.to_pylist()), None], object)
+        codes, labels = pd.factorize(spelled)
+        which = encoded.indices.fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes[which], pd.Index(labels, object), validate=False)
+
+    def _spell(self, cell: Any) -> Any:
+        if self._value_labels.get(cell) in self._exact:
+            return self._value_labels[cell]
+        if not isinstance(cell, str):
+            return self._loose.get(_loose(cell_text(cell)), cell)
+        if cell in self._exact:
+            return cell
+        text = _loose(cell)
+        if text in self._loose:
+            return self._loose[text]
+        if text.lower() in MISSING_WORDS:
+            return None
+        return text.replace(",", ".") if self._decimal_commas else text
+
+
+def _loose(text: str) -> str:
+    """Without what spreadsheets and editors change unasked: padding, accents' form, TRUE's case."""
+    text = unicodedata.normalize("NFC", text.strip())
+    return text.lower() if text.lower() in ("true", "false") else text
