@@ -1,0 +1,39 @@
+"""Every source of a model, to the IR. A library's quirks end in its importer."""
+
+import os
+from typing import Any
+
+from treec.errors import OptionError
+from treec.importers import detect
+from treec.importers.common import Options
+from treec.importers.live import convert
+from treec.ir import Model
+
+__all__ = ["is_path", "load"]
+
+
+def load(
+    source: Any,
+    *,
+    trust_pickle: bool = False,
+    all_rounds: bool = False,
+    missing: float | None = None,
+) -> Model:
+    """The checked IR of a fitted object, a model file or a Model.
+
+    `all_rounds` keeps the trees after an early-stopped model's best round. `missing` is the number
+    that an XGBoost model takes as missing, which its files do not record.
+    """
+    options = Options(all_rounds=all_rounds, missing=missing)
+    if is_path(source):
+        model = detect.read(source, options, trust_pickle)
+    else:
+        model = convert(source, options)
+    if missing is not None and not model.provenance.library.startswith("XGBoost"):
+        raise OptionError("the option missing is for XGBoost models only; leave it out")
+    model.check()
+    return model
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)

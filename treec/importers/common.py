@@ -1,0 +1,113 @@
+"""What importers share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treec.errors import ModelError, TreecError, UnsupportedError
+from treec.ir import Array, Input, Label, StepList, Tree
+from treec.ir.arrays import demand
+from treec.ir.model import MAX_FEATURES
+from treec.ir.steps import Replace, Step
+
+
+class Options(NamedTuple):
+    all_rounds: bool = False
+    missing: float | None = None
+    sparse: bool = False  # whether a pipeline hands the model a sparse matrix
+
+
+@contextmanager
+def refusing_damage(what: str) -> Iterator[None]:
+    """Turn the errors of reading a misshapen document into one for users."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except TreecError:
+        raise
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ModelError(
+            f"{what} is cut off or damaged ({one_line(cause)}); save it again from its source"
+        ) from error
+
+
+def one_line(text: object) -> str:
+    """Text from a file or a library, made fit for an error message."""
+    line = " ".join(str(text)[:1000].split())
+    return "".join(c if c.isprintable() else "?" for c in line[:160])
+
+
+def unfitted(estimator: Any) -> ModelError:
+    return ModelError(f"the {type(estimator).__name__} is not fitted; call its fit method first")
+
+
+def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
+    """The source's names for its columns, or made-up ones."""
+    demand(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")
+    listed = [f"x{place}" for place in range(count)] if names is None else list(map(str, names))
+    demand(len(listed) == count, "its columns and their names differ in number")
+    return listed
+
+
+def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
+    """The inputs of an estimator that keeps scikit-learn's conventions."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return tuple(map(Input, input_names(names, estimator.n_features_in_)))
+
+
+def as_labels(values: Iterable[Any]) -> tuple[Label, ...]:
+    """Classes or categories as plain Python values."""
+    labels = tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    for label in labels:
+        if not isinstance(label, Label):
+            raise UnsupportedError(
+                f"a class or category is of type {type(label).__name__}; "
+                "fit the model on text or numbers instead"
+            )
+    return labels
+
+
+def derive(
+    steps: StepList, features: Array, used: Array, *makers: Callable[[Array], Step]
+) -> Array:
+    """`features`, with those at the places `used` passed through the steps that `makers` make."""
+    places, derived = np.unique(used), features.copy()
+    for make in makers if len(places) else ():
+        derived[places] = steps.add(make(derived[places]))
+    return derived
+
+
+def replacing(low: float, high: float, value: float) -> Callable[[Array], Step]:
+    """A maker of the step that puts `value` in place of one range, in every feature."""
+    return lambda features: Replace(
+        features, *(np.full(len(features), number) for number in (low, high, value))
+    )
+
+
+def fill_inner_values(trees: Sequence[Tree]) -> None:
+    """Give each inner node the weighted mean of its leaves, where the source keeps no such value.
+
+    Only pictures and comments show it.
+    """
+    for tree in trees:
+        assert tree.statistics is not None
+        known = tree.statistics.rows if tree.statistics.cover is None else tree.statistics.cover
+        assert known is not None
+        is_leaf, parents = tree.is_leaf, tree.parent.tolist()
+        weights = np.where(is_leaf, np.fmin(np.fmax(known, 1e-30), 1e30), 0.0)
+        totals = [weights.tolist(), *(tree.values.T * weights).tolist()]
+        for total in totals:
+            for node in range(len(parents) - 1, 0, -1):
+                total[parents[node]] += total[node]
+        sums = np.array(totals)[:, ~is_leaf]
+        tree.values[~is_leaf] = (sums[1:] / sums[0]).T

@@ -1,0 +1,57 @@
+"""LightGBM models, read from the library's text format without the library."""
+
+from typing import Any
+
+from treec.errors import UnsupportedError
+from treec.importers.common import Options, as_labels, refusing_damage, unfitted
+from treec.importers.lightgbm import objectives, text
+from treec.importers.lightgbm.inputs import read_inputs
+from treec.importers.lightgbm.trees import build_trees
+from treec.ir import Combine, Label, Model, Provenance, StepList
+from treec.ir.arrays import demand
+from treec.ir.model import MAX_SCORES
+
+
+def read(data: bytes) -> Model:
+    with refusing_damage("the LightGBM file"):
+        return _build(text.parse(data.decode()), labels=None, sigmoid=None, dense=True)
+
+
+def convert(source: Any, options: Options) -> Model:
+    """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
+    if hasattr(source, "boosters") or not hasattr(source, "predict"):
+        raise UnsupportedError(f"{type(source).__name__} is not one model; give a fitted Booster")
+    booster, labels = source, None
+    if hasattr(source, "fit"):
+        if not source.__sklearn_is_fitted__():
+            raise unfitted(source)
+        booster, labels = source.booster_, as_labels(getattr(source, "classes_", ()))
+    saved = booster.model_to_string(num_iteration=-1 if options.all_rounds else None)
+    return _build(text.parse(saved), labels, None, not options.sparse)
+
+
+def _build(
+    document: text.Document, labels: tuple[Label, ...] | None, sigmoid: float | None, dense: bool
+) -> Model:
+    header = document.header
+    score_count = int(header["num_tree_per_iteration"])
+    demand(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
+    rounds, spare = divmod(len(document.trees), score_count)
+    demand(not spare, "its last round lacks some trees")
+    averages, objective = "average_output" in header, header.get("objective", "custom")
+    divisor = max(rounds, 1) if averages else 1
+    outputs = objectives.outputs(objective, score_count, divisor, labels, sigmoid)
+    inputs, named = read_inputs(document)
+    steps = StepList(len(inputs))
+    trees = build_trees(document.trees, score_count, inputs, steps, dense)
+    method = f"{'rf' if averages else 'gbdt'} {objective.split()[0]}"
+    return Model(
+        inputs=inputs,
+        steps=tuple(steps.steps),
+        trees=trees,
+        combine=Combine((0.0,) * score_count),
+        outputs=outputs,
+        integers_as="float32",
+        named_inputs=named,
+        provenance=Provenance("LightGBM", header["version"], method),
+    )

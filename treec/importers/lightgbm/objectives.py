@@ -1,0 +1,91 @@
+"""LightGBM's objectives: the link and the class."""
+
+import functools
+import math
+
+import numpy as np
+
+from treec.errors import UnsupportedError
+from treec.importers.common import one_line
+from treec.ir import Array, Label, Link, Output
+from treec.ir.arrays import demand
+from treec.ir.floats import last_where
+
+_LINKS: dict[str, Link] = {
+    "binary": "sigmoid",
+    "cross_entropy": "sigmoid",
+    "cross_entropy_lambda": "softplus",
+    "custom": "identity",
+    "fair": "identity",
+    "gamma": "exp",
+    "huber": "identity",
+    "lambdarank": "identity",
+    "mape": "identity",
+    "multiclass": "softmax",
+    "multiclassova": "sigmoid",
+    "poisson": "exp",
+    "quantile": "identity",
+    "rank_xendcg": "identity",
+    "regression": "identity",
+    "regression_l1": "identity",
+    "tweedie": "exp",
+    "xentlambda": "softplus",
+    "xentropy": "sigmoid",
+}
+_CLASSIFYING = {"binary", "cross_entropy", "xentropy"}
+
+
+def outputs(
+    line: str,
+    score_count: int,
+    divisor: int,
+    labels: tuple[Label, ...] | None,
+    sigmoid: float | None,
+) -> tuple[Output, ...]:
+    """From the file's objective line.
+
+    `labels` are the scikit-learn wrapper's, if there was one: empty for a regressor.
+    `sigmoid` is a live model's, of which the line keeps only six digits.
+    """
+    name, *words = line.split()
+    settings = {key: value for key, _, value in (word.partition(":") for word in words)}
+    unknown = (
+        [name] if name not in _LINKS else sorted(settings.keys() - {"sigmoid", "sqrt", "num_class"})
+    )
+    if unknown:
+        raise UnsupportedError(
+            f"the LightGBM objective {one_line(line)} is not supported; "
+            "docs/models.md lists those that are"
+        )
+    link = "signed_square" if "sqrt" in settings and _LINKS[name] == "identity" else _LINKS[name]
+    scale = float(sigmoid or settings["sigmoid"]) if "sigmoid" in settings else 1.0
+    demand(scale > 0, "its sigmoid is not positive")
+    if name.startswith("multiclass"):
+        demand(int(settings["num_class"]) == score_count, "classes and scores differ")
+        labels = labels or tuple(range(score_count))
+        return (Output("", labels, score_count, link, divisor, scale),)
+    if labels is None:
+        labels = (0, 1) if name in _CLASSIFYING else ()
+    if not labels or name == "custom":
+        return (Output(link=link, divisor=divisor, scale=scale),) * score_count
+    if len(labels) == 1:
+        labels *= 2  # a model that saw one class still gives two probabilities
+    return (Output("", labels, 1, link, divisor, scale, _cutoff(link, divisor, scale)),)
+
+
+@functools.cache
+def _cutoff(link: Link, divisor: int, scale: float) -> float:
+    """The largest raw score at which `p` is not above `1 - p`, by the C library's own exp."""
+
+    def is_first_class(raw: Array) -> Array:
+        z = min(max(float(raw[0]) / divisor * scale, -700.0), 700.0)
+        p = {
+            "identity": z,
+            "signed_square": z * abs(z),
+            "exp": math.exp(z),
+            "softplus": math.log1p(math.exp(z)),
+            "sigmoid": 1 / (1 + math.exp(-z)),
+        }[link]
+        return np.array([p <= 1 - p])
+
+    return float(last_where(is_first_class, 1, np.float64)[0])

@@ -1,0 +1,55 @@
+"""LightGBM's text format, as sections of keys and values."""
+
+import json
+import re
+from typing import NamedTuple
+
+from treec.errors import UnsupportedError
+from treec.importers.common import one_line
+from treec.ir.arrays import demand
+
+Section = dict[str, str]
+
+_VERSIONS = ("v2", "v3", "v4")
+
+
+class Document(NamedTuple):
+    header: Section
+    trees: list[Section]
+    declared_categorical: str  # the parameter categorical_feature
+    category_lists: list[list[object]]  # of the data frame's categorical columns, in order
+
+
+def parse(text: str) -> Document:
+    body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
+    header, *trees = map(_section, body.split("\nTree="))
+    if header["version"] not in _VERSIONS:
+        raise UnsupportedError(
+            f"the LightGBM model has format {one_line(header['version'])}, and treec reads "
+            f"{', '.join(_VERSIONS)}; upgrade treec"
+        )
+    # LightGBM 2.0 and 2.1 mark the end of the trees only by what follows.
+    demand(bool(end) or "\nfeature importances:" in body, "the LightGBM file is cut off")
+    tail = tail or body
+    _demand_whole_tail(tail)
+    if "tree_sizes" in header:
+        demand(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
+    declared = re.search(r"^\[categorical_feature: (.*)\]$", tail, re.MULTILINE)
+    _, found, lists = tail.rpartition("\npandas_categorical:")
+    return Document(
+        header, trees, declared[1] if declared else "", (json.loads(lists) or []) if found else []
+    )
+
+
+def _section(text: str) -> Section:
+    lines = text.partition("\n\n")[0].split("\n")[1:]
+    return {key: value for key, _, value in (line.partition("=") for line in lines) if key}
+
+
+def _demand_whole_tail(tail: str) -> None:
+    """The categories come last, so a file cut off after its trees would quietly lose them."""
+    _, started, parameters = tail.partition("\nparameters:")
+    _, ended, rest = parameters.partition("\nend of parameters")
+    demand(re.search(r"\nfeature.importances:", tail) is not None, "the LightGBM file is cut off")
+    demand(bool(ended) or not started, "the LightGBM file is cut off")
+    demand(not rest.strip() or "\npandas_categorical:" in rest, "the LightGBM file is cut off")

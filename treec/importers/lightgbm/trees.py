@@ -1,0 +1,177 @@
+"""LightGBM's trees. All of their nodes are converted at once, since most trees are small.
+
+The text lists a tree's splits and its leaves apart. Here its nodes are the splits, then the leaves.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treec.importers.common import derive, replacing
+from treec.importers.lightgbm.text import Section
+from treec.ir import Array, Input, Linear, Statistics, StepList, Tree, binary_tree
+from treec.ir.arrays import demand, demand_offsets, offsets, owners
+from treec.ir.floats import just_below
+from treec.ir.steps import Replace, Truncate
+
+ZERO = float(np.float32(1e-35))  # LightGBM takes a number this small, of either sign, as zero
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two say what is missing
+_NOTHING, _ZEROS, _NAN = 0, 1, 2
+
+
+class _Nodes:
+    """Reads one field of every tree into one array."""
+
+    def __init__(self, trees: Sequence[Section]) -> None:
+        self._trees = trees
+        leaf_counts = np.array([int(tree["num_leaves"]) for tree in trees], np.int64)
+        listed = [tree["leaf_value"].count(" ") + 1 for tree in trees]
+        demand(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
+        self._leaf_counts = leaf_counts
+        self.first = offsets(2 * leaf_counts - 1)
+        tree = owners(self.first)
+        self.place = np.arange(len(tree)) - self.first[tree]
+        self.split_count = leaf_counts[tree] - 1
+        self.is_split = self.place < self.split_count
+
+    def read(self, split_key: str, dtype: Any) -> Array:
+        column = np.zeros(len(self.place), dtype)
+        column[self.is_split] = self._numbers(split_key, self._leaf_counts - 1, dtype)
+        return column
+
+    def read_both(self, name: str) -> Array:
+        """A field of splits and of leaves; NaN where the file leaves it out."""
+        column = np.full(len(self.place), np.nan)
+        for key, is_leaf in ((f"internal_{name}", False), (f"leaf_{name}", True)):
+            listed = np.array([bool(tree.get(key)) for tree in self._trees], bool)
+            counts = (self._leaf_counts - 1 + is_leaf) * listed
+            places = (self.is_split != is_leaf) & np.repeat(listed, np.diff(self.first))
+            column[places] = self._numbers(key, counts, np.float64)
+        return column
+
+    def read_children(self, key: str) -> Array:
+        child = self.read(key, np.int64)
+        demand(~self.is_split | (child < self.split_count), "a split leads out of its tree")
+        return np.where(self.is_split, np.where(child < 0, self.split_count + ~child, child), -1)
+
+    def _numbers(self, key: str, counts: Array, dtype: Any) -> Array:
+        lines = [tree.get(key, "").strip() for tree in self._trees]
+        listed = [line.count(" ") + 1 if line else 0 for line in lines]
+        demand(np.array_equal(listed, counts), f"{key} has the wrong length")
+        return _numbers(" ".join(lines), dtype)
+
+
+def build_trees(
+    trees: Sequence[Section],
+    score_count: int,
+    inputs: Sequence[Input],
+    steps: StepList,
+    dense: bool,
+) -> tuple[Tree, ...]:
+    nodes = _Nodes(trees)
+    slots, decision = nodes.read("split_feature", np.int64), nodes.read("decision_type", np.int64)
+    demand((slots >= 0) & (slots < len(inputs)), "a split's feature is unknown")
+    demand((decision >= 0) & (decision >> 2 <= _NAN), "a split's type is unknown")
+    by_category, missing_type = decision & _CATEGORICAL > 0, decision >> 2
+    by_zeros = ~by_category & (missing_type == _ZEROS)
+
+    numbers = _numeric_features(steps, inputs)
+    codes = derive(steps, numbers, slots[by_category], Truncate)
+    nonzero = derive(steps, numbers, slots[by_zeros], replacing(-ZERO, ZERO, np.nan))
+    feature = np.select([by_category, by_zeros], [codes[slots], nonzero[slots]], numbers[slots])
+    linears = _linear_leaves(trees, steps, numbers, dense)
+
+    thresholds = nodes.read("threshold", np.float64)
+    cuts = _around_zero(thresholds) if dense else thresholds
+    default_left = np.where(missing_type == _NOTHING, thresholds >= 0, decision & _DEFAULT_LEFT > 0)
+    missing_left = default_left & ~by_category
+    left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
+    values = nodes.read_both("value")
+    values[nodes.is_split & ~np.isfinite(values)] = 0.0
+    rows = nodes.read_both("count")
+    gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
+    # Leaves keep LightGBM's numbers, and the splits are numbered after them.
+    ids = nodes.place + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count)
+
+    built, first = [], nodes.first.tolist()
+    for index, tree in enumerate(trees):
+        own = slice(first[index], first[index + 1])
+        built.append(
+            binary_tree(
+                left=left[own],
+                right=right[own],
+                feature=feature[own],
+                cut=cuts[own],
+                missing_left=missing_left[own],
+                values=values[own],
+                left_sets=_category_sets(tree, by_category[own], thresholds[own]),
+                first_score=index % score_count,
+                ids=ids[own],
+                linear=linears[index],
+                statistics=Statistics(rows=rows[own], criterion="Gain", statistic=gain[own]),
+            )
+        )
+        demand(built[-1].node_count == own.stop - own.start, "a tree has a node without a parent")
+    return tuple(built)
+
+
+def _numbers(text: str, dtype: Any) -> Array:
+    return np.array(text.split(), dtype)
+
+
+def _numeric_features(steps: StepList, inputs: Sequence[Input]) -> Array:
+    """The slots. An ordered category is compared as its code, and is missing if it is unseen."""
+    ordinal = np.flatnonzero([column.kind == "ordinal" for column in inputs])
+    unseen = np.array([len(inputs[place].categories) for place in ordinal])
+    return derive(
+        steps,
+        np.arange(len(inputs)),
+        ordinal,
+        lambda features: Replace(features, unseen, unseen, np.full(len(unseen), np.nan)),
+    )
+
+
+def _around_zero(thresholds: Array) -> Array:
+    """Move thresholds out of the band that a dense row's values are flushed to zero in."""
+    edge = np.where(thresholds < 0, just_below(-ZERO), ZERO)
+    return np.where(np.abs(thresholds) <= ZERO, edge, thresholds)
+
+
+def _category_sets(tree: Section, by_category: Array, thresholds: Array) -> dict[int, Array]:
+    nodes = by_category.nonzero()[0]
+    if not len(nodes):
+        return {}
+    first, words = _numbers(tree["cat_boundaries"], np.int64), tree["cat_threshold"].split()
+    demand_offsets(first, len(nodes), words, "cat_boundaries")
+    numbers = thresholds[nodes]
+    demand(np.array_equal(np.sort(numbers), np.arange(len(nodes))), "a category set is unknown")
+    bits = np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little")
+    sets = np.split(bits, 32 * first[1:-1])
+    return {n: sets[int(k)].nonzero()[0] for n, k in zip(nodes.tolist(), numbers, strict=True)}
+
+
+def _linear_leaves(
+    trees: Sequence[Section], steps: StepList, numbers: Array, dense: bool
+) -> list[Linear | None]:
+    slots = {
+        index: _numbers(tree["leaf_features"], np.int64)
+        for index, tree in enumerate(trees)
+        if tree.get("is_linear", "0") != "0"
+    }
+    used = np.concatenate([np.zeros(0, np.int64), *slots.values()])
+    demand((used >= 0) & (used < len(numbers)), "a linear leaf's feature is unknown")
+    features = derive(steps, numbers, used, replacing(-ZERO, ZERO, 0.0)) if dense else numbers
+    linears: list[Linear | None] = [None] * len(trees)
+    for index, terms in slots.items():
+        tree = trees[index]
+        at_splits = np.zeros(int(tree["num_leaves"]) - 1, np.int64)
+        constants = np.append(at_splits, _numbers(tree["leaf_const"], np.float64))
+        first = offsets(np.append(at_splits, _numbers(tree["num_features"], np.int64)))
+        coefficients = _numbers(tree["leaf_coeff"], np.float64)
+        demand(len(constants) == 2 * len(at_splits) + 1, "leaf_const has the wrong length")
+        demand(len(coefficients) == len(terms), "leaf_coeff has the wrong length")
+        demand_offsets(first, len(constants), terms, "num_features")
+        linears[index] = Linear(constants, first, features[terms], coefficients)
+    return linears

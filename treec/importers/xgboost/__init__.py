@@ -1,0 +1,185 @@
+"""XGBoost models, read from the library's own JSON or UBJSON without the library."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treec.errors import UnsupportedError
+from treec.importers.common import Options, as_labels, one_line, refusing_damage, unfitted
+from treec.importers.xgboost import objectives, ubjson
+from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
+from treec.importers.xgboost.trees import Document, build_trees, node_values
+from treec.ir import Array, Combine, Label, Model, Provenance, StepList
+from treec.ir.arrays import demand
+from treec.ir.model import MAX_SCORES
+
+# XGBoost adds keys when it changes what a model means, so an unknown one is refused.
+_FOREST_KEYS = {
+    "cats",
+    "gbtree_model_param",
+    "iteration_indptr",
+    "tree_info",
+    "trees",
+    "weight_drop",
+}
+_TREE_KEYS = {
+    *("base_weights", "categories", "categories_nodes", "categories_segments", "categories_sizes"),
+    *("default_left", "id", "leaf_child_counts", "leaf_weights", "left_children", "loss_changes"),
+    *("parents", "right_children", "split_conditions", "split_indices", "split_type"),
+    *("sum_hessian", "tree_param"),
+}
+
+
+class _Caller(NamedTuple):
+    """What the object around the trees adds to their meaning."""
+
+    classifies: bool | None = None
+    labels: tuple[Label, ...] = ()
+    missing: float | None = None
+    stops_at_best: bool = True
+    predicts_in_place: bool = False
+
+
+def read(data: bytes, options: Options) -> Model:
+    with refusing_damage("the XGBoost file"):
+        document = parse(data)
+        wrapper = json.loads(document["learner"].get("attributes", {}).get("scikit_learn", "{}"))
+        kind = str(wrapper.get("_estimator_type") or wrapper.get("type", "")).lower()
+        caller = _Caller(
+            classifies="classifier" in kind if kind else None,
+            labels=as_labels(wrapper.get("_le", wrapper).get("classes_", ())),
+            missing=wrapper.get("missing"),
+        )
+        return _build(document, caller, options)
+
+
+def convert(source: Any, options: Options) -> Model:
+    """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
+    if hasattr(source, "save_raw"):
+        booster, caller = source, _Caller(stops_at_best=False)
+    elif hasattr(source, "_Booster"):
+        booster = source.get_booster()
+        caller = _Caller(hasattr(source, "predict_proba"), (), source.missing, True, True)
+    elif hasattr(source, "get_booster"):
+        raise unfitted(source)
+    else:
+        raise UnsupportedError(f"{type(source).__name__} is not a model; give a fitted Booster")
+    try:
+        saved = booster.save_raw("ubj")
+    except ValueError:
+        raise unfitted(source) from None
+    return _build(ubjson.loads(bytes(saved)), caller, options)
+
+
+def parse(data: bytes) -> Any:
+    is_binary = data[:1] == b"{" and data[1:2] in b"iUIlL#"
+    return ubjson.loads(data) if is_binary else json.loads(data)
+
+
+def _build(document: Document, caller: _Caller, options: Options) -> Model:
+    version, learner = _version(document), document["learner"]
+    booster, objective = learner["gradient_booster"], learner["objective"]["name"]
+    forest = _forest(booster)
+    inputs, base = read_inputs(learner, forest), _base(learner, objective, version)
+    notes = notes_on_codes(inputs)
+
+    total = count = len(forest["trees"])
+    if caller.stops_at_best and not options.all_rounds:
+        count = _trees_to_best_round(learner.get("attributes", {}), forest, len(base))
+    if count < total:
+        notes.append(
+            f"Using the {count} trees up to the best round, of {total}; "
+            "--all-rounds (in Python, all_rounds=True) uses them all."
+        )
+    trees, first_scores = forest["trees"][:count], list(map(int, forest["tree_info"][:count]))
+    demand(all(0 <= score < len(base) for score in first_scores), "a tree has no score")
+    values = [node_values(tree) for tree in trees]
+    weights = booster.get("weight_drop", forest.get("weight_drop"))
+    if weights is not None:
+        demand(len(weights) == total, "trees and weights differ")
+        # Until the weights moved in beside the trees, the wrapper's path rounded differently.
+        through_base = caller.predicts_in_place and "weight_drop" in booster
+        shifts = base[first_scores] if through_base else np.zeros(count, np.float32)
+        scales = np.asarray(weights, np.float32)[:count]
+        values = [(b + v - b) * w for v, b, w in zip(values, shifts, scales, strict=True)]
+
+    missing = caller.missing if options.missing is None else options.missing
+    missing = np.nan if missing is None else float(missing)
+    steps = StepList(len(inputs))
+    built = build_trees(trees, first_scores, values, steps, missing)
+    method = f"{'gbtree' if weights is None else 'dart'} {objective}"
+    settings: dict[str, Label] = {} if np.isnan(missing) else {"missing": str(missing)}
+    return Model(
+        inputs=inputs,
+        steps=tuple(steps.steps),
+        trees=built,
+        combine=Combine(tuple(base.tolist()), "float32"),
+        outputs=objectives.outputs(objective, len(base), caller.classifies, caller.labels),
+        value_type="float32",
+        integers_as="float32",
+        named_inputs=bool(learner.get("feature_names")),
+        provenance=Provenance(
+            "XGBoost", ".".join(map(str, version)), method, settings, tuple(notes)
+        ),
+    )
+
+
+def _version(document: Document) -> tuple[int, ...]:
+    major, minor, patch = map(int, document["version"])
+    if not 1 <= major <= 3:
+        raise UnsupportedError(
+            f"the model was saved by XGBoost {major}.{minor}.{patch}, and treec reads versions "
+            "1 to 3; upgrade treec, or save the model with one of those"
+        )
+    return major, minor, patch
+
+
+def _forest(booster: Document) -> Document:
+    if booster["name"] not in ("gbtree", "dart"):
+        raise UnsupportedError(
+            f"the XGBoost booster {one_line(booster['name'])} is not supported; use gbtree or dart"
+        )
+    forest: Document = booster.get("gbtree", booster)["model"]
+    unknown = (forest.keys() - _FOREST_KEYS).union(
+        *(t.keys() - _TREE_KEYS for t in forest["trees"])
+    )
+    if unknown:
+        raise UnsupportedError(
+            f"the XGBoost model holds {one_line(min(unknown))}, which this treec does not know; "
+            "upgrade treec, or save the model with XGBoost 3.4 or older"
+        )
+    count = int(forest["gbtree_model_param"]["num_trees"])
+    demand(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
+    demand([tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order")
+    return forest
+
+
+def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
+    """Each score's float32 starting value."""
+    parameters = learner["learner_model_param"]
+    count = max(int(parameters["num_class"]), int(parameters.get("num_target", 1)))
+    demand(0 < count <= MAX_SCORES, f"it claims {count:,} scores")
+    scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
+    demand(len(scores) in (1, count), "base_score has the wrong length")
+    margins = objectives.base_margins(scores, objectives.link_of(objective), version)
+    return np.broadcast_to(margins, count)
+
+
+def _trees_to_best_round(attributes: Document, forest: Document, score_count: int) -> int:
+    total = len(forest["trees"])
+    if "best_iteration" not in attributes:
+        return total
+    rounds = int(attributes["best_iteration"]) + 1
+    demand(rounds > 0, "best_iteration is negative")
+    if "iteration_indptr" in forest:
+        ends = forest["iteration_indptr"]
+        count = int(ends[min(rounds, len(ends) - 1)])
+    elif "num_parallel_tree" in forest["gbtree_model_param"]:
+        count = rounds * score_count * int(forest["gbtree_model_param"]["num_parallel_tree"])
+    elif score_count > 1:
+        count = rounds * score_count * list(forest["tree_info"]).index(1)
+    else:
+        count = int(attributes.get("best_ntree_limit", rounds))
+    demand(count > 0 or total == 0, "its best round has no trees")
+    return min(count, total)

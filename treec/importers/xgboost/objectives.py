@@ -1,0 +1,88 @@
+"""XGBoost's objectives: the base margin, the link and the class."""
+
+import ctypes
+import functools
+import sys
+
+import numpy as np
+
+from treec.errors import UnsupportedError
+from treec.importers.common import one_line
+from treec.ir import Array, Label, Link, Output
+from treec.ir.floats import last_where
+
+_LINKS: dict[str, Link] = {
+    "binary:hinge": "step",
+    "binary:logistic": "sigmoid",
+    "binary:logitraw": "identity",
+    "count:poisson": "exp",
+    "multi:softmax": "softmax",
+    "multi:softprob": "softmax",
+    "rank:map": "identity",
+    "rank:ndcg": "identity",
+    "rank:pairwise": "identity",
+    "reg:absoluteerror": "identity",
+    "reg:gamma": "exp",
+    "reg:linear": "identity",
+    "reg:logistic": "sigmoid",
+    "reg:pseudohubererror": "identity",
+    "reg:quantileerror": "identity",
+    "reg:squarederror": "identity",
+    "reg:squaredlogerror": "identity",
+    "reg:tweedie": "exp",
+    "survival:aft": "exp",
+    "survival:cox": "exp",
+}
+_CLASSIFYING = {"binary:hinge", "binary:logistic"}
+
+
+def link_of(objective: str) -> Link:
+    if objective not in _LINKS:
+        raise UnsupportedError(
+            f"the XGBoost objective {one_line(objective)} is not supported; "
+            "docs/models.md lists those that are"
+        )
+    return _LINKS[objective]
+
+
+def base_margins(base_score: Array, link: Link, version: tuple[int, ...]) -> Array:
+    """The file keeps the base score after the link; XGBoost undoes that in float32."""
+    one, margin = np.float32(1), np.float32(1e-6)
+    if link == "sigmoid":
+        share = np.clip(base_score, margin, one - margin) if version >= (3, 2) else base_score
+        return -_logf(one / share - one)
+    return _logf(base_score) if link == "exp" else base_score
+
+
+def outputs(
+    objective: str, score_count: int, classifies: bool | None, labels: tuple[Label, ...]
+) -> tuple[Output, ...]:
+    """`classifies` is what the scikit-learn wrapper says, if there was one."""
+    link = link_of(objective)
+    if link == "softmax":
+        labels = labels or tuple(range(score_count))
+        return (Output(labels=labels, width=score_count, link=link),)
+    if not (objective in _CLASSIFYING if classifies is None else classifies):
+        return (Output(link=link),) * score_count
+    labels = labels if len(labels) == 2 and score_count == 1 else (0, 1)
+    return (Output(labels=labels, link=link, cutoff=_cutoff(link)),) * score_count
+
+
+@functools.cache
+def _cutoff(link: Link) -> float:
+    """The largest margin whose linked float32 value is not above one half."""
+    if link in ("identity", "step"):
+        return 0.5 if link == "identity" else 0.0
+
+    def is_first_class(margin: Array) -> Array:
+        power = np.exp(margin.astype(np.float64) * (1 if link == "exp" else -1)).astype(np.float32)
+        return (power if link == "exp" else 1 / (power + 1)) <= 0.5
+
+    return float(last_where(is_first_class, 1, np.float32)[0])
+
+
+def _logf(values: Array) -> Array:
+    """The C library's own logf, which XGBoost calls and numpy's differs from in the last bit."""
+    logf = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).logf
+    logf.argtypes, logf.restype = [ctypes.c_float], ctypes.c_float
+    return np.array([logf(value) for value in values.tolist()], np.float32)

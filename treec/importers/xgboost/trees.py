@@ -1,0 +1,119 @@
+"""XGBoost's trees. All of their nodes are converted at once, since most trees are small."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treec.importers.common import derive, fill_inner_values, replacing
+from treec.ir import Array, Statistics, StepList, Tree, binary_tree
+from treec.ir.arrays import demand, offsets
+from treec.ir.floats import just_below
+from treec.ir.steps import Cast, Truncate
+
+Document = dict[str, Any]
+
+_CATEGORY_LIMIT = 2**24
+
+
+def build_trees(
+    trees: Sequence[Document],
+    first_scores: Sequence[int],
+    values: Sequence[Array],
+    steps: StepList,
+    missing: float,
+) -> tuple[Tree, ...]:
+    """The trees, over the slots of `steps`. `values` has each tree's table from `node_values`."""
+    sizes = [len(tree["left_children"]) for tree in trees]
+
+    def column(key: str, dtype: Any, optional: bool = False) -> Array:
+        if optional and not any(len(tree.get(key, ())) for tree in trees):
+            return np.zeros(sum(sizes), dtype)
+        demand([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
+        return np.concatenate([np.zeros(0, dtype), *(np.asarray(t[key], dtype) for t in trees)])
+
+    left, right = column("left_children", np.int64), column("right_children", np.int64)
+    demand(left >= -1, "a split leads out of its tree")
+    splits = left >= 0
+    by_category = splits & (column("split_type", np.int64, optional=True) == 1)
+    slots = np.where(splits, column("split_indices", np.int64), 0)
+    demand((slots >= 0) & (slots < steps.feature_count), "a split's feature is unknown")
+    numbers, codes = _features(steps, missing, slots[by_category])
+    feature = np.where(by_category, codes[slots], numbers[slots])
+
+    # The members of a category set go right in XGBoost, and left in `binary_tree`.
+    demand(~splits | (right >= 0), "a split leads out of its tree")
+    left, right = np.where(by_category, right, left), np.where(by_category, left, right)
+    missing_left = column("default_left", bool) ^ by_category
+    thresholds = column("split_conditions", np.float32)
+    cuts = just_below(thresholds, np.float32)
+    never_left = splits & ~by_category & (thresholds == -np.inf)
+    cover = column("sum_hessian", np.float64, optional=True)
+    gain = np.where(splits, column("loss_changes", np.float64, optional=True), np.nan)
+
+    built, first = [], offsets(sizes).tolist()
+    for index, tree in enumerate(trees):
+        nodes = slice(first[index], first[index + 1])
+        sets = _category_sets(tree, by_category[nodes])
+        sets.update(dict.fromkeys(never_left[nodes].nonzero()[0].tolist(), np.zeros(0)))
+        built.append(
+            binary_tree(
+                left=left[nodes],
+                right=right[nodes],
+                feature=feature[nodes],
+                cut=cuts[nodes],
+                missing_left=missing_left[nodes],
+                values=values[index],
+                left_sets=sets,
+                first_score=first_scores[index],
+                statistics=Statistics(cover=cover[nodes], criterion="Gain", statistic=gain[nodes]),
+            )
+        )
+    fill_inner_values(built)
+    return tuple(built)
+
+
+def node_values(tree: Document) -> Array:
+    """A float32 table with a line for each node, which is zero at inner nodes."""
+    is_leaf = np.asarray(tree["left_children"], np.int64) < 0
+    demand(int(tree["tree_param"]["num_nodes"]) == len(is_leaf), "a tree's node count is false")
+    width = int(tree["tree_param"].get("size_leaf_vector", 1))
+    if width <= 1:
+        values = np.asarray(tree["split_conditions"], np.float32).reshape(len(is_leaf), 1)
+    elif "leaf_weights" in tree:
+        table = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width)
+        lines = np.where(is_leaf, tree["right_children"], 0)
+        demand(lines >= 0, "a leaf has no values")
+        demand(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
+        values = table[lines]
+    else:
+        values = np.asarray(tree["base_weights"], np.float32).reshape(len(is_leaf), width)
+    return np.where(is_leaf[:, None], values, np.float32(0))
+
+
+def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Array, Array]:
+    """For each slot, the feature that thresholds see and the one that category sets see."""
+    numbers = steps.add(Cast(np.arange(steps.feature_count), "float32"))
+    if not np.isnan(missing):
+        code = float(np.float32(missing))
+        numbers = steps.add(replacing(code, code, np.nan)(numbers))
+    # No negative number is a category, not even one that would truncate to zero.
+    below_zero = float(just_below(0.0, np.float32))
+    codes = derive(steps, numbers, categorical, replacing(-1.0, below_zero, -1.0), Truncate)
+    return numbers, codes
+
+
+def _category_sets(tree: Document, by_category: Array) -> dict[int, Array]:
+    nodes = by_category.nonzero()[0].tolist()
+    if not nodes:
+        return {}
+    members = np.asarray(tree["categories"], np.int64)
+    first = offsets(np.asarray(tree["categories_sizes"], np.int64))
+    demand(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")
+    demand(first[-1] == len(members) and (np.diff(first) >= 0).all(), "a category set is cut off")
+    demand((members >= 0) & (members < _CATEGORY_LIMIT), "a category is out of range")
+    sets = dict(
+        zip(map(int, tree["categories_nodes"]), np.split(members, first[1:-1]), strict=True)
+    )
+    demand(all(node in sets for node in nodes), "a categorical split has no categories")
+    return {node: sets[node] for node in nodes}
