@@ -1,6 +1,6 @@
 """What a user can choose about the C."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from treec.errors import OptionError
 
@@ -37,3 +37,14 @@ class Options:
     @property
     def on_chip(self) -> bool:
         return self.cpu != "host"
+
+    def arguments(self) -> list[str]:
+        """The same choices on the command line."""
+        words = []
+        for option in fields(self):
+            value, flag = getattr(self, option.name), option.name.replace("_", "-")
+            if value != option.default and isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            elif value != option.default or option.name == "name":
+                words += [f"--{flag}", value]
+        return words

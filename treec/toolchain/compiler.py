@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from treec.toolchain.cache import cached, make_key
 
 EXACT_FLAGS = ("-std=c99", "-ffp-contract=off")
 LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+_CAUSE = re.compile("error|undefined|no space", re.IGNORECASE)
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 NATIVE_FLAGS = ("-O2", "-march=native" if _IS_X86 else "-mcpu=native")
 
@@ -43,7 +45,7 @@ class Compiler:
             ) from error
         if done.returncode:
             lines = done.stderr.splitlines() or [f"exit code {done.returncode}"]
-            cause = next((line for line in lines if "error" in line.lower()), lines[0])
+            cause = next((line for line in lines if _CAUSE.search(line)), lines[0])
             raise ToolError(f"{name} failed: {cause.strip()}") from RuntimeError(done.stderr)
         return done.stdout
 

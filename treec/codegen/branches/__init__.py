@@ -1,0 +1,79 @@
+"""The `branches` back end for a host: if/else in the user's names, for people to read.
+
+Each tree is a function that returns a leaf's number, which the combiner looks up. A lone
+classification tree is also written out with its classes, so that `predict` reads as the tree does.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.branches.expressions import Expressions
+from treec.codegen.branches.layout import Ending, Function, lay_out
+from treec.codegen.combiner import plan_combiner
+from treec.codegen.context import Context, Plan
+from treec.codegen.literals import numbers
+from treec.ir import Tree
+from treec.passes.leaves import lone_predictions
+
+Results = dict[Ending, tuple[object, str]]  # what to return, and a comment
+
+
+@dataclass(frozen=True)
+class TreePlan:
+    functions: list[Function]
+    leaves: Results
+
+
+def plan(context: Context) -> Plan:
+    combiner, expressions = plan_combiner(context), Expressions(context)
+    trees = [
+        TreePlan(lay_out(tree, expressions), _leaf_numbers(context, index))
+        for index, tree in enumerate(context.model.trees)
+    ]
+    values = {
+        "combiner": combiner,
+        "trees": trees,
+        "classes": _classes(context) if combiner.classes else None,
+        "helpers": expressions.helpers,
+        "range_tables": expressions.tables,
+    }
+    return Plan("c/branches.c.j2", values, summary="if/else", flags=("-O2",))
+
+
+def _endings(context: Context, tree: int) -> dict[Ending, int]:
+    leaves, (start, end) = context.graph.leaves, context.graph.first_leaf[tree : tree + 2].tolist()
+    endings = zip(
+        leaves.nodes[start:end].tolist(), (leaves.ids[start:end] < 0).tolist(), strict=True
+    )
+    return {ending: leaf for leaf, ending in enumerate(endings, start)}
+
+
+def _leaf_numbers(context: Context, tree: int) -> Results:
+    leaves, endings = context.graph.leaves, _endings(context, tree)
+    own = list(endings.values())
+    notes = [f"node {node}" if node >= 0 else "no prediction" for node in leaves.ids[own].tolist()]
+    if leaves.values.shape[1] == 1 and not leaves.linear:
+        values = numbers(leaves.values[own])
+        notes = [f"{n}: {value.rstrip('f')}" for n, value in zip(notes, values, strict=True)]
+    return dict(zip(endings, zip(own, notes, strict=True), strict=True))
+
+
+def _classes(context: Context) -> Results:
+    tree, members = context.model.trees[0], context.interface.classes[0].members
+    classes = lone_predictions(context.model, context.graph.leaves)
+    assert classes is not None
+    results: Results = {}
+    for (node, declines), leaf in _endings(context, 0).items():
+        chosen = int(classes[leaf, 0])
+        result = f"{context.names.prefix.upper()}_NONE" if declines else members[chosen].identifier
+        evidence = "" if declines else _evidence(tree, node, chosen)
+        results[node, declines] = result, f"node {tree.node_ids[node]}{evidence}"
+    return results
+
+
+def _evidence(tree: Tree, node: int, chosen: int) -> str:
+    counts = tree.statistics and tree.statistics.class_counts
+    if counts is None or chosen >= counts.shape[1] or not 0 < (rows := counts[node].sum()) < np.inf:
+        return ""
+    return f": {counts[node, chosen] / rows:.0%} of {round(rows, 1):,g} row{'s' * int(rows != 1)}"

@@ -1,0 +1,123 @@
+"""The combiner: from the leaf that each tree reached to scores, classes and probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.context import Context
+from treec.codegen.literals import Table, c_type, narrowest_type, number, table
+from treec.errors import UnsupportedError
+from treec.ir import Linear, Model
+from treec.ir.floats import round_down
+from treec.passes import Leaves
+from treec.passes.leaves import lone_predictions
+from treec.reference.scores import first_sums
+
+
+@dataclass(frozen=True)
+class OutputPlan:
+    first_score: int
+    width: int
+    first_linked: int  # where its linked scores go, among the probabilities or values
+    is_margin: bool
+    cutoff: str
+    link: str
+    divisor: str | None
+    scale: str | None
+
+
+@dataclass(frozen=True)
+class LinearPlan:
+    constants: Table
+    first_terms: Table
+    features: Table
+    coefficients: Table
+
+
+@dataclass(frozen=True)
+class Combiner:
+    leaf_type: str
+    width: int  # values per leaf
+    values: Table
+    ids: Table
+    classes: Table | None  # per leaf, where one tree alone decides one class
+    linear: LinearPlan | None
+    first_scores: Table | None  # per tree, unless all are 0
+    widths: Table | None  # per tree, unless all are `width`
+    median_weights: Table | None
+    first_sums: Table
+    divisor: str | None
+    scale: str | None
+    last_base: Table | None
+    spreads_nan: bool  # from the score of a tree that declines, to all others
+    outputs: tuple[OutputPlan, ...]
+    links: frozenset[str]  # those that `predict` or `predict_proba` applies
+    suffix: str  # of the C library's functions on scores
+
+    @property
+    def finishes(self) -> bool:
+        """Whether sums need more work to become raw scores."""
+        return bool(self.divisor or self.scale or self.last_base or self.spreads_nan)
+
+
+def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
+    """`leaves` are the graph's, in the order in which the walker numbers them."""
+    model, graph = context.model, context.graph
+    if model.blends:
+        raise UnsupportedError(
+            "this model blends branches where a value is missing, which only the tables "
+            "back end can do; use --backend tables or auto"
+        )
+    leaves = graph.leaves if leaves is None else leaves
+    combine, dtype = model.combine, np.dtype(model.combine.score_type)
+    is_plain_classifier = model.is_classifier and len(model.outputs) == 1
+    lone = lone_predictions(model, leaves) if is_plain_classifier else None
+    is_linked = model.has_probabilities or not model.is_classifier
+    return Combiner(
+        leaf_type=c_type(narrowest_type(0, len(leaves))),
+        width=leaves.values.shape[1],
+        values=table(leaves.values),
+        ids=table(leaves.ids, context.interface.node_dtype),
+        classes=None if lone is None else table(lone),
+        linear=leaves.linear and _plan_linear(leaves.linear),
+        first_scores=table(graph.first_score) if graph.first_score.any() else None,
+        widths=table(graph.widths) if len(set(graph.widths.tolist())) > 1 else None,
+        median_weights=table(combine.weights, dtype) if combine.method == "median" else None,
+        first_sums=table(first_sums(combine)),
+        divisor=_factor(combine.divisor, dtype),
+        scale=_factor(combine.scale, dtype),
+        last_base=table(combine.base, dtype) if combine.base_last else None,
+        spreads_nan=context.interface.can_decline and model.score_count > 1,
+        outputs=plan_outputs(model, dtype),
+        links=frozenset(output.link for output in model.outputs if is_linked),
+        suffix="f" if dtype == np.float32 else "",
+    )
+
+
+def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:
+    plans, first_score, first_linked = [], 0, 0
+    for output in model.outputs:
+        plans.append(
+            OutputPlan(
+                first_score=first_score,
+                width=output.width,
+                first_linked=first_linked + output.is_binary_margin,
+                is_margin=output.is_binary_margin,
+                cutoff=number(round_down(output.cutoff, dtype), dtype),
+                link=output.link,
+                divisor=_factor(output.divisor, dtype),
+                scale=_factor(output.scale, dtype),
+            )
+        )
+        first_score += output.width
+        first_linked += max(1, len(output.labels))
+    return tuple(plans)
+
+
+def _factor(value: float, dtype: np.dtype) -> str | None:
+    return None if value == 1 else number(value, dtype)
+
+
+def _plan_linear(linear: Linear) -> LinearPlan:
+    arrays = (linear.constant, linear.first_term, linear.feature, linear.coefficient)
+    return LinearPlan(*map(table, arrays))

@@ -1,0 +1,88 @@
+"""What every back end starts from, and what it hands back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from treec.codegen.interface import Interface, describe
+from treec.codegen.names import Names
+from treec.codegen.options import Options
+from treec.errors import OptionError
+from treec.ir import Input, Model
+from treec.ir.text import TextHash
+from treec.passes import Graph, binarize, fold
+from treec.passes.row import Row, lay_out_row, with_sources
+
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+@dataclass(frozen=True)
+class Context:
+    model: Model  # folded for the input type
+    options: Options
+    names: Names
+    interface: Interface
+    row: Row
+    graph: Graph
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A back end's decisions. Its template extends c/model.c.j2, and sees `values` by name."""
+
+    template: str
+    values: dict[str, Any]
+    summary: str  # for the banner and for `emit`, as in "if/else"
+    header_template: str = "c/model.h.j2"
+    freestanding: bool = False  # if so, it includes only <stdint.h> and links nothing
+    flags: tuple[str, ...] = ()  # compiler flags that make it fast
+    notes: tuple[str, ...] = ()
+
+
+def input_dtype(model: Model, options: Options) -> np.dtype:
+    if options.input_type:
+        return np.dtype(_DTYPES.get(options.input_type, options.input_type))
+    return np.dtype("float32" if options.on_chip else model.value_type)
+
+
+def lower(model: Model, options: Options) -> Context:
+    dtype = input_dtype(model, options)
+    if dtype == np.float64 and options.cpu.startswith("atmega"):
+        raise OptionError("an ATmega has no 64-bit double; use --input-type float")
+    for column in model.inputs if dtype.kind != "f" else ():
+        _demand_fit(column, dtype)
+    folded = fold(model, dtype, missing=options.missing)
+    row = lay_out_row(folded, dtype)
+    graph = binarize(folded, row)
+    positions = [column.position for column in graph.columns]
+    positions += graph.leaves.linear.feature.tolist() if graph.leaves.linear else []
+    names = Names(options.name)
+    interface = describe(
+        folded,
+        names,
+        value_dtype=dtype,
+        score_dtype=np.dtype("float32" if options.on_chip else model.combine.score_type),
+        read=set(with_sources(folded, row.features[positions])),
+        missing=options.missing,
+    )
+    return Context(folded, options, names, interface, row, graph)
+
+
+def _demand_fit(column: Input, dtype: np.dtype) -> None:
+    """Refuse an integer type that cannot hold what the model is known to take."""
+    low, high = column.seen or (0, 0)
+    if column.categories:
+        low, high = 0, len(column.categories)
+    elif column.encoder:
+        low, high = 0, 0xFFFF if isinstance(column.encoder, TextHash) else 1
+    elif column.whole is False:
+        raise OptionError(
+            f"{dtype} cannot hold the fractions that {column.name!r} had in training; use "
+            "--input-type float, or fit the model on the raw integer readings"
+        )
+    if low < np.iinfo(dtype).min or high > np.iinfo(dtype).max:
+        raise OptionError(
+            f"{dtype} cannot hold {column.name!r}, which runs from {low:g} to {high:g}; "
+            "use a wider --input-type"
+        )

@@ -1,0 +1,140 @@
+"""The declarations that every back end gives: types, enums and functions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.literals import c_type, narrowest_type
+from treec.codegen.names import Names, quoted
+from treec.ir import Input, Model, Output
+
+
+@dataclass(frozen=True)
+class Member:
+    identifier: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class Enum:
+    type: str
+    subject: str  # the column's name, for a comment
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A function that fills an input's slots from its text."""
+
+    function: str
+    subject: str
+    input: Input
+    first_slot: int
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    value_dtype: np.dtype
+    score_dtype: np.dtype
+    node_dtype: np.dtype
+    slots: tuple[Member, ...]
+    categories: dict[int, Enum]  # by slot; the last member stands for any unseen label
+    encoders: tuple[Encoder, ...]
+    classes: tuple[Enum, ...]  # per output; none for a regressor
+    targets: tuple[str, ...]  # per output, for comments
+    unread: tuple[str, ...]  # identifiers of slots that no prediction depends on
+    takes_missing: bool
+    can_decline: bool
+    score_count: int
+    probability_count: int  # 0 if there is no predict_proba
+    tree_count: int
+
+    @property
+    def output_count(self) -> int:
+        return len(self.targets)
+
+    @property
+    def value_type(self) -> str:
+        return c_type(self.value_dtype)
+
+    @property
+    def score_type(self) -> str:
+        return c_type(self.score_dtype)
+
+    @property
+    def node_type(self) -> str:
+        return c_type(self.node_dtype)
+
+    @property
+    def prediction_type(self) -> str:
+        return f"{self.name}_class" if self.classes else f"{self.name}_score"
+
+
+def describe(
+    model: Model,
+    names: Names,
+    *,
+    value_dtype: np.dtype,
+    score_dtype: np.dtype,
+    read: set[int],
+    missing: bool,
+) -> Interface:
+    slots = model.slots
+    identifiers = [names.constant(slot.name) for slot in slots]
+    classes = tuple(_class_enum(output, names) for output in model.outputs if output.labels)
+    categories, encoders = {}, []
+    for place, (_, column) in enumerate(slots):
+        if column.categories:
+            categories[place] = _category_enum(column, names)
+        is_first = place == 0 or slots[place - 1].input is not column
+        if is_first and (column.encoder or any(isinstance(c, str) for c in column.categories)):
+            function = names.symbol("encode", column.name)
+            encoders.append(Encoder(function, quoted(column.name), column, place))
+    members = tuple(
+        Member(
+            identifier, _slot_comment(slot.name, slot.input, categories.get(place), place in read)
+        )
+        for place, (identifier, slot) in enumerate(zip(identifiers, slots, strict=True))
+    )
+    labels = sum(len(output.labels) for output in model.outputs)
+    return Interface(
+        name=names.prefix,
+        value_dtype=value_dtype,
+        score_dtype=score_dtype,
+        node_dtype=narrowest_type(-1, max(255, *(int(t.node_ids.max()) for t in model.trees))),
+        slots=members,
+        categories=categories,
+        encoders=tuple(encoders),
+        classes=classes,
+        targets=tuple(quoted(output.name) if output.name else "" for output in model.outputs),
+        unread=tuple(name for place, name in enumerate(identifiers) if place not in read),
+        takes_missing=missing and value_dtype.kind == "f",
+        can_decline=model.can_decline,
+        score_count=model.score_count,
+        probability_count=labels if model.has_probabilities else 0,
+        tree_count=len(model.trees),
+    )
+
+
+def _class_enum(output: Output, names: Names) -> Enum:
+    group = output.name or "class"
+    members = tuple(Member(names.constant(group, label), quoted(label)) for label in output.labels)
+    return Enum(f"{names.prefix}_class", quoted(group), members)
+
+
+def _category_enum(column: Input, names: Names) -> Enum:
+    members = [Member(names.constant(column.name, c), quoted(c)) for c in column.categories]
+    members.append(Member(names.constant(column.name, "unseen"), "any other label"))
+    return Enum(names.symbol(column.name), quoted(column.name), tuple(members))
+
+
+def _slot_comment(name: str, column: Input, categories: Enum | None, is_read: bool) -> str:
+    parts = [quoted(name)]
+    if categories:
+        parts.append(f"a {categories.type}")
+    elif column.encoder:
+        parts.append("filled from text")
+    elif column.seen:
+        parts.append(f"{column.seen[0]:g} to {column.seen[1]:g} in training")
+    return ", ".join(parts) + ("" if is_read else "; never read")

@@ -1,0 +1,98 @@
+"""Users' text in C: identifiers, comments and string literals. All escaping happens here."""
+
+import functools
+import re
+
+from anyascii import anyascii
+
+from treec.errors import UnsupportedError
+from treec.templating import template_texts
+
+MAX_STEM = 48
+MAX_STRING_BYTES = 4095  # the longest literal that C99 promises
+MAX_COMMENT = 200
+
+_SYMBOLS = {"<=": "le", ">=": "ge", "!=": "ne", "<": "lt", ">": "gt", "=": "eq"}
+_SYMBOLS |= {"+": "plus", "%": "pct", "&": "and", "#": "no"}
+_SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
+_STEM = re.compile(r"""(?:\}\}|~ \(?")_(\w+)""")  # {{ name }}_stem, or name ~ "_stem"
+# As a prefix or a file name, these would clash with the standard library's own.
+_STANDARD = re.compile(
+    r"m|fp|flt|l?dbl|u?int\d*|u?int(ptr|max|_least\d*|_fast\d*)|size|ptrdiff|sig|sig_atomic|wchar"
+    r"|wint|huge|exit|rand|seek|math|float|limits|string|features|time|std(int|def|lib|io|bool)",
+    re.IGNORECASE,
+)
+
+
+def stem(text: object) -> str:
+    """The readable ASCII core of an identifier; empty if the text has none."""
+    words = _SYMBOL.sub(lambda found: f" {_SYMBOLS[found[0]]} ", anyascii(str(text)))
+    words = re.sub(r"^\s*-(?=[\d.])", "minus ", words)
+    return re.sub(r"[^A-Za-z0-9]+", "_", words).strip("_")[:MAX_STEM].rstrip("_")
+
+
+def model_prefix(name: str) -> str:
+    """The prefix of every identifier, and the name of the files."""
+    prefix = stem(name) or "model"
+    if prefix[0].isdigit():
+        return f"model_{prefix}"
+    return f"{prefix}_model" if _STANDARD.fullmatch(prefix) else prefix
+
+
+@functools.cache
+def _template_stems() -> frozenset[str]:
+    """What the templates themselves put after the prefix."""
+    texts = template_texts((".c.j2", ".h.j2"))
+    return frozenset(found for text in texts for found in re.findall(_STEM, text))
+
+
+class Names:
+    """Hands out distinct identifiers for one model."""
+
+    def __init__(self, name: str) -> None:
+        self.prefix = model_prefix(name)
+        self._taken = set(_template_stems())
+        self._next_suffix: dict[str, int] = {}
+
+    def constant(self, *words: object) -> str:
+        return f"{self.prefix.upper()}_{self._claim(_join(words).upper())}"
+
+    def symbol(self, *words: object) -> str:
+        return f"{self.prefix}_{self._claim(_join(words).lower())}"
+
+    def _claim(self, wanted: str) -> str:
+        # A template may number its own identifiers, as in `tree_12`.
+        numbered = wanted.rstrip("0123456789")
+        base = claimed = wanted + "x" * (numbered != wanted and numbered in _template_stems())
+        while claimed in self._taken:
+            self._next_suffix[base] = suffix = self._next_suffix.get(base, 1) + 1
+            claimed = f"{base}_{suffix}"
+        self._taken.add(claimed)
+        return claimed
+
+
+def _join(words: tuple[object, ...]) -> str:
+    return "_".join(stem(word) or "x" for word in words)
+
+
+def comment(text: object) -> str:
+    """Text that can stand on one line of a block comment."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)[:MAX_COMMENT])
+    shown += "..." * (len(str(text)) > MAX_COMMENT)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)|(?<=[\\/])$", " ", shown)
+
+
+def quoted(text: object) -> str:
+    """A user's name or label, for a comment."""
+    return comment(f'"{text}"' if isinstance(text, str) else text)
+
+
+def string_literal(text: str) -> str:
+    """A literal that holds the text's UTF-8 bytes, written in ASCII."""
+    data = text.encode(errors="replace")
+    if len(data) > MAX_STRING_BYTES:
+        raise UnsupportedError(
+            f"the label {text[:30]!r}... is over {MAX_STRING_BYTES:,} bytes long; shorten it"
+        )
+    plain = (chr(b) if 32 <= b < 127 else f"\\{b:03o}" for b in data)
+    return '"' + "".join("\\" + c if c in ('"', "\\", "?") else c for c in plain) + '"'
