@@ -17,6 +17,7 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 @dataclass(frozen=True)
 class Case:
     name: str
+    key: str  # changes whenever the model might
     kind: str  # tree, forest or boosted
     input_type: str  # what treec's C takes
     estimator: Any
@@ -87,9 +88,10 @@ def load_case(name: str) -> Case:
         for library in ("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm")
         for package in importlib.metadata.distributions(name=library)
     ]
-    entry = cached(make_key(name, Path(__file__).read_bytes(), *versions), ".case", fit_into)
+    key = make_key(name, Path(__file__).read_bytes(), *versions)
+    entry = cached(key, ".case", fit_into)
     kind, _, input_type, _ = RECIPES[name]
-    return Case(name, kind, input_type, *pickle.loads(entry.read_bytes()))
+    return Case(name, key, kind, input_type, *pickle.loads(entry.read_bytes()))
 
 
 def _fit(name: str) -> tuple[Any, np.ndarray, np.ndarray]:

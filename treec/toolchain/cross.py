@@ -75,9 +75,14 @@ def find_cross_compiler(cpu: str) -> CrossCompiler:
 def _gcc(chip: Chip, path: str) -> CrossCompiler:
     gcc = Compiler((path,))
     name = f"{Path(path).stem} {gcc.run(['-dumpversion']).strip()}"
-    has_libc = os.path.isabs(gcc.run([*chip.gcc_flags, "-print-file-name=libc.a"]))
-    libraries = ("-nostartfiles", "-lm") if has_libc else ("-nostdlib", "-lgcc")
     target = chip.gcc_flags
+    has_libc, has_nano = (
+        os.path.isabs(gcc.run([*target, f"-print-file-name={file}"]))
+        for file in ("libc.a", "libc_nano.a")
+    )
+    libraries = ["-nostartfiles", "-lm"] if has_libc else ["-nostdlib", "-lgcc"]
+    if has_nano:
+        libraries.append("--specs=nano.specs")
     return CrossCompiler(chip, name, gcc, (*target, *_COMPILE), (*target, *libraries), has_libc)
 
 
