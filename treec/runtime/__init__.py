@@ -1,0 +1,1 @@
+"""Running the generated C: on this machine, or on an emulated chip."""
