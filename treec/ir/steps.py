@@ -63,6 +63,12 @@ class Arithmetic(BaseStep, frozen=True):
         demand(self.operation == "add" or self.operands.all(), "a step scales by zero")
 
 
+class Function(BaseStep, frozen=True):
+    """Apply numpy's function of this name to each feature. Outside its domain it gives NaN."""
+
+    name: Literal["abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p"]
+
+
 class Impute(BaseStep, frozen=True):
     """Put a value, rounded to the feature's type, in place of NaN."""
 
@@ -156,6 +162,23 @@ class Affine(BaseStep, frozen=True):
         demand_shape(self.weights, (self.width, len(self.features)), "weights")
 
 
+class Calculate(BaseStep, frozen=True):
+    """One float64 from two features; or from three, to choose the second where the first is not
+    0, the third where it is, and NaN where it is NaN."""
+
+    operation: Literal["add", "multiply", "divide", "choose"]
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def sources(self, output: int) -> list[int]:
+        return list(self.features.tolist())
+
+    def check(self) -> None:
+        demand_shape(self.features, (3 if self.operation == "choose" else 2,), "features")
+
+
 class HashLookup(BaseStep, frozen=True):
     """Look a combination of texts and conditions up in a table: CatBoost's category statistics.
 
@@ -202,5 +225,5 @@ class HashLookup(BaseStep, frozen=True):
 
 
 # Each output of these is a function of one feature, so lowering folds it into the tests.
-UnaryStep = Cast | Truncate | Arithmetic | Impute | Replace | Lookup | OneHot
-Step = UnaryStep | Affine | HashLookup
+UnaryStep = Cast | Truncate | Arithmetic | Function | Impute | Replace | Lookup | OneHot
+Step = UnaryStep | Affine | Calculate | HashLookup

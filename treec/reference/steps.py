@@ -10,7 +10,9 @@ from treec.ir.steps import (
     KEY_FACTOR,
     Affine,
     Arithmetic,
+    Calculate,
     Cast,
+    Function,
     HashLookup,
     Impute,
     Lookup,
@@ -68,9 +70,18 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
             for weight, column in zip(step.weights[output], columns, strict=True):
                 total += weight * column.astype(np.float64)
         return total
+    if isinstance(step, Calculate):
+        return _calculate(step, *(column.astype(np.float64) for column in columns))
     if isinstance(step, HashLookup):
         return step.values[table_lines(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
+
+
+@np.errstate(all="ignore")
+def _calculate(step: Calculate, first: Array, *others: Array) -> Array:
+    if step.operation == "choose":
+        return np.where(np.isnan(first), np.nan, np.where(first != 0, *others))
+    return _OPERATIONS[step.operation](first, *others)
 
 
 def combined_keys(parts: Sequence[Array]) -> Array:
@@ -107,6 +118,8 @@ def apply_unary(step: UnaryStep, output: int, x: Array) -> Array:
             work = np.float64 if step.wide else own_type
             operate = _OPERATIONS[step.operation]
             return operate(x.astype(work), work(step.operands[output])).astype(own_type)
+        case Function():
+            return np.asarray(getattr(np, step.name)(x))
         case Impute():
             return np.where(np.isnan(x), own_type(step.values[output]), x)
         case Replace():
