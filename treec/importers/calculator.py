@@ -1,0 +1,188 @@
+"""Steps from arithmetic on single columns, for sources that describe their preprocessing so."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from treec.errors import ModelError
+from treec.ir import Array, FloatType, StepList, Tree
+from treec.ir.model import MAX_FEATURES
+from treec.ir.steps import (
+    Arithmetic,
+    Calculate,
+    Cast,
+    Function,
+    Impute,
+    Lookup,
+    Replace,
+    Step,
+    Truncate,
+)
+from treec.reference.steps import apply_step
+
+
+class Feature(NamedTuple):
+    number: int
+    type: FloatType | None = None  # None for a slot, which has the caller's type
+
+
+Operand = Feature | float
+_ELEMENTWISE = (Cast, Truncate, Arithmetic, Function, Impute, Replace)
+
+
+class Calculator:
+    """Makes a one-output step for each distinct operation, and works out constants at once.
+
+    Its feature numbers hold until `finish`, which drops unread steps and merges like ones.
+    """
+
+    def __init__(self, slot_count: int) -> None:
+        self._slot_count = slot_count
+        self._steps: list[Step] = []
+        self._numbers: dict[tuple[Any, ...], int] = {}
+
+    def cast(self, x: Operand, to: FloatType) -> Operand:
+        return x if _type(x) == to else self._apply(Cast, [x], to, to=to)
+
+    def truncate(self, x: Operand) -> Operand:
+        return self._apply(Truncate, [x], _type(x))
+
+    def function(self, name: str, x: Operand) -> Operand:
+        return self._apply(Function, [x], _type(x), name=name)
+
+    def impute(self, x: Operand, value: float) -> Operand:
+        return self._apply(Impute, [x], _type(x), values=[value])
+
+    def replace(self, x: Operand, low: float, high: float, value: float) -> Operand:
+        return self._apply(Replace, [x], _type(x), lows=[low], highs=[high], values=[value])
+
+    def bound(self, x: Operand, low: float, high: float, clips: bool = True) -> Operand:
+        """Beyond the bounds, give the nearer one; or, unless it `clips`, NaN."""
+        for limit, outwards in ((low, -math.inf), (high, math.inf)):
+            if limit != outwards:
+                ends = sorted((math.nextafter(limit, outwards), outwards))
+                x = self.replace(x, ends[0], ends[1], limit if clips else math.nan)
+        return x
+
+    def bin(self, x: Operand, cuts: Sequence[float], values: Sequence[float]) -> Operand:
+        """`values` has one for each bucket, then one for NaN."""
+        return self._apply(Lookup, [x], "float64", cuts=cuts, values=values, match=False)
+
+    def look_up(
+        self, x: Operand, table: Mapping[float, float], other: float, missing: float
+    ) -> Operand:
+        keys = sorted(table)
+        values = [*(table[key] for key in keys), other, missing]
+        return self._apply(Lookup, [x], "float64", cuts=keys, values=values, match=True)
+
+    def is_missing(self, x: Operand) -> Operand:
+        return self.bin(x, [], [0.0, 1.0])
+
+    def arithmetic(self, symbol: str, a: Operand, b: Operand, to: FloatType) -> Operand:
+        """`a + b`, `a - b`, `a * b` or `a / b`, with the operands and the result of one type."""
+        a, b = self.cast(a, to), self.cast(b, to)
+        if symbol == "-":
+            symbol, b = "+", self.arithmetic("*", b, -1.0, to)
+        if symbol != "/" and not isinstance(a, Feature):
+            a, b = b, a
+        operation = {"+": "add", "*": "multiply", "/": "divide"}[symbol]
+        if not isinstance(b, Feature) and math.isfinite(b) and (b or symbol == "+"):
+            return self.cast(
+                self._apply(Arithmetic, [a], to, operation=operation, operands=[b]), to
+            )
+        # Rounding float32 arithmetic through float64 changes nothing.
+        return self.cast(self._apply(Calculate, [a, b], "float64", operation=operation), to)
+
+    def compare(self, symbol: str, a: Operand, b: Operand, missing: float) -> Operand:
+        """1 where `a < b`, `a <= b`, `a > b`, `a >= b`, `a == b` or `a != b`, and else 0."""
+        if isinstance(b, Feature) and not isinstance(a, Feature):
+            return self.compare(symbol.translate(str.maketrans("<>", "><")), b, a, missing)
+        if isinstance(b, Feature):
+            a, b = self.arithmetic("-", a, b, "float64"), 0.0
+        if math.isnan(b):
+            return missing
+        equal = symbol in ("<=", ">=", "==")
+        below, above = (symbol[0] in (sign, "!") for sign in "<>")
+        if b == -math.inf:
+            return self.bin(a, [b], [equal, above, missing])
+        return self.bin(a, [math.nextafter(b, -math.inf), b], [below, equal, above, missing])
+
+    def choose(self, condition: Operand, then: Operand, otherwise: Operand) -> Operand:
+        """NaN where the condition is."""
+        if not (isinstance(then, Feature) or isinstance(otherwise, Feature)):
+            return self.look_up(condition, {0.0: otherwise}, then, math.nan)
+        if not isinstance(then, Feature) and condition == self.is_missing(otherwise):
+            return self.impute(self.cast(otherwise, "float64"), then)
+        return self._apply(Calculate, [condition, then, otherwise], "float64", operation="choose")
+
+    def feature(self, x: Operand) -> Feature:
+        """An operand as something that a tree or a step can read, even if it is a constant."""
+        made = x if isinstance(x, Feature) else self.bin(Feature(0), [], [x, x])
+        assert isinstance(made, Feature)
+        return made
+
+    def slots_behind(self, x: Feature) -> list[int]:
+        return sorted(n for n in self._with_sources([x.number]) if n < self._slot_count)
+
+    def finish(self, trees: Iterable[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
+        """The steps that these trees need, and the trees with the features' final numbers."""
+        trees = list(trees)
+        final = np.arange(self._slot_count + len(self._steps))
+        steps = StepList(self._slot_count)
+        for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
+            step = _merge([self._steps[number - self._slot_count] for number in numbers])
+            final[numbers] = steps.add(msgspec.structs.replace(step, features=final[step.features]))
+        renumbered = (msgspec.structs.replace(tree, feature=final[tree.feature]) for tree in trees)
+        return tuple(steps.steps), tuple(renumbered)
+
+    def _apply(
+        self, kind: type[Step], operands: list[Operand], result: FloatType | None, /, **fields: Any
+    ) -> Operand:
+        if not any(isinstance(operand, Feature) for operand in operands):
+            columns = [np.array([operand], np.float64) for operand in operands]
+            return float(apply_step(kind(np.arange(len(columns)), **fields), 0, columns, 1)[0])
+        sources = [self.feature(operand).number for operand in operands]
+        key = (kind, *sources, repr(fields))
+        if key not in self._numbers:
+            if len(self._steps) >= MAX_FEATURES:
+                raise ModelError(f"the model has more than treec's limit of {MAX_FEATURES:,} steps")
+            self._numbers[key] = self._slot_count + len(self._steps)
+            self._steps.append(kind(np.array(sources, np.int32), **fields))
+        return Feature(self._numbers[key], result)
+
+    def _with_sources(self, numbers: Iterable[int]) -> set[int]:
+        found, pending = set(), list(numbers)
+        while pending:
+            if (number := pending.pop()) not in found:
+                found.add(number)
+                if number >= self._slot_count:
+                    pending += self._steps[number - self._slot_count].features.tolist()
+        return found
+
+    def _batches(self, read: set[int]) -> list[list[int]]:
+        """The steps behind these features, in groups that can be one step, sources first."""
+        wanted = self._with_sources(read)
+        depths = [0] * self._slot_count
+        batches: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+        for number, step in enumerate(self._steps, self._slot_count):
+            depths.append(1 + max(depths[source] for source in step.features.tolist()))
+            if number in wanted:
+                settings = [f for f in msgspec.structs.astuple(step) if not isinstance(f, Array)]
+                likeness = (type(step), *settings) if isinstance(step, _ELEMENTWISE) else number
+                batches[depths[-1], likeness].append(number)
+        return [batches[key] for key in sorted(batches, key=lambda key: key[0])]
+
+
+def _type(x: Operand) -> FloatType | None:
+    return x.type if isinstance(x, Feature) else None
+
+
+def _merge(steps: list[Step]) -> Step:
+    fields = msgspec.structs.asdict(steps[0])
+    arrays = [name for name, value in fields.items() if isinstance(value, Array)]
+    joined = {name: np.concatenate([getattr(step, name) for step in steps]) for name in arrays}
+    return msgspec.structs.replace(steps[0], **joined)

@@ -1,0 +1,103 @@
+"""PMML: trees, forests and boosted chains, with their derived fields.
+
+Where the standard leaves room, this follows JPMML-Evaluator.
+"""
+
+from xml.etree.ElementTree import Element
+
+import msgspec
+import numpy as np
+
+from treec.errors import UnsupportedError
+from treec.importers.calculator import Calculator
+from treec.importers.common import one_line, refusing_damage
+from treec.importers.pmml.document import child, parse, unsupported
+from treec.importers.pmml.inputs import InputField, treat
+from treec.importers.pmml.models import read_model
+from treec.importers.pmml.results import assemble
+from treec.importers.pmml.scope import Scope, Shared
+from treec.importers.pmml.trees import Purpose
+from treec.ir import DECLINE, NEXT, STOP, FloatType, Model, Provenance, Test, Tree, tree_from_tests
+from treec.ir.arrays import demand
+
+
+def read(data: bytes) -> Model:
+    root = parse(data)
+    with refusing_damage("the PMML file"):
+        return _model(root, _only_model(root))
+
+
+def _only_model(root: Element) -> Element:
+    version = root.get("version", "4")
+    if version.partition(".")[0] not in ("2", "3", "4"):
+        raise unsupported(f"version {version!r}", "export version 4")
+    models = [part for part in root if part.find("MiningSchema") is not None]
+    models = [model for model in models if model.get("isScorable") != "false"]
+    demand(len(models) > 0, "the PMML file holds no model that can be scored")
+    if len(models) > 1:
+        raise UnsupportedError(
+            f"the PMML file holds {len(models)} separate models, and does not say how to combine "
+            "them; keep one, or export them as one MiningModel"
+        )
+    return models[0]
+
+
+def _model(root: Element, element: Element) -> Model:
+    scope = _outermost_scope(root, element)
+    result = read_model(element, scope, Purpose(None))
+    in_float = "float" in (element.get("mathContext"), element.get("x-mathContext"))
+    trees, combine = assemble(result, "float32" if in_float else "float64")
+    steps, finished = scope.shared.calculator.finish(trees)
+    fields = scope.shared.slots
+    return Model(
+        inputs=tuple(field.to_input() for field in fields),
+        steps=steps,
+        trees=finished,
+        combine=combine,
+        outputs=tuple(result.outputs),
+        value_type=_value_type(fields),
+        provenance=_provenance(root, element),
+    )
+
+
+def _outermost_scope(root: Element, model: Element) -> Scope:
+    data_fields = {f.attrib["name"]: f for f in child(root, "DataDictionary").findall("DataField")}
+    listed = child(model, "MiningSchema").findall("MiningField")
+    uses = {use.attrib["name"]: use for use in listed if use.get("usageType", "active") == "active"}
+    names = [n for n in uses if n in data_fields and InputField.is_readable(data_fields[n])]
+    calculator = Calculator(len(names))
+    functions = root.findall("TransformationDictionary/DefineFunction")
+    scope = Scope(Shared(calculator, data_fields, {f.attrib["name"]: f for f in functions}))
+    scope.define(root.findall("TransformationDictionary/DerivedField"))
+    scope.define(model.findall("LocalTransformations/DerivedField"))
+    for slot, name in enumerate(names):
+        field = InputField(data_fields[name], uses[name], slot, calculator)
+        scope.shared.inputs[name] = field
+        scope.shared.slots.append(field)
+        scope.known[name] = treat(calculator, field.value, uses[name], field.validity)
+    return scope
+
+
+def _value_type(fields: list[InputField]) -> FloatType:
+    types = {field.value.data_type for field in fields}
+    return "float64" if types & {"double", "integer"} else "float32"
+
+
+def _provenance(root: Element, model: Element) -> Provenance:
+    application = root.find("Header/Application")
+    producer = {} if application is None else application.attrib
+    name = " ".join(producer[key] for key in ("name", "version") if key in producer)
+    fields = model.findall("Output/OutputField")
+    computed = [
+        one_line(field.get("name"))
+        for field in fields
+        if field.get("feature") == "transformedValue"
+    ]
+    note = f"treec gives the model's own prediction, not the output fields {computed[:5]}"
+    return Provenance(
+        "PMML",
+        root.get("version", ""),
+        one_line(model.get("algorithmName", model.tag)),
+        {"written by": name} if name else {},
+        (note,) if computed else (),
+    )

@@ -1,0 +1,86 @@
+"""The expressions that map one field through a table, or along a broken line."""
+
+import math
+from itertools import pairwise
+from xml.etree.ElementTree import Element
+
+from treec.importers.calculator import Calculator, Operand
+from treec.importers.pmml.document import child, local_name, unsupported
+from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
+from treec.ir.arrays import demand
+
+
+def norm_discrete(calculator: Calculator, element: Element, x: Value) -> Value:
+    missing = float(element.get("mapMissingTo", "nan"))
+    return Value(calculator.look_up(x.operand, {x.parse(element.attrib["value"]): 1}, 0, missing))
+
+
+def discretize(calculator: Calculator, element: Element, x: Value, data_type: str | None) -> Value:
+    bins = element.findall("DiscretizeBin")
+    result, other, missing = _result(element, [b.attrib["binValue"] for b in bins], data_type)
+    ranges = [
+        (*interval_bounds(child(bin_, "Interval"), x), result.parse(bin_.attrib["binValue"]))
+        for bin_ in bins
+    ]
+    cuts: list[float] = []
+    values: list[float] = []
+    for low, high, value in sorted(bounds for bounds in ranges if bounds[0] <= bounds[1]):
+        if cuts and low <= cuts[-1]:
+            raise unsupported("Discretize with bins that overlap")
+        below = math.nextafter(low, -math.inf)
+        if below > (cuts[-1] if cuts else -math.inf):
+            cuts.append(below)
+            values.append(other)
+        cuts.append(high)
+        values.append(value)
+    return result.holding(calculator.bin(x.operand, cuts, [*values, other, missing]))
+
+
+def map_values(calculator: Calculator, element: Element, x: Value, data_type: str | None) -> Value:
+    source = local_name(child(element, "FieldColumnPair").attrib["column"])
+    target = local_name(element.attrib["outputColumn"])
+    rows = child(element, "InlineTable").findall("row")
+    lines = [{cell.tag: cell.text or "" for cell in row} for row in rows]
+    pairs = [(line[source], line[target]) for line in lines if source in line and target in line]
+    result, other, missing = _result(element, [text for _, text in pairs], data_type)
+    table = {x.parse(key): result.parse(text) for key, text in pairs}
+    table = {key: value for key, value in table.items() if not math.isnan(key)}
+    return result.holding(calculator.look_up(x.operand, table, other, missing))
+
+
+def norm_continuous(calculator: Calculator, element: Element, x: Value) -> Value:
+    points = [
+        (float(p.attrib["orig"]), float(p.attrib["norm"])) for p in element.iter("LinearNorm")
+    ]
+    demand(len(points) > 1 and all(a[0] < b[0] for a, b in pairwise(points)), "a bad LinearNorm")
+    operand = calculator.cast(x.operand, "float64")
+    if (outliers := element.get("outliers", "asIs")) != "asIs":
+        clips = {"asExtremeValues": True, "asMissingValues": False}[outliers]
+        operand = calculator.bound(operand, points[0][0], points[-1][0], clips)
+    result = _line(calculator, operand, points[0], points[1])
+    for start, end in pairwise(points[1:]):
+        beyond = calculator.compare(">", operand, start[0], math.nan)
+        result = calculator.choose(beyond, _line(calculator, operand, start, end), result)
+    if "mapMissingTo" in element.attrib:
+        result = calculator.impute(result, float(element.attrib["mapMissingTo"]))
+    return Value(result)
+
+
+def _line(
+    calculator: Calculator, x: Operand, start: tuple[float, float], end: tuple[float, float]
+) -> Operand:
+    constants = (start[0], end[0] - start[0], end[1] - start[1], start[1])
+    for symbol, constant in zip("-/*+", constants, strict=True):
+        x = calculator.arithmetic(symbol, x, constant, "float64")
+    return x
+
+
+def _result(
+    element: Element, texts: list[str], data_type: str | None
+) -> tuple[Value, float, float]:
+    """The kind of a table's result, and its values for an unlisted and for a missing input."""
+    guess = "double" if all(map(is_number, texts)) else "string"
+    result = blank(element.get("dataType") or data_type or guess)
+    given = [element.get("defaultValue"), element.get("mapMissingTo")]
+    other, missing = (math.nan if text is None else result.parse(text) for text in given)
+    return result, other, missing

@@ -1,0 +1,205 @@
+"""Model elements: trees, the ensembles and chains made of them, and their Targets and Outputs."""
+
+import math
+from xml.etree.ElementTree import Element
+
+import msgspec
+import numpy as np
+
+from treec.errors import TreecError
+from treec.importers.pmml.document import child, contents, deeper, unsupported
+from treec.importers.pmml.nodes import Classes, classifies
+from treec.importers.pmml.regression import read_regression
+from treec.importers.pmml.results import Result, regression
+from treec.importers.pmml.scope import Scope, Term
+from treec.importers.pmml.sums import Sum, add
+from treec.importers.pmml.trees import Purpose, predicate_of, read_tree
+from treec.ir import DECLINE, Array, Output
+from treec.ir.arrays import demand
+
+_AVERAGES = ("average", "weightedAverage")
+_SUMS = ("sum", "weightedSum")
+_VOTES = ("majorityVote", "weightedMajorityVote")
+_MEDIANS = ("median", "weightedMedian")
+
+
+def target_names(model: Element) -> list[str]:
+    uses = model.findall("MiningSchema/MiningField")
+    return [use.attrib["name"] for use in uses if use.get("usageType") in ("target", "predicted")]
+
+
+def read_model(model: Element, scope: Scope, outer: Purpose, depth: int = 0) -> Result:
+    """`outer` is what the model around this one wants of its trees."""
+    purpose = _purpose(model, scope, outer)
+    match model.tag:
+        case "TreeModel":
+            result = _tree(model, scope, purpose)
+        case "MiningModel":
+            result = _segmentation(child(model, "Segmentation"), scope, purpose, deeper(depth))
+        case "RegressionModel" if depth > 0:
+            result = read_regression(model, scope, purpose.classes)
+        case "AnomalyDetectionModel" if model.get("algorithmType") == "iforest":
+            result = _isolation(model, scope, deeper(depth))
+        case other:
+            raise unsupported(f"<{other}>", "export a tree, a forest or boosted trees")
+    targets = model.findall("Targets/Target")
+    if targets and purpose.classes is None:
+        result = _rescaled(result, targets)
+    names = target_names(model)
+    if len(names) == len(result.outputs):
+        pairs = zip(result.outputs, names, strict=True)
+        result = result._replace(outputs=[msgspec.structs.replace(o, name=n) for o, n in pairs])
+    return result
+
+
+def _purpose(model: Element, scope: Scope, outer: Purpose) -> Purpose:
+    classes = None
+    if model.get("functionName") != "mixed" and classifies(model):
+        names = target_names(model)
+        target = scope.shared.data_fields.get(names[0]) if names else None
+        classes = outer.classes or Classes(target, model)
+    default = _default_values(model, classes)
+    return Purpose(classes, outer.use, outer.fallback if default is None else default)
+
+
+def _default_values(model: Element, classes: Classes | None) -> Array | None:
+    """What a lone tree's Target gives where the tree has no prediction."""
+    listed = model.findall("Targets/Target/TargetValue") if model.tag == "TreeModel" else []
+    name = "defaultValue" if classes is None else "priorProbability"
+    if not listed or any(name not in value.attrib for value in listed):
+        return None
+    values = np.zeros(1 if classes is None else len(classes.labels))
+    for value in listed:
+        place = 0 if classes is None else classes.number(value.attrib["value"])
+        values[place] = float(value.attrib[name])
+    return values
+
+
+def _tree(model: Element, scope: Scope, purpose: Purpose) -> Result:
+    if len(target_names(model)) > 1:
+        raise unsupported("TreeModel with several targets", "export one model for each")
+    tree = read_tree(model, scope.tested, purpose)
+    total = Sum(((tree, 1.0),))
+    if purpose.classes is None:
+        return regression(total)
+    output = Output(
+        labels=purpose.classes.labels,
+        width=tree.width,
+        link="normalize" if model.get("missingValueStrategy") == "aggregateNodes" else "identity",
+        has_probabilities=next(model.iter("ScoreDistribution"), None) is not None,
+    )
+    return Result([total], [output])
+
+
+def _segmentation(element: Element, scope: Scope, purpose: Purpose, depth: int) -> Result:
+    method = element.attrib["multipleModelMethod"].removeprefix("x-")
+    segments = element.findall("Segment")
+    demand(len(segments) > 0, "a Segmentation has no segments")
+    if method == "selectFirst" and predicate_of(segments[0]).tag == "True":
+        segments = segments[:1]
+    if any(predicate_of(segment).tag != "True" for segment in segments):
+        raise unsupported("Segment with a predicate other than <True/>")
+    models = [contents(segment)[1] for segment in segments]
+    if method in ("modelChain", "multiModelChain", "selectFirst"):
+        return _chain(models, scope, purpose, depth, method == "multiModelChain")
+    if method not in (
+        _SUMS + _AVERAGES + _MEDIANS if purpose.classes is None else _AVERAGES + _VOTES
+    ):
+        raise unsupported(f"multipleModelMethod {method!r} in such a model")
+    weights = [
+        float(s.get("weight", "1")) if method.startswith("weighted") else 1.0 for s in segments
+    ]
+    if any(segment.find("VariableWeight") is not None for segment in segments):
+        raise unsupported("<VariableWeight>")
+    inner = _segment_purpose(element, method, purpose)
+    results = [read_model(model, scope.within(model), inner, depth) for model in models]
+    parts = [(result.only_sum(), weight) for result, weight in zip(results, weights, strict=True)]
+    if _treatment(element) == "skipSegment" and any(t.uses(DECLINE) for t, _ in add(parts).trees()):
+        raise unsupported(f"skipSegment in a {method} of trees that can give no prediction")
+    return _combined(method, parts, purpose)
+
+
+def _treatment(segmentation: Element) -> str:
+    name = "missingPredictionTreatment"
+    return segmentation.get(name) or segmentation.get(f"x-{name}", "continue")
+
+
+def _segment_purpose(element: Element, method: str, purpose: Purpose) -> Purpose:
+    if method not in _VOTES or purpose.classes is None:
+        return Purpose(purpose.classes, "summed")
+    abstains = _treatment(element) == "continue"
+    if abstains and float(element.get("missingThreshold", "1")) < 1:
+        raise unsupported("missingThreshold below 1")
+    return Purpose(
+        purpose.classes, "vote", np.zeros(len(purpose.classes.labels)) if abstains else None
+    )
+
+
+def _combined(method: str, parts: list[tuple[Sum, float]], purpose: Purpose) -> Result:
+    total = add(parts, 1.0 if method in _SUMS + _MEDIANS else sum(weight for _, weight in parts))
+    if method in _VOTES + _MEDIANS and not all(part.is_one_tree for part, _ in parts):
+        raise unsupported(f"{method} over anything but plain trees")
+    if method == "median" and len(parts) % 2 == 0:
+        raise unsupported("median of an even number of trees", "grow one more")
+    if method in _MEDIANS:
+        return Result([Sum(tuple(parts))], [Output()], "median")
+    if purpose.classes is None:
+        return regression(total)
+    output = Output(labels=purpose.classes.labels, width=len(purpose.classes.labels))
+    if method in _VOTES:
+        return Result([total], [msgspec.structs.replace(output, link="normalize")], "vote")
+    return Result([total], [output])
+
+
+def _chain(
+    models: list[Element], scope: Scope, purpose: Purpose, depth: int, keeps_all: bool
+) -> Result:
+    """Each model's output fields are in scope for those after it."""
+    alone = len(models) == 1
+    results = []
+    for model in models:
+        inner = scope.within(model)
+        wanted = purpose if alone else Purpose(None if keeps_all else purpose.classes, "summed")
+        results.append(read_model(model, inner, wanted, depth))
+        for field in model.findall("Output/OutputField"):
+            name = field.attrib["name"]
+            try:
+                inner.known[name] = _output_field(field, inner, results[-1])
+            except TreecError as error:
+                inner.known[name] = error
+            scope.known[name] = inner.known[name]
+    if not keeps_all:
+        return results[-1]
+    final = [r for r, model in zip(results, models, strict=True) if target_names(model)]
+    if any(r.method != "sum" for r in final) or len({not r.outputs[0].labels for r in final}) > 1:
+        raise unsupported("multiModelChain of models that differ in kind")
+    return Result([s for r in final for s in r.sums], [o for r in final for o in r.outputs])
+
+
+def _output_field(field: Element, scope: Scope, result: Result) -> Term:
+    feature = field.get("feature", "predictedValue")
+    if feature in ("transformedValue", "decision"):
+        return scope.evaluate(field)
+    if feature != "predictedValue" or result.outputs[0].labels or "segmentId" in field.attrib:
+        raise unsupported(f"chain that passes on a classifier's or a segment's {feature}")
+    return result.only_sum()
+
+
+def _rescaled(result: Result, targets: list[Element]) -> Result:
+    target = targets[0]
+    for name in ("min", "max", "castInteger"):
+        if name in target.attrib:
+            raise unsupported(f"Target with {name}")
+    factor = float(target.get("rescaleFactor", "1"))
+    constant = float(target.get("rescaleConstant", "0"))
+    if (factor, constant) == (1, 0):
+        return result
+    return regression(result.only_sum().times(factor).plus(constant))
+
+
+def _isolation(model: Element, scope: Scope, depth: int) -> Result:
+    """The anomaly score: 2 to the power of minus the mean path, over a typical one."""
+    forest, size = child(model, "MiningModel"), int(model.attrib["sampleDataSize"])
+    path = read_model(forest, scope.within(forest), Purpose(None, "summed"), depth).only_sum()
+    typical = 2 * (math.log(size - 1) + 0.57721566) - 2 * (size - 1) / size
+    return regression(path.times(-math.log(2) / typical).linked("exp"))

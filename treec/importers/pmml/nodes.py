@@ -1,0 +1,133 @@
+"""What a tree's nodes predict, and what they record of training."""
+
+import math
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from treec.errors import ModelError
+from treec.importers.pmml.document import unsupported
+from treec.importers.pmml.inputs import declared
+from treec.importers.pmml.values import parse_label
+from treec.ir import Array, Label, Statistics
+from treec.ir.arrays import demand
+from treec.ir.build import take_statistics
+
+MAX_VALUES = 100_000_000  # nodes times classes, in one tree
+
+_EMBEDDED_MODELS = ("Regression", "DecisionTree")
+_CLASS_ATTRIBUTES = {
+    "Node": "score",
+    "ScoreDistribution": "value",
+    "RegressionTable": "targetCategory",
+}
+# SPSS's extensions, by their attributes' names.
+_CRITERIA = {"chiSquare": "Chi-square", "fStats": "F", "improvement": "Improvement"}
+_FIGURES = {"df1": "freedom", "df2": "residual_freedom", "mean": "mean", "stdDev": "deviation"}
+
+
+class Classes:
+    """A target's classes: those that its field declares, then any others that the model names."""
+
+    def __init__(self, target: Element | None, model: Element) -> None:
+        self._data_type = "string" if target is None else target.get("dataType", "string")
+        texts = [] if target is None else declared(target, "valid")
+        for inner in model.iter():
+            if inner.tag in ("TreeModel", "RegressionModel") and classifies(inner):
+                named = (part.get(_CLASS_ATTRIBUTES.get(part.tag, "")) for part in inner.iter())
+                texts += [text for text in named if text is not None]
+        labels = [parse_label(text, self._data_type) for text in dict.fromkeys(texts)]
+        self.labels: tuple[Label, ...] = tuple(dict.fromkeys(labels))
+        self._places = {label: place for place, label in enumerate(self.labels)}
+        demand(len(self.labels) > 0, "a classifier has no classes")
+
+    def number(self, text: str) -> int:
+        return self._places[parse_label(text, self._data_type)]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Arrays over a tree's nodes."""
+
+    values: Array
+    has_score: Array
+    named: Array  # the class that each names
+    rows: Array
+    figures: Statistics
+
+    def statistics(self, nodes: list[int]) -> Statistics | None:
+        return take_statistics(self.figures, np.array(nodes)) if self.figures.arrays() else None
+
+
+def classifies(model: Element) -> bool:
+    function = model.attrib["functionName"]
+    if function not in ("classification", "regression"):
+        raise unsupported(f"functionName {function!r}", "export a classification or a regression")
+    return function == "classification"
+
+
+def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) -> Contents:
+    for node in nodes:
+        if any(node.find(tag) is not None for tag in _EMBEDDED_MODELS):
+            raise unsupported("model inside a Node")
+    rows = np.array([float(node.get("recordCount", "nan")) for node in nodes])
+    has_score = np.array(["score" in node.attrib for node in nodes])
+    if classes is None:
+        values = np.array([[float(node.get("score", "0"))] for node in nodes])
+        named = np.zeros(len(nodes), np.int64)
+        return Contents(values, has_score, named, rows, _figures(nodes, rows, None))
+    counts, probabilities, confidences = _distributions(nodes, classes)
+    totals = counts.sum(1)
+    shares = np.where(np.isnan(probabilities), counts / totals[:, None], probabilities)
+    if strategy == "weightedConfidence":
+        shares = np.where(confidences.sum(1)[:, None] > 0, confidences, shares)
+    elif strategy == "aggregateNodes":
+        shares = counts
+    has_shares = shares.sum(1) > 0
+    scored = [classes.number(n.attrib["score"]) if "score" in n.attrib else 0 for n in nodes]
+    named = np.where(has_score | ~has_shares, scored, shares.argmax(1))
+    values = np.where(has_shares[:, None], shares, named[:, None] == np.arange(shares.shape[1]))
+    rows = np.where((rows > 0) | np.isnan(totals), rows, totals)
+    return Contents(values, has_score | has_shares, named, rows, _figures(nodes, rows, counts))
+
+
+def _distributions(nodes: list[Element], classes: Classes) -> Array:
+    """Tables of counts, probabilities and confidences; NaN for a node that gives none."""
+    if len(nodes) * len(classes.labels) > MAX_VALUES:
+        raise ModelError(f"a tree's nodes times its classes pass treec's limit of {MAX_VALUES:,}")
+    tables = np.full((3, len(nodes), len(classes.labels)), np.nan)
+    listed = [
+        (n, part) for n, node in enumerate(nodes) for part in node.findall("ScoreDistribution")
+    ]
+    places = [place for place, _ in listed]
+    columns = [classes.number(part.attrib["value"]) for _, part in listed]
+    for table, name in zip(tables, ("recordCount", "probability", "confidence"), strict=True):
+        table[places] = 0.0
+        table[places, columns] = [float(part.get(name, "nan")) for _, part in listed]
+        table[np.isnan(table).any(1)] = np.nan
+    return tables
+
+
+def _figures(nodes: list[Element], rows: Array, counts: Array | None) -> Statistics:
+    recorded = [_recorded(node) for node in nodes]
+
+    def column(name: str) -> Array:
+        return np.array([float(own.get(name) or "nan") for own in recorded])
+
+    present = {name for own in recorded for name in own}
+    arrays = {ours: column(name) for name, ours in _FIGURES.items() if name in present}
+    criterion = next((name for name in _CRITERIA if name in present), "")
+    if criterion:
+        arrays["statistic"] = column(criterion)
+    if "adjPValue" in present:
+        arrays["log_p"] = np.log(np.maximum(column("adjPValue"), math.ulp(0)))
+    arrays |= {"rows": rows} | ({} if counts is None else {"class_counts": counts})
+    known = {name: array for name, array in arrays.items() if not np.isnan(array).all()}
+    return Statistics(criterion=_CRITERIA.get(criterion, ""), **known)
+
+
+def _recorded(node: Element) -> dict[str, str]:
+    parts = [part for extension in node.findall("Extension") for part in extension.iter()]
+    wanted = [part for part in parts if part.tag in ("X-NodeStats", "X-RegInfo")]
+    return {name: text for part in wanted for name, text in part.attrib.items()}

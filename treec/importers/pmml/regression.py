@@ -1,0 +1,62 @@
+"""The RegressionModel that ends a boosted chain, and turns its sums into an answer."""
+
+from xml.etree.ElementTree import Element
+
+from treec.importers.pmml.document import contents, unsupported
+from treec.importers.pmml.nodes import Classes
+from treec.importers.pmml.results import Result, regression
+from treec.importers.pmml.scope import Scope, as_sum
+from treec.importers.pmml.sums import Sum, add
+from treec.ir import Output
+from treec.ir.arrays import demand
+
+
+def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Result:
+    tables, method = model.findall("RegressionTable"), model.get("normalizationMethod", "none")
+    totals = [_total(table, scope) for table in tables]
+    if classes is None:
+        demand(len(totals) == 1, "a regression needs one RegressionTable")
+        if method not in ("none", "exp", "logit", "softmax"):
+            raise unsupported(f"normalizationMethod {method!r}")
+        link = "exp" if method == "exp" else "sigmoid"
+        return regression(totals[0] if method == "none" else totals[0].linked(link))
+    numbers = [classes.number(table.attrib["targetCategory"]) for table in tables]
+    demand(sorted(numbers) == list(range(len(classes.labels))), "classes and their tables differ")
+    if method == "simplemax" and all(total.link == "exp" for total in totals):
+        method, totals = "softmax", [total.unlinked() for total in totals]
+    if len(totals) == 2 and (binary := _binary(totals, method, numbers[0] == 1, classes)):
+        return binary
+    if method not in ("softmax", "simplemax"):
+        raise unsupported(f"normalizationMethod {method!r} for {len(totals)} classes")
+    ordered = [totals[numbers.index(number)].linear() for number in range(len(totals))]
+    link = "softmax" if method == "softmax" else "normalize"
+    return Result(ordered, [Output(labels=classes.labels, width=len(totals), link=link)])
+
+
+def _total(table: Element, scope: Scope) -> Sum:
+    parts = []
+    for predictor in contents(table):
+        if predictor.tag != "NumericPredictor" or float(predictor.get("exponent", "1")) != 1:
+            raise unsupported(f"<{predictor.tag}> or exponent in a RegressionModel")
+        term = as_sum(scope.find(predictor.attrib["name"]))
+        parts.append((term, float(predictor.attrib["coefficient"])))
+    intercept = float(table.get("intercept", "0"))
+    if intercept == 1 and [(term.link, weight) for term, weight in parts] == [("sigmoid", -1)]:
+        return parts[0][0].negated_inside()
+    return add(parts).plus(intercept)
+
+
+def _binary(totals: list[Sum], method: str, flipped: bool, classes: Classes) -> Result | None:
+    """Two classes need one score. The first table gives its class's probability."""
+    first, second = totals
+    if method == "softmax" and not (first.terms and second.terms):
+        first = add([(first, 1.0), (second, -1.0)]).linked("sigmoid")
+    elif method == "logit":
+        first = first.linked("sigmoid")
+    elif method != "none":
+        return None
+    if first.link == "sigmoid":
+        margin = (first if flipped else first.negated_inside()).unlinked()
+        return Result([margin], [Output(labels=classes.labels, link="sigmoid")])
+    share = first.linear() if flipped else first.times(-1).plus(1)
+    return Result([share], [Output(labels=classes.labels, cutoff=0.5)])

@@ -1,0 +1,187 @@
+"""The fields that a model can name, each worked out when it is first wanted."""
+
+import math
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
+
+from treec.errors import ModelError, TreecError
+from treec.importers.calculator import Calculator, Feature
+from treec.importers.common import one_line
+from treec.importers.pmml import functions, mappings, sums
+from treec.importers.pmml.document import contents, deeper, unsupported
+from treec.importers.pmml.inputs import InputField, treat
+from treec.importers.pmml.predicates import Field
+from treec.importers.pmml.sums import Sum
+from treec.importers.pmml.values import Value, blank, convert, is_number
+from treec.ir import Test
+
+MAX_FUNCTION_CALLS = 20_000
+
+Term = Value | Sum
+
+
+@dataclass
+class Shared:
+    """What all the scopes of one file have in common."""
+
+    calculator: Calculator
+    data_fields: dict[str, Element]
+    functions: dict[str, Element]
+    inputs: dict[str, InputField] = field(default_factory=dict)
+    slots: list[InputField] = field(default_factory=list)
+    calls: int = 0
+
+    def checks(self, feature: Feature) -> tuple[Test, ...]:
+        fields = [self.slots[slot] for slot in self.calculator.slots_behind(feature)]
+        return tuple(field.check for field in fields if field.check)
+
+
+class Scope:
+    def __init__(self, shared: Shared, parent: "Scope | None" = None) -> None:
+        self.shared, self._parent = shared, parent
+        self.known: dict[str, Term | TreecError] = {}  # an error counts only if the field is used
+        self._derived: dict[str, Element] = {}
+        self._uses: dict[str, Element] = {}
+        self._tested: dict[str, Field] = {}
+
+    def define(self, derived_fields: list[Element]) -> None:
+        self._derived |= {derived.attrib["name"]: derived for derived in derived_fields}
+
+    def within(self, model: Element) -> "Scope":
+        """The scope of a model inside this scope's model."""
+        inner = Scope(self.shared, self)
+        inner.define(model.findall("LocalTransformations/DerivedField"))
+        inner._uses = {use.attrib["name"]: use for use in model.findall("MiningSchema/MiningField")}
+        return inner
+
+    def tested(self, name: str) -> Field:
+        """A field for a predicate."""
+        if name not in self._tested:
+            value = self._value(name, 0)
+            feature = self.shared.calculator.feature(value.operand)
+            self._tested[name] = Field(value.holding(feature), self.shared.checks(feature))
+        return self._tested[name]
+
+    def find(self, name: str, depth: int = 0) -> Term:
+        if name not in self.known:
+            self.known[name] = self._work_out(name, deeper(depth))
+        found = self.known[name]
+        if isinstance(found, TreecError):
+            raise found
+        return found
+
+    def evaluate(self, owner: Element, depth: int = 0) -> Term:
+        """The expression in a DerivedField, an OutputField or a DefineFunction."""
+        skipped = ("Value", "Interval", "ParameterField", "Decisions")
+        expression = [part for part in contents(owner) if part.tag not in skipped][0]  # noqa: RUF015
+        term = self._expression(expression, depth, owner.get("dataType"))
+        if isinstance(term, Sum):
+            return term
+        return convert(self.shared.calculator, term, owner.get("dataType"))
+
+    def _work_out(self, name: str, depth: int) -> Term:
+        if name in self._derived:
+            return self.evaluate(self._derived[name], depth)
+        if self._parent is None:
+            if name in self.shared.data_fields:
+                blank(self.shared.data_fields[name].get("dataType", "string"))
+            raise ModelError(
+                f"the PMML model reads {one_line(name)!r}, which is not among its active fields; "
+                "export it again"
+            )
+        term, use = self._parent.find(name, depth), self._uses.get(name)
+        if use is None or isinstance(term, Sum):
+            return term
+        source = self.shared.inputs.get(name) if "invalidValueTreatment" in use.attrib else None
+        return treat(self.shared.calculator, term, use, source.validity if source else None)
+
+    def _value(self, name: str, depth: int) -> Value:
+        term = self.find(name, depth)
+        if isinstance(term, Sum):
+            raise unsupported("test of one model's result by another (stacking)")
+        return term
+
+    def _expression(self, element: Element, depth: int, data_type: str | None = None) -> Term:
+        calculator, depth = self.shared.calculator, deeper(depth)
+        match element.tag:
+            case "Constant":
+                return _constant(element)
+            case "FieldRef":
+                term = self.find(element.attrib["field"], depth)
+                return self._filled(term, element.get("mapMissingTo"))
+            case "Apply":
+                return self._apply(element, depth)
+            case "NormDiscrete" | "NormContinuous" | "Discretize":
+                x = self._value(element.attrib["field"], depth)
+                if element.tag == "Discretize":
+                    return mappings.discretize(calculator, element, x, data_type)
+                if element.tag == "NormDiscrete":
+                    return mappings.norm_discrete(calculator, element, x)
+                return mappings.norm_continuous(calculator, element, x)
+            case "MapValues":
+                pairs = element.findall("FieldColumnPair")
+                if len(pairs) != 1 or element.find("InlineTable") is None:
+                    raise unsupported("MapValues of several fields, or with an outside table")
+                x = self._value(pairs[0].attrib["field"], depth)
+                return mappings.map_values(calculator, element, x, data_type)
+        raise unsupported(f"expression <{element.tag}>")
+
+    def _apply(self, element: Element, depth: int) -> Term:
+        calculator, name = self.shared.calculator, element.attrib["function"]
+        terms = [self._expression(part, depth) for part in contents(element)]
+        values = [term for term in terms if isinstance(term, Value)]
+        if name in self.shared.functions:
+            result = self._call(self.shared.functions[name], terms, depth)
+        elif len(values) == len(terms):
+            result = functions.apply(calculator, name, values)
+        else:
+            result = sums.apply(name, [as_sum(term) for term in terms])
+        result = self._filled(result, element.get("defaultValue"))
+        if isinstance(result, Value) and (text := element.get("mapMissingTo")) is not None:
+            for value in values[:1] if name == "if" else values:
+                absent = calculator.is_missing(value.operand)
+                result = result.holding(
+                    calculator.choose(absent, result.parse(text), result.operand)
+                )
+        return result
+
+    def _call(self, function: Element, arguments: list[Term], depth: int) -> Term:
+        self.shared.calls += 1
+        if self.shared.calls > MAX_FUNCTION_CALLS:
+            raise ModelError(
+                f"the PMML file calls its own functions more than {MAX_FUNCTION_CALLS:,} times, "
+                "which is treec's limit; simplify its derived fields"
+            )
+        body = Scope(self.shared)
+        for parameter, term in zip(function.findall("ParameterField"), arguments, strict=True):
+            if isinstance(term, Value):
+                term = convert(self.shared.calculator, term, parameter.get("dataType"))
+            body.known[parameter.attrib["name"]] = term
+        return body.evaluate(function, depth)
+
+    def _filled(self, term: Term, text: str | None) -> Term:
+        if text is None:
+            return term
+        if isinstance(term, Sum):
+            raise unsupported("replacement of a model's missing result")
+        calculator = self.shared.calculator
+        x = calculator.cast(term.operand, term.float_type)
+        return term.holding(calculator.impute(x, term.parse(text)))
+
+
+def as_sum(term: Term) -> Sum:
+    if isinstance(term, Sum):
+        return term
+    if isinstance(term.operand, Feature) or term.vocabulary:
+        raise unsupported("result that is computed from a field, and not by trees alone")
+    return Sum(constant=term.operand)
+
+
+def _constant(element: Element) -> Value:
+    text = element.text or ""
+    if element.get("missing") == "true" or not (text or element.get("dataType") == "string"):
+        return Value(math.nan, "integer")
+    whole = text.strip().lstrip("-").isdigit()
+    guess = "integer" if whole else "double" if is_number(text) else "string"
+    constant = blank(element.get("dataType", guess))
+    return constant.holding(constant.parse(text))

@@ -1,0 +1,176 @@
+"""A TreeModel."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from treec.importers.pmml.document import unsupported
+from treec.importers.pmml.nodes import Classes, Contents, read_contents
+from treec.importers.pmml.predicates import (
+    PREDICATE_TAGS,
+    TRUE,
+    FieldFinder,
+    Predicate,
+    read_predicate,
+)
+from treec.importers.pmml.splits import Rules, Split
+from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
+from treec.ir.arrays import demand
+
+_BLENDING = ("weightedConfidence", "aggregateNodes")
+_STRATEGIES = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_BLENDING)
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a tree's values are for."""
+
+    classes: Classes | None  # None in a regression
+    use: Literal["alone", "summed", "vote"] = "alone"
+    fallback: Array | None = None  # the values to give in place of no prediction
+
+
+def read_tree(model: Element, field: FieldFinder, purpose: Purpose) -> Tree:
+    strategy = model.get("missingValueStrategy", "none")
+    if strategy not in _STRATEGIES:
+        raise unsupported(f"missingValueStrategy {strategy!r}")
+    if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
+        raise unsupported("aggregateNodes in a regression or an average")
+    builder = _Builder(model, field, strategy)
+    contents = read_contents(builder.nodes, purpose.classes, strategy)
+    return builder.build(contents, purpose)
+
+
+def predicate_of(element: Element) -> Element:
+    for part in element:
+        if part.tag in PREDICATE_TAGS:
+            return part
+    raise KeyError("a predicate")
+
+
+class _Builder:
+    def __init__(self, model: Element, field: FieldFinder, strategy: str) -> None:
+        self._field, self._strategy = field, strategy
+        if_no_child = model.get("noTrueChildStrategy", "returnNullPrediction")
+        self._stops = {"returnLastPrediction": True, "returnNullPrediction": False}[if_no_child]
+        self.nodes: list[Element] = []  # in preorder
+        self._parent: list[int] = []
+        self._children: list[list[int]] = []
+        stack = [(node, -1) for node in model.findall("Node")]
+        demand(len(stack) == 1, "a TreeModel needs one root")
+        while stack:
+            node, parent = stack.pop()
+            if parent >= 0:
+                self._children[parent].append(len(self.nodes))
+            stack += [(child, len(self.nodes)) for child in reversed(node.findall("Node"))]
+            self.nodes.append(node)
+            self._parent.append(parent)
+            self._children.append([])
+        self._blend_weights = np.zeros(len(self.nodes))
+        self._checked = [frozenset[int]()] * len(self.nodes)
+
+    def build(self, contents: Contents, purpose: Purpose) -> Tree:
+        tests = [self._tests(node, contents) for node in range(len(self.nodes))]
+        root = self._predicate(0)
+        if root != TRUE or not (tests[0] or contents.has_score[0]):
+            tests[0] = self._gated(root, tests[0], bool(contents.has_score[0]))
+        values, named = contents.values, contents.named
+        overruled = np.flatnonzero(contents.has_score & (values.argmax(1) != named))
+        if purpose.use == "vote":
+            values[overruled] = named[overruled, None] == np.arange(values.shape[1])
+        places = list(range(len(tests)))
+        if purpose.fallback is not None:
+            places += self._add_fallbacks(tests)
+            values = np.vstack([values, np.tile(purpose.fallback, (len(places) - len(values), 1))])
+            named = np.append(named, values[len(named) :].argmax(1))
+        weights = np.append(self._blend_weights, np.zeros(len(places) - len(self.nodes)))
+        return tree_from_tests(
+            self._parent,
+            tests,
+            values,
+            ids=self._ids()[places],
+            classes=named if purpose.use == "alone" and len(overruled) else None,
+            blend_weights=weights if weights.any() else None,
+            statistics=contents.statistics(places),
+        )
+
+    def _predicate(self, node: int, checked: frozenset[int] = frozenset()) -> Predicate:
+        return read_predicate(predicate_of(self.nodes[node]), self._field, checked)
+
+    def _tests(self, node: int, contents: Contents) -> list[Test]:
+        children = self._children[node]
+        if not children:
+            return []
+        targets = [c if self._children[c] or contents.has_score[c] else DECLINE for c in children]
+        stop = STOP if contents.has_score[node] else DECLINE
+        rules = Rules(
+            self._if_unknown(node, targets, stop),
+            stop if self._stops else DECLINE,
+            self._strategy == "aggregateNodes",
+        )
+        checked = self._checked[node]
+        split = Split([self._predicate(child, checked) for child in children], targets, rules)
+        tests = split.tests()
+        if split.starts_with_check and tests[0].feature not in checked:
+            checked |= {tests[0].feature}
+        for child in children:
+            self._checked[child] = checked
+        if len(split.blends) > 1:
+            raise unsupported(f"{self._strategy} over siblings that test different fields")
+        for blended in split.blends:
+            self._weigh([children[place] for place in blended], contents)
+        return tests
+
+    def _if_unknown(self, node: int, targets: list[int], stop: int) -> int | None:
+        if self._strategy == "defaultChild":
+            wanted = self.nodes[node].get("defaultChild", "")
+            ids = [self.nodes[child].get("id") for child in self._children[node]]
+            return targets[ids.index(wanted)] if wanted in ids else DECLINE
+        plain = {"none": None, "lastPrediction": stop, "nullPrediction": DECLINE}
+        return plain.get(self._strategy, BLEND)
+
+    def _weigh(self, children: list[int], contents: Contents) -> None:
+        if self._strategy == "aggregateNodes":
+            self._blend_weights[children] = 1.0
+            return
+        rows = contents.rows[children]
+        demand(0 < rows.sum() < math.inf, "weightedConfidence needs each node's recordCount")
+        self._blend_weights[children] = rows / rows.sum()
+
+    def _gated(self, predicate: Predicate, tests: list[Test], has_score: bool) -> list[Test]:
+        """The root's tests, behind its own predicate."""
+        onward = 0  # no test can lead to the root, so its number is free to mark the way on
+        gate = Split([predicate], [onward], Rules(None, DECLINE)).tests()
+        end = STOP if has_score else DECLINE
+        for place, test in enumerate(gate):
+            jump = NEXT - (len(gate) - place - 1) if tests else end
+            gate[place] = _rerouted(test, onward, jump)
+        return gate + tests
+
+    def _add_fallbacks(self, tests: list[list[Test]]) -> list[int]:
+        """Give each node that can decline one more leaf to go to instead; return those nodes."""
+        declining = [
+            node
+            for node, own in enumerate(tests)
+            if any(test.missing == DECLINE or DECLINE in test.routes for test in own)
+        ]
+        for node in declining:
+            tests[node] = [_rerouted(test, DECLINE, len(tests)) for test in tests[node]]
+            tests.append([])
+            self._parent.append(node)
+        return declining
+
+    def _ids(self) -> Array:
+        """The file's own, where all are numbers; else each node's place in it, from 1."""
+        given = [node.get("id", "") for node in self.nodes]
+        if all(text.isascii() and text.isdigit() and len(text) < 10 for text in given):
+            return np.array([int(text) for text in given])
+        return np.arange(1, len(given) + 1)
+
+
+def _rerouted(test: Test, old: int, new: int) -> Test:
+    *routes, missing = (new if target == old else target for target in [*test.routes, test.missing])
+    return test._replace(routes=routes, missing=missing)
