@@ -52,5 +52,7 @@ CHIPS = {
 
 def find_chip(cpu: str) -> Chip:
     if cpu not in CHIPS:
-        raise OptionError(f"{cpu!r} is not a microcontroller; choose a cpu from {', '.join(CHIPS)}")
+        raise OptionError(
+            f"this needs a chip, not {cpu}: pass --cpu with one of {', '.join(CHIPS)}"
+        )
     return CHIPS[cpu]

@@ -30,6 +30,10 @@ _AVR_LINK = (
 class TooBigError(ModelError):
     """A program needs more flash or RAM than the chip has."""
 
+    def __init__(self, message: str, shortfall: str = "") -> None:
+        super().__init__(message)
+        self.shortfall = shortfall  # the gist, for a table
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -141,8 +145,9 @@ def _link(
 
 def _check(firmware: Firmware, memory: str, needed: int, available: int | None) -> None:
     if available is not None and needed > available:
+        over = f"{needed - available:,}"
         raise TooBigError(
-            f"{firmware.entry.function} needs {needed:,} bytes of {memory}, "
-            f"{needed - available:,} more than the {firmware.chip.name} has; "
-            "see treec cost for smaller encodings, or use a smaller model or a larger chip"
+            f"{firmware.entry.function} needs {needed:,} bytes of {memory}, {over} more than the "
+            f"{firmware.chip.name} has; use a smaller model or encoding, or a larger chip",
+            shortfall=f"{over} bytes over the chip's {memory}",
         )

@@ -1,0 +1,122 @@
+"""The C as a ready library for a build system, with an example program."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import treec
+from treec.codegen.interface import Interface
+from treec.codegen.names import string_literal
+from treec.codegen.sources import MARK, Sources
+from treec.errors import OptionError
+from treec.templating import render
+
+# For each package, its files beside src/ and the README, and their templates in packages/.
+_LAYOUTS = {
+    "arduino": {
+        "library.properties": "arduino/library.properties",
+        "examples/{name}_example/{name}_example.ino": "sketch.c",
+    },
+    "platformio": {
+        "library.json": "platformio/library.json",
+        "examples/predict/platformio.ini": "platformio/platformio.ini",
+        "examples/predict/src/main.c": "main.c",
+        "examples/predict/src/sketch.cpp": "sketch.c",
+    },
+    "cmake": {
+        "CMakeLists.txt": "cmake/CMakeLists.txt",
+        "cmake/treec.cmake": "cmake/treec.cmake",
+        "examples/main.c": "main.c",
+    },
+    "zephyr": {
+        "zephyr/module.yml": "zephyr/module.yml",
+        "zephyr/Kconfig": "zephyr/Kconfig",
+        "zephyr/CMakeLists.txt": "zephyr/CMakeLists.txt",
+        "samples/predict/CMakeLists.txt": "zephyr/sample.cmake",
+        "samples/predict/prj.conf": "zephyr/prj.conf",
+        "samples/predict/src/main.c": "main.c",
+    },
+    "esp-idf": {
+        "CMakeLists.txt": "esp-idf/CMakeLists.txt",
+        "idf_component.yml": "esp-idf/idf_component.yml",
+        "examples/predict/CMakeLists.txt": "esp-idf/example.cmake",
+        "examples/predict/main/CMakeLists.txt": "esp-idf/main.cmake",
+        "examples/predict/main/main.c": "main.c",
+    },
+}
+PACKAGES = tuple(_LAYOUTS)
+
+# What each package's C is for, where the user names no chip.
+DEFAULT_CPUS = {
+    "arduino": "atmega328p",
+    "platformio": "cortex-m0",
+    "cmake": "host",
+    "zephyr": "cortex-m0",
+    "esp-idf": "rv32imc",
+}
+
+
+class Board(NamedTuple):
+    platform: str
+    name: str
+
+
+_PLATFORMIO_BOARDS = {
+    "cortex-m0": Board("ststm32", "nucleo_f091rc"),
+    "cortex-m4f": Board("ststm32", "nucleo_f401re"),
+    "rv32imc": Board("espressif32", "esp32-c3-devkitm-1"),
+    "atmega328p": Board("atmelavr", "uno"),
+    "atmega2560": Board("atmelavr", "megaatmega2560"),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A line of the example that fills a slot, or has an encoder fill an input's slots."""
+
+    value: str
+    comment: str
+    slot: str = ""
+    encoder: str = ""
+
+
+def package(sources: Sources, kind: str) -> dict[str, str]:
+    """Every file of the package, by its path in the package's folder."""
+    if kind not in _LAYOUTS:
+        raise OptionError(f"unknown package {kind!r}; choose from {', '.join(PACKAGES)}")
+    name, api, options = sources.name, sources.interface, sources.options
+    values = {
+        "kind": kind,
+        "name": name,
+        "NAME": name.upper(),
+        "api": api,
+        "mark": f"{MARK} {treec.__version__}; do not edit.",
+        "version": "1.0.0",
+        "summary": sources.summary,
+        "cpu": options.cpu,
+        "arguments": " ".join(options.arguments()[2:]),  # all but the name
+        "self_test": options.self_test,
+        "settings": _settings(api),
+        "board": _PLATFORMIO_BOARDS.get(options.cpu),
+        # Room for printf and the model's own frames, and for the example's and self-test's rows.
+        "stack_size": 2048 + 2 * len(api.slots) * api.value_dtype.itemsize,
+    }
+    templates = {"README.md": f"{kind}/README.md", **_LAYOUTS[kind]}
+    return {f"src/{file}": text for file, text in sources.files.items()} | {
+        path.format(name=name): render(f"packages/{template}.j2", **values)
+        for path, template in templates.items()
+    }
+
+
+def _settings(api: Interface) -> list[Setting]:
+    texts = {encoder.first_slot: encoder for encoder in api.encoders if encoder.input.encoder}
+    settings, place = [], 0
+    while place < len(api.slots):
+        slot, width = api.slots[place], 1
+        if (text := texts.get(place)) and text.input.encoder:
+            settings.append(Setting(string_literal("text"), text.subject, encoder=text.function))
+            width = len(text.input.encoder.slot_names)
+        else:
+            value = api.categories[place].members[0].identifier if place in api.categories else "0"
+            settings.append(Setting(value, slot.comment, slot=slot.identifier))
+        place += width
+    return settings

@@ -1,0 +1,60 @@
+"""What the opt-in savings, --no-missing and --no-replay, gain and what they change."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treec.codegen.sources import Sources, generate
+from treec.costs.bench import Bench
+from treec.errors import ToolError
+from treec.ir import Array, Model
+from treec.reference import answer
+from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import TooBigError, measure, run
+
+
+def describe_savings(model: Model, sources: Sources, data: Array | None = None) -> list[str]:
+    """A note for each saving that the build takes, measured against the build without it."""
+    notes, bench = [], Bench(model, sources, data)
+    for saving, change in (("missing", _without_missing), ("replay", _without_replay)):
+        if getattr(sources.options, saving):
+            continue
+        exact = generate(model, replace(sources.options, **{saving: True}))
+        try:
+            effect = f"{_gain(exact, sources, bench)}; {change(model, sources, bench)}"
+        except (ToolError, TooBigError) as error:
+            effect = f"gives up exactness, by how much could not be measured: {error}"
+        notes.append(f"--no-{saving} {effect}")
+    return notes
+
+
+def _gain(exact: Sources, saving: Sources, bench: Bench) -> str:
+    before, after = build_predictor(exact), build_predictor(saving)
+    gain = f"takes flash from {before.image.flash:,} to {after.image.flash:,} bytes"
+    try:
+        slow, fast = (measure(each, bench.typical_rows).counts.mean() for each in (before, after))
+    except TooBigError:
+        return gain
+    return f"{gain} and mean {after.chip.unit} from {slow:,.0f} to {fast:,.0f}"
+
+
+def _without_missing(model: Model, sources: Sources, bench: Bench) -> str:
+    if sources.interface.value_dtype.kind != "f":
+        return "an integer cannot be missing anyway"
+    return "a row with a NaN may get any answer, and no other row changes"
+
+
+def _without_replay(model: Model, sources: Sources, bench: Bench) -> str:
+    firmware, parts = build_predictor(sources), []
+    for rows, what in (
+        (bench.typical_rows, bench.typical_kind),
+        (bench.close_calls, "close calls"),
+    ):
+        if len(rows):
+            actual = run(firmware, rows)
+            expected = np.asarray(answer(model, rows).predictions).astype(actual.dtype)
+            changed = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
+            parts.append(f"{changed.any(axis=1).sum():,} of {len(rows):,} {what}")
+            if changed.any() and not model.is_classifier:
+                parts[-1] += f", by at most {np.abs(actual - expected)[changed].max():.3g}"
+    return f"the prediction changes for {' and '.join(parts)}"
