@@ -21,7 +21,7 @@ def shared(relative):
 
 
 def read_csv(path):
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 @functools.cache

@@ -110,7 +110,7 @@ def describe(
         targets=tuple(quoted(output.name) if output.name else "" for output in model.outputs),
         unread=tuple(name for place, name in enumerate(identifiers) if place not in read),
         takes_missing=missing and value_dtype.kind == "f",
-        can_decline=model.can_decline,
+        can_decline=model.can_decline or any(output.abstains for output in model.outputs),
         score_count=model.score_count,
         probability_count=labels if model.has_probabilities else 0,
         tree_count=len(model.trees),

@@ -17,7 +17,7 @@ class Options:
     cpu: str = "host"
     optimize: str | None = None
     input_type: str | None = None
-    encoding: str | None = None  # one of the back end's own, in place of its choice
+    layout: str | None = None  # one of the back end's encodings, in place of its choice
     missing: bool = True  # False: the caller promises never to pass NaN
     replay: bool = True  # False: close calls are decided by the integer sums alone
     early_exit: bool = True

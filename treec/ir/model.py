@@ -78,7 +78,8 @@ class Output(Record, frozen=True):
 
     Without labels it is a regression on one score. With two labels and one score, the second
     label wins where the raw score is above `cutoff`, and the probabilities are `1 - p, p`.
-    Otherwise each label has a score, and the first of the largest wins.
+    Otherwise each label has a score, and the first of the largest wins. With `abstains` one more
+    score follows, for trees that gave no vote: it is not linked, and if it wins no class does.
     """
 
     name: str = ""
@@ -89,6 +90,7 @@ class Output(Record, frozen=True):
     scale: float = 1.0
     cutoff: float = 0.0
     has_probabilities: bool = True
+    abstains: bool = False
 
     @property
     def is_binary_margin(self) -> bool:
@@ -201,7 +203,9 @@ class Model(Record, frozen=True, kw_only=True):
         constants = [*combine.base, *combine.weights, combine.divisor, combine.scale]
         for output in self.outputs:
             demand(bool(output.labels) == self.is_classifier, "outputs differ in kind")
-            fits = output.width == max(1, len(output.labels)) or output.is_binary_margin
+            wanted = len(output.labels) + output.abstains if output.labels else 1
+            fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
+            demand(self.is_classifier or not output.abstains, "a regression abstains")
             demand(fits, "classes and scores differ")
             demand(output.divisor != 0, "it divides by zero")
             constants += [output.divisor, output.scale, output.cutoff]

@@ -10,7 +10,17 @@ import numpy as np
 
 from treec.ir import Array
 from treec.ir.floats import just_above, just_below, last_where, round_down
-from treec.ir.steps import Arithmetic, Cast, Impute, Lookup, OneHot, Replace, Truncate, UnaryStep
+from treec.ir.steps import (
+    Arithmetic,
+    Cast,
+    Function,
+    Impute,
+    Lookup,
+    OneHot,
+    Replace,
+    Truncate,
+    UnaryStep,
+)
 from treec.reference.steps import apply_unary
 
 
@@ -31,6 +41,16 @@ def carry_back(
             falls = (step.operation != "add") & (step.operands[output] < 0)
             return owner, last_where(
                 lambda x: (apply_unary(step, output, x) <= cuts) != falls, len(cuts), input_type
+            )
+        case Function(name="abs"):
+            return np.tile(owner, 2), np.concatenate([cuts, just_below(-cuts)])
+        case Function():
+            # The others rise, and are NaN below their domain, whose edge is one more cut.
+            tops = np.append(cuts, np.full(len(everyone), np.nan))
+            return np.append(owner, everyone), last_where(
+                lambda x: np.isnan(y := apply_unary(step, 0, x)) | (y <= tops),
+                len(tops),
+                input_type,
             )
         case Impute():
             return owner, cuts

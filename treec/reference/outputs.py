@@ -20,7 +20,8 @@ def decide(output: Output, scores: Array) -> Array:
         chosen = scores[:, 0] > np.float64(output.cutoff)
     else:
         chosen = np.where(np.isnan(scores), -np.inf, scores).argmax(1)
-    return np.where(np.isnan(scores[:, 0]), 0, chosen).astype(np.int32)
+    chosen = np.where(np.isnan(scores[:, 0]), 0, chosen)
+    return np.where(chosen == len(output.labels), -1, chosen).astype(np.int32)
 
 
 @np.errstate(all="ignore")
@@ -47,7 +48,7 @@ def link(output: Output, scores: Array) -> Array:
 
 
 def probabilities(output: Output, scores: Array) -> Array:
-    linked = link(output, scores)
+    linked = link(output, scores[:, : len(output.labels)])
     return np.hstack([1 - linked, linked]) if output.is_binary_margin else linked
 
 

@@ -20,6 +20,7 @@ class Expressions:
         self._context, self._dtype = context, context.row.dtype
         self._prefix = context.names.prefix
         self._bounds: dict[tuple[Range, ...], str] = {}
+        self._two_sided: set[tuple[int, float | None]] = set()
         self.literal = functools.cache(lambda value: number(value, self._dtype))
         self.value = functools.cache(self._value)
         self._next = functools.cache(self._next_value)
@@ -28,14 +29,18 @@ class Expressions:
 
     def terms(self, condition: Condition) -> list[str]:
         """Expressions of which any must hold."""
+        self._two_sided = set() if isinstance(condition, Within) else _two_sided_cuts(condition)
+        return self._terms(condition)
+
+    def _terms(self, condition: Condition) -> list[str]:
         if isinstance(condition, Within):
             return self._within(condition)
         if isinstance(condition, AllOf):
             return [" && ".join(self._factor(part) for part in condition.parts)]
-        return [term for part in condition.parts for term in self.terms(part)]
+        return [term for part in condition.parts for term in self._terms(part)]
 
     def _factor(self, condition: Condition) -> str:
-        terms = self.terms(condition)
+        terms = self._terms(condition)
         return terms[0] if len(terms) == 1 else f"({' || '.join(map(bracket, terms))})"
 
     def _value(self, feature: int) -> str:
@@ -88,10 +93,12 @@ class Expressions:
     def _bound(self, feature: int, cut: float, operator: str, at_next: str) -> str:
         """`x <= 2.9999998f` reads better as `x < 3.0f`, and means the same."""
         x, plain = self.value(feature), self.literal(cut)
-        enum = self._context.interface.categories.get(feature)
-        if enum and (member := self._member(feature, cut)):
-            return f"{x} {operator} ({self._prefix}_feature){member}"
         following = self.literal(self._next(feature, cut))
+        if (feature, cut) in self._two_sided:
+            # gcc 12 rewrites `x > c || (x <= c && y)` as `x > c || y`, which is wrong for NaN.
+            return f"{x} >= {following}" if operator == ">" else f"{x} <= {plain}"
+        if member := self._member(feature, cut):
+            return f"{x} {operator} ({self._prefix}_feature){member}"
         if self._dtype.kind == "f" and len(following) < len(plain) - 2 and "INF" not in following:
             return f"{x} {at_next} {following}"
         return f"{x} {operator} {plain}"
@@ -116,6 +123,18 @@ class Expressions:
     def _call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
         return f"{self._prefix}_{helper}({', '.join(map(str, arguments))})"
+
+
+def _two_sided_cuts(condition: Condition) -> set[tuple[int, float | None]]:
+    """The features and cuts that bound one range from below and another from above."""
+    parts, lows, highs = [condition], set(), set()
+    for part in parts:
+        if isinstance(part, Within):
+            lows |= {(part.feature, bounds.above) for bounds in part.ranges}
+            highs |= {(part.feature, bounds.up_to) for bounds in part.ranges}
+        else:
+            parts += part.parts
+    return lows & highs
 
 
 def bracket(term: str) -> str:

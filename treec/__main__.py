@@ -1,0 +1,3 @@
+from treec.cli import main
+
+main(prog_name="treec")

@@ -1,0 +1,62 @@
+"""The command line. Each command is a module here, imported only when it is run."""
+
+import importlib
+from typing import Any
+
+import click
+
+from treec import __version__
+from treec.errors import TreecError
+
+COMMANDS = {
+    "fit": "Fit a tree to a table, and save it.",
+    "evaluate": "Compare methods on a table, and write a report.",
+    "show": "Show a tree as text, a picture, rules, Prolog or SQL.",
+    "emit": "Write a model as C.",
+    "verify": "Check that the C gives the model's answers.",
+    "cost": "Measure flash, RAM and instructions on a microcontroller.",
+    "predict": "Score the rows of a table.",
+}
+
+
+class _Failure(click.ClickException):
+    exit_code = 2  # 1 is for `verify`, when answers differ
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"treec.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TreecError as error:
+            raise _Failure(str(error)) from error
+        except MemoryError as error:
+            raise _Failure("out of memory; use a smaller model or table") from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="treec")
+def main() -> None:
+    """Decision trees as standalone C that gives the same answers as Python.
+
+    \b
+    Examples:
+      treec fit biopsies.csv --target class -o cancer.json
+      treec emit cancer.json -o out
+      treec verify cancer.json --data biopsies.csv
+    """

@@ -1,0 +1,48 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from treec.cli.common import c_options, json_option, model_argument, print_json, progress
+from treec.cli.table_options import read_inputs, table_options
+
+if TYPE_CHECKING:
+    from treec.api import Model
+    from treec.data import TableOptions
+
+
+@click.command("verify")
+@model_argument
+@click.option("--data", metavar="DATA", help="A table of rows to check beside the witness rows.")
+@c_options
+@click.option("--all", "everything", is_flag=True, help="Cover every split of a large model.")
+@json_option
+@table_options
+def command(
+    model: "Model",
+    data: str | None,
+    choices: dict[str, Any],
+    everything: bool,
+    as_json: bool,
+    table: "TableOptions",
+) -> None:
+    """Build MODEL's C, and compare its answers with the reference and the source library.
+
+    The rows are built from the model: one for each leaf, some at each threshold and one float
+    either side, and awkward values. The exit code is 1 if any answer differs.
+
+    \b
+    Examples:
+      treec verify cancer.json --data biopsies.csv
+      treec verify booster.ubj --cpu cortex-m0 --optimize speed
+    """
+    from treec.api import verify
+
+    rows = None if data is None else read_inputs(model.to_ir(), data, table)
+    with progress("Verifying"):
+        result = verify(model, rows, everything=everything, **choices)
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        click.echo(result)
+    sys.exit(0 if result.ok else 1)

@@ -1,0 +1,1 @@
+"""Showing that source library, reference and compiled C agree."""

@@ -1,0 +1,84 @@
+"""Where two predictors' answers differ by more than the contract allows."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.reference import Answers
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Relative allowances. Zero means bit for bit."""
+
+    scores: float
+    linked: float  # probabilities, and values that pass through `exp`
+    ties: bool = False  # whether classes whose probabilities round alike may swap
+
+
+def tolerance(model: Model, *, on_chip: bool = False, exact: bool = True) -> Tolerance:
+    is_single = model.combine.score_type == "float32"
+    if not exact:
+        return Tolerance(1e-4, 1e-4)
+    return Tolerance(0.0, 2e-5 if on_chip else 1e-6 if is_single else 1e-14)
+
+
+def differing(
+    model: Model, actual: Answers, expected: Answers, allowed: Tolerance
+) -> dict[str, Array]:
+    """For each kind of answer that both give, the rows on which they differ."""
+    is_plain = all(o.link == "identity" and o.divisor == o.scale == 1 for o in model.outputs)
+    allowances = {
+        "predictions": 0.0
+        if model.is_classifier
+        else allowed.scores
+        if is_plain
+        else allowed.linked,
+        "scores": allowed.scores,
+        "probabilities": allowed.linked,
+        "leaves": 0.0,
+    }
+    found = {}
+    for kind, allowance in allowances.items():
+        ours, theirs = getattr(actual, kind), getattr(expected, kind)
+        if ours is not None and theirs is not None:
+            found[kind] = ~_agree(ours, theirs.reshape(ours.shape), allowance).all(axis=1)
+    if allowed.ties and "predictions" in found:
+        found["predictions"] &= ~_tied(model, actual, expected)
+    return found
+
+
+@np.errstate(all="ignore")
+def _agree(ours: Array, theirs: Array, allowance: float) -> Array:
+    if ours.dtype.kind != "f" or theirs.dtype.kind != "f":
+        return np.asarray(ours == theirs)
+    if allowance:
+        return np.isclose(ours, theirs, rtol=allowance, atol=allowance, equal_nan=True)
+    same = (ours == theirs) & (np.signbit(ours) == np.signbit(theirs))
+    return np.asarray(same | (np.isnan(ours) & np.isnan(theirs)))
+
+
+def _tied(model: Model, library: Answers, reference: Answers) -> Array:
+    """Rows where a library chose among several classes by probabilities that rounding had tied."""
+    assert library.predictions is not None and reference.predictions is not None
+    output, shares = model.outputs[0], library.probabilities
+    if shares is None or len(model.outputs) > 1 or output.width < 2 or output.link == "identity":
+        return np.zeros(len(library.predictions), bool)
+    theirs, ours = (np.take_along_axis(shares, a.predictions, 1) for a in (library, reference))
+    return np.asarray(np.abs(theirs - ours) <= 2 * np.spacing(theirs))[:, 0]
+
+
+@np.errstate(over="ignore")
+def rounded(answers: Answers, dtype: np.dtype) -> Answers:
+    """The answers as C with a narrower score type gives them."""
+    arrays = {field.name: getattr(answers, field.name) for field in fields(answers)}
+    floats = {
+        k: v.astype(dtype) for k, v in arrays.items() if v is not None and v.dtype.kind == "f"
+    }
+    return replace(answers, **floats)
+
+
+def take(answers: Answers, rows: Array) -> Answers:
+    arrays = (getattr(answers, field.name) for field in fields(answers))
+    return Answers(*(None if array is None else array[rows] for array in arrays))

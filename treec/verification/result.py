@@ -1,0 +1,89 @@
+"""What a verification found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+MAX_SHOWN = 40  # values of a row or an answer
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first row on which a predictor parts from the reference."""
+
+    origin: str  # "data row 12" or "witness row 7", counting from 1
+    row: dict[str, float]
+    kind: str  # "predictions", "scores", "probabilities" or "leaves"
+    actual: list[Any]
+    expected: list[Any]
+
+    def lines(self) -> list[str]:
+        cells = [f"{name!r}: {value!r}" for name, value in self.row.items()]
+        pairs = zip(self.actual, self.expected, strict=True)
+        first = next(place for place, (a, e) in enumerate(pairs) if repr(a) != repr(e))
+        start = first if len(self.actual) > MAX_SHOWN else 0
+        shown = slice(start, start + MAX_SHOWN)
+        return [
+            f"first on {self.origin}: {{{', '.join(cells)}}}",
+            f"its {self.kind}{f' from {start} on' * (start > 0)}: {self.actual[shown]}",
+            f"the reference's: {self.expected[shown]}",
+        ]
+
+
+@dataclass
+class Comparison:
+    """One predictor against the numpy reference."""
+
+    name: str
+    exact: bool = True  # whether raw scores had to agree bit for bit
+    kinds: list[str] = field(default_factory=list)
+    rows: int = 0
+    differing_rows: int = 0
+    difference: Difference | None = None
+
+    def lines(self) -> list[str]:
+        if self.difference:
+            headline = f"{self.name}: DIFFERS on {self.differing_rows:,} of {self.rows:,} rows"
+            return [headline, *(f"  {line}" for line in self.difference.lines())]
+        if not self.rows:
+            return [f"{self.name}: not compared, as it takes none of the rows"]
+        scores = "scores (bit for bit)" if self.exact else "scores (to rounding)"
+        kinds = ", ".join(scores if kind == "scores" else kind for kind in self.kinds)
+        return [f"{self.name}: same {kinds} on {self.rows:,} rows"]
+
+
+@dataclass(frozen=True)
+class Verification:
+    subject: str
+    data_rows: int
+    witness_rows: int
+    leaves: tuple[int, int]  # reached, and all
+    branches: tuple[int, int]
+    comparisons: tuple[Comparison, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return self.difference is None
+
+    @property
+    def difference(self) -> Difference | None:
+        return next((c.difference for c in self.comparisons if c.difference), None)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok, **asdict(self)}
+
+    def __str__(self) -> str:
+        data = f"{self.data_rows:,} data rows and " * (self.data_rows > 0)
+        lines = [
+            f"{data}{self.witness_rows:,} witness rows reach {self.leaves[0]:,} of "
+            f"{self.leaves[1]:,} leaves and {self.branches[0]:,} of {self.branches[1]:,} branches",
+            "against the numpy reference:",
+            *(f"  {line}" for comparison in self.comparisons for line in comparison.lines()),
+            *(f"note: {note}" for note in self.notes),
+        ]
+        return "\n  ".join([f"{'OK' if self.ok else 'FAILED'}: {self.subject}", *lines])
+
+    __repr__ = __str__
