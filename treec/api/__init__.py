@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from treec import importers
 from treec.api.model import Model, load
 from treec.api.writing import write_generated
+from treec.codegen import packages
 from treec.codegen.options import Options
-from treec.codegen.sources import generate
+from treec.codegen.sources import Sources, generate
 from treec.files import PathLike
+from treec.ir import Array
 from treec.reference.rows import encode
 
 if TYPE_CHECKING:
@@ -37,18 +39,28 @@ def emit(
     optimize: str | None = None,
     input_type: str | None = None,
     *,
+    package: str | None = None,
+    X: Any = None,
     force: bool = False,
     **choices: Any,
 ) -> Emitted:
-    """Write NAME.c and NAME.h. Only with `force` does it replace a file that is not treec's.
+    """Write NAME.c and NAME.h, or a `package` that holds them.
 
-    `choices` are the further fields of `treec.codegen.options.Options`.
+    `choices` are `layout`, `missing`, `replay`, `early_exit` and `self_test`, and the budgets
+    `max_flash` and `max_instructions`. `X` holds typical rows to measure those on. Only with
+    `force` is a file replaced that treec did not generate.
     """
     model = load(source)
-    options = Options(name or _default_name(model), backend, cpu, optimize, input_type, **choices)
-    sources = generate(model.to_ir(), options)
-    paths = write_generated(Path(folder), sources.files, force)
-    return Emitted(paths, sources.options.backend, sources.summary, sources.flags, sources.notes)
+    notes: tuple[str, ...] = ()
+    if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS.get(package, cpu)) != "host":
+        notes = (f"written for {cpu}, which suits {package}; --cpu chooses another",)
+    choices |= {"backend": backend, "cpu": cpu, "optimize": optimize, "input_type": input_type}
+    rows = None if X is None else encode(model.to_ir(), X)
+    sources = _generate(model, rows, name=name or _default_name(model), **choices)
+    files = packages.package(sources, package) if package else sources.files
+    paths = write_generated(Path(folder), files, force)
+    notes += sources.notes
+    return Emitted(paths, sources.options.backend, sources.summary, sources.flags, notes)
 
 
 def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "Predictor":
@@ -77,9 +89,24 @@ def verify(
     model = load(source)
     form = model.to_ir()
     data = None if X is None else encode(form, X)
-    sources = generate(form, Options(backend=backend, cpu=cpu, **choices))
+    sources = _generate(model, data, backend=backend, cpu=cpu, **choices)
     library = open_source(model.source, form, **model.load_options)
     return check(form, sources, data, library, everything=everything)
+
+
+def _generate(
+    model: Model,
+    rows: Array | None,
+    max_flash: int | None = None,
+    max_instructions: int | None = None,
+    **choices: Any,
+) -> Sources:
+    options = Options(**choices)
+    if not options.on_chip and max_flash is None and max_instructions is None:
+        return generate(model.to_ir(), options)  # spares importing the emulators
+    from treec.costs import Budget, generate_within
+
+    return generate_within(model.to_ir(), options, Budget(max_flash, max_instructions), rows)
 
 
 def _default_name(model: Model) -> str:

@@ -2,10 +2,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, model_argument, note
+from treec.cli.table_options import read_inputs, table_options
 
 if TYPE_CHECKING:
     from treec.api import Model
+    from treec.data import TableOptions
 
 
 @click.command("emit")
@@ -13,8 +16,24 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, metavar="DIR", help="Where to write the files.")
 @click.option("--name", help="The prefix of files and identifiers. By default the model file's.")
 @c_options
+@budget_options
+@click.option("--data", metavar="DATA", help="Typical rows, to measure budgets and savings on.")
+@click.option(
+    "--package",
+    metavar="KIND",
+    help="Write a library with an example: arduino, platformio, cmake, zephyr or esp-idf.",
+)
+@click.option("--self-test", is_flag=True, help="Add a function that checks stored rows.")
 @click.option("--force", is_flag=True, help="Replace files that treec did not generate.")
-def command(model: "Model", output: str, choices: dict[str, Any], **rest: Any) -> None:
+@table_options
+def command(
+    model: "Model",
+    output: str,
+    choices: dict[str, Any],
+    data: str | None,
+    table: "TableOptions",
+    **rest: Any,
+) -> None:
     """Write MODEL as a pair of C files, NAME.c and NAME.h.
 
     \b
@@ -25,7 +44,8 @@ def command(model: "Model", output: str, choices: dict[str, Any], **rest: Any) -
     """
     from treec.api import emit
 
-    emitted = emit(model, output, **choices, **rest)
+    rows = None if data is None else read_inputs(model.to_ir(), data, table)
+    emitted = emit(model, output, X=rows, **choices, **rest)
     note(f"back end: {emitted.backend} ({emitted.summary})")
     if emitted.flags:
         note(f"compile with: {' '.join(emitted.flags)}")

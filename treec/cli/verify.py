@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, json_option, model_argument, print_json, progress
 from treec.cli.table_options import read_inputs, table_options
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of rows to check beside the witness rows.")
 @c_options
+@budget_options
 @click.option("--all", "everything", is_flag=True, help="Cover every split of a large model.")
 @json_option
 @table_options
@@ -25,6 +27,7 @@ def command(
     everything: bool,
     as_json: bool,
     table: "TableOptions",
+    **budget: Any,
 ) -> None:
     """Build MODEL's C, and compare its answers with the reference and the source library.
 
@@ -40,7 +43,7 @@ def command(
 
     rows = None if data is None else read_inputs(model.to_ir(), data, table)
     with progress("Verifying"):
-        result = verify(model, rows, everything=everything, **choices)
+        result = verify(model, rows, everything=everything, **choices, **budget)
     if as_json:
         print_json(result.as_dict())
     else:

@@ -6,7 +6,8 @@ import numpy as np
 
 from treec.codegen.literals import c_type, narrowest_type
 from treec.codegen.names import Names, quoted
-from treec.ir import Input, Model, Output
+from treec.errors import DataError
+from treec.ir import Array, Input, Model, Output
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,20 @@ class Interface:
     @property
     def prediction_type(self) -> str:
         return f"{self.name}_class" if self.classes else f"{self.name}_score"
+
+    def as_inputs(self, data: Array) -> Array:
+        """Encoded rows in the C's value type. Rounding to `float` is what a caller would do too."""
+        if not self.takes_missing and np.isnan(data).any():
+            raise DataError("the data has missing values, which this build cannot take; drop them")
+        with np.errstate(invalid="ignore", over="ignore"):
+            rows = data.astype(self.value_dtype)
+        if rows.dtype.kind != "f" and (lost := rows != data).any():
+            row, slot = np.argwhere(lost)[0]
+            raise DataError(
+                f"{rows.dtype} cannot hold {data[row, slot]:g}, in row {row + 1} at "
+                f"{self.slots[slot].identifier}; choose another --input-type"
+            )
+        return rows
 
 
 def describe(

@@ -9,6 +9,7 @@ from treec.codegen.derive import plan_derivation
 from treec.codegen.interface import Interface
 from treec.codegen.names import comment
 from treec.codegen.options import Options
+from treec.codegen.self_test import plan_self_test
 from treec.codegen.text import plan_text
 from treec.errors import OptionError
 from treec.ir import Model
@@ -76,6 +77,7 @@ def generate(model: Model, options: Options) -> Sources:
         "freestanding": plan.freestanding,
         "derivation": plan_derivation(context),
         "text": plan_text(context),
+        "self_test": plan_self_test(model, context),
         **plan.values,
     }
     files = {

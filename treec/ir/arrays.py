@@ -12,7 +12,7 @@ Array = np.ndarray
 FloatType = Literal["float32", "float64"]
 
 
-class Record(msgspec.Struct, frozen=True, eq=False, omit_defaults=True, forbid_unknown_fields=True):
+class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """A frozen part of a model, which is also its own file format."""
 
     def _coerce(self, dtype: Any, *fields: str) -> None:

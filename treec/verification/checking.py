@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treec.codegen.sources import Sources
-from treec.errors import DataError
 from treec.ir import Array, Model
 from treec.reference import Answers, answer
 from treec.reference.answers import shape_predictions
 from treec.verification.compare import Tolerance, differing, rounded, take, tolerance
 from treec.verification.coverage import Coverage
 from treec.verification.result import Comparison, Difference, Verification
+from treec.witness.close_calls import close_calls
 from treec.witness.rows import MAX_SPLITS, find_witnesses
 
 if TYPE_CHECKING:
@@ -38,9 +38,11 @@ def check(
     options, dtype = sources.options, sources.interface.value_dtype
     most = None if everything else MAX_SPLITS_ON_CHIP if options.on_chip else MAX_SPLITS
     witnesses = find_witnesses(model, dtype, missing=options.missing, max_splits=most)
-    given = witnesses.rows[:0] if data is None else as_inputs(data, sources)
+    given = witnesses.rows[:0] if data is None else sources.interface.as_inputs(data)
     rows = np.concatenate([given, witnesses.rows])
-    ordinary = np.append(np.ones(len(given), bool), witnesses.ordinary)
+    if options.on_chip:  # only close calls reach the exact replay
+        rows = np.concatenate([rows, close_calls(model, rows)])
+    ordinary = np.arange(len(rows)) < len(given) + witnesses.ordinary_rows
     run, rig = (run, "a given runner") if run else _runner(sources)
 
     coverage, tally = Coverage(model), _Tally(model, rows, len(given))
@@ -65,28 +67,12 @@ def check(
     return Verification(
         subject=f"{options.backend} back end on {options.cpu} ({rig})",
         data_rows=len(given),
-        witness_rows=len(witnesses.rows),
+        witness_rows=len(rows) - len(given),
         leaves=coverage.leaves(),
         branches=coverage.branches(),
         comparisons=tuple(tally.comparisons.values()),
         notes=tuple(notes),
     )
-
-
-def as_inputs(data: Array, sources: Sources) -> Array:
-    """Encoded rows in the C's value type. Rounding to `float` is what a caller would do too."""
-    interface = sources.interface
-    if not interface.takes_missing and np.isnan(data).any():
-        raise DataError("the data has missing values, which this build does not take; drop them")
-    with np.errstate(invalid="ignore", over="ignore"):
-        rows = data.astype(interface.value_dtype)
-    if rows.dtype.kind != "f" and (lost := rows != data).any():
-        row, slot = np.argwhere(lost)[0]
-        raise DataError(
-            f"{rows.dtype} cannot hold {data[row, slot]:g}, in row {row + 1} at "
-            f"{interface.slots[slot].identifier}; choose another --input-type"
-        )
-    return rows
 
 
 def _runner(sources: Sources) -> tuple[Runner, str]:

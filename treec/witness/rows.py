@@ -23,7 +23,7 @@ _RANDOM_ROWS = 256
 @dataclass(frozen=True)
 class Witnesses:
     rows: Array
-    ordinary: Array  # per row: whether it stays clear of thresholds and extremes
+    ordinary_rows: int  # the first so many stay clear of thresholds and extremes
     splits: int  # two-way splits in the lowered model
     sampled_splits: int
 
@@ -50,7 +50,7 @@ def find_witnesses(
         rows = np.maximum(round_down(rows, builder.dtype), np.iinfo(builder.dtype).min)
     with np.errstate(over="ignore"):
         rows = rows.astype(builder.dtype)
-    return Witnesses(rows, np.arange(len(rows)) < len(at_leaves) + len(drawn), splits, sampled)
+    return Witnesses(rows, len(at_leaves) + len(drawn), splits, sampled)
 
 
 class _Builder:

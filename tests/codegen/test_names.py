@@ -1,0 +1,104 @@
+import subprocess
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import tool
+from tests.support.ir_models import random_ir
+from tests.support.programs import WARNINGS, assert_no_warnings
+from treec.codegen.literals import number
+from treec.codegen.names import Names, comment, model_prefix
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.ir import Combine, Input, Model, Output, Provenance, tree_from_tests
+from treec.ir import Test as Split
+from treec.verification.checking import check
+
+HOSTILE = [
+    *('say "hi"', "*/ evil /*", "what??/", "back\\", "two\nlines", "<script>", "{{ 7 * 7 }}"),
+    *(
+        "int",
+        "class",
+        "template",
+        "1st",
+        "年龄",
+        "Ωμέγα",
+        "\u202eevil",
+        "nul\0byte",
+        "",
+        " ",
+        "%s%n",
+    ),
+    *("age", "Age", "âge", "age_2", "h", "none", "feature count", "value", "predict", "tree 0"),
+    *("flash", "leaf values", "workspace size", "x" * 500),
+]
+
+
+def hostile_model():
+    inputs = tuple(Input(name, "nominal", tuple(HOSTILE)) for name in HOSTILE)
+    tests = [[Split(1, [0, 4, 9], [1, 1, 1, 2], 2, match=True)], [], []]
+    return Model(
+        inputs=inputs,
+        trees=(tree_from_tests([-1, 0, 0], tests, np.eye(len(HOSTILE))[:3]),),
+        combine=Combine((0.0,) * len(HOSTILE)),
+        outputs=(Output("*/ target\\", tuple(HOSTILE), len(HOSTILE)),),
+        provenance=Provenance("*/", "\n", "??/"),
+    )
+
+
+@pytest.mark.parametrize("backend", ["branches", "tables", "batch"])
+def test_hostile_names_stay_text(backend):
+    model = hostile_model()
+    sources = generate(model, Options('../9 "lives" */', backend))
+    assert set(sources.files) == {"model_9_lives.c", "model_9_lives.h"}
+    assert_no_warnings(sources, compilers=["gcc", "clang++"])
+    assert check(model, sources).ok
+
+
+def test_identifiers_are_distinct_and_readable():
+    names = Names("pump")
+    wanted = ["Oil temp (°C)", "age", "Âge", "<=50K", ">50K", -1, 1, "年龄", "feature count"]
+    assert [names.constant(word).removeprefix("PUMP_") for word in wanted] == [
+        *("OIL_TEMP_DEGC", "AGE", "AGE_2", "LE_50K", "GT_50K", "MINUS_1", "1", "NIANLING"),
+        "FEATURE_COUNT_2",
+    ]
+
+
+@pytest.mark.parametrize("name", ["math", "m", "INT8", "stdint"])
+def test_a_name_cannot_shadow_the_standard_library(name):
+    assert model_prefix(name) == f"{name}_model"
+
+
+@given(st.text(alphabet="*/?\\\n\r a"))
+def test_a_comment_cannot_end_early(text):
+    shown = f"/* {comment(text)} */"
+    assert shown.count("*/") == shown.count("/*") == 1
+    assert "??" not in shown and shown.isprintable()
+
+
+@given(st.floats(width=32, allow_nan=False, allow_infinity=False))
+def test_a_float_literal_reads_back(value):
+    assert np.float32(number(value, np.float32).removesuffix("f")) == value
+
+
+def test_models_of_every_back_end_share_one_program_and_one_source_file(tmp_path):
+    model, names = msgspec.structs.replace(random_ir(3), value_type="float32"), []
+    for backend in ["branches", "tables", "batch"]:
+        for name in (f"{backend}_one", f"{backend}_two"):
+            names.append(name)
+            for file, text in generate(model, Options(name, backend)).files.items():
+                (tmp_path / file).write_text(text)
+    calls = "".join(f"{name}_predict_raw(x, scores[{i}]);" for i, name in enumerate(names))
+    main = (
+        f"int main(void) {{ const float x[8] = {{1}}; {names[0]}_score scores[6][8]; {calls} "
+        "for (int i = 1; i < 6; i++) { if (scores[i][0] != scores[0][0]) { return 1; } } return 0; }\n"
+    )
+    for suffix, others in (("h", [f"{name}.c" for name in names]), ("c", [])):
+        includes = "".join(f'#include "{name}.{suffix}"\n' for name in names)
+        (tmp_path / "main.c").write_text(includes + main)
+        command = [tool("gcc"), "-std=c99", *WARNINGS, "main.c", *others, "-o", "both", "-lm"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        assert subprocess.run(tmp_path / "both").returncode == 0

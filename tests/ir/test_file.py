@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+
+import treec
+from tests.support import ROOT, assert_same_bits
+from tests.support.ir_models import probe_rows, random_ir
+from treec.errors import ModelError
+from treec.ir import file
+from treec.reference import answer
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_saved_model_opens_whole(seed):
+    model = random_ir(seed, blends=seed % 3 == 0)
+    loaded = file.loads(file.dumps(model))
+    assert file.dumps(loaded) == file.dumps(model)
+    assert file.digest(loaded) == file.digest(model)
+    rows = probe_rows(model, model.value_type, 100)
+    assert_same_bits(answer(loaded, rows).scores, answer(model, rows).scores)
+
+
+def test_different_models_have_different_digests():
+    assert len({file.digest(random_ir(seed)) for seed in range(20)}) == 20
+
+
+def stump(**changes):
+    tree = {
+        "parent": [-1, 0, 0],
+        "values": [[0], [1.5], [2.5]],
+        "first_test": [0, 1, 1, 1],
+        "feature": [0],
+        "match": [False],
+        "missing": [2],
+        "first_cut": [0, 1],
+        "cuts": [0.5],
+        "routes": [1, 2],
+    }
+    model = {"inputs": [{"name": "x"}], "combine": {"base": [0]}, "outputs": [{}]}
+    return json.dumps({"treec": 1, "model": {**model, "trees": [tree | changes]}}).encode()
+
+
+def test_the_documented_layout_loads():
+    rows = np.array([[0.5], [0.6], [np.nan]])
+    assert answer(file.loads(stump()), rows).scores.tolist() == [[1.5], [2.5], [2.5]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"routes": [0, 2]}, "another's child"),
+        ({"routes": [1, 3]}, "out of its tree"),
+        ({"routes": [1, -4]}, "jumps out"),
+        ({"routes": [1, -3]}, "no weight"),
+        ({"routes": [1]}, "routes"),
+        ({"parent": [-1, 2, 0]}, "precedes"),
+        ({"feature": [1]}, "feature is unknown"),
+        ({"feature": [2**40]}, "out of range"),
+        ({"feature": [0.5]}, "out of range"),
+        ({"cuts": ["nan"]}, "NaN"),
+        ({"first_cut": [0, 9]}, "first_cut"),
+        ({"values": [[0], [1], [2, 3]]}, "damaged"),
+        ({"first_score": 1}, "no score"),
+        ({"colour": 1}, "colour"),
+    ],
+)
+def test_a_damaged_file_is_refused(changes, cause):
+    with pytest.raises(ModelError, match=cause):
+        file.loads(stump(**changes))
+
+
+def test_a_cut_off_file_is_refused():
+    with pytest.raises(ModelError, match="cut off"):
+        file.loads(stump()[:-20])
+
+
+def test_a_later_format_asks_for_an_upgrade():
+    with pytest.raises(ModelError, match=r"format 2.*upgrade"):
+        file.loads(stump().replace(b'"treec": 1', b'"treec": 2'))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/ir/released/*/*.json")), ids=lambda p: p.stem
+)
+def test_files_of_released_formats_give_the_answers_they_gave(path):
+    with np.load(path.with_suffix(".npz")) as kept:
+        found = answer(treec.load(path).to_ir(), kept["rows"], leaves=True)
+        assert_same_bits(found.scores, kept["scores"])
+        assert_same_bits(found.leaves, kept["leaves"])
+        np.testing.assert_allclose(found.predictions, kept["predictions"], rtol=1e-6)

@@ -1,0 +1,103 @@
+"""A verification must be able to fail: each test damages the C, and expects the row that shows it."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+import treec
+from tests.support import dataset
+from treec.codegen.literals import number
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.errors import DataError
+from treec.verification.checking import check
+from treec.verification.sources import open_source
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, y = dataset("california_housing", 500)
+    forest = RandomForestRegressor(3, max_depth=6, random_state=0)
+    return forest.fit(X.drop(columns="ocean_proximity"), y)
+
+
+def verify_damaged(fitted, damage):
+    model = treec.load(fitted).to_ir()
+    sources = generate(model, Options(backend="branches"))
+    damaged = damage(sources.files["model.c"])
+    assert damaged != sources.files["model.c"]
+    result = check(model, replace(sources, files=sources.files | {"model.c": damaged}))
+    assert not result.ok
+    assert "FAILED" in str(result) and result.difference.origin in str(result)
+    return result.difference
+
+
+def deepest_test(source):
+    found = re.finditer(r"( +)if \((x\[MODEL_(\w+)\]) > ([-\d.]+)f\)", source)
+    return max(found, key=lambda test: len(test[1]))
+
+
+@pytest.mark.parametrize("towards", [np.inf, -np.inf])
+def test_a_threshold_moved_by_one_float_is_caught(fitted, towards):
+    seen = {}
+
+    def damage(source):
+        test = deepest_test(source)
+        moved = np.nextafter(np.float32(test[4]), np.float32(towards))
+        seen.update(name=test[3].lower(), value=max(moved, np.float32(test[4])))
+        return source[: test.start(4)] + number(moved, np.float32) + source[test.end(4) + 1 :]
+
+    assert verify_damaged(fitted, damage).row[seen["name"]] == seen["value"]
+
+
+def test_a_flipped_missing_direction_is_caught(fitted):
+    seen = {}
+
+    def damage(source):
+        test = deepest_test(source)
+        seen.update(name=test[3].lower())
+        return f"{source[: test.start()]}if (!({test[2]} <= {test[4]}f)){source[test.end() :]}"
+
+    assert math.isnan(verify_damaged(fitted, damage).row[seen["name"]])
+
+
+def test_a_changed_leaf_is_caught(fitted):
+    def damage(source):
+        value = re.search(r"model_leaf_values\[\d+\] = \{\s+[\d.]+, ([\d.]+),", source)
+        return source[: value.start(1)] + repr(float(value[1]) + 1e-6) + source[value.end(1) :]
+
+    difference = verify_damaged(fitted, damage)
+    row = np.array([list(difference.row.values())])
+    assert treec.load(fitted).predict(row).tolist() == difference.expected != difference.actual
+
+
+def test_a_library_that_disagrees_is_caught():
+    X = np.arange(8.0)[:, None]
+    ours, theirs = (DecisionTreeRegressor().fit(X + shift, X[:, 0]) for shift in (0, 1e-3))
+    model = treec.load(ours).to_ir()
+    result = check(model, generate(model, Options()), library=open_source(theirs, model))
+    assert [c.name.split()[0] for c in result.comparisons if c.difference] == ["scikit-learn"]
+
+
+def test_a_sound_model_passes_with_every_leaf_and_branch_covered(fitted):
+    result = treec.verify(fitted, dataset("california_housing", 100)[0], backend="branches")
+    assert result.ok and result.data_rows == 100
+    assert result.leaves[0] == result.leaves[1] and result.branches[0] == result.branches[1]
+    assert [c.name.split()[0] for c in result.comparisons] == ["C,", "scikit-learn"]
+
+
+def test_sampling_is_reported_and_can_be_turned_off(fitted, monkeypatch):
+    monkeypatch.setattr("treec.verification.checking.MAX_SPLITS", 10)
+    assert "sample of 10 " in str(treec.verify(fitted, backend="branches"))
+    assert not treec.verify(fitted, backend="branches", everything=True).notes
+
+
+def test_data_that_the_input_type_cannot_hold_is_refused():
+    model = DecisionTreeRegressor().fit([[0], [9]], [0, 1])
+    with pytest.raises(DataError, match=r"uint8 cannot hold 2\.5, in row 2"):
+        treec.verify(model, [[1], [2.5]], input_type="uint8")
