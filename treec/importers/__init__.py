@@ -29,7 +29,7 @@ def load(
         model = detect.read(source, options, trust_pickle)
     else:
         model = convert(source, options)
-    if missing is not None and not model.provenance.library.startswith("XGBoost"):
+    if missing is not None and "missing" not in model.provenance.settings:
         raise OptionError("the option missing is for XGBoost models only; leave it out")
     model.check()
     return model

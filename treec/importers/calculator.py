@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from treec.errors import ModelError
 from treec.ir import Array, FloatType, StepList, Tree
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import (
+    Affine,
     Arithmetic,
     Calculate,
     Cast,
@@ -25,7 +27,8 @@ from treec.ir.steps import (
 from treec.reference.steps import apply_step
 
 
-class Feature(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Feature:
     number: int
     type: FloatType | None = None  # None for a slot, which has the caller's type
 
@@ -96,6 +99,9 @@ class Calculator:
             )
         # Rounding float32 arithmetic through float64 changes nothing.
         return self.cast(self._apply(Calculate, [a, b], "float64", operation=operation), to)
+
+    def weighted_sum(self, xs: list[Operand], weights: list[float]) -> Operand:
+        return self._apply(Affine, xs, "float64", weights=[weights], offsets=[0.0])
 
     def compare(self, symbol: str, a: Operand, b: Operand, missing: float) -> Operand:
         """1 where `a < b`, `a <= b`, `a > b`, `a >= b`, `a == b` or `a != b`, and else 0."""

@@ -7,7 +7,7 @@ from treec.errors import UnsupportedError
 from treec.importers.common import Options, refusing_damage
 from treec.ir import Model
 
-_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost", "onnx"}
 _ANSWERING_METHODS = {"predict", "predict_proba", "decision_function", "score_samples", "transform"}
 
 
@@ -20,7 +20,10 @@ def convert(source: Any, options: Options) -> Model:
     if hasattr(source, "to_ir"):
         model = source.to_ir()
         return model
-    library, _ = library_class(source)
+    library, name = library_class(source)
+    if (library, name) == ("onnx", "ModelProto"):
+        model = importlib.import_module("treec.importers.onnx").read(source.SerializeToString())
+        return model
     if not library:
         raise unsupported_model(source)
     importer = importlib.import_module(f"treec.importers.{library}")

@@ -14,7 +14,7 @@ from treec.ir.model import MAX_SCORES
 
 def read(data: bytes) -> Model:
     with refusing_damage("the LightGBM file"):
-        return _build(text.parse(data.decode()), labels=None, sigmoid=None, dense=True)
+        return _build(text.parse(data.decode()), labels=None, dense=True)
 
 
 def convert(source: Any, options: Options) -> Model:
@@ -27,12 +27,10 @@ def convert(source: Any, options: Options) -> Model:
             raise unfitted(source)
         booster, labels = source.booster_, as_labels(getattr(source, "classes_", ()))
     saved = booster.model_to_string(num_iteration=-1 if options.all_rounds else None)
-    return _build(text.parse(saved), labels, None, not options.sparse)
+    return _build(text.parse(saved), labels, not options.sparse)
 
 
-def _build(
-    document: text.Document, labels: tuple[Label, ...] | None, sigmoid: float | None, dense: bool
-) -> Model:
+def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: bool) -> Model:
     header = document.header
     score_count = int(header["num_tree_per_iteration"])
     demand(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
@@ -40,7 +38,7 @@ def _build(
     demand(not spare, "its last round lacks some trees")
     averages, objective = "average_output" in header, header.get("objective", "custom")
     divisor = max(rounds, 1) if averages else 1
-    outputs = objectives.outputs(objective, score_count, divisor, labels, sigmoid)
+    outputs = objectives.outputs(objective, score_count, divisor, labels)
     inputs, named = read_inputs(document)
     steps = StepList(len(inputs))
     trees = build_trees(document.trees, score_count, inputs, steps, dense)

@@ -40,12 +40,10 @@ def outputs(
     score_count: int,
     divisor: int,
     labels: tuple[Label, ...] | None,
-    sigmoid: float | None,
 ) -> tuple[Output, ...]:
     """From the file's objective line.
 
     `labels` are the scikit-learn wrapper's, if there was one: empty for a regressor.
-    `sigmoid` is a live model's, of which the line keeps only six digits.
     """
     name, *words = line.split()
     settings = {key: value for key, _, value in (word.partition(":") for word in words)}
@@ -58,7 +56,7 @@ def outputs(
             "docs/models.md lists those that are"
         )
     link = "signed_square" if "sqrt" in settings and _LINKS[name] == "identity" else _LINKS[name]
-    scale = float(sigmoid or settings["sigmoid"]) if "sigmoid" in settings else 1.0
+    scale = float(settings.get("sigmoid", 1))
     demand(scale > 0, "its sigmoid is not positive")
     if name.startswith("multiclass"):
         demand(int(settings["num_class"]) == score_count, "classes and scores differ")

@@ -1,33 +1,43 @@
-"""Fitted scikit-learn estimators."""
+"""Fitted scikit-learn estimators and pipelines."""
 
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
-
-from treec.importers.common import Options, unfitted
+from treec.importers.common import Options
 from treec.importers.live import library_class, unsupported_model
-from treec.importers.sklearn import trees
+from treec.importers.sklearn import boosting, discriminant, histogram, pipelines, trees
+from treec.importers.sklearn.fitted import demand_fitted, unwrap
 from treec.ir import Model
+
+PER_TARGET = ("MultiOutputClassifier", "MultiOutputRegressor")
 
 _CONVERTERS: dict[str, Callable[[Any], Model]] = {
     **dict.fromkeys(trees.TREES, trees.convert_forest),
-    "RandomForestClassifier": trees.convert_forest,
-    "RandomForestRegressor": trees.convert_forest,
-    "ExtraTreesClassifier": trees.convert_forest,
-    "ExtraTreesRegressor": trees.convert_forest,
+    "AdaBoostClassifier": boosting.convert_adaboost_classifier,
+    "AdaBoostRegressor": boosting.convert_adaboost_regressor,
     "BaggingClassifier": trees.convert_bagging,
     "BaggingRegressor": trees.convert_bagging,
+    "ExtraTreesClassifier": trees.convert_forest,
+    "ExtraTreesRegressor": trees.convert_forest,
+    "GradientBoostingClassifier": boosting.convert_gradient_boosting,
+    "GradientBoostingRegressor": boosting.convert_gradient_boosting,
+    "HistGradientBoostingClassifier": histogram.convert_histogram_boosting,
+    "HistGradientBoostingRegressor": histogram.convert_histogram_boosting,
+    "IsolationForest": boosting.convert_isolation_forest,
+    "LinearDiscriminantAnalysis": discriminant.convert_discriminant,
+    "RandomForestClassifier": trees.convert_forest,
+    "RandomForestRegressor": trees.convert_forest,
 }
 
 
 def convert(estimator: Any, options: Options) -> Model:
+    front, final = unwrap(estimator)
+    if final is not estimator:
+        return pipelines.convert_pipeline(front, final, options)
     name = library_class(estimator)[1]
-    if name not in _CONVERTERS:
+    if name not in _CONVERTERS and name not in PER_TARGET:
         raise unsupported_model(estimator)
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise unfitted(estimator) from None
+    demand_fitted(estimator)
+    if name in PER_TARGET:
+        return pipelines.convert_per_target(estimator, options)
     return _CONVERTERS[name](estimator)

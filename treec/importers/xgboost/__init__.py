@@ -109,7 +109,7 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
     steps = StepList(len(inputs))
     built = build_trees(trees, first_scores, values, steps, missing)
     method = f"{'gbtree' if weights is None else 'dart'} {objective}"
-    settings: dict[str, Label] = {} if np.isnan(missing) else {"missing": str(missing)}
+    settings: dict[str, Label] = {"missing": str(missing)}
     return Model(
         inputs=inputs,
         steps=tuple(steps.steps),

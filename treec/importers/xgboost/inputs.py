@@ -1,5 +1,6 @@
 """An XGBoost model's columns, with the category names that versions from 3.1 on store."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,4 +41,4 @@ def _categories(encoding: dict[str, Any]) -> tuple[Label, ...]:
     demand_offsets(first, len(first) - 1, text, "the table of category names")
     if not text.isascii():
         return ()  # XGBoost counts characters and keeps that many bytes, which garbles the names
-    return tuple(text[start:end].decode() for start, end in zip(first, first[1:], strict=False))
+    return tuple(text[start:end].decode() for start, end in pairwise(first))

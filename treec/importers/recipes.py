@@ -1,0 +1,19 @@
+"""How a transformer of treec's own tells the pipeline importer what it does.
+
+It has a method `column_recipes()`, which lists a Recipe for each column that it keeps, in order.
+"""
+
+from typing import NamedTuple
+
+from treec.ir import Label
+from treec.ir.steps import UnaryStep
+from treec.ir.text import TextEncoder
+
+
+class Recipe(NamedTuple):
+    """With only a `place`, the column passes through untouched."""
+
+    place: int  # among the transformer's input columns
+    categories: tuple[Label, ...] = ()  # read the column as codes of these, and hand on labels
+    encoder: TextEncoder | None = None  # read it as text, and hand on the encoder's slots
+    steps: tuple[UnaryStep, ...] = ()  # applied in turn; each is written for feature 0

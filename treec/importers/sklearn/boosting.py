@@ -1,0 +1,107 @@
+"""GradientBoosting, AdaBoost and IsolationForest: float32 trees with values of their own."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble._iforest import _average_path_length
+
+from treec.errors import UnsupportedError
+from treec.importers.common import as_labels, fill_inner_values
+from treec.importers.live import library_class
+from treec.importers.sklearn.trees import convert_tree, float32_model, tree_members
+from treec.ir import Array, Combine, Link, Model, Output
+from treec.ir.floats import just_below, last_where
+
+_LINKS: dict[str, tuple[Link, float]] = {
+    "IdentityLink": ("identity", 1.0),
+    "LogLink": ("exp", 1.0),
+    "LogitLink": ("sigmoid", 1.0),
+    "HalfLogitLink": ("sigmoid", 2.0),
+    "MultinomialLogit": ("softmax", 1.0),
+}
+
+
+def convert_gradient_boosting(booster: Any) -> Model:
+    start = booster.init_
+    is_constant = library_class(start)[1] in ("DummyRegressor", "DummyClassifier")
+    if start != "zero" and (not is_constant or start.strategy == "stratified"):
+        raise UnsupportedError(
+            f"{type(booster).__name__}(init={type(start).__name__}) is not supported, as its "
+            'starting score depends on the row; fit it with init=None or "zero"'
+        )
+    base = booster._raw_predict_init(np.zeros((1, booster.n_features_in_), np.float32))[0]
+    trees = [
+        convert_tree(booster, tree, booster.learning_rate * tree.tree_.value[:, 0], first_score=k)
+        for stage in booster.estimators_
+        for k, tree in enumerate(stage)
+    ]
+    fill_inner_values(trees)
+    output = loss_output(booster, cutoff=float(just_below(0.0)))  # zero is the second class
+    return float32_model(booster, trees, Combine(tuple(base.tolist())), [output])
+
+
+def loss_output(booster: Any, cutoff: float) -> Output:
+    """The output of either kind of gradient boosting."""
+    link_name = type(booster._loss.link).__name__
+    if link_name not in _LINKS:
+        raise UnsupportedError(
+            f"the loss {type(booster._loss).__name__} is not supported; use a built-in loss"
+        )
+    link, scale = _LINKS[link_name]
+    labels = as_labels(getattr(booster, "classes_", ()))
+    if len(labels) == 1:
+        labels *= 2  # a model that saw one class still gives two probabilities
+    width = booster.n_trees_per_iteration_
+    return Output("", labels, width, link, scale=scale, cutoff=cutoff if labels else 0.0)
+
+
+def convert_adaboost_classifier(booster: Any) -> Model:
+    labels = as_labels(booster.classes_)
+    others = len(labels) - 1
+    trees = []
+    for member, weight in zip(tree_members(booster), booster.estimator_weights_, strict=False):
+        shares = member.tree_.value[:, 0]
+        chosen = np.searchsorted(booster.classes_, member.classes_)[shares.argmax(axis=1)]
+        is_chosen = chosen[:, None] == np.arange(len(labels))
+        votes = np.where(is_chosen, weight, -1 / others * weight) if others else 0.0 * shares
+        trees.append(convert_tree(booster, member, votes[:, 1:] if others == 1 else votes))
+    total = float(booster.estimator_weights_.sum())
+    if others == 1:  # the two classes' sums are opposite, and the score is their difference
+        combine, output = (
+            Combine((0.0,), divisor=total, scale=2.0),
+            Output("", labels, 1, "sigmoid"),
+        )
+    else:
+        combine = Combine((0.0,) * len(labels), divisor=total)
+        output = Output("", labels, len(labels), "softmax", divisor=max(others, 1))
+    return float32_model(booster, trees, combine, [output])
+
+
+def convert_adaboost_regressor(booster: Any) -> Model:
+    trees = [convert_tree(booster, tree, tree.tree_.value[:, 0]) for tree in tree_members(booster)]
+    weights = tuple(booster.estimator_weights_[: len(trees)].tolist())
+    combine = Combine((0.0,), method="median", weights=weights)
+    return float32_model(booster, trees, combine, [Output()])
+
+
+def convert_isolation_forest(forest: Any) -> Model:
+    """The raw score is log2 of the anomaly score, which is the probability of class -1."""
+    subsampled = forest._max_features != forest.n_features_in_
+    trees = []
+    for index, member in enumerate(forest.estimators_):
+        depths = forest._decision_path_lengths[index]
+        lengths = depths + forest._average_path_length_per_tree[index] - 1.0
+        columns = forest.estimators_features_[index] if subsampled else None
+        trees.append(convert_tree(forest, member, lengths, columns))
+    fill_inner_values(trees)
+    usual = len(trees) * float(_average_path_length([forest._max_samples])[0])
+    # Trees of one row have no depth, and scikit-learn then takes the ratio as one.
+    combine = Combine((0.0 if usual else 1.0,), divisor=usual or 1.0, scale=-1.0)
+
+    def is_inlier(raw: Array) -> Array:
+        return np.asarray(-(2**raw) - forest.offset_ >= 0)
+
+    cutoff = float(last_where(is_inlier, 1, np.float64)[0])
+    output = Output("", (1, -1), 1, "exp", scale=math.log(2), cutoff=cutoff)
+    return float32_model(forest, trees, combine, [output])

@@ -1,0 +1,173 @@
+"""Steps that look values up: imputers, encoders and binning."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treec.errors import UnsupportedError
+from treec.importers.common import as_labels
+from treec.importers.sklearn.columns import Builder, Column, Key, Precision, imputing, precision_of
+from treec.ir import Array, Label
+from treec.ir.floats import just_below
+from treec.ir.steps import Lookup, OneHot
+
+Columns = Sequence[Column]
+
+UNSEEN_LABEL = "\0unseen"
+
+
+def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Columns:
+    if any(column.stored is not None for column in columns):
+        raise UnsupportedError(
+            "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
+        )
+    missing, holds_objects = _missing_key(imputer), imputer._fit_dtype.kind == "O"
+    kept = np.flatnonzero(~pd.isna(imputer.statistics_) | imputer.keep_empty_features)
+    fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer._fit_dtype))
+    if holds_objects:
+        filled = [
+            replace(
+                columns[place], precision="float64", swaps=(*columns[place].swaps, (missing, fill))
+            )
+            for place, fill in zip(kept, as_labels(fills), strict=True)
+        ]
+    else:
+        columns = builder.operands(columns)
+        filled = builder.apply([columns[p] for p in kept], imputing(missing, fills.astype(float)))
+    if imputer.add_indicator:
+        flags = indicate(builder, imputer.indicator_, columns, sparse)
+        filled += [replace(flag, precision=filled[0].precision) for flag in flags]
+    return filled
+
+
+def indicate(builder: Builder, indicator: Any, columns: Columns, sparse: bool) -> Columns:
+    missing = _missing_key(indicator)
+    table: dict[Label, float] = {} if missing is None else {missing: 1.0}
+    return [
+        _looked_up(builder, columns[place], table, 0.0, float(missing is None), "small")
+        for place in indicator.features_
+    ]
+
+
+def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
+    flags, precision = _probe(encoder).tocsc(), precision_of(encoder.dtype)
+    made, first = [], 0
+    for column, categories, count in zip(
+        columns, encoder.categories_, encoder._n_features_outs, strict=True
+    ):
+        places = flags[:, first : first + count] @ np.arange(1.0, count + 1) - 1
+        first += count
+        if count:
+            made += _spread(
+                builder, _encoded(builder, column, categories, places, precision), count
+            )
+    return made
+
+
+def numbered(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
+    """An encoder that gives each category a number, or several."""
+    numbers = _probe(encoder)
+    each, precision = numbers.shape[1] // len(columns), precision_of(numbers.dtype)
+    return [
+        _encoded(builder, columns[k // each], encoder.categories_[k // each], values, precision)
+        for k, values in enumerate(numbers.T.astype(np.float64))
+    ]
+
+
+def discretize(builder: Builder, bins: Any, columns: Columns, sparse: bool) -> Columns:
+    if bins.dtype is not None:
+        columns = [replace(builder.number(c), precision=precision_of(bins.dtype)) for c in columns]
+    made = []
+    for column, edges in zip(builder.operands(columns), bins.bin_edges_, strict=True):
+        inner, repeats = np.unique(edges[1:-1], return_counts=True)
+        places = np.append(0, np.cumsum(repeats))
+        values = np.append(places, places[-1])  # NaN sorts last
+        step = Lookup(np.array([column.feature]), just_below(inner), values, False)
+        binned = replace(column, feature=int(builder.steps.add(step)[0]))
+        made += [binned] if bins.encode == "ordinal" else _spread(builder, binned, len(edges) - 1)
+    return made
+
+
+def tolerate_unseen(encoder: Any) -> None:
+    """Make an encoder that would raise on an unseen category answer as the C does, which cannot."""
+    if getattr(encoder, "handle_unknown", None) != "error":
+        return
+    if hasattr(encoder, "unknown_value"):
+        encoder.handle_unknown, encoder.unknown_value = "use_encoded_value", -1
+        if np.dtype(encoder.dtype).kind == "u":
+            encoder.unknown_value = np.iinfo(encoder.dtype).max
+    else:
+        encoder.handle_unknown = "ignore"
+
+
+def known_labels(categories: Array) -> tuple[Label, ...]:
+    """An encoder's categories for one column, less the missing one."""
+    absent = pd.isna(categories)
+    if absent.sum() > 1:
+        raise UnsupportedError(
+            "an encoder tells None from NaN, and treec has one missing value; "
+            "use only one of them in training"
+        )
+    return as_labels(categories[~absent])
+
+
+def _probe(fitted: Any) -> Any:
+    """What the real encoder makes of each column's missing value, an unseen one and each category.
+
+    Asking it carries over its rules for infrequent, dropped and unknown categories.
+    """
+    encoder = copy.deepcopy(fitted).set_output(transform="default")
+    tolerate_unseen(encoder)
+    encoder.sparse_output = True
+    longest = max(map(len, encoder.categories_))
+    cells = np.full((longest + 2, len(encoder.categories_)), UNSEEN_LABEL, object)
+    for place, categories in enumerate(encoder.categories_):
+        absent = pd.isna(categories)
+        cells[0, place] = categories[absent][0] if absent.any() else np.nan
+        cells[2 : 2 + (~absent).sum(), place] = list(categories[~absent])
+        encoder.categories_[place] = categories.astype(object)
+    with warnings.catch_warnings(action="ignore"):
+        return encoder.transform(cells)
+
+
+def _encoded(
+    builder: Builder, column: Column, categories: Array, probed: Array, precision: Precision
+) -> Column:
+    missing, unseen, *values = probed.tolist()
+    table = dict(zip(known_labels(categories), values, strict=False))
+    return _looked_up(builder, column, table, unseen, missing, precision)
+
+
+def _looked_up(
+    builder: Builder,
+    column: Column,
+    table: dict[Label, float],
+    unseen: float,
+    missing: float,
+    precision: Precision,
+) -> Column:
+    keep_type = precision != "float64"
+    feature = builder.lookup(column, table, unseen, missing, keep_type)
+    return Column(feature, precision, keep_type and column.follows_caller)
+
+
+def _spread(builder: Builder, column: Column, count: int) -> list[Column]:
+    flags = builder.steps.add(OneHot(np.array([column.feature]), count))
+    return [replace(column, feature=feature) for feature in flags.tolist()]
+
+
+def _missing_key(step: Any) -> Key:
+    if pd.isna(step.missing_values):
+        return None
+    [code] = as_labels([step.missing_values])
+    if not isinstance(code, str) and float(np.float32(code)) != code:
+        raise UnsupportedError(
+            f"{type(step).__name__}(missing_values={code}) is not supported, as that number "
+            "differs between float32 and float64; use NaN or a small whole number"
+        )
+    return code

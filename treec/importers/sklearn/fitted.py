@@ -1,0 +1,41 @@
+"""What is inside a fitted estimator."""
+
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils.validation import check_is_fitted
+
+from treec.errors import ModelError
+from treec.importers.common import unfitted
+from treec.importers.live import library_class
+
+
+def demand_fitted(estimator: Any) -> None:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        raise unfitted(estimator) from None
+
+
+def unwrap(estimator: Any) -> tuple[list[Any], Any]:
+    """The transformers in front of an estimator's final model, and that model."""
+    front = []
+    while True:
+        name = library_class(estimator)[1]
+        if name == "Pipeline":
+            *steps, estimator = (step for _, step in estimator.steps)
+            front += steps
+        elif name == "FrozenEstimator":
+            estimator = estimator.estimator
+        elif name in ("RFE", "RFECV"):
+            demand_fitted(estimator)
+            front.append(estimator)
+            estimator = estimator.estimator_
+        elif name and isinstance(estimator, BaseSearchCV):
+            demand_fitted(estimator)
+            if not hasattr(estimator, "best_estimator_"):
+                raise ModelError(f"the {name} kept no best estimator; fit it with refit=True")
+            estimator = estimator.best_estimator_
+        else:
+            return front, estimator

@@ -1,0 +1,71 @@
+"""HistGradientBoosting, which compares in float64 and has category sets."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from treec.importers.common import fill_inner_values, numeric_inputs
+from treec.importers.sklearn.boosting import loss_output
+from treec.importers.sklearn.columns import are_numbers
+from treec.importers.sklearn.encoders import known_labels
+from treec.importers.sklearn.trees import provenance
+from treec.ir import Array, Combine, Model, Statistics, Tree, binary_tree
+from treec.ir.arrays import demand
+
+
+def convert_histogram_boosting(booster: Any) -> Model:
+    inputs = list(numeric_inputs(booster))
+    slots = np.arange(len(inputs))
+    ranked: list[Array] = []  # for each categorical column, the slot's value at each rank
+    if booster._preprocessor is not None:
+        slots = np.argsort(~booster.is_categorical_, kind="stable")  # its trees see these first
+        encoder = booster._preprocessor.named_transformers_["encoder"]
+        for slot, categories in zip(slots, encoder.categories_, strict=False):
+            labels = known_labels(categories)
+            named = () if are_numbers(labels) else labels
+            inputs[slot] = structs.replace(inputs[slot], kind="nominal", categories=named)
+            ranked.append(np.array(range(len(labels)) if named else labels, np.float64))
+    trees = [
+        _convert_tree(predictor, score, slots, ranked)
+        for stage in booster._predictors
+        for score, predictor in enumerate(stage)
+    ]
+    fill_inner_values(trees)
+    return Model(
+        inputs=tuple(inputs),
+        trees=tuple(trees),
+        combine=Combine(tuple(booster._baseline_prediction.ravel().tolist())),
+        outputs=(loss_output(booster, cutoff=0.0),),
+        named_inputs=hasattr(booster, "feature_names_in_"),
+        provenance=provenance(booster),
+    )
+
+
+def _convert_tree(predictor: Any, score: int, slots: Array, ranked: list[Array]) -> Tree:
+    nodes = predictor.nodes
+    is_split, columns = nodes["is_leaf"] == 0, nodes["feature_idx"]
+    demand(columns >= 0, "a split's feature is unknown")
+    by_category = is_split & (nodes["is_categorical"] != 0)
+    missing_left = nodes["missing_go_to_left"] != 0
+    # An unseen category goes with the missing ones, so the set lists the other side, put left.
+    swapped = by_category & missing_left
+    sets = {}
+    for node in np.flatnonzero(by_category).tolist():
+        words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4")
+        values = ranked[columns[node]]
+        goes_left = np.unpackbits(words.view(np.uint8), count=len(values), bitorder="little")
+        sets[node] = values[goes_left != swapped[node]]
+    left, right = nodes["left"].astype(np.int64), nodes["right"].astype(np.int64)
+    gain = np.where(is_split, nodes["gain"], np.nan)
+    return binary_tree(
+        left=np.where(is_split, np.where(swapped, right, left), -1),
+        right=np.where(swapped, left, right),
+        feature=slots[columns],
+        cut=nodes["num_threshold"],
+        missing_left=missing_left & ~by_category,
+        values=nodes["value"],
+        left_sets=sets,
+        first_score=score,
+        statistics=Statistics(rows=nodes["count"], criterion="Gain", statistic=gain),
+    )

@@ -1,0 +1,112 @@
+"""Models made of models: one behind transformers, or one for each target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from treec.errors import UnsupportedError
+from treec.importers import live
+from treec.importers.common import Options, input_names, unfitted
+from treec.importers.sklearn.columns import Builder, Column, renumber_step, renumber_tree
+from treec.importers.sklearn.transformers import Table, Tracer, passes_through
+from treec.importers.sklearn.trees import provenance
+from treec.ir import Input, Model, Tree
+from treec.ir.arrays import demand
+
+
+def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Model:
+    front = [step for step in front if not passes_through(step)]
+    if not front:
+        return live.convert(final, options)
+    builder, named = _start(front[0], final, options)
+    tracer = Tracer(builder, tracks_absence=live.library_class(final)[0] == "xgboost")
+    table = Table(builder.raw_columns())
+    for step in front:
+        table = tracer.through(step, table)
+    has_steps = bool(builder.steps.steps)
+    inner = live.convert(final, options._replace(sparse=table.sparse))
+    inputs, steps, trees = builder.finish(_graft(builder, table.columns, inner), not named)
+    method = f"Pipeline ending in {inner.provenance.library} {inner.provenance.method}"
+    own = provenance(final)
+    return structs.replace(
+        inner,
+        inputs=inputs,
+        steps=steps,
+        trees=trees,
+        value_type="float64" if builder.reads_numbers else inner.value_type,
+        integers_as="float64" if has_steps else inner.integers_as,
+        named_inputs=named,
+        provenance=structs.replace(
+            inner.provenance, library=own.library, version=own.version, method=method
+        ),
+    )
+
+
+def convert_per_target(wrapper: Any, options: Options) -> Model:
+    """MultiOutputRegressor or MultiOutputClassifier."""
+    members = [live.convert(member, options) for member in wrapper.estimators_]
+    first = members[0]
+    rules = {structs.astuple(structs.replace(member.combine, base=())) for member in members}
+    if len(rules) > 1 or first.combine.method != "sum" or any(m.names_classes for m in members):
+        raise UnsupportedError(
+            f"{type(wrapper).__name__} of {type(wrapper.estimators_[0]).__name__} is not "
+            "supported; convert each of its estimators_ by itself"
+        )
+    builder, named = _start(wrapper, wrapper.estimators_[0], options)
+    trees: list[Tree] = []
+    base: list[float] = []
+    for member in members:
+        places = list(range(len(member.inputs)))
+        if named and member.named_inputs and len(places) < len(builder.names):
+            places = [builder.names.index(column.name) for column in member.inputs]
+        grafted = _graft(builder, [Column(place) for place in places], member)
+        trees += [structs.replace(t, first_score=t.first_score + len(base)) for t in grafted]
+        base += member.combine.base
+    inputs, steps, finished = builder.finish(trees, not named)
+    return structs.replace(
+        first,
+        inputs=inputs,
+        steps=steps,
+        trees=finished,
+        combine=structs.replace(first.combine, base=tuple(base)),
+        outputs=tuple(output for member in members for output in member.outputs),
+        named_inputs=named,
+    )
+
+
+def _start(first: Any, final: Any, options: Options) -> tuple[Builder, bool]:
+    """A builder over the columns that the first step was fitted on, and whether they have names."""
+    if not hasattr(first, "n_features_in_"):
+        live.convert(final, options)  # if this is unfitted too, it is the better one to name
+        Tracer(Builder([]), False).through(first, Table([]))  # refuses an unknown step
+        raise unfitted(first)
+    names = getattr(first, "feature_names_in_", None)
+    return Builder(input_names(names, first.n_features_in_)), names is not None
+
+
+def _graft(builder: Builder, columns: Sequence[Column], inner: Model) -> list[Tree]:
+    """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
+    demand(len(columns) == len(inner.inputs), "its steps were not fitted together")
+    numbers = [
+        slot.feature if slot.stored is None else slot.stored
+        for column, wanted in zip(columns, inner.inputs, strict=True)
+        for slot in _slots(builder, column, wanted)
+    ]
+    made = sum(step.width for step in inner.steps)
+    features = np.append(numbers, builder.steps.feature_count + np.arange(made))
+    for step in inner.steps:
+        builder.steps.add(renumber_step(step, features))
+    return [renumber_tree(tree, features) for tree in inner.trees]
+
+
+def _slots(builder: Builder, column: Column, wanted: Input) -> list[Column]:
+    """A column in the form that a model's input takes."""
+    if wanted.encoder:
+        return builder.text(column, wanted.encoder)
+    if wanted.categories:
+        return [builder.codes(column, wanted)]
+    if builder.is_undecided(column):
+        builder.declare(column, wanted)
+    return [builder.number(column)]

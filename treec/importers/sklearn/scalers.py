@@ -1,0 +1,97 @@
+"""Steps that compute with numbers: scalers, with their exact rounding, and projections."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from treec.importers.common import replacing
+from treec.importers.sklearn.columns import Builder, Column
+from treec.ir import Array
+from treec.ir.steps import Affine, Arithmetic
+
+Columns = Sequence[Column]
+
+
+def standard(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+    columns, wide = builder.operands(columns), not _standard_scaler_rounds_constants()
+    if scaler.with_mean:
+        columns = compute(builder, columns, "add", -scaler.mean_, wide)
+    return _divide(builder, columns, scaler.scale_, sparse, wide) if scaler.with_std else columns
+
+
+def robust(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+    columns = builder.operands(columns)
+    if scaler.with_centering and not sparse:
+        columns = compute(builder, columns, "add", -scaler.center_)
+    return _divide(builder, columns, scaler.scale_, sparse) if scaler.with_scaling else columns
+
+
+def max_abs(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+    columns = _divide(builder, builder.operands(columns), scaler.scale_, sparse)
+    return _clip(builder, columns, -1, 1) if getattr(scaler, "clip", False) else columns
+
+
+def min_max(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+    columns = compute(builder, builder.operands(columns), "multiply", scaler.scale_)
+    columns = compute(builder, columns, "add", scaler.min_)
+    return _clip(builder, columns, *scaler.feature_range) if scaler.clip else columns
+
+
+def principal_components(builder: Builder, pca: Any, columns: Columns, sparse: bool) -> Columns:
+    weights = pca.components_.astype(np.float64)
+    if getattr(pca, "whiten", False):
+        deviations = np.sqrt(pca.explained_variance_)
+        weights /= np.maximum(deviations, np.finfo(deviations.dtype).eps)[:, None]
+    return _project(builder, columns, weights, getattr(pca, "mean_", None))
+
+
+def discriminants(builder: Builder, lda: Any, columns: Columns, sparse: bool) -> Columns:
+    weights = lda.scalings_[:, : lda._max_components].T.astype(np.float64)
+    return _project(builder, columns, weights, lda.xbar_ if lda.solver == "svd" else None)
+
+
+def compute(
+    builder: Builder,
+    columns: Columns,
+    operation: Literal["add", "multiply", "divide"],
+    constants: Array,
+    wide: bool = True,
+) -> Columns:
+    """One operation on each column. A column that was empty in training has NaN constants."""
+    empty = np.isnan(constants)
+    operands = np.where(empty, 1, constants)
+    columns = builder.apply(columns, lambda f: Arithmetic(f, operation, operands, wide))
+    for place in np.flatnonzero(empty):
+        [columns[place]] = builder.apply([columns[place]], replacing(-np.inf, np.inf, np.nan))
+    return columns
+
+
+def _divide(
+    builder: Builder, columns: Columns, scales: Array, sparse: bool, wide: bool = True
+) -> Columns:
+    if sparse:
+        return compute(builder, columns, "multiply", 1 / scales)
+    return compute(builder, columns, "divide", scales, wide)
+
+
+def _clip(builder: Builder, columns: Columns, low: float, high: float) -> Columns:
+    columns = builder.apply(columns, replacing(-np.inf, low, low))
+    return builder.apply(columns, replacing(high, np.inf, high))
+
+
+def _project(builder: Builder, columns: Columns, weights: Array, centre: Array | None) -> Columns:
+    builder.reads_numbers = True
+    features = np.array([builder.number(column).feature for column in columns])
+    offsets = np.zeros(len(weights)) if centre is None else -(weights * centre).sum(axis=1)
+    made = builder.steps.add(Affine(features, weights, offsets))
+    return [Column(feature, "float64", False) for feature in made.tolist()]
+
+
+@functools.cache
+def _standard_scaler_rounds_constants() -> bool:
+    """Newer releases round the mean and the scale to the data's float type before using them."""
+    scaler = StandardScaler(with_std=False).set_output(transform="default").fit([[1 + 2**-30]])
+    return bool(scaler.transform(np.ones((1, 1), np.float32))[0, 0] == 0)

@@ -1,0 +1,166 @@
+"""A pipeline's transformers: how columns are routed, and which function describes each step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils._set_output import _get_output_config
+
+from treec.errors import UnsupportedError
+from treec.importers.common import replacing
+from treec.importers.live import library_class
+from treec.importers.recipes import Recipe
+from treec.importers.sklearn import encoders, scalers
+from treec.importers.sklearn.columns import Builder, Column, common_precision, renumber_step
+from treec.importers.sklearn.fitted import demand_fitted
+from treec.ir import Input
+from treec.ir.arrays import demand
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column]
+    sparse: bool = False
+
+
+class _Kind(NamedTuple):
+    describe: Callable[[Builder, Any, Sequence[Column], bool], Sequence[Column]]
+    gives_sparse: Callable[[Any, bool], bool] = lambda step, sparse: sparse
+
+
+_STEPS = {
+    "StandardScaler": _Kind(scalers.standard),
+    "RobustScaler": _Kind(scalers.robust),
+    "MaxAbsScaler": _Kind(scalers.max_abs),
+    "MinMaxScaler": _Kind(scalers.min_max),
+    "PCA": _Kind(scalers.principal_components, lambda *_: False),
+    "TruncatedSVD": _Kind(scalers.principal_components, lambda *_: False),
+    "LinearDiscriminantAnalysis": _Kind(scalers.discriminants),
+    "SimpleImputer": _Kind(encoders.impute),
+    "MissingIndicator": _Kind(
+        encoders.indicate, lambda step, sparse: sparse if step.sparse == "auto" else step.sparse
+    ),
+    "OneHotEncoder": _Kind(encoders.one_hot, lambda step, _: step.sparse_output),
+    "OrdinalEncoder": _Kind(encoders.numbered),
+    "TargetEncoder": _Kind(encoders.numbered),
+    "KBinsDiscretizer": _Kind(encoders.discretize, lambda step, _: step.encode == "onehot"),
+}
+
+
+def passes_through(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+class Tracer:
+    """Follows columns through fitted transformers."""
+
+    def __init__(self, builder: Builder, tracks_absence: bool) -> None:
+        """`tracks_absence` if the final model tells a sparse matrix's absent entries from zero."""
+        self._builder, self._tracks_absence = builder, tracks_absence
+
+    def through(self, step: Any, table: Table) -> Table:
+        name = "" if passes_through(step) else library_class(step)[1]
+        if passes_through(step) or (name == "FunctionTransformer" and step.func is None):
+            return table
+        if name == "FrozenEstimator":
+            return self.through(step.estimator, table)
+        if name == "Pipeline":
+            for _, part in step.steps:
+                table = self.through(part, table)
+            return table
+        is_router = name in ("ColumnTransformer", "FeatureUnion")
+        has_recipes = hasattr(step, "column_recipes")
+        if not (is_router or has_recipes or name in _STEPS or _only_selects(step)):
+            raise _unsupported_step(step)
+        demand_fitted(step)
+        if is_router:
+            return self._side_by_side(step, table)
+        demand(step.n_features_in_ == len(table.columns), "its steps were not fitted together")
+        if has_recipes:
+            recipes = step.column_recipes()
+            return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
+        if name not in _STEPS:
+            return self._select(step, table)
+        columns = _STEPS[name].describe(self._builder, step, table.columns, table.sparse)
+        return self._table(columns, _STEPS[name].gives_sparse(step, table.sparse))
+
+    def _side_by_side(self, router: Any, table: Table) -> Table:
+        parts, weights = [], router.transformer_weights or {}
+        is_union = hasattr(router, "transformer_list")
+        for name, step, *_ in router.transformer_list if is_union else router.transformers_:
+            places = (
+                range(len(table.columns))
+                if is_union
+                else router._transformer_to_input_indices[name]
+            )
+            if len(places) and not (isinstance(step, str) and step == "drop"):
+                part = self.through(step, Table([table.columns[p] for p in places], table.sparse))
+                parts.append(self._weigh(part, weights[name]) if name in weights else part)
+        sparse = any(part.sparse for part in parts) if is_union else router.sparse_output_
+        columns = [column for part in parts for column in part.columns]
+        return self._table(self._promote(router, columns), sparse)
+
+    def _weigh(self, table: Table, weight: float) -> Table:
+        columns, weights = (
+            self._builder.operands(table.columns),
+            np.full(len(table.columns), weight),
+        )
+        wide = isinstance(weight, np.float64)
+        return Table(
+            scalers.compute(self._builder, columns, "multiply", weights, wide), table.sparse
+        )
+
+    def _select(self, selector: Any, table: Table) -> Table:
+        columns = table.columns
+        if type(selector).__module__.startswith("sklearn."):  # these take numbers only
+            columns = [self._builder.number(column) for column in columns]
+        columns = self._promote(selector, columns)
+        return Table([columns[place] for place in selector.get_support(indices=True)], table.sparse)
+
+    def _promote(self, step: Any, columns: Sequence[Column]) -> Sequence[Column]:
+        """A step's output is one array of one type, unless it is a data frame."""
+        if _get_output_config("transform", step)["dense"] != "default":
+            return columns
+        precision = common_precision(columns)
+        return [replace(column, precision=precision) for column in columns]
+
+    def _follow(self, recipe: Recipe, column: Column) -> list[Column]:
+        builder, labels = self._builder, recipe.categories
+        if recipe.encoder:
+            return builder.text(column, recipe.encoder)
+        if labels:
+            column = builder.codes(column, Input("", "nominal", labels))
+        elif recipe.steps:
+            [column] = builder.operands([column])
+        for step in recipe.steps:
+            [feature] = builder.steps.add(renumber_step(step, np.array([column.feature])))
+            column = replace(column, feature=int(feature))
+        return [column]
+
+    def _table(self, columns: Sequence[Column], sparse: bool) -> Table:
+        """Where a matrix first becomes sparse, its zeros are left out."""
+        if not (sparse and self._tracks_absence):
+            return Table([replace(column, stored=None) for column in columns], sparse)
+        columns = [self._builder.number(column) for column in columns]
+        fresh = [place for place, column in enumerate(columns) if column.stored is None]
+        if fresh:
+            self._builder.reads_numbers |= any(self._builder.is_raw(columns[p]) for p in fresh)
+            masked = self._builder.apply([columns[p] for p in fresh], replacing(0, 0, np.nan))
+            for place, twin in zip(fresh, masked, strict=True):
+                columns[place] = replace(columns[place], stored=twin.feature)
+        return Table(columns, True)
+
+
+def _only_selects(step: Any) -> bool:
+    """Whether it is a selector whose `transform` is scikit-learn's, or treec's."""
+    owners = [cls.__module__ for cls in type(step).__mro__ if "transform" in vars(cls)]
+    return isinstance(step, SelectorMixin) and owners[0].startswith(("sklearn.", "treec."))
+
+
+def _unsupported_step(step: Any) -> UnsupportedError:
+    function = getattr(getattr(step, "func", None), "__name__", "")
+    return UnsupportedError(
+        f"the pipeline step {type(step).__name__}{function and f'({function})'} is not supported; "
+        "apply it before the pipeline, or use a step that docs/models.md lists"
+    )

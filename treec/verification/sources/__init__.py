@@ -1,0 +1,60 @@
+"""The libraries that models come from, as references to compare with."""
+
+import importlib
+import importlib.util
+from types import ModuleType
+from typing import Any
+
+from treec import importers
+from treec.importers import detect, stored
+from treec.importers.common import Options
+from treec.importers.live import library_class
+from treec.ir import Model
+from treec.verification.sources.base import Source
+
+__all__ = ["Source", "open_source"]
+
+# For each kind of source, the package that answers for it.
+_PACKAGES = {
+    "catboost": "catboost",
+    "lightgbm": "lightgbm",
+    "onnx": "onnxruntime",
+    "sklearn": "sklearn",
+    "xgboost": "xgboost",
+}
+_WITH_OPTIONS = ("lightgbm", "sklearn", "xgboost")
+
+
+def open_source(
+    source: Any,
+    model: Model,
+    *,
+    trust_pickle: bool = False,
+    all_rounds: bool = False,
+    missing: float | None = None,
+) -> Source | None:
+    """The library behind what `importers.load` made `model` from.
+
+    None if there is none, if it is not installed, or if its version would misread the file.
+    """
+    options = Options(all_rounds=all_rounds, missing=missing)
+    if not importers.is_path(source):
+        return open_live(source, model, options)
+    kind, data = detect.open_file(source)
+    if kind in ("skops", "pickle"):
+        return open_live(stored.restore(kind, data, trust_pickle), model, options)
+    return _open(kind, "open_file", data, model, options)
+
+
+def open_live(source: Any, model: Model, options: Options) -> Source | None:
+    kind = "" if hasattr(source, "to_ir") else library_class(source)[0]
+    return _open(kind, "open_live", source, model, options)
+
+
+def _open(kind: str, opener: str, source: Any, model: Model, options: Options) -> Source | None:
+    if kind not in _PACKAGES or not importlib.util.find_spec(_PACKAGES[kind]):
+        return None
+    module: ModuleType = importlib.import_module(f"{__name__}.{kind}")
+    arguments = (source, model, options) if kind in _WITH_OPTIONS else (source, model)
+    opened: Source | None = getattr(module, opener)(*arguments)
+    return opened

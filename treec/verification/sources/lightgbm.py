@@ -1,0 +1,58 @@
+"""LightGBM as a reference."""
+
+import re
+import warnings
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from treec.importers.common import Options
+from treec.ir import Array, Model
+from treec.reference import Answers
+from treec.verification.sources.shapes import as_floats, as_table, class_numbers
+
+
+def open_live(source: Any, model: Model, options: Options) -> "LightGBMSource":
+    return LightGBMSource(source, model, options)
+
+
+def open_file(data: bytes, model: Model, options: Options) -> "LightGBMSource":
+    # LightGBM aborts the process if tree_sizes is off, as it is once line ends have been changed.
+    text = re.sub(r"\ntree_sizes=.*", "", data.decode().replace("\r\n", "\n"), count=1)
+    return LightGBMSource(lightgbm.Booster(model_str=text), model, options)
+
+
+class LightGBMSource:
+    name = f"LightGBM {lightgbm.__version__}"
+    exact = True
+
+    def __init__(self, predictor: Any, model: Model, options: Options) -> None:
+        self._predictor, self._model = predictor, model
+        self._settings = {"num_iteration": -1 if options.all_rounds else None}
+
+    def accepts(self, rows: Array) -> Array:
+        return np.ones(len(rows), bool)
+
+    def answer(self, rows: Any) -> Answers:
+        rows, model = self._without_unseen(as_floats(self._model, rows)), self._model
+
+        def ask(method: str, **what: bool) -> Array:
+            with warnings.catch_warnings(action="ignore"):
+                given = getattr(self._predictor, method)(rows, **what, **self._settings)
+            return as_table(given, rows.shape[0])
+
+        predictions, shares = ask("predict"), None
+        if model.is_classifier and hasattr(self._predictor, "classes_"):
+            predictions, shares = class_numbers(model, predictions), ask("predict_proba")
+        elif model.is_classifier:
+            is_binary = model.outputs[0].is_binary_margin
+            shares = np.hstack([1 - predictions, predictions]) if is_binary else predictions
+            predictions = shares.argmax(1, keepdims=True)
+        scores, leaves = ask("predict", raw_score=True), ask("predict", pred_leaf=True)
+        return Answers(predictions, scores, shares, leaves)
+
+    def _without_unseen(self, rows: Any) -> Any:
+        """LightGBM makes NaN of a label that it has not seen."""
+        unseen = np.array([len(column.categories) or np.nan for column in self._model.inputs])
+        return rows if np.isnan(unseen).all() else np.where(rows == unseen, np.nan, rows)

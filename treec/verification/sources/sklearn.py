@@ -1,0 +1,89 @@
+"""scikit-learn's estimators as references."""
+
+import copy
+import warnings
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.utils import get_tags
+
+from treec.importers.common import Options
+from treec.importers.live import library_class
+from treec.importers.sklearn import PER_TARGET
+from treec.importers.sklearn.fitted import unwrap
+from treec.ir import Array, Model
+from treec.reference import Answers
+from treec.verification.sources.base import Source
+from treec.verification.sources.pipelines import PerTargetSource, PipelineSource
+from treec.verification.sources.shapes import as_floats, as_table, class_numbers, decodable, decode
+
+
+def open_live(estimator: Any, model: Model, options: Options) -> Source:
+    front, final = unwrap(estimator)
+    if final is not estimator:
+        return PipelineSource(front, final, model, options)
+    if library_class(estimator)[1] in PER_TARGET:
+        return PerTargetSource(estimator, model, options)
+    return EstimatorSource(estimator, model)
+
+
+class EstimatorSource:
+    name = f"scikit-learn {sklearn.__version__}"
+
+    def __init__(self, estimator: Any, model: Model) -> None:
+        self._estimator, self._model = copy.copy(estimator), model
+        self._estimator.n_jobs, self._estimator.verbose = 1, 0  # threads add in any order
+        self._kind = library_class(estimator)[1]
+        self.exact = self._kind != "LinearDiscriminantAnalysis"
+
+    def accepts(self, rows: Array) -> Array:
+        model, rows = self._model, as_floats(self._model, rows)
+        with np.errstate(over="ignore"):
+            infinite = np.isinf(rows.astype(model.value_type))
+        if self._kind.startswith("Hist"):
+            infinite &= [column.kind == "nominal" for column in model.inputs]
+        refused = infinite & (self._kind != "IsolationForest")
+        if not get_tags(self._estimator).input_tags.allow_nan:
+            refused |= np.isnan(rows)
+        return np.asarray(~refused.any(axis=1) & decodable(model, rows))
+
+    def answer(self, rows: Array) -> Answers:
+        with warnings.catch_warnings(action="ignore"):
+            table = decode(self._model, rows)
+            predictions = as_table(self._estimator.predict(table), len(rows))
+            shares = self._shares(table) if self._model.is_classifier else None
+            scores = self._scores(table, predictions if shares is None else shares)
+            leaves = self._leaves(table)
+        if self._model.is_classifier:
+            predictions = class_numbers(self._model, predictions)
+        return Answers(predictions, scores, shares, leaves)
+
+    def _shares(self, table: Any) -> Array:
+        if self._kind == "IsolationForest":
+            anomaly = -self._estimator.score_samples(table)
+            return np.stack([1 - anomaly, anomaly], axis=1)
+        shares = self._estimator.predict_proba(table)
+        return np.hstack(shares) if isinstance(shares, list) else np.asarray(shares)
+
+    def _scores(self, table: Any, linked: Array) -> Array | None:
+        if self._kind == "IsolationForest":
+            return None  # it shows its score only after the power
+        if self._model.outputs[0].link == "identity":
+            return linked
+        raw = getattr(self._estimator, "decision_function", None) or self._estimator._raw_predict
+        return as_table(raw(table), len(table))
+
+    def _leaves(self, table: Any) -> Array | None:
+        estimator = self._estimator
+        if hasattr(estimator, "apply"):
+            return as_table(estimator.apply(table), len(table)).astype(np.int32)
+        if not hasattr(estimator, "estimators_"):
+            return None
+        cells = np.asarray(table, np.float32)
+        leaves = []
+        for index, member in enumerate(estimator.estimators_):
+            is_subset = self._kind.startswith("Bagging") or member.n_features_in_ < cells.shape[1]
+            columns = estimator.estimators_features_[index] if is_subset else slice(None)
+            leaves.append(member.apply(np.ascontiguousarray(cells[:, columns]), check_input=False))
+        return np.stack(leaves, axis=1)
