@@ -12,4 +12,4 @@ def generate_each(model: Model, options: Options) -> Iterator[Sources]:
 
 
 def label(sources: Sources) -> str:
-    return sources.options.encoding or sources.options.backend
+    return sources.options.layout or sources.options.backend

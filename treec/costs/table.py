@@ -41,7 +41,7 @@ class CostTable:
         timing = ("stack", "mean", "worst", "worst_is")
         return {
             "backend": options.backend,
-            "encoding": options.encoding,
+            "layout": options.layout,
             "chosen": cost is self.chosen,
             "flash": cost.flash,
             "ram": cost.ram,

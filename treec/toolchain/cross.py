@@ -27,8 +27,8 @@ _GCC_PACKAGES: dict[Family, str] = {
     "riscv": "gcc-riscv64-unknown-elf",
     "avr": "gcc-avr and avr-libc",
 }
-# -fbuiltin undoes what -ffreestanding does to the optimiser: the code is that of a usual build.
-_COMPILE = ("-Os", "-ffreestanding", "-fbuiltin", "-ffunction-sections", "-fdata-sections")
+_COMPILE = ("-Os", "-ffreestanding")
+_SECTIONS = ("-ffunction-sections", "-fdata-sections")
 _ZIG_COMPILE = ("-g0", "-fno-unwind-tables", "-fomit-frame-pointer", "-fno-sanitize=all")
 
 
@@ -83,7 +83,9 @@ def _gcc(chip: Chip, path: str) -> CrossCompiler:
     libraries = ["-nostartfiles", "-lm"] if has_libc else ["-nostdlib", "-lgcc"]
     if has_nano:
         libraries.append("--specs=nano.specs")
-    return CrossCompiler(chip, name, gcc, (*target, *_COMPILE), (*target, *libraries), has_libc)
+    # With a C library, -fbuiltin gives the code of a usual build, in which a loop may call memset.
+    compile_flags = (*target, *_COMPILE, *["-fbuiltin"] * has_libc, *_SECTIONS)
+    return CrossCompiler(chip, name, gcc, compile_flags, (*target, *libraries), has_libc)
 
 
 @functools.cache
@@ -91,4 +93,5 @@ def _zig(chip: Chip, zig: Compiler) -> CrossCompiler:
     name, target = f"zig {importlib.metadata.version('ziglang')}", chip.zig_flags
     # At the link, -Os is for zig's own helpers, and -g keeps the symbols.
     link_flags = (*target, "-Os", "-g")
-    return CrossCompiler(chip, name, zig, (*target, *_COMPILE, *_ZIG_COMPILE), link_flags, True)
+    compile_flags = (*target, *_COMPILE, *_SECTIONS, *_ZIG_COMPILE)
+    return CrossCompiler(chip, name, zig, compile_flags, link_flags, True)

@@ -92,7 +92,7 @@ class _Machine:
     def run(self) -> Array:
         start = self.firmware.image.harness.address | self.is_thumb
         try:
-            self.engine.emu_start(start, _STOP, timeout=_SECONDS * 1_000_000)
+            self.engine.emu_start(start, _STOP, timeout=int(_SECONDS * 1e6))
         except _unicorn().UcError as error:
             raise failure(self.firmware, f"crashed ({error})") from error
         if self.engine.reg_read(self.counter_register) != _STOP:

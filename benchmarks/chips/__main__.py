@@ -1,0 +1,110 @@
+"""python -m benchmarks.chips [MODEL...]: print the comparison as Markdown.
+
+Builds are cached by compiler and source, so only the first run is slow. The exit code is 1 if
+treec gives a class that Python does not.
+"""
+
+import contextlib
+import importlib.metadata
+import sys
+
+import click
+
+from benchmarks.chips.builds import Build, measure_peers, port_all
+from benchmarks.chips.models import RECIPES, load_case
+from benchmarks.chips.ours import Subject
+from benchmarks.chips.peers import PACKAGES
+from benchmarks.chips.targets import Baseline, verdict
+from treec.codegen.options import GOALS
+from treec.runtime.chip import describe_rig
+from treec.toolchain.chips import CHIPS
+
+COMPARED = ("cortex-m0", "cortex-m4f")
+OTHERS = tuple(cpu for cpu in CHIPS if cpu not in COMPARED)
+
+
+@click.command(help=__doc__)
+@click.argument("models", nargs=-1, type=click.Choice(list(RECIPES)))
+@click.option("--all-peers", is_flag=True, help="List every peer's build, and each refusal.")
+@click.option("--arm-only", is_flag=True, help="Leave out RISC-V and the ATmegas.")
+def main(models, all_peers, arm_only):
+    cpus = COMPARED if arm_only else COMPARED + OTHERS
+    ours, peers, refusals, checked = {}, {}, [], 0
+    for name in models or RECIPES:
+        click.echo(f"{name}...", err=True)
+        case = load_case(name)
+        with contextlib.redirect_stdout(sys.stderr):  # tl2cgen prints as it goes
+            ports, refused = port_all(case)
+        refusals += [[name, peer, error[:80]] for peer, error in refused.items()]
+        peers |= {(name, cpu): measure_peers(case, ports, cpu) for cpu in COMPARED}
+        subject = Subject(case)
+        ours |= {(name, cpu, goal): subject.build(cpu, goal) for cpu in cpus for goal in GOALS}
+        checked += len(subject.rows)
+
+    for rig in dict.fromkeys(map(describe_rig, cpus)):
+        click.echo(f"- {rig}")
+    click.echo("- " + ", ".join(f"{p} {importlib.metadata.version(p)}" for p in PACKAGES))
+    for cpu in COMPARED:
+        _print_comparison(cpu, ours, peers)
+    if not arm_only:
+        _print_other_chips(ours)
+    if all_peers:
+        _print_peers(peers, refusals)
+    wrong = sum(build.wrong for build in ours.values() if build)
+    click.echo(f"\nClasses that differ from Python: {wrong}, on {checked:,} rows in each build.")
+    sys.exit(wrong > 0)
+
+
+def _print_comparison(cpu, ours, peers):
+    lines = []
+    for (name, peer_cpu), builds in peers.items():
+        if peer_cpu != cpu:
+            continue
+        best = Baseline.of(builds)
+        peer = [name, f"{best.smallest.flash:,}", _timing(best.fastest)]
+        for goal in GOALS:
+            build = ours[name, cpu, goal]
+            flash = f"{build.flash:,} ({best.flash(build):.2f})"
+            mean = f"{build.mean:,.0f} ({best.instructions(build):.2f})"
+            on_floats = f"{build.mean / best.fastest_on_floats.mean:.2f}"
+            reached = verdict(RECIPES[name][0], cpu, build, best)
+            lines.append([*peer, goal, flash, mean, f"{build.worst:,}", on_floats, reached])
+            peer = [""] * len(peer)
+    header = ["model", "smallest peer", "fastest peer (worst)", "treec for", "flash", "mean"]
+    _print_table(cpu, [*header, "worst", "to float peers", "reaches"], lines)
+
+
+def _print_other_chips(ours):
+    lines = [
+        [name, goal, *(_summary(ours[name, cpu, goal]) for cpu in OTHERS)]
+        for name, cpu, goal in ours
+        if cpu == OTHERS[0]
+    ]
+    _print_table("Other chips: flash / mean (worst)", ["model", "treec for", *OTHERS], lines)
+
+
+def _print_peers(peers, refusals):
+    lines = [
+        [name, cpu, build.name, f"{build.flash:,}", _timing(build), str(build.wrong)]
+        for (name, cpu), builds in peers.items()
+        for build in builds
+    ]
+    _print_table("Peers", ["model", "cpu", "peer", "flash", "mean (worst)", "wrong"], lines)
+    _print_table("Refusals", ["model", "peer", "error"], refusals)
+
+
+def _timing(build: Build) -> str:
+    return f"{build.mean:,.0f} ({build.worst:,})"
+
+
+def _summary(build: Build | None) -> str:
+    return f"{build.flash:,} / {_timing(build)}" if build else "does not fit"
+
+
+def _print_table(title, header, lines):
+    click.echo(f"\n### {title}\n")
+    for cells in (header, ["---"] * len(header), *lines):
+        click.echo(f"| {' | '.join(cells)} |")
+
+
+main()

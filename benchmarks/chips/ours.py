@@ -1,0 +1,56 @@
+"""treec's builds of a model: what they cost, and whether any class differs from Python's."""
+
+import functools
+
+import numpy as np
+
+from benchmarks.chips.builds import Build
+from benchmarks.chips.models import Case
+from treec import importers
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.costs.bench import Bench
+from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import TooBigError, run
+from treec.witness import witness_rows
+
+WITNESS_SPLITS = 1000
+
+
+class Subject:
+    def __init__(self, case: Case) -> None:
+        self.case, self.model = case, importers.load(case.estimator)
+        sources = self.sources("cortex-m0", "size")
+        self.bench = Bench(self.model, sources, case.held_out)
+        dtype = sources.interface.value_dtype
+        self.held_out = case.held_out.astype(dtype)
+        witnesses = witness_rows(self.model, dtype, max_splits=WITNESS_SPLITS)
+        rows = np.vstack([self.held_out, witnesses, self.bench.close_calls])
+        self.rows = rows[~np.isinf(rows).any(axis=1)]  # which scikit-learn refuses
+
+    def sources(self, cpu: str, optimize: str):
+        options = Options(cpu=cpu, optimize=optimize, input_type=self.case.input_type)
+        return generate(self.model, options)
+
+    @functools.cached_property
+    def classes(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self.case.estimator.predict(self.rows.astype(np.float32))
+
+    def build(self, cpu: str, optimize: str) -> Build | None:
+        """At -Os. None if the chip cannot hold it."""
+        sources = self.sources(cpu, optimize)
+        firmware = build_predictor(sources)
+        try:
+            wrong = int((run(firmware, self.rows)[:, 0] != self.classes).sum())
+        except TooBigError:
+            return None
+        timing = self.bench.cost(sources).timing
+        return Build(
+            name=optimize,
+            takes_floats=self.rows.dtype.kind == "f",
+            flash=firmware.image.flash,
+            mean=timing.mean,
+            worst=timing.worst,
+            wrong=wrong,
+        )
