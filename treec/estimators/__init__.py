@@ -1,0 +1,1 @@
+"""scikit-learn classes, thin over `treec.learn`. `treec` exports them by name."""

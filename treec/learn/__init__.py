@@ -1,0 +1,1 @@
+"""Learning from tables: arrays in, IR out."""

@@ -1,0 +1,100 @@
+"""The rows at each node of one level of a tree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treec.ir import Array
+from treec.ir.arrays import offsets, owners, spans
+from treec.learn.kernels import routing
+from treec.learn.kernels.routing import Tests
+from treec.learn.kernels.tally import SQUARES, WEIGHT, Tables, tally
+from treec.learn.sample import Sample
+
+MEAN = 1  # the totals of a continuous target are WEIGHT, MEAN and SQUARES about that mean
+_MOST_PIECES = 4_000_000  # about how many pieces the rows are divided into, at the most
+_NO_VALUES = np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """Each node's rows are a run. A row that was divided is in several runs."""
+
+    sample: Sample
+    first: Array  # per node, and the end
+    row: Array
+    weight: Array
+    lightest: float  # a lighter piece of a row is not divided again
+
+    @classmethod
+    def root(cls, sample: Sample, rows: Array, weights: Array | None = None) -> "Frontier":
+        weight = (sample.weight if weights is None else weights)[rows]
+        lightest = min(weight.sum() / _MOST_PIECES, weight.mean() / 2)
+        return cls(sample, offsets([len(rows)]), rows.astype(np.uint32), weight, float(lightest))
+
+    def __len__(self) -> int:
+        return len(self.first) - 1
+
+    @cached_property
+    def node(self) -> Array:
+        return owners(self.first)
+
+    @cached_property
+    def target(self) -> Array:
+        return self.sample.target.values.take(self.row)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.add.reduceat(self.weight, self.first[:-1])
+
+    @cached_property
+    def _means(self) -> tuple[Array, Array]:
+        """Each node's mean, and each row's distance from it; exactly zero in a constant node."""
+        starts = self.first[:-1]
+        origin = self.target[starts]
+        shifted = self.target - origin[self.node]
+        shift = np.add.reduceat(shifted * self.weight, starts) / self.sizes
+        return origin + shift, shifted - shift[self.node]
+
+    @cached_property
+    def _tallied(self) -> tuple[Array, Array, int]:
+        if class_count := self.sample.target.class_count:
+            return self.target, _NO_VALUES, class_count
+        return np.full(len(self.row), WEIGHT, np.uint32), self._means[1], SQUARES + 1
+
+    def totals(self) -> Array:
+        """Per node: each class's weight, or WEIGHT, MEAN and SQUARES. No node may be empty."""
+        if class_count := self.sample.target.class_count:
+            cell = self.node * class_count + self.target
+            return np.bincount(cell, self.weight, len(self) * class_count).reshape(len(self), -1)
+        means, distances = self._means
+        squares = np.add.reduceat(self.weight * distances**2, self.first[:-1])
+        return np.stack([self.sizes, means, squares], axis=1)
+
+    def tables(self, codes: Array, missing_code: int, branches: Array | None = None) -> Tables:
+        """A column's tables against the target; or against each row's branch of a binary split."""
+        against = self._tallied if branches is None else (branches, _NO_VALUES, 2)
+        return Tables(*tally(codes, missing_code + 1, self.first, self.row, self.weight, *against))
+
+    def of_nodes(self, wanted: Array) -> "Frontier":
+        if wanted.all():
+            return self
+        counts = np.diff(self.first)[wanted]
+        return self._taking(offsets(counts), spans(self.first[:-1][wanted], counts))
+
+    def of_rows(self, wanted: Array) -> "Frontier":
+        return self._taking(offsets(wanted)[self.first], np.flatnonzero(wanted))
+
+    def branches(self, tests: Tests) -> Array:
+        return routing.find_branches(self.sample.cells, tests, self.first, self.row)
+
+    def children(self, branch: Array, first_child: Array, share: Array) -> "Frontier":
+        """The next level, whose nodes `first_child` numbers from zero."""
+        first, row, weight = routing.partition(
+            self.first, self.row, self.weight, branch, first_child, share, self.lightest
+        )
+        return Frontier(self.sample, first, row, weight, self.lightest)
+
+    def _taking(self, first: Array, places: Array) -> "Frontier":
+        return Frontier(self.sample, first, self.row[places], self.weight[places], self.lightest)

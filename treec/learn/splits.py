@@ -1,0 +1,103 @@
+"""From what the searches found on each column to the tests that nodes make."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.ir import NEXT, Array
+from treec.ir.arrays import offsets, owners, spans
+from treec.learn.kernels.routing import Cells, Tests
+from treec.learn.sample import Sample
+
+# Places the cuts between the levels `low` and `high`, which index `Cells.levels`.
+CutPlacer = Callable[[Cells, Array, Array], Array]
+
+
+class Proposals(NamedTuple):
+    """Ways to split: each a run of entries, which give codes in order and the branch of each.
+
+    An ordered column needs only the codes beside a cut. The branch -1 decides nothing.
+    """
+
+    first: Array  # per proposal, and the end
+    code: Array
+    branch: Array
+
+    @classmethod
+    def of_cuts(cls, sides: Array, branch: Array | None = None) -> "Proposals":
+        branch = np.arange(len(sides)) & 1 if branch is None else branch
+        return cls(np.arange(0, len(sides) + 1, 2), sides, branch)
+
+
+class Splits(NamedTuple):
+    """What a learner makes of each node of a level. One with no tests is a leaf."""
+
+    tests: Tests
+    findings: Array  # per node: the statistic, its two degrees of freedom, and log p
+    blends: Array | None = None  # per node: whether it divides the rows that it cannot place
+
+
+def first_best(scores: Array) -> Array:
+    """For scores by column and node, each node's first column that only rounding could better."""
+    best = scores.max(0)
+    with np.errstate(invalid="ignore"):
+        return ((scores == best) | (scores >= best - 1e-10 * np.abs(best))).argmax(0)
+
+
+def pick(by_column: Sequence[Proposals], node: Array, column: Array) -> Proposals:
+    """Of proposals for every node on every column, those for the pairs of `node` and `column`."""
+    used, which = np.unique(column, return_inverse=True)
+    parts = [by_column[place] for place in used.tolist()] or [by_column[0]]
+    first = np.stack([part.first for part in parts])
+    starts = offsets(first[:, -1])[which] + first[which, node]
+    counts = first[which, node + 1] - first[which, node]
+    entries = spans(starts, counts)
+    code = np.concatenate([part.code for part in parts])[entries]
+    branch = np.concatenate([part.branch for part in parts])[entries]
+    return Proposals(offsets(counts), code, branch)
+
+
+def make_tests(
+    sample: Sample, first_test: Array, column: Array, proposals: Proposals, place_cuts: CutPlacer
+) -> Tests:
+    """One test from each proposal."""
+    cells, test, match = sample.cells, owners(proposals.first), sample.nominal[column]
+    level = cells.first_level[column][test] + proposals.code
+    branch = np.where(proposals.branch < 0, NEXT, proposals.branch)
+    known = ~np.isnan(cells.levels[level])
+    missing = np.full(len(column), NEXT)
+    missing[test[~known]] = branch[~known]
+    test, level, branch = test[known], level[known], branch[known]
+
+    last = np.diff(test, append=len(column)) > 0
+    between = np.flatnonzero(~match[test] & ~last & (np.diff(branch, append=0) != 0))
+    values, is_cut = cells.levels[level], match[test]
+    values[between] = place_cuts(cells, level[between], level[between + 1])
+    is_cut[between] = True
+    first_cut = offsets(np.bincount(test[is_cut], minlength=len(column)))
+    routes = np.insert(branch[is_cut], first_cut[1:], np.where(match, NEXT, branch[last]))
+    return Tests(first_test, column, match, missing, first_cut, values[is_cut], routes)
+
+
+def take_tests(tests: Tests, first_test: Array, which: Array) -> Tests:
+    """The tests `which`, shared out among nodes by `first_test`."""
+    starts, counts = tests.first_cut[which], np.diff(tests.first_cut)[which]
+    cuts, routes = (
+        tests.cuts[spans(starts, counts)],
+        tests.routes[spans(starts + which, counts + 1)],
+    )
+    feature, match, missing = tests.feature[which], tests.match[which], tests.missing[which]
+    return Tests(first_test, feature, match, missing, offsets(counts), cuts, routes)
+
+
+def join_tests(first_test: Array, parts: Sequence[Tests]) -> Tests:
+    """All the tests of some parts in turn, shared out among nodes by `first_test`."""
+    _, feature, match, missing, _, cuts, routes = map(np.concatenate, zip(*parts, strict=True))
+    first_cut = offsets(np.concatenate([np.diff(part.first_cut) for part in parts]))
+    return Tests(first_test, feature, match, missing, first_cut, cuts, routes)
+
+
+def no_tests() -> Tests:
+    start, none = np.zeros(1, np.int64), np.zeros(0, np.int64)
+    return Tests(start, none, none.astype(bool), none, start, none.astype(float), none)
