@@ -94,7 +94,7 @@ def test_models_of_every_back_end_share_one_program_and_one_source_file(tmp_path
     calls = "".join(f"{name}_predict_raw(x, scores[{i}]);" for i, name in enumerate(names))
     main = (
         f"int main(void) {{ const float x[8] = {{1}}; {names[0]}_score scores[6][8]; {calls} "
-        "for (int i = 1; i < 6; i++) { if (scores[i][0] != scores[0][0]) { return 1; } } return 0; }\n"
+        "for (int i = 1; i < 6; i++) { if (scores[i][0] != scores[0][0]) return 1; } return 0; }\n"
     )
     for suffix, others in (("h", [f"{name}.c" for name in names]), ("c", [])):
         includes = "".join(f'#include "{name}.{suffix}"\n' for name in names)

@@ -1,4 +1,4 @@
-"""A verification must be able to fail: each test damages the C, and expects the row that shows it."""
+"""A verification must be able to fail, and give the row that shows the fault."""
 
 import math
 import re

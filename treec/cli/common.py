@@ -14,7 +14,7 @@ from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, Options
 Command = Callable[..., Any]
 
 
-def _decorated(function: Command, *decorators: Callable[[Command], Command]) -> Command:
+def decorated(function: Command, *decorators: Callable[[Command], Command]) -> Command:
     return functools.reduce(lambda inner, decorate: decorate(inner), decorators[::-1], function)
 
 
@@ -34,7 +34,7 @@ def model_argument(command: Command) -> Command:
             note(text)
         return command(model=loaded, **rest)
 
-    return _decorated(
+    return decorated(
         loading,
         click.argument("model"),
         click.option(
@@ -66,7 +66,7 @@ def c_options(command: Command) -> Command:
         flag = f"--no-{field.replace('_', '-')}"
         return click.option(flag, field, flag_value=False, default=True, type=bool, help=text)
 
-    return _decorated(
+    return decorated(
         gathering,
         click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True),
         click.option("--cpu", type=click.Choice(CPUS), default="host", show_default=True),

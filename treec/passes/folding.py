@@ -127,7 +127,7 @@ def _cells(questions: Tests, chain: _Chain, outputs: Array) -> tuple[Array, Arra
     types, probe = [], _root_values(chain, np.zeros(0))
     for step in chain.steps:
         types.append(probe.dtype)
-        probe = apply_unary(step, outputs[:0, 0], probe)  # type: ignore[arg-type]
+        probe = apply_unary(step, outputs[:0, 0], probe)
     for place, step in reversed(list(enumerate(chain.steps))):
         owner, cuts = carry_back(step, outputs[:, place], types[place], owner, cuts)
     owner = np.append(owner, np.arange(len(outputs)))

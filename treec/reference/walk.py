@@ -33,7 +33,7 @@ def walk(tree: Tree, table: Array, column: Array, taken: Array | None = None) ->
     `taken` has a flag for each route and then each missing target; those followed are set.
     """
     row_count, is_leaf = len(table), tree.is_leaf
-    step = _Stepper(tree, table, column, taken)
+    step = Stepper(tree, table, column, taken)
     first_blend = np.full(row_count, -1, np.int32)
     row, node = np.arange(row_count), np.zeros(row_count, np.int32)
     weight = np.ones(row_count)
@@ -61,7 +61,9 @@ def walk(tree: Tree, table: Array, column: Array, taken: Array | None = None) ->
     return Endings(row, node, weight, first_blend)
 
 
-class _Stepper:
+class Stepper:
+    """Takes rows through single nodes. The arguments are as for `walk`."""
+
     def __init__(self, tree: Tree, table: Array, column: Array, taken: Array | None) -> None:
         self._tree, self._taken = tree, taken
         self._cells, self._stride = table.ravel(), table.shape[1]

@@ -75,7 +75,12 @@ def _is_private(folder: Path) -> bool:
 @functools.cache
 def _temporary_folder() -> Path:
     folder, owner = tempfile.mkdtemp(prefix="treec-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # not in a forked child
+            shutil.rmtree(folder, ignore_errors=True)
+
     return Path(folder)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from treec.reference.answers import shape_predictions
 from treec.verification.compare import Tolerance, differing, rounded, take, tolerance
 from treec.verification.coverage import Coverage
 from treec.verification.result import Comparison, Difference, Verification
+from treec.verification.sources import Source
 from treec.witness.close_calls import close_calls
 from treec.witness.rows import MAX_SPLITS, find_witnesses
-
-if TYPE_CHECKING:
-    from treec.verification.sources import Source
 
 MAX_SPLITS_ON_CHIP = 1_000
 _CHUNK_CELLS = 8_000_000
@@ -29,7 +27,7 @@ def check(
     model: Model,
     sources: Sources,
     data: Array | None = None,
-    library: "Source | None" = None,
+    library: Source | None = None,
     *,
     everything: bool = False,
     run: Runner | None = None,
@@ -91,7 +89,7 @@ class _Tally:
         self._model, self._rows, self._data_rows = model, rows, data_rows
         self.comparisons: dict[str, Comparison] = {}
 
-    def ask(self, library: "Source", places: Array, ordinary: Array, expected: Answers) -> None:
+    def ask(self, library: Source, places: Array, ordinary: Array, expected: Answers) -> None:
         """A library that rounds in its own way is not asked about values at a threshold."""
         asked = library.accepts(self._rows[places]) & (ordinary | library.exact)
         self.comparisons.setdefault(library.name, Comparison(library.name, library.exact))

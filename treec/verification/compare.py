@@ -1,6 +1,7 @@
 """Where two predictors' answers differ by more than the contract allows."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def differing(
         "probabilities": allowed.linked,
         "leaves": 0.0,
     }
-    found = {}
+    found: dict[str, Any] = {}
     for kind, allowance in allowances.items():
         ours, theirs = getattr(actual, kind), getattr(expected, kind)
         if ours is not None and theirs is not None:
@@ -65,7 +66,9 @@ def _tied(model: Model, library: Answers, reference: Answers) -> Array:
     output, shares = model.outputs[0], library.probabilities
     if shares is None or len(model.outputs) > 1 or output.width < 2 or output.link == "identity":
         return np.zeros(len(library.predictions), bool)
-    theirs, ours = (np.take_along_axis(shares, a.predictions, 1) for a in (library, reference))
+    theirs, ours = (
+        np.take_along_axis(shares, p, 1) for p in (library.predictions, reference.predictions)
+    )
     return np.asarray(np.abs(theirs - ours) <= 2 * np.spacing(theirs))[:, 0]
 
 

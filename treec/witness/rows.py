@@ -12,6 +12,7 @@ from treec.passes import binarize, fold
 from treec.passes.graph import NO_SET
 from treec.passes.row import lay_out_row
 from treec.witness.affine import steer
+from treec.witness.hashes import table_rows
 from treec.witness.paths import FREE, PathFinder, bits
 from treec.witness.values import awkward_values, ordinary_values, rank_values
 
@@ -65,8 +66,8 @@ class _Builder:
         inputs = [self._inputs[f] if f < row.slot_count else None for f in self._features]
         self._types = [dtype if column else row.dtype for column in inputs]
         self._ranked = [
-            rank_values(column.cuts, *about)
-            for column, *about in zip(self.graph.columns, inputs, self._types, strict=True)
+            rank_values(column.cuts, given, own_type)
+            for column, given, own_type in zip(self.graph.columns, inputs, self._types, strict=True)
         ]
         self._may_be_missing = [bool(self._missing and c and not c.encoder) for c in inputs]
 
@@ -142,8 +143,6 @@ class _Builder:
         for slot, column in enumerate(self._inputs):
             rows[:, slot] = ordinary_values(column, ranked.get(slot), count, self._rng)
         if count and any(isinstance(step, HashLookup) for step in self._model.steps):
-            from treec.witness.hashes import table_rows
-
             rows = table_rows(self._model, rows, self._rng)
         return rows
 

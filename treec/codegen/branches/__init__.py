@@ -73,7 +73,7 @@ def _classes(context: Context) -> Results:
 
 
 def _evidence(tree: Tree, node: int, chosen: int) -> str:
-    counts = tree.statistics and tree.statistics.class_counts
+    counts = tree.statistics.class_counts if tree.statistics else None
     if counts is None or chosen >= counts.shape[1] or not 0 < (rows := counts[node].sum()) < np.inf:
         return ""
     return f": {counts[node, chosen] / rows:.0%} of {round(rows, 1):,g} row{'s' * int(rows != 1)}"
