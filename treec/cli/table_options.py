@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from treec.data.source import Source
-    from treec.data.typed import Chunk
-    from treec.ir import Model
+    from treec.data.typed import Chunk, Kind
+    from treec.ir import Input, Model
 
 _MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 
@@ -117,16 +117,20 @@ def open_inputs(
     from treec.data.names import find_columns
     from treec.data.opening import open_source
     from treec.data.typed import Wanted, read_chunks
+    from treec.reference.rows import takes_codes
 
     with open_source(path, table) as source:
         kept = [find_columns([name], source.names)[0] for name in keep]
+        places = _places(model, source, table, kept)
         wanted = [
-            Wanted(c.name, place, "text" if c.encoder else "label", c.categories)
-            if c.encoder or c.categories
-            else Wanted(c.name, place, "number")
-            for c, place in zip(model.inputs, _places(model, source, table, kept), strict=True)
+            Wanted(c.name, place, _kind(c), c.categories, takes_codes(model))
+            for c, place in zip(model.inputs, places, strict=True)
         ]
         yield [source.names[place] for place in kept], read_chunks(source, table, wanted, kept)
+
+
+def _kind(column: "Input") -> "Kind":
+    return "text" if column.encoder else "label" if column.categories else "number"
 
 
 def _places(model: "Model", source: "Source", table: TableOptions, kept: list[int]) -> list[int]:

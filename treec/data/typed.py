@@ -15,12 +15,15 @@ from treec.data.options import TableOptions
 from treec.data.source import Source
 from treec.errors import DataError
 
+Kind = Literal["number", "label", "text"]
+
 
 class Wanted(NamedTuple):
     name: str
     place: int
-    kind: Literal["number", "label", "text"]
+    kind: Kind
     labels: Sequence[Any] = ()
+    takes_codes: bool = False  # whether numbers may stand for the places of text labels
 
 
 class Chunk(NamedTuple):
@@ -86,13 +89,26 @@ class _Labels:
         variable = source.variables.get(column.place)
         self._value_labels = variable.labels if variable else {}
         self._decimal_commas = not texts and any(label % 1 for label in column.labels)
+        self._labels = column.labels
+        all_words = all(_number(label) is None for label in column.labels)
+        self._are_codes = None if column.takes_codes and all_words else False
 
     def read(self, cells: pa.Array) -> pd.Categorical:
         encoded = cells.dictionary_encode()
-        spelled = np.array([*map(self._spell, encoded.dictionary.to_pylist()), None], object)
-        codes, labels = pd.factorize(spelled)
+        spelled = [self._spell(cell) for cell in encoded.dictionary.to_pylist()]
+        if self._are_codes is None and (present := [x for x in spelled if x is not None]):
+            self._are_codes = all(_number(cell) is not None for cell in present)
+        if self._are_codes:
+            spelled = [self._decode(cell) for cell in spelled]
+        codes, labels = pd.factorize(np.array([*spelled, None], object))
         which = encoded.indices.fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes[which], pd.Index(labels, object), validate=False)
+
+    def _decode(self, cell: Any) -> Any:
+        code = _number(cell)
+        return (
+            self._labels[int(code)] if code is not None and 0 <= code < len(self._labels) else cell
+        )
 
     def _spell(self, cell: Any) -> Any:
         if self._value_labels.get(cell) in self._exact:
@@ -107,6 +123,13 @@ class _Labels:
         if text.lower() in MISSING_WORDS:
             return None
         return text.replace(",", ".") if self._decimal_commas else text
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return None
 
 
 def _loose(text: str) -> str:

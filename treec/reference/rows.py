@@ -17,13 +17,16 @@ from treec.ir import Array, Input, Model
 from treec.reference.labels import Codes, is_missing
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-# Where they store no labels, these take a pandas categorical's own codes.
-_CODE_TAKERS = ("xgboost", "lightgbm")
 
 
 def encode(model: Model, X: Any) -> Array:
     """The rows x slots array for X: float32 where the source would work in that, else float64."""
     return Encoder(model).rows(X)
+
+
+def takes_codes(model: Model) -> bool:
+    """Whether the source sees only a category's code, so that users keep tables of those."""
+    return model.provenance.library.casefold() in ("xgboost", "lightgbm")
 
 
 class Encoder:
@@ -134,8 +137,7 @@ class Encoder:
             return cells.astype(dtype, copy=False)
         if cells.dtype.kind in "mMc":
             raise DataError(f"column {column.name!r} holds {cells.dtype}; convert it to numbers")
-        takes_codes = self._model.provenance.library.casefold() in _CODE_TAKERS
-        if hasattr(cells, "codes") and column.kind == "nominal" and takes_codes:
+        if hasattr(cells, "codes") and column.kind == "nominal" and takes_codes(self._model):
             return np.where(cells.codes < 0, np.nan, cells.codes).astype(dtype)
         if cells.dtype.kind in "fiub":
             return cells.to_numpy(dtype, na_value=np.nan)

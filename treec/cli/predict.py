@@ -1,0 +1,88 @@
+"""treec predict: score a table, a chunk at a time."""
+
+import sys
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from treec.cli.common import model_argument, note, progress
+from treec.cli.table_options import open_inputs, table_options
+from treec.data import TableOptions
+from treec.errors import OptionError
+
+if TYPE_CHECKING:
+    from treec.api import Model
+
+
+@click.command("predict")
+@model_argument
+@click.argument("data")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--raw", is_flag=True, help="Add the raw scores, before the link.")
+@click.option("--leaf", is_flag=True, help="Add the leaf that each tree reached.")
+@click.option(
+    "--keep",
+    metavar="COLUMN",
+    multiple=True,
+    help="Copy a column, such as an identifier, in front of the prediction. Repeatable.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write a .csv, .csv.gz or .parquet file, not standard output.",
+)
+@click.option("--threads", type=click.IntRange(1), help="The most to use.  [default: all cores]")
+@table_options
+def command(
+    model: "Model",
+    data: str,
+    proba: bool,
+    raw: bool,
+    leaf: bool,
+    keep: tuple[str, ...],
+    output: Path | None,
+    threads: int | None,
+    table: TableOptions,
+) -> None:
+    """Score the rows of DATA: a CSV, TSV, Excel, Parquet or SPSS file, or - for standard input.
+
+    The result is CSV, with a line for each row. "No prediction" is an empty cell. Columns are
+    matched by name, and the file may be larger than memory.
+
+    \b
+    Examples:
+      treec predict cancer.json biopsies.csv
+      treec predict model.ubj flights.parquet --proba --keep id -o scores.csv
+    """
+    from treec.cli.scoring import Scorer
+    from treec.data.writer import table_writer
+
+    output = None if output == Path("-") else output
+    refuse_overwriting(output, data, model.source)
+    scorer = Scorer(model.to_ir(), proba=proba, raw=raw, leaf=leaf, threads=threads)
+    is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
+    with (
+        open_inputs(model.to_ir(), data, table, tuple(dict.fromkeys(keep))) as (kept, chunks),
+        table_writer(output, [*_apart(kept, scorer.names), *scorer.names]) as write,
+        nullcontext(lambda **_: None) if is_on_screen else progress("Scoring", 1) as update,
+    ):
+        for chunk in chunks:
+            for start, columns in scorer.score(chunk.frame, chunk.done):
+                write([*(cells.slice(start, len(columns[0])) for cells in chunk.kept), *columns])
+            update(completed=chunk.done)
+    for text in scorer.notes():
+        note(text)
+
+
+def refuse_overwriting(output: Path | None, *inputs: str) -> None:
+    for path in inputs:
+        with suppress(OSError):
+            if output and output.is_file() and output.samefile(path):
+                raise OptionError(f"-o would overwrite the input {path}; name another file")
+
+
+def _apart(kept: list[str], names: list[str]) -> list[str]:
+    return [f"input_{name}" if name in names else name for name in kept]

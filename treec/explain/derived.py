@@ -1,0 +1,158 @@
+"""Features that steps compute, and linear leaves, as cases and formulas for any language."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.ir import Model, Tree, steps
+from treec.passes.conditions import AllOf, Condition, Range, Within
+
+_SIGNS = {"add": "+", "multiply": "*", "divide": "/"}
+
+
+class Formula(NamedTuple):
+    """Arithmetic, written alike in every language. It is missing if any of its features is."""
+
+    pattern: str  # with {} for each operand
+    operands: tuple[int | float, ...]  # an int is a feature, and a float a constant
+    function: str = ""  # applied to it all
+
+    @property
+    def features(self) -> list[int]:
+        return [operand for operand in self.operands if isinstance(operand, int)]
+
+    def spell(
+        self,
+        name: Callable[[int], str],
+        constant: Callable[[float], str],
+        function: Callable[[str], str] = str,
+    ) -> str:
+        spelled = (name(x) if isinstance(x, int) else constant(x) for x in self.operands)
+        pattern = f"{function(self.function)}({self.pattern})" if self.function else self.pattern
+        return pattern.format(*spelled)
+
+
+Cases = list[tuple[Condition, Formula]]
+
+
+class Definition(NamedTuple):
+    """The formula of the first case that holds. A constant NaN is a missing value."""
+
+    feature: int
+    sources: list[int]
+    cases: Cases
+    otherwise: Formula
+
+
+def linear_leaf(tree: Tree, node: int) -> Formula | None:
+    """A node's formula, if it has one. Where that is missing, the node's plain value stands."""
+    if not (linear := tree.linear):
+        return None
+    terms = slice(*linear.first_term[node : node + 2])
+    return _sum(linear.constant[node], linear.coefficient[terms], linear.feature[terms].tolist())
+
+
+def definitions(model: Model, features: Iterable[int]) -> list[Definition]:
+    """Those that the features need, each after the ones that it reads."""
+    origins, found = model.origins(), {}
+    pending = list(features)
+    while pending:
+        feature = pending.pop()
+        if feature not in found and (origin := origins[feature]):
+            sources = origin[0].sources(origin[1])
+            found[feature] = Definition(feature, sources, *_define(*origin, sources))
+            pending += sources
+    return [found[feature] for feature in sorted(found)]
+
+
+def _constant(value: float) -> Formula:
+    return Formula("{}", (float(value),))
+
+
+def _sum(start: float, weights: Iterable[float], features: Sequence[int]) -> Formula:
+    pattern, operands = "{}", [float(start)]
+    for weight, feature in zip(weights, features, strict=True):
+        pattern += " - {} * {}" if weight < 0 else " + {} * {}"
+        operands += [abs(float(weight)), feature]
+    return Formula(pattern, tuple(operands))
+
+
+def _define(step: steps.Step, output: int, sources: list[int]) -> tuple[Cases, Formula]:
+    match step:
+        case steps.Affine():
+            return [], _sum(step.offsets[output], step.weights[output], sources)
+        case steps.Calculate():
+            return _calculation(step.operation, *sources)
+        case steps.HashLookup():
+            return [], Formula(", ".join(["{}"] * len(sources)), tuple(sources), "statistic")
+    return _unary(step, output, sources[0])
+
+
+def _unary(step: steps.UnaryStep, output: int, x: int) -> tuple[Cases, Formula]:
+    same = Formula("{}", (x,))
+    match step:
+        case steps.Cast():
+            return [], same._replace(function="" if step.to == "float64" else step.to)
+        case steps.Truncate():
+            return [], same._replace(function="trunc")
+        case steps.Function():
+            return _outside_domain(step.name, x), same._replace(function=step.name)
+        case steps.Arithmetic():
+            return [], _operation(step.operation, x, float(step.operands[output]))
+        case steps.Impute():
+            return [(Within(x, (), True), _constant(step.values[output]))], same
+        case steps.Replace():
+            inside = _closed(x, step.lows[output], step.highs[output])
+            return [(inside, _constant(step.values[output]))], same
+        case steps.OneHot():
+            return [(_closed(x, output, output), _constant(1))], _constant(0)
+        case steps.Lookup():
+            tests = [_closed(x, cut if step.match else -math.inf, cut) for cut in step.cuts]
+            results = map(_constant, np.delete(step.values, -2))
+            cases = zip([*tests, Within(x, (), True)], results, strict=True)
+            return list(cases), _constant(step.values[-2])
+
+
+def _operation(operation: str, first: int, second: int | float) -> Formula:
+    if operation == "add" and isinstance(second, float) and second < 0:
+        return Formula("{} - {}", (first, -second))
+    as_float = "1.0 * " * (operation == "divide" and isinstance(second, int))  # SQL's 1 / 2 is 0
+    return Formula(f"{as_float}{{}} {_SIGNS[operation]} {{}}", (first, second))
+
+
+def _calculation(operation: str, x: int, *others: int) -> tuple[Cases, Formula]:
+    if operation == "choose":
+        if_not_zero, if_zero = (Formula("{}", (other,)) for other in others)
+        return [(Within(x, (), True), _constant(math.nan)), (_zero(x), if_zero)], if_not_zero
+    cases: Cases = []
+    if operation == "divide":  # neither language divides by zero
+        by_zero, positive = _zero(others[0]), Within(x, (Range(0.0, None),), False)
+        cases.append((AllOf((by_zero, positive)), _constant(math.inf)))
+        cases.append((AllOf((by_zero, _negative(x))), _constant(-math.inf)))
+        cases.append((by_zero, _constant(math.nan)))
+    return cases, _operation(operation, x, others[0])
+
+
+def _outside_domain(function: str, x: int) -> Cases:
+    """numpy's answers where both languages would raise an error."""
+    cases: Cases = []
+    if function in ("sqrt", "log", "log10"):
+        cases.append((_negative(x), _constant(math.nan)))
+    if function in ("log", "log10"):
+        cases.append((_zero(x), _constant(-math.inf)))
+    return cases
+
+
+def _zero(feature: int) -> Within:
+    return _closed(feature, 0.0, 0.0)
+
+
+def _negative(feature: int) -> Within:
+    return _closed(feature, -math.inf, math.nextafter(0.0, -1.0))
+
+
+def _closed(feature: int, low: float, high: float) -> Within:
+    above = None if low == -math.inf else math.nextafter(low, -math.inf)
+    return Within(feature, (Range(above, None if high == math.inf else float(high)),), False)

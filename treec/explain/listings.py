@@ -1,0 +1,125 @@
+"""A tree as indented text, as if-then rules, and as a Graphviz graph."""
+
+import math
+import textwrap
+
+from treec.explain.outline import Node, Outline
+from treec.explain.scene import colour, tint
+from treec.explain.ways import Ending, endings
+from treec.explain.words import count, number, plural
+from treec.ir import BLEND, DECLINE, Model
+from treec.templating import render
+
+_DIGITS = 12  # of a threshold: all but the noise of binary fractions
+
+
+def text(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """A line for each node, and one for each split's statistics."""
+    outline = Outline(model, tree, max_depth, _DIGITS)
+    lines = []
+    margins = {0: ("", "")}  # before a node's own line, and before the lines below it
+    for node in outline.nodes:
+        own, below = margins.pop(node.index)
+        parts = [str(node.branch) if node.branch else "all rows", summary(node)]
+        lines.append(f"{own}[{node.id}] {': '.join(filter(None, parts))}")
+        details = [", ".join(node.statistics)] if node.statistics else []
+        lines += [f"{below}│   {detail}" for detail in details + node.remarks]
+        if node.hidden:
+            lines.append(f"{below}└── {plural(node.hidden, 'more node')}")
+        for child in node.children:
+            is_last = child is node.children[-1]
+            marks = ("└── ", "    ") if is_last else ("├── ", "│   ")
+            margins[child.index] = (below + marks[0], below + marks[1])
+    return _page([outline.title], lines, outline.notes)
+
+
+def summary(node: Node) -> str:
+    """Such as "benign (98.9% of 373 rows)"."""
+    rows = "" if math.isnan(node.rows) else plural(node.rows, "row")
+    if node.shares is not None:
+        share = f"{node.confidence:.1%}"
+        figures = [f"{share} of {rows}"] if node.counts is not None else [share, rows]
+    else:
+        figures = ["" if math.isnan(node.deviation) else f"sd {number(node.deviation, 4)}", rows]
+    known = ", ".join(filter(None, figures))
+    return f"{node.answer} ({known})" if node.answer and known else node.answer or known
+
+
+def rules(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """A rule for each leaf, with its support and confidence in training."""
+    outline = Outline(model, tree, max_depth, _DIGITS)
+    nodes = {node.index: node for node in outline.nodes}
+    found = [ending for ending in endings(outline.ways) if ending.target != BLEND]
+    found.sort(key=lambda ending: ending.target is not None)
+    blocks = [_rule(outline, n, e, nodes[e.node]) for n, e in enumerate(found, 1)]
+    return _page([outline.title], *blocks, outline.notes)
+
+
+def _rule(outline: Outline, place: int, ending: Ending, node: Node) -> list[str]:
+    figures = f": {known}" if ending.target is None and (known := support(outline, node)) else ""
+    tests = [outline.words.say(condition) for condition in ending.conditions] or ["always"]
+    result = f"{outline.target} = {node.answer}" if node.answer else "further splits decide"
+    return [
+        f"Rule {place} (node {node.id}){figures}",
+        *(f"  {'AND ' if index else 'IF  '} {test}" for index, test in enumerate(tests)),
+        f"  THEN {'no prediction' if ending.target == DECLINE else result}",
+    ]
+
+
+def support(outline: Outline, node: Node) -> str:
+    """The training rows that a node's rule covers, and how often it was right."""
+    figures, total = [], outline.nodes[0].rows
+    if not math.isnan(node.rows):
+        share = f" ({node.rows / total:.1%})" if total > 0 else ""
+        figures.append(f"support {plural(node.rows, 'row')}{share}")
+    if node.shares is not None:
+        figures.append(f"confidence {node.confidence:.1%}")
+    if not math.isnan(node.deviation):
+        figures.append(f"sd {number(node.deviation, 4)}")
+    return ", ".join(figures)
+
+
+def _page(*blocks: list[str]) -> str:
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def dot(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """A graph for Graphviz to lay out."""
+    outline = Outline(model, tree, max_depth, 6)
+    boxes = [(node.index, _quoted(_box(outline, node)), _fill(node)) for node in outline.nodes]
+    edges = [
+        (node.index, child.index, _quoted(_edge(child)))
+        for node in outline.nodes
+        for child in node.children
+    ]
+    caption = _quoted([outline.title, *outline.notes], 120)
+    return render("explain/tree.dot.j2", caption=caption, boxes=boxes, edges=edges)
+
+
+def _box(outline: Outline, node: Node) -> list[str]:
+    lines = [f"Node {node.id}", summary(node)]
+    if node.counts is not None and len(node.counts) <= 6:
+        lines += [f"{x}: {count(n)}" for x, n in zip(outline.labels, node.counts, strict=True)]
+    if node.hidden:
+        lines.append(plural(node.hidden, "more node"))
+    if node.children:
+        lines += [f"split on {node.split_on}", ", ".join(node.statistics), *node.remarks]
+    return lines
+
+
+def _edge(node: Node) -> list[str]:
+    assert node.branch
+    return [node.branch.bare, node.branch.also and f"or {node.branch.also}"]
+
+
+def _fill(node: Node) -> str:
+    if node.shares is None:
+        return "#ffffff"
+    return tint(colour(node.chosen), 0.45 * min(1, max(0, node.confidence)) ** 2)
+
+
+def _quoted(lines: list[str], width: int = 40) -> str:
+    """Graphviz reads backslash escapes and HTML entities in a label."""
+    wrapped = (part for line in lines for part in textwrap.wrap(line, width))
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(part.translate(escapes) for part in wrapped) + '"'

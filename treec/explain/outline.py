@@ -1,0 +1,210 @@
+"""One tree in words and figures: what every listing and picture says."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from treec.errors import OptionError
+from treec.explain.derived import definitions, linear_leaf
+from treec.explain.subject import lone_tree, node_answers, origin
+from treec.explain.ways import Split, Ways
+from treec.explain.words import Phrase, Words, number, plural, printable
+from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
+from treec.passes import fold
+from treec.passes.conditions import AnyOf, Condition, Within
+
+FATES = {
+    STOP: "the node's own answer stands",
+    DECLINE: "there is no prediction",
+    BLEND: "the branches' answers are blended by weight",
+}
+_MOST_DEFINITIONS = 40
+
+
+@dataclass
+class Node:
+    """Figures are NaN, and texts empty, where the model does not record them."""
+
+    index: int  # in the tree's arrays
+    id: int
+    depth: int
+    branch: Phrase | None  # what leads here
+    rows: float
+    answer: str = ""
+    chosen: int = -1  # the class that it predicts
+    shares: Array | None = None  # of each class
+    counts: Array | None = None
+    value: float = math.nan
+    deviation: float = math.nan
+    split_on: str = ""
+    statistics: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    children: list["Node"] = field(default_factory=list)
+    hidden: int = 0  # nodes below it that are past the depth shown
+
+    @property
+    def confidence(self) -> float:
+        return math.nan if self.shares is None else float(self.shares[self.chosen])
+
+
+class Outline:
+    def __init__(self, model: Model, tree: int | None, max_depth: int | None, digits: int) -> None:
+        if max_depth is not None and max_depth < 0:
+            raise OptionError("the depth to show must be 0 or more")
+        self._model = fold(lone_tree(model, tree or 0))
+        [self._tree] = self._model.trees
+        self.words = Words(self._model, digits)
+        self._ways = Ways(self._tree, self.words.last_codes)
+        self._answers = node_answers(self._model)
+        self._statistics = self._tree.statistics or Statistics()
+        self._fates = [target for target in FATES if self._tree.uses(target)]
+        self._children, self._ids = self._tree.children(), self._tree.node_ids
+        self._splits: dict[int, Split] = {}
+
+        outputs = self._model.outputs
+        self.target = ", ".join(printable(o.name or "prediction") for o in outputs)
+        self.labels = [printable(x) for x in outputs[0].labels] if len(outputs) == 1 else []
+        self.nodes = self._preorder(math.inf if max_depth is None else max_depth)
+        self.title = self._title(model, tree or 0)
+        self.notes = self._notes()
+
+    def ways(self, node: int) -> Mapping[int, Condition]:
+        """The ways out of a node; none where the outline ends."""
+        return self._splits[node].ways if node in self._splits else {}
+
+    def _preorder(self, max_depth: float) -> list[Node]:
+        sizes = [1] * self._tree.node_count
+        for child, parent in reversed(list(enumerate(self._tree.parent.tolist()))[1:]):
+            sizes[parent] += sizes[child]
+        nodes, stack = [], [self._node(0, 0, None)]
+        while stack:
+            nodes.append(node := stack.pop())
+            if node.depth >= max_depth:
+                node.hidden = sizes[node.index] - 1
+            elif self._tree.tests(node.index):
+                self._split(node)
+                stack += reversed(node.children)
+        return nodes
+
+    def _node(self, index: int, depth: int, branch: Phrase | None) -> Node:
+        known = self._statistics
+        node = Node(index, int(self._ids[index]), depth, branch, _figure(known.rows, index))
+        if self.labels and known.class_counts is not None:
+            counts = known.class_counts[index]
+            if len(counts) == len(self.labels) and counts.sum() > 0:
+                node.counts, node.shares = counts, counts / counts.sum()
+                node.rows = counts.sum() if math.isnan(node.rows) else node.rows
+        # Boosters and some files leave the values of inner nodes at zero.
+        is_blank = self._children[index] and not self._tree.values[index].any()
+        if not is_blank or node.counts is not None or _figure(known.mean, index) == 0:
+            self._answer(node)
+        return node
+
+    def _answer(self, node: Node) -> None:
+        assert self._answers.predictions is not None
+        found = self._answers.predictions[node.index].tolist()
+        if not self._model.is_classifier:
+            node.answer = ", ".join(map(number, found))
+            node.value = found[0] if len(found) == 1 else math.nan
+            node.deviation = _figure(self._statistics.deviation, node.index)
+            formula = None if self._children[node.index] else linear_leaf(self._tree, node.index)
+            if formula and formula.features:
+                node.answer = formula.spell(self.words.name, number)
+            return
+        pairs = zip(self._model.outputs, found, strict=True)
+        node.answer = ", ".join(printable(o.labels[c]) if c >= 0 else "none" for o, c in pairs)
+        node.chosen = found[0]
+        shares = self._answers.probabilities
+        if self.labels and node.shares is None and shares is not None and node.chosen >= 0:
+            node.shares = shares[node.index] if np.isfinite(shares[node.index]).all() else None
+
+    def _split(self, node: Node) -> None:
+        ways, surrogates = self._splits[node.index] = self._ways.main(node.index)
+        names = (self.words.name(test.feature) for test in self._tree.tests(node.index))
+        single = len({c.feature if isinstance(c, Within) else None for c in ways.values()}) == 1
+        single = single and isinstance(next(iter(ways.values())), Within)
+        node.split_on = next(names) if single else ", ".join(dict.fromkeys(names))
+        node.statistics = _test_figures(self._statistics, node.index)
+        if surrogates:
+            node.remarks.append("surrogates: " + ", ".join(map(self.words.name, surrogates)))
+        if len(self._fates) > 1:
+            fates = [target for target in ways if target < 0]
+            node.remarks += [f"if {self.words.say(ways[t])}, {FATES[t]}" for t in fates]
+        reachable = [child for child in ways if child >= 0]
+        for child in reachable + [c for c in self._children[node.index] if c not in ways]:
+            condition = ways.get(child, AnyOf(()))
+            if single and isinstance(condition, Within):
+                branch = self.words.phrase(condition)
+            else:
+                said = self.words.say(condition) if child in ways or not surrogates else "otherwise"
+                branch = Phrase(said, said)
+            node.children.append(self._node(child, node.depth + 1, branch))
+
+    def _title(self, model: Model, tree: int) -> str:
+        which = f", tree {tree} of 0 to {len(model.trees) - 1}" if len(model.trees) > 1 else " tree"
+        named = any(output.name for output in self._model.outputs)
+        target = f" for {self.target}" if named else ""
+        leaves = plural(int(self._tree.is_leaf.sum()), "leaf", "leaves")
+        size = f"{plural(self._tree.node_count, 'node')}, {leaves}"
+        return f"{printable(origin(model))}{which}{target}: {size}, depth {self._depth}"
+
+    @property
+    def _depth(self) -> int:
+        return int(self._tree.depths().max())
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if any(node.hidden for node in self.nodes):
+            notes.append(f"Shown to depth {max(n.depth for n in self.nodes)} of {self._depth}.")
+        if any(split.surrogates for split in self._splits.values()):
+            notes.append("Where a split's value is missing, its surrogates decide, in order.")
+        if len(self._fates) == 1:
+            notes.append(f"Where no branch applies, {FATES[self._fates[0]]}.")
+        return notes + self._definitions()
+
+    def _definitions(self) -> list[str]:
+        """What the derived features are: in full if that is short, else what they are made of."""
+        name, say, shown = self.words.name, self.words.say, self.words.derived
+        slots = self._model.slots
+        needed = definitions(self._model, shown)
+        cases = sum(len(definition.cases) for definition in needed)
+        if len(needed) + cases <= _MOST_DEFINITIONS and not any(s.input.encoder for s in slots):
+            return [
+                f"{name(d.feature)} = "
+                + "".join(f"{x.spell(name, number)} if {say(c)}, else " for c, x in d.cases)
+                + d.otherwise.spell(name, number)
+                for d in reversed(needed)
+            ]
+        lines = []
+        for feature in shown:
+            read = {source for d in definitions(self._model, [feature]) for source in d.sources}
+            inputs = dict.fromkeys(slots[f].input.name for f in sorted(read) if f < len(slots))
+            lines.append(f"{name(feature)} is computed from {', '.join(map(printable, inputs))}.")
+        return lines
+
+
+def _figure(array: Array | None, node: int) -> float:
+    return math.nan if array is None else float(array[node])
+
+
+def _test_figures(statistics: Statistics, node: int) -> list[str]:
+    figures = []
+    if math.isfinite(statistic := _figure(statistics.statistic, node)):
+        figures.append(f"{printable(statistics.criterion or 'Statistic')} = {number(statistic, 6)}")
+    freedoms = (_figure(array, node) for array in (statistics.freedom, statistics.residual_freedom))
+    if known := [number(freedom) for freedom in freedoms if math.isfinite(freedom)]:
+        figures.append(f"df = {', '.join(known)}")
+    if not math.isnan(log_p := _figure(statistics.log_p, node)):
+        figures.append(f"adj. p = {_probability(log_p)}")
+    return figures
+
+
+def _probability(log_p: float) -> str:
+    """From the logarithm, as a strong predictor's p is too small for a float."""
+    if log_p > -700 or math.isinf(log_p):
+        p = math.exp(min(log_p, 0))
+        return f"{p:.3f}" if p >= 0.001 or not p else f"{p:.1e}"
+    exponent, fraction = divmod(log_p / math.log(10), 1)
+    return f"{10**fraction:.1f}e{exponent:.0f}"

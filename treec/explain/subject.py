@@ -1,0 +1,88 @@
+"""What is being explained: one tree as a model of its own, and what its nodes answer."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from treec.errors import OptionError
+from treec.ir import Combine, Input, Model, Output, Test, tree_from_tests
+from treec.reference import Answers, answer
+
+
+def lone_tree(model: Model, number: int) -> Model:
+    """One tree alone. A forest's member predicts; a boosted one gives what it adds to a score."""
+    count = len(model.trees)
+    if not 0 <= number < count:
+        span = "only tree 0" if count == 1 else f"trees 0 to {count - 1}"
+        raise OptionError(f"there is no tree {number}; this model has {span}")
+    if count == 1:
+        return model
+    tree = model.trees[number]
+    if _predicts_alone(model) and tree.width == model.score_count:
+        link = "normalize" if model.is_classifier else "identity"
+        outputs = tuple(replace(o, link=link, divisor=1.0, scale=1.0) for o in model.outputs)
+    else:
+        names = score_names(model)[tree.first_score : tree.first_score + tree.width]
+        outputs = tuple(Output(name) for name in names)
+    alone = (replace(tree, first_score=0),)
+    return replace(model, trees=alone, combine=Combine((0.0,) * tree.width), outputs=outputs)
+
+
+def _predicts_alone(model: Model) -> bool:
+    if any(output.is_binary_margin for output in model.outputs):
+        return False
+    if model.combine.method != "sum":
+        return True
+    averaged = model.combine.divisor != 1 and not any(model.combine.base)
+    return averaged and all(o.link in ("identity", "normalize") for o in model.outputs)
+
+
+def score_names(model: Model) -> list[str]:
+    """What each raw score is called."""
+    names = []
+    for number, output in enumerate(model.outputs):
+        target = [output.name or str(number)] if len(model.outputs) > 1 else []
+        labels = [*output.labels, *["none"] * output.abstains]
+        parts = [[str(label)] for label in labels] if output.width > 1 else [[]]
+        names += ["_".join(["score", *target, *part]) for part in parts]
+    return names
+
+
+def prediction_names(model: Model) -> list[str]:
+    if len(model.outputs) == 1:
+        return ["prediction"]
+    return [f"prediction_{output.name or number}" for number, output in enumerate(model.outputs)]
+
+
+def probability_names(model: Model) -> list[str]:
+    stems = [name.replace("prediction", "probability", 1) for name in prediction_names(model)]
+    pairs = zip(stems, model.outputs, strict=True)
+    return [f"{stem}_{label}" for stem, output in pairs for label in output.labels]
+
+
+def node_answers(model: Model) -> Answers:
+    """What a model of one tree answers for a row that ends at each node.
+
+    The reference works them out, on a stump that has a leaf with each node's values.
+    """
+    [tree] = model.trees
+    nodes = np.arange(tree.node_count)
+    stump = tree_from_tests(
+        [-1, *[0] * len(nodes)],
+        [[Test(0, nodes[:-1], nodes + 1, 1)], *[[]] * len(nodes)],
+        tree.values[[0, *nodes]],
+        first_score=tree.first_score,
+        classes=None if tree.classes is None else tree.classes[[0, *nodes]],
+    )
+    by_node = replace(model, inputs=(Input("node"),), steps=(), trees=(stump,))
+    return answer(by_node, nodes[:, None].astype(np.float64))
+
+
+def is_plain_tree(model: Model) -> bool:
+    """Whether every row's answer is that of one node."""
+    return len(model.trees) == 1 and not model.blends and not model.trees[0].linear
+
+
+def origin(model: Model) -> str:
+    """Such as "CHAID" or "XGBoost gbtree"."""
+    library, method = model.provenance.library, model.provenance.method
+    return method or "Model" if library == "treec" else f"{library} {method}".strip()

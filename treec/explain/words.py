@@ -1,0 +1,158 @@
+"""Conditions and numbers in words."""
+
+import math
+import unicodedata
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treec.explain import values
+from treec.explain.values import Bound, Members
+from treec.ir import Label, Model
+from treec.ir.text import TextGroups
+from treec.passes.conditions import AllOf, Condition, Range, Within
+
+_MIRRORED = {">": "<", ">=": "<="}
+_FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
+
+
+def printable(label: Label) -> str:
+    """Users' text on one line, with control characters spelled out."""
+    text = str(label)
+    if text.isprintable():
+        return text or '""'
+    shown = (c.isprintable() or unicodedata.category(c) == "Zs" for c in text)
+    return "".join(c if ok else ascii(c)[1:-1] for c, ok in zip(text, shown, strict=True))
+
+
+def number(value: float, digits: int = 5) -> str:
+    """To so many significant digits, but never rounding away a whole number's."""
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:.1f}".removesuffix(".0")
+    return f"{value + 0.0:.{digits}g}"
+
+
+def count(rows: float) -> str:
+    return f"{rows:,.1f}".removesuffix(".0")
+
+
+def plural(amount: float, noun: str, nouns: str = "") -> str:
+    return f"{count(amount)} {noun if amount == 1 else nouns or noun + 's'}"
+
+
+class Phrase(NamedTuple):
+    """A condition on one feature: with its name, without it, and what else meets it."""
+
+    full: str
+    bare: str
+    also: str = ""  # "missing", "unseen" or both
+
+    def __str__(self) -> str:
+        return f"{self.full} or {self.also}" if self.also else self.full
+
+
+class Words:
+    """Words for a model folded at its own value type, with thresholds to so many digits."""
+
+    def __init__(self, model: Model, digits: int) -> None:
+        self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
+        self._derived: dict[int, str] = {}
+        self.last_codes = values.last_codes(model)
+        for feature, slot in enumerate(self._slots):
+            if slot.input.kind == "nominal" and not slot.input.categories:
+                self.last_codes[feature] = math.inf
+
+    def name(self, feature: int) -> str:
+        if feature < len(self._slots):
+            return printable(self._slots[feature].name)
+        return self._derived.setdefault(feature, f"derived {len(self._derived) + 1}")
+
+    @property
+    def derived(self) -> list[int]:
+        """The features named so far that steps compute."""
+        return list(self._derived)
+
+    def say(self, condition: Condition, nested: bool = False) -> str:
+        if isinstance(condition, Within):
+            text = str(self.phrase(condition))
+            return f"({text})" if nested and " or " in text else text
+        if not condition.parts:
+            return "always" if isinstance(condition, AllOf) else "never"
+        joint = " and " if isinstance(condition, AllOf) else " or "
+        text = joint.join(self.say(part, nested=True) for part in condition.parts)
+        return f"({text})" if nested else text
+
+    def phrase(self, condition: Within) -> Phrase:
+        name = self.name(condition.feature)
+        column = (
+            self._slots[condition.feature].input if name not in self._derived.values() else None
+        )
+        also = ["missing"] if condition.missing else []
+        if column and isinstance(column.encoder, TextGroups):
+            return _mention(condition, printable(column.name), name)
+        if not condition.ranges:
+            return Phrase(f"{name} is missing", "missing")
+        if condition.ranges == (Range(None, None),):
+            what = "anything" if also else "not missing"
+            return Phrase(f"{name} is {what}", what)
+        if column and column.categories:
+            return _among(name, condition, column.categories, column.kind == "ordinal")
+        dtype: Any = self._dtype if column else np.float64
+        if members := values.points(
+            condition, int if column and column.kind == "nominal" else dtype
+        ):
+            labels = [number(float(label), 15) for label in members.labels]
+            return _listed(name, Members(list(labels), members.negated), also)
+        spans = [values.bounds(span, dtype) for span in condition.ranges]
+        full = " or ".join(self._between(name, bounds) for bounds in spans)
+        return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))
+
+    def _between(self, name: str, bounds: list[Bound]) -> str:
+        *low, (operator, high) = [self._rounded(bound) for bound in bounds]
+        start = "".join(f"{value} {_MIRRORED[sign]} " for sign, value in low)
+        return f"{start}{name} {operator} {high}"
+
+    def _interval(self, bounds: list[Bound]) -> str:
+        *lows, (operator, high) = [self._rounded(bound) for bound in bounds]
+        if not lows:
+            return f"{operator.replace('<=', '≤').replace('>=', '≥')} {high}"
+        [(sign, low)] = lows
+        return f"{'(' if sign == '>' else '['}{low}, {high}{')' if operator == '<' else ']'}"
+
+    def _rounded(self, bound: Bound) -> tuple[str, str]:
+        if 0 < abs(bound.value) < _FLUSHED:
+            upper = bound.operator.startswith("<")
+            return bound.operator[0] + "=" * (upper == (bound.value > 0)), "0"
+        return bound.operator, number(bound.value, self._digits)
+
+
+def _mention(condition: Within, column: str, slot: str) -> Phrase:
+    group = slot.removeprefix(column).strip()
+    if any(span.up_to is None for span in condition.ranges):
+        return Phrase(f"{column} mentions {group}", "mentioned")
+    return Phrase(f"{column} does not mention {group}", "not mentioned")
+
+
+def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: bool) -> Phrase:
+    inside = values.codes(condition, len(labels))
+    known = [code for code in inside if code < len(labels)]
+    also = ["missing"] * condition.missing + ["unseen"] * (len(known) < len(inside))
+    if not known:
+        return Phrase(f"{name} is {' or '.join(also)}", " or ".join(also))
+    if ordered and len(known) > 2 and known[-1] - known[0] == len(known) - 1:
+        run = f"{printable(labels[known[0]])} to {printable(labels[known[-1]])}"
+        return Phrase(f"{name} is {run}", run, " or ".join(also))
+    outside = values.categories(condition, labels)
+    if outside.negated and outside.labels and len(known) > max(3, len(outside.labels)):
+        return _listed(name, outside, also[:-1])
+    return _listed(name, Members([labels[code] for code in known], False), also)
+
+
+def _listed(name: str, members: Members, also: list[str]) -> Phrase:
+    labels = [printable(label) for label in members.labels]
+    listing = ("; " if any("," in label for label in labels) else ", ").join(labels)
+    if len(labels) == 1:
+        full = f"{name} {'!=' if members.negated else '='} {listing}"
+    else:
+        full = f"{name} {'not in' if members.negated else 'in'} {{{listing}}}"
+    return Phrase(full, f"all but {listing}" if members.negated else listing, " or ".join(also))
