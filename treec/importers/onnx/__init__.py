@@ -1,0 +1,180 @@
+"""ONNX: one tree-ensemble operator, with the preprocessing and casts that converters put around it.
+
+Where the specification leaves room, this follows ONNX Runtime on one thread.
+"""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from treec.errors import ModelError
+from treec.importers.calculator import Calculator, Feature
+from treec.importers.common import input_names, refusing_damage
+from treec.importers.onnx import layout, results
+from treec.importers.onnx.ensemble import Ensemble, read_ensemble
+from treec.importers.onnx.graph import ENSEMBLES, Graph, Node, parse, read_graph, unsupported
+from treec.importers.onnx.preprocessing import Preprocessing
+from treec.importers.onnx.results import Classes, Result, Scores
+from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room
+from treec.ir import Combine, Input, Model, Output, Provenance
+from treec.ir.arrays import demand
+
+MAX_COMPUTED_CELLS = 1_000_000  # over all the operators before the trees
+FACTOR_SETTING = "factor after exp"
+
+
+def read(data: bytes) -> Model:
+    return convert(parse(data))
+
+
+def convert(proto: Any) -> Model:
+    """A model from a ModelProto."""
+    with refusing_damage("the ONNX model"):
+        return _Reader(read_graph(proto)).model()
+
+
+def input_widths(graph: Graph) -> list[int]:
+    """How many columns each input has; where that is left open, as many as are read."""
+    widths = []
+    for given in graph.inputs:
+        if len(given.shape) > 2:
+            raise unsupported(f"input {given.name!r} of more than two dimensions")
+        width = given.shape[-1] if given.shape else 0
+        if len(given.shape) == 1 and (width == 0 or len(graph.inputs) > 1):
+            width = 1
+        widths.append(width or _columns_read(graph))
+    demand_room((sum(widths),))
+    return widths
+
+
+def _columns_read(graph: Graph) -> int:
+    counts = [1]
+    for node in graph.nodes:
+        counts.append(node.array("nodes_featureids", np.int64).max(initial=0) + 1)
+        counts += [len(node.array(name, np.float64)) for name in ("scale", "imputed_value_floats")]
+    demand(len(graph.inputs) == 1, "an input's width is not declared")
+    return int(max(counts))
+
+
+class _Reader:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._widths = graph, input_widths(graph)
+        self._calculator = Calculator(sum(self._widths))
+        self._preprocessing = Preprocessing(self._calculator)
+        self._values: dict[str, Tensor | Result] = {}
+        self._texts: dict[int, Text] = {}
+        self._ensembles: list[Ensemble] = []
+
+    def model(self) -> Model:
+        graph = self._graph
+        operators = [node.operator for node in graph.nodes if node.operator in ENSEMBLES]
+        if len(operators) != 1:
+            raise unsupported(
+                f"graph with {len(operators)} tree-ensemble operators",
+                "export a model that has one, or give treec the fitted model itself",
+            )
+        self._evaluate()
+        (ensemble,) = self._ensembles
+        outputs, factor = _outputs([self._values[name] for name in graph.outputs], ensemble)
+        steps, trees = self._calculator.finish(ensemble.trees)
+        is_wide = any(given.dtype in (np.float64, np.int64, np.int32) for given in graph.inputs)
+        settings = {"written by": graph.producer} | (
+            {FACTOR_SETTING: factor} if factor != 1 else {}
+        )
+        return Model(
+            inputs=self._inputs(),
+            steps=steps,
+            trees=trees,
+            combine=_times(ensemble.combine, outputs[0], factor),
+            outputs=outputs,
+            value_type="float64" if is_wide else "float32",
+            named_inputs=len(graph.inputs) > 1 and set(self._widths) == {1},
+            provenance=Provenance("ONNX", "", operators[0], settings),
+        )
+
+    def _inputs(self) -> tuple[Input, ...]:
+        names = input_names(None, sum(self._widths))
+        if len(self._widths) > 1:
+            pairs = zip(self._graph.inputs, self._widths, strict=True)
+            names = [g.name if w == 1 else f"{g.name}_{i}" for g, w in pairs for i in range(w)]
+        return tuple(
+            Input(name, "nominal", tuple(text.codes) or ("",))
+            if (text := self._texts.get(slot))
+            else Input(name)
+            for slot, name in enumerate(names)
+        )
+
+    def _evaluate(self) -> None:
+        self._values |= {name: constant(array) for name, array in self._graph.constants.items()}
+        self._feed_inputs()
+        room = MAX_COMPUTED_CELLS
+        for node in self._graph.nodes:
+            made = self._apply(node, [self._values[name] if name else None for name in node.inputs])
+            self._values.update(zip(node.outputs, made, strict=False))
+            if isinstance(made[0], Tensor):
+                room -= made[0].cells.size // (50 if node.operator in layout.OPERATORS else 1)
+            if room < 0:
+                raise ModelError(
+                    f"the ONNX graph computes over {MAX_COMPUTED_CELLS:,} values for one row, "
+                    "which is treec's limit; export a model with less preprocessing"
+                )
+
+    def _feed_inputs(self) -> None:
+        first = 0
+        for given, width in zip(self._graph.inputs, self._widths, strict=True):
+            slots, first = range(first, first + width), first + width
+            shape = (width,) if len(given.shape) == 1 else (1, width)
+            if given.dtype == object:
+                self._texts |= {slot: Text(Feature(slot)) for slot in slots}
+                cells = np.array([self._texts[slot] for slot in slots], object)
+                self._values[given.name] = Tensor(cells.reshape(shape), given.dtype)
+            else:
+                cells = np.array([Feature(slot) for slot in slots], object).reshape(shape)
+                self._values[given.name] = self._preprocessing.rounded(cells, given.dtype)
+
+    def _apply(self, node: Node, inputs: list[Tensor | Result | None]) -> list[Tensor | Result]:
+        if node.operator == "Constant":
+            (value,) = node.attributes.values()
+            return [constant(np.asarray(value))]
+        tensors = [given for given in inputs if not isinstance(given, Result)]
+        if len(tensors) < len(inputs):
+            return [results.apply(node, inputs)]
+        first = tensors[0]
+        if first is None:
+            raise KeyError(f"the input of {node.operator}")
+        if node.operator in ENSEMBLES:
+            return self._ensemble(node, first)
+        if node.operator in layout.OPERATORS:
+            return [
+                Tensor(layout.OPERATORS[node.operator](node, first.cells, tensors), first.dtype)
+            ]
+        return [self._preprocessing.apply(node, tensors)]
+
+    def _ensemble(self, node: Node, x: Tensor) -> list[Tensor | Result]:
+        demand(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
+        x = self._preprocessing.rounded(x.cells, x.dtype if x.dtype.kind == "f" else np.dtype("f4"))
+        features = np.array([self._calculator.feature(cell).number for cell in x.cells.ravel()])
+        self._ensembles.append(read_ensemble(node, features, x.float_type))
+        output = self._ensembles[0].output
+        return [Classes(output.labels), Scores(output)] if output.labels else [Scores(output)]
+
+
+def _outputs(ends: list[Tensor | Result], ensemble: Ensemble) -> tuple[tuple[Output, ...], float]:
+    """The model's outputs, and the factor that the graph applies after them."""
+    classes = [end for end in ends if isinstance(end, Classes)]
+    scores = [end for end in ends if isinstance(end, Scores)]
+    demand(bool(classes or scores), "no output comes from its trees")
+    output, factor = (scores[0].output, scores[0].factor) if scores else (ensemble.output, 1.0)
+    labels = classes[0].labels if classes else output.labels
+    if not labels and output.link != "softmax":
+        return (msgspec.structs.replace(output, width=1),) * output.width, factor
+    return (msgspec.structs.replace(output, labels=labels or tuple(range(output.width))),), factor
+
+
+def _times(combine: Combine, output: Output, factor: float) -> Combine:
+    """A factor after exp is a term before it."""
+    shift = math.log(factor) * output.divisor / output.scale
+    base = np.array(combine.base) + shift if shift else np.array(combine.base)
+    return msgspec.structs.replace(combine, base=tuple(base.astype(combine.score_type).tolist()))

@@ -1,0 +1,101 @@
+"""How an ensemble operator combines its trees, and what it makes of the sums."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.importers.onnx.graph import Node, unsupported
+from treec.importers.onnx.trees import Forest, make_trees, read_forest
+from treec.ir import Array, Combine, FloatType, Label, Link, Output, Tree
+from treec.ir.arrays import demand
+from treec.ir.model import MAX_SCORES
+
+_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+_AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
+_LINKS: dict[str, Link] = {"NONE": "identity", "SOFTMAX": "softmax", "LOGISTIC": "sigmoid"}
+
+
+class Ensemble(NamedTuple):
+    trees: list[Tree]
+    combine: Combine
+    output: Output  # of all the scores; without labels unless the operator is a classifier
+
+
+def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensemble:
+    transform = _named(node, "post_transform", _TRANSFORMS, "NONE")
+    aggregate = _named(node, "aggregate_function", _AGGREGATES, "SUM")
+    if transform not in _LINKS:
+        raise unsupported(f"post_transform {transform}")
+    if aggregate not in ("SUM", "AVERAGE"):
+        raise unsupported(f"aggregate_function {aggregate}")
+    labels = class_labels(node)
+    width = len(labels) or node.attributes["n_targets"]
+    demand(0 < width <= MAX_SCORES, f"it claims {width:,} scores")
+    forest, base = read_forest(node, float_type), node.array("base_values", float_type)
+    demand((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
+    # ONNX Runtime leaves the lone score of a regression as it is.
+    output = Output(labels=labels, width=width, link=_LINKS[transform] if width > 1 else "identity")
+    if len(labels) == 2:
+        forest, base, output = _binary(forest, base, output)
+    elif labels:
+        demand(len(labels) > 2, "a classifier has one class")
+        _demand_every_class_scored(forest, base, width)
+    demand(len(base) in (0, output.width), "its base values and its scores differ in number")
+    combine = Combine(
+        tuple(base.tolist()) or (0.0,) * output.width,
+        float_type,
+        base_last=True,
+        divisor=float(len(forest.roots)) if aggregate == "AVERAGE" else 1.0,
+    )
+    return Ensemble(make_trees(forest, features), combine, output)
+
+
+def class_labels(node: Node) -> tuple[Label, ...]:
+    given = node.attributes
+    return tuple(given.get("classlabels_strings") or given.get("classlabels_int64s") or ())
+
+
+def _named(node: Node, attribute: str, names: tuple[str, ...], default: str) -> str:
+    """The newest operator gives numbers where the older ones give names."""
+    given = node.attributes.get(attribute, default)
+    return names[given] if isinstance(given, int) else str(given)
+
+
+def _binary(forest: Forest, base: Array, output: Output) -> tuple[Forest, Array, Output]:
+    """With two classes, ONNX Runtime decides on one score: the second class's, if it has any."""
+    second = forest.weight_score == 1
+    is_single = second.all() or not second.any()
+    all_positive = bool((forest.weight >= 0).all())
+    cutoff = 0.5 if is_single and all_positive else 0.0
+    link, scale, gives_shares = output.link, 1.0, len(base) < 2
+    if not second.any():
+        gives_shares &= link == "sigmoid" or all_positive
+        link, base = "sigmoid" if link == "sigmoid" else "identity", base[:1]
+    else:
+        if len(base) == 2 and base.any():
+            raise unsupported("classifier with two classes, two scores and base_values")
+        nodes = len(forest.mode)
+        first_scores, second_scores = (
+            np.bincount(forest.weight_node[part], forest.weight[part], nodes)
+            for part in (~second, second)
+        )
+        is_mirrored = np.array_equal(first_scores, -second_scores)
+        scale = 2.0 if is_mirrored and link == "softmax" else 1.0
+        fits = is_mirrored or (link == "softmax" and not first_scores.any())
+        gives_shares &= fits and link != "identity" and not base.any()
+        link, base = "sigmoid" if gives_shares else "identity", base[:0]
+        forest = replace(
+            forest,
+            weight_node=forest.weight_node[second],
+            weight_score=forest.weight_score[second] - 1,
+            weight=forest.weight[second],
+        )
+    margin = Output("", output.labels, 1, link, 1.0, scale, cutoff, has_probabilities=gives_shares)
+    return forest, base, margin
+
+
+def _demand_every_class_scored(forest: Forest, base: Array, width: int) -> None:
+    """A class that got no weight cannot win, which differs from a 0 only beside negative scores."""
+    if not len(base) and (forest.weight < 0).any() and len(np.unique(forest.weight_score)) < width:
+        raise unsupported("classifier with a class that no leaf weighs, and no base_values")

@@ -1,0 +1,200 @@
+"""Operators that compute on the inputs, each rounding as ONNX Runtime does."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from treec.importers.calculator import Calculator, Operand
+from treec.importers.onnx.graph import Node, element_type, unsupported
+from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room, each
+from treec.ir import Array
+from treec.ir.arrays import demand
+
+_FLOAT, _WHOLE, _TRUTH = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+_ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+_COMPARISONS = {
+    "Less": "<",
+    "LessOrEqual": "<=",
+    "Greater": ">",
+    "GreaterOrEqual": ">=",
+    "Equal": "==",
+}
+_FUNCTIONS = {"Abs": "abs", "Ceil": "ceil", "Floor": "floor", "Round": "rint", "Sqrt": "sqrt"}
+
+
+class Preprocessing:
+    """Each operator is a method of a node and its inputs."""
+
+    def __init__(self, calculator: Calculator) -> None:
+        self._calculator = calculator
+        self._operators: dict[str, Any] = {
+            **dict.fromkeys(_ARITHMETIC, self._arithmetic),
+            **dict.fromkeys(_COMPARISONS, self._compare),
+            **dict.fromkeys(_FUNCTIONS, self._function),
+            "ArgMax": self._arg_max,
+            "Binarizer": self._binarizer,
+            "Cast": self._cast,
+            "Clip": self._clip,
+            "Imputer": self._imputer,
+            "IsNaN": self._is_nan,
+            "LabelEncoder": self._label_encoder,
+            "MatMul": self._mat_mul,
+            "OneHotEncoder": self._one_hot,
+            "Scaler": self._scaler,
+            "Where": self._where,
+        }
+
+    def apply(self, node: Node, inputs: list[Tensor | None]) -> Tensor:
+        if node.operator not in self._operators:
+            raise unsupported(f"operator {node.operator}")
+        takes_text = node.operator in ("LabelEncoder", "OneHotEncoder")
+        if not takes_text and any(tensor and tensor.dtype == object for tensor in inputs):
+            raise unsupported(f"operator {node.operator} on text")
+        result: Tensor = self._operators[node.operator](node, *inputs)
+        return result
+
+    def rounded(self, cells: Array, dtype: np.dtype[Any]) -> Tensor:
+        to = Tensor(cells, dtype).float_type
+        return Tensor(each(partial(self._calculator.cast, to=to), cells), dtype)
+
+    def _cast(self, node: Node, x: Tensor) -> Tensor:
+        dtype, calculator = element_type(node.attributes["to"]), self._calculator
+        if dtype.kind == "f":
+            return self.rounded(x.cells, dtype)
+        if dtype == _TRUTH:
+            return Tensor(each(lambda a: calculator.compare("!=", a, 0.0, 1.0), x.cells), dtype)
+        if dtype not in (np.int32, np.int64):
+            raise unsupported(f"Cast to {'text' if dtype.kind == 'O' else dtype}")
+        if x.dtype.kind != "f":
+            return Tensor(x.cells, dtype)
+        least = float(np.iinfo(dtype).min)  # what x86 makes of NaN, and of a number out of range
+
+        def whole(a: Operand) -> Operand:
+            return calculator.impute(
+                calculator.bound(calculator.truncate(a), least, -least - 1, False), least
+            )
+
+        return Tensor(each(whole, x.cells), dtype)
+
+    def _arithmetic(self, node: Node, a: Tensor, b: Tensor) -> Tensor:
+        symbol = _ARITHMETIC[node.operator]
+        cells = each(
+            partial(self._calculator.arithmetic, symbol, to=a.float_type), a.cells, b.cells
+        )
+        if symbol == "/" and a.dtype.kind != "f":
+            cells = each(self._calculator.truncate, cells)
+        return Tensor(cells, a.dtype)
+
+    def _compare(self, node: Node, a: Tensor, b: Tensor) -> Tensor:
+        compare = partial(self._calculator.compare, _COMPARISONS[node.operator], missing=0.0)
+        return Tensor(each(compare, a.cells, b.cells), _TRUTH)
+
+    def _function(self, node: Node, x: Tensor) -> Tensor:
+        function = partial(self._calculator.function, _FUNCTIONS[node.operator])
+        return Tensor(each(function, x.cells), x.dtype)
+
+    def _is_nan(self, _: Node, x: Tensor) -> Tensor:
+        return Tensor(each(self._calculator.is_missing, x.cells), _TRUTH)
+
+    def _where(self, _: Node, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        return self.rounded(
+            each(self._calculator.choose, condition.cells, a.cells, b.cells), a.dtype
+        )
+
+    def _clip(
+        self, node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
+    ) -> Tensor:
+        largest = float(np.finfo(x.float_type).max)
+        least = low.cells.astype(float) if low else node.attributes.get("min", -largest)
+        greatest = high.cells.astype(float) if high else node.attributes.get("max", largest)
+        return Tensor(each(self._calculator.bound, x.cells, least, greatest), x.dtype)
+
+    def _binarizer(self, node: Node, x: Tensor) -> Tensor:
+        threshold = node.attributes.get("threshold", 0.0)
+        above = each(lambda a: self._calculator.compare(">", a, threshold, 0.0), x.cells)
+        return self.rounded(above, x.dtype)
+
+    def _scaler(self, node: Node, x: Tensor) -> Tensor:
+        cells, to = x.cells, x.float_type if x.dtype.kind == "f" else "float32"
+        for symbol, name in (("-", "offset"), ("*", "scale")):
+            operate = partial(self._calculator.arithmetic, symbol, to=to)
+            cells = each(operate, cells, node.array(name, np.float64))
+        return self.rounded(cells, _FLOAT)
+
+    def _imputer(self, node: Node, x: Tensor) -> Tensor:
+        kind = "float" if x.dtype.kind == "f" else "int64"
+        absent = float(node.attributes.get(f"replaced_value_{kind}", 0))
+        fillings = node.array(f"imputed_value_{kind}s", np.float64)
+
+        def fill(a: Operand, value: float) -> Operand:
+            if math.isnan(absent):
+                return self._calculator.impute(a, value)
+            return self._calculator.replace(a, absent, absent, value)
+
+        fits = len(fillings) == x.cells.shape[-1]
+        return Tensor(each(fill, x.cells, fillings if fits else fillings[0]), x.dtype)
+
+    def _one_hot(self, node: Node, x: Tensor) -> Tensor:
+        calculator = self._calculator
+        cells = each(calculator.truncate, x.cells) if x.dtype.kind == "f" else x.cells
+        categories = node.attributes["cats_strings" if x.dtype == object else "cats_int64s"]
+
+        def indicator(cell: Any, category: Any) -> Operand:
+            return calculator.cast(self._look_up(cell, {category: 1.0}, 0.0), "float32")
+
+        return Tensor(each(indicator, cells[..., None], np.array(categories, object)), _FLOAT)
+
+    def _label_encoder(self, node: Node, x: Tensor) -> Tensor:
+        keys, values, other = label_table(node)
+        if values.dtype == object:
+            raise unsupported("LabelEncoder that makes text before the trees")
+        demand_room((x.cells.size, len(keys) // 100))
+        table = dict(zip(keys.tolist(), map(float, values.tolist()), strict=True))
+        cells = each(lambda cell: self._look_up(cell, table, float(other)), x.cells)
+        return self.rounded(cells, values.dtype)
+
+    def _look_up(self, cell: Any, table: dict[Any, float], other: float) -> Operand:
+        if isinstance(cell, Text):
+            codes = {cell.code(key): value for key, value in table.items()}
+            return self._calculator.look_up(cell.feature, codes, other, other)
+        numbers = {float(key): value for key, value in table.items() if key == key}
+        missing = next((value for key, value in table.items() if key != key), other)
+        return self._calculator.look_up(cell, numbers, other, missing)
+
+    def _mat_mul(self, _: Node, a: Tensor, b: Tensor) -> Tensor:
+        demand(a.cells.shape == (1, len(b.cells)) and b.cells.ndim == 2, "a MatMul is misshapen")
+        row, columns = a.cells[0].tolist(), b.cells.astype(np.float64).T.tolist()
+        sums = [self._calculator.weighted_sum(row, weights) for weights in columns]
+        return self.rounded(np.array([sums], object), a.dtype)
+
+    def _arg_max(self, node: Node, x: Tensor) -> Tensor:
+        calculator, axis = self._calculator, node.attributes.get("axis", 0)
+        symbol = ">=" if node.attributes.get("select_last_index") else ">"
+        best, *others = np.split(x.cells, x.cells.shape[axis], axis)
+        places = constant(np.zeros(best.shape)).cells
+        for place, cells in enumerate(others, 1):
+            better = each(partial(calculator.compare, symbol, missing=0.0), cells, best)
+            places = each(calculator.choose, better, float(place), places)
+            best = each(calculator.choose, better, cells, best)
+        return Tensor(
+            places if node.attributes.get("keepdims", 1) else places.squeeze(axis), _WHOLE
+        )
+
+
+def label_table(node: Node) -> tuple[Array, Array, Any]:
+    """A LabelEncoder's keys, its values, and its value for any other key."""
+    given = node.attributes
+    kinds = {"string": (object, "_Unused"), "int64": (np.int64, -1), "float": (np.float32, -0.0)}
+    found = {}
+    for part in ("keys", "values"):
+        arrays = [
+            np.array(given[n], t) for k, (t, _) in kinds.items() if (n := f"{part}_{k}s") in given
+        ]
+        found[part] = given.get(f"{part}_tensor", arrays[0] if arrays else None)
+        if found[part] is None:
+            raise unsupported("first version of LabelEncoder", "export with ai.onnx.ml 2 or later")
+    kind = {"O": "string", "f": "float"}.get(found["values"].dtype.kind, "int64")
+    other = given.get("default_tensor", given.get(f"default_{kind}", kinds[kind][1]))
+    return found["keys"], found["values"], np.asarray(other).item()

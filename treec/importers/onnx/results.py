@@ -1,0 +1,96 @@
+"""What flows through a graph after the trees, and the operators that may act on it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from treec.importers.onnx.graph import Node, element_type, unsupported
+from treec.importers.onnx.preprocessing import label_table
+from treec.importers.onnx.tensors import Tensor
+from treec.ir import Label, Link, Output
+
+_RESHAPING = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ZipMap")
+_LINKS: dict[str, Link] = {"Exp": "exp", "Sigmoid": "sigmoid", "Softmax": "softmax"}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The ensemble's scores as `output` links them, times `factor`."""
+
+    output: Output
+    factor: float = 1.0  # only after exp
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The label of the class that wins."""
+
+    labels: tuple[Label, ...]
+
+
+Result = Scores | Classes
+
+
+def apply(node: Node, inputs: list[Tensor | Result | None]) -> Result:
+    results = [given for given in inputs if isinstance(given, Result)]
+    constants = [given for given in inputs if isinstance(given, Tensor)]
+    result, made = results[0], None
+    if len(results) == 1 and node.operator in _RESHAPING and inputs[0] is result:
+        return result
+    if len(results) == 1 and isinstance(result, Classes):
+        made = _relabelled(node, result, constants)
+    elif len(results) == 1 and isinstance(result, Scores):
+        made = _rescored(node, result, constants, inputs[0] is result)
+    if made is None:
+        raise unsupported(f"operator {node.operator} after the trees")
+    return made
+
+
+def _relabelled(node: Node, classes: Classes, constants: list[Tensor]) -> Classes | None:
+    match node.operator:
+        case "Cast":
+            kind = element_type(node.attributes["to"]).kind
+            convert = {"O": str, "f": float, "b": bool}.get(kind, int)
+            return Classes(tuple(map(convert, classes.labels)))
+        case "Gather" | "ArrayFeatureExtractor":
+            names = constants[0].cells.ravel().astype(constants[0].dtype).tolist()
+            return Classes(tuple(names[int(label)] for label in classes.labels))
+        case "LabelEncoder":
+            keys, values, other = label_table(node)
+            table = dict(zip(keys.tolist(), values.tolist(), strict=True))
+            return Classes(tuple(table.get(label, other) for label in classes.labels))
+    return None
+
+
+def _rescored(node: Node, scores: Scores, constants: list[Tensor], first: bool) -> Result | None:
+    output, given = scores.output, node.attributes
+    is_plain = output.link == "identity" and not output.labels
+    match node.operator:
+        case "Cast" if element_type(given["to"]).kind == "f":
+            return scores
+        case "Slice" if output.labels:  # one output for each class's probability
+            return scores
+        case "Mul" | "Div" if first or node.operator == "Mul":
+            numbers = np.unique(constants[0].cells.astype(np.float64))
+            return _scaled(scores, node.operator, numbers.item()) if len(numbers) == 1 else None
+        case "Exp" | "Sigmoid" | "Softmax" if is_plain and given.get("axis", 1) in (1, -1):
+            return Scores(msgspec.structs.replace(output, link=_LINKS[node.operator]))
+        case "ArgMax" if given.get("axis") in (1, -1) and not given.get("select_last_index"):
+            rises = min(output.scale, output.divisor) > 0 and output.width > 1
+            return Classes(tuple(range(output.width))) if rises else None
+    return None
+
+
+def _scaled(scores: Scores, operator: str, number: float) -> Scores | None:
+    output = scores.output
+    if number == 1:
+        return scores
+    if output.link == "exp" and 0 < number < math.inf:
+        return replace(scores, factor=scores.factor * (number if operator == "Mul" else 1 / number))
+    if output.labels or output.link != "identity" or output.scale != 1:
+        return None
+    if operator == "Mul":
+        return Scores(msgspec.structs.replace(output, scale=number))
+    return Scores(msgspec.structs.replace(output, divisor=number)) if output.divisor == 1 else None

@@ -1,0 +1,59 @@
+"""What flows through a graph before the trees: one row, in tensors of calculator operands."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treec.errors import ModelError
+from treec.importers.calculator import Feature
+from treec.ir import Array, FloatType
+
+MAX_CELLS = 200_000  # in one tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A cell of a text input, whose categories are the texts that the graph asks about."""
+
+    feature: Feature
+    codes: dict[str, int] = field(default_factory=dict)
+
+    def code(self, text: str) -> float:
+        return float(self.codes.setdefault(text, len(self.codes)))
+
+
+class Tensor(NamedTuple):
+    cells: Array  # of operands or, where `dtype` is object, of Text and str
+    dtype: np.dtype[Any]
+
+    @property
+    def float_type(self) -> FloatType:
+        """Whole numbers and truth values are held as float64."""
+        return "float32" if self.dtype == np.float32 else "float64"
+
+    def whole_numbers(self) -> Array:
+        """A constant that gives sizes, axes or places."""
+        return np.clip(self.cells.astype(np.float64), -(2**62), 2**62).astype(np.int64)
+
+
+def constant(array: Array) -> Tensor:
+    demand_room(array.shape)
+    cells = array if array.dtype == object else array.astype(np.float64).astype(object)
+    return Tensor(cells, array.dtype)
+
+
+def each(function: Callable[..., Any], *arrays: Any) -> Array:
+    """A function of each cell, with the arrays broadcast together."""
+    demand_room(np.broadcast_shapes(*map(np.shape, arrays)))
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
+def demand_room(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_CELLS:
+        raise ModelError(
+            f"the ONNX graph has a tensor of over {MAX_CELLS:,} values for one row, "
+            "which is treec's limit; export a model with fewer columns"
+        )

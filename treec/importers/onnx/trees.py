@@ -1,0 +1,228 @@
+"""The trees of an ensemble operator, from either of ONNX's two layouts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.errors import ModelError
+from treec.importers.onnx.graph import Node, unsupported
+from treec.ir import Array, FloatType, Tree, binary_tree
+from treec.ir.arrays import demand, offsets, owners, spans
+from treec.ir.floats import just_below
+
+MAX_VALUES = 200_000_000  # nodes times the scores that their trees add to
+
+_MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ", "MEMBER")
+_LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
+_MODE_NUMBERS = {f"BRANCH_{name}": mode for mode, name in enumerate(_MODES)} | {"LEAF": _LEAF}
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Arrays over all the nodes of an ensemble, leaves included, and over its weights."""
+
+    roots: list[int]
+    ids: Array
+    mode: Array
+    column: Array
+    threshold: Array
+    missing_is_true: Array
+    if_true: Array
+    if_false: Array
+    members: dict[int, Array]
+    weight_node: Array
+    weight_score: Array
+    weight: Array
+
+
+def read_forest(node: Node, float_type: FloatType) -> Forest:
+    forest = (_listed if node.operator != "TreeEnsemble" else _split)(node, float_type)
+    per_node = ("ids", "column", "threshold", "missing_is_true", "if_true", "if_false")
+    demand({len(getattr(forest, name)) for name in per_node} == {len(forest.mode)}, "nodes differ")
+    demand(
+        len(forest.weight_node) == len(forest.weight_score) == len(forest.weight), "weights differ"
+    )
+    splits = forest.mode != _LEAF
+    places = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
+    demand((places >= 0) & (places < len(splits)), "a split leads out of its tree")
+    demand(len(forest.roots) > 0, "it has no trees")
+    return forest
+
+
+def make_trees(forest: Forest, features: Array) -> list[Tree]:
+    """`features` has the feature in each column that the operator reads."""
+    column = np.where(forest.mode == _LEAF, 0, forest.column)
+    demand((column >= 0) & (column < len(features)), "a split's column is unknown")
+    members = _members(forest)
+    if_false = _join_equalities(forest, members)
+    # In the IR a row goes left at or below the cut, or where it is a member.
+    true_is_left = ~np.isin(forest.mode, (_GTE, _GT, _NEQ))
+    left, right = np.where(true_is_left, [forest.if_true, if_false], [if_false, forest.if_true])
+    left[forest.mode == _LEAF] = -1
+    missing_left = (forest.missing_is_true | (forest.mode == _NEQ)) == true_is_left
+    strict = np.isin(forest.mode, (_LT, _GTE))
+    cut = np.where(strict, just_below(forest.threshold), forest.threshold)
+    weights, trees = _Weights(forest), []
+    for nodes, first_child in _unfold(forest.roots, left.tolist(), right.tolist()):
+        values, first_score = weights.table(nodes)
+        listed = enumerate(nodes.tolist()) if members else ()
+        tree = binary_tree(
+            left=first_child,
+            right=first_child + 1,
+            feature=features[column[nodes]],
+            cut=cut[nodes],
+            missing_left=missing_left[nodes],
+            values=values,
+            left_sets={place: np.array(members[node]) for place, node in listed if node in members},
+            first_score=first_score,
+            ids=forest.ids[nodes],
+        )
+        trees.append(tree)
+    return trees
+
+
+def _listed(node: Node, float_type: FloatType) -> Forest:
+    """The layout in which each node has a tree's id and its own."""
+    tree_ids, ids = node.array("nodes_treeids", np.int64), node.array("nodes_nodeids", np.int64)
+    demand((ids >= 0) & (ids < 2**31) & (abs(tree_ids) < 2**31), "a node's id is out of range")
+    keys = tree_ids << 32 | ids
+    order = np.argsort(keys)
+    demand(np.diff(keys[order]) > 0, "two nodes share an id")
+
+    def find(trees: Array, name: str) -> Array:
+        wanted = trees << 32 | node.array(name, np.int64)
+        places = order[np.searchsorted(keys, wanted, sorter=order) % len(keys)]
+        return np.where(keys[places] == wanted, places, -1)
+
+    prefix = "class" if node.operator == "TreeEnsembleClassifier" else "target"
+    weight_node = find(node.array(f"{prefix}_treeids", np.int64), f"{prefix}_nodeids")
+    demand(weight_node >= 0, "a weight has no node")
+    modes = node.attributes["nodes_modes"]
+    if unknown := set(modes) - _MODE_NUMBERS.keys() | {"BRANCH_MEMBER"} & set(modes):
+        raise unsupported(f"node mode {min(unknown)!r}")
+    return Forest(
+        np.flatnonzero(np.append(True, np.diff(tree_ids) != 0)).tolist(),
+        ids,
+        np.array([_MODE_NUMBERS[mode] for mode in modes]),
+        node.array("nodes_featureids", np.int64),
+        node.array("nodes_values", float_type).astype(np.float64),
+        _missing_is_true(node, len(ids)),
+        find(tree_ids, "nodes_truenodeids"),
+        find(tree_ids, "nodes_falsenodeids"),
+        {},
+        weight_node,
+        node.array(f"{prefix}_ids", np.int64),
+        node.array(f"{prefix}_weights", float_type),
+    )
+
+
+def _split(node: Node, float_type: FloatType) -> Forest:
+    """The layout with separate arrays for splits and leaves. A leaf's id is its place in those."""
+    modes, weights = node.array("nodes_modes", np.int64), node.array("leaf_weights", float_type)
+    demand((modes >= 0) & (modes < _LEAF), "a node's mode is unknown")
+    split_count, leaves = len(modes), np.arange(len(weights))
+
+    def padded(array: Array) -> Array:
+        return np.append(array, np.zeros(len(leaves), array.dtype))
+
+    def children(side: str) -> Array:
+        first = split_count * node.array(f"nodes_{side}leafs", np.int64)
+        return padded(first + node.array(f"nodes_{side}nodeids", np.int64))
+
+    listed = node.array("membership_values", float_type).astype(np.float64)
+    sets = np.split(listed, np.flatnonzero(np.isnan(listed)) + 1)
+    having_sets = np.flatnonzero(modes == _MEMBER).tolist()
+    return Forest(
+        node.array("tree_roots", np.int64).tolist(),
+        np.append(len(leaves) + np.arange(split_count), leaves),
+        np.append(modes, np.full(len(leaves), _LEAF)),
+        padded(node.array("nodes_featureids", np.int64)),
+        padded(node.array("nodes_splits", float_type).astype(np.float64)),
+        padded(_missing_is_true(node, split_count)),
+        children("true"),
+        children("false"),
+        {split: sets[place][~np.isnan(sets[place])] for place, split in enumerate(having_sets)},
+        split_count + leaves,
+        node.array("leaf_targetids", np.int64),
+        weights,
+    )
+
+
+def _missing_is_true(node: Node, count: int) -> Array:
+    flags = node.array("nodes_missing_value_tracks_true", np.int64) == 1
+    return flags if len(flags) else np.zeros(count, bool)
+
+
+def _members(forest: Forest) -> dict[int, list[float]]:
+    """The values that go left, at each split that no cut can express."""
+    mode, threshold = forest.mode, forest.threshold
+    is_nan = np.isnan(threshold) & (mode < _MEMBER)
+    demand(~(is_nan & np.isin(mode, (_GTE, _GT))), "a threshold is NaN")
+    never = is_nan | (np.isin(mode, (_LT, _GTE)) & (threshold == -np.inf))
+    equalities = np.flatnonzero(np.isin(mode, (_EQ, _NEQ))).tolist()
+    members = {node: [float(threshold[node])] for node in equalities}
+    members |= {node: [] for node in np.flatnonzero(never).tolist()}
+    return members | {node: values.tolist() for node, values in forest.members.items()}
+
+
+def _join_equalities(forest: Forest, members: dict[int, list[float]]) -> Array:
+    """Make a set of each chain of equalities with one true child; return the false children."""
+    if_false = forest.if_false.copy()
+    equalities = np.flatnonzero(forest.mode == _EQ)
+    after = forest.if_false[equalities]
+    links = forest.mode[after] == _EQ
+    for array in (forest.column, forest.if_true, forest.missing_is_true):
+        links &= array[after] == array[equalities]
+    following = dict(zip(equalities[links].tolist(), after[links].tolist(), strict=True))
+    demand(len(set(following.values())) == len(following), "a tree holds a shared node")
+    for head in following.keys() - following.values():
+        node = head
+        while node in following:
+            node = following[node]
+            members[head] += members[node]
+        if_false[head] = forest.if_false[node]
+    return if_false
+
+
+def _unfold(roots: list[int], left: list[int], right: list[int]) -> list[tuple[Array, Array]]:
+    """For each tree, its nodes with siblings side by side, and where each one's children start.
+
+    A node with several parents is copied for each.
+    """
+    trees, room = [], 3 * len(left) + 100_000
+    for root in roots:
+        nodes, first_child = [root], []
+        for node in nodes:
+            first_child.append(len(nodes) if left[node] >= 0 else -1)
+            if left[node] >= 0:
+                nodes += (left[node], right[node])
+                if len(nodes) > room:
+                    demand(False, "a tree holds a cycle, or too many shared nodes")
+        room -= len(nodes)
+        trees.append((np.array(nodes), np.array(first_child)))
+    return trees
+
+
+class _Weights:
+    def __init__(self, forest: Forest) -> None:
+        order = np.lexsort((forest.weight_score, forest.weight_node))
+        order = order[forest.mode[forest.weight_node[order]] == _LEAF]
+        node, self._score = forest.weight_node[order], forest.weight_score[order]
+        if ((np.diff(node) == 0) & (np.diff(self._score) == 0)).any():
+            raise unsupported("leaf with two weights for one target")
+        self._weight = forest.weight[order]
+        self._first = offsets(np.bincount(node, minlength=len(forest.mode)))
+        self._room = MAX_VALUES
+
+    def table(self, nodes: Array) -> tuple[Array, int]:
+        """These nodes' values for the run of scores that they add to, and where that starts."""
+        counts = self._first[nodes + 1] - self._first[nodes]
+        own = spans(self._first[nodes], counts)
+        scores = self._score[own]
+        first, last = (int(scores.min()), int(scores.max())) if len(own) else (0, 0)
+        self._room -= len(nodes) * (last - first + 1)
+        if self._room < 0:
+            raise ModelError(f"the model's nodes times its scores pass the limit of {MAX_VALUES:,}")
+        values = np.zeros((len(nodes), last - first + 1))
+        values[owners(offsets(counts)), scores - first] = self._weight[own]
+        return values, first

@@ -1,0 +1,149 @@
+"""ONNX Runtime, on one thread, as a reference."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from treec.importers.onnx import FACTOR_SETTING, input_widths
+from treec.importers.onnx.ensemble import class_labels
+from treec.importers.onnx.graph import ENSEMBLES, GraphInput, parse, read_graph
+from treec.ir import Array, Model
+from treec.ir.steps import Affine
+from treec.reference import Answers
+
+_UNSEEN = "\x01 a category that no encoder lists"
+
+
+def open_file(data: bytes, model: Model) -> "OnnxSource | None":
+    return open_live(parse(data), model)
+
+
+def open_live(proto: Any, model: Model) -> "OnnxSource | None":
+    try:
+        return OnnxSource(proto, model)
+    except _runtime_errors():
+        return None  # the file is newer than this runtime, or has types that it lacks
+
+
+class OnnxSource:
+    name = f"ONNX Runtime {onnxruntime.__version__}"
+
+    def __init__(self, proto: Any, model: Model) -> None:
+        self._model, self._graph = model, read_graph(proto)
+        self._ensemble = next(node for node in self._graph.nodes if node.operator in ENSEMBLES)
+        self._whole, self._unlinked = _session(proto), _session(_without_link(proto))
+        has_product = any(isinstance(step, Affine) for step in model.steps)
+        # The older operators round a double's sum to float as they hand it over.
+        narrows = (
+            model.combine.score_type == "float64" and self._ensemble.operator != "TreeEnsemble"
+        )
+        self.exact = not (has_product or narrows)
+
+    def accepts(self, rows: Array) -> Array:
+        """Some operators raise an error for one row, so the rows are halved until it is found."""
+        accepted = np.ones(len(rows), bool)
+        for given, slots in self._slots():
+            cells = rows[:, slots]
+            if given.dtype.kind in "biu":
+                with np.errstate(invalid="ignore"):
+                    accepted &= (cells.astype(given.dtype) == cells).all(1)
+            elif given.dtype.kind == "O":
+                accepted &= ~np.isnan(cells).any(1)
+        pending = [np.flatnonzero(accepted)]
+        while pending:
+            if len(places := pending.pop()):
+                try:
+                    self._unlinked.run(None, self._feed(rows[places]))
+                except _runtime_errors():
+                    accepted[places] = len(places) > 1
+                    pending += np.array_split(places, 2) if len(places) > 1 else []
+        return accepted
+
+    def answer(self, rows: Array) -> Answers:
+        model, feed = self._model, self._feed(rows)
+        results = [_table(result, len(rows)) for result in self._whole.run(None, feed)]
+        results = [table for table in results if table is not None]
+        scores = self._scores(self._unlinked.run(None, feed)[-1].reshape(len(rows), -1))
+        numbers = [table for table in results if table.dtype.kind == "f"]
+        labels = [table for table in results if table.dtype.kind != "f"]
+        if not model.is_classifier:
+            return Answers(numbers[0], scores)
+        shares = np.hstack(numbers) if numbers and model.has_probabilities else None
+        return Answers(self._class_numbers(labels[0]) if labels else None, scores, shares)
+
+    def _scores(self, raw: Array) -> Array | None:
+        if FACTOR_SETTING in self._model.provenance.settings:
+            return None
+        if self._model.outputs[0].is_binary_margin:
+            has_two_bases = len(self._ensemble.array("base_values", np.float64)) == 2
+            return None if has_two_bases else raw[:, 1:]
+        return raw
+
+    def _class_numbers(self, labels: Array) -> Array:
+        scored = np.unique(self._ensemble.array("class_ids", np.int64))
+        if len(scored) == len(class_labels(self._ensemble)) == 2 and labels.dtype.kind == "i":
+            return labels  # with a score for each of two classes, the runtime gives their numbers
+        numbers = {label: number for number, label in enumerate(self._model.outputs[0].labels)}
+        return np.array([[numbers[label]] for label in labels[:, 0].tolist()], np.int32)
+
+    def _slots(self) -> list[tuple[GraphInput, slice]]:
+        widths = input_widths(self._graph)
+        ends = np.cumsum(widths).tolist()
+        spans = [slice(end - width, end) for width, end in zip(widths, ends, strict=True)]
+        return list(zip(self._graph.inputs, spans, strict=True))
+
+    @np.errstate(over="ignore")
+    def _feed(self, rows: Array) -> dict[str, Array]:
+        feed = {}
+        for given, slots in self._slots():
+            cells = rows[:, slots].astype(given.dtype)
+            for place, column in enumerate(
+                self._model.inputs[slots] if cells.dtype.kind == "O" else ()
+            ):
+                labels = dict(enumerate(column.categories))
+                cells[:, place] = [labels.get(code, _UNSEEN) for code in cells[:, place]]
+            feed[given.name] = cells[:, 0] if len(given.shape) == cells.shape[1] == 1 else cells
+        return feed
+
+
+def _runtime_errors() -> tuple[type[Exception], ...]:
+    """They have no base class of their own."""
+    state = onnxruntime.capi.onnxruntime_pybind11_state
+    names = ("Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException")
+    return tuple(getattr(state, name) for name in names)
+
+
+def _session(proto: Any) -> Any:
+    """A session that takes any number of rows, whatever the file declares."""
+    freed = onnx.ModelProto.FromString(proto.SerializeToString())
+    for value in freed.graph.input:
+        value.type.tensor_type.ClearField("shape")
+    for value in freed.graph.output:
+        value.ClearField("type")
+    del freed.graph.value_info[:]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(
+        freed.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
+
+
+def _without_link(proto: Any) -> Any:
+    """The graph as far as its ensemble's raw scores."""
+    cut = onnx.ModelProto.FromString(proto.SerializeToString())
+    ensemble = next(node for node in cut.graph.node if node.op_type in ENSEMBLES)
+    for attribute in [a for a in ensemble.attribute if a.name == "post_transform"]:
+        ensemble.attribute.remove(attribute)
+    del cut.graph.output[:]
+    cut.graph.output.add(name=ensemble.output[-1])
+    return cut
+
+
+def _table(result: Any, row_count: int) -> Array | None:
+    """An output with a line for each row; None if it is a constant, such as the list of classes."""
+    if isinstance(result, list):  # from ZipMap
+        return np.array([list(row.values()) for row in result], np.float32)
+    return result.reshape(row_count, -1) if len(result) == row_count else None
