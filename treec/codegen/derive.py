@@ -1,6 +1,7 @@
 """C for the steps that cannot be folded into tests: it fills the rest of the walkers' row."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -9,15 +10,20 @@ from treec.codegen.literals import Table, c_type, number, table
 from treec.errors import UnsupportedError
 from treec.ir.floats import round_down
 from treec.ir.steps import (
+    KEY_FACTOR,
     Affine,
     Arithmetic,
+    Calculate,
     Cast,
+    Function,
+    HashLookup,
     Impute,
     Lookup,
     OneHot,
     Replace,
     Step,
     Truncate,
+    UnaryStep,
 )
 from treec.passes.row import with_sources
 from treec.reference.steps import Features
@@ -30,6 +36,7 @@ class Local:
     type: str
     name: str
     expression: str
+    position: int | None = None  # where it goes in the row, if trees test it
 
 
 @dataclass(frozen=True)
@@ -39,20 +46,26 @@ class Derivation:
     tables: dict[str, Table]  # by identifier
     helpers: frozenset[str]
     locals: tuple[Local, ...]
-    results: tuple[tuple[int, str], ...]  # position in the row, and its local
+    results: tuple[int, ...]  # the features that the row holds after the slots
+    key_factor: int = KEY_FACTOR
 
 
 def plan_derivation(context: Context) -> Derivation:
     row, writer = context.row, _Writer(context)
     for feature in with_sources(context.model, row.computed):
         writer.define(feature)
+    if context.options.cpu.startswith("atmega") and writer.needs_double:
+        raise UnsupportedError(
+            "the model computes a feature in 64-bit floats, which an ATmega lacks; "
+            "choose a 32-bit CPU, or fit the model on the computed columns"
+        )
     return Derivation(
         row_type=c_type(row.dtype),
         row_length=len(row.features),
         tables=writer.tables,
         helpers=frozenset(writer.helpers),
         locals=tuple(writer.locals),
-        results=tuple(enumerate((f"f{feature}" for feature in row.computed), row.slot_count)),
+        results=tuple(row.computed),
     )
 
 
@@ -62,10 +75,16 @@ class _Writer:
         self._origins = model.origins()
         no_rows = np.empty((0, model.slot_count), context.interface.value_dtype)
         self._typed = Features(model, no_rows)
-        self._terms: dict[Step, str] = {}
+        self._positions = {f: place for place, f in enumerate(context.row.features.tolist())}
+        self._shared: dict[str, str] = {}  # locals that several features read
+        self._lines: dict[Step, tuple[str, str]] = {}
         self.tables: dict[str, Table] = {}
         self.helpers: set[str] = set()
         self.locals: list[Local] = []
+
+    @property
+    def needs_double(self) -> bool:
+        return any("double" in local.type + local.expression for local in self.locals)
 
     def define(self, feature: int) -> None:
         dtype = self._typed[feature].dtype
@@ -75,19 +94,39 @@ class _Writer:
             expression = f"x[{self._context.interface.slots[feature].identifier}]"
             if dtype != self._context.interface.value_dtype:
                 expression = f"({c_type(dtype)}){expression}"
-        self.locals.append(Local(c_type(dtype), f"f{feature}", expression))
+        position = self._positions.get(feature) if origin else None
+        self.locals.append(Local(c_type(dtype), f"f{feature}", expression, position))
+
+    def _share(self, type_name: str, stem: str, expression: str, brackets: str = "") -> str:
+        """A local that is defined once, however many ask for it."""
+        if expression not in self._shared:
+            self._shared[expression] = name = f"{stem}{len(self._shared)}"
+            self.locals.append(Local(type_name, name + brackets, expression))
+        return self._shared[expression]
 
     def _call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
         return f"{self._context.names.prefix}_{helper}({', '.join(map(str, arguments))})"
 
-    def _table(self, purpose: str, values: np.ndarray) -> str:
+    def _table(self, purpose: str, values: np.ndarray, dtype: type | None = np.float64) -> str:
         identifier = self._context.names.symbol(purpose, len(self.tables))
-        self.tables[identifier] = table(values, np.float64)
+        self.tables[identifier] = table(values, dtype)
         return identifier
 
     def _expression(self, step: Step, output: int, dtype: np.dtype) -> str:
-        x, own = f"f{step.sources(output)[0]}" if step.features.size else "", c_type(dtype)
+        match step:
+            case Affine():
+                return self._affine(step, output)
+            case Calculate():
+                return self._calculate(step)
+            case HashLookup():
+                values, line = self._lines.get(step) or self._hash_line(step)
+                place = line if step.width == 1 else f"{step.width} * {line} + {output}"
+                return f"(float){values}[{place}]"
+        return self._unary(step, output, f"f{step.sources(output)[0]}", dtype)
+
+    def _unary(self, step: UnaryStep, output: int, x: str, dtype: np.dtype) -> str:
+        own = c_type(dtype)
         match step:
             case Cast():
                 return f"({own}){x}"
@@ -95,6 +134,8 @@ class _Writer:
                 return f"({own}){self._call('truncate', f'(double){x}')}"
             case Arithmetic():
                 return self._arithmetic(step, output, x, dtype)
+            case Function():
+                return self._function(step, x, own)
             case Impute():
                 return f"{x} != {x} ? {number(step.values[output], dtype)} : {x}"
             case Replace():
@@ -103,14 +144,54 @@ class _Writer:
                 return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
             case Lookup():
                 keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
-                return self._call(
-                    "look_up", f"(double){x}", keys, len(step.cuts), int(step.match), values
-                )
+                arguments = (f"(double){x}", keys, len(step.cuts), int(step.match), values)
+                return f"({own}){self._call('look_up', *arguments)}"
             case OneHot():
                 return f"{x} == {number(output, dtype)} ? {number(1, dtype)} : {number(0, dtype)}"
-            case Affine():
-                return self._affine(step, output)
-        raise UnsupportedError(f"the step {type(step).__name__} has no C form")
+
+    def _function(self, step: Function, x: str, own: str) -> str:
+        if step.name == "abs":
+            return f"{x} <= 0 ? 0 - {x} : {x}"
+        if step.name not in ("ceil", "floor", "rint"):
+            raise UnsupportedError(
+                f"the model combines the {step.name} of a column with other columns, which C "
+                "cannot do bit for bit; fit the model on the computed column"
+            )
+        self.helpers.add("truncate")
+        return f"({own}){self._call(step.name, f'(double){x}')}"
+
+    def _calculate(self, step: Calculate) -> str:
+        first, *others = (f"(double)f{feature}" for feature in step.features.tolist())
+        if step.operation == "choose":
+            return self._call("choose", first, *others)
+        if step.operation == "multiply":
+            return self._call("double_product", first, *others)
+        return f"{first} {'+' if step.operation == 'add' else '/'} {others[0]}"
+
+    def _hash_line(self, step: HashLookup) -> tuple[str, str]:
+        """The names of a step's table of values, and of the local that holds the row's line."""
+        features, halves = step.features.tolist(), 2 * step.text_count
+        usable, parts = [], []
+        for high, low in zip(features[0:halves:2], features[1:halves:2], strict=True):
+            in_range = " && ".join(f"f{half} >= 0 && f{half} < 65536" for half in (high, low))
+            usable.append(self._share("int", "usable", in_range))
+            joined = self._call("join_halves", f"(uint32_t)f{high}", f"(uint32_t)f{low}")
+            parts.append(self._share("uint64_t", "text", f"{usable[-1]} ? {joined} : 0"))
+        conditions = zip(features[halves:], step.thresholds, step.missing, strict=True)
+        parts += [self._condition(*condition) for condition in conditions]
+        key = reduce(lambda key, part: self._call("extend_key", key, part), parts, "0")
+        order = np.argsort(step.keys.view(np.uint64))
+        keys = self._table("keys", step.keys.view(np.uint64)[order], np.uint64)
+        values = self._table("ranks", step.values[np.append(order, len(order))], None)
+        found = self._call("find_key", key, keys, len(order))
+        line = self._share("uint32_t", "line", f"{' && '.join(usable)} ? {found} : {len(order)}")
+        self._lines[step] = values, line
+        return values, line
+
+    def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
+        dtype = self._typed[feature].dtype
+        cut = number(round_down(threshold, dtype), dtype)
+        return f"!(f{feature} <= {cut})" if if_missing else f"f{feature} > {cut}"
 
     def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
         work = np.dtype(np.float64) if step.wide else dtype
@@ -123,11 +204,9 @@ class _Writer:
         return result if work == dtype else f"(float){result}"
 
     def _affine(self, step: Affine, output: int) -> str:
-        if step not in self._terms:
-            self._terms[step] = name = f"terms{len(self._terms)}"
-            terms = ", ".join(f"(double)f{feature}" for feature in step.features.tolist())
-            self.locals.append(Local("double", f"{name}[]", f"{{{terms or '0.0'}}}"))
+        listed = ", ".join(f"(double)f{feature}" for feature in step.features.tolist())
+        terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
         self.helpers.add("double_product")
         offset = number(step.offsets[output], np.float64)
         weights = self._table("weights", step.weights[output])
-        return self._call("affine", offset, weights, self._terms[step], len(step.features))
+        return self._call("affine", offset, weights, terms, len(step.features))

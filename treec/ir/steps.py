@@ -112,6 +112,7 @@ class Lookup(BaseStep, frozen=True):
     cuts: Array
     values: Array
     match: bool
+    keep_type: bool = False  # round to the feature's own type, in place of float64
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -73,7 +73,7 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
     if isinstance(step, Calculate):
         return _calculate(step, *(column.astype(np.float64) for column in columns))
     if isinstance(step, HashLookup):
-        return step.values[table_lines(step, columns), output].astype(np.float32)
+        return step.values[_table_lines(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
 
 
@@ -92,14 +92,19 @@ def combined_keys(parts: Sequence[Array]) -> Array:
     return key
 
 
-def table_lines(step: HashLookup, columns: list[Array]) -> Array:
-    """Each row's line of `step.values`."""
+def key_parts(step: HashLookup, columns: list[Array]) -> tuple[list[Array], Array]:
+    """The columns that make a step's keys, and whether each row's halves are in range."""
     halves = np.stack(columns[: 2 * step.text_count])
     usable = ((halves >= 0) & (halves < 65536)).all(0)
     halves = np.where(usable, halves, 0)
     parts = list(join_halves(halves[0::2], halves[1::2]))
     conditions = zip(columns[len(halves) :], step.thresholds, step.missing, strict=True)
     parts += [np.where(np.isnan(x), missing, x > threshold) for x, threshold, missing in conditions]
+    return parts, usable
+
+
+def _table_lines(step: HashLookup, columns: list[Array]) -> Array:
+    parts, usable = key_parts(step, columns)
     keys = combined_keys(parts)
     line = np.searchsorted(step.keys, keys)
     found = usable & (np.append(step.keys, 0)[line] == keys)
@@ -129,6 +134,7 @@ def apply_unary(step: UnaryStep, output: int, x: Array) -> Array:
             bucket = np.searchsorted(step.cuts, x.astype(np.float64))
             if step.match:
                 bucket[np.append(step.cuts, np.nan)[bucket] != x] = len(step.cuts)
-            return step.values[np.where(np.isnan(x), -1, bucket)]
+            found = step.values[np.where(np.isnan(x), -1, bucket)]
+            return found.astype(own_type if step.keep_type else np.float64)
         case OneHot():
             return (x == output).astype(own_type)

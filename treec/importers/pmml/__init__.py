@@ -5,9 +5,6 @@ Where the standard leaves room, this follows JPMML-Evaluator.
 
 from xml.etree.ElementTree import Element
 
-import msgspec
-import numpy as np
-
 from treec.errors import UnsupportedError
 from treec.importers.calculator import Calculator
 from treec.importers.common import one_line, refusing_damage
@@ -17,7 +14,7 @@ from treec.importers.pmml.models import read_model
 from treec.importers.pmml.results import assemble
 from treec.importers.pmml.scope import Scope, Shared
 from treec.importers.pmml.trees import Purpose
-from treec.ir import DECLINE, NEXT, STOP, FloatType, Model, Provenance, Test, Tree, tree_from_tests
+from treec.ir import FloatType, Model, Provenance
 from treec.ir.arrays import demand
 
 
@@ -88,12 +85,8 @@ def _provenance(root: Element, model: Element) -> Provenance:
     producer = {} if application is None else application.attrib
     name = " ".join(producer[key] for key in ("name", "version") if key in producer)
     fields = model.findall("Output/OutputField")
-    computed = [
-        one_line(field.get("name"))
-        for field in fields
-        if field.get("feature") == "transformedValue"
-    ]
-    note = f"treec gives the model's own prediction, not the output fields {computed[:5]}"
+    computed = [field.get("name") for field in fields if field.get("feature") == "transformedValue"]
+    note = f"treec gives the model's own prediction, not the output fields {one_line(computed)}"
     return Provenance(
         "PMML",
         root.get("version", ""),

@@ -78,7 +78,7 @@ def _default_values(model: Element, classes: Classes | None) -> Array | None:
 def _tree(model: Element, scope: Scope, purpose: Purpose) -> Result:
     if len(target_names(model)) > 1:
         raise unsupported("TreeModel with several targets", "export one model for each")
-    tree = read_tree(model, scope.tested, purpose)
+    tree = read_tree(model, scope, purpose)
     total = Sum(((tree, 1.0),))
     if purpose.classes is None:
         return regression(total)
@@ -130,9 +130,8 @@ def _segment_purpose(element: Element, method: str, purpose: Purpose) -> Purpose
     abstains = _treatment(element) == "continue"
     if abstains and float(element.get("missingThreshold", "1")) < 1:
         raise unsupported("missingThreshold below 1")
-    return Purpose(
-        purpose.classes, "vote", np.zeros(len(purpose.classes.labels)) if abstains else None
-    )
+    abstention = np.arange(len(purpose.classes.labels) + 1) == len(purpose.classes.labels)
+    return Purpose(purpose.classes, "vote", abstention.astype(float) if abstains else None)
 
 
 def _combined(method: str, parts: list[tuple[Sum, float]], purpose: Purpose) -> Result:
@@ -147,7 +146,9 @@ def _combined(method: str, parts: list[tuple[Sum, float]], purpose: Purpose) -> 
         return regression(total)
     output = Output(labels=purpose.classes.labels, width=len(purpose.classes.labels))
     if method in _VOTES:
-        return Result([total], [msgspec.structs.replace(output, link="normalize")], "vote")
+        width = max(tree.width for tree, _ in total.trees())
+        votes = Output("", output.labels, width, "normalize", abstains=width > output.width)
+        return Result([total], [votes], "vote")
     return Result([total], [output])
 
 

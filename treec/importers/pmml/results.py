@@ -47,7 +47,7 @@ def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine
             values = tree.values * (own * weight if result.method == "sum" else 1.0)
             values = values.astype(score_type).astype(np.float64)
             trees.append(msgspec.structs.replace(tree, values=values, first_score=len(base)))
-        base += [total.constant] * (weighted[0][0].width if weighted else 1)
+        base += [total.constant] * max((tree.width for tree, _ in weighted), default=1)
     combine = Combine(
         tuple(base), score_type, result.method, tuple(weights), any(base), divisor, scale
     )

@@ -29,6 +29,7 @@ class Shared:
     functions: dict[str, Element]
     inputs: dict[str, InputField] = field(default_factory=dict)
     slots: list[InputField] = field(default_factory=list)
+    checked: frozenset[int] = frozenset()  # features that some tree's root checks for all
     calls: int = 0
 
     def checks(self, feature: Feature) -> tuple[Test, ...]:

@@ -16,6 +16,7 @@ from treec.importers.pmml.predicates import (
     Predicate,
     read_predicate,
 )
+from treec.importers.pmml.scope import Scope
 from treec.importers.pmml.splits import Rules, Split
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
 from treec.ir.arrays import demand
@@ -30,18 +31,21 @@ class Purpose:
 
     classes: Classes | None  # None in a regression
     use: Literal["alone", "summed", "vote"] = "alone"
-    fallback: Array | None = None  # the values to give in place of no prediction
+    fallback: Array | None = None  # values in place of no prediction; a vote has one more
 
 
-def read_tree(model: Element, field: FieldFinder, purpose: Purpose) -> Tree:
+def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     strategy = model.get("missingValueStrategy", "none")
     if strategy not in _STRATEGIES:
         raise unsupported(f"missingValueStrategy {strategy!r}")
     if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
         raise unsupported("aggregateNodes in a regression or an average")
-    builder = _Builder(model, field, strategy)
+    builder = _Builder(model, scope.tested, strategy, scope.shared.checked)
     contents = read_contents(builder.nodes, purpose.classes, strategy)
-    return builder.build(contents, purpose)
+    tree = builder.build(contents, purpose)
+    if purpose.fallback is None:  # a row that this tree turns away gets no prediction at all
+        scope.shared.checked = builder.checked_by_root
+    return tree
 
 
 def predicate_of(element: Element) -> Element:
@@ -52,7 +56,9 @@ def predicate_of(element: Element) -> Element:
 
 
 class _Builder:
-    def __init__(self, model: Element, field: FieldFinder, strategy: str) -> None:
+    def __init__(
+        self, model: Element, field: FieldFinder, strategy: str, checked: frozenset[int]
+    ) -> None:
         self._field, self._strategy = field, strategy
         if_no_child = model.get("noTrueChildStrategy", "returnNullPrediction")
         self._stops = {"returnLastPrediction": True, "returnNullPrediction": False}[if_no_child]
@@ -70,7 +76,11 @@ class _Builder:
             self._parent.append(parent)
             self._children.append([])
         self._blend_weights = np.zeros(len(self.nodes))
-        self._checked = [frozenset[int]()] * len(self.nodes)
+        self._checked = [checked] * len(self.nodes)
+
+    @property
+    def checked_by_root(self) -> frozenset[int]:
+        return self._checked[min(1, len(self.nodes) - 1)]
 
     def build(self, contents: Contents, purpose: Purpose) -> Tree:
         tests = [self._tests(node, contents) for node in range(len(self.nodes))]
@@ -82,9 +92,11 @@ class _Builder:
         if purpose.use == "vote":
             values[overruled] = named[overruled, None] == np.arange(values.shape[1])
         places = list(range(len(tests)))
-        if purpose.fallback is not None:
-            places += self._add_fallbacks(tests)
-            values = np.vstack([values, np.tile(purpose.fallback, (len(places) - len(values), 1))])
+        declining = [] if purpose.fallback is None else self._add_fallbacks(tests)
+        if declining and purpose.fallback is not None:
+            places += declining
+            values = np.pad(values, ((0, 0), (0, len(purpose.fallback) - values.shape[1])))
+            values = np.vstack([values, np.tile(purpose.fallback, (len(declining), 1))])
             named = np.append(named, values[len(named) :].argmax(1))
         weights = np.append(self._blend_weights, np.zeros(len(places) - len(self.nodes)))
         return tree_from_tests(
