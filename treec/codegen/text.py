@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from treec.codegen.context import Context
 from treec.codegen.interface import Encoder
 from treec.codegen.names import string_literal
-from treec.errors import UnsupportedError
+from treec.codegen.text_groups import GroupsPlan, plan_groups
+from treec.ir.text import TextHash
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,29 @@ class LabelLookup:
 
 
 @dataclass(frozen=True)
+class HashCall:
+    function: str
+    slot: str
+
+
+@dataclass(frozen=True)
 class TextPlan:
     lookups: tuple[LabelLookup, ...]
+    hashes: tuple[HashCall, ...]
+    groups: GroupsPlan | None
 
 
 def plan_text(context: Context) -> TextPlan:
-    lookups = []
-    for encoder in context.interface.encoders:
-        if encoder.input.encoder:
-            raise UnsupportedError(f"the text column {encoder.input.name!r} has no C form")
-        lookups.append(_lookup(context, encoder))
-    return TextPlan(tuple(lookups))
+    interface, encoders = context.interface, context.interface.encoders
+    return TextPlan(
+        lookups=tuple(_lookup(context, e) for e in encoders if e.input.encoder is None),
+        hashes=tuple(
+            HashCall(e.function, interface.slots[e.first_slot].identifier)
+            for e in encoders
+            if isinstance(e.input.encoder, TextHash)
+        ),
+        groups=plan_groups(context),
+    )
 
 
 def _lookup(context: Context, encoder: Encoder) -> LabelLookup:

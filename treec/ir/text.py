@@ -26,7 +26,7 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
        becomes that range's target, and any other beyond 16 bits becomes UNKNOWN.
     2. GAP ends a word, and BREAK ends an item too. A word in `expansions` gives way to its
        replacement, which may hold both. An item is its words with one GAP between them, cut
-       to ITEM_LENGTH characters.
+       to ITEM_LENGTH characters, less a last GAP.
     3. An item that is one of `spellings` has that spelling's group. Any other has the group of
        the first most similar leader, if that similarity reaches `threshold`.
 

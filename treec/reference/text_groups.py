@@ -1,4 +1,4 @@
-"""How free text is split into items, and items matched to groups. ir.text.TextGroups says why."""
+"""How free text is split into items, and items matched to groups. See ir.text.TextGroups."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -35,15 +35,13 @@ class Splitter:
     def __init__(self, folds: Sequence[tuple[int, int, int]], expansions: Mapping[str, str]):
         self._translation, self._expansions = _Translation(folds), expansions
 
-    def fold(self, text: str) -> str:
-        return text.partition("\0")[0].translate(self._translation)
-
     def items(self, text: str) -> list[str]:
         gap, stop = chr(GAP), chr(BREAK)
-        words = self.fold(text).replace(stop, gap + stop + gap).split(gap)
+        folded = text.partition("\0")[0].translate(self._translation)
+        words = folded.replace(stop, gap + stop + gap).split(gap)
         expanded = gap.join([self._expansions.get(word, word) for word in words])
         items = (gap.join(filter(None, part.split(gap))) for part in expanded.split(stop))
-        return [item[:ITEM_LENGTH] for item in items if item]
+        return [item[:ITEM_LENGTH].rstrip(gap) for item in items if item]
 
 
 def trigrams(item: str) -> set[str]:

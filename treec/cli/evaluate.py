@@ -1,0 +1,96 @@
+"""`treec evaluate`: compare methods on held-out rows, or score a saved model on new ones."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from treec.cli.common import print_json
+from treec.cli.fit_options import fit_options, refuse_overwriting
+from treec.cli.studies import tell, working, write_report
+from treec.cli.table_options import read_inputs
+from treec.errors import OptionError
+from treec.report.recipe import METHODS, Recipe, Request, Roles, Splitting
+
+if TYPE_CHECKING:
+    from treec.report.study import Study
+
+
+@click.command()
+@click.option(
+    "-m",
+    "--method",
+    "methods",
+    type=click.Choice(METHODS),
+    multiple=True,
+    help="Repeatable.  [default: cart, chaid and, for classes, c45]",
+)
+@click.option("--model", metavar="MODEL", help="Score this saved model, and fit nothing.")
+@click.option("--trust-pickle", is_flag=True, help="Load a pickled MODEL, which runs its code.")
+@fit_options
+def command(
+    request: Request, methods: tuple[str, ...], model: str | None, trust_pickle: bool, as_json: bool
+) -> None:
+    """Compare methods on the table DATA, by 10-fold cross-validation unless told otherwise.
+
+    All methods meet the same folds. Cleaning, grouping of spellings, selection, projection and
+    every search are done afresh on each fold's training rows.
+
+    \b
+    Examples:
+      treec evaluate biopsies.csv --target class --report cancer.html
+      treec evaluate biopsies.csv -t class -m knn -m lda --select pca-importance
+      treec evaluate nuclei.csv -t diagnosis -m xgboost --project lda --holdout 0.3 --repeats 20
+      treec evaluate new.csv --model cancer.json
+    """
+    refuse_overwriting(request, model=model)
+    if model and (methods or _asks_for_fitting(request)):
+        raise OptionError("a saved model is scored as it is; leave out the options for fitting")
+
+    from treec.report import summary
+
+    study = _score_saved(request, model, trust_pickle) if model else _compare(request, methods)
+    if as_json:
+        print_json(summary.as_figures(study))
+    else:
+        click.echo(f"{summary.describe_table(study.table)}\n\n{summary.describe_results(study)}")
+    if request.report:
+        write_report(study, request.report)
+
+
+def _asks_for_fitting(request: Request) -> bool:
+    roles = replace(request.roles, target="", weight=None, positive=None)
+    given = (roles, request.recipe, request.splitting, bool(request.costs or request.drop))
+    return given != (Roles(), Recipe(), Splitting(), False)
+
+
+def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
+    from treec.report.evaluation import part
+    from treec.report.study import open_study
+
+    study = open_study(request, tell)
+    usual = ("cart", "chaid", "c45") if study.table.target.labels else ("cart", "chaid")
+    chosen = list(dict.fromkeys(methods or usual))
+    study.check(chosen, report=bool(request.report))
+    with working("Scoring on held-out rows") as advance:
+        study.score(chosen, request.splitting.otherwise(folds=10), advance, bool(request.report))
+    if request.report:
+        with working("Fitting on all rows") as advance:
+            for number, method in enumerate(chosen):
+                study.fit(method, part(advance, number, len(chosen)))
+    return study
+
+
+def _score_saved(request: Request, path: str, trust_pickle: bool) -> "Study":
+    from treec import importers
+    from treec.ir import Input
+    from treec.report.saved import score_saved
+
+    model = importers.load(path, trust_pickle=trust_pickle)
+    if not (target := request.roles.target or model.outputs[0].name):
+        raise OptionError("the model does not name its target; add --target COLUMN")
+    also = [Input(target, categories=model.outputs[0].labels)]
+    also += [Input(request.roles.weight)] if request.roles.weight else []
+    frame = read_inputs(model, request.data, request.table, also)
+    return score_saved(model, Path(path).name, frame, request, tell)

@@ -1,0 +1,77 @@
+"""`treec fit`: from a table to a saved model."""
+
+from pathlib import Path
+
+import click
+
+from treec.cli.common import print_json
+from treec.cli.fit_options import fit_options, refuse_overwriting
+from treec.cli.studies import tell, working, write_report
+from treec.errors import DataError, OptionError
+from treec.files import write_files
+from treec.report.recipe import TREE_METHODS, Request
+
+MOST_ROWS_FOR_FOLDS = 10_000
+
+
+@click.command()
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("-m", "--method", type=click.Choice(TREE_METHODS), default="cart", show_default=True)
+@click.option("--save-groups", metavar="FILE", help="Write the groups of spellings, to correct.")
+@click.option("--no-evaluate", is_flag=True, help="Fit once, and skip the held-out figures.")
+@fit_options
+def command(
+    request: Request,
+    output: str,
+    method: str,
+    save_groups: str | None,
+    no_evaluate: bool,
+    as_json: bool,
+) -> None:
+    """Fit a tree to the table DATA, and save it.
+
+    The saved model is fitted on every row. Its held-out figures come from fitting again on five
+    folds or, above 10,000 rows, on three quarters of the rows.
+
+    \b
+    Examples:
+      treec fit biopsies.csv --target class -o cancer.json
+      treec fit biopsies.csv -t class -m chaid --max-depth 3 --costs malignant=5 -o cancer.json
+      treec fit ward.xlsx -t sepsis -m forest --text history --search -o sepsis.json
+    """
+    refuse_overwriting(request, output, save_groups)
+    if save_groups and not request.roles.text:
+        raise OptionError("--save-groups needs a column of free text; add --text")
+    if no_evaluate and request.report:
+        raise OptionError("a report shows held-out figures; leave out --no-evaluate")
+
+    from treec.ir.file import dumps
+    from treec.report import summary
+    from treec.report.study import open_study
+
+    study = open_study(request, tell)
+    study.check([method], report=bool(request.report))
+    if not as_json:
+        click.echo(summary.describe_table(study.table) + "\n")
+    with working("Fitting") as advance:
+        study.fit(method, advance)
+    write_files({Path(output): dumps(study.models[method])})
+    if save_groups and (encoder := study.fitted[method].text_encoder):
+        encoder.save_groups(save_groups)
+
+    if not no_evaluate:
+        is_small = len(study.table.inputs) <= MOST_ROWS_FOR_FOLDS
+        splitting = request.splitting.otherwise(**{"folds": 5} if is_small else {"holdout": 0.25})
+        try:
+            with working("Scoring on held-out rows") as advance:
+                study.score([method], splitting, advance, importances=bool(request.report))
+        except DataError as error:
+            if request.report:
+                raise
+            study.note([f"there are no held-out figures: {error}"])
+    if as_json:
+        print_json(summary.as_figures(study))
+    else:
+        click.echo(f"{summary.describe_fit(study, method)}\nSaved {output}")
+    if request.report:
+        write_report(study, request.report)

@@ -1,0 +1,33 @@
+"""What `fit` and `evaluate` both do around a study: notes, progress and the report."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from treec.cli.common import progress
+from treec.files import write_files
+
+if TYPE_CHECKING:
+    from treec.report.study import Study
+
+
+def tell(kind: str, text: str) -> None:
+    click.echo(f"{kind}: {text}", err=True)
+
+
+@contextmanager
+def working(description: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share of the work that is done."""
+    with progress(description, total=1) as update:
+        yield lambda done: update(completed=done)
+
+
+def write_report(study: "Study", path: str) -> None:
+    from treec.report.page import page
+
+    with working("Writing the report") as advance:
+        write_files({Path(path): page(study, advance)})
+    tell("note", f"wrote {path}")

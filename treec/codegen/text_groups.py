@@ -1,0 +1,87 @@
+"""The tables with which templates/text/groups.c.j2 finds the groups that a text names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from treec.codegen.context import Context
+from treec.codegen.interface import Encoder
+from treec.codegen.literals import Table, c_type, narrowest_type, table, table_of
+from treec.codegen.names import comment
+from treec.ir.text import IDENTICAL, ITEM_LENGTH, UNKNOWN, TextGroups
+from treec.reference.text_groups import trigrams
+
+
+@dataclass(frozen=True)
+class Column:
+    function: str
+    slot: str
+    encoder: TextGroups
+    tables: dict[str, tuple[str, Table]]  # by the field that points to each: identifier and cells
+
+
+@dataclass(frozen=True)
+class GroupsPlan:
+    columns: tuple[Column, ...]
+    types: dict[str, str]  # of each table's cells, the same for every column
+    item_length: int = ITEM_LENGTH
+    identical: int = IDENTICAL
+    unknown: int = UNKNOWN
+
+
+def plan_groups(context: Context) -> GroupsPlan | None:
+    columns = [
+        _column(context, encoder, encoder.input.encoder)
+        for encoder in context.interface.encoders
+        if isinstance(encoder.input.encoder, TextGroups)
+    ]
+    if not columns:
+        return None
+    encoders = [column.encoder for column in columns]
+    texts = [t for e in encoders for t in (*e.spellings, *e.expansions, *e.expansions.values())]
+    letter = _type_for(map(ord, "".join(texts)))
+    types = {
+        "folds": _type_for(max(fold) for e in encoders for fold in e.folds),
+        "expansions": letter,
+        "spellings": letter,
+        "groups": _type_for(len(e.names) for e in encoders),
+    }
+    return GroupsPlan(tuple(columns), types)
+
+
+def _column(context: Context, function: Encoder, encoder: TextGroups) -> Column:
+    expansions = [
+        ([*_letters(word), "0", *_letters(replacement), "0"], f"{word}: {replacement}")
+        for word, replacement in encoder.expansions.items()
+    ]
+    spellings = [([str(len(trigrams(s))), *_letters(f" {s} "), "0"], s) for s in encoder.spellings]
+    tables = {
+        "folds": table(encoder.folds),
+        "expansions": _commented([*expansions, (["0"], "the end")]),
+        "spellings": _commented(spellings),
+        "groups": table([group + 1 for group in encoder.groups]),
+    }
+    name = function.input.name
+    return Column(
+        function=function.function,
+        slot=context.interface.slots[function.first_slot].identifier,
+        encoder=encoder,
+        tables={key: (context.names.symbol(name, key), cells) for key, cells in tables.items()},
+    )
+
+
+def _letters(text: str) -> list[str]:
+    plain = " ,0123456789abcdefghijklmnopqrstuvwxyz"
+    return [f"'{letter}'" if letter in plain else hex(ord(letter)) for letter in text]
+
+
+def _commented(entries: list[tuple[list[str], str]]) -> Table:
+    """A table in which each entry begins a line, after its own text."""
+    lines = []
+    for cells, text in entries:
+        first, *rest = table_of("", cells).lines
+        lines += [f"/* {comment(text)} */\n    {first}", *rest]
+    return Table("", sum(len(cells) for cells, _ in entries), tuple(lines))
+
+
+def _type_for(numbers: Iterable[int]) -> str:
+    return c_type(narrowest_type(0, max(numbers)))

@@ -1,0 +1,142 @@
+"""Grouping the spellings in a column of free text.
+
+Spellings are taken commonest first, and one that is like no earlier leader becomes a leader. Each
+then joins its most similar leader. So a member is like its leader itself, never by way of a chain
+of other members.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from treec.errors import OptionError
+from treec.ir.text import BREAK, GAP, ITEM_LENGTH, TextGroups
+from treec.learn.characters import character_folds
+from treec.reference.text_groups import Splitter, find_groups, nearest_leaders, similarity_blocks
+
+_CANDIDATES_PER_GROUP = 5  # leaders tried for each group that may be kept; bounds the work
+_BLOCK = 1000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A column's cleaning rules, and in how many rows each spelling stands, commonest first."""
+
+    folds: tuple[tuple[int, int, int], ...]
+    expansions: dict[str, str]
+    rows: dict[str, int]
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter(self.folds, self.expansions)
+
+
+def read_vocabulary(
+    texts: Sequence[str],
+    separators: str,
+    conjunctions: Sequence[str],
+    abbreviations: Mapping[str, str],
+    listed: Sequence[str] = (),
+) -> Vocabulary:
+    """`listed` is further text whose characters must be known: a user's own spellings."""
+    cells = Counter(texts)
+    words = [*conjunctions, *abbreviations, *abbreviations.values(), *listed]
+    folds = character_folds([*cells, *words], separators)
+    plain = Splitter(folds, {})
+    expansions = {_one_word(plain, word): chr(BREAK) for word in conjunctions}
+    splitter = Splitter(folds, dict(expansions))
+    for short, long in abbreviations.items():
+        expansions[_one_word(plain, short)] = chr(BREAK).join(splitter.items(long))
+    splitter, rows = Splitter(folds, expansions), Counter[str]()
+    for text, count in cells.items():
+        for item in set(splitter.items(text)):
+            rows[item] += count
+    ranked = sorted(rows, key=lambda item: (-rows[item], len(item), item))
+    return Vocabulary(folds, expansions, {item: rows[item] for item in ranked})
+
+
+def _one_word(plain: Splitter, text: str) -> str:
+    items = plain.items(text)
+    if len(items) != 1 or chr(GAP) in items[0] or len(items[0]) >= ITEM_LENGTH:
+        raise OptionError(
+            f"the abbreviation or conjunction {text!r} is not one word; "
+            "put a longer spelling in its group by the groups file"
+        )
+    return items[0]
+
+
+def find_leaders(spellings: Sequence[str], threshold: int, most: int) -> list[str]:
+    leaders: list[str] = []
+    for start in range(0, len(spellings), _BLOCK):
+        block = spellings[start : start + _BLOCK]
+        if leaders:
+            block = [
+                block[i] for i in np.flatnonzero(nearest_leaders(block, leaders, threshold) < 0)
+            ]
+        free = np.ones(len(block), bool)
+        alike = (row >= threshold for rows in similarity_blocks(block, block) for row in rows)
+        for place, near in enumerate(alike):
+            if free[place]:
+                leaders.append(block[place])
+                free &= ~near
+        if len(leaders) >= most:
+            break
+    return leaders[:most]
+
+
+def learn_groups(vocabulary: Vocabulary, threshold: int, least_rows: int, most: int) -> TextGroups:
+    """The largest groups, each named after its leader. The very largest is always kept."""
+    spellings = list(vocabulary.rows)
+    leaders = find_leaders(spellings, threshold, _CANDIDATES_PER_GROUP * most)
+    nearest = nearest_leaders(spellings, leaders, threshold)
+    sizes = np.bincount(nearest + 1, list(vocabulary.rows.values()), len(leaders) + 1)[1:]
+    count = np.clip((sizes >= least_rows).sum(), 1, most)
+    names = tuple(leaders[place] for place in np.sort(np.argsort(-sizes, kind="stable")[:count]))
+    return TextGroups(
+        names, names, tuple(range(count)), len(names), threshold, vocabulary.folds,
+        vocabulary.expansions,
+    )  # fmt: skip
+
+
+def given_groups(
+    vocabulary: Vocabulary, threshold: int, pairs: Sequence[tuple[str, str]]
+) -> TextGroups:
+    """Groups as a user listed them: spellings, each with its group's name or "" for none.
+
+    A group has as many leaders as it takes for every member to be like one. The encoder lists only
+    those, and the spellings that similarity alone would put elsewhere.
+    """
+    given = _cleaned(vocabulary, pairs)
+    members: dict[str, list[str]] = {}
+    for spelling, name in given.items():
+        members.setdefault(name, []).append(spelling)
+    members.pop("", None)
+    number = {name: place for place, name in enumerate(members)} | {"": -1}
+    leaders = [s for group in members.values() for s in find_leaders(group, threshold, len(group))]
+    groups = tuple(number[given[leader]] for leader in leaders)
+    encoder = TextGroups(
+        tuple(members), tuple(leaders), groups, len(leaders), threshold, vocabulary.folds,
+        vocabulary.expansions,
+    )  # fmt: skip
+    found = zip(given, find_groups(encoder, list(given)), strict=True)
+    moved = {s: number[given[s]] for s, group in found if group != number[given[s]]}
+    return msgspec.structs.replace(
+        encoder, spellings=(*leaders, *moved), groups=(*groups, *moved.values())
+    )
+
+
+def _cleaned(vocabulary: Vocabulary, pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    splitter, given = vocabulary.splitter, dict[str, str]()
+    for spelling, name in pairs:
+        # Cleaning twice could change a spelling: an expansion may hold an abbreviation.
+        for item in [spelling] if spelling in vocabulary.rows else splitter.items(spelling):
+            if given.setdefault(item, name) != name:
+                raise OptionError(
+                    f"the groups put {item!r} in both {given[item]!r} and {name!r}; keep one line"
+                )
+    if not any(given.values()):
+        raise OptionError("no spelling has a group; name at least one in the groups file")
+    return given

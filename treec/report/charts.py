@@ -1,0 +1,127 @@
+"""The report's charts, each as an SVG image that the page holds in itself."""
+
+import base64
+import functools
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from treec.explain.scene import colour
+from treec.explain.words import printable
+from treec.ir import Array
+
+MOST_BARS = 15
+
+_STYLE: Any = {
+    "svg.fonttype": "none",  # the browser draws the text, so that any script shows
+    "svg.hashsalt": "treec",  # the same figures give the same bytes
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.family": "sans-serif",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+class Curve(NamedTuple):
+    label: str
+    x: Array
+    y: Array
+
+
+def chart(draw: Callable[..., Figure]) -> Callable[..., str]:
+    """Make a function that draws a figure return it as a data URI."""
+
+    @functools.wraps(draw)
+    def as_uri(*arguments: Any, **options: Any) -> str:
+        file = io.BytesIO()
+        # matplotlib warns of characters that its own font lacks.
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+            metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            draw(*arguments, **options).savefig(file, format="svg", metadata=metadata)
+        return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+    return as_uri
+
+
+def _axes(height: float, across: str, up: str = "") -> Any:
+    axes = Figure((4.9, height), layout="constrained").add_subplot()
+    axes.set(xlabel=_short(across, 70), ylabel=_short(up, 60))
+    return axes
+
+
+def _short(name: object, most: int = 30) -> str:
+    """Cut in the middle: long names often differ only at their ends."""
+    text = printable(name)
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[-2 * most // 3 + 1 :]}"
+
+
+@chart
+def curves(lines: Sequence[Curve], across: str, up: str) -> Figure:
+    """Curves in the unit square, with the diagonal that guessing gives."""
+    axes = _axes(4.2, across, up)
+    axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
+    drawn = [axes.plot(x, y, color=colour(i))[0] for i, (_, x, y) in enumerate(lines)]
+    labels = [_short(line.label, 40) for line in lines]
+    axes.legend(drawn, labels, loc="lower right", frameon=False)
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    return axes.figure
+
+
+@chart
+def agreement(actual: Array, predicted: Array, name: str) -> Figure:
+    axes = _axes(4.2, f"actual {name}", "predicted")
+    shown = np.random.default_rng(0).permutation(len(actual))[:1000]
+    axes.scatter(actual[shown], predicted[shown], 8, colour(0), alpha=0.4, linewidths=0)
+    axes.axline((actual.mean(),) * 2, slope=1, color="0.6", linestyle="--", linewidth=1)
+    return axes.figure
+
+
+@chart
+def bars(values: pd.Series, across: str) -> Figure:
+    values = values.iloc[:MOST_BARS]
+    axes = _rows(values.index, across)
+    axes.barh(range(len(values)), values.fillna(0), color=colour(0))
+    return axes.figure
+
+
+def _rows(names: Sequence[str], across: str) -> Any:
+    axes = _axes(1 + 0.26 * len(names), across)
+    axes.set_yticks(range(len(names)), [_short(name) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.axvline(0, color="0.6", linewidth=0.8)
+    return axes
+
+
+@chart
+def selection_curve(scores: pd.Series, up: str) -> Figure:
+    axes = _axes(3.2, "columns kept", up)
+    axes.plot(scores.index, scores, marker="o", markersize=4, color=colour(0))
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    return axes.figure
+
+
+@chart
+def swarm(names: Array, effects: Array, values: Array, across: str) -> Figure:
+    """A dot for each row and feature: how far the feature moved that row, coloured by its value."""
+    order = np.argsort(-np.nansum(np.abs(effects), 0), kind="stable")[:MOST_BARS]
+    axes, random = _rows(names[order].tolist(), across), np.random.default_rng(0)
+    shades = LinearSegmentedColormap.from_list("", ["#1e88e5", "#a24bcf", "#f0174f"])
+    shades = shades.with_extremes(bad="0.55")
+    for place, feature in enumerate(order):
+        ranks = pd.Series(values[:, feature]).rank(method="dense") - 1
+        heights = place + random.uniform(-0.28, 0.28, len(ranks))
+        colours = shades((ranks / max(1, ranks.max())).to_numpy())
+        axes.scatter(effects[:, feature], heights, 7, colours, linewidths=0)
+    scale = axes.figure.colorbar(ScalarMappable(cmap=shades), ax=axes, aspect=30, shrink=0.7)
+    scale.set_ticks([0, 1], labels=["low", "high"])
+    return axes.figure

@@ -1,0 +1,132 @@
+"""The report: one HTML page that needs no other file, no network and no script."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+import treec
+from treec.estimators.dirty_categories import DirtyCategoryEncoder
+from treec.ir import Array
+from treec.report import charts, summary
+from treec.report.evaluation import Figure, Result
+from treec.report.metrics import FIGURES
+from treec.report.pipeline import Progress
+from treec.report.sections import focus_class, method_section
+from treec.report.study import Study
+from treec.report.tables import (
+    MOST_LEAVES,
+    Cell,
+    Grid,
+    column_statistics,
+    confusion_grid,
+    spelling_grid,
+)
+from treec.templating import render
+
+_LOWER_IS_BETTER = ("rmse", "mae")
+_GRID = np.linspace(0, 1, 401)
+
+
+def page(study: Study, progress: Progress = lambda done: None) -> str:
+    table, results = study.table, study.results
+    figures = [result.figures() for result in results]
+    sections = []
+    for result in results:
+        sections.append(method_section(study, result))
+        progress(len(sections) / (len(results) + 1))
+    focus = focus_class(table)
+    encoder = next((f.text_encoder for f in study.fitted.values() if f.text_encoder), None)
+    return render(
+        "report/page.html.j2",
+        version=treec.__version__,
+        target=table.target.name,
+        source="standard input" if study.source == "-" else Path(study.source).name,
+        study=study,
+        overview=summary.describe_target(table),
+        positive=summary.describe_positive(table) if table.target.labels else "",
+        focus=None if focus is None else table.target.labels[focus],
+        verdict=_verdict(study, figures),
+        spread=summary.describe_spread(study),
+        comparison=_comparison(results, figures),
+        glossary=[FIGURES[name] for name in figures[0]],
+        confusions=[(r.title, grid) for r in results if (grid := confusion_grid(r))],
+        columns=column_statistics(table),
+        texts=_text_sections(encoder) if encoder else [],
+        sections=sections,
+        **_held_out_charts(results, focus),
+    )
+
+
+def _verdict(study: Study, figures: list[dict[str, Figure]]) -> str:
+    target = study.table.target
+    main = "accuracy" if target.labels else "r2"
+    scores = np.nan_to_num([figure[main].mean for figure in figures], nan=-np.inf)
+    best = int(scores.argmax())
+    own, title = figures[best], study.results[best].title
+    if target.labels:
+        counts = np.bincount(target.values, study.table.weights)
+        verdict = (
+            f"{title} was right for {own[main].mean:.1%} of the test rows. Always answering "
+            f"{target.labels[counts.argmax()]!r} would be right for {counts.max() / counts.sum():.1%}."
+        )
+    else:
+        error = summary.format_figure(Figure(own["mae"].mean, np.nan))
+        verdict = (
+            f"{title} was out by {error} on average on the test rows, with R² {scores[best]:.2f}."
+        )
+    if len(figures) == 1:
+        return verdict
+    close = (scores >= scores[best] - own[main].spread).sum() - 1
+    rivals = f", but {close} came within its spread, so the order may be chance" * bool(close)
+    return f"{verdict} It scored best of {len(figures)} methods{rivals}."
+
+
+def _comparison(results: list[Result], figures: list[dict[str, Figure]]) -> Grid:
+    lines = [[Cell(result.title)] for result in results]
+    for name in figures[0]:
+        means = np.array([figure[name].mean for figure in figures])
+        ranked = np.nan_to_num(-means if name in _LOWER_IS_BETTER else means, nan=-np.inf)
+        for line, figure, score in zip(lines, figures, ranked, strict=True):
+            is_best = score == ranked.max() > ranked.min()
+            line.append(Cell(summary.format_figure(figure[name]), "best" * bool(is_best)))
+    return Grid(["Method", *(FIGURES[name][0] for name in figures[0])], lines)
+
+
+def _held_out_charts(results: list[Result], focus: int | None) -> dict[str, Any]:
+    rocs, gains, scatters = [], [], []
+    for result in results:
+        tested, predictions = result.pooled()
+        target = tested.target
+        if focus is None:
+            chart = charts.agreement(target.values, predictions.values, target.name)
+            scatters.append((result.title, chart))
+        elif predictions.shares is not None and 0 < (target.values == focus).mean() < 1:
+            truth, weights = target.values == focus, tested.weights
+            false, true, _ = roc_curve(truth, predictions.shares[:, focus], sample_weight=weights)
+            rate = np.average(truth, weights=weights)
+            rocs.append(_thinned(result.title, false, true))
+            gains.append(_thinned(result.title, true * rate + false * (1 - rate), true))
+    return {
+        "roc": rocs
+        and charts.curves(rocs, "false alarms (1 - specificity)", "found (sensitivity)"),
+        "gains": gains and charts.curves(gains, "share of rows, the likeliest first", "found"),
+        "scatters": scatters,
+    }
+
+
+def _thinned(label: str, x: Array, y: Array) -> charts.Curve:
+    kept = np.unique(np.searchsorted(x + y, 2 * _GRID).clip(0, len(x) - 1))
+    return charts.Curve(label, x[kept], y[kept])
+
+
+def _text_sections(encoder: DirtyCategoryEncoder) -> list[tuple[str, Grid, str]]:
+    sections, groups = [], encoder.groups_
+    for name in encoder.feature_names_in_:
+        own = groups[groups["column"] == name]
+        largest = own.groupby("group", sort=False).agg({"spelling": "first", "rows": "sum"})
+        leaders = largest.nlargest(MOST_LEAVES + 1, "rows").spelling.tolist()
+        grid = spelling_grid(own, encoder.neighbours(leaders, 100, name))
+        sections.append((name, grid, charts.chart(encoder.heat_map)(column=name)))
+    return sections

@@ -1,0 +1,74 @@
+"""Scoring a model that exists already, on a table of new rows."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from treec.data.names import listing
+from treec.errors import DataError, UnsupportedError
+from treec.ir import Model
+from treec.reference import answer
+from treec.reference.labels import Codes
+from treec.reference.rows import encode
+from treec.report.evaluation import Result, shuffling_losses
+from treec.report.metrics import Predictions
+from treec.report.recipe import Recipe, Request
+from treec.report.study import Study
+from treec.report.table import Table, Target, usable_rows
+
+
+def score_saved(
+    model: Model,
+    title: str,
+    frame: pd.DataFrame,
+    request: Request,
+    tell: Callable[[str, str], None],
+) -> Study:
+    """`frame` holds the model's inputs in order, then the target, then any weights."""
+    if len(model.outputs) > 1:
+        raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
+    target_name, *weight = frame.columns[len(model.inputs) :]
+    frame, weights, notes = usable_rows(frame, target_name, weight[0] if weight else None)
+    target = _target(model, frame[target_name]).with_positive(request.roles.positive)
+    inputs = frame.iloc[:, : len(model.inputs)]
+    inputs = inputs.astype({c.name: "category" for c in model.inputs if c.categories})
+    table = Table(inputs, target, weights)
+    predictions = predict(model, inputs)
+    declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)
+    if declined.any():
+        fate = "count as errors" if target.labels else "are given the mean"
+        notes.append(f"the model gives no prediction for {declined.sum():,} rows, which {fate}")
+        if not target.labels:
+            predictions.values[declined] = target.values.mean()
+    result = Result(title, title, table, [np.arange(len(inputs))], [predictions])
+    if request.report:
+        result.losses.append(shuffling_losses(partial(predict, model), table))
+    study = Study(request.data, table, Recipe(), tell, "every row of this table", [result])
+    study.models[title] = model
+    study.note(notes)
+    return study
+
+
+def predict(model: Model, inputs: pd.DataFrame) -> Predictions:
+    answers = answer(model, encode(model, inputs))
+    assert answers.predictions is not None
+    shares = answers.probabilities
+    if shares is not None:
+        shares = np.where(np.isnan(shares), 1 / shares.shape[1], shares)
+    return Predictions(answers.predictions[:, 0], shares)
+
+
+def _target(model: Model, column: pd.Series) -> Target:
+    name, labels = str(column.name), model.outputs[0].labels
+    if not labels:
+        return Target(name, column.to_numpy(np.float64))
+    places, distinct = pd.factorize(column)
+    numbers = np.array(list(map(Codes(labels), distinct.tolist())), np.intp)
+    if len(unknown := distinct[numbers == len(labels)]):
+        raise DataError(
+            f"{name!r} holds {listing(unknown.tolist())}, and the model's classes are "
+            f"{listing(labels)}; give the column the model's labels"
+        )
+    return Target(name, numbers[places], labels)

@@ -1,0 +1,129 @@
+"""What the report says of one method: its columns, its SHAP values, its tree and its C."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from treec import explain
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.errors import TreecError, UnsupportedError
+from treec.explain.shap import shap_values
+from treec.ir import Array, Model
+from treec.reference.rows import encode
+from treec.reference.steps import Features
+from treec.report import charts, summary
+from treec.report.evaluation import Result
+from treec.report.study import Study
+from treec.report.table import Table
+from treec.report.tables import Grid, leaf_gains
+from treec.runtime.chip import build_predictor
+
+CHIP = "cortex-m4f"
+_MOST_CHIP_NODES = 100_000
+_MOST_RULES = 64
+_SHAP_ROWS, _SHAP_WORK = (30, 250), 6_000_000  # the work is nodes x rows x scores
+
+
+@dataclass
+class Section:
+    """Charts are data URIs. Whatever does not apply is empty."""
+
+    title: str
+    facts: list[str] = field(default_factory=list)
+    kept: str = ""
+    curve: str = ""
+    importance: str = ""
+    shap: str = ""
+    picture: str = ""  # an <svg> element
+    is_ensemble: bool = False
+    rules: str = ""
+    gains: Grid | None = None
+    c_size: str = ""
+
+
+def focus_class(table: Table) -> int | None:
+    """The class that gains and SHAP values are about: the positive one, else the rarest."""
+    target = table.target
+    if target.positive is not None or not target.labels:
+        return target.positive
+    present, counts = np.unique(target.values, return_counts=True)
+    return int(present[counts.argmin()])
+
+
+def method_section(study: Study, result: Result) -> Section:
+    section, table = Section(result.title), study.table
+    score = "accuracy" if table.target.labels else "R²"
+    if fitted := study.fitted.get(result.method):
+        section.facts += summary.describe_steps(fitted)
+    if result.kept:
+        section.kept = charts.bars(result.kept_shares(), "share of the splits that kept it")
+    if result.curves:
+        section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
+    section.importance = charts.bars(result.importances(), f"held-out {score} lost")
+    if model := study.models.get(result.method):
+        _add_model(section, model, table)
+    return section
+
+
+def _add_model(section: Section, model: Model, table: Table) -> None:
+    rows, focus = encode(model, table.inputs), focus_class(table)
+    section.facts.append(f"The model has {summary.describe_size(model)}.")
+    try:
+        section.shap = _shap_chart(model, rows, focus)
+    except UnsupportedError as error:
+        section.facts.append(f"{error}.")
+    section.is_ensemble = len(model.trees) > 1
+    section.picture = explain.svg(
+        model, max_depth=_depth_for(model, 8 if section.is_ensemble else 16)
+    )
+    if not section.is_ensemble:
+        section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
+        section.gains = leaf_gains(model, rows, table, focus)
+    section.c_size = _c_size(model)
+
+
+def _depth_for(model: Model, leaves: int) -> int:
+    """The greatest depth at which the first tree has no more than so many ends."""
+    tree = model.trees[0]
+    depths = tree.depths()
+    ends = np.cumsum(np.bincount(depths, tree.is_leaf)) + np.bincount(depths, ~tree.is_leaf)
+    return max(1, int((ends <= leaves).sum()) - 1)
+
+
+def _shap_chart(model: Model, rows: Array, focus: int | None) -> str:
+    work = sum(tree.values.size for tree in model.trees)
+    chosen = np.random.default_rng(0).permutation(len(rows))
+    sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
+    shap, output = shap_values(model, sample), model.outputs[0]
+    if focus is None:
+        effects, across = shap.values[..., 0], "change in the raw prediction"
+    else:
+        is_margin = output.is_binary_margin
+        effects = shap.values[..., 0] * (2 * focus - 1) if is_margin else shap.values[..., focus]
+        across = f"push towards {output.labels[focus]}"
+    slots, features = model.slots, Features(model, sample)
+    names = [slot.name for slot in slots]
+    names += [f"combination {n + 1}" for n in range(len(shap.features) - len(slots))]
+    values = np.column_stack([features[feature] for feature in shap.features])
+    values[:, [p for p, slot in enumerate(slots) if slot.input.kind == "nominal"]] = np.nan
+    used = np.nan_to_num(effects).any(0) | (not np.nan_to_num(effects).any())
+    return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], across)
+
+
+def _c_size(model: Model) -> str:
+    if model.node_count > _MOST_CHIP_NODES:
+        return f"With {model.node_count:,} nodes it suits a server; treec emit writes its C."
+    try:
+        sources = generate(model, Options(cpu=CHIP))
+    except TreecError as error:
+        return f"It has no C for a microcontroller: {error}."
+    lines = sum(text.count("\n") for text in sources.files.values())
+    source = f"As C for a Cortex-M4F microcontroller it is {lines:,} lines"
+    try:
+        flash = build_predictor(sources).image.flash
+    except TreecError as error:
+        return f"{source}. Its flash was not measured: {error}."
+    text = ", besides reading text" * any(column.encoder for column in model.inputs)
+    return f"{source}, and predicting takes {flash:,} bytes of flash{text}."
