@@ -59,11 +59,13 @@ def _most_varied(model: Model, rows: Array, count: int) -> list[int]:
     traits = np.column_stack([leaves, predictions, np.isnan(rows).any(axis=1)])
     # A new class, or the first gap, counts for more than all new leaves together.
     worth = np.where(np.arange(traits.shape[1]) < leaves.shape[1], 1, leaves.shape[1] + 1)
-    is_new, chosen = np.ones(traits.shape, bool), []
-    while len(chosen) < count and is_new.any():
+    is_new, is_unused, chosen = np.zeros(traits.shape, bool), np.ones(len(rows), bool), []
+    for _ in range(min(count, len(rows))):
+        if not is_new.any():  # all has been shown: show it again, by other rows
+            is_new[is_unused] = True
         chosen.append(best := int((is_new @ worth).argmax()))
         is_new &= traits != traits[best]
-        is_new[best] = False
+        is_new[best] = is_unused[best] = False
     return chosen
 
 

@@ -44,23 +44,31 @@ def breed(rows: Array, loss: Callable[[Array], Array], generations: int, size: i
 
     best, losses = given, loss(rows)
     for _ in range(generations):
-        # Parents of unlike loss, or one lineage would soon crowd out the rest.
-        unlike = np.unique(losses, return_index=True)[1][:_PARENTS]
-        brood = _vary(best[rng.choice(unlike, size)], given, rng)
-        best, losses = np.vstack([best, brood]), np.append(losses, loss(values(brood)))
-        kept = np.union1d(np.argsort(losses, kind="stable")[:size], unlike)
+        mothers, mates = best[rng.choice(_unlike(losses), (2, size))]
+        strangers = given[rng.integers(0, len(given), size)]
+        brood = _vary(mothers, mates, strangers, len(given), rng)
+        # The young come first, so that they replace elders who do no better.
+        best, losses = np.vstack([brood, best]), np.append(loss(values(brood)), losses)
+        kept = np.union1d(np.argsort(losses, kind="stable")[:size], _unlike(losses))
         best, losses = best[kept], losses[kept]
     bred = values(best[np.argsort(losses, kind="stable")])
     as_bytes = np.ascontiguousarray(bred).view(f"V{bred[0].nbytes}")
     return bred[np.sort(np.unique(as_bytes, return_index=True)[1])]
 
 
-def _vary(mothers: Array, given: Array, rng: np.random.Generator) -> Array:
-    """Ranks within columns. A third take some from a given row; the rest move a few a little."""
+def _unlike(losses: Array) -> Array:
+    """The best parents, one for each loss, or one lineage would soon crowd out the rest."""
+    return np.unique(losses, return_index=True)[1][:_PARENTS]
+
+
+def _vary(
+    mothers: Array, mates: Array, strangers: Array, rungs: int, rng: np.random.Generator
+) -> Array:
+    """Ranks within columns: half crossed with a mate's, then a few swapped or moved a little."""
     count, width = mothers.shape
-    is_crossed = rng.random((count, 1)) < 1 / 3
-    share = 2 / (width + 1) + is_crossed * rng.random((count, 1)) ** 2 / 2
-    steps = rng.normal(size=mothers.shape) * len(given) ** rng.uniform(0.2, 0.8, (count, 1))
-    moved = np.clip(mothers + np.rint(steps).astype(int), 0, len(given) - 1)
-    changed = np.where(is_crossed, given[rng.integers(0, len(given), count)], moved)
-    return np.where(rng.random(mothers.shape) < share, changed, mothers)
+    brood = np.where(rng.random((count, width)) < rng.choice([0, 0.5], (count, 1)), mates, mothers)
+    steps = rng.normal(size=(count, width)) * rungs ** rng.uniform(0.2, 0.8, (count, 1))
+    moved = np.clip(brood + np.rint(steps).astype(int), 0, rungs - 1)
+    changed = np.where(rng.random((count, 1)) < 0.5, strangers, moved)
+    share = 2 / (width + 1) + rng.random((count, 1)) ** 4 / 2
+    return np.where(rng.random((count, width)) < share, changed, brood)
