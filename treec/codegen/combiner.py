@@ -17,7 +17,8 @@ from treec.reference.scores import first_sums
 @dataclass(frozen=True)
 class OutputPlan:
     first_score: int
-    width: int
+    width: int  # without the score of abstentions
+    abstains: bool
     first_linked: int  # where its linked scores go, among the probabilities or values
     is_margin: bool
     cutoff: str
@@ -87,7 +88,7 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
         divisor=_factor(combine.divisor, dtype),
         scale=_factor(combine.scale, dtype),
         last_base=table(combine.base, dtype) if combine.base_last else None,
-        spreads_nan=context.interface.can_decline and model.score_count > 1,
+        spreads_nan=model.can_decline and model.score_count > 1,
         outputs=plan_outputs(model, dtype),
         links=frozenset(output.link for output in model.outputs if is_linked),
         suffix="f" if dtype == np.float32 else "",
@@ -100,7 +101,8 @@ def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:
         plans.append(
             OutputPlan(
                 first_score=first_score,
-                width=output.width,
+                width=output.width - output.abstains,
+                abstains=output.abstains,
                 first_linked=first_linked + output.is_binary_margin,
                 is_margin=output.is_binary_margin,
                 cutoff=number(round_down(output.cutoff, dtype), dtype),
