@@ -1,0 +1,85 @@
+"""The `batch` back end: a bit-sliced kernel for blocks of rows, and a walker for one row.
+
+A block is 512 rows, and a set of its rows is 512 bits. For each block the C
+1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
+2. combines those sets into the number of the exit that each row takes from a tree (`crowns`);
+3. in a large tree, walks on from there (`walker`);
+4. looks up the leaves' values and adds them, tree after tree (`trees`).
+
+All of it is driven by tables, so the code does not grow with the model.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treec.codegen.batch.crowns import MAX_EXITS, find_crowns
+from treec.codegen.batch.sets import Sets, plan_sets
+from treec.codegen.batch.trees import RUN_TREES, Trees, number_places, plan_trees
+from treec.codegen.batch.walker import Walker, plan_walker
+from treec.codegen.combiner import Combiner, plan_combiner
+from treec.codegen.context import Context, Plan
+from treec.codegen.literals import Table, c_type, narrowest_type, table
+
+BLOCK_ROWS = 512
+_SET_BYTES = BLOCK_ROWS // 8
+
+
+@dataclass(frozen=True)
+class Block:
+    rows: int
+    run_trees: int
+    real_type: str  # holds every value and cut exactly
+    leaf_count: int
+    column_count: int
+    positions: Table  # per column
+    few_rows: int  # fewer are faster one by one
+    keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
+    workspace_size: int
+
+
+def plan(context: Context) -> Plan:
+    graph = context.graph
+    real = np.result_type(context.row.dtype, np.float32)
+    crowns = find_crowns(graph)
+    numbering = number_places(graph, crowns)
+    leaf_count = len(numbering.leaf_order)
+    combiner = plan_combiner(context, graph.leaves.take(numbering.leaf_order))
+    combiner = replace(combiner, leaf_type=c_type(narrowest_type(0, leaf_count + graph.node_count)))
+    crown_nodes = np.array([node for crown in crowns for node in crown.nodes], np.int64)
+    sets, node_sets = plan_sets(graph, crown_nodes, real)
+    trees = plan_trees(graph, crowns, numbering, node_sets)
+    walker = plan_walker(graph, numbering.places, real)
+    block = Block(
+        rows=BLOCK_ROWS,
+        run_trees=RUN_TREES,
+        real_type=c_type(real),
+        leaf_count=leaf_count,
+        column_count=max(1, len(graph.columns)),
+        positions=table([column.position for column in graph.columns]),
+        few_rows=8,
+        keeps_leaves=_keeps_leaves(combiner),
+        workspace_size=_workspace_size(context, combiner, sets, trees, walker, real),
+    )
+    return Plan(
+        "c/batch/model.c.j2",
+        {"combiner": combiner, "block": block, "sets": sets, "trees": trees, "walker": walker},
+        summary="bit-sliced batches",
+        header_template="c/batch/model.h.j2",
+        flags=("-O2", "-march=native"),
+    )
+
+
+def _keeps_leaves(combiner: Combiner) -> bool:
+    return bool(combiner.linear or combiner.median_weights or combiner.classes)
+
+
+def _workspace_size(
+    context: Context, combiner: Combiner, sets: Sets, trees: Trees, walker: Walker, real: np.dtype
+) -> int:
+    """At least the size of the C's `workspace`, with room to align it. The C checks this."""
+    api, columns = context.interface, max(1, len(context.graph.columns))
+    row = RUN_TREES + 4  # exits, and one tree's leaves
+    row += 4 * api.tree_count if _keeps_leaves(combiner) else 8 * api.score_count
+    row += real.itemsize * (columns + (walker.key_count if trees.exits else 0))
+    return BLOCK_ROWS * row + _SET_BYTES * (sets.count + MAX_EXITS + 2 * columns + 2)
