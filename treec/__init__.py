@@ -21,6 +21,7 @@ _EXPORTS = {
     "C45Classifier": "treec.estimators.c45",
     "PCAImportanceSelector": "treec.estimators.pca_importance",
     "VarimaxSelector": "treec.estimators.varimax",
+    "TableCleaner": "treec.estimators.cleaning",
     "DirtyCategoryEncoder": "treec.estimators.dirty_categories",
 }
 __all__ = ["TreecError", *_EXPORTS]

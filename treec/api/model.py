@@ -5,6 +5,7 @@ from typing import Any
 
 from treec import importers, ir
 from treec.codegen.sources import describe_model
+from treec.errors import OptionError
 from treec.files import PathLike, replacing
 from treec.ir.file import dumps
 from treec.reference import answer, answers
@@ -85,6 +86,8 @@ def load(
     model takes as missing, which its files do not record.
     """
     if isinstance(source, Model):
+        if all_rounds or missing is not None:
+            raise OptionError("this model is already loaded; give the options with its source")
         return source
     options: dict[str, Any] = {
         "trust_pickle": trust_pickle,

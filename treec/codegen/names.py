@@ -26,6 +26,8 @@ _STANDARD = re.compile(
 
 def stem(text: object) -> str:
     """The readable ASCII core of an identifier; empty if the text has none."""
+    if isinstance(text, float) and text.is_integer() and abs(text) < 1e15:
+        text = int(text)
     words = _SYMBOL.sub(lambda found: f" {_SYMBOLS[found[0]]} ", anyascii(str(text)))
     words = re.sub(r"^\s*-(?=[\d.])", "minus ", words)
     return re.sub(r"[^A-Za-z0-9]+", "_", words).strip("_")[:MAX_STEM].rstrip("_")

@@ -165,9 +165,9 @@ class Model(Record, frozen=True, kw_only=True):
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""
-        _limit(len(self.trees), MAX_TREES, "trees")
-        _limit(self.node_count, MAX_NODES, "nodes")
-        _limit(self.score_count, MAX_SCORES, "scores")
+        demand_limit(len(self.trees), MAX_TREES, "trees")
+        demand_limit(self.node_count, MAX_NODES, "nodes")
+        demand_limit(self.score_count, MAX_SCORES, "scores")
         feature_count = self._check_features()
         self._check_scores()
         for tree in self.trees:
@@ -192,7 +192,7 @@ class Model(Record, frozen=True, kw_only=True):
             demand((step.features >= 0) & (step.features < count), "a step's feature is unknown")
             step.check()
             count += step.width
-        _limit(count, MAX_FEATURES, "features")
+        demand_limit(count, MAX_FEATURES, "features")
         return count
 
     def _check_scores(self) -> None:
@@ -217,6 +217,9 @@ class Model(Record, frozen=True, kw_only=True):
             demand(self.score_count == 1 and weight_count > 0, "a median needs one score")
 
 
-def _limit(count: int, most: int, what: str) -> None:
+def demand_limit(count: int, most: int, what: str) -> None:
     if count > most:
         raise ModelError(f"the model has {count:,} {what}; treec's limit is {most:,}")
+
+
+_limit = demand_limit

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from treec.ir import Array, Model
+from treec.ir.arrays import offsets
 from treec.reference import Answers
 
 
@@ -44,9 +45,10 @@ def differing(
     for kind, allowance in allowances.items():
         ours, theirs = getattr(actual, kind), getattr(expected, kind)
         if ours is not None and theirs is not None:
-            found[kind] = ~_agree(ours, theirs.reshape(ours.shape), allowance).all(axis=1)
-    if allowed.ties and "predictions" in found:
-        found["predictions"] &= ~_tied(model, actual, expected)
+            agree = _agree(ours, theirs.reshape(ours.shape), allowance)
+            if allowed.ties and kind == "predictions":
+                agree |= _tied(model, actual, expected)
+            found[kind] = ~agree.all(axis=1)
     return found
 
 
@@ -61,15 +63,17 @@ def _agree(ours: Array, theirs: Array, allowance: float) -> Array:
 
 
 def _tied(model: Model, library: Answers, reference: Answers) -> Array:
-    """Rows where a library chose among several classes by probabilities that rounding had tied."""
+    """Where a library chose among several classes by probabilities that rounding had tied."""
     assert library.predictions is not None and reference.predictions is not None
-    output, shares = model.outputs[0], library.probabilities
-    if shares is None or len(model.outputs) > 1 or output.width < 2 or output.link == "identity":
-        return np.zeros(len(library.predictions), bool)
+    if library.probabilities is None:
+        return np.zeros(reference.predictions.shape, bool)
+    first = offsets([len(output.labels) for output in model.outputs])[:-1]
     theirs, ours = (
-        np.take_along_axis(shares, p, 1) for p in (library.predictions, reference.predictions)
+        np.take_along_axis(library.probabilities, first + chosen.reshape(-1, len(first)), 1)
+        for chosen in (library.predictions, reference.predictions)
     )
-    return np.asarray(np.abs(theirs - ours) <= 2 * np.spacing(theirs))[:, 0]
+    may_tie = [output.width > 1 and output.link != "identity" for output in model.outputs]
+    return np.asarray((np.abs(theirs - ours) <= 2 * np.spacing(theirs)) & may_tie)
 
 
 @np.errstate(over="ignore")

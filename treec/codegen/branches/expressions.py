@@ -94,9 +94,8 @@ class Expressions:
         """`x <= 2.9999998f` reads better as `x < 3.0f`, and means the same."""
         x, plain = self.value(feature), self.literal(cut)
         following = self.literal(self._next(feature, cut))
-        if (feature, cut) in self._two_sided:
-            # gcc 12 rewrites `x > c || (x <= c && y)` as `x > c || y`, which is wrong for NaN.
-            return f"{x} >= {following}" if operator == ">" else f"{x} <= {plain}"
+        if operator == "<=" and (feature, cut) in self._two_sided:
+            return self._call("at_most", x, plain)
         if member := self._member(feature, cut):
             return f"{x} {operator} ({self._prefix}_feature){member}"
         if self._dtype.kind == "f" and len(following) < len(plain) - 2 and "INF" not in following:

@@ -61,12 +61,17 @@ def lay_out(tree: Tree, expressions: Expressions) -> list[Function]:
 
 
 def _wrap(terms: list[str]) -> tuple[str, ...]:
-    if len(terms) == 1:
+    """Break a condition at its `||`s, indenting each line by the brackets that are open."""
+    if len(terms) == 1 and len(terms[0]) < MAX_CONDITION_WIDTH:
         return (terms[0],)
+    whole = " || ".join(map(bracket, terms)) if len(terms) > 1 else terms[0]
     lines: list[str] = []
-    for term in map(bracket, terms):
-        if lines and len(lines[-1]) + len(term) < MAX_CONDITION_WIDTH:
-            lines[-1] += f" || {term}"
+    depth = 0
+    for piece in whole.split(" || "):
+        opened = piece.count("(") - piece.count(")")
+        if lines and opened == 0 and len(lines[-1]) + len(piece) < MAX_CONDITION_WIDTH:
+            lines[-1] += f" || {piece}"
         else:
-            lines.append(term)
+            lines.append("  " * depth + piece)
+        depth += opened
     return tuple(lines)
