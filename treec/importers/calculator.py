@@ -9,9 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from treec.errors import ModelError
 from treec.ir import Array, FloatType, StepList, Tree
-from treec.ir.model import MAX_FEATURES
+from treec.ir.model import demand_limit
 from treec.ir.steps import (
     Affine,
     Arithmetic,
@@ -25,6 +24,8 @@ from treec.ir.steps import (
     Truncate,
 )
 from treec.reference.steps import apply_step
+
+MAX_STEPS = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,8 +155,7 @@ class Calculator:
         sources = [self.feature(operand).number for operand in operands]
         key = (kind, *sources, repr(fields))
         if key not in self._numbers:
-            if len(self._steps) >= MAX_FEATURES:
-                raise ModelError(f"the model has more than treec's limit of {MAX_FEATURES:,} steps")
+            demand_limit(len(self._steps) + 1, MAX_STEPS, "computed columns")
             self._numbers[key] = self._slot_count + len(self._steps)
             self._steps.append(kind(np.array(sources, np.int32), **fields))
         return Feature(self._numbers[key], result)

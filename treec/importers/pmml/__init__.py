@@ -91,6 +91,6 @@ def _provenance(root: Element, model: Element) -> Provenance:
         "PMML",
         root.get("version", ""),
         one_line(model.get("algorithmName", model.tag)),
-        {"written by": name} if name else {},
+        {"written by": one_line(name)} if name else {},
         (note,) if computed else (),
     )

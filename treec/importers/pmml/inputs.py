@@ -45,11 +45,11 @@ class InputField:
         invalid = self._listed("invalid")
         valid = self._listed("valid") if self._optype != "continuous" else []
         if self.value.data_type == "boolean":
-            return None
+            valid = [0.0, 1.0]
         if valid and self.value.vocabulary:
             return Test(feature, (max(valid),), (TRUE, FALSE), TRUE)
         if valid:
-            return Test(feature, valid, (TRUE,) * len(valid) + (FALSE,), TRUE, True)
+            return Test(feature, tuple(valid), (TRUE,) * len(valid) + (FALSE,), TRUE, True)
         intervals = [] if self.value.vocabulary else self._field.findall("Interval")
         ranges = sorted(interval_bounds(interval, self.value) for interval in intervals)
         return _within(feature, ranges or [(-math.inf, math.inf)], invalid)

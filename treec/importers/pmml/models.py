@@ -1,6 +1,7 @@
 """Model elements: trees, the ensembles and chains made of them, and their Targets and Outputs."""
 
 import math
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 import msgspec
@@ -8,8 +9,8 @@ import numpy as np
 
 from treec.errors import TreecError
 from treec.importers.pmml.document import child, contents, deeper, unsupported
+from treec.importers.pmml.endings import read_regression, read_threshold
 from treec.importers.pmml.nodes import Classes, classifies
-from treec.importers.pmml.regression import read_regression
 from treec.importers.pmml.results import Result, regression
 from treec.importers.pmml.scope import Scope, Term
 from treec.importers.pmml.sums import Sum, add
@@ -33,7 +34,7 @@ def read_model(model: Element, scope: Scope, outer: Purpose, depth: int = 0) -> 
     purpose = _purpose(model, scope, outer)
     match model.tag:
         case "TreeModel":
-            result = _tree(model, scope, purpose)
+            result = read_threshold(model, scope, purpose.classes) or _tree(model, scope, purpose)
         case "MiningModel":
             result = _segmentation(child(model, "Segmentation"), scope, purpose, deeper(depth))
         case "RegressionModel" if depth > 0:
@@ -156,11 +157,10 @@ def _chain(
     models: list[Element], scope: Scope, purpose: Purpose, depth: int, keeps_all: bool
 ) -> Result:
     """Each model's output fields are in scope for those after it."""
-    alone = len(models) == 1
+    wanted = replace(purpose, classes=None) if keeps_all else purpose
     results = []
     for model in models:
         inner = scope.within(model)
-        wanted = purpose if alone else Purpose(None if keeps_all else purpose.classes, "summed")
         results.append(read_model(model, inner, wanted, depth))
         for field in model.findall("Output/OutputField"):
             name = field.attrib["name"]

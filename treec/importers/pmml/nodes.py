@@ -6,15 +6,15 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from treec.errors import ModelError
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.inputs import declared
 from treec.importers.pmml.values import parse_label
 from treec.ir import Array, Label, Statistics
 from treec.ir.arrays import demand
 from treec.ir.build import take_statistics
+from treec.ir.model import demand_limit
 
-MAX_VALUES = 100_000_000  # nodes times classes, in one tree
+MAX_VALUES = 50_000_000  # nodes times classes
 
 _EMBEDDED_MODELS = ("Regression", "DecisionTree")
 _CLASS_ATTRIBUTES = {
@@ -40,7 +40,12 @@ class Classes:
         labels = [parse_label(text, self._data_type) for text in dict.fromkeys(texts)]
         self.labels: tuple[Label, ...] = tuple(dict.fromkeys(labels))
         self._places = {label: place for place, label in enumerate(self.labels)}
+        self._value_count = 0
         demand(len(self.labels) > 0, "a classifier has no classes")
+
+    def make_room(self, node_count: int) -> None:
+        self._value_count += node_count * len(self.labels)
+        demand_limit(self._value_count, MAX_VALUES, "class shares in its nodes")
 
     def number(self, text: str) -> int:
         return self._places[parse_label(text, self._data_type)]
@@ -78,6 +83,8 @@ def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) 
         named = np.zeros(len(nodes), np.int64)
         return Contents(values, has_score, named, rows, _figures(nodes, rows, None))
     counts, probabilities, confidences = _distributions(nodes, classes)
+    if (counts == counts[:, :1]).all() and np.ptp(probabilities) > 0:
+        counts = (counts * probabilities).round(6)  # Statistica gives each class the node's count
     totals = counts.sum(1)
     shares = np.where(np.isnan(probabilities), counts / totals[:, None], probabilities)
     if strategy == "weightedConfidence":
@@ -94,8 +101,7 @@ def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) 
 
 def _distributions(nodes: list[Element], classes: Classes) -> Array:
     """Tables of counts, probabilities and confidences; NaN for a node that gives none."""
-    if len(nodes) * len(classes.labels) > MAX_VALUES:
-        raise ModelError(f"a tree's nodes times its classes pass treec's limit of {MAX_VALUES:,}")
+    classes.make_room(len(nodes))
     tables = np.full((3, len(nodes), len(classes.labels)), np.nan)
     listed = [
         (n, part) for n, node in enumerate(nodes) for part in node.findall("ScoreDistribution")

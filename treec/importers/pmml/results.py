@@ -9,6 +9,7 @@ from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.sums import Sum
 from treec.ir import Combine, FloatType, Output, Tree
 from treec.ir.arrays import demand
+from treec.ir.model import MAX_NODES, demand_limit
 
 
 class Result(NamedTuple):
@@ -38,9 +39,12 @@ def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine
     trees: list[Tree] = []
     weights: list[float] = []
     base: list[float] = []
+    node_count = 0
     for total in result.sums:
         own = 1.0 if len(factors) == 1 else total.scale / total.divisor
         weighted = total.trees()
+        node_count += sum(tree.node_count for tree, _ in weighted)
+        demand_limit(node_count, MAX_NODES, "nodes")
         for tree, weight in weighted:
             if result.method != "sum":
                 weights.append(weight)

@@ -14,8 +14,9 @@ from treec.importers.pmml.predicates import Field
 from treec.importers.pmml.sums import Sum
 from treec.importers.pmml.values import Value, blank, convert, is_number
 from treec.ir import Test
+from treec.ir.model import demand_limit
 
-MAX_FUNCTION_CALLS = 20_000
+MAX_CALLED_ELEMENTS = 100_000  # in the bodies of a file's own functions, over all their calls
 
 Term = Value | Sum
 
@@ -30,7 +31,7 @@ class Shared:
     inputs: dict[str, InputField] = field(default_factory=dict)
     slots: list[InputField] = field(default_factory=list)
     checked: frozenset[int] = frozenset()  # features that some tree's root checks for all
-    calls: int = 0
+    called_elements: int = 0
 
     def checks(self, feature: Feature) -> tuple[Test, ...]:
         fields = [self.slots[slot] for slot in self.calculator.slots_behind(feature)]
@@ -91,8 +92,10 @@ class Scope:
                 "export it again"
             )
         term, use = self._parent.find(name, depth), self._uses.get(name)
-        if use is None or isinstance(term, Sum):
+        if use is None:
             return term
+        if isinstance(term, Sum):
+            return self._filled(term, use.get("missingValueReplacement"))
         source = self.shared.inputs.get(name) if "invalidValueTreatment" in use.attrib else None
         return treat(self.shared.calculator, term, use, source.validity if source else None)
 
@@ -147,12 +150,8 @@ class Scope:
         return result
 
     def _call(self, function: Element, arguments: list[Term], depth: int) -> Term:
-        self.shared.calls += 1
-        if self.shared.calls > MAX_FUNCTION_CALLS:
-            raise ModelError(
-                f"the PMML file calls its own functions more than {MAX_FUNCTION_CALLS:,} times, "
-                "which is treec's limit; simplify its derived fields"
-            )
+        self.shared.called_elements += sum(1 for _ in function.iter())
+        demand_limit(self.shared.called_elements, MAX_CALLED_ELEMENTS, "elements in function calls")
         body = Scope(self.shared)
         for parameter, term in zip(function.findall("ParameterField"), arguments, strict=True):
             if isinstance(term, Value):

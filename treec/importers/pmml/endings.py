@@ -1,4 +1,4 @@
-"""The RegressionModel that ends a boosted chain, and turns its sums into an answer."""
+"""The last model of a boosted chain, which turns its sums into an answer."""
 
 from xml.etree.ElementTree import Element
 
@@ -7,6 +7,7 @@ from treec.importers.pmml.nodes import Classes
 from treec.importers.pmml.results import Result, regression
 from treec.importers.pmml.scope import Scope, as_sum
 from treec.importers.pmml.sums import Sum, add
+from treec.importers.pmml.trees import predicate_of
 from treec.ir import Output
 from treec.ir.arrays import demand
 
@@ -33,6 +34,23 @@ def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Re
     return Result(ordered, [Output(labels=classes.labels, width=len(totals), link=link)])
 
 
+def read_threshold(model: Element, scope: Scope, classes: Classes | None) -> Result | None:
+    """A TreeModel that only picks one of two classes by a sum, as CatBoost writes; else None."""
+    leaves = model.findall("Node/Node")
+    if classes is None or len(classes.labels) != 2 or len(leaves) != 2:
+        return None
+    test, otherwise = map(predicate_of, leaves)
+    if test.get("operator") != "greaterThan" or otherwise.tag != "True":
+        return None
+    total = scope.find(test.attrib["field"])
+    if not isinstance(total, Sum) or model.find("Node/Node/Node") is not None:
+        return None
+    above, below = (classes.labels[classes.number(leaf.attrib["score"])] for leaf in leaves)
+    cutoff = float(test.attrib["value"])
+    output = Output(labels=(below, above), cutoff=cutoff, has_probabilities=False)
+    return Result([total.linear()], [output])
+
+
 def _total(table: Element, scope: Scope) -> Sum:
     parts = []
     for predictor in contents(table):
@@ -51,6 +69,8 @@ def _binary(totals: list[Sum], method: str, flipped: bool, classes: Classes) -> 
     first, second = totals
     if method == "softmax" and not (first.terms and second.terms):
         first = add([(first, 1.0), (second, -1.0)]).linked("sigmoid")
+    elif not first.terms:
+        return None
     elif method == "logit":
         first = first.linked("sigmoid")
     elif method != "none":
