@@ -14,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    FunctionTransformer,
     KBinsDiscretizer,
     MaxAbsScaler,
     MinMaxScaler,
@@ -372,6 +373,8 @@ def numeric_pipeline(dice):
         bins = KBinsDiscretizer(4, encode=dice.pick("ordinal", "onehot-dense"))
         selector = dice.pick(VarianceThreshold(), SelectKBest(f_regression, k=2))
         steps.append(dice.pick(_scaler(dice), _scaler(dice), bins, selector))
+    if dice.chance(0.25):
+        steps += [FunctionTransformer(np.abs), FunctionTransformer(dice.pick(np.log1p, np.sqrt))]
     pipeline = make_pipeline(*steps, _final(dice))
     return pipeline.fit(X, dice.target(X, codes=True, positive=True)), X
 

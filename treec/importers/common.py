@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treec.errors import ModelError, TreecError, UnsupportedError
 from treec.ir import Array, Input, Label, StepList, Tree
-from treec.ir.arrays import demand
+from treec.ir.arrays import demand, offsets, owners
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import Replace, Step
 
@@ -99,15 +100,29 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
 
     Only pictures and comments show it.
     """
-    for tree in trees:
-        assert tree.statistics is not None
-        known = tree.statistics.rows if tree.statistics.cover is None else tree.statistics.cover
-        assert known is not None
-        is_leaf, parents = tree.is_leaf, tree.parent.tolist()
-        weights = np.where(is_leaf, np.fmin(np.fmax(known, 1e-30), 1e30), 0.0)
-        totals = [weights.tolist(), *(tree.values.T * weights).tolist()]
-        for total in totals:
-            for node in range(len(parents) - 1, 0, -1):
-                total[parents[node]] += total[node]
-        sums = np.array(totals)[:, ~is_leaf]
-        tree.values[~is_leaf] = (sums[1:] / sums[0]).T
+    if not trees:
+        return
+    first = offsets([tree.node_count for tree in trees])
+    parents = np.concatenate([tree.parent for tree in trees])
+    children = np.flatnonzero(parents >= 0)[::-1]
+    parents = (parents + first[owners(first)])[children]
+    is_leaf = np.bincount(parents, minlength=first[-1]) == 0
+    weights = np.concatenate([_node_weights(tree) for tree in trees])
+    weights = np.where(is_leaf, np.fmin(np.fmax(weights, 1e-30), 1e30), 0.0)
+    values = np.concatenate([tree.values for tree in trees])
+    totals = [weights.tolist(), *(values.T * weights).tolist()]
+    upward = children.tolist(), parents.tolist()
+    for total in totals:
+        for child, parent in zip(*upward, strict=True):
+            total[parent] += total[child]
+    sums = np.array(totals)[:, ~is_leaf]
+    values[~is_leaf] = (sums[1:] / sums[0]).T
+    for tree, (start, end) in zip(trees, pairwise(first.tolist()), strict=True):
+        tree.values[:] = values[start:end]
+
+
+def _node_weights(tree: Tree) -> Array:
+    assert tree.statistics is not None
+    weights = tree.statistics.rows if tree.statistics.cover is None else tree.statistics.cover
+    assert weights is not None
+    return weights

@@ -7,7 +7,8 @@ from treec.errors import UnsupportedError
 from treec.importers.common import Options, refusing_damage
 from treec.ir import Model
 
-_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost", "onnx"}
+TAKE_OPTIONS = {"sklearn", "xgboost", "lightgbm"}
+_LIBRARIES = {*TAKE_OPTIONS, "catboost", "onnx"}
 _ANSWERING_METHODS = {"predict", "predict_proba", "decision_function", "score_samples", "transform"}
 
 
@@ -21,14 +22,11 @@ def convert(source: Any, options: Options) -> Model:
         model = source.to_ir()
         return model
     library, name = library_class(source)
-    if (library, name) == ("onnx", "ModelProto"):
-        model = importlib.import_module("treec.importers.onnx").read(source.SerializeToString())
-        return model
-    if not library:
+    if not library or (library == "onnx" and name != "ModelProto"):
         raise unsupported_model(source)
     importer = importlib.import_module(f"treec.importers.{library}")
     with refusing_damage(f"the {type(source).__name__}"):
-        model = importer.convert(*([source] if library == "catboost" else [source, options]))
+        model = importer.convert(*([source, options] if library in TAKE_OPTIONS else [source]))
     return model
 
 

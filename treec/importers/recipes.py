@@ -16,4 +16,4 @@ class Recipe(NamedTuple):
     place: int  # among the transformer's input columns
     categories: tuple[Label, ...] = ()  # read the column as codes of these, and hand on labels
     encoder: TextEncoder | None = None  # read it as text, and hand on the encoder's slots
-    steps: tuple[UnaryStep, ...] = ()  # applied in turn; each is written for feature 0
+    steps: tuple[UnaryStep, ...] = ()  # applied in turn, in float64; each is written for feature 0

@@ -35,9 +35,10 @@ def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: boo
     score_count = int(header["num_tree_per_iteration"])
     demand(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
     rounds, spare = divmod(len(document.trees), score_count)
+    demand(rounds > 0, "it has no trees")
     demand(not spare, "its last round lacks some trees")
     averages, objective = "average_output" in header, header.get("objective", "custom")
-    divisor = max(rounds, 1) if averages else 1
+    divisor = rounds if averages else 1
     outputs = objectives.outputs(objective, score_count, divisor, labels)
     inputs, named = read_inputs(document)
     steps = StepList(len(inputs))

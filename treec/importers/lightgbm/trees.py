@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from treec.importers.common import derive, replacing
 from treec.importers.lightgbm.text import Section
-from treec.ir import Array, Input, Linear, Statistics, StepList, Tree, binary_tree
+from treec.ir import Array, Input, Linear, Statistics, StepList, Tree
 from treec.ir.arrays import demand, demand_offsets, offsets, owners
+from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Replace, Truncate
 
@@ -31,7 +33,7 @@ class _Nodes:
         demand(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
         self._leaf_counts = leaf_counts
         self.first = offsets(2 * leaf_counts - 1)
-        tree = owners(self.first)
+        self.tree = tree = owners(self.first)
         self.place = np.arange(len(tree)) - self.first[tree]
         self.split_count = leaf_counts[tree] - 1
         self.is_split = self.place < self.split_count
@@ -53,7 +55,8 @@ class _Nodes:
 
     def read_children(self, key: str) -> Array:
         child = self.read(key, np.int64)
-        demand(~self.is_split | (child < self.split_count), "a split leads out of its tree")
+        inside = (child < self.split_count) & (~child <= self.split_count)
+        demand(~self.is_split | inside, "a split leads out of its tree")
         return np.where(self.is_split, np.where(child < 0, self.split_count + ~child, child), -1)
 
     def _numbers(self, key: str, counts: Array, dtype: Any) -> Array:
@@ -95,26 +98,31 @@ def build_trees(
     # Leaves keep LightGBM's numbers, and the splits are numbered after them.
     ids = nodes.place + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count)
 
-    built, first = [], nodes.first.tolist()
-    for index, tree in enumerate(trees):
-        own = slice(first[index], first[index + 1])
-        built.append(
-            binary_tree(
-                left=left[own],
-                right=right[own],
-                feature=feature[own],
-                cut=cuts[own],
-                missing_left=missing_left[own],
-                values=values[own],
-                left_sets=_category_sets(tree, by_category[own], thresholds[own]),
-                first_score=index % score_count,
-                ids=ids[own],
-                linear=linears[index],
-                statistics=Statistics(rows=rows[own], criterion="Gain", statistic=gain[own]),
-            )
-        )
-        demand(built[-1].node_count == own.stop - own.start, "a tree has a node without a parent")
-    return tuple(built)
+    sets = {}
+    for index in np.unique(nodes.tree[by_category]).tolist():
+        start, end = nodes.first[index : index + 2].tolist()
+        own = start + np.flatnonzero(by_category[start:end])
+        sets.update(zip(own.tolist(), _category_sets(trees[index], thresholds[own]), strict=True))
+    # LightGBM numbers a split after its parent, so nodes keep the places that `linears` uses.
+    demand(~nodes.is_split | (np.minimum(left, right) > nodes.place), "a tree holds a cycle")
+    built = binary_trees(
+        np.diff(nodes.first),
+        [index % score_count for index in range(len(trees))],
+        left=left,
+        right=right,
+        feature=feature,
+        cut=cuts,
+        missing_left=missing_left,
+        values=values,
+        left_sets=sets,
+        ids=ids,
+        statistics=Statistics(rows=rows, criterion="Gain", statistic=gain),
+    )
+    demand(sum(tree.node_count for tree in built) == len(left), "a node has no parent")
+    return tuple(
+        structs.replace(tree, linear=linear) if linear else tree
+        for tree, linear in zip(built, linears, strict=True)
+    )
 
 
 def _numbers(text: str, dtype: Any) -> Array:
@@ -139,17 +147,14 @@ def _around_zero(thresholds: Array) -> Array:
     return np.where(np.abs(thresholds) <= ZERO, edge, thresholds)
 
 
-def _category_sets(tree: Section, by_category: Array, thresholds: Array) -> dict[int, Array]:
-    nodes = by_category.nonzero()[0]
-    if not len(nodes):
-        return {}
+def _category_sets(tree: Section, numbers: Array) -> list[Array]:
+    """The members of the bit sets with these numbers, which must be all of the tree's."""
     first, words = _numbers(tree["cat_boundaries"], np.int64), tree["cat_threshold"].split()
-    demand_offsets(first, len(nodes), words, "cat_boundaries")
-    numbers = thresholds[nodes]
-    demand(np.array_equal(np.sort(numbers), np.arange(len(nodes))), "a category set is unknown")
+    demand_offsets(first, len(numbers), words, "cat_boundaries")
+    demand(np.array_equal(np.sort(numbers), np.arange(len(numbers))), "a category set is unknown")
     bits = np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little")
-    sets = np.split(bits, 32 * first[1:-1])
-    return {n: sets[int(k)].nonzero()[0] for n, k in zip(nodes.tolist(), numbers, strict=True)}
+    ends = (32 * first).tolist()
+    return [bits[ends[k] : ends[k + 1]].nonzero()[0] for k in map(int, numbers)]
 
 
 def _linear_leaves(

@@ -9,7 +9,7 @@ from sklearn.ensemble._iforest import _average_path_length
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, fill_inner_values
 from treec.importers.live import library_class
-from treec.importers.sklearn.trees import convert_tree, float32_model, tree_members
+from treec.importers.sklearn.trees import Member, convert_trees, float32_model, tree_members
 from treec.ir import Array, Combine, Link, Model, Output
 from treec.ir.floats import just_below, last_where
 
@@ -31,11 +31,12 @@ def convert_gradient_boosting(booster: Any) -> Model:
             'starting score depends on the row; fit it with init=None or "zero"'
         )
     base = booster._raw_predict_init(np.zeros((1, booster.n_features_in_), np.float32))[0]
-    trees = [
-        convert_tree(booster, tree, booster.learning_rate * tree.tree_.value[:, 0], first_score=k)
+    members = [
+        Member(tree, booster.learning_rate * tree.tree_.value[:, 0], first_score=score)
         for stage in booster.estimators_
-        for k, tree in enumerate(stage)
+        for score, tree in enumerate(stage)
     ]
+    trees = convert_trees(booster, members)
     fill_inner_values(trees)
     output = loss_output(booster, cutoff=float(just_below(0.0)))  # zero is the second class
     return float32_model(booster, trees, Combine(tuple(base.tolist())), [output])
@@ -59,13 +60,14 @@ def loss_output(booster: Any, cutoff: float) -> Output:
 def convert_adaboost_classifier(booster: Any) -> Model:
     labels = as_labels(booster.classes_)
     others = len(labels) - 1
-    trees = []
-    for member, weight in zip(tree_members(booster), booster.estimator_weights_, strict=False):
-        shares = member.tree_.value[:, 0]
-        chosen = np.searchsorted(booster.classes_, member.classes_)[shares.argmax(axis=1)]
+    members = []
+    for tree, weight in zip(tree_members(booster), booster.estimator_weights_, strict=False):
+        shares = tree.tree_.value[:, 0]
+        chosen = np.searchsorted(booster.classes_, tree.classes_)[shares.argmax(axis=1)]
         is_chosen = chosen[:, None] == np.arange(len(labels))
         votes = np.where(is_chosen, weight, -1 / others * weight) if others else 0.0 * shares
-        trees.append(convert_tree(booster, member, votes[:, 1:] if others == 1 else votes))
+        members.append(Member(tree, votes[:, 1:] if others == 1 else votes))
+    trees = convert_trees(booster, members)
     total = float(booster.estimator_weights_.sum())
     if others == 1:  # the two classes' sums are opposite, and the score is their difference
         combine, output = (
@@ -79,7 +81,8 @@ def convert_adaboost_classifier(booster: Any) -> Model:
 
 
 def convert_adaboost_regressor(booster: Any) -> Model:
-    trees = [convert_tree(booster, tree, tree.tree_.value[:, 0]) for tree in tree_members(booster)]
+    members = [Member(tree, tree.tree_.value[:, 0]) for tree in tree_members(booster)]
+    trees = convert_trees(booster, members)
     weights = tuple(booster.estimator_weights_[: len(trees)].tolist())
     combine = Combine((0.0,), method="median", weights=weights)
     return float32_model(booster, trees, combine, [Output()])
@@ -88,12 +91,13 @@ def convert_adaboost_regressor(booster: Any) -> Model:
 def convert_isolation_forest(forest: Any) -> Model:
     """The raw score is log2 of the anomaly score, which is the probability of class -1."""
     subsampled = forest._max_features != forest.n_features_in_
-    trees = []
-    for index, member in enumerate(forest.estimators_):
+    members = []
+    for index, tree in enumerate(forest.estimators_):
         depths = forest._decision_path_lengths[index]
         lengths = depths + forest._average_path_length_per_tree[index] - 1.0
         columns = forest.estimators_features_[index] if subsampled else None
-        trees.append(convert_tree(forest, member, lengths, columns))
+        members.append(Member(tree, lengths, columns))
+    trees = convert_trees(forest, members)
     fill_inner_values(trees)
     usual = len(trees) * float(_average_path_length([forest._max_samples])[0])
     # Trees of one row have no depth, and scikit-learn then takes the ratio as one.

@@ -155,7 +155,7 @@ class Builder:
         by_feature = self._by_feature(column, {k: v for k, v in known.items() if k is not None})
         cuts = sorted(by_feature)
         values = [*(by_feature[cut] for cut in cuts), unseen, missing]
-        step = Lookup(np.array([column.feature]), np.array(cuts), np.array(values), True)
+        step = Lookup(np.array([column.feature]), np.array(cuts), np.array(values), True, keep_type)
         return int(self.steps.add(step)[0])
 
     def finish(

@@ -87,7 +87,7 @@ def discretize(builder: Builder, bins: Any, columns: Columns, sparse: bool) -> C
         inner, repeats = np.unique(edges[1:-1], return_counts=True)
         places = np.append(0, np.cumsum(repeats))
         values = np.append(places, places[-1])  # NaN sorts last
-        step = Lookup(np.array([column.feature]), just_below(inner), values, False)
+        step = Lookup(np.array([column.feature]), just_below(inner), values, False, True)
         binned = replace(column, feature=int(builder.steps.add(step)[0]))
         made += [binned] if bins.encode == "ordinal" else _spread(builder, binned, len(edges) - 1)
     return made

@@ -10,8 +10,9 @@ from treec.importers.sklearn.boosting import loss_output
 from treec.importers.sklearn.columns import are_numbers
 from treec.importers.sklearn.encoders import known_labels
 from treec.importers.sklearn.trees import provenance
-from treec.ir import Array, Combine, Model, Statistics, Tree, binary_tree
-from treec.ir.arrays import demand
+from treec.ir import Array, Combine, Model, Statistics, Tree
+from treec.ir.arrays import demand, offsets, owners
+from treec.ir.binary import binary_trees
 
 
 def convert_histogram_boosting(booster: Any) -> Model:
@@ -26,11 +27,7 @@ def convert_histogram_boosting(booster: Any) -> Model:
             named = () if are_numbers(labels) else labels
             inputs[slot] = structs.replace(inputs[slot], kind="nominal", categories=named)
             ranked.append(np.array(range(len(labels)) if named else labels, np.float64))
-    trees = [
-        _convert_tree(predictor, score, slots, ranked)
-        for stage in booster._predictors
-        for score, predictor in enumerate(stage)
-    ]
+    trees = _convert_trees(booster._predictors, slots, ranked)
     fill_inner_values(trees)
     return Model(
         inputs=tuple(inputs),
@@ -42,8 +39,10 @@ def convert_histogram_boosting(booster: Any) -> Model:
     )
 
 
-def _convert_tree(predictor: Any, score: int, slots: Array, ranked: list[Array]) -> Tree:
-    nodes = predictor.nodes
+def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -> list[Tree]:
+    predictors = [predictor for stage in stages for predictor in stage]
+    sizes = [len(predictor.nodes) for predictor in predictors]
+    nodes, tree = np.concatenate([p.nodes for p in predictors]), owners(offsets(sizes))
     is_split, columns = nodes["is_leaf"] == 0, nodes["feature_idx"]
     demand(columns >= 0, "a split's feature is unknown")
     by_category = is_split & (nodes["is_categorical"] != 0)
@@ -52,13 +51,15 @@ def _convert_tree(predictor: Any, score: int, slots: Array, ranked: list[Array])
     swapped = by_category & missing_left
     sets = {}
     for node in np.flatnonzero(by_category).tolist():
-        words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4")
+        words = predictors[tree[node]].raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4")
         values = ranked[columns[node]]
         goes_left = np.unpackbits(words.view(np.uint8), count=len(values), bitorder="little")
         sets[node] = values[goes_left != swapped[node]]
     left, right = nodes["left"].astype(np.int64), nodes["right"].astype(np.int64)
     gain = np.where(is_split, nodes["gain"], np.nan)
-    return binary_tree(
+    return binary_trees(
+        sizes,
+        [score for stage in stages for score in range(len(stage))],
         left=np.where(is_split, np.where(swapped, right, left), -1),
         right=np.where(swapped, left, right),
         feature=slots[columns],
@@ -66,6 +67,5 @@ def _convert_tree(predictor: Any, score: int, slots: Array, ranked: list[Array])
         missing_left=missing_left & ~by_category,
         values=nodes["value"],
         left_sets=sets,
-        first_score=score,
         statistics=Statistics(rows=nodes["count"], criterion="Gain", statistic=gain),
     )

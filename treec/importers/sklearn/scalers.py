@@ -10,9 +10,11 @@ from sklearn.preprocessing import StandardScaler
 from treec.importers.common import replacing
 from treec.importers.sklearn.columns import Builder, Column
 from treec.ir import Array
-from treec.ir.steps import Affine, Arithmetic
+from treec.ir.steps import Affine, Arithmetic, Function
 
 Columns = Sequence[Column]
+
+_FUNCTIONS = ("abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p")
 
 
 def standard(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
@@ -38,6 +40,17 @@ def min_max(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Co
     columns = compute(builder, builder.operands(columns), "multiply", scaler.scale_)
     columns = compute(builder, columns, "add", scaler.min_)
     return _clip(builder, columns, *scaler.feature_range) if scaler.clip else columns
+
+
+def function_name(transformer: Any) -> Any:
+    """The numpy function that a FunctionTransformer applies, if it folds into thresholds."""
+    found = [name for name in _FUNCTIONS if transformer.func is getattr(np, name)]
+    return found[0] if found and not transformer.kw_args else None
+
+
+def function(builder: Builder, transformer: Any, columns: Columns, sparse: bool) -> Columns:
+    name = function_name(transformer)
+    return builder.apply(builder.operands(columns), lambda features: Function(features, name))
 
 
 def principal_components(builder: Builder, pca: Any, columns: Columns, sparse: bool) -> Columns:

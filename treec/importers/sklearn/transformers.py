@@ -37,6 +37,7 @@ _STEPS = {
     "PCA": _Kind(scalers.principal_components, lambda *_: False),
     "TruncatedSVD": _Kind(scalers.principal_components, lambda *_: False),
     "LinearDiscriminantAnalysis": _Kind(scalers.discriminants),
+    "FunctionTransformer": _Kind(scalers.function),
     "SimpleImputer": _Kind(encoders.impute),
     "MissingIndicator": _Kind(
         encoders.indicate, lambda step, sparse: sparse if step.sparse == "auto" else step.sparse
@@ -69,6 +70,8 @@ class Tracer:
             for _, part in step.steps:
                 table = self.through(part, table)
             return table
+        if name == "FunctionTransformer" and not scalers.function_name(step):
+            raise _unsupported_step(step)
         is_router = name in ("ColumnTransformer", "FeatureUnion")
         has_recipes = hasattr(step, "column_recipes")
         if not (is_router or has_recipes or name in _STEPS or _only_selects(step)):
@@ -76,7 +79,8 @@ class Tracer:
         demand_fitted(step)
         if is_router:
             return self._side_by_side(step, table)
-        demand(step.n_features_in_ == len(table.columns), "its steps were not fitted together")
+        width = getattr(step, "n_features_in_", len(table.columns))
+        demand(width == len(table.columns), "its steps were not fitted together")
         if has_recipes:
             recipes = step.column_recipes()
             return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
@@ -132,7 +136,7 @@ class Tracer:
         if labels:
             column = builder.codes(column, Input("", "nominal", labels))
         elif recipe.steps:
-            [column] = builder.operands([column])
+            [column] = builder.operands([replace(builder.number(column), precision="float64")])
         for step in recipe.steps:
             [feature] = builder.steps.add(renumber_step(step, np.array([column.feature])))
             column = replace(column, feature=int(feature))

@@ -1,7 +1,7 @@
 """scikit-learn's decision trees, and the ensembles that average them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
@@ -9,8 +9,9 @@ import sklearn
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, numeric_inputs
 from treec.importers.live import library_class
-from treec.ir import Array, Combine, Model, Output, Provenance, Statistics, Tree, binary_tree
+from treec.ir import Array, Combine, Model, Output, Provenance, Statistics, Tree
 from treec.ir.arrays import demand
+from treec.ir.binary import binary_trees
 from treec.ir.floats import round_down
 from treec.ir.steps import Cast
 
@@ -22,30 +23,38 @@ TREES = {
 }
 
 
+class Member(NamedTuple):
+    """One tree of an estimator."""
+
+    estimator: Any
+    values: Array  # what each node adds to the scores
+    columns: Array | None = None  # those of its owner that it was fitted on, if not all
+    first_score: int = 0
+
+
 def convert_forest(forest: Any) -> Model:
     """A forest, or a single tree."""
-    members = getattr(forest, "estimators_", [forest])
     outputs = _outputs(forest)
     widths = [output.width for output in outputs]
-    trees = []
-    for member in members:
-        value = member.tree_.value
-        values = np.hstack([value[:, target, :width] for target, width in enumerate(widths)])
-        trees.append(convert_tree(forest, member, values, shares=_has_one_class_target(outputs)))
+    members = [
+        Member(tree, np.hstack([tree.tree_.value[:, k, :width] for k, width in enumerate(widths)]))
+        for tree in getattr(forest, "estimators_", [forest])
+    ]
+    trees = convert_trees(forest, members, shares=len(outputs) == 1 and bool(outputs[0].labels))
     return float32_model(forest, trees, Combine((0.0,) * sum(widths), divisor=len(trees)), outputs)
 
 
 def convert_bagging(bagging: Any) -> Model:
-    outputs = _outputs(bagging)
-    trees = []
-    for member, columns in zip(tree_members(bagging), bagging.estimators_features_, strict=True):
-        values = member.tree_.value[:, 0, :]
-        if outputs[0].labels:  # a member knows only the classes that its sample held
-            values = np.zeros((len(values), outputs[0].width))
-            values[:, member.classes_] = member.tree_.value[:, 0, :]
-        trees.append(convert_tree(bagging, member, values, columns, shares=bool(outputs[0].labels)))
-    combine = Combine((0.0,) * outputs[0].width, divisor=bagging.n_estimators)
-    return float32_model(bagging, trees, combine, outputs)
+    [output], members = _outputs(bagging), []
+    for tree, columns in zip(tree_members(bagging), bagging.estimators_features_, strict=True):
+        values = tree.tree_.value[:, 0]
+        if output.labels:  # a tree knows only the classes that its sample held
+            values = np.zeros((len(values), output.width))
+            values[:, tree.classes_] = tree.tree_.value[:, 0]
+        members.append(Member(tree, values, columns))
+    trees = convert_trees(bagging, members, shares=bool(output.labels))
+    combine = Combine((0.0,) * output.width, divisor=bagging.n_estimators)
+    return float32_model(bagging, trees, combine, [output])
 
 
 def tree_members(ensemble: Any) -> list[Any]:
@@ -59,31 +68,31 @@ def tree_members(ensemble: Any) -> list[Any]:
     return list(ensemble.estimators_)
 
 
-def convert_tree(
-    owner: Any,
-    member: Any,
-    values: Array,
-    columns: Array | None = None,
-    *,
-    shares: bool = False,
-    first_score: int = 0,
-) -> Tree:
-    """One tree of `owner`, with the given node values; `shares` if they are its classes' shares.
+def convert_trees(owner: Any, members: Sequence[Member], shares: bool = False) -> list[Tree]:
+    """The trees of `owner`; `shares` if their values are the shares of its classes."""
+    arrays, count = [member.estimator.tree_ for member in members], owner.n_features_in_
 
-    `columns` are those of its owner that the tree was fitted on.
-    """
-    tree, count = member.tree_, owner.n_features_in_
-    left, rows = tree.children_left, tree.weighted_n_node_samples
-    slots = np.where(left >= 0, tree.feature, 0)
-    demand((slots >= 0) & (slots < count), "a split's feature is unknown")
-    return binary_tree(
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(tree, name) for tree in arrays])
+
+    left, rows = joined("children_left"), joined("weighted_n_node_samples")
+    slots = np.concatenate(
+        [
+            tree.feature if member.columns is None else member.columns[tree.feature.clip(0)]
+            for tree, member in zip(arrays, members, strict=True)
+        ]
+    )
+    demand((left < 0) | ((slots >= 0) & (slots < count)), "a split's feature is unknown")
+    values = np.concatenate([member.values for member in members])
+    return binary_trees(
+        [tree.node_count for tree in arrays],
+        [member.first_score for member in members],
         left=left,
-        right=tree.children_right,
-        feature=count + (slots if columns is None else columns[slots]),
-        cut=round_down(tree.threshold, np.float32),
-        missing_left=tree.missing_go_to_left.astype(bool),
+        right=joined("children_right"),
+        feature=count + slots,
+        cut=round_down(joined("threshold"), np.float32),
+        missing_left=joined("missing_go_to_left").astype(bool),
         values=values,
-        first_score=first_score,
         statistics=Statistics(rows=rows, class_counts=values * rows[:, None] if shares else None),
     )
 
@@ -91,7 +100,7 @@ def convert_tree(
 def float32_model(
     estimator: Any, trees: Sequence[Tree], combine: Combine, outputs: Sequence[Output]
 ) -> Model:
-    """The model around trees from `convert_tree`, which compare their inputs as float32."""
+    """The model around trees from `convert_trees`, which compare their inputs as float32."""
     inputs = numeric_inputs(estimator)
     return Model(
         inputs=inputs,
@@ -116,7 +125,3 @@ def _outputs(estimator: Any) -> list[Output]:
         return [Output()] * count
     targets = [estimator.classes_] if count == 1 else estimator.classes_
     return [Output(labels=as_labels(classes), width=len(classes)) for classes in targets]
-
-
-def _has_one_class_target(outputs: Sequence[Output]) -> bool:
-    return len(outputs) == 1 and bool(outputs[0].labels)

@@ -81,7 +81,7 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
     version, learner = _version(document), document["learner"]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     forest = _forest(booster)
-    inputs, base = read_inputs(learner, forest), _base(learner, objective, version)
+    inputs, base = read_inputs(learner, forest, version), _base(learner, objective, version)
     notes = notes_on_codes(inputs)
 
     total = count = len(forest["trees"])
@@ -98,8 +98,8 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
     weights = booster.get("weight_drop", forest.get("weight_drop"))
     if weights is not None:
         demand(len(weights) == total, "trees and weights differ")
-        # Until the weights moved in beside the trees, the wrapper's path rounded differently.
-        through_base = caller.predicts_in_place and "weight_drop" in booster
+        # Before 3.3, the wrapper's path adds the base to each leaf and takes it off again.
+        through_base = caller.predicts_in_place and version < (3, 3)
         shifts = base[first_scores] if through_base else np.zeros(count, np.float32)
         scales = np.asarray(weights, np.float32)[:count]
         values = [(b + v - b) * w for v, b, w in zip(values, shifts, scales, strict=True)]
@@ -151,6 +151,7 @@ def _forest(booster: Document) -> Document:
         )
     count = int(forest["gbtree_model_param"]["num_trees"])
     demand(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
+    demand(count > 0, "it has no trees")
     demand([tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order")
     return forest
 
@@ -162,6 +163,7 @@ def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
     demand(0 < count <= MAX_SCORES, f"it claims {count:,} scores")
     scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
     demand(len(scores) in (1, count), "base_score has the wrong length")
+    objectives.demand_independent_scores(objective, count, version)
     margins = objectives.base_margins(scores, objectives.link_of(objective), version)
     return np.broadcast_to(margins, count)
 
@@ -181,5 +183,5 @@ def _trees_to_best_round(attributes: Document, forest: Document, score_count: in
         count = rounds * score_count * list(forest["tree_info"]).index(1)
     else:
         count = int(attributes.get("best_ntree_limit", rounds))
-    demand(count > 0 or total == 0, "its best round has no trees")
+    demand(count > 0, "its best round has no trees")
     return min(count, total)

@@ -22,6 +22,7 @@ _LINKS: dict[str, Link] = {
     "rank:ndcg": "identity",
     "rank:pairwise": "identity",
     "reg:absoluteerror": "identity",
+    "reg:expectileerror": "identity",
     "reg:gamma": "exp",
     "reg:linear": "identity",
     "reg:logistic": "sigmoid",
@@ -43,6 +44,15 @@ def link_of(objective: str) -> Link:
             "docs/models.md lists those that are"
         )
     return _LINKS[objective]
+
+
+def demand_independent_scores(objective: str, score_count: int, version: tuple[int, ...]) -> None:
+    is_sorted = objective == "reg:quantileerror" and version >= (3, 4)
+    if (is_sorted or objective == "reg:expectileerror") and score_count > 1:
+        raise UnsupportedError(
+            f"{objective} with several alphas is not supported, as this XGBoost keeps "
+            "their outputs in order; fit one model for each alpha"
+        )
 
 
 def base_margins(base_score: Array, link: Link, version: tuple[int, ...]) -> Array:

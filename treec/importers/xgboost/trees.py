@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from treec.importers.common import derive, fill_inner_values, replacing
-from treec.ir import Array, Statistics, StepList, Tree, binary_tree
-from treec.ir.arrays import demand, offsets
+from treec.ir import Array, Statistics, StepList, Tree
+from treec.ir.arrays import demand, offsets, owners
+from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Truncate
 
@@ -30,7 +31,7 @@ def build_trees(
         if optional and not any(len(tree.get(key, ())) for tree in trees):
             return np.zeros(sum(sizes), dtype)
         demand([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
-        return np.concatenate([np.zeros(0, dtype), *(np.asarray(t[key], dtype) for t in trees)])
+        return np.concatenate([np.asarray(tree[key], dtype) for tree in trees])
 
     left, right = column("left_children", np.int64), column("right_children", np.int64)
     demand(left >= -1, "a split leads out of its tree")
@@ -46,49 +47,47 @@ def build_trees(
     left, right = np.where(by_category, right, left), np.where(by_category, left, right)
     missing_left = column("default_left", bool) ^ by_category
     thresholds = column("split_conditions", np.float32)
-    cuts = just_below(thresholds, np.float32)
     never_left = splits & ~by_category & (thresholds == -np.inf)
     cover = column("sum_hessian", np.float64, optional=True)
     gain = np.where(splits, column("loss_changes", np.float64, optional=True), np.nan)
 
-    built, first = [], offsets(sizes).tolist()
-    for index, tree in enumerate(trees):
-        nodes = slice(first[index], first[index + 1])
-        sets = _category_sets(tree, by_category[nodes])
-        sets.update(dict.fromkeys(never_left[nodes].nonzero()[0].tolist(), np.zeros(0)))
-        built.append(
-            binary_tree(
-                left=left[nodes],
-                right=right[nodes],
-                feature=feature[nodes],
-                cut=cuts[nodes],
-                missing_left=missing_left[nodes],
-                values=values[index],
-                left_sets=sets,
-                first_score=first_scores[index],
-                statistics=Statistics(cover=cover[nodes], criterion="Gain", statistic=gain[nodes]),
-            )
-        )
+    sets = dict.fromkeys(np.flatnonzero(never_left).tolist(), np.zeros(0))
+    first = offsets(sizes)
+    for index in np.unique(owners(first)[by_category]).tolist():
+        start, end = first[index : index + 2].tolist()
+        own = _category_sets(trees[index], np.flatnonzero(by_category[start:end]).tolist())
+        sets.update({start + node: members for node, members in own.items()})
+    built = binary_trees(
+        sizes,
+        first_scores,
+        left=left,
+        right=right,
+        feature=feature,
+        cut=just_below(thresholds, np.float32),
+        missing_left=missing_left,
+        values=np.where(splits[:, None], 0, np.concatenate(values)),
+        left_sets=sets,
+        statistics=Statistics(cover=cover, criterion="Gain", statistic=gain),
+    )
     fill_inner_values(built)
     return tuple(built)
 
 
 def node_values(tree: Document) -> Array:
-    """A float32 table with a line for each node, which is zero at inner nodes."""
-    is_leaf = np.asarray(tree["left_children"], np.int64) < 0
-    demand(int(tree["tree_param"]["num_nodes"]) == len(is_leaf), "a tree's node count is false")
-    width = int(tree["tree_param"].get("size_leaf_vector", 1))
+    """A float32 table with a line for each node, which means nothing at an inner node."""
+    count, parameters = len(tree["left_children"]), tree["tree_param"]
+    demand(int(parameters["num_nodes"]) == count, "a tree's node count is false")
+    width = int(parameters.get("size_leaf_vector", 1))
     if width <= 1:
-        values = np.asarray(tree["split_conditions"], np.float32).reshape(len(is_leaf), 1)
-    elif "leaf_weights" in tree:
-        table = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width)
-        lines = np.where(is_leaf, tree["right_children"], 0)
-        demand(lines >= 0, "a leaf has no values")
-        demand(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
-        values = table[lines]
-    else:
-        values = np.asarray(tree["base_weights"], np.float32).reshape(len(is_leaf), width)
-    return np.where(is_leaf[:, None], values, np.float32(0))
+        return np.asarray(tree["split_conditions"], np.float32).reshape(count, 1)
+    if "leaf_weights" not in tree:
+        return np.asarray(tree["base_weights"], np.float32).reshape(count, width)
+    is_leaf = np.asarray(tree["left_children"], np.int64) < 0
+    table = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width)
+    demand(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
+    lines = np.where(is_leaf, tree["right_children"], 0)
+    demand(lines >= 0, "a leaf has no values")
+    return table[lines]
 
 
 def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Array, Array]:
@@ -103,10 +102,7 @@ def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Arra
     return numbers, codes
 
 
-def _category_sets(tree: Document, by_category: Array) -> dict[int, Array]:
-    nodes = by_category.nonzero()[0].tolist()
-    if not nodes:
-        return {}
+def _category_sets(tree: Document, nodes: list[int]) -> dict[int, Array]:
     members = np.asarray(tree["categories"], np.int64)
     first = offsets(np.asarray(tree["categories_sizes"], np.int64))
     demand(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")

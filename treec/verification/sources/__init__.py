@@ -2,13 +2,12 @@
 
 import importlib
 import importlib.util
-from types import ModuleType
 from typing import Any
 
 from treec import importers
 from treec.importers import detect, stored
 from treec.importers.common import Options
-from treec.importers.live import library_class
+from treec.importers.live import TAKE_OPTIONS, library_class
 from treec.ir import Model
 from treec.verification.sources.base import Source
 
@@ -22,7 +21,6 @@ _PACKAGES = {
     "sklearn": "sklearn",
     "xgboost": "xgboost",
 }
-_WITH_OPTIONS = ("lightgbm", "sklearn", "xgboost")
 
 
 def open_source(
@@ -54,7 +52,7 @@ def open_live(source: Any, model: Model, options: Options) -> Source | None:
 def _open(kind: str, opener: str, source: Any, model: Model, options: Options) -> Source | None:
     if kind not in _PACKAGES or not importlib.util.find_spec(_PACKAGES[kind]):
         return None
-    module: ModuleType = importlib.import_module(f"{__name__}.{kind}")
-    arguments = (source, model, options) if kind in _WITH_OPTIONS else (source, model)
+    module = importlib.import_module(f"{__name__}.{kind}")
+    arguments = (source, model, options) if kind in TAKE_OPTIONS else (source, model)
     opened: Source | None = getattr(module, opener)(*arguments)
     return opened

@@ -32,7 +32,10 @@ class LightGBMSource:
         self._settings = {"num_iteration": -1 if options.all_rounds else None}
 
     def accepts(self, rows: Array) -> Array:
-        return np.ones(len(rows), bool)
+        """All, unless a linear leaf overflows: LightGBM then picks a class among NaNs."""
+        if not (self._model.is_classifier and any(tree.linear for tree in self._model.trees)):
+            return np.ones(len(rows), bool)
+        return np.asarray(np.isfinite(np.asarray(self.answer(rows).scores)).all(axis=1))
 
     def answer(self, rows: Any) -> Answers:
         rows, model = self._without_unseen(as_floats(self._model, rows)), self._model
