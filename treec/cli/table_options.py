@@ -98,11 +98,13 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return gathered
 
 
-def read_inputs(model: "Model", path: str, table: TableOptions) -> "pd.DataFrame":
-    """A whole table's columns for a model, in the model's order and read by its types."""
+def read_inputs(
+    model: "Model", path: str, table: TableOptions, also: Sequence["Input"] = ()
+) -> "pd.DataFrame":
+    """A whole table's columns for a model, in its order and read by its types; then `also`."""
     import pandas as pd
 
-    with open_inputs(model, path, table) as (_, chunks):
+    with open_inputs(model, path, table, also=also) as (_, chunks):
         frames = [chunk.frame for chunk in chunks if len(chunk.frame)]
         if not frames:
             raise DataError("the table is empty; it needs rows below its header")
@@ -111,7 +113,11 @@ def read_inputs(model: "Model", path: str, table: TableOptions) -> "pd.DataFrame
 
 @contextmanager
 def open_inputs(
-    model: "Model", path: str, table: TableOptions, keep: Sequence[str] = ()
+    model: "Model",
+    path: str,
+    table: TableOptions,
+    keep: Sequence[str] = (),
+    also: Sequence["Input"] = (),
 ) -> Iterator[tuple[list[str], Iterator["Chunk"]]]:
     """The table's own names for the columns in `keep`, and its rows a chunk at a time."""
     from treec.data.names import find_columns
@@ -121,10 +127,15 @@ def open_inputs(
 
     with open_source(path, table) as source:
         kept = [find_columns([name], source.names)[0] for name in keep]
-        places = _places(model, source, table, kept)
+        others = [find_columns([column.name], source.names)[0] for column in also]
+        places = _places(model, source, table, kept + others)
         wanted = [
             Wanted(c.name, place, _kind(c), c.categories, takes_codes(model))
             for c, place in zip(model.inputs, places, strict=True)
+        ]
+        wanted += [
+            Wanted(c.name, place, _kind(c), c.categories)
+            for c, place in zip(also, others, strict=True)
         ]
         yield [source.names[place] for place in kept], read_chunks(source, table, wanted, kept)
 

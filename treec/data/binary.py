@@ -18,18 +18,18 @@ BATCH_CELLS = 1 << 20
 
 
 def open_workbook(path: Path, options: TableOptions) -> Source:
-    rows = [[cell_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
+    rows = [[_sheet_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
     rows = rows[options.skip_rows or 0 :]
     header = find_header(rows[:200], options)
 
     def read(places: Sequence[int]) -> Iterator[Batch]:
         yield Batch(text_columns(rows[header.end :], places), 1.0)
 
-    return Source(header.names, read, header_is_doubtful=header.is_doubtful)
+    return Source(header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful)
 
 
 def _sheet(path: Path, name: str | None) -> list[list[Any]]:
-    """The cells of the named sheet, or of the first visible one that has any."""
+    """The cells of the named sheet, or of the first visible one that holds a table."""
     import python_calamine as calamine
 
     try:
@@ -42,12 +42,19 @@ def _sheet(path: Path, name: str | None) -> list[list[Any]]:
             if place is None:
                 raise DataError(f"it has no sheet {name!r}; choose from {listing(names)}")
             names = [book.sheet_names[place]]
-        sheets = (book.get_sheet_by_name(sheet) for sheet in names)
-        return next((s.to_python(skip_empty_area=False) for s in sheets if s.height), [])
+        sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in names]
+        best = max(sheets, key=lambda s: (min(s.height, 2), min(s.width, 2)), default=None)
+        return best.to_python(skip_empty_area=False) if best and best.height else []
     except calamine.CalamineError as error:
         raise DataError(
             f"it is not a readable workbook ({error}); unzip it, or save it again"
         ) from error
+
+
+def _sheet_text(cell: Any) -> str:
+    """A stored 1.234 becomes 1.2340, which cannot be taken for thousands."""
+    text = cell_text(cell)
+    return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
 def cell_text(cell: Any) -> str:

@@ -1,5 +1,7 @@
 """What fitting and prediction both do to a column's cells."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +18,20 @@ def trimmed(cells: pa.Array) -> pa.Array:
     """Text without its padding; an empty cell becomes null."""
     cells = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def tidy(text: str) -> str:
+    """Without the differences that cannot be seen: padding, no-break spaces, an accent's form."""
+    return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
+
+
+def tidied(cells: pa.Array) -> pa.Array:
+    """`tidy` for each cell; an empty one becomes null."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return trimmed(cells)
+    encoded = cells.dictionary_encode()
+    texts = [tidy(text) or None for text in encoded.dictionary.to_pylist()]
+    return pa.array(texts, pa.string()).take(encoded.indices)
 
 
 def without_missing_texts(cells: pa.Array, options: TableOptions) -> pa.Array:

@@ -37,7 +37,9 @@ def open_delimited(stream: IO[bytes], options: TableOptions, done: Callable[[], 
     if sample:
         sample[0] = sample[0].removeprefix("\ufeff")
     if any("\0" in line for line in sample):
-        raise DataError("it is not a table; give CSV, TSV, Excel, Parquet or SPSS .sav")
+        raise DataError(
+            "it holds NUL bytes, so it is no table; give CSV, TSV, Excel, Parquet or SPSS .sav"
+        )
     separator = options.separator or _separator(sample)
     rows, ends = _sample_rows(sample, separator)
     header = find_header(rows, options)
@@ -51,7 +53,7 @@ def open_delimited(stream: IO[bytes], options: TableOptions, done: Callable[[], 
             yield Batch(columns, done())
             block, line = "", line + line_count
 
-    return Source(header.names, read, separator, header.is_doubtful)
+    return Source(header.names, read, separator == ";", True, header.is_doubtful)
 
 
 def _encoding(stream: IO[bytes]) -> str:
@@ -94,13 +96,19 @@ def _separator(lines: list[str]) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         votes[separator] = max(widths.values(), default=0) / max(1, len(rows))
     best = max(votes, key=votes.__getitem__)
-    if best == "," and "," not in lines[0] and all(map(is_number, lines[1:])):
+    if (
+        best == ","
+        and "," not in lines[0]
+        and all(is_number(x.strip('"\n') or "0") for x in lines[1:])
+    ):
         return "\t"  # one column, with decimal commas
-    if votes[best]:
+    if votes[best] >= 0.5:
         return best
-    words = [line.split() for line in lines]
+    words = _sample_rows([line.strip() for line in lines], " ")[0]
     aligned = len(words) > 1 and len({len(row) for row in words}) == 1 and len(words[0]) > 1
-    return " " if aligned and any(map(is_number, words[1])) else "\t"
+    if aligned and any(map(is_number, words[1])):
+        return " "
+    return best if votes[best] else "\t"
 
 
 class _Splitter:
@@ -164,7 +172,7 @@ class _Splitter:
                 rows.append(row)
             elif len(row) > 1 or "".join(row).strip():
                 raise DataError(
-                    f"line {line:,} has {len(row):,} cells, but the header has {width:,}; "
+                    f"the header has {width:,} cells, but line {line:,} has {len(row):,}; "
                     "mend that line, or set --separator or --skip-rows"
                 )
         return text_columns(rows, self._places), reader.line_num

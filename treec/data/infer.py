@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treec.data.binary import cell_text
-from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
+from treec.data.cells import is_text, odd_cells, tidied, trimmed, truths, without_missing_texts
 from treec.data.names import find_columns, listing, match_columns
 from treec.data.numbers import MISSING_WORDS, Array, NumberReader, Parsed, flags, matches
 from treec.data.options import TableOptions
@@ -36,7 +36,7 @@ def infer_frame(
 
     variables = {p: v for p, v in source.variables.items() if p in cells and _groups(v, cells[p])}
     texts = {names[p]: c for p, c in cells.items() if is_text(c) and p not in variables}
-    parsed = NumberReader(options, source.separator).read(texts)
+    parsed = NumberReader(options, source).read(texts)
     columns = {}
     for place, column in cells.items():
         name = names[place]
@@ -94,7 +94,7 @@ def _from_text(cells: pa.Array, parsed: Parsed) -> Any:
     if (missing | ~np.isnan(truths(distinct))).all():
         values = truths(cells)
         return pa.array(values == 1, mask=np.isnan(values)).to_pandas()
-    return cells.to_pandas()
+    return tidied(cells).to_pandas()
 
 
 def _are_codes(cells: pa.Array) -> bool:

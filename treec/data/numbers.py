@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treec.data.options import TableOptions
+from treec.data.source import Source
 from treec.errors import DataError
 
 Array = np.ndarray[Any, Any]
@@ -49,11 +50,11 @@ class _Spellings:
 
     def ambiguous(self, marks: str) -> str | None:
         """A cell that holds one of these marks and reads both ways, if no cell is plain text."""
-        if (self._fits["."] | self._fits[","] | self._missing).all():
-            both = self._fits["."] & self._fits[","] & matches(self._texts, f"[{marks}]")
-            if both.any():
-                return str(self._texts[both.argmax()])
-        return None
+        both = self._fits["."] & self._fits[","]
+        if not both.any() or not (self._fits["."] | self._fits[","] | self._missing).all():
+            return None
+        both &= matches(self._texts, f"[{marks}]")
+        return str(self._texts[both.argmax()]) if both.any() else None
 
     def parse(self, mark: str) -> Parsed:
         fits = self._fits[mark]
@@ -67,47 +68,47 @@ class _Spellings:
 class NumberReader:
     """Reads one table's columns, batch after batch.
 
-    A column's own cells settle its decimal mark. Where they read both ways (1,234), the table's
-    other columns do; where those cannot, the user must.
+    A column's own cells settle its decimal mark. Where they read both ways (1,234), the user's
+    choice does, or else a text file's other columns.
     """
 
-    def __init__(self, options: TableOptions, separator: str | None) -> None:
-        self._decimal, self._separator = options.decimal, separator
+    def __init__(self, options: TableOptions, source: Source) -> None:
+        self._decimal, self._source = options.decimal, source
         self._marks: dict[str, str] = {}
 
     def read(self, columns: Mapping[str, pa.Array]) -> dict[str, Parsed]:
-        plain = {name: _plain(cells) for name, cells in columns.items()}
-        hard = {name: _Spellings(columns[name]) for name in columns if plain[name] is None}
-        self._learn(hard)
-        # A point may group thousands, but only in a text file that shows signs of decimal commas.
-        commas = "," in (self._decimal, *self._marks.values()) or self._separator == ";"
+        plain = {name: x for name, cells in columns.items() if (x := _plain(cells)) is not None}
+        hard = self._study({name: columns[name] for name in columns if name not in plain})
+        commas = "," in (self._decimal, *self._marks.values()) or self._source.points_may_group
         if commas or any(spellings.ambiguous(",") for spellings in hard.values()):
-            dotted = [n for n in columns if n not in hard and self._marks.get(n) != "."]
-            more = {name: _Spellings(columns[name]) for name in dotted if self._separator}
-            self._learn(more)
-            hard |= more
-        return {
-            name: hard[name].parse(self._mark(name, hard[name])) if name in hard else Parsed(values)  # type: ignore[arg-type]
-            for name, values in plain.items()
-        }
+            dotted = [n for n in plain if self._marks.get(n) != "." and _has_point(columns[n])]
+            hard |= self._study({name: columns[name] for name in dotted})
+        parsed = {name: Parsed(values) for name, values in plain.items()}
+        return parsed | {name: s.parse(self._mark(name, s)) for name, s in hard.items()}
 
-    def _learn(self, columns: Mapping[str, _Spellings]) -> None:
-        for name, spellings in columns.items():
-            if name not in self._marks and not self._decimal and (mark := spellings.mark()):
+    def _study(self, columns: Mapping[str, pa.Array]) -> dict[str, _Spellings]:
+        studied = {name: _Spellings(cells) for name, cells in columns.items()}
+        for name, spellings in studied.items():
+            if name not in self._marks and (mark := spellings.mark()):
                 self._marks[name] = mark
+        return studied
 
     def _mark(self, name: str, spellings: _Spellings) -> str:
-        if mark := self._decimal or self._marks.get(name):
-            return mark
-        shown = set(self._marks.values())
-        if len(shown) == 1:
-            return shown.pop()
-        if cell := spellings.ambiguous(".," if shown or self._separator == ";" else ","):
+        if name in self._marks or not (cell := spellings.ambiguous(".,")):
+            return self._marks.get(name, ".")
+        shown = set(self._marks.values()) if self._source.has_one_mark else set()
+        if self._decimal or len(shown) == 1:
+            self._marks[name] = self._decimal or shown.pop()
+        elif shown or self._source.points_may_group or spellings.ambiguous(","):
             raise DataError(
                 f"{cell!r} in column {name!r} could be a fraction or thousands; "
                 "name the decimal mark with --decimal point or --decimal comma"
             )
-        return "."
+        return self._marks.get(name, ".")
+
+
+def _has_point(cells: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring(cells, ".")).as_py())
 
 
 def _plain(cells: pa.Array) -> Array | None:

@@ -25,7 +25,8 @@ class Variable(NamedTuple):
 class Source:
     names: list[str]  # "" where the header gives none
     read: Callable[[Sequence[int]], Iterator[Batch]]  # the columns at these places; call it once
-    separator: str | None = None  # None where the format is not text
+    points_may_group: bool = False  # whether 1.234 is in doubt even with no comma in sight
+    has_one_mark: bool = False  # whether one column's decimal mark speaks for the others
     header_is_doubtful: bool = False
     variables: dict[int, Variable] = field(default_factory=dict)
 

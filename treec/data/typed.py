@@ -1,6 +1,5 @@
 """Reading a table for prediction: the model's column types decide what each cell means."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from treec.data.binary import cell_text
-from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
+from treec.data.cells import is_text, odd_cells, tidy, trimmed, truths, without_missing_texts
 from treec.data.numbers import MISSING_WORDS, Array, NumberReader, Parsed
 from treec.data.options import TableOptions
 from treec.data.source import Source
@@ -37,7 +36,7 @@ def read_chunks(
 ) -> Iterator[Chunk]:
     """Every row, even one of empty cells, so that output lines up with input."""
     places = sorted({*keep, *(column.place for column in wanted)})
-    numbers = NumberReader(options, source.separator)
+    numbers = NumberReader(options, source)
     labels = {c.place: _Labels(c, source) for c in wanted if c.kind == "label"}
     first_row = 1
     for batch in source.read(places):
@@ -133,6 +132,6 @@ def _number(cell: Any) -> float | None:
 
 
 def _loose(text: str) -> str:
-    """Without what spreadsheets and editors change unasked: padding, accents' form, TRUE's case."""
-    text = unicodedata.normalize("NFC", text.strip())
+    """Spreadsheets also change the case of true and false."""
+    text = tidy(text)
     return text.lower() if text.lower() in ("true", "false") else text

@@ -97,8 +97,9 @@ class Outline:
                 node.counts, node.shares = counts, counts / counts.sum()
                 node.rows = counts.sum() if math.isnan(node.rows) else node.rows
         # Boosters and some files leave the values of inner nodes at zero.
+        stops = STOP in self._fates
         is_blank = self._children[index] and not self._tree.values[index].any()
-        if not is_blank or node.counts is not None or _figure(known.mean, index) == 0:
+        if not is_blank or node.counts is not None or _figure(known.mean, index) == 0 or stops:
             self._answer(node)
         return node
 
@@ -123,8 +124,8 @@ class Outline:
     def _split(self, node: Node) -> None:
         ways, surrogates = self._splits[node.index] = self._ways.main(node.index)
         names = (self.words.name(test.feature) for test in self._tree.tests(node.index))
-        single = len({c.feature if isinstance(c, Within) else None for c in ways.values()}) == 1
-        single = single and isinstance(next(iter(ways.values())), Within)
+        first = self._tree.tests(node.index)[0].feature
+        single = all(isinstance(c, Within) and c.feature == first for c in ways.values())
         node.split_on = next(names) if single else ", ".join(dict.fromkeys(names))
         node.statistics = _test_figures(self._statistics, node.index)
         if surrogates:
@@ -143,7 +144,7 @@ class Outline:
             node.children.append(self._node(child, node.depth + 1, branch))
 
     def _title(self, model: Model, tree: int) -> str:
-        which = f", tree {tree} of 0 to {len(model.trees) - 1}" if len(model.trees) > 1 else " tree"
+        which = f", tree {tree} (of {len(model.trees):,})" if len(model.trees) > 1 else " tree"
         named = any(output.name for output in self._model.outputs)
         target = f" for {self.target}" if named else ""
         leaves = plural(int(self._tree.is_leaf.sum()), "leaf", "leaves")
@@ -175,7 +176,8 @@ class Outline:
                 f"{name(d.feature)} = "
                 + "".join(f"{x.spell(name, number)} if {say(c)}, else " for c, x in d.cases)
                 + d.otherwise.spell(name, number)
-                for d in reversed(needed)
+                for d in needed
+                if name(d.feature) not in map(name, d.sources)
             ]
         lines = []
         for feature in shown:

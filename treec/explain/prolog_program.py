@@ -33,6 +33,7 @@ def prolog(model: Model, *, tree: int | None = None) -> str:
         inputs=[_term(column.name) for column in language.model.inputs],
         example=language.example(),
         definitions=[language.define(definition) for definition in language.definitions],
+        computes=language.definitions or any(tree.linear for tree in language.model.trees),
         has_probabilities=language.model.has_probabilities,
         **(language.rules() if is_plain else language.trees()),
     )

@@ -118,6 +118,9 @@ class _Query:
             totals = [_scaled(f"({total})", combine.divisor, combine.scale) for total in totals]
         if combine.base_last:
             totals = [f"{x} + {literal(b)}" for x, b in zip(totals, combine.base, strict=True)]
+        if self.model.can_decline and len(totals) > 1:  # one tree's refusal voids every score
+            totals = self._stage([f"partial_{name}" for name in names], totals)
+            totals = [case([(_any_null(totals), "NULL")], total) for total in totals]
         return self._stage(names, totals)
 
     def _contributions(self, number: int, tree: Tree) -> list[str]:
@@ -170,14 +173,19 @@ def _scaled(value: str, divisor: float, scale: float) -> str:
     return value + (f" * {literal(float(scale))}" if scale != 1 else "")
 
 
+def _any_null(values: Sequence[str]) -> str:
+    return chain([f"{value} IS NULL" for value in values], " OR ")
+
+
 def _largest(scores: Sequence[str], results: Sequence[str]) -> str:
     """The result for the first of the largest scores; NULL if any score is."""
     beats_later = [
         chain([f"{score} >= {later}" for later in scores[place + 1 :]], " AND ")
         for place, score in enumerate(scores[:-1])
     ]
-    declined = chain([f"{score} IS NULL" for score in scores], " OR ")
-    return case([(declined, "NULL"), *zip(beats_later, results, strict=False)], results[-1])
+    return case(
+        [(_any_null(scores), "NULL"), *zip(beats_later, results, strict=False)], results[-1]
+    )
 
 
 def _decide(output: Output, scores: Sequence[str]) -> str:

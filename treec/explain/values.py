@@ -77,8 +77,9 @@ def bounds(span: Range, dtype: Any) -> list[Bound]:
 
 def _bound(cut: float, at: str, past: str, dtype: Any) -> Bound:
     """`x <= 2.4999998` is `x < 2.5`."""
-    spellings = [Bound(at, _shortest(cut, dtype)), Bound(past, _shortest(_next(cut, dtype), dtype))]
-    return min((b for b in spellings if math.isfinite(b.value)), key=lambda b: len(repr(b.value)))
+    value, beyond = _shortest(cut, dtype), _shortest(_next(cut, dtype), dtype)
+    is_rounder = math.isfinite(beyond) and len(repr(beyond)) + 1 < len(repr(value))
+    return Bound(past, beyond) if is_rounder or math.isinf(value) else Bound(at, value)
 
 
 @np.errstate(over="ignore", under="ignore")

@@ -1,6 +1,7 @@
 """The ways out of each node of a folded tree, and the condition for each."""
 
 import math
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -25,7 +26,7 @@ class Ways:
         self._tree, self._last_codes = tree, last_codes
 
     def exact(self, node: int) -> dict[int, Condition]:
-        """For each target, in the order of the children, when a row goes there."""
+        """For each target, when a row goes there."""
         tests = self._tests(node)
         if not tests:
             return {}
@@ -114,9 +115,17 @@ def _on_first_feature(tests: Sequence[Test]) -> Test:
 
 
 def _simplified(ways: Mapping[int, Condition]) -> dict[int, Condition]:
-    order = sorted(ways, key=lambda target: (target < 0, target))
-    simple = {target: _simple(ways[target]) for target in order}
-    return {target: condition for target, condition in simple.items() if condition != AnyOf(())}
+    """Children first, from the lowest values up; a way that is never taken is dropped."""
+
+    def place(way: tuple[int, Condition]) -> tuple[bool, float, int]:
+        target, condition = way
+        if not isinstance(condition, Within) or not condition.ranges:
+            return target < 0, math.inf, target
+        top = condition.ranges[0].up_to
+        return target < 0, sys.float_info.max if top is None else top, target
+
+    simple = sorted(((target, _simple(ways[target])) for target in ways), key=place)
+    return {target: condition for target, condition in simple if condition != AnyOf(())}
 
 
 def _simple(condition: Condition) -> Condition:

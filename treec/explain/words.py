@@ -9,16 +9,18 @@ import numpy as np
 from treec.explain import values
 from treec.explain.values import Bound, Members
 from treec.ir import Label, Model
+from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
 from treec.passes.conditions import AllOf, Condition, Range, Within
 
 _MIRRORED = {">": "<", ">=": "<="}
+_USUAL = {"<": "<=", ">": ">"}
 _FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
 
 
 def printable(label: Label) -> str:
     """Users' text on one line, with control characters spelled out."""
-    text = str(label)
+    text = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
     if text.isprintable():
         return text or '""'
     shown = (c.isprintable() or unicodedata.category(c) == "Zs" for c in text)
@@ -56,6 +58,7 @@ class Words:
 
     def __init__(self, model: Model, digits: int) -> None:
         self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
+        self._origins = model.origins()
         self._derived: dict[int, str] = {}
         self.last_codes = values.last_codes(model)
         for feature, slot in enumerate(self._slots):
@@ -63,6 +66,8 @@ class Words:
                 self.last_codes[feature] = math.inf
 
     def name(self, feature: int) -> str:
+        while (origin := self._origins[feature]) and _changes_little(*origin):
+            [feature] = origin[0].sources(origin[1])
         if feature < len(self._slots):
             return printable(self._slots[feature].name)
         return self._derived.setdefault(feature, f"derived {len(self._derived) + 1}")
@@ -84,9 +89,8 @@ class Words:
 
     def phrase(self, condition: Within) -> Phrase:
         name = self.name(condition.feature)
-        column = (
-            self._slots[condition.feature].input if name not in self._derived.values() else None
-        )
+        is_slot = condition.feature < len(self._slots)
+        column = self._slots[condition.feature].input if is_slot else None
         also = ["missing"] if condition.missing else []
         if column and isinstance(column.encoder, TextGroups):
             return _mention(condition, printable(column.name), name)
@@ -120,10 +124,23 @@ class Words:
         return f"{'(' if sign == '>' else '['}{low}, {high}{')' if operator == '<' else ']'}"
 
     def _rounded(self, bound: Bound) -> tuple[str, str]:
-        if 0 < abs(bound.value) < _FLUSHED:
-            upper = bound.operator.startswith("<")
-            return bound.operator[0] + "=" * (upper == (bound.value > 0)), "0"
-        return bound.operator, number(bound.value, self._digits)
+        operator, value = bound
+        if 0 < abs(value) < _FLUSHED:
+            return operator[0] + "=" * (operator.startswith("<") == (value > 0)), "0"
+        with np.errstate(over="ignore"):
+            if float(narrow := np.float32(value)) == value:  # 0.1 is kept as 0.10000000149
+                value = float(str(narrow)) if abs(value) < 2**24 else value
+        text = number(value, self._digits)
+        # Only a threshold shown in full says on which side it falls itself.
+        return operator if float(text) == value else _USUAL[operator[0]], text
+
+
+def _changes_little(step: Step, output: int) -> bool:
+    """Whether a step only rounds, so that its result may go by its input's name."""
+    if isinstance(step, Replace):
+        figures = (step.lows[output], step.highs[output], step.values[output])
+        return all(abs(figure) < _FLUSHED for figure in figures)
+    return isinstance(step, Cast)
 
 
 def _mention(condition: Within, column: str, slot: str) -> Phrase:
@@ -143,7 +160,7 @@ def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: boo
         run = f"{printable(labels[known[0]])} to {printable(labels[known[-1]])}"
         return Phrase(f"{name} is {run}", run, " or ".join(also))
     outside = values.categories(condition, labels)
-    if outside.negated and outside.labels and len(known) > max(3, len(outside.labels)):
+    if outside.negated and outside.labels and len(known) > 2 * len(outside.labels) + 1:
         return _listed(name, outside, also[:-1])
     return _listed(name, Members([labels[code] for code in known], False), also)
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from treec.ir import Label
+from treec.ir import Array, Label
 
 _TRUTHS = {"true": True, "false": False}
 
@@ -29,8 +30,22 @@ class Codes:
             return self._equal.get(_value(cell), self._unseen) if code is None else code
         if is_missing(cell):
             return math.nan
+        if not isinstance(cell, Number | np.bool_):  # a date or an interval is kept as its text
+            return self._equal.get(str(cell), self._unseen)
         code = self._equal.get(cell)
         return self._spelled.get(cell, self._unseen) if code is None else code
+
+    def of(self, cells: Any, dtype: Any = np.float64) -> Array:
+        """A column's codes. Each distinct label is looked up once, where that pays."""
+        if len(cells) <= 64:
+            return np.array([self(cell) for cell in cells.tolist()], dtype)
+        if hasattr(cells, "codes"):
+            which, labels = cells.codes, cells.categories
+        else:
+            import pandas as pd
+
+            which, labels = pd.factorize(cells)
+        return np.array([*map(self, labels.tolist()), np.nan], dtype).take(which)
 
 
 def is_missing(cell: Any) -> bool:

@@ -185,17 +185,8 @@ def _number(column: Input, cell: Any) -> float:
 
 
 def _label_codes(column: Input, codes: Codes, cells: Any, dtype: Any) -> Array:
-    """Each distinct label is looked up once, where there are enough cells for that to pay."""
     try:
-        if len(cells) <= 64:
-            return np.array([codes(cell) for cell in cells.tolist()], dtype)
-        if hasattr(cells, "codes"):
-            which, labels = cells.codes, cells.categories
-        else:
-            import pandas as pd
-
-            which, labels = pd.factorize(cells)
-        return np.array([*map(codes, labels.tolist()), np.nan], dtype).take(which)
+        return codes.of(cells, dtype)
     except TypeError as error:
         raise DataError(f"column {column.name!r} must hold labels, not collections") from error
 

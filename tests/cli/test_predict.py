@@ -1,0 +1,139 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
+
+import treec
+from tests.support import assert_same_bits, read_csv, shared
+from tests.support.ir_models import grown
+from tests.support.tables import small_model
+from treec.cli import main, scoring
+from treec.data import delimited
+from treec.ir import DECLINE
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(table, *options, model=None, data="-", status=0):
+        treec.load(model or small_model()).save("model.json")
+        result = CliRunner().invoke(main, ["predict", "model.json", str(data), *options], table)
+        assert result.exit_code == status, (result.stderr, result.exception)
+        return result
+
+    return run
+
+
+def test_every_column(predict):
+    table = "ward,Id,age\nsouth,007,45\n,,\n\nwest,9,70\n"
+    result = predict(table, "--proba", "--raw", "--leaf", "--keep", "id")
+    low, high = 4 / 15, 11 / 15
+    assert result.stdout.splitlines() == [
+        "Id,prediction,probability_well,probability_ill,score_well,score_ill,leaf",
+        f"007,ill,{low},{high},{low},{high},5",
+        ",well,0.8,0.2,0.8,0.2,4",
+        f"9,ill,{low},{high},{low},{high},3",
+    ]
+    assert (
+        "'ward' has a category that the model has not seen in 1 row, such as 'west'"
+        in result.stderr
+    )
+
+
+def test_no_prediction_is_an_empty_cell(predict):
+    model = small_model()
+    model = replace(model, trees=(replace(model.trees[0], missing=[DECLINE] * 3),))
+    table = "age,ward\n,north\n1,north\n"
+    assert predict(table, model=model).stdout == 'prediction\n""\nwell\n'
+    assert predict(table, "--proba", "--leaf", model=model).stdout.splitlines()[1] == ",,,"
+
+
+def test_output_is_safe_in_a_spreadsheet(predict):
+    ids = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", " =x", "-5", "-1.5e-3", "-", 'a"b', "x;=1", "a\nb"]
+    table = pd.DataFrame({"=id": ids, "age": 1, "ward": "north"}).to_csv(index=False)
+    output = predict(table, "--keep", "=id", model=small_model(labels=("=good", "-1"))).stdout
+    header, *rows = csv.reader(io.StringIO(output))
+    assert header == ["'=id", "prediction"]
+    assert rows == [["'" * (place < 5) + text, "'=good"] for place, text in enumerate(ids)]
+    assert '"x;=1"' in output
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet"])
+def test_chunks_join_up_and_numbers_read_back(name, predict, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 5000)
+    monkeypatch.setattr(scoring, "_MOST_CELLS", 300)
+    model = grown([0, 0, 1], trees=3)
+    model = replace(model, combine=replace(model.combine, score_type="float32"))
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 8))).add_prefix("x")
+    predict(X.to_csv(index_label="id"), "--raw", "--keep", "id", "-o", name, model=model)
+    found = pd.read_parquet(name) if name.endswith("parquet") else read_csv(name)
+    assert found.id.astype(int).tolist() == list(range(400))
+    assert found.prediction.tolist() == treec.load(model).predict(X).tolist()
+    expected = treec.load(model).predict_raw(X).astype(float)
+    assert_same_bits(found.filter(like="score").to_numpy(float), expected)
+
+
+def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
+    folder = shared("models/xgboost/v3.2.0_audit_categorical")
+    options = ["--proba", "--raw", "--leaf"]
+    given = {"model": folder / "model.ubj", "data": folder / "input.csv"}
+    in_python = predict(None, *options, **given)
+    monkeypatch.setattr(scoring, "_WALK_PER_ROW_AND_TREE", 1.0)
+    with monkeypatch.context() as patch:
+        patch.setenv("CC", "no-such-compiler")
+        uncompiled = predict(None, *options, **given)
+    assert "scoring in Python" in uncompiled.stderr
+    monkeypatch.setattr(scoring, "answer", None)
+    assert predict(None, *options, **given).stdout == in_python.stdout == uncompiled.stdout
+
+
+def test_a_boosters_table_may_hold_codes(predict):
+    folder = shared("models/xgboost/v3.2.0_audit_categorical")
+    model, table = treec.load(folder / "model.ubj").to_ir(), read_csv(folder / "input.csv")[:50]
+    codes = pd.DataFrame(treec.reference.rows.encode(model, table), columns=table.columns)
+    outputs = [predict(t.to_csv(index=False), "--raw", model=model).stdout for t in (table, codes)]
+    assert outputs[0] == outputs[1]
+
+
+def test_columns_by_position(predict):
+    model = replace(small_model(), named_inputs=False)
+    kept = predict(",id,p,q\n0,a,70,north\n", "--keep", "id", model=model)
+    assert kept.stdout == "id,prediction\na,ill\n"
+    assert predict("70,north\n", "--no-header").stdout == "prediction\nill\n"
+    assert "looks like data" in predict("70,north\n1,east\n", model=model, status=2).stderr
+    assert "but got 3" in predict("p,q,r\n1,x,3\n", model=model, status=2).stderr
+
+
+def test_a_table_without_rows_gives_a_header(predict):
+    assert predict("age,ward\n").stdout == "prediction\n"
+
+
+def test_a_late_fault_leaves_the_old_file(predict, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 100)
+    (tmp_path / "out.csv").write_text("old")
+    result = predict("age,ward\n" + "1,north\n" * 500 + "1O,north\n", "-o", "out.csv", status=2)
+    assert "column 'age', but it has '1O' (row 501)" in result.stderr
+    assert (tmp_path / "out.csv").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-o", "in.csv"], "would overwrite the input in.csv"),
+        (["-o", "model.json"], "would overwrite the input model.json"),
+        (["-o", "out.xlsx"], "does not write .xlsx"),
+        (["--keep", "wards"], "no column 'wards'; did you mean 'ward'?"),
+        (["--separator", ";"], "no columns 'age', 'ward'"),
+    ],
+)
+def test_bad_options_get_one_line(options, message, predict, tmp_path):
+    (tmp_path / "in.csv").write_text("age,ward\n1,north\n")
+    result = predict(None, *options, data="in.csv", status=2)
+    assert message in result.stderr
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import treec
+from tests.support.ir_models import grown
+from tests.support.tables import small_model
+from treec import explain
+from treec.cli import main
+
+
+@pytest.fixture
+def show(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*options, model=None):
+        treec.load(model or small_model()).save("model.json")
+        return CliRunner().invoke(main, ["show", "model.json", *options])
+
+    return run
+
+
+@pytest.mark.parametrize("form", ["text", "svg", "dot", "rules", "prolog", "sql"])
+def test_each_format_goes_to_standard_output(form, show):
+    assert show("--format", form).stdout == getattr(explain, form)(small_model())
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("t.svg", b"<svg"), ("t.PNG", b"\x89PNG"), ("t.pl", b":- encoding")]
+)
+def test_a_files_ending_chooses_the_format(name, start, show):
+    assert show("-o", name).output == ""
+    assert Path(name).read_bytes().startswith(start)
+
+
+def test_an_ensemble(show):
+    model = grown([0, 0], trees=3)
+    assert "first of 3 trees" in show(model=model).stderr
+    chosen = show("--tree", "2", "--max-depth", "1", model=model)
+    assert (chosen.stdout, chosen.stderr) == (explain.text(model, tree=2, max_depth=1), "")
+
+
+def test_sql_options(show):
+    query = show("--format", "sql", "--table", "clinic.visits", "--proba").stdout
+    assert 'AS "probability_ill"\nFROM "clinic"."visits" t;' in query
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--tree", "1"], "this model has only tree 0"),
+        (["-o", "tree.jpg"], ".jpg is no format"),
+        (["-o", "model.json", "--format", "text"], "would overwrite"),
+        (["--format", "sql", "--max-depth", "1"], "leave out --max-depth"),
+        (["--proba"], "SQL only"),
+    ],
+)
+def test_bad_options_get_one_line(options, message, show):
+    result = show(*options)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert message in result.stderr

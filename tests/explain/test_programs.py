@@ -1,0 +1,181 @@
+"""The SQL, run in SQLite, and the Prolog, run in SWI-Prolog, give the model's answers."""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+import treec
+from tests.support import dataset, shared, tool
+from tests.support.ir_models import EXTREMES, grown, probe_rows, random_ir
+from tests.support.tables import (
+    HOSTILE,
+    assert_model_answers,
+    run_prolog,
+    run_sql,
+    small_model,
+    with_whole_codes,
+)
+from treec import explain
+from treec.errors import UnsupportedError
+from treec.explain.subject import lone_tree
+from treec.ir import Input, steps
+from treec.ir.text import TextHash
+from treec.reference.rows import encode
+from treec.witness import witness_rows
+
+
+def moderate(model, rows, most=150):
+    """Rows on which no arithmetic overflows, which both languages would call an error."""
+    rows = with_whole_codes(model, rows)
+    rows = rows[(np.nan_to_num(np.abs(rows), posinf=np.inf) < 1e30).all(1)]
+    return rows[:: max(1, len(rows) // most)]
+
+
+def assert_both_agree(model, rows, folder):
+    assert_model_answers(model, rows, run_sql(model, rows))
+    assert_model_answers(model, rows, run_prolog(model, rows, folder), whole_rows=True)
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_random_models(seed, tmp_path):
+    model = random_ir(seed, blends=seed % 3 == 0)
+    rows = moderate(model, probe_rows(model, np.float64, 120))
+    if any(isinstance(step, steps.Affine) for step in model.steps):  # 32-bit sums are refused
+        wide = [replace(s, to="float64") if isinstance(s, steps.Cast) else s for s in model.steps]
+        model = replace(model, steps=tuple(wide))
+    assert_both_agree(model, rows, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("learner", "options"),
+    [
+        ("CHAIDClassifier", {}),
+        ("CARTClassifier", {"max_depth": 5, "expect_missing": True, "costs": {(1, 0): 3}}),
+        ("C45Classifier", {"expect_missing": True}),
+        ("C45Classifier", {"trials": 3}),
+        ("CHAIDRegressor", {}),
+    ],
+)
+def test_fitted_trees_with_missing_and_unseen_values(learner, options, tmp_path):
+    X, y = dataset("titanic")
+    X = X[["pclass", "sex", "age", "sibsp", "fare", "embarked"]]
+    model = getattr(treec, learner)(**options).fit(X, y).to_ir()
+    gappy = X[:80].mask(np.random.default_rng(0).random((80, 6)) < 0.3)
+    rows = np.vstack([encode(model, gappy), moderate(model, witness_rows(model, np.float64))])
+    assert_both_agree(model, rows, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "lightgbm/linear_tree_auto/model.txt",
+        "lightgbm/mixed_categorical/model.txt",
+        "xgboost/v1.5.0_iris/model.json",
+        "xgboost/v3.4.1_multi_output/model.json",
+        "pmml/dmg_weighted_confidence/model.pmml",
+        "pmml/rpart_audit/model.pmml",
+        "pmml/spss_chaid_credit/model.pmml",
+    ],
+)
+def test_imported_models(path, tmp_path):
+    model = treec.load(shared(f"models/{path}")).to_ir()
+    assert_both_agree(model, moderate(model, witness_rows(model, np.float64), 80), tmp_path)
+
+
+def test_a_pipeline_with_components(tmp_path):
+    from sklearn.decomposition import PCA
+    from sklearn.ensemble import AdaBoostRegressor
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    X, y = dataset("lung")
+    booster = AdaBoostRegressor(n_estimators=4, random_state=0)
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), PCA(3), booster).fit(X, y)
+    model = treec.load(pipeline).to_ir()
+    assert_both_agree(model, encode(model, X[:80]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        *(steps.Function([0], name) for name in ("log", "sqrt", "abs", "ceil")),
+        steps.Calculate([0, 1], "divide"),
+        steps.Calculate([1, 0, 1], "choose"),
+    ],
+)
+def test_arithmetic_outside_its_domain(step, tmp_path):
+    model = grown([0, 0, 1], features=2)
+    [tree] = model.trees
+    made = (step, steps.Calculate([2, 2], "add"))
+    model = replace(model, steps=made, trees=(replace(tree, feature=np.full(4, 3)),))
+    values = [-2, -0.25, 0, 0.5, 3, np.nan]
+    assert_both_agree(model, np.array([[x, y] for x in values for y in values]), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["depth 2,000", "a single leaf"])
+def test_extreme_trees_in_sql(name):
+    model = EXTREMES[name]()
+    rows = np.linspace(-4100, 1, 60)[:, None].repeat(model.slot_count, 1)
+    assert_model_answers(model, rows, run_sql(model, rows))
+
+
+def test_more_trees_than_sqlite_can_add_in_one_expression():
+    model = grown([], classes=2, trees=1100)
+    rows = moderate(model, probe_rows(model, np.float64, 20))
+    assert_model_answers(model, rows, run_sql(model, rows))
+
+
+def test_hostile_names_stay_text(tmp_path):
+    for names, labels in (
+        (HOSTILE[:2], HOSTILE[2:4]),
+        (HOSTILE[2:4], HOSTILE[5:]),
+        (HOSTILE[5:], HOSTILE[:2]),
+    ):
+        model = small_model(names, HOSTILE, labels)
+        rows = [[age, ward] for age in (45, np.nan) for ward in (*range(8), np.nan)]
+        assert_both_agree(model, np.array(rows), tmp_path)
+
+
+def test_names_that_differ_only_by_case_get_their_own_columns():
+    model, rows = small_model(("ward", "Ward")), np.array([[45.0, 1], [70, 0]])
+    assert '-- It reads Ward from the column "Ward_2".' in explain.sql(model)
+    assert_model_answers(model, rows, run_sql(model, rows, ["ward", "Ward_2"]))
+
+
+def test_a_column_that_the_table_lacks_is_an_error():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE visits (years, ward)")
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            database.execute(explain.sql(small_model(), table="main.visits"))
+
+
+def test_a_misspelt_name_is_an_error_in_prolog(tmp_path):
+    (tmp_path / "model.pl").write_text(explain.prolog(small_model()))
+    goal = "predict([age = 70], A), write(A), predict([agee = 70], _)"
+    command = [tool("swipl"), "-q", "-g", goal, "-t", "halt", tmp_path / "model.pl"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout == "ill"
+    assert "input_of_the_model" in done.stderr
+
+
+def test_one_tree_of_a_booster_gives_what_it_adds():
+    model = treec.load(shared("models/xgboost/v1.5.0_iris/model.json")).to_ir()
+    alone = lone_tree(model, 4)
+    assert explain.sql(model, tree=4).splitlines()[1:] == explain.sql(alone).splitlines()[1:]
+    found = {row[0][0] for row in run_sql(alone, witness_rows(alone, np.float64))}
+    assert found == set(model.trees[4].values[model.trees[4].is_leaf, 0].tolist())
+
+
+@pytest.mark.parametrize("write", [explain.sql, explain.prolog])
+def test_what_cannot_be_expressed_is_refused_by_name(write):
+    model = grown([], features=1)
+    with pytest.raises(UnsupportedError, match="encodes the text in 'city'"):
+        write(replace(model, inputs=(Input("city", "text", encoder=TextHash()),)))
+    made = (steps.Cast([0], "float32"), steps.Affine([1], [[2.0]], [0.0]))
+    with pytest.raises(UnsupportedError, match="the float32 step"):
+        write(replace(model, steps=made, trees=(replace(model.trees[0], feature=[2]),)))
