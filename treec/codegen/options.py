@@ -8,6 +8,14 @@ BACKENDS = ("auto", "branches", "tables", "batch")
 CPUS = ("host", "cortex-m0", "cortex-m4f", "rv32imc", "atmega328p", "atmega2560")
 INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
 GOALS = ("size", "speed")
+# Each with its back end. docs/encodings.md describes them.
+LAYOUTS = {
+    "inline": "tables",
+    "shared": "tables",
+    "ranks": "tables",
+    "code": "branches",
+    "ranked-code": "branches",
+}
 
 
 @dataclass(frozen=True)
@@ -29,10 +37,24 @@ class Options:
             ("cpu", CPUS),
             ("optimize", (None, *GOALS)),
             ("input_type", (None, *INPUT_TYPES)),
+            ("layout", (None, *LAYOUTS)),
         ):
             if (value := getattr(self, option)) not in choices:
                 listed = ", ".join(filter(None, choices))
                 raise OptionError(f"unknown {option} {value!r}; choose from {listed}")
+        if self.layout:
+            self._check_layout(self.layout)
+
+    def _check_layout(self, layout: str) -> None:
+        if self.backend not in ("auto", LAYOUTS[layout]):
+            raise OptionError(
+                f"the layout {layout} belongs to the {LAYOUTS[layout]} back end, not to "
+                f"{self.backend}; leave out one of the two options"
+            )
+        if LAYOUTS[layout] == "branches" and not self.on_chip:
+            raise OptionError(
+                f"the layout {layout} is for a microcontroller; choose one with --cpu"
+            )
 
     @property
     def on_chip(self) -> bool:

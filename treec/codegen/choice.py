@@ -1,0 +1,53 @@
+"""Which back end writes a model's C, and which other builds are worth measuring."""
+
+from dataclasses import replace
+
+from treec.codegen.options import GOALS, LAYOUTS, Options
+from treec.errors import OptionError
+from treec.ir import Model
+
+MAX_READABLE_NODES = 1024
+MAX_CODED_NODES = 100_000  # as code, more would fill a megabyte and take minutes to compile
+
+
+def choose_backend(model: Model, options: Options) -> str:
+    if options.backend == "batch" and options.on_chip:
+        raise OptionError(f"the batch back end is for servers; on {options.cpu} use auto")
+    if options.layout:
+        return LAYOUTS[options.layout]
+    if options.backend != "auto":
+        return options.backend
+    if model.blends or options.optimize == "size":
+        return "tables"
+    is_small_tree = len(model.trees) == 1 and model.node_count <= MAX_READABLE_NODES
+    if options.on_chip:
+        is_coded = is_small_tree or options.optimize == "speed"
+        return "branches" if is_coded and _can_be_coded(model) else "tables"
+    is_readable = is_small_tree and options.optimize is None and _is_plain(model)
+    return "branches" if is_readable else "batch"
+
+
+def candidates(model: Model, options: Options) -> list[Options]:
+    """The builds for a chip that keep the back end and layout, where the user fixed them.
+
+    A table is tried packed, for size, and in whole bytes, for speed. Two may give the same C.
+    """
+    wanted = LAYOUTS[options.layout] if options.layout else options.backend
+    if wanted == "auto" and not _can_be_coded(model):
+        wanted = "tables"
+    return [
+        replace(options, backend=backend, layout=layout, optimize=goal)
+        for layout, backend in LAYOUTS.items()
+        if options.layout in (None, layout) and wanted in ("auto", backend)
+        for goal in (GOALS if backend == "tables" else ["speed"])
+    ]
+
+
+def _can_be_coded(model: Model) -> bool:
+    return not model.blends and model.node_count <= MAX_CODED_NODES
+
+
+def _is_plain(model: Model) -> bool:
+    """Whether every split is short enough to read as one condition."""
+    first_test = model.trees[0].first_test
+    return bool((first_test[1:] - first_test[:-1]).max() <= 12)

@@ -1,0 +1,203 @@
+"""What a walk ends at: a few bytes, the leaf's *token*, in one of three forms.
+
+- numbered: a number, which is the answer or a place in a table of values.
+- digits: one value in base 256. The first two bytes are its amount in the integer sums, and the
+  rest make it exact, so the replay needs no second copy.
+- shares: a class, or a place in a list of the class counts that give a forest's mixed leaf.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.codegen.context import Context
+from treec.codegen.freestanding.estimate import Rounding, finest_shift
+from treec.codegen.freestanding.storage import Stored, count_type, store
+from treec.codegen.tables.layout import Field
+from treec.ir import Array
+from treec.reference.scores import first_sums
+
+MAX_HEADS = 127  # first bytes that tokens may take
+DIGIT_HEADS = 64
+MAX_DIGITS = 16
+MAX_TOTAL = 0xFFFF
+
+
+@dataclass(frozen=True)
+class Numbered:
+    number: Field
+    count: int
+    form: str = "numbered"
+
+
+@dataclass(frozen=True)
+class Digits:
+    amount: Field
+    least: int  # what an amount of 0 stands for
+    shift: int
+    most_digits: int  # after the amount
+    form: str = "digits"
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A list is a total, then entries of `class << count_bits | count`; 0 counts all the rest."""
+
+    class_count: int  # a token below this is a class, and any other a list's place
+    place: Field
+    lists: Stored | None
+    count_bits: int
+    one: int  # the amount of a pure leaf
+    total_type: str
+    has_long_totals: bool
+    form: str = "shares"
+
+
+Reader = Numbered | Digits | Shares
+
+
+class Coded(NamedTuple):
+    codes: Array  # per leaf of the graph
+    tokens: list[bytes]  # per code
+    reader: Reader
+    rounding: Rounding | None = None  # where the tokens fix it
+
+
+def numbered(codes: Array, count: int) -> Coded:
+    field = _number_field(count)
+    tokens = [number.to_bytes(field.width // 8) for number in range(count)]
+    return Coded(codes, tokens, Numbered(field, count))
+
+
+def distinct_rows(values: Array) -> tuple[Array, Array]:
+    """The distinct rows, bit for bit, and each row's place among them."""
+    whole = np.ascontiguousarray(values).view(f"V{values.itemsize * values.shape[1]}").ravel()
+    _, first, places = np.unique(whole, return_index=True, return_inverse=True)
+    return values[first], places
+
+
+def as_digits(context: Context, *, exact: bool = True) -> Coded | None:
+    """Without `exact`, tokens end after the amount."""
+    values = context.graph.leaves.values
+    if values.shape[1] > 1 or _needs_minus_zero(context):
+        return None
+    distinct, codes = np.unique(values[:, 0].astype(np.float64) + 0.0, return_inverse=True)
+    half_span = max(distinct[-1] / 2 - distinct[0] / 2, np.abs(distinct).max() / 2**8)
+    shift = math.frexp((DIGIT_HEADS * 256 - 1) / 2)[1] - math.frexp(half_span)[1]
+    while np.ptp(amounts := np.floor(np.ldexp(distinct, shift))) >= DIGIT_HEADS * 256:
+        shift -= 1
+    if not exact:
+        codes, amounts = np.unique(amounts, return_inverse=True)[1][codes], np.unique(amounts)
+    precision, least = np.finfo(values.dtype).nmant, int(amounts[0])
+    tails = _tails(distinct, shift, precision) if exact else [b""] * len(amounts)
+    if tails is None:
+        return None
+    tokens = [(int(a) - least).to_bytes(2) + tail for a, tail in zip(amounts, tails, strict=True)]
+    reader = Digits(Field(0, 16), least, shift, max(map(len, tails)))
+    return Coded(codes, tokens, reader, Rounding(amounts[codes, None], shift))
+
+
+def _tails(values: Array, shift: int, precision: int) -> list[bytes] | None:
+    """Digits go on until they make a full mantissa, or as far as any value needs."""
+    exact = [Fraction(value) * Fraction(2) ** shift for value in values.tolist()]
+    most = max(-(-(value.denominator.bit_length() - 1) // 8) for value in exact)
+    if most > MAX_DIGITS:
+        return None
+    tails = []
+    for value in exact:
+        whole, count = (value.numerator << 8 * most) // value.denominator, 0
+        while count < most and -(1 << precision) <= whole >> 8 * (most - count) < 1 << precision:
+            count += 1
+        tails.append((whole % (1 << 8 * most)).to_bytes(most)[:count])
+    return tails
+
+
+def as_shares(context: Context) -> Coded | None:
+    graph = context.graph
+    class_count = context.model.score_count
+    if graph.widths.min() < class_count or not 1 < class_count <= MAX_HEADS // 2:
+        return None
+    rows, codes = distinct_rows(graph.leaves.values + 0.0)
+    counts = _counts(rows)
+    if counts is None or _needs_minus_zero(context):
+        return None
+    totals = counts.sum(1)
+    mixed = np.flatnonzero(totals > 1)
+    shift = finest_shift(context, marks=0) if len(mixed) else 0
+    if shift < 0 or totals.max() << 4 * bool(len(mixed)) > 1 << shift:
+        return None
+    entries, places, count_bits = _lists(counts[mixed], class_count)
+    place = _number_field(len(entries), MAX_HEADS // 4, least_size=2)
+    tokens = [bytes([top]) for top in counts.argmax(1).tolist()]
+    amounts = counts << shift
+    for code, start in zip(mixed.tolist(), places, strict=True):
+        tokens[code] = ((class_count << place.width - 8) + start).to_bytes(place.width // 8)
+        amounts[code] = counts[code] * ((1 << shift) // totals[code])
+    lists = store("share_lists", entries) if len(mixed) else None
+    total_type = count_type(np.iinfo(entries.dtype).max)
+    is_long = bool(totals.max() > np.iinfo(entries.dtype).max)
+    reader = Shares(class_count, place, lists, count_bits, 1 << shift, total_type, is_long)
+    # Commonest first, which the assembler looks out for.
+    order = np.argsort(totals > 1, kind="stable")
+    rounding = Rounding(amounts[codes].astype(np.float64), shift)
+    return Coded(np.argsort(order)[codes], [tokens[code] for code in order], reader, rounding)
+
+
+def _counts(rows: Array) -> Array | None:
+    """Whole numbers whose shares of their total are these rows, bit for bit."""
+    if rows.min() < 0 or rows.max() > 1:
+        return None
+    shares, places = np.unique(rows, return_inverse=True)
+    fractions = [Fraction(share).limit_denominator(MAX_TOTAL) for share in shares.tolist()]
+    denominators = np.array([fraction.denominator for fraction in fractions])
+    totals = np.lcm.reduce(denominators[places.reshape(rows.shape)], axis=1)[:, None]
+    if totals.min() < 1 or totals.max() > MAX_TOTAL:
+        return None
+    counts = np.rint(rows * totals).astype(np.int64)
+    is_exact = np.array_equal(counts.astype(rows.dtype) / totals.astype(rows.dtype), rows)
+    return counts if is_exact and np.array_equal(counts.sum(1), totals[:, 0]) else None
+
+
+def _lists(counts: Array, class_count: int) -> tuple[Array, list[int], int]:
+    """The entries, where each list starts, and the bits of a count: whichever width is smallest."""
+    choices = []
+    for dtype in map(np.dtype, ("u1", "u2", "u4")):
+        count_bits = min(16, 8 * dtype.itemsize - (class_count - 1).bit_length())
+        entries, places = [], []
+        for row in counts.tolist():
+            places.append(len(entries))
+            entries += _entries(row, count_bits, np.iinfo(dtype).max)
+        choices.append((np.array(entries, dtype), places, count_bits))
+    return min(choices, key=lambda choice: choice[0].nbytes)
+
+
+def _entries(counts: list[int], count_bits: int, largest: int) -> list[int]:
+    """A total too large for one entry is a 0 and two more; a large count is several entries."""
+    total, top, most = sum(counts), counts.index(max(counts)), (1 << count_bits) - 1
+    entries = [total] if total <= largest else [0, *divmod(total, 256)]
+    for score, count in enumerate(counts):
+        while count and score != top:
+            entries.append(score << count_bits | min(count, most))
+            count -= min(count, most)
+    return [*entries, top << count_bits]
+
+
+def _number_field(count: int, heads: int = MAX_HEADS, least_size: int = 1) -> Field:
+    size = least_size
+    while count > heads << 8 * (size - 1):
+        size += 1
+    return Field(0, 8 * size)
+
+
+def _needs_minus_zero(context: Context) -> bool:
+    """Only -0.0 plus -0.0 keeps its sign, and neither digits nor shares have that number."""
+    graph, starts = context.graph, first_sums(context.model.combine)
+    is_minus_zero = (graph.leaves.values == 0) & np.signbit(graph.leaves.values)
+    may_keep = np.logical_or.reduceat(is_minus_zero.any(1), graph.first_leaf[:-1])
+    kept = (starts == 0) & np.signbit(starts)
+    if graph.leaves.values.shape[1] == 1:
+        kept[graph.first_score[~may_keep]] = False
+    return bool(kept.any())
