@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treec.codegen.sources import Sources
 from treec.ir import Array
@@ -35,10 +36,21 @@ def run_on_host(
     return {name: _answer(library, run, rows) for name, run in paths.items()}
 
 
+def encode_on_host(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
+    """A row for each text, in which just the slots of this one of the C's encoders are filled."""
+    library = Library(build_for_host(sources), signature_of(sources))
+    rows = _poisoned(len(texts), len(sources.interface.slots), library.dtype)
+    for text, row in zip(texts, rows, strict=True):
+        library.encode(number, text, row)
+    return rows
+
+
 def _answer(library: Library, run: Callable[[Array, Outputs], None], rows: Array) -> Answers:
-    outputs = {
-        kind: np.full((len(rows), width * np.dtype(dtype).itemsize), _POISON, np.uint8).view(dtype)
-        for kind, (width, dtype) in library.signature.answers.items()
-    }
+    shapes = library.signature.answers
+    outputs = {kind: _poisoned(len(rows), *shape) for kind, shape in shapes.items()}
     run(rows, [outputs.get(kind) for kind in KINDS])
     return Answers(**outputs)
+
+
+def _poisoned(count: int, width: int, dtype: DTypeLike) -> Array:
+    return np.full((count, width * np.dtype(dtype).itemsize), _POISON, np.uint8).view(dtype)

@@ -22,6 +22,7 @@ _DECLARATIONS = """
 void treec_host_each(const void *, size_t, void *, void *, void *, void *);
 int treec_host_class(const char *);
 double treec_host_value(const char *);
+void treec_host_encode(int, const char *, void *);
 size_t treec_host_workspace_size(void);
 void treec_host_batch(
     const void *, size_t, int, ptrdiff_t, ptrdiff_t, void *, void *, void *, void *, void *);
@@ -76,6 +77,9 @@ class Library:
         """Answer with the one-row functions."""
         rows = np.require(rows, self.dtype, "CA")
         self.functions.treec_host_each(self._buffer(rows), len(rows), *self._pointers(outputs))
+
+    def encode(self, number: int, text: bytes, row: Array) -> None:
+        self.functions.treec_host_encode(number, text, self._buffer(row))
 
     def batch(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the many-row function, which reads rows in any memory order in place."""
