@@ -1,5 +1,6 @@
 """Models made directly in the IR: random ones that use every part of it, and extreme ones."""
 
+import msgspec
 import numpy as np
 
 from treec.ir import (
@@ -46,6 +47,8 @@ def random_ir(seed, *, blends=False, computed=True):
         _random_tree(rng, made.feature_count, width, scores, specials, labels, is_linear)
         for _ in range(count)
     )
+    if is_linear or method == "median":
+        trees = tuple(msgspec.structs.replace(tree, classes=None) for tree in trees)
     combine = Combine(
         base=tuple(rng.normal(size=scores).round(2).tolist()),
         score_type=str(rng.choice(["float32", "float64"])),

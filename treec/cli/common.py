@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, Options
+from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS, Options
 
 Command = Callable[..., Any]
 
@@ -77,7 +77,9 @@ def c_options(command: Command) -> Command:
             help="The C type of a row's values. By default the source's own; float on a chip.",
         ),
         click.option(
-            "--layout", metavar="NAME", help="One of the encodings that `treec cost` lists."
+            "--layout",
+            type=click.Choice(list(LAYOUTS)),
+            help="One of the encodings that `treec cost` lists.",
         ),
         switch_off("missing", "Promise that no value is NaN, for smaller code."),
         switch_off("replay", "On a chip, decide close calls by integer sums alone: not exact."),

@@ -1,7 +1,8 @@
 """The intermediate representation: what every source becomes, and every back end starts from."""
 
 from treec.ir.arrays import Array, FloatType
-from treec.ir.build import StepList, binary_tree, tree_from_tests
+from treec.ir.binary import binary_tree, binary_trees
+from treec.ir.build import StepList, tree_from_tests
 from treec.ir.model import Combine, Input, Label, Link, Model, Output, Provenance, Slot
 from treec.ir.tree import BLEND, DECLINE, NEXT, STOP, Linear, Statistics, Test, Tree
 
@@ -26,5 +27,6 @@ __all__ = [
     "Test",
     "Tree",
     "binary_tree",
+    "binary_trees",
     "tree_from_tests",
 ]

@@ -30,7 +30,7 @@ class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
 
 def demand(condition: Any, problem: str) -> None:
     """Refuse a model unless `condition` holds everywhere."""
-    if not np.all(condition):
+    if condition is not True and not np.all(condition):
         raise ModelError(f"the model is damaged: {problem}; save it again from its source")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from treec.errors import ModelError
 from treec.ir.arrays import FloatType, Record, demand
+from treec.ir.checks import check_trees
 from treec.ir.steps import Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
@@ -170,11 +171,13 @@ class Model(Record, frozen=True, kw_only=True):
         demand_limit(self.score_count, MAX_SCORES, "scores")
         feature_count = self._check_features()
         self._check_scores()
+        check_trees(self.trees, feature_count)
+        is_median = self.combine.method == "median"
         for tree in self.trees:
-            tree.check(feature_count)
             demand(0 <= tree.first_score <= self.score_count - tree.width, "a tree has no score")
-            demand(self.combine.method != "median" or not tree.uses(BLEND), "a median blends")
-            demand(not (tree.linear and tree.uses(BLEND)), "a linear tree blends")
+            if is_median or tree.linear:
+                demand(not tree.uses(BLEND), "a median or a linear tree blends")
+                demand(tree.classes is None, "a median or a linear tree names classes")
             if tree.classes is not None:
                 demand(self.names_classes and len(self.outputs) == 1, "several trees name classes")
                 label_count = len(self.outputs[0].labels)
@@ -220,6 +223,3 @@ class Model(Record, frozen=True, kw_only=True):
 def demand_limit(count: int, most: int, what: str) -> None:
     if count > most:
         raise ModelError(f"the model has {count:,} {what}; treec's limit is {most:,}")
-
-
-_limit = demand_limit

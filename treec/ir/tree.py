@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.ir.arrays import Array, Record, demand, demand_offsets, demand_shape, owners
+from treec.ir.arrays import Array, Record
 
 STOP = -1  # answer with this node's own values
 DECLINE = -2  # give no prediction
@@ -152,60 +152,3 @@ class Tree(Record, frozen=True, kw_only=True):
             order.append(stack.pop())
             stack += reversed(children[order[-1]])
         return order
-
-    def check(self, feature_count: int) -> None:
-        """Refuse arrays that could make a walk loop or leave its tables."""
-        for name in ("parent", "feature", "cuts"):
-            demand(getattr(self, name).ndim == 1, f"{name} is not a list")
-        self._check_nodes()
-        self._check_tests(feature_count)
-        self._check_targets(self.missing, np.arange(len(self.feature)))
-        self._check_targets(self.routes, owners(self.first_route))
-        if linear := self.linear:
-            demand(self.width == 1 and linear.feature.ndim == 1, "a linear leaf is misshapen")
-            demand_shape(linear.constant, (self.node_count,), "constant")
-            demand_shape(linear.coefficient, linear.feature.shape, "coefficient")
-            demand_offsets(linear.first_term, self.node_count, linear.feature, "first_term")
-            demand((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
-
-    def _check_nodes(self) -> None:
-        nodes = self.node_count
-        demand(nodes > 0 and self.parent[0] == -1, "a tree has no root")
-        parents = self.parent[1:]
-        demand((parents >= 0) & (parents < np.arange(1, nodes)), "a node precedes its parent")
-        demand(self.values.ndim == 2 and self.values.size > 0, "values is not a table")
-        demand_shape(self.values, (nodes, self.width), "values")
-        demand(np.isfinite(self.values), "a node's value is not finite")
-        for name in ("ids", "classes", "blend_weights"):
-            demand_shape(getattr(self, name), (nodes,), name)
-        demand(self.node_ids >= 0, "a node's id is negative")
-        for name, array in self.statistics.arrays().items() if self.statistics else ():
-            dimensions = 2 if name == "class_counts" else 1
-            demand(array.ndim == dimensions and len(array) == nodes, f"{name} has the wrong length")
-
-    def _check_tests(self, feature_count: int) -> None:
-        tests = len(self.feature)
-        demand_offsets(self.first_test, self.node_count, self.feature, "first_test")
-        demand_offsets(self.first_cut, tests, self.cuts, "first_cut")
-        demand_shape(self.match, (tests,), "match")
-        demand_shape(self.missing, (tests,), "missing")
-        demand_shape(self.routes, (len(self.cuts) + tests,), "routes")
-        demand(~self.is_leaf[self.parent[1:]], "a leaf has children")
-        demand((self.feature >= 0) & (self.feature < feature_count), "a split's feature is unknown")
-        demand(~np.isnan(self.cuts), "a threshold is NaN")
-        new_test = np.diff(owners(self.first_cut)) > 0
-        demand(new_test | (self.cuts[1:] > self.cuts[:-1]), "a split's thresholds are out of order")
-
-    def _check_targets(self, targets: Array, test: Array) -> None:
-        node = owners(self.first_test)[test]
-        child, jump, blend = targets >= 0, targets <= NEXT, targets == BLEND
-        demand(targets < self.node_count, "a split leads out of its tree")
-        demand(self.parent[targets[child]] == node[child], "a split leads to another's child")
-        landing = test[jump] + 1 + NEXT - targets[jump].astype(np.int64)
-        demand(landing < self.first_test[node[jump] + 1], "a test jumps out of its node")
-        if blend.any():
-            weights = self.blend_weights
-            weights = np.zeros(self.node_count) if weights is None else weights
-            demand(np.isfinite(weights) & (weights >= 0), "a blend weight is negative")
-            totals = np.bincount(self.parent[1:], weights[1:], self.node_count)
-            demand(totals[node[blend]] > 0, "a node blends children that have no weight")
