@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import treec
 from treec import importers
 from treec.reference import answer
 from treec.reference.rows import encode
@@ -34,3 +35,20 @@ def assert_matches_library(source, X=None, dtypes=(np.float32, np.float64), **op
                 f"{getattr(ours, kind)[row].tolist()} in treec"
             )
     return model
+
+
+def assert_predicts_alike(estimator, X):
+    """Through the public interface: the same labels or values, for the user's own table."""
+    model = treec.load(estimator)
+    if not hasattr(estimator, "predict_proba"):
+        np.testing.assert_allclose(model.predict(X), estimator.predict(X), rtol=1e-6)
+        return model
+    np.testing.assert_array_equal(model.predict(X), estimator.predict(X))
+    np.testing.assert_allclose(model.predict_proba(X), estimator.predict_proba(X), atol=1e-6)
+    return model
+
+
+def blobs(rows=120, columns=3, classes=2):
+    """A small numeric table, and classes that depend on all of its columns."""
+    X = np.random.default_rng(0).normal(size=(rows, columns))
+    return X, np.sin(2 * X).sum(axis=1).argsort().argsort() * classes // rows

@@ -68,7 +68,8 @@ def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
 
 def as_labels(values: Iterable[Any]) -> tuple[Label, ...]:
     """Classes or categories as plain Python values."""
-    labels = tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    plain = (np.bool_, np.integer, np.floating, np.str_)
+    labels = tuple(value.item() if isinstance(value, plain) else value for value in values)
     for label in labels:
         if not isinstance(label, Label):
             raise UnsupportedError(

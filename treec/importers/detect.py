@@ -24,7 +24,8 @@ _SIGNATURES = {
     "json": rb"\s*\{",
     "xgboost dump": rb'\s*\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]|0:(\[|leaf=)',
     "skops": rb"PK\x03\x04",
-    "pickle": rb'\x80[\x02-\x05]|x[\x01^\x9c\xda]|BZh|\xfd7zXZ|]\x00\x00|\x04"M\x18|ccopy_reg\n',
+    "pickle": rb'\x80[\x02-\x05]|BZh[1-9]|\xfd7zXZ|]\x00\x00|\x04"M\x18|ccopy_reg\n',
+    "zlib": rb"x[\x01^\x9c\xda](?![ -~\s]{6})",  # as joblib compresses; text can start so too
     "xgboost binary": rb"binf|bs64|(?s:.{136,200})\x00{7}(gbtree|dart|gblinear)",
     "onnx": rb"\x08",
 }
@@ -68,6 +69,7 @@ def open_file(path: PathLike) -> tuple[str, bytes]:
     kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
     if kind == "json":
         kind = next((kind for kind, key in _JSON_KEYS.items() if re.search(key, data)), None)
+    kind = "pickle" if kind == "zlib" else kind
     if kind in _REFUSALS:
         raise UnsupportedError(f"{path} {_REFUSALS[kind]}")
     if kind is None:

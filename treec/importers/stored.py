@@ -1,5 +1,6 @@
 """Python objects in files: skops, and pickle or joblib."""
 
+import importlib
 import io
 import zipfile
 from typing import Any
@@ -9,24 +10,26 @@ from treec.importers.common import one_line
 
 _MAX_UNPACKED_BYTES = 2**32
 
-# skops does not vouch for these, but they only hold data, which the importers check.
-_DATA_TYPES = (
-    "builtins.object",
+# skops does not vouch for these, but they hold only data, which the importers check.
+_HARMLESS_NAMES = {
     "collections.OrderedDict",
     "collections.defaultdict",
+    "functools.partial",
     "lightgbm.basic.Booster",
-    "lightgbm.sklearn.",
     "numpy.dtype",
-    "sklearn._loss.",
     "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.ensemble._hist_gradient_boosting.",
-    "sklearn.feature_selection._mutual_info.",
-    "sklearn.feature_selection._univariate_selection.",
-    "sklearn.metrics._",
-    "sklearn.model_selection._split.",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils.validation.check_array",
     "xgboost.core.Booster",
-    "xgboost.sklearn.",
+}
+_HARMLESS_MODULES = (
+    "lightgbm.sklearn",
+    "sklearn._loss",
+    "sklearn.ensemble",
+    "sklearn.feature_selection",
+    "sklearn.metrics",
+    "sklearn.model_selection",
+    "xgboost.sklearn",
 )
 
 
@@ -66,10 +69,19 @@ def _from_skops(data: bytes, trust_pickle: bool) -> Any:
             raise ModelError(f"the skops file unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
     skops = require("skops.io", "skops", "reading a skops file")
     types = skops.get_untrusted_types(data=data)
-    strange = [name for name in types if not name.startswith(_DATA_TYPES)]
+    strange = [name for name in types if not _is_harmless(name)]
     if strange and not trust_pickle:
         raise ModelError(
             f"the skops file holds {one_line(', '.join(strange))}, which could run code; if you "
             "trust its author, pass --trust-pickle (in Python, trust_pickle=True)"
         )
     return skops.loads(data, trusted=types)
+
+
+def _is_harmless(name: str) -> bool:
+    """A module counts only for what it defines, and not for what it imports."""
+    module, _, member = name.rpartition(".")
+    if name in _HARMLESS_NAMES or not module.startswith(_HARMLESS_MODULES) or ".tests" in module:
+        return name in _HARMLESS_NAMES
+    found = getattr(importlib.import_module(module), member, None)
+    return getattr(found, "__module__", None) == module

@@ -103,6 +103,7 @@ def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Arra
 
 
 def _category_sets(tree: Document, nodes: list[int]) -> dict[int, Array]:
+    demand(set(nodes) <= set(tree["categories_nodes"]), "a categorical split has no categories")
     members = np.asarray(tree["categories"], np.int64)
     first = offsets(np.asarray(tree["categories_sizes"], np.int64))
     demand(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")
@@ -111,5 +112,4 @@ def _category_sets(tree: Document, nodes: list[int]) -> dict[int, Array]:
     sets = dict(
         zip(map(int, tree["categories_nodes"]), np.split(members, first[1:-1]), strict=True)
     )
-    demand(all(node in sets for node in nodes), "a categorical split has no categories")
     return {node: sets[node] for node in nodes}
