@@ -1,6 +1,8 @@
 """CatBoost's hash of a category's text: the low 32 bits of the first version of CityHash64."""
 
+import functools
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from treec.ir import Array
 _MASK = (1 << 64) - 1
 _K0, _K1, _K2, _K3 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F, 0xC949D7C7509E6557
 _MIXER = 0x9DDFEA08EB382D69
-_UNMIXER = pow(_MIXER, -1, 1 << 64)
+_STAND_IN_TAIL, _TRIALS = b"category", 4096
 
 
 def hash_slots(texts: Iterable[str]) -> Array:
@@ -40,20 +42,23 @@ def text_hash(text: bytes) -> int:
     return whole & 0xFFFFFFFF
 
 
+@functools.lru_cache(1 << 16)
 def text_with_hash(wanted: int) -> bytes:
-    """Some text with this hash, and no zero byte: a stand-in for a category of unknown name.
+    """Some printable text with this hash: a stand-in for a category whose name is not known.
 
-    The hash of 16 bytes is a bijection of the first eight, so it can be run backwards.
+    The hash of 16 bytes is a bijection of the first eight, so it can be run backwards, from each
+    of the 64-bit hashes that end as wanted.
     """
-    tail = int.from_bytes(b"category", "little")
-    second = _rotate(tail + 16, 16)
-    whole = wanted & 0xFFFFFFFF
+    tail = int.from_bytes(_STAND_IN_TAIL, "little")
+    second, unmixer = np.uint64(_rotate(tail + 16, 16)), np.uint64(pow(_MIXER, -1, 1 << 64))
+    wholes = np.arange(_TRIALS, dtype=np.uint64) << 32 | wanted & 0xFFFFFFFF
     while True:
-        mixed = _fold((whole ^ tail) * _UNMIXER) * _UNMIXER ^ second
-        head = ((_fold(mixed) * _UNMIXER ^ second) & _MASK).to_bytes(8, "little")
-        if 0 not in head:
-            return head + b"category"
-        whole += 1 << 32
+        heads = wholes ^ np.uint64(tail)
+        heads = _fold(_fold(heads * unmixer) * unmixer ^ second) * unmixer ^ second
+        for head in heads[heads & 0x8080808080808080 == 0].tolist():
+            if (text := head.to_bytes(8, "little") + _STAND_IN_TAIL).decode().isprintable():
+                return bytes(text)
+        wholes += _TRIALS << 32
 
 
 def _word(text: bytes, start: int, size: int = 8) -> int:
@@ -66,8 +71,8 @@ def _rotate(word: int, right: int) -> int:
     return (word >> right | word << (64 - right)) & _MASK
 
 
-def _fold(word: int) -> int:
-    word &= _MASK
+def _fold(word: Any) -> Any:
+    word = word & _MASK
     return word ^ word >> 47
 
 

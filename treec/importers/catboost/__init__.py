@@ -13,6 +13,7 @@ from treec.importers.catboost.features import Columns, unsupported_text
 from treec.importers.catboost.outputs import class_params, loss_name, outputs
 from treec.importers.catboost.schema import Document, ModelInfo
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
+from treec.importers.common import fill_inner_values, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
 from treec.ir.arrays import demand
 
@@ -23,19 +24,14 @@ def read(data: bytes) -> Model:
     """A model from the bytes of a .json or .cbm file."""
     if data.startswith(CBM_MAGIC):
         return convert(open_cbm(data))
-    try:
-        with np.errstate(over="ignore"):
-            return _model(msgspec.json.decode(data, type=Document))
-    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
-        raise ModelError(
-            f"the CatBoost file is cut off or damaged ({error}); save it again with save_model"
-        ) from None
+    with refusing_damage("the CatBoost file"):
+        return _model(msgspec.json.decode(data, type=Document))
 
 
 def convert(live: Any) -> Model:
     """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
     if not live.is_fitted():
-        raise ModelError(f"the {type(live).__name__} is not fitted; call its fit method first")
+        raise unfitted(live)
     if live.get_text_feature_indices() or live.get_embedding_feature_indices():
         raise unsupported_text()
     with tempfile.TemporaryDirectory() as folder:
@@ -61,6 +57,7 @@ def _model(document: Document) -> Model:
     widths = {tree.width for tree in trees}
     demand(len(widths) == 1, "it has no trees, or their leaves differ in length")
     (width,) = widths
+    fill_inner_values([tree for tree in trees if tree.statistics])
     scale, bias = document.scale_and_bias
     base = np.broadcast_to(bias or 0.0, width)
     return Model(

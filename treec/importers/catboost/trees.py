@@ -28,31 +28,30 @@ def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
 
 
 def nested_tree(root: Node, columns: Columns) -> Tree:
-    """A tree grown Depthwise or Lossguide, with its nodes in preorder."""
+    """A tree grown Depthwise or Lossguide. CatBoost numbers a leaf before its sibling's leaves."""
     nodes: list[Node] = []
-    right: list[int] = []
-    stack = [(root, -1)]
+    children: list[list[int]] = []
+    stack = [(root, [0], 0)]
     while stack:
-        node, right_of = stack.pop()
-        if right_of >= 0:
-            right[right_of] = len(nodes)
+        node, siblings, side = stack.pop()
+        siblings[side] = len(nodes)
+        nodes.append(node)
+        children.append([-1, -1])
         if node.split and node.left and node.right:
-            stack += [(node.right, len(nodes)), (node.left, -1)]
+            sides = [(node.right, children[-1], 1), (node.left, children[-1], 0)]
+            stack += sides[::-1] if node.left.split and not node.right.split else sides
         else:
             demand(node.split is None and node.value is not None, "a node is incomplete")
-        nodes.append(node)
-        right.append(-1)
     rows = [node.weight for node in nodes]
-    for place in reversed(range(len(nodes))):
-        if right[place] >= 0:
-            rows[place] = rows[place + 1] + rows[right[place]]
-    is_leaf = np.array(right) < 0
-    leaves = np.array([node.value for node in nodes if not node.split]).reshape(is_leaf.sum(), -1)
-    values = np.zeros((len(nodes), leaves.shape[1]))
-    values[is_leaf] = leaves
+    for place, (if_false, if_true) in reversed(list(enumerate(children))):
+        if if_false >= 0:
+            rows[place] = rows[if_false] + rows[if_true]
+    left, right = np.array(children).T
+    leaves = np.array([node.value for node in nodes if not node.split])
+    values = np.zeros((len(nodes), leaves[0].size))
+    values[left < 0] = leaves.reshape(len(leaves), -1)
     conditions = _condition_table([columns.condition(n.split) for n in nodes if n.split])
-    left = np.where(is_leaf, -1, np.arange(1, len(nodes) + 1))
-    return _tree(left, np.array(right), conditions, values, np.array(rows))
+    return _tree(left, right, conditions, values, np.array(rows))
 
 
 def _condition_table(conditions: list[Condition]) -> Array:

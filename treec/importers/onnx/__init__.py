@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from treec.errors import ModelError
 from treec.importers.calculator import Calculator, Feature
 from treec.importers.common import input_names, refusing_damage
 from treec.importers.onnx import layout, results
@@ -20,6 +19,7 @@ from treec.importers.onnx.results import Classes, Result, Scores
 from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room
 from treec.ir import Combine, Input, Model, Output, Provenance
 from treec.ir.arrays import demand
+from treec.ir.model import demand_limit
 
 MAX_COMPUTED_CELLS = 1_000_000  # over all the operators before the trees
 FACTOR_SETTING = "factor after exp"
@@ -91,7 +91,7 @@ class _Reader:
             outputs=outputs,
             value_type="float64" if is_wide else "float32",
             named_inputs=len(graph.inputs) > 1 and set(self._widths) == {1},
-            provenance=Provenance("ONNX", "", operators[0], settings),
+            provenance=Provenance("ONNX", "", operators[0], settings, tuple(ensemble.notes)),
         )
 
     def _inputs(self) -> tuple[Input, ...]:
@@ -109,17 +109,13 @@ class _Reader:
     def _evaluate(self) -> None:
         self._values |= {name: constant(array) for name, array in self._graph.constants.items()}
         self._feed_inputs()
-        room = MAX_COMPUTED_CELLS
+        computed = 0
         for node in self._graph.nodes:
             made = self._apply(node, [self._values[name] if name else None for name in node.inputs])
             self._values.update(zip(node.outputs, made, strict=False))
             if isinstance(made[0], Tensor):
-                room -= made[0].cells.size // (50 if node.operator in layout.OPERATORS else 1)
-            if room < 0:
-                raise ModelError(
-                    f"the ONNX graph computes over {MAX_COMPUTED_CELLS:,} values for one row, "
-                    "which is treec's limit; export a model with less preprocessing"
-                )
+                computed += made[0].cells.size // (50 if node.operator in layout.OPERATORS else 1)
+            demand_limit(computed, MAX_COMPUTED_CELLS, "values computed before its trees")
 
     def _feed_inputs(self) -> None:
         first = 0

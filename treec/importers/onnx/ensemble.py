@@ -20,6 +20,7 @@ class Ensemble(NamedTuple):
     trees: list[Tree]
     combine: Combine
     output: Output  # of all the scores; without labels unless the operator is a classifier
+    notes: list[str]
 
 
 def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensemble:
@@ -34,8 +35,9 @@ def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensembl
     demand(0 < width <= MAX_SCORES, f"it claims {width:,} scores")
     forest, base = read_forest(node, float_type), node.array("base_values", float_type)
     demand((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
-    # ONNX Runtime leaves the lone score of a regression as it is.
-    output = Output(labels=labels, width=width, link=_LINKS[transform] if width > 1 else "identity")
+    link = _link(node, transform, width)
+    notes = [f"its post_transform is {transform}, for which ONNX Runtime and treec apply {link}"]
+    output = Output(labels=labels, width=width, link=link)
     if len(labels) == 2:
         forest, base, output = _binary(forest, base, output)
     elif labels:
@@ -48,12 +50,22 @@ def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensembl
         base_last=True,
         divisor=float(len(forest.roots)) if aggregate == "AVERAGE" else 1.0,
     )
-    return Ensemble(make_trees(forest, features), combine, output)
+    return Ensemble(
+        make_trees(forest, features), combine, output, notes * (link != _LINKS[transform])
+    )
 
 
 def class_labels(node: Node) -> tuple[Label, ...]:
     given = node.attributes
     return tuple(given.get("classlabels_strings") or given.get("classlabels_int64s") or ())
+
+
+def _link(node: Node, transform: str, width: int) -> Link:
+    """ONNX Runtime leaves a lone score as it is, and takes the newest operator's 1 for its 2."""
+    if width == 1 or transform == "NONE":
+        return "identity"
+    is_softmax = (transform == "SOFTMAX") != (node.operator == "TreeEnsemble")
+    return "softmax" if is_softmax else "sigmoid"
 
 
 def _named(node: Node, attribute: str, names: tuple[str, ...], default: str) -> str:

@@ -37,6 +37,7 @@ class Preprocessing:
             "Binarizer": self._binarizer,
             "Cast": self._cast,
             "Clip": self._clip,
+            "FeatureVectorizer": self._vectorizer,
             "Imputer": self._imputer,
             "IsNaN": self._is_nan,
             "LabelEncoder": self._label_encoder,
@@ -135,6 +136,13 @@ class Preprocessing:
 
         fits = len(fillings) == x.cells.shape[-1]
         return Tensor(each(fill, x.cells, fillings if fits else fillings[0]), x.dtype)
+
+    def _vectorizer(self, node: Node, *parts: Tensor) -> Tensor:
+        sizes = [part.cells.size for part in parts]
+        if sizes != node.attributes["inputdimensions"]:
+            raise unsupported("FeatureVectorizer that pads or cuts its inputs")
+        demand_room((sum(sizes),))
+        return self.rounded(np.hstack([part.cells.reshape(1, -1) for part in parts]), _FLOAT)
 
     def _one_hot(self, node: Node, x: Tensor) -> Tensor:
         calculator = self._calculator

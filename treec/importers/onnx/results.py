@@ -72,6 +72,8 @@ def _rescored(node: Node, scores: Scores, constants: list[Tensor], first: bool) 
             return scores
         case "Slice" if output.labels:  # one output for each class's probability
             return scores
+        case "Normalizer" if given.get("norm") == "L1" and _sums_to_one(output):
+            return scores
         case "Mul" | "Div" if first or node.operator == "Mul":
             numbers = np.unique(constants[0].cells.astype(np.float64))
             return _scaled(scores, node.operator, numbers.item()) if len(numbers) == 1 else None
@@ -81,6 +83,10 @@ def _rescored(node: Node, scores: Scores, constants: list[Tensor], first: bool) 
             rises = min(output.scale, output.divisor) > 0 and output.width > 1
             return Classes(tuple(range(output.width))) if rises else None
     return None
+
+
+def _sums_to_one(output: Output) -> bool:
+    return output.link == "softmax" or (output.is_binary_margin and output.link == "sigmoid")
 
 
 def _scaled(scores: Scores, operator: str, number: float) -> Scores | None:

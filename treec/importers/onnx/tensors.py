@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.errors import ModelError
 from treec.importers.calculator import Feature
 from treec.ir import Array, FloatType
+from treec.ir.model import demand_limit
 
 MAX_CELLS = 200_000  # in one tensor
 
@@ -52,8 +52,4 @@ def each(function: Callable[..., Any], *arrays: Any) -> Array:
 
 
 def demand_room(shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MAX_CELLS:
-        raise ModelError(
-            f"the ONNX graph has a tensor of over {MAX_CELLS:,} values for one row, "
-            "which is treec's limit; export a model with fewer columns"
-        )
+    demand_limit(math.prod(shape), MAX_CELLS, "values in a tensor for one row")

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treec.errors import ModelError
 from treec.importers.onnx.graph import Node, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
 from treec.ir.arrays import demand, offsets, owners, spans
 from treec.ir.floats import just_below
+from treec.ir.model import demand_limit
 
-MAX_VALUES = 200_000_000  # nodes times the scores that their trees add to
+MAX_VALUES = 100_000_000  # nodes times the scores that their trees add to
 
 _MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ", "MEMBER")
 _LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
@@ -212,7 +212,7 @@ class _Weights:
             raise unsupported("leaf with two weights for one target")
         self._weight = forest.weight[order]
         self._first = offsets(np.bincount(node, minlength=len(forest.mode)))
-        self._room = MAX_VALUES
+        self._count = 0
 
     def table(self, nodes: Array) -> tuple[Array, int]:
         """These nodes' values for the run of scores that they add to, and where that starts."""
@@ -220,9 +220,8 @@ class _Weights:
         own = spans(self._first[nodes], counts)
         scores = self._score[own]
         first, last = (int(scores.min()), int(scores.max())) if len(own) else (0, 0)
-        self._room -= len(nodes) * (last - first + 1)
-        if self._room < 0:
-            raise ModelError(f"the model's nodes times its scores pass the limit of {MAX_VALUES:,}")
+        self._count += len(nodes) * (last - first + 1)
+        demand_limit(self._count, MAX_VALUES, "values in its nodes")
         values = np.zeros((len(nodes), last - first + 1))
         values[owners(offsets(counts)), scores - first] = self._weight[own]
         return values, first

@@ -3,6 +3,8 @@
 Where the standard leaves room, this follows JPMML-Evaluator.
 """
 
+import math
+from decimal import Decimal
 from xml.etree.ElementTree import Element
 
 from treec.errors import UnsupportedError
@@ -14,6 +16,7 @@ from treec.importers.pmml.models import read_model
 from treec.importers.pmml.results import assemble
 from treec.importers.pmml.scope import Scope, Shared
 from treec.importers.pmml.trees import Purpose
+from treec.importers.pmml.values import is_number, parse_number
 from treec.ir import FloatType, Model, Provenance
 from treec.ir.arrays import demand
 
@@ -40,6 +43,8 @@ def _only_model(root: Element) -> Element:
 
 
 def _model(root: Element, element: Element) -> Model:
+    if "SPSS" in _producer(root):
+        _restore_cuts(element)
     scope = _outermost_scope(root, element)
     result = read_model(element, scope, Purpose(None))
     in_float = "float" in (element.get("mathContext"), element.get("x-mathContext"))
@@ -80,10 +85,24 @@ def _value_type(fields: list[InputField]) -> FloatType:
     return "float64" if types & {"double", "integer"} else "float32"
 
 
-def _provenance(root: Element, model: Element) -> Provenance:
+def _producer(root: Element) -> str:
     application = root.find("Header/Application")
-    producer = {} if application is None else application.attrib
-    name = " ".join(producer[key] for key in ("name", "version") if key in producer)
+    given = {} if application is None else application.attrib
+    return one_line(" ".join(given.get(key, "") for key in ("name", "version")))
+
+
+def _restore_cuts(model: Element) -> None:
+    """SPSS cuts at a value of its data, but prints 15 digits. Keep that value below the cut."""
+    for predicate in model.iter("SimplePredicate"):
+        text = predicate.get("value", "")
+        if predicate.get("operator") in ("lessOrEqual", "greaterThan") and is_number(text):
+            cut = Decimal(repr(parse_number(text)))
+            if 13 <= len(cut.normalize().as_tuple().digits) <= 15 and cut != cut.to_integral():
+                limit = cut + Decimal(5).scaleb(cut.adjusted() - 15)
+                predicate.set("value", repr(math.nextafter(float(limit), -math.inf)))
+
+
+def _provenance(root: Element, model: Element) -> Provenance:
     fields = model.findall("Output/OutputField")
     computed = [field.get("name") for field in fields if field.get("feature") == "transformedValue"]
     note = f"treec gives the model's own prediction, not the output fields {one_line(computed)}"
@@ -91,6 +110,6 @@ def _provenance(root: Element, model: Element) -> Provenance:
         "PMML",
         root.get("version", ""),
         one_line(model.get("algorithmName", model.tag)),
-        {"written by": one_line(name)} if name else {},
+        {"written by": _producer(root)},
         (note,) if computed else (),
     )

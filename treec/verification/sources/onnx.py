@@ -12,8 +12,8 @@ from treec.importers.onnx.graph import ENSEMBLES, GraphInput, parse, read_graph
 from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
-
-_UNSEEN = "\x01 a category that no encoder lists"
+from treec.reference.steps import Features
+from treec.verification.sources.shapes import as_table, class_numbers, decodable, decode
 
 
 def open_file(data: bytes, model: Model) -> "OnnxSource | None":
@@ -35,15 +35,14 @@ class OnnxSource:
         self._ensemble = next(node for node in self._graph.nodes if node.operator in ENSEMBLES)
         self._whole, self._unlinked = _session(proto), _session(_without_link(proto))
         has_product = any(isinstance(step, Affine) for step in model.steps)
-        # The older operators round a double's sum to float as they hand it over.
-        narrows = (
-            model.combine.score_type == "float64" and self._ensemble.operator != "TreeEnsemble"
-        )
+        # A sum of doubles passes through float in every link, and in the older operators.
+        is_plain = self._ensemble.operator == "TreeEnsemble" and model.outputs[0].link == "identity"
+        narrows = model.combine.score_type == "float64" and not is_plain
         self.exact = not (has_product or narrows)
 
     def accepts(self, rows: Array) -> Array:
         """Some operators raise an error for one row, so the rows are halved until it is found."""
-        accepted = np.ones(len(rows), bool)
+        accepted = decodable(self._model, rows)
         for given, slots in self._slots():
             cells = rows[:, slots]
             if given.dtype.kind in "biu":
@@ -51,6 +50,7 @@ class OnnxSource:
                     accepted &= (cells.astype(given.dtype) == cells).all(1)
             elif given.dtype.kind == "O":
                 accepted &= ~np.isnan(cells).any(1)
+        accepted &= self._has_whole_members(rows)
         pending = [np.flatnonzero(accepted)]
         while pending:
             if len(places := pending.pop()):
@@ -65,13 +65,21 @@ class OnnxSource:
         model, feed = self._model, self._feed(rows)
         results = [_table(result, len(rows)) for result in self._whole.run(None, feed)]
         results = [table for table in results if table is not None]
-        scores = self._scores(self._unlinked.run(None, feed)[-1].reshape(len(rows), -1))
+        scores = self._scores(as_table(self._unlinked.run(None, feed)[-1], len(rows)))
         numbers = [table for table in results if table.dtype.kind == "f"]
         labels = [table for table in results if table.dtype.kind != "f"]
         if not model.is_classifier:
             return Answers(numbers[0], scores)
         shares = np.hstack(numbers) if numbers and model.has_probabilities else None
         return Answers(self._class_numbers(labels[0]) if labels else None, scores, shares)
+
+    def _has_whole_members(self, rows: Array) -> Array:
+        """For some sets only, the runtime drops a value's fraction before it looks for it."""
+        whole, features = np.ones(len(rows), bool), Features(self._model, rows)
+        trees = self._model.trees if "membership_values" in self._ensemble.attributes else ()
+        for feature in {f for tree in trees for f in tree.feature[tree.match].tolist()}:
+            whole &= ~(np.trunc(abs(features[feature])) < abs(features[feature]))
+        return whole
 
     def _scores(self, raw: Array) -> Array | None:
         if FACTOR_SETTING in self._model.provenance.settings:
@@ -85,8 +93,7 @@ class OnnxSource:
         scored = np.unique(self._ensemble.array("class_ids", np.int64))
         if len(scored) == len(class_labels(self._ensemble)) == 2 and labels.dtype.kind == "i":
             return labels  # with a score for each of two classes, the runtime gives their numbers
-        numbers = {label: number for number, label in enumerate(self._model.outputs[0].labels)}
-        return np.array([[numbers[label]] for label in labels[:, 0].tolist()], np.int32)
+        return class_numbers(self._model, labels)
 
     def _slots(self) -> list[tuple[GraphInput, slice]]:
         widths = input_widths(self._graph)
@@ -96,14 +103,9 @@ class OnnxSource:
 
     @np.errstate(over="ignore")
     def _feed(self, rows: Array) -> dict[str, Array]:
-        feed = {}
+        feed, table = {}, np.asarray(decode(self._model, rows))
         for given, slots in self._slots():
-            cells = rows[:, slots].astype(given.dtype)
-            for place, column in enumerate(
-                self._model.inputs[slots] if cells.dtype.kind == "O" else ()
-            ):
-                labels = dict(enumerate(column.categories))
-                cells[:, place] = [labels.get(code, _UNSEEN) for code in cells[:, place]]
+            cells = table[:, slots].astype(given.dtype)
             feed[given.name] = cells[:, 0] if len(given.shape) == cells.shape[1] == 1 else cells
         return feed
 
@@ -146,4 +148,4 @@ def _table(result: Any, row_count: int) -> Array | None:
     """An output with a line for each row; None if it is a constant, such as the list of classes."""
     if isinstance(result, list):  # from ZipMap
         return np.array([list(row.values()) for row in result], np.float32)
-    return result.reshape(row_count, -1) if len(result) == row_count else None
+    return as_table(result, row_count) if len(result) == row_count else None

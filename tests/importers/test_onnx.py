@@ -1,0 +1,245 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import preprocessing as steps
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+import treec
+from tests.support.libraries import assert_matches_library
+from treec.errors import ModelError, UnsupportedError
+from treec.importers import onnx as importer
+
+pytest.importorskip("onnxruntime")
+skl2onnx, onnxmltools = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxmltools")
+
+from tests.support.onnx_graphs import (  # noqa: E402
+    graph,
+    listed_trees,
+    new_ensemble,
+    operator,
+    regressor,
+)
+
+_rng = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "size": _rng.normal(size=300).astype(np.float32),
+        "count": _rng.integers(0, 9, 300),
+        "weight": _rng.exponential(size=300).astype(np.float32),
+        "port": _rng.choice(["Cobh", "Cherbourg", "Southampton"], 300).astype(object),
+    }
+)
+X = FRAME.iloc[:, :3].to_numpy(np.float32)
+GAPS = np.where(_rng.random(X.shape) < 0.1, np.nan, X)
+VALUE = (X[:, 0] + X[:, 1] % 3 - X[:, 2] + (FRAME.port == "Cobh") * 2).to_numpy()
+GRADE = np.digitize(VALUE, [0, 1.5])
+SMALL = {"n_estimators": 3, "max_depth": 3}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(proto):
+        (tmp_path / "model.onnx").write_bytes(proto.SerializeToString())
+        return tmp_path / "model.onnx"
+
+    return save
+
+
+def tree():
+    return DecisionTreeRegressor(max_depth=5, random_state=0)
+
+
+def by_column():
+    return make_column_transformer(
+        (make_pipeline(SimpleImputer(), steps.StandardScaler()), ["size", "weight"]),
+        (steps.OneHotEncoder(handle_unknown="ignore"), ["port"]),
+        (steps.OneHotEncoder(drop="first"), ["count"]),
+        (steps.OrdinalEncoder(), ["port"]),
+    )
+
+
+def scalers():
+    return SimpleImputer(), steps.RobustScaler(), steps.MinMaxScaler(clip=True)
+
+
+PIPELINES = {
+    "forest": ([RandomForestClassifier(**SMALL)], GAPS, GRADE),
+    "binary forest": ([RandomForestClassifier(**SMALL)], X, np.where(GRADE, "yes", "no")),
+    "boosting": ([GradientBoostingClassifier(**SMALL)], X.astype(np.int64), GRADE > 0),
+    "scalers": ([*scalers(), tree()], GAPS, np.c_[VALUE, GRADE]),
+    "double": ([steps.StandardScaler(), tree()], X.astype(np.float64), VALUE),
+    "columns": ([by_column(), tree()], FRAME, VALUE),
+    "bins": ([steps.KBinsDiscretizer(4, encode="ordinal"), tree()], X, VALUE),
+    "binarizer": ([steps.Binarizer(threshold=0.5), tree()], X, VALUE),
+    "projection": ([PCA(2), tree()], X, VALUE),
+}
+
+
+@pytest.mark.parametrize("case", PIPELINES)
+def test_what_skl2onnx_writes(case, saved):
+    parts, rows, y = PIPELINES[case]
+    proto = skl2onnx.to_onnx(make_pipeline(*parts).fit(rows, y), rows[:1])
+    assert_matches_library(saved(proto), rows)
+
+
+@pytest.mark.parametrize(
+    ("library", "kind", "y", "settings"),
+    [
+        ("xgboost", "XGBClassifier", GRADE > 0, {}),
+        ("xgboost", "XGBRegressor", GRADE, {"objective": "count:poisson"}),
+        ("xgboost", "XGBRegressor", GRADE / 2, {"objective": "reg:logistic"}),
+        ("lightgbm", "LGBMClassifier", GRADE, {"verbose": -1}),
+        (
+            "lightgbm",
+            "LGBMRegressor",
+            VALUE,
+            {"verbose": -1, "boosting": "rf", "feature_fraction": 0.7},
+        ),
+    ],
+)
+def test_what_onnxmltools_writes(library, kind, y, settings, saved):
+    live = getattr(pytest.importorskip(library), kind)(**SMALL, **settings).fit(GAPS, y)
+    assert_matches_library(saved(converted(library, live, 3)), GAPS, [np.float32])
+
+
+def converted(library, live, width):
+    from onnxmltools.convert.common.data_types import FloatTensorType
+
+    types = [("x", FloatTensorType([None, width]))]
+    return getattr(onnxmltools, f"convert_{library}")(live, initial_types=types)
+
+
+def test_seventy_categories_through_onnx(saved):
+    codes = np.tile(np.arange(70), 30)[:, None]
+    y = np.isin(codes[:, 0], [4, 31, 32, 63, 64])
+    live = pytest.importorskip("lightgbm").LGBMRegressor(
+        n_estimators=2, min_data_per_group=1, verbose=-1
+    )
+    path = saved(converted("lightgbm", live.fit(codes, y, categorical_feature=[0]), 1))
+    rows = np.arange(71, dtype=np.float32)[:, None]
+    np.testing.assert_allclose(treec.compile(path).predict(rows), live.predict(rows), rtol=1e-6)
+    assert assert_matches_library(path, rows).node_count == 6
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_comparison_and_aggregate(seed, saved):
+    rng, targets = np.random.default_rng(seed), 1 + seed % 2
+    settings = {
+        "aggregate_function": str(rng.choice(["SUM", "AVERAGE"])),
+        "post_transform": ["NONE", "LOGISTIC", "SOFTMAX"][seed % 3],
+        "base_values": rng.normal(size=targets).tolist(),
+    }
+    assert_matches_library(saved(graph([regressor(rng, targets=targets, **settings)])))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_newest_operator(seed, saved):
+    rng, dtype = np.random.default_rng(seed), [np.float32, np.float64][seed % 2]
+    settings = {"aggregate_function": seed // 2 % 2, "post_transform": seed % 3}
+    ensemble = new_ensemble(rng, dtype, targets=1 + 2 * (seed > 1), **settings)
+    rows = rng.choice([-2, 0, 1, 2, 3, 40, np.nan], (200, 3)).astype(dtype)
+    model = assert_matches_library(saved(graph([ensemble], dtype=dtype)), rows, [dtype])
+    assert bool(model.provenance.notes) == (seed % 3 > 0)
+
+
+def test_classes_by_arg_max(saved):
+    nodes = [
+        new_ensemble(np.random.default_rng(0), np.float32, "shares", post_transform=1),
+        operator("ArgMax", "shares", "best", axis=1),
+        operator("Gather", "names best", "label"),
+    ]
+    names = np.array(["ash", "elm", "oak"], object)
+    model = assert_matches_library(saved(graph(nodes, "label shares", {"names": names})))
+    assert model.outputs[0].labels == ("ash", "elm", "oak")
+
+
+@pytest.mark.parametrize("scores", [[0], [1], [0, 1], "mirrored"])
+@pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
+def test_two_classes_in_each_of_their_forms(scores, transform, saved):
+    rng = np.random.default_rng(0)
+    forms = [(lambda n: rng.random(n) / 3, [0.1]), (lambda n: rng.normal(size=n), None)]
+    if scores == "mirrored":
+        scores, forms = (
+            [0, 1],
+            [(lambda n: np.outer(rng.normal(size=n // 2), [-1, 1]).ravel(), None)],
+        )
+    for weights, base in forms:
+        attributes = listed_trees(rng, "class", scores, weights)
+        attributes |= {
+            "post_transform": transform,
+            "base_values": base,
+            "classlabels_int64s": [5, 7],
+        }
+        node = operator("TreeEnsembleClassifier", "x", "label shares", **attributes)
+        assert_matches_library(saved(graph([node], "label shares")), dtypes=[np.float32])
+
+
+def test_arithmetic_before_the_trees_in_c(saved):
+    nodes = [
+        operator("Slice", "x zero one one", "a"),
+        operator("Gather", "x one", "b", axis=1),
+        operator("Div", "a b", "ratio"),
+        operator("IsNaN", "b", "absent"),
+        operator("Round", "a", "whole"),
+        operator("Where", "absent whole b", "filled"),
+        operator("Cast", "b", "code", to=7),
+        operator("LabelEncoder", "code", "coded", keys_int64s=[0, 2], values_floats=[1.0, 2.0]),
+        operator("FeatureVectorizer", "ratio filled coded", "row", inputdimensions=[1, 1, 1]),
+        regressor(np.random.default_rng(3), "row"),
+    ]
+    verification = treec.verify(saved(graph(nodes, constants={"zero": [0], "one": [1]})))
+    assert verification.ok, str(verification)
+    assert verification.comparisons[-1].name.startswith("ONNX Runtime")
+
+
+def altered(**attributes):
+    return graph([regressor(np.random.default_rng(0), **attributes)])
+
+
+def with_outside_data():
+    proto = graph([regressor(_rng)], constants={"table": [1.0]})
+    proto.graph.initializer[0].data_location = 1
+    proto.graph.initializer[0].external_data.add(key="location", value="weights.bin")
+    return proto
+
+
+@pytest.mark.parametrize(
+    ("proto", "error", "message"),
+    [
+        (
+            graph([operator("Sin", "x", "s"), regressor(_rng, "s")]),
+            UnsupportedError,
+            "operator Sin",
+        ),
+        (
+            graph([regressor(_rng, makes="s"), operator("Sin", "s", "y")]),
+            UnsupportedError,
+            "Sin after",
+        ),
+        (graph([operator("Abs", "x", "y")]), UnsupportedError, "0 tree-ensemble operators"),
+        (altered(post_transform="PROBIT"), UnsupportedError, "PROBIT"),
+        (altered(aggregate_function="MAX"), UnsupportedError, "MAX"),
+        (with_outside_data(), UnsupportedError, "external data"),
+        (altered(nodes_truenodeids=[0] * 21), ModelError, "cycle"),
+        (altered(nodes_truenodeids=[9] * 21), ModelError, "out of its tree"),
+        (altered(nodes_featureids=[3] * 21), ModelError, "column is unknown"),
+        (altered(nodes_values=[1.0]), ModelError, "damaged"),
+        (altered(n_targets=10**12), ModelError, "claims"),
+        (graph([regressor(_rng)], width=10**12), ModelError, "limit"),
+        (graph([regressor(_rng, "y")]), ModelError, "cycle"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_name_their_cause(proto, error, message):
+    with pytest.raises(error, match=message):
+        importer.read(proto.SerializeToString())
+
+
+def test_a_file_that_is_cut_off():
+    with pytest.raises(ModelError, match="cut off"):
+        importer.read(altered().SerializeToString()[:200])
