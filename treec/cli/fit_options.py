@@ -129,7 +129,7 @@ _OPTIONS = (
     _option("--max-missing", "Drop columns that lack more than this share.", type=_Finite(0, 1), metavar="SHARE"),
     _option("--bins", "Cut numbers into this many bins of equal size.", **_count(2)),
     _many("--cuts", "Cut one column into bins with these tops.", form="COLUMN=TOP,...", parse=_cuts),
-    _option("--similarity", "threshold", "How alike spellings must be to share a group.  [default: 0.45]", **_SHARE),
+    _option("--similarity", "threshold", "How alike spellings must be to share a group.  [default: 0.44]", **_SHARE),
     _option("--abbreviations", "A table of words, and what each stands for.", **_FILE),
     _many("--conjunctions", "Words that separate items.  [default: and,or,with,on]", form="WORD,..."),
     _option("--groups", "A corrected file from `fit --save-groups`.", **_FILE),

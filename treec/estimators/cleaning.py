@@ -126,7 +126,4 @@ def _apply(rule: Rule, column: pd.Series) -> Any:
 
 def _numbers(column: pd.Series, labels: Sequence[Label] = ()) -> Array:
     """Each cell's code among the labels or, without any, the number that it is."""
-    if not labels:
-        return column.astype(np.float64).to_numpy()
-    places, distinct = pd.factorize(column)
-    return np.array([*map(Codes(labels), distinct.tolist()), np.nan], np.float64)[places]
+    return Codes(labels).of(column) if labels else column.astype(np.float64).to_numpy()

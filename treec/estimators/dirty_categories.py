@@ -36,7 +36,7 @@ class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        threshold: float = 0.45,
+        threshold: float = 0.44,
         *,
         abbreviations: Mapping[str, str] | PathLike | None = None,
         separators: str = ",;.+/|&()\n",

@@ -16,7 +16,6 @@ import numpy as np
 from treec.errors import UnsupportedError
 from treec.ir import BLEND, STOP, Array, Model, Tree
 from treec.reference import answer
-from treec.reference.scores import tested_columns
 from treec.reference.steps import Features
 from treec.reference.walk import Stepper
 
@@ -50,8 +49,8 @@ def shap_values(model: Model, rows: Array) -> Shap:
     combine = model.combine
     if combine.method == "median" or any(tree.linear for tree in model.trees):
         raise UnsupportedError("SHAP values need a sum of constant leaves, and this model is none")
-    table, column = tested_columns(model, Features(model, rows))
-    owner = _owners(model)
+    owner, computed = _owners(model), Features(model, rows)
+    table = np.stack([computed[feature] for feature in range(len(owner))], 1, dtype=np.float64)
     features = sorted({*range(model.slot_count), *owner})
     values = np.zeros((len(features), len(rows), model.score_count))
     base = np.zeros(model.score_count)
@@ -60,13 +59,13 @@ def shap_values(model: Model, rows: Array) -> Shap:
         if combine.method == "vote":
             winners = np.arange(tree.width) == tree.values.argmax(1)[:, None]
             leaf_values = winners * combine.weights[number]
-        edges = _edges(tree, np.searchsorted(features, owner), table, column)
+        edges = _edges(tree, np.searchsorted(features, owner), table)
         leaf_values = leaf_values[edges.source] * edges.is_leaf[:, None]
         scores = slice(tree.first_score, tree.first_score + tree.width)
         base[scores] += edges.reach @ leaf_values
         block = max(1, _CELLS_AT_ONCE // (leaf_values.size * (len(edges.levels) // 2 + 1)))
         for start in range(0, len(rows), block):
-            ones = _passing(tree, edges, table[start : start + block], column)
+            ones = _passing(tree, edges, table[start : start + block])
             if combine.method == "vote" and (ones % 1).any():
                 raise UnsupportedError("SHAP values cannot explain a vote on blended answers")
             _credit(edges, ones, leaf_values, values[:, start : start + block, scores])
@@ -86,7 +85,7 @@ def _owners(model: Model) -> list[int]:
     return owners
 
 
-def _edges(tree: Tree, columns: Array, table: Array, column: Array) -> _Edges:
+def _edges(tree: Tree, columns: Array, table: Array) -> _Edges:
     stops = np.flatnonzero(~tree.is_leaf) if tree.uses(STOP) else np.zeros(0, int)
     parent = np.concatenate([[0], tree.parent[1:], stops])
     source = np.concatenate([np.arange(tree.node_count), stops])
@@ -101,7 +100,7 @@ def _edges(tree: Tree, columns: Array, table: Array, column: Array) -> _Edges:
         [np.flatnonzero(depth == level) for level in range(1, depth.max() + 1)],
         np.concatenate([tree.is_leaf, np.ones(len(stops), bool)]), np.ones(len(parent)),
     )  # fmt: skip
-    cover = _cover(tree, edges, table, column) + _TINY
+    cover = _cover(tree, edges, table) + _TINY
     share = cover / np.bincount(parent[1:], cover[1:], len(parent)).clip(_TINY)[parent]
     for level in edges.levels:
         edges.zero[level] = (edges.zero[previous[level]] * share[level]).clip(_TINY)
@@ -109,23 +108,25 @@ def _edges(tree: Tree, columns: Array, table: Array, column: Array) -> _Edges:
     return edges
 
 
-def _cover(tree: Tree, edges: _Edges, table: Array, column: Array) -> Array:
+def _cover(tree: Tree, edges: _Edges, table: Array) -> Array:
     seen = tree.statistics
     for cover in (seen.cover, seen.rows) if seen else ():
         if cover is not None and np.isfinite(cover).all():
             return np.pad(cover, (0, len(edges.parent) - tree.node_count))
-    reached = _passing(tree, edges, table, column)
+    reached = _passing(tree, edges, table)
     for level in edges.levels:
         reached[level] *= reached[edges.parent[level]]
     return reached.sum(1)
 
 
-def _passing(tree: Tree, edges: _Edges, table: Array, column: Array) -> Array:
+def _passing(tree: Tree, edges: _Edges, table: Array) -> Array:
     """Edges x rows: the share of a row that would take each edge, if it came to its parent."""
     splits, count = np.flatnonzero(~tree.is_leaf), len(table)
     targets = np.zeros((tree.node_count, count), np.int32)
     pairs = np.repeat(splits, count), np.tile(np.arange(count), len(splits))
-    targets[splits] = Stepper(tree, table, column, None).leave(*pairs).reshape(-1, count)
+    targets[splits] = (
+        Stepper(tree, table, np.arange(table.shape[1]), None).leave(*pairs).reshape(-1, count)
+    )
     added = np.arange(len(edges.parent)) >= tree.node_count
     ones = (targets[edges.parent] == np.where(added, STOP, edges.source)[:, None]).astype(float)
     if tree.blend_weights is not None:

@@ -55,7 +55,7 @@ def chart(draw: Callable[..., Figure]) -> Callable[..., str]:
 
 def _axes(height: float, across: str, up: str = "") -> Any:
     axes = Figure((4.9, height), layout="constrained").add_subplot()
-    axes.set(xlabel=_short(across, 70), ylabel=_short(up, 60))
+    axes.set(xlabel=_short(across, 70), ylabel=up)
     return axes
 
 

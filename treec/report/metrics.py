@@ -47,13 +47,14 @@ def measure(target: Target, predictions: Predictions, weights: Array | None) -> 
     table = confusion(target, predictions.values, weights)
     total, hits = table.sum(), table.diagonal()
     actual, called = table.sum(1), table.sum(0)[:-1]
-    cleared = total - actual - called + hits
+    not_called = called.sum() - called
+    cleared = not_called - (table[:, :-1].sum(1) - hits)
     positives = np.flatnonzero(actual) if target.positive is None else np.array([target.positive])
     by_class = {
         "sensitivity": hits / actual,
         "specificity": cleared / (total - actual),
         "ppv": hits / called,
-        "npv": cleared / (total - called),
+        "npv": cleared / not_called,
         "f1": 2 * hits / (actual + called),
     }
     return {

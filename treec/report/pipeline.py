@@ -72,16 +72,17 @@ class Fitted:
 
     def _class_numbers(self, classes: Any) -> Array:
         if self.method not in OWN_METHODS:
-            return np.unique(self.target.values)[classes]
-        places, distinct = pd.factorize(np.asarray(classes))
-        return np.array(list(map(Codes(self.target.labels), distinct.tolist())), np.intp)[places]
+            return np.unique(self.target.values).take(classes)
+        return Codes(self.target.labels).of(np.asarray(classes)).astype(np.intp)
 
     def to_ir(self) -> Model:
         model = importers.load(self.pipeline)
         numbers = self._class_numbers(model.outputs[0].labels) if self.target.labels else []
         labels = tuple(self.target.labels[number] for number in numbers)
         output = msgspec.structs.replace(model.outputs[0], name=self.target.name, labels=labels)
-        return msgspec.structs.replace(model, outputs=(output,))
+        source = self.pipeline[-1].to_ir() if self.method in OWN_METHODS else model
+        provenance = msgspec.structs.replace(source.provenance, notes=model.provenance.notes)
+        return msgspec.structs.replace(model, outputs=(output,), provenance=provenance)
 
 
 def fit_pipeline(

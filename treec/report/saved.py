@@ -64,11 +64,10 @@ def _target(model: Model, column: pd.Series) -> Target:
     name, labels = str(column.name), model.outputs[0].labels
     if not labels:
         return Target(name, column.to_numpy(np.float64))
-    places, distinct = pd.factorize(column)
-    numbers = np.array(list(map(Codes(labels), distinct.tolist())), np.intp)
-    if len(unknown := distinct[numbers == len(labels)]):
+    numbers = Codes(labels).of(column).astype(np.intp)
+    if len(unknown := column[numbers == len(labels)].unique()):
         raise DataError(
             f"{name!r} holds {listing(unknown.tolist())}, and the model's classes are "
             f"{listing(labels)}; give the column the model's labels"
         )
-    return Target(name, numbers[places], labels)
+    return Target(name, numbers, labels)

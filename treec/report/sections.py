@@ -16,7 +16,7 @@ from treec.reference.steps import Features
 from treec.report import charts, summary
 from treec.report.evaluation import Result
 from treec.report.study import Study
-from treec.report.table import Table
+from treec.report.table import Table, Target
 from treec.report.tables import Grid, leaf_gains
 from treec.runtime.chip import build_predictor
 
@@ -71,12 +71,12 @@ def _add_model(section: Section, model: Model, table: Table) -> None:
     rows, focus = encode(model, table.inputs), focus_class(table)
     section.facts.append(f"The model has {summary.describe_size(model)}.")
     try:
-        section.shap = _shap_chart(model, rows, focus)
+        section.shap = _shap_chart(model, rows, table.target, focus)
     except UnsupportedError as error:
         section.facts.append(f"{error}.")
     section.is_ensemble = len(model.trees) > 1
     section.picture = explain.svg(
-        model, max_depth=_depth_for(model, 8 if section.is_ensemble else 16)
+        model, max_depth=_depth_for(model, 8 if section.is_ensemble else 12)
     )
     if not section.is_ensemble:
         section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
@@ -92,7 +92,7 @@ def _depth_for(model: Model, leaves: int) -> int:
     return max(1, int((ends <= leaves).sum()) - 1)
 
 
-def _shap_chart(model: Model, rows: Array, focus: int | None) -> str:
+def _shap_chart(model: Model, rows: Array, target: Target, focus: int | None) -> str:
     work = sum(tree.values.size for tree in model.trees)
     chosen = np.random.default_rng(0).permutation(len(rows))
     sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
@@ -102,12 +102,16 @@ def _shap_chart(model: Model, rows: Array, focus: int | None) -> str:
     else:
         is_margin = output.is_binary_margin
         effects = shap.values[..., 0] * (2 * focus - 1) if is_margin else shap.values[..., focus]
-        across = f"push towards {output.labels[focus]}"
+        across = f"push towards {target.phrase(focus)}"
     slots, features = model.slots, Features(model, sample)
     names = [slot.name for slot in slots]
     names += [f"combination {n + 1}" for n in range(len(shap.features) - len(slots))]
     values = np.column_stack([features[feature] for feature in shap.features])
-    values[:, [p for p, slot in enumerate(slots) if slot.input.kind == "nominal"]] = np.nan
+    for place, (name, column) in enumerate(slots):
+        if len(column.categories) == 2:
+            names[place] = f"{name} = {column.categories[1]}"
+        elif column.kind == "nominal" and len(np.unique(values[:, place])) > 2:
+            values[:, place] = np.nan
     used = np.nan_to_num(effects).any(0) | (not np.nan_to_num(effects).any())
     return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], across)
 
@@ -116,11 +120,11 @@ def _c_size(model: Model) -> str:
     if model.node_count > _MOST_CHIP_NODES:
         return f"With {model.node_count:,} nodes it suits a server; treec emit writes its C."
     try:
-        sources = generate(model, Options(cpu=CHIP))
+        sources = generate(model, Options(cpu=CHIP, optimize="size"))
     except TreecError as error:
         return f"It has no C for a microcontroller: {error}."
-    lines = sum(text.count("\n") for text in sources.files.values())
-    source = f"As C for a Cortex-M4F microcontroller it is {lines:,} lines"
+    size = sum(len(text.encode()) for text in sources.files.values())
+    source = f"Its C for a Cortex-M4F microcontroller is {size / 1000:,.0f} kB of source"
     try:
         flash = build_predictor(sources).image.flash
     except TreecError as error:

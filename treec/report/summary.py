@@ -138,7 +138,8 @@ def describe_choices(result: Result) -> list[str]:
 def format_figure(figure: Figure) -> str:
     if math.isnan(figure.mean):
         return "undefined"
-    size = math.floor(math.log10(abs(figure.mean))) if figure.mean else 0
+    largest = np.nanmax(np.abs(figure))
+    size = math.floor(math.log10(largest)) if 0 < largest < math.inf else 0
     places = max(0, 3 - size) if size >= 0 else max(3, 1 - size)
     spread = "" if math.isnan(figure.spread) else f" ± {figure.spread:.{places}f}"
     return f"{figure.mean:.{places}f}{spread}"

@@ -16,7 +16,7 @@ from treec.report.recipe import Roles
 
 MOST_NUMERIC_CLASSES = 10  # a numeric target with more values than this is a quantity
 MOST_CLASSES = 1000
-_YES = ("1", "true", "yes", "y", "positive")
+_YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(u?u?id|key|mrn|index|rownames|unnamed)($|[\W_])|(^|[\W_])(no|nr|number|code)\W*$)"
     r"|[a-z](Id|ID)$"
@@ -46,14 +46,19 @@ class Target:
             raise OptionError(f"there is no class {label!r}; choose from {listing(self.labels)}")
         return number
 
+    def phrase(self, number: int) -> str:
+        """A class in running text, where a bare 1 or "yes" would say nothing."""
+        return f"{self.name} = {self.labels[number]}"
+
     def with_positive(self, label: str | None) -> Self:
-        """Of two classes the positive one is, unless named, the one that says yes or the rarer."""
+        """Unless named, of two classes: the larger number, the word for yes, or the rarer."""
         if label is not None:
             return replace(self, positive=self.find(label))
         if len(self.labels) != 2:
             return self
-        words = [str(label).lower() for label in self.labels]
-        yes = [number for number, word in enumerate(words) if word in _YES and "2" not in words]
+        if not any(isinstance(label, str) for label in self.labels):
+            return replace(self, positive=int(np.argmax(self.labels)))
+        yes = [number for number, word in enumerate(self.labels) if str(word).lower() in _YES]
         rarer = int((self.values == 1).sum() <= (self.values == 0).sum())
         return replace(self, positive=yes[0] if yes else rarer)
 

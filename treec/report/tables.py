@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from treec.explain.outline import Outline
+from treec.explain.ways import endings
 from treec.explain.words import count, number
 from treec.ir import Array, Model
 from treec.reference import answer
-from treec.report.evaluation import Result
+from treec.report.evaluation import Figure, Result
+from treec.report.summary import format_figure
 from treec.report.table import Table, kind_of
 
 MOST_CLASSES = 12  # side by side
@@ -46,7 +48,7 @@ def column_statistics(table: Table) -> Grid:
     for place, label in enumerate(labels if len(labels) <= MOST_CLASSES else ()):
         groups[f"{label} "] = weights * (table.target.values == place)
     shares = pd.DataFrame(groups)
-    lines = [[Cell("Rows"), Cell(""), Cell(""), *(Cell(count(n)) for n in shares.sum())]]
+    lines = [[Cell("Rows"), Cell("", "words"), Cell(""), *(Cell(count(n)) for n in shares.sum())]]
     for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
         start = [Cell(name), Cell(kind_of(column), "words"), Cell(count(column.isna().sum()))]
         if kind_of(column) == "number":
@@ -66,10 +68,8 @@ def _mean(values: pd.Series, weights: pd.Series) -> Cell:
     if total == 0:
         return Cell("")
     mean = (values * weights).sum() / total
-    if total <= 1:
-        return Cell(number(mean, 4))
-    deviation = np.sqrt((weights * (values - mean) ** 2).sum() / (total - 1))
-    return Cell(f"{number(mean, 4)} ± {number(deviation, 3)}")
+    variance = (weights * (values - mean) ** 2).sum() / (total - 1) if total > 1 else np.nan
+    return Cell(format_figure(Figure(mean, np.sqrt(variance))))
 
 
 def _category_lines(column: pd.Series, shares: pd.DataFrame) -> list[list[Cell]]:
@@ -119,21 +119,21 @@ def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Gr
         if focus is not None and overall > 0:
             gain, lift = so_far.hits / outcomes.sum(), so_far.hits / so_far.rows / overall
             cells += [f"{gain:.1%}", f"{leaf.rate / overall:.2f}", f"{lift:.2f}"]
-        rule = Cell(paths.get(node, "no prediction"), "words")
+        rule = Cell(paths.get(node, ""), "words")
         lines.append([Cell(str(node)), rule, *map(Cell, cells)])
-    rate = "Mean" if focus is None else f"Share {table.target.labels[focus]}"
+    rate = "Mean" if focus is None else "Share"
     headings = ["Node", "Rule", "Rows", rate, "Rows so far", "Gain so far", "Lift", "Lift so far"]
     return Grid(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
 
 
 def _paths(model: Model) -> dict[int, str]:
-    """The branches that lead to each node, by its id."""
-    nodes = Outline(model, None, None, 6).nodes
-    paths = {nodes[0].id: ""}
-    for node in nodes:
-        for child in node.children:
-            paths[child.id] = f"{paths[node.id]}; {child.branch}".removeprefix("; ")
-    return paths | {nodes[0].id: "all rows"}
+    """The conditions that lead to each leaf, by its id."""
+    outline = Outline(model, None, None, 6)
+    ids = {node.index: node.id for node in outline.nodes}
+    return {
+        ids[ending.node]: "; ".join(map(outline.words.say, ending.conditions)) or "all rows"
+        for ending in endings(outline.ways)
+    }
 
 
 def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:

@@ -1,0 +1,90 @@
+"""Putting the same texts to the C's encoding functions and to the reference."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from treec.codegen.interface import Encoder
+from treec.codegen.sources import Sources
+from treec.ir import Array, Input, Model
+from treec.ir.text import TextGroups
+from treec.reference.labels import Codes
+from treec.reference.rows import Encoder as RowEncoder
+from treec.reference.text import cell_text, encode_text
+from treec.verification.result import Comparison, Difference
+
+MOST_TEXTS, MOST_TEXTS_ON_CHIP = 20_000, 40
+LONGEST_ON_CHIP = 127  # bytes
+_AWKWARD = (" ", ",;", "never seen", "NAÏVE Œuf; 日本語 \U0001f600", "x" * 300, "word " * 40)
+
+
+def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Comparison]:
+    """One comparison for all the string columns, on texts built from the model and those in X."""
+    comparison = Comparison("C, from text", kinds=["values"])
+    for number, encoder in enumerate(sources.interface.encoders):
+        texts = _chosen([*_witnesses(encoder.input), *_cells(model, encoder.input, X)], sources)
+        expected = _expected(encoder.input, texts)
+        actual = _run(sources, number, texts)[:, encoder.first_slot :][:, : expected.shape[1]]
+        wrong = np.flatnonzero((actual != expected).any(1))
+        comparison.rows += len(texts)
+        comparison.differing_rows += len(wrong)
+        if len(wrong) and not comparison.difference:
+            origin = f"the text {cell_text(texts[wrong[0]])[:200]!r} for {encoder.subject}"
+            values = (table[wrong[0]].astype(float).tolist() for table in (actual, expected))
+            comparison.difference = Difference(origin, {}, "values", *values)
+    return [comparison] if comparison.rows else []
+
+
+def _witnesses(column: Input) -> list[str]:
+    """Each label or spelling, and texts that are nearly it."""
+    if isinstance(encoder := column.encoder, TextGroups):
+        known = [*encoder.spellings, *encoder.expansions]
+    else:
+        known = [label for label in column.categories if isinstance(label, str)]
+    texts = [*_AWKWARD, *known]
+    for text, other in zip(known, reversed(known), strict=True):
+        texts += [text.upper(), text[:-1], f"{text}s", f"{text} {other}", f"{text}, {other}"]
+    if encoder:
+        return texts
+    # Only the reference reads "1.0" as 1, and an empty text may be missing to the C.
+    code = Codes(column.categories)
+    return [text for text in texts if text in known or (text and code(text) == code(_AWKWARD[2]))]
+
+
+def _cells(model: Model, column: Input, X: Any) -> Iterable[str]:
+    if not (column.encoder and hasattr(X, "iloc")):
+        return ()
+    place = RowEncoder(model).places(list(X.columns))[model.inputs.index(column)]
+    return map(cell_text, X.iloc[:, place].unique())
+
+
+def _chosen(texts: Sequence[str], sources: Sources) -> list[bytes]:
+    on_chip = sources.options.on_chip
+    data = (text.encode(errors="replace") for text in dict.fromkeys(texts) if "\0" not in text)
+    fitting = [text for text in data if not on_chip or len(text) <= LONGEST_ON_CHIP]
+    order = np.random.default_rng(0).permutation(len(fitting))
+    return [fitting[i] for i in np.sort(order[: MOST_TEXTS_ON_CHIP if on_chip else MOST_TEXTS])]
+
+
+def _expected(column: Input, texts: Sequence[bytes]) -> Array:
+    if column.encoder:
+        return encode_text(column.encoder, texts)
+    return Codes(column.categories).of(np.array(texts, object))[:, None]
+
+
+def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
+    if sources.options.on_chip:
+        return encode_on_chip(sources, sources.interface.encoders[number], texts)
+    from treec.runtime.host import encode_on_host
+
+    return encode_on_host(sources, number, texts)
+
+
+def encode_on_chip(sources: Sources, encoder: Encoder, texts: Sequence[bytes]) -> Array:
+    from treec.runtime.emulation import Entry, build_firmware, run
+
+    api, size = sources.interface, LONGEST_ON_CHIP + 1
+    entry = Entry(f"{sources.name}.h", encoder.function, api.value_dtype, len(api.slots))
+    [firmware] = build_firmware(sources.files, [entry], sources.options.cpu, size)
+    return run(firmware, np.array(texts, f"S{size}").view(np.uint8).reshape(-1, size))
