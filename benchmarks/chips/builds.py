@@ -1,16 +1,14 @@
 """One measured build, and the peers' builds for a model."""
 
 import importlib.metadata
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.chips import peers
+from benchmarks.chips.memo import remember
 from benchmarks.chips.models import Case
-from treec.runtime.emulation import Entry, Measurement, build_firmware, measure
-from treec.toolchain.cache import cached, make_key
+from treec.runtime.emulation import Entry, build_firmware, measure
+from treec.toolchain.cache import make_key
 
 # -O2 is for speed, so it is tried on each peer that is this close to the fastest at -Os.
 _WORTH_O2 = 1.5
@@ -26,29 +24,21 @@ class Build:
     wrong: int  # classes that differ from Python's
 
 
-def summarize(name: str, rows: np.ndarray, seen: Measurement, classes: np.ndarray) -> Build:
-    wrong = int((seen.results[:, 0] != classes).sum())
-    mean, worst = float(seen.counts.mean()), int(seen.counts.max())
-    return Build(name, rows.dtype.kind == "f", seen.flash, mean, worst, wrong)
-
-
 def port_all(case: Case) -> tuple[dict[str, peers.Port], dict[str, str]]:
     """Each peer's C, and the error of each that gave none."""
 
-    def port_into(folder: Path) -> Path:
+    def export():
         ports, refusals = {}, {}
         for name, port in peers.PEERS.items():
             try:
                 ports[name] = port(case)
             except Exception as error:
                 refusals[name] = f"{type(error).__name__}: {error}"
-        applicable = {name: port for name, port in ports.items() if port}
-        (folder / "ports").write_bytes(pickle.dumps((applicable, refusals)))
-        return folder / "ports"
+        return {name: port for name, port in ports.items() if port}, refusals
 
     versions = [importlib.metadata.version(package) for package in peers.PACKAGES]
     key = make_key(case.key, Path(peers.__file__).read_bytes(), *versions)
-    return pickle.loads(cached(key, ".ports", port_into).read_bytes())
+    return remember(key, ".ports", export)
 
 
 def measure_peers(case: Case, ports: dict[str, peers.Port], cpu: str) -> list[Build]:
@@ -58,7 +48,16 @@ def measure_peers(case: Case, ports: dict[str, peers.Port], cpu: str) -> list[Bu
         files, rows = ports[name].files, ports[name].rows
         entry = Entry("peer.h", "peer_class")
         [firmware] = build_firmware(files, [entry], cpu, rows[0].nbytes, [level])
-        return summarize(f"{name} {level}", rows, measure(firmware, rows), classes)
+        key = make_key(firmware.image.elf, rows.tobytes())
+        seen = remember(key, ".measured", lambda: measure(firmware, rows))
+        return Build(
+            name=f"{name} {level}",
+            takes_floats=rows.dtype.kind == "f",
+            flash=seen.flash,
+            mean=float(seen.counts.mean()),
+            worst=int(seen.counts.max()),
+            wrong=int((seen.results[:, 0] != classes).sum()),
+        )
 
     small = {name: build(name, "-Os") for name in ports}
     fastest = min(b.mean for b in small.values())

@@ -1,7 +1,6 @@
 """The benchmark's models, fitted once and then read from the cache."""
 
 import importlib.metadata
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from treec.toolchain.cache import cached, make_key
+from benchmarks.chips.memo import remember
+from treec.toolchain.cache import make_key
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 
@@ -79,19 +79,14 @@ MAX_HELD_OUT = 2000
 
 
 def load_case(name: str) -> Case:
-    def fit_into(folder: Path) -> Path:
-        (folder / "case").write_bytes(pickle.dumps(_fit(name)))
-        return folder / "case"
-
     versions = [
         f"{package.name} {package.version}"
         for library in ("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm")
         for package in importlib.metadata.distributions(name=library)
     ]
     key = make_key(name, Path(__file__).read_bytes(), *versions)
-    entry = cached(key, ".case", fit_into)
     kind, _, input_type, _ = RECIPES[name]
-    return Case(name, key, kind, input_type, *pickle.loads(entry.read_bytes()))
+    return Case(name, key, kind, input_type, *remember(key, ".case", lambda: _fit(name)))
 
 
 def _fit(name: str) -> tuple[Any, np.ndarray, np.ndarray]:

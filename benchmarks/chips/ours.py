@@ -11,7 +11,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench
 from treec.runtime.chip import build_predictor
-from treec.runtime.emulation import TooBigError, run
+from treec.runtime.emulation import TooBigError, measure, run
 from treec.witness import witness_rows
 
 WITNESS_SPLITS = 1000
@@ -45,12 +45,12 @@ class Subject:
             wrong = int((run(firmware, self.rows)[:, 0] != self.classes).sum())
         except TooBigError:
             return None
-        timing = self.bench.cost(sources).timing
+        counts = measure(firmware, self.held_out).counts
         return Build(
             name=optimize,
             takes_floats=self.rows.dtype.kind == "f",
             flash=firmware.image.flash,
-            mean=timing.mean,
-            worst=timing.worst,
+            mean=float(counts.mean()),
+            worst=max(int(counts.max()), self.bench.cost(sources).timing.worst),
             wrong=wrong,
         )

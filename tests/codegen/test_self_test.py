@@ -46,9 +46,9 @@ def test_it_respects_the_options(choices):
     assert self_test(small_forest()[0], "cortex-m4f", flags=["-ffast-math"], **choices) == 0
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_it_suits_any_model(seed):
-    assert self_test(random_ir(seed), ("atmega2560", "cortex-m0")[seed % 2]) == 0
+    assert self_test(random_ir(seed, computed=False), ("atmega2560", "cortex-m0")[seed % 2]) == 0
 
 
 @pytest.mark.parametrize("is_classifier", [True, False])

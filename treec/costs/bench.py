@@ -12,10 +12,10 @@ from treec.errors import DataError
 from treec.ir import Array, Model
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import Firmware, Measurement, TooBigError, measure
-from treec.witness import find_witnesses
+from treec.witness import witness_rows
 from treec.witness.close_calls import breed, close_calls
 
-MAX_TYPICAL_ROWS = 2000
+_DATA_ROWS, _WITNESS_ROWS = 1000, 200  # the most that a mean is taken over
 _WITNESS_SPLITS = 300
 # The search for the slowest row emulates about this many instructions, or a few dozen rows.
 _SEARCH_INSTRUCTIONS = 30_000_000
@@ -37,6 +37,7 @@ class Timing:
 @dataclass(frozen=True)
 class Cost:
     sources: Sources
+    program: bytes  # the linked code and tables; different sources may give the same
     flash: int  # bytes of `predict`, with its tables and every helper
     ram: int
     timing: Timing | None  # None if the chip cannot hold it
@@ -44,7 +45,7 @@ class Cost:
 
 
 class Bench:
-    """`data` holds encoded rows. Without any, the mean is taken over ordinary witness rows."""
+    """`data` holds encoded rows. Without any, the mean is taken over witness rows."""
 
     def __init__(self, model: Model, sources: Sources, data: Array | None = None) -> None:
         if data is not None and not len(data):
@@ -52,35 +53,33 @@ class Bench:
         self._model, self._interface = model, sources.interface
         self._data = None if data is None else sources.interface.as_inputs(data)
         self.typical_kind = "witness rows" if data is None else "data rows"
+        self._timings: dict[bytes, Timing] = {}
 
     @functools.cached_property
     def typical_rows(self) -> Array:
-        rows = self._witnesses[1] if self._data is None else self._data
-        return _sample(rows, MAX_TYPICAL_ROWS)
+        if self._data is None:
+            return _sample(self._witnesses, _WITNESS_ROWS)
+        return _sample(self._data, _DATA_ROWS)
 
     @functools.cached_property
     def close_calls(self) -> Array:
-        return close_calls(self._model, self._pool)
+        return close_calls(self._model, np.vstack([self.typical_rows, self._witnesses]))
 
     @functools.cached_property
-    def _witnesses(self) -> tuple[Array, Array]:
-        """All of them, and the ordinary ones."""
+    def _witnesses(self) -> Array:
         dtype, missing = self._interface.value_dtype, self._interface.takes_missing
-        found = find_witnesses(self._model, dtype, missing=missing, max_splits=_WITNESS_SPLITS)
-        return found.rows, found.rows[found.ordinary]
-
-    @functools.cached_property
-    def _pool(self) -> Array:
-        return np.vstack([self.typical_rows, self._witnesses[0]])
+        return witness_rows(self._model, dtype, missing=missing, max_splits=_WITNESS_SPLITS)
 
     def cost(self, sources: Sources) -> Cost:
         firmware = build_predictor(sources)
-        flash, ram = firmware.image.flash, firmware.image.ram
+        program, flash, ram = firmware.image.code.data, firmware.image.flash, firmware.image.ram
         try:
             firmware.check_flash()
-            return Cost(sources, flash, ram, self._time(firmware, f"{sources.name}_replay"))
+            if program not in self._timings:
+                self._timings[program] = self._time(firmware, f"{sources.name}_replay")
         except TooBigError as error:
-            return Cost(sources, flash, ram, None, error)
+            return Cost(sources, program, flash, ram, None, error)
+        return Cost(sources, program, flash, ram, self._timings[program])
 
     def _time(self, firmware: Firmware, replay: str) -> Timing:
         runs: list[Measurement] = []
@@ -92,7 +91,7 @@ class Bench:
         typical = -speed(self.typical_rows)
         size = int(np.clip(_SEARCH_INSTRUCTIONS / typical.max() / (_GENERATIONS + 1), 8, 500))
         slowest = self.typical_rows[np.argsort(typical)[-8:]]
-        seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses[0], size)])
+        seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses, size)])
         breed(seeds, speed, _GENERATIONS, size)
 
         mean, stack = float(typical.mean()), max(run.stack for run in runs)

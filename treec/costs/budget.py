@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from treec.codegen.options import Options
 from treec.codegen.sources import Sources, generate
 from treec.costs.bench import Bench, Cost
-from treec.costs.encodings import generate_each, label
+from treec.costs.encodings import label, measure_each
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError, OptionError, ToolError
 from treec.ir import Array, Model
-from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError
 from treec.toolchain.chips import CHIPS, find_chip
 
@@ -52,12 +51,25 @@ def generate_within(
             raise OptionError(f"a budget needs a chip: pass --cpu with one of {', '.join(CHIPS)}")
         return generate(model, options)
     sources = generate(model, options)
-    if budget or not _fits_chip(sources):
-        bench = Bench(model, sources, rows)
-        costs = [bench.cost(each) for each in generate_each(model, options)]
-        chosen = choose(costs, budget, options.optimize)
-        sources = _with_notes(chosen.sources, [_describe_choice(chosen, budget)])
-    return _with_notes(sources, describe_savings(model, sources, rows))
+    bench, chip = Bench(model, sources, rows), find_chip(options.cpu)
+    if budget:
+        sources = _pick(model, options, budget, bench)
+    elif chip.flash:
+        too_big = None
+        try:
+            if too_big := bench.cost(sources).too_big:
+                sources = _pick(model, options, budget, bench)
+        except ToolError as error:  # writing C needs no compiler or emulator
+            if too_big:
+                raise too_big from error
+            sources = _with_notes(sources, [f"whether it fits was not checked: {error}"])
+    return _with_notes(sources, describe_savings(model, sources, bench))
+
+
+def _pick(model: Model, options: Options, budget: Budget, bench: Bench) -> Sources:
+    flash = budget.flash or find_chip(options.cpu).flash
+    chosen = choose(measure_each(model, options, bench, flash), budget, options.optimize)
+    return _with_notes(chosen.sources, [_describe_choice(chosen, budget)])
 
 
 def choose(costs: list[Cost], budget: Budget, optimize: str | None) -> Cost:
@@ -87,20 +99,6 @@ def _nearest_miss(costs: list[Cost], budget: Budget) -> ModelError:
         f"no encoding meets the budget: the nearest, {label(nearest.sources)}, takes "
         f"{' and '.join(misses)}; raise the budget, or use a smaller model"
     )
-
-
-def _fits_chip(sources: Sources) -> bool:
-    """Writing C needs no compiler, so a build that cannot be measured is taken to fit."""
-    try:
-        if find_chip(sources.options.cpu).flash:
-            firmware = build_predictor(sources)
-            firmware.check_flash()
-            firmware.check_ram(stack=0)
-    except TooBigError:
-        return False
-    except ToolError:
-        pass
-    return True
 
 
 def _describe_choice(cost: Cost, budget: Budget) -> str:

@@ -7,15 +7,15 @@ import numpy as np
 from treec.codegen.sources import Sources, generate
 from treec.costs.bench import Bench
 from treec.errors import ToolError
-from treec.ir import Array, Model
+from treec.ir import Model
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError, measure, run
 
 
-def describe_savings(model: Model, sources: Sources, data: Array | None = None) -> list[str]:
+def describe_savings(model: Model, sources: Sources, bench: Bench) -> list[str]:
     """A note for each saving that the build takes, measured against the build without it."""
-    notes, bench = [], Bench(model, sources, data)
+    notes = []
     for saving, change in (("missing", _without_missing), ("replay", _without_replay)):
         if getattr(sources.options, saving):
             continue

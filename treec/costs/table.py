@@ -7,7 +7,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench, Cost
 from treec.costs.budget import Budget, choose
-from treec.costs.encodings import generate_each, label
+from treec.costs.encodings import label, measure_each
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError
 from treec.ir import Array, Model
@@ -42,6 +42,7 @@ class CostTable:
         return {
             "backend": options.backend,
             "layout": options.layout,
+            "optimize": options.optimize,
             "chosen": cost is self.chosen,
             "flash": cost.flash,
             "ram": cost.ram,
@@ -81,14 +82,17 @@ def tabulate(model: Model, options: Options, budget: Budget, rows: Array | None)
     chip, rig = find_chip(options.cpu), describe_rig(options.cpu)
     default = generate(model, options)
     bench = Bench(model, default, rows)
-    costs = [bench.cost(each) for each in generate_each(model, options)]
-    costs.sort(key=lambda cost: cost.flash)
-    chosen = next(cost for cost in costs if label(cost.sources) == label(default))
+    chosen = bench.cost(default)
+    costs = measure_each(model, options, bench, chip.flash)
+    if same := [cost for cost in costs if cost.program == chosen.program]:
+        chosen = same[0]
+    else:
+        costs = sorted([*costs, chosen], key=lambda cost: cost.flash)
     mean_over = f"{len(bench.typical_rows):,} {bench.typical_kind}"
     if budget or chosen.too_big:
         try:
             chosen = choose(costs, budget, options.optimize)
         except ModelError as refusal:
             return CostTable(chip, rig, mean_over, costs, None, refusal, [])
-    notes = [*chosen.sources.notes, *describe_savings(model, chosen.sources, rows)]
+    notes = [*chosen.sources.notes, *describe_savings(model, chosen.sources, bench)]
     return CostTable(chip, rig, mean_over, costs, chosen, None, notes)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from tests.support.rigs import every_chip, need_chip, small_forest, small_tree
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.costs.bench import Bench
+from treec.errors import DataError
+from treec.runtime.chip import measure_on_chip
+from treec.witness import witness_rows
+
+
+def cost_of(model, rows, cpu, **choices):
+    sources = generate(model, Options(cpu=need_chip(cpu), **choices))
+    return Bench(model, sources, rows).cost(sources)
+
+
+@every_chip
+def test_a_tree_as_code_has_a_bound(cpu):
+    model, rows = small_tree()
+    cost = cost_of(model, rows, cpu, backend="branches")
+    seen = measure_on_chip(cost.sources, witness_rows(model, np.float32)).counts.max()
+    assert cost.timing.worst_is == "bound"
+    assert seen <= cost.timing.worst <= 1.3 * seen
+    assert cost.timing.mean == measure_on_chip(cost.sources, rows).counts.mean()
+
+
+def test_the_worst_case_includes_a_replay_that_the_data_never_needs():
+    model, rows = small_forest()
+    cost = cost_of(model, rows[:5], "cortex-m0", backend="tables")
+    on_data = measure_on_chip(cost.sources, rows[:5])
+    assert any(name.startswith("model_replay") for name in on_data.unreached)
+    assert cost.timing.worst_is == "largest seen"
+    assert cost.timing.worst > 3 * on_data.counts.max()
+    assert cost.timing.stack > on_data.stack
+
+
+def test_it_says_when_no_row_reached_the_replay():
+    model, rows = small_forest()
+    sources = generate(model, Options(cpu=need_chip("cortex-m0"), backend="tables"))
+    bench = Bench(model, sources, rows[:1])
+    bench.close_calls = bench._witnesses = rows[:1]
+    assert bench.cost(sources).timing.worst_is == "largest seen, replay not reached"
+
+
+def test_data_that_the_input_type_cannot_hold_is_refused():
+    model, rows = small_forest()
+    with pytest.raises(DataError, match="uint8 cannot hold"):
+        cost_of(model, rows + 0.5, "cortex-m0", input_type="uint8")

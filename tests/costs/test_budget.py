@@ -1,0 +1,96 @@
+import dataclasses
+import functools
+import re
+
+import pytest
+
+from tests.support.rigs import need_chip, small_forest, small_tree
+from treec.codegen.options import Options
+from treec.costs import Budget, generate_within
+from treec.costs.budget import BudgetError
+from treec.costs.table import tabulate
+from treec.errors import OptionError
+from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import TooBigError
+from treec.toolchain.chips import CHIPS
+
+
+@functools.cache
+def tree_costs(cpu="cortex-m0"):
+    model, rows = small_tree()
+    return tabulate(model, Options(cpu=need_chip(cpu)), Budget(), rows).costs
+
+
+def tree_within(budget, cpu="cortex-m0", **choices):
+    model, rows = small_tree()
+    return generate_within(model, Options(cpu=need_chip(cpu), **choices), budget, rows)
+
+
+def program(sources):
+    return build_predictor(sources).image.code.data
+
+
+def test_a_tight_flash_budget_gets_the_smallest_and_a_loose_one_the_fastest():
+    smallest, fastest = tree_costs()[0], min(tree_costs(), key=lambda cost: cost.timing.mean)
+    assert smallest is not fastest
+    assert build_predictor(tree_within(Budget(flash=smallest.flash))).image.flash == smallest.flash
+    assert program(tree_within(Budget(flash=10_000))) == fastest.program
+    assert program(tree_within(Budget(flash=10_000), optimize="size")) == smallest.program
+
+
+def test_an_instruction_budget_is_on_the_worst_case():
+    steadiest = min(tree_costs(), key=lambda cost: cost.timing.worst)
+    sources = tree_within(Budget(instructions=steadiest.timing.worst))
+    assert program(sources) == steadiest.program
+    assert f"{steadiest.timing.worst} instructions at worst (bound)" in sources.notes[-1]
+    with pytest.raises(BudgetError, match="instructions at worst, 1 over"):
+        tree_within(Budget(instructions=steadiest.timing.worst - 1))
+
+
+def test_a_miss_says_by_how_much():
+    least = tree_costs()[0].flash
+    with pytest.raises(BudgetError, match=f"takes {least} bytes of flash, 10 over"):
+        tree_within(Budget(flash=least - 10))
+
+
+def test_a_chip_too_small_for_the_default_gets_another_encoding_or_an_error(monkeypatch):
+    def shrink(flash):
+        small = dataclasses.replace(CHIPS["atmega328p"], flash=flash)
+        monkeypatch.setitem(CHIPS, "atmega328p", small)
+
+    smallest = tree_costs("atmega328p")[0]
+    needed = smallest.flash + build_predictor(smallest.sources).image.harness.size
+    shrink(needed)
+    assert "to fit the atmega328p" in tree_within(Budget(), "atmega328p").notes[-1]
+    shrink(needed - 7)
+    with pytest.raises(TooBigError, match="7 more than the atmega328p has"):
+        tree_within(Budget(), "atmega328p")
+
+
+def test_writing_c_needs_no_toolchain(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    sources = generate_within(small_forest()[0], Options(cpu="atmega328p", replay=False), Budget())
+    assert any("not checked" in note and "gcc-avr" in note for note in sources.notes)
+    assert "--no-replay gives up exactness" in sources.notes[-1]
+
+
+def test_savings_report_what_they_change():
+    model, rows = small_forest()
+    options = Options(cpu=need_chip("cortex-m0"), missing=False, replay=False)
+    *_, missing, replay = generate_within(model, options, Budget(), rows).notes
+    assert re.match("--no-missing takes flash from .* a row with a NaN", missing)
+    found = re.match(r"--no-replay takes flash from ([\d,]+) to ([\d,]+) bytes", replay)
+    before, after = (int(size.replace(",", "")) for size in found.groups())
+    assert after < before
+    assert re.search(r"changes for 0 of 100 data rows and \d+ of 64 close calls", replay)
+
+
+def test_a_budget_needs_a_chip():
+    with pytest.raises(OptionError, match="--cpu"):
+        generate_within(small_tree()[0], Options(), Budget(flash=100))
+
+
+@pytest.mark.parametrize("limit", [0, -1, 1.5, "8k", True])
+def test_a_budget_is_a_positive_whole_number(limit):
+    with pytest.raises(OptionError):
+        Budget(flash=limit)
