@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from msgspec.structs import replace
 from scipy import sparse
@@ -112,6 +113,10 @@ def test_a_categorical_gives_codes_only_to_a_booster_without_labels():
     assert_same_bits(
         encode(replace(model, provenance=Provenance("XGBoost")), frame)[:, 0], [1, NAN, 0]
     )
+
+
+def test_an_arrow_table():
+    assert encode(MODEL, pa.table({"ward": ["east"], "age": [3]})).tolist() == [[3, 2]]
 
 
 def test_one_row_in_each_form():

@@ -1,19 +1,22 @@
 """treec predict: score a table, a chunk at a time."""
 
 import sys
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from treec.cli.common import model_argument, note, progress
+from treec.cli.output_option import output_option, refuse_overwriting
 from treec.cli.table_options import open_inputs, table_options
 from treec.data import TableOptions
-from treec.errors import OptionError
 
 if TYPE_CHECKING:
     from treec.api import Model
+    from treec.data.typed import Chunk
 
 
 @click.command("predict")
@@ -28,12 +31,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Copy a column, such as an identifier, in front of the prediction. Repeatable.",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write a .csv, .csv.gz or .parquet file, not standard output.",
-)
+@output_option("Write a .csv, .csv.gz or .parquet file, not standard output.")
 @click.option("--threads", type=click.IntRange(1), help="The most to use.  [default: all cores]")
 @table_options
 def command(
@@ -60,16 +58,16 @@ def command(
     from treec.cli.scoring import Scorer
     from treec.data.writer import table_writer
 
-    output = None if output == Path("-") else output
     refuse_overwriting(output, data, model.source)
     scorer = Scorer(model.to_ir(), proba=proba, raw=raw, leaf=leaf, threads=threads)
     is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
     with (
         open_inputs(model.to_ir(), data, table, tuple(dict.fromkeys(keep))) as (kept, chunks),
         table_writer(output, [*_apart(kept, scorer.names), *scorer.names]) as write,
+        ThreadPoolExecutor(1) as reader,
         nullcontext(lambda **_: None) if is_on_screen else progress("Scoring", 1) as update,
     ):
-        for chunk in chunks:
+        for chunk in chunks if threads == 1 else _read_ahead(chunks, reader):
             for start, columns in scorer.score(chunk.frame, chunk.done):
                 write([*(cells.slice(start, len(columns[0])) for cells in chunk.kept), *columns])
             update(completed=chunk.done)
@@ -77,11 +75,12 @@ def command(
         note(text)
 
 
-def refuse_overwriting(output: Path | None, *inputs: str) -> None:
-    for path in inputs:
-        with suppress(OSError):
-            if output and output.is_file() and output.samefile(path):
-                raise OptionError(f"-o would overwrite the input {path}; name another file")
+def _read_ahead(chunks: Iterator["Chunk"], reader: Executor) -> Iterator["Chunk"]:
+    """Read the next chunk while this one is scored and written."""
+    coming = reader.submit(next, chunks, None)
+    while (chunk := coming.result()) is not None:
+        coming = reader.submit(next, chunks, None)
+        yield chunk
 
 
 def _apart(kept: list[str], names: list[str]) -> list[str]:

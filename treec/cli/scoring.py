@@ -39,7 +39,7 @@ class Scorer:
         leaves = ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
         self.names = prediction_names(model) + probability_names(model) * proba
         self.names += score_names(model) * raw + leaves * leaf
-        self._row_count = 0
+        self._row_count, self._can_decline = 0, model.can_decline
         self._predictor: Predictor | None = None
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read
         self._unseen: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class Scorer:
         # Only the raw scores come from C: its exp could differ from numpy's in the last bit.
         scores = self._predictor.predict_raw(rows).reshape(len(rows), -1)
         leaves = self._predictor.predict_leaf(rows) if self._leaf else None
-        declined = np.isnan(scores).all(1) & self._model.can_decline
+        declined = np.isnan(scores).all(1) & self._can_decline
         return conclude(self._model, Scored(scores, declined, leaves, None))
 
     def _columns(self, answers: Answers) -> list[pa.Array]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from treec.cli.common import model_argument, note
-from treec.cli.predict import refuse_overwriting
+from treec.cli.output_option import output_option, refuse_overwriting
 from treec.errors import OptionError
 from treec.files import write_files
 
@@ -27,12 +27,7 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     type=click.Choice(_FORMATS, case_sensitive=False),
     help="[default: by the ending of -o, else text]",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write a file, not standard output.",
-)
+@output_option("Write a file, not standard output.")
 @click.option(
     "--tree",
     metavar="N",
@@ -69,7 +64,6 @@ def command(
     from treec import explain
     from treec.explain.language import ROUNDING, rounds_differently
 
-    output = None if output == Path("-") else output
     refuse_overwriting(output, model.source)
     form = form or _format_of(output)
     options = _options(form, max_depth, table, proba)

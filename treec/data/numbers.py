@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,12 +113,17 @@ def _has_point(cells: pa.Array) -> bool:
 
 
 def _plain(cells: pa.Array) -> Array | None:
-    """The values, if every cell is empty or a number as programs write them."""
-    try:
-        cells[:64].cast(pa.float64())  # a failing cast is slow, so try a few cells first
-        return np.asarray(cells.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return None
+    """The values, if every cell is missing or a number as programs write them."""
+    for attempt in (lambda part: part, _without_usual_missing):
+        with suppress(pa.ArrowInvalid):
+            attempt(cells[:64]).cast(pa.float64())  # a failing cast is slow, so try a few first
+            return np.asarray(attempt(cells).cast(pa.float64()))
+    return None
+
+
+def _without_usual_missing(cells: pa.Array) -> pa.Array:
+    cells = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array(["", "NA", "?"])), None, cells)
 
 
 def flags(truths: pa.Array) -> Array:

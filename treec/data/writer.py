@@ -70,7 +70,7 @@ def _parquet_writer(file: IO[bytes] | BufferedIOBase, names: Sequence[str]) -> I
     import pyarrow.parquet
 
     with ExitStack() as stack:
-        writers = []
+        writers: list[pyarrow.parquet.ParquetWriter] = []
 
         def write(columns: Sequence[pa.Array]) -> None:
             table = pa.table(list(columns), names=list(names))

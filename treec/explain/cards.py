@@ -131,7 +131,8 @@ class Cards:
             shares = np.clip(node.shares, 0, 1)
             ends = np.cumsum(shares) / max(1, shares.sum())
             starts = np.append(0, ends[:-1])
-            return [(starts[c], ends[c], colour(c)) for c in np.flatnonzero(shares).tolist()]
+            visible = np.flatnonzero(shares * self.width >= 1).tolist()
+            return [(0, 1, RULE), *((starts[c], ends[c], colour(c)) for c in visible)]
         if math.isnan(node.value):
             return []
         span = (self._high - self._low) or 1

@@ -41,7 +41,7 @@ def positions(children: Mapping[int, Sequence[int]]) -> dict[int, float]:
 def _packed(contours: Sequence[Array]) -> Array:
     """Where each subtree goes, if each is pushed up against those before it."""
     edge = np.full(max(map(len, contours)), -np.inf)
-    places = []
+    places: list[float] = []
     for contour in contours:
         depth = len(contour)
         places.append(float((edge[:depth] - contour[:, 0]).max()) + 1 if places else 0.0)

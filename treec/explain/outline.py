@@ -83,7 +83,7 @@ class Outline:
             nodes.append(node := stack.pop())
             if node.depth >= max_depth:
                 node.hidden = sizes[node.index] - 1
-            elif self._tree.tests(node.index):
+            elif self._children[node.index]:
                 self._split(node)
                 stack += reversed(node.children)
         return nodes
@@ -123,10 +123,11 @@ class Outline:
 
     def _split(self, node: Node) -> None:
         ways, surrogates = self._splits[node.index] = self._ways.main(node.index)
-        names = (self.words.name(test.feature) for test in self._tree.tests(node.index))
-        first = self._tree.tests(node.index)[0].feature
+        start, end = self._tree.first_test[node.index : node.index + 2]
+        first, *others = self._tree.feature[start:end].tolist()
         single = all(isinstance(c, Within) and c.feature == first for c in ways.values())
-        node.split_on = next(names) if single else ", ".join(dict.fromkeys(names))
+        tested = [first] if single else dict.fromkeys([first, *others])
+        node.split_on = ", ".join(map(self.words.name, tested))
         node.statistics = _test_figures(self._statistics, node.index)
         if surrogates:
             node.remarks.append("surrogates: " + ", ".join(map(self.words.name, surrogates)))

@@ -19,7 +19,7 @@ MAX_NODES = 5_000
 _USUAL_LEAVES, _USUAL_DEPTH = 64, 20
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 32_000
 _WIDE_FONT = "DejaVu Sans"  # matplotlib's own
-_OTHER_SCRIPTS = ("Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
+_OTHER_SCRIPTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Microsoft YaHei", "Arial Unicode MS")
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -75,6 +76,7 @@ def bounds(span: Range, dtype: Any) -> list[Bound]:
     return [_bound(cut, at, past, dtype) for cut, at, past in sides if cut is not None]
 
 
+@lru_cache(4096)
 def _bound(cut: float, at: str, past: str, dtype: Any) -> Bound:
     """`x <= 2.4999998` is `x < 2.5`."""
     value, beyond = _shortest(cut, dtype), _shortest(_next(cut, dtype), dtype)

@@ -79,7 +79,7 @@ def endings(ways: Callable[[int], Mapping[int, Condition]]) -> Iterator[Ending]:
             merged = _joined(AllOf, [*path, condition])
             if merged == AnyOf(()):
                 continue
-            parts = list(merged.parts) if isinstance(merged, AllOf) else [merged]
+            parts: list[Condition] = list(merged.parts) if isinstance(merged, AllOf) else [merged]
             if target < 0:
                 yield Ending(node, target, parts)
             else:
