@@ -14,7 +14,7 @@ from benchmarks.chips.builds import Build, measure_peers, port_all
 from benchmarks.chips.models import RECIPES, load_case
 from benchmarks.chips.ours import Subject
 from benchmarks.chips.peers import PACKAGES
-from benchmarks.chips.targets import Baseline, verdict
+from benchmarks.chips.targets import Baseline, verdicts
 from treec.codegen.options import GOALS
 from treec.runtime.chip import describe_rig
 from treec.toolchain.chips import CHIPS
@@ -62,13 +62,12 @@ def _print_comparison(cpu, ours, peers):
             continue
         best = Baseline.of(builds)
         peer = [name, f"{best.smallest.flash:,}", _timing(best.fastest)]
-        for goal in GOALS:
-            build = ours[name, cpu, goal]
+        pair = [ours[name, cpu, goal] for goal in GOALS]
+        for build, reached in zip(pair, verdicts(RECIPES[name][0], cpu, pair, best), strict=True):
             flash = f"{build.flash:,} ({best.flash(build):.2f})"
             mean = f"{build.mean:,.0f} ({best.instructions(build):.2f})"
             on_floats = f"{build.mean / best.fastest_on_floats.mean:.2f}"
-            reached = verdict(RECIPES[name][0], cpu, build, best)
-            lines.append([*peer, goal, flash, mean, f"{build.worst:,}", on_floats, reached])
+            lines.append([*peer, build.name, flash, mean, f"{build.worst:,}", on_floats, reached])
             peer = [""] * len(peer)
     header = ["model", "smallest peer", "fastest peer (worst)", "treec for", "flash", "mean"]
     _print_table(cpu, [*header, "worst", "to float peers", "reaches"], lines)

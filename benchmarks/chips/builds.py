@@ -4,6 +4,8 @@ import importlib.metadata
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.chips import peers
 from benchmarks.chips.memo import remember
 from benchmarks.chips.models import Case
@@ -27,6 +29,7 @@ class Build:
 def port_all(case: Case) -> tuple[dict[str, peers.Port], dict[str, str]]:
     """Each peer's C, and the error of each that gave none."""
 
+    @np.errstate()  # importing emlearn would make numpy raise on every underflow
     def export():
         ports, refusals = {}, {}
         for name, port in peers.PEERS.items():

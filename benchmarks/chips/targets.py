@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from benchmarks.chips.builds import Build
 
+LEVELS = ("neither", "floor", "goal")
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -28,8 +30,14 @@ class Baseline:
         return build.mean / self.fastest.mean
 
 
-def verdict(kind: str, cpu: str, build: Build, best: Baseline) -> str:
-    """ "goal", "floor" or "neither", for the build that `--optimize build.name` gives."""
+def verdicts(kind: str, cpu: str, builds: list[Build], best: Baseline) -> list[str]:
+    """What each build reaches. A forest has a target for each; other models need only one."""
+    reached = [_reached(kind, cpu, build, best) for build in builds]
+    counts = [kind == "forest" or level == max(reached) for level in reached]
+    return [LEVELS[level] * shown for level, shown in zip(reached, counts, strict=True)]
+
+
+def _reached(kind: str, cpu: str, build: Build, best: Baseline) -> int:
     flash, instructions = best.flash(build), best.instructions(build)
     if kind == "boosted":
         floor, goal = max(flash, instructions) <= 0.4, max(flash, instructions) <= 0.25
@@ -40,4 +48,4 @@ def verdict(kind: str, cpu: str, build: Build, best: Baseline) -> str:
     else:
         beats_floats = cpu != "cortex-m0" or build.mean / best.fastest_on_floats.mean <= 0.2
         floor, goal = instructions <= 0.8 and beats_floats, instructions <= 0.5 and beats_floats
-    return "goal" if goal else "floor" if floor else "neither"
+    return 2 if goal else int(floor)
