@@ -115,6 +115,15 @@ def test_a_categorical_gives_codes_only_to_a_booster_without_labels():
     )
 
 
+def test_numbers_in_place_of_words_are_a_boosters_codes():
+    frame = pd.DataFrame({"age": 1, "ward": [2, 0.5, -1, 99, NAN]})
+    booster = replace(MODEL, provenance=Provenance("LightGBM"))
+    assert_same_bits(encode(booster, frame)[:, 1], [2, 0, 3, 3, NAN])
+    with pytest.raises(DataError, match="'ward' holds numbers, but the model's categories are"):
+        encode(MODEL, frame)
+    assert np.isnan(encode(MODEL, frame[4:])[0, 1])
+
+
 def test_an_arrow_table():
     assert encode(MODEL, pa.table({"ward": ["east"], "age": [3]})).tolist() == [[3, 2]]
 

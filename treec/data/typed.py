@@ -88,26 +88,20 @@ class _Labels:
         variable = source.variables.get(column.place)
         self._value_labels = variable.labels if variable else {}
         self._decimal_commas = not texts and any(label % 1 for label in column.labels)
-        self._labels = column.labels
         all_words = all(_number(label) is None for label in column.labels)
         self._are_codes = None if column.takes_codes and all_words else False
 
-    def read(self, cells: pa.Array) -> pd.Categorical:
+    def read(self, cells: pa.Array) -> pd.Categorical | Array:
         encoded = cells.dictionary_encode()
         spelled = [self._spell(cell) for cell in encoded.dictionary.to_pylist()]
         if self._are_codes is None and (present := [x for x in spelled if x is not None]):
             self._are_codes = all(_number(cell) is not None for cell in present)
-        if self._are_codes:
-            spelled = [self._decode(cell) for cell in spelled]
-        codes, labels = pd.factorize(np.array([*spelled, None], object))
         which = encoded.indices.fill_null(-1).to_numpy()
+        if self._are_codes:  # a word among them is an unseen category, as -1 is
+            numbers = [cell if cell is None else _number(cell, -1) for cell in spelled]
+            return np.array([*numbers, None], np.float64)[which]
+        codes, labels = pd.factorize(np.array([*spelled, None], object))
         return pd.Categorical.from_codes(codes[which], pd.Index(labels, object), validate=False)
-
-    def _decode(self, cell: Any) -> Any:
-        code = _number(cell)
-        return (
-            self._labels[int(code)] if code is not None and 0 <= code < len(self._labels) else cell
-        )
 
     def _spell(self, cell: Any) -> Any:
         if self._value_labels.get(cell) in self._exact:
@@ -124,11 +118,11 @@ class _Labels:
         return text.replace(",", ".") if self._decimal_commas else text
 
 
-def _number(cell: Any) -> float | None:
+def _number(cell: Any, otherwise: float | None = None) -> float | None:
     try:
         return float(cell)
     except (TypeError, ValueError):
-        return None
+        return otherwise
 
 
 def _loose(text: str) -> str:

@@ -21,6 +21,7 @@ class Codes:
         self._equal: dict[Any, int] = {label: code for code, label in numbered}
         self._spelled = {_value(label): code for code, label in numbered if isinstance(label, str)}
         self._spelled.pop(None, None)
+        self.are_words = not self._spelled and all(isinstance(x, str) for x in categories)
 
     def __call__(self, cell: Any) -> float:
         if isinstance(cell, bytes):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from treec.data.names import find_columns, match_columns
+from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
 from treec.ir import Array, Input, Model
 from treec.reference.labels import Codes, is_missing
@@ -123,7 +123,7 @@ class Encoder:
             if column.encoder:
                 slots += list(_text_slots(column, cells).T.astype(dtype))
             elif column.categories:
-                slots.append(_label_codes(column, self._codes[index], cells, dtype))
+                slots.append(self._labels(column, self._codes[index], cells, dtype))
             else:
                 slots.append(self._numbers(column, cells, dtype))
         return slots
@@ -131,6 +131,21 @@ class Encoder:
     @cached_property
     def _codes(self) -> dict[int, Codes]:
         return {i: Codes(c.categories) for i, c in enumerate(self._model.inputs) if c.categories}
+
+    def _labels(self, column: Input, codes: Codes, cells: Any, dtype: Any) -> Array:
+        if cells.dtype.kind in "fiu" and codes.are_words:
+            places = np.trunc(self._numbers(column, cells, dtype))
+            if not (takes_codes(self._model) or np.isnan(places).all()):
+                raise DataError(
+                    f"column {column.name!r} holds numbers, but the model's categories are "
+                    f"{listing(column.categories, 3)}; pass the labels"
+                )
+            unseen = len(column.categories)
+            return np.where((places < 0) | (places > unseen), unseen, places)
+        try:
+            return codes.of(cells, dtype)
+        except TypeError as error:
+            raise DataError(f"column {column.name!r} must hold labels, not collections") from error
 
     def _numbers(self, column: Input, cells: Any, dtype: Any) -> Array:
         if _is_numeric_array(cells):
@@ -182,13 +197,6 @@ def _number(column: Input, cell: Any) -> float:
             f"column {column.name!r} must hold numbers, but has {str(cell)[:60]!r}; "
             "mend that cell, or make it missing"
         ) from error
-
-
-def _label_codes(column: Input, codes: Codes, cells: Any, dtype: Any) -> Array:
-    try:
-        return codes.of(cells, dtype)
-    except TypeError as error:
-        raise DataError(f"column {column.name!r} must hold labels, not collections") from error
 
 
 def _text_slots(column: Input, cells: Any) -> Array:
