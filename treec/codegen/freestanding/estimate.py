@@ -11,7 +11,7 @@ import numpy as np
 from treec.codegen.context import Context
 from treec.ir import Array
 
-MAX_MARKED_TREES = 255
+AMOUNT_BITS = 12  # of a usual tree's largest amount: an instruction can hold so many
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,6 @@ class Rounding:
 
     amounts: Array  # leaves x width
     shift: int
-    marks: int = 0  # a mask: these bits of a sum count the amounts in it that may be inexact
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class Estimate:
     highest: Array
     slack: int
     is_exact: bool  # if so the sums decide every row, ties too
-    marks: int
     majority: int | None  # a sum above this has won
     uncertainty: float  # the slack, in raw score
 
@@ -46,32 +44,18 @@ def can_estimate(context: Context) -> bool:
 
 
 def round_leaves(context: Context) -> Rounding:
-    """The coarsest rounding that is exact, or else the finest whose sums fit."""
+    """The coarsest rounding that is exact, or else one that keeps most amounts short."""
     values = context.graph.leaves.values.astype(np.float64)
-    marks = _marks(context)
-    finest = finest_shift(context, marks)
-    for shift in range(min(finest + 1, 9)):
-        if _is_whole(np.ldexp(values, shift)):
-            return Rounding(np.ldexp(values, shift), shift)
-    scaled = np.ldexp(values, finest)
-    if not marks:
-        return Rounding(np.rint(scaled), finest)
-    coarse = np.floor(scaled / (marks + 1)) * (marks + 1)
-    return Rounding(coarse + (coarse != scaled), finest, marks)
+    usual = np.median(_extremes(context, np.abs(values))[1].max(1))
+    finest = min(finest_shift(context), AMOUNT_BITS - math.frexp(usual)[1])
+    is_exact = (s for s in range(min(finest, AMOUNT_BITS)) if not (np.ldexp(values, s) % 1).any())
+    shift = next(is_exact, finest)
+    return Rounding(np.rint(np.ldexp(values, shift)), shift)
 
 
-def finest_shift(context: Context, marks: int) -> int:
-    """With it, a difference of two sums fits 32 bits, and an unmarked sum fits the score type."""
-    is_narrow = marks and context.model.combine.score_type == "float32"
-    return (20 if is_narrow else 28) - math.frexp(_largest_sum(context))[1]
-
-
-def _marks(context: Context) -> int:
-    """Forests tie often, and a tie between sums of exact amounts needs no replay."""
-    graph = context.graph
-    has_ties = graph.widths.min() > 1 and not any(context.model.combine.base)
-    is_few = graph.tree_count <= MAX_MARKED_TREES
-    return (1 << graph.tree_count.bit_length()) - 1 if has_ties and is_few else 0
+def finest_shift(context: Context) -> int:
+    """With it, a difference of two sums still fits 32 bits."""
+    return 28 - math.frexp(_largest_sum(context))[1]
 
 
 @np.errstate(all="ignore")
@@ -99,7 +83,9 @@ def estimate(context: Context, rounding: Rounding) -> Estimate | None:
     slack = 0 if is_exact else math.floor(spread) + 1
     lowest, highest = _extremes(context, amounts)
     most = np.maximum.reduceat(amounts.sum(1), graph.first_leaf[:-1]).sum()
-    has_majority = not is_margin and graph.widths.min() > 1 and min(lowest.min(), starts.min()) >= 0
+    has_majority = (
+        not is_margin and graph.widths.min() == len(starts) and min(lowest.min(), starts.min()) >= 0
+    )
     return Estimate(
         amounts=amounts.astype(np.int64),
         starts=starts.astype(np.int64),
@@ -107,7 +93,6 @@ def estimate(context: Context, rounding: Rounding) -> Estimate | None:
         highest=highest.astype(np.int64),
         slack=slack,
         is_exact=bool(is_exact),
-        marks=rounding.marks,
         majority=int(most + starts.sum() + slack) // 2 if has_majority else None,
         uncertainty=float(slack * unit * gain),
     )
@@ -118,6 +103,17 @@ def takes_turns(context: Context) -> bool:
     graph, scores = context.graph, context.model.score_count
     in_turn = np.array_equal(graph.first_score, np.arange(graph.tree_count) % scores)
     return in_turn and graph.widths.max() == 1 and 1 < scores <= graph.tree_count
+
+
+def quickest_first(context: Context, bound: Estimate, steps: list[float]) -> Array:
+    """The trees, ordered by how much of the doubt each removes for the work that it takes."""
+    graph = context.graph
+    if bound.majority is None:
+        gains = (bound.highest - bound.lowest).max(1)
+    else:
+        rows, first = graph.leaves.rows + 1e-9, graph.first_leaf[:-1]
+        gains = np.add.reduceat(rows * bound.amounts.max(1), first) / np.add.reduceat(rows, first)
+    return np.argsort(-gains / (np.array(steps) + 1), kind="stable")
 
 
 def still_to_come(per_tree: Array) -> Array:
@@ -153,7 +149,3 @@ def _per_score(context: Context, per_tree: Array) -> Array:
     return np.bincount(scores.ravel(), per_tree.ravel(), context.model.score_count)[
         : context.model.score_count
     ]
-
-
-def _is_whole(values: Array) -> bool:
-    return bool((values == np.floor(values)).all())

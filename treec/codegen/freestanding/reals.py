@@ -1,4 +1,4 @@
-"""The source library's floats, held as their bits, and the arithmetic that a model needs on them."""
+"""The source library's floats, held as their bits, and the arithmetic that a model needs."""
 
 import math
 from dataclasses import dataclass
@@ -46,31 +46,28 @@ class Reals:
     is_bounded: bool  # whether every operand is known to be finite
 
 
-def plan_reals(context: Context, form: str, divides_counts: bool) -> Reals:
-    """`form` is that of the leaves' tokens."""
+def plan_reals(context: Context, divides_counts: bool) -> Reals:
     model, combine = context.model, context.model.combine
     own = Format(8 * np.dtype(combine.score_type).itemsize)
     if not np.finfo(own.dtype).tiny <= abs(combine.divisor) <= np.finfo(own.dtype).max:
         raise UnsupportedError(f"the tables back end cannot divide scores by {combine.divisor:g}")
-    is_wide = model.blends or context.graph.leaves.linear is not None
-    is_median = combine.method == "median"
-    wanted = {
-        ("add", own.bits): True,
-        ("multiply", own.bits): combine.scale != 1,
-        ("divide", own.bits): combine.divisor != 1 or is_median,
-        ("ratio", own.bits): divides_counts,
-        ("pack", own.bits): form == "digits",
-        ("greater", own.bits): model.is_classifier or is_median,
-        ("narrow", 32): (own.bits == 32 and is_wide)
-        or own.bits > 8 * context.interface.score_dtype.itemsize,
-    }
-    operations = {operation for operation, is_wanted in wanted.items() if is_wanted}
-    if is_wide:
-        operations |= {("add", 64), ("multiply", 64)}
-    if context.graph.leaves.linear:
-        operations |= {("widen", 64)}
-    if model.blends and combine.method == "vote":
-        operations |= {("greater", 64)}
+    is_linear, is_median = context.graph.leaves.linear is not None, combine.method == "median"
+    blends_votes = model.blends and combine.method == "vote"
+    is_wide = is_linear or model.blends  # both work in float64, whatever the sums' type
+    is_rounded = own.bits > 8 * context.interface.score_dtype.itemsize
+    needs = [
+        ("add", own.bits, True),
+        ("multiply", own.bits, combine.scale != 1),
+        ("divide", own.bits, combine.divisor != 1 or is_median),
+        ("ratio", own.bits, divides_counts),
+        ("greater", own.bits, model.is_classifier or is_median),
+        ("add", 64, is_wide),
+        ("multiply", 64, is_wide),
+        ("widen", 64, is_linear),
+        ("greater", 64, blends_votes),
+        ("narrow", 32, is_rounded or (own.bits == 32 and is_wide and not blends_votes)),
+    ]
+    operations = {(operation, bits) for operation, bits, is_needed in needs if is_needed}
     # A class needs no FPU, so that an interrupt handler may ask for it.
     has_fpu = context.options.cpu == "cortex-m4f" and own.bits == 32 and not is_wide
     return Reals(

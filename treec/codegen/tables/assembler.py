@@ -18,6 +18,7 @@ class Assembly(NamedTuple):
     roots: list[int]
     offset_size: int  # bytes in a long jump's or a fork's distance
     has_long_jumps: bool
+    enters_leaves: bool  # whether a walk can start at a leaf, or a long jump lead to one
 
 
 def assemble(
@@ -55,7 +56,7 @@ class _Assembler:
         self._diagram, self._layout, self._words, self._tokens = diagram, layout, words, tokens
         self._offset_size, self._copy_up_to = offset_size, max(copy_up_to, 1 + offset_size)
         self._pieces: list[bytes] = []
-        self._front, self._has_long_jumps = 0, False
+        self._front, self._jumped_to = 0, set[int]()
         self._home: dict[int, int] = {}
         self._nearest: dict[int, int] = {}  # its home, or a long jump to that
         self._sizes = {~code: len(token) for code, token in enumerate(tokens)}  # likely ones
@@ -75,7 +76,9 @@ class _Assembler:
                     pending.append(self._write(needed))
         roots = [self._front - self._home[root] for root in self._diagram.roots]
         data = b"".join(reversed(self._pieces))
-        return Assembly(data, roots, self._offset_size, self._has_long_jumps)
+        has_forks = any(isinstance(node.test, Fork) for node in self._diagram.nodes)
+        enters_leaves = has_forks or min([*self._jumped_to, *self._diagram.roots]) < 0
+        return Assembly(data, roots, self._offset_size, bool(self._jumped_to), enters_leaves)
 
     def _write(self, target: int) -> Iterator[int]:
         """Make the front lead to `target`. It yields what must be written first."""
@@ -106,10 +109,8 @@ class _Assembler:
         self._put(word.to_bytes(layout.size))
 
     def _write_fork(self, fork: Fork, left: int, right: int) -> Iterator[int]:
-        if right not in self._home:
-            yield right
-        yield left
-        self._put(self._tokens[~fork.number] + self._offset(right))
+        yield from (way for way in (right, left) if way not in self._home)
+        self._put(self._tokens[~fork.number] + self._offset(left) + self._offset(right))
 
     def _holds(self, subtree: int, leaf: int) -> bool:
         return leaf < 0 and bool(self._leaves.get(subtree, 0) & self._leaves.get(leaf, 0))
@@ -125,7 +126,8 @@ class _Assembler:
 
     def _long_jump(self, target: int) -> None:
         self._put(bytes([LONG_JUMP]) + self._offset(target))
-        self._nearest[target], self._has_long_jumps = self._front, True
+        self._nearest[target] = self._front
+        self._jumped_to.add(target)
 
     def _put(self, piece: bytes) -> None:
         self._pieces.append(piece)

@@ -1,6 +1,6 @@
 """The quick way to a class: integer sums, an early exit, and the replay only for close calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from treec.codegen.freestanding.estimate import (
     Estimate,
     can_estimate,
     estimate,
+    quickest_first,
     round_leaves,
     still_to_come,
     takes_turns,
@@ -25,7 +26,10 @@ MIN_TREES_TO_EXIT = 4
 
 @dataclass(frozen=True)
 class Reach:
-    """For each tree, how far a sum can still move after it, in steps of `1 << shift`."""
+    """For each tree, how far its sum can still move, in steps of `1 << shift`.
+
+    That is either way after the tree, for a margin; for one of several sums, upwards from it on.
+    """
 
     steps: Stored
     shift: int
@@ -33,7 +37,7 @@ class Reach:
 
 @dataclass(frozen=True)
 class Counting:
-    walker: Walker
+    walker: Walker  # perhaps with its roots in another order
     reader: Reader
     estimate: Estimate
     starts: Stored | None  # of several sums, unless all are 0
@@ -58,6 +62,9 @@ def plan_counting(
         walker, reader = plan_walker("class", diagram, short.tokens, wishes), short.reader
     has_starts = len(bound.starts) > 1 and bound.starts.any()
     exits = options.early_exit and context.graph.tree_count >= MIN_TREES_TO_EXIT
+    if exits and bound.majority is not None and walker.roots:
+        order = quickest_first(context, bound, walker.steps)
+        walker = replace(walker, roots=store("quickest_roots", walker.roots.values[order]))
     return Counting(
         walker=walker,
         reader=reader,
@@ -86,7 +93,7 @@ def _reach(context: Context, bound: Estimate) -> Reach | None:
         return None
     count, reach = context.model.score_count, np.zeros_like(up)
     for score in range(count):
-        reach[score::count] = np.maximum(still_to_come(up[score::count]), 0)
+        reach[score::count] = np.maximum(still_to_come(up[score::count]) + up[score::count], 0)
     return _in_steps(reach + bound.slack)
 
 

@@ -43,16 +43,25 @@ class Digits:
 
 
 @dataclass(frozen=True)
-class Shares:
-    """A list is a total, then entries of `class << count_bits | count`; 0 counts all the rest."""
+class Lists:
+    """A mixed leaf's list is the place of its total, then entries of `class << count_bits | count`.
 
-    class_count: int  # a token below this is a class, and any other a list's place
-    place: Field
-    lists: Stored | None
+    The last entry has a count of 0, and takes the rest.
+    """
+
+    entries: Stored
     count_bits: int
+    type: str  # holds an entry
+    place: Field  # in a token
+    totals: Stored
+    units: Stored  # the amount of one count, for each total
+
+
+@dataclass(frozen=True)
+class Shares:
+    class_count: int  # a token below this is a class, and any other the place of a list
     one: int  # the amount of a pure leaf
-    total_type: str
-    has_long_totals: bool
+    lists: Lists | None
     form: str = "shares"
 
 
@@ -124,26 +133,23 @@ def as_shares(context: Context) -> Coded | None:
     counts = _counts(rows)
     if counts is None or _needs_minus_zero(context):
         return None
-    totals = counts.sum(1)
-    mixed = np.flatnonzero(totals > 1)
-    shift = finest_shift(context, marks=0) if len(mixed) else 0
-    if shift < 0 or totals.max() << 4 * bool(len(mixed)) > 1 << shift:
+    # Pure leaves get the first codes, which the assembler looks out for.
+    order = np.argsort(counts.sum(1) > 1, kind="stable")
+    counts, codes = counts[order], np.argsort(order)[codes]
+    totals, top = counts.sum(1), counts.argmax(1)
+    tokens = [bytes([score]) for score in top[totals == 1].tolist()]
+    if totals.max() == 1:
+        return Coded(codes, tokens, Shares(class_count, 1, None), Rounding(counts[codes], 0))
+    shift = min(finest_shift(context), max(16, int(totals.max()).bit_length() + 8))
+    if shift < 0:
         return None
-    entries, places, count_bits = _lists(counts[mixed], class_count)
-    place = _number_field(len(entries), MAX_HEADS // 4, least_size=2)
-    tokens = [bytes([top]) for top in counts.argmax(1).tolist()]
-    amounts = counts << shift
-    for code, start in zip(mixed.tolist(), places, strict=True):
-        tokens[code] = ((class_count << place.width - 8) + start).to_bytes(place.width // 8)
-        amounts[code] = counts[code] * ((1 << shift) // totals[code])
-    lists = store("share_lists", entries) if len(mixed) else None
-    total_type = count_type(np.iinfo(entries.dtype).max)
-    is_long = bool(totals.max() > np.iinfo(entries.dtype).max)
-    reader = Shares(class_count, place, lists, count_bits, 1 << shift, total_type, is_long)
-    # Commonest first, which the assembler looks out for.
-    order = np.argsort(totals > 1, kind="stable")
-    rounding = Rounding(amounts[codes].astype(np.float64), shift)
-    return Coded(np.argsort(order)[codes], [tokens[code] for code in order], reader, rounding)
+    lists, starts = _lists(counts[totals > 1], 1 << shift)
+    first_token = class_count << lists.place.width - 8
+    tokens += [(first_token + start).to_bytes(lists.place.width // 8) for start in starts]
+    amounts = counts * ((1 << shift) // totals[:, None])
+    amounts[np.arange(len(top)), top] += (1 << shift) - amounts.sum(1)
+    reader = Shares(class_count, 1 << shift, lists)
+    return Coded(codes, tokens, reader, Rounding(amounts[codes], shift))
 
 
 def _counts(rows: Array) -> Array | None:
@@ -161,23 +167,31 @@ def _counts(rows: Array) -> Array | None:
     return counts if is_exact and np.array_equal(counts.sum(1), totals[:, 0]) else None
 
 
-def _lists(counts: Array, class_count: int) -> tuple[Array, list[int], int]:
-    """The entries, where each list starts, and the bits of a count: whichever width is smallest."""
+def _lists(counts: Array, one: int) -> tuple[Lists, list[int]]:
+    """The lists, with entries of whichever width is smallest, and where each starts."""
+    totals, total_places = np.unique(counts.sum(1), return_inverse=True)
     choices = []
-    for dtype in map(np.dtype, ("u1", "u2", "u4")):
-        count_bits = min(16, 8 * dtype.itemsize - (class_count - 1).bit_length())
-        entries, places = [], []
-        for row in counts.tolist():
-            places.append(len(entries))
-            entries += _entries(row, count_bits, np.iinfo(dtype).max)
-        choices.append((np.array(entries, dtype), places, count_bits))
-    return min(choices, key=lambda choice: choice[0].nbytes)
+    for dtype in map(np.dtype, ("u1", "u2", "u4")[len(totals) > 256 :]):
+        count_bits = min(16, 8 * dtype.itemsize - (counts.shape[1] - 1).bit_length())
+        entries, starts = [], []
+        for row, total_place in zip(counts.tolist(), total_places.tolist(), strict=True):
+            starts.append(len(entries))
+            entries += [total_place, *_entries(row, count_bits)]
+        lists = Lists(
+            entries=store("share_lists", entries, dtype),
+            count_bits=count_bits,
+            type=count_type(np.iinfo(dtype).max),
+            place=_number_field(len(entries), MAX_HEADS // 4, least_size=2),
+            totals=store("share_totals", totals),
+            units=store("share_units", one // totals),
+        )
+        choices.append((lists, starts))
+    return min(choices, key=lambda choice: choice[0].entries.size)
 
 
-def _entries(counts: list[int], count_bits: int, largest: int) -> list[int]:
-    """A total too large for one entry is a 0 and two more; a large count is several entries."""
-    total, top, most = sum(counts), counts.index(max(counts)), (1 << count_bits) - 1
-    entries = [total] if total <= largest else [0, *divmod(total, 256)]
+def _entries(counts: list[int], count_bits: int) -> list[int]:
+    """A count that is too large for one entry takes several."""
+    top, most, entries = counts.index(max(counts)), (1 << count_bits) - 1, []
     for score, count in enumerate(counts):
         while count and score != top:
             entries.append(score << count_bits | min(count, most))

@@ -68,5 +68,5 @@ def _demand_doubles(context: Context) -> None:
         step = next((step for step in steps if not isinstance(step, UnaryStep)), steps[-1])
         raise UnsupportedError(
             f"the model's {type(step).__name__.lower()} step computes in 64-bit double, which an "
-            "ATmega lacks; use a 32-bit chip, or fit the trees on features that the firmware computes"
+            "ATmega lacks; use a 32-bit chip, or a model without that step"
         )

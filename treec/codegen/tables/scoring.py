@@ -59,7 +59,7 @@ def plan_scoring(
     reader = coded.reader
     if finished is not None:
         return Scoring(walker, reader, rows, None, None), coded, diagram
-    reals = plan_reals(context, reader.form, isinstance(reader, Shares) and bool(reader.lists))
+    reals = plan_reals(context, isinstance(reader, Shares) and bool(reader.lists))
     return Scoring(walker, reader, rows, plan_exact(context, diagram), reals), coded, diagram
 
 

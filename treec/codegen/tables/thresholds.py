@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,34 +31,32 @@ class Encoded(NamedTuple):
     fields: dict[Split, tuple[int, int]]  # the feature and the operand
 
 
-def encode(encoding: str, stem: str, splits: list[Split], keys: Keys, tight: bool) -> Encoded:
-    """Only `ranks` takes splits that have several edges."""
+def encode(encoding: str, stem: str, splits: list[Split], keys: Keys) -> Iterator[Encoded]:
+    """Its forms, from the quickest to read. Only `ranks` takes splits that have several edges."""
     if encoding == "ranks":
-        return _as_ranks(stem, splits, keys)
-    thresholds = keys.thresholds(splits)
-    ways = {split.missing_right for split in splits}
-    way, flips = None if len(ways) > 1 else any(ways), keys.must_flip(thresholds)
+        yield _as_ranks(stem, splits, keys)
+        return
+    thresholds, ways = keys.thresholds(splits), {split.missing_right for split in splits}
+    plain = Comparison(encoding, None if len(ways) > 1 else any(ways), keys.must_flip(thresholds))
     if encoding == "shared":
         cuts, places = np.unique(thresholds, return_inverse=True)
-        comparison = Comparison(encoding, way, flips, cuts=store(f"{stem}_cuts", cuts, keys.dtype))
-        operands = places.tolist()
-    else:
-        shift, base = _narrow(thresholds.tolist(), keys, tight)
-        comparison = Comparison(encoding, way, flips, shift, base % (1 << keys.bits))
-        operands = [(key - base) % (1 << keys.bits) >> shift for key in thresholds.tolist()]
+        stored = store(f"{stem}_cuts", cuts, keys.dtype)
+        yield _with_operands(replace(plain, cuts=stored), splits, places.tolist())
+        return
+    whole = [key % (1 << keys.bits) for key in thresholds.tolist()]
+    yield _with_operands(plain, splits, whole)
+    base = min(thresholds.tolist(), default=0)
+    above = [key - base for key in thresholds.tolist()]
+    varying = functools.reduce(operator.or_, above, 0)
+    shift = max(0, (varying & -varying).bit_length() - 1)
+    if (varying >> shift).bit_length() < max(whole, default=0).bit_length():
+        narrow = replace(plain, shift=shift, base=base % (1 << keys.bits))
+        yield _with_operands(narrow, splits, [key >> shift for key in above])
+
+
+def _with_operands(comparison: Comparison, splits: list[Split], operands: list[int]) -> Encoded:
     fields = zip((split.position for split in splits), operands, strict=True)
     return Encoded(comparison, dict(zip(splits, fields, strict=True)))
-
-
-def _narrow(thresholds: list[int], keys: Keys, tight: bool) -> tuple[int, int]:
-    """A shift and a base, where they make the operands shorter."""
-    base = min(thresholds, default=0)
-    varying = functools.reduce(operator.or_, (key - base for key in thresholds), 0)
-    shift = max(0, (varying & -varying).bit_length() - 1)
-    plain = keys.bits if base < 0 else max(thresholds, default=0).bit_length()
-    narrow = (varying >> shift).bit_length()
-    pays = narrow < plain if tight else (narrow + 7) // 8 < (plain + 7) // 8
-    return (shift, base) if pays else (0, 0)
 
 
 def _as_ranks(stem: str, splits: list[Split], keys: Keys) -> Encoded:

@@ -1,4 +1,4 @@
-"""A walker: a diagram's bytes and the loop that follows them, in the encoding that suits it best."""
+"""A walker: a diagram's bytes and the loop that follows them, in the encoding that suits best."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from treec.codegen.freestanding.diagram import Diagram, without_sets
 from treec.codegen.freestanding.keys import Keys
 from treec.codegen.freestanding.storage import Stored, store, tables_in
-from treec.codegen.tables.assembler import assemble
+from treec.codegen.tables.assembler import Assembly, assemble
 from treec.codegen.tables.layout import Field, Layout, layouts
 from treec.codegen.tables.thresholds import Comparison, encode
 
@@ -30,11 +30,13 @@ class Walker:
     roots: Stored | None  # None for one tree, which starts at 0
     long_jump: Field | None  # its distance
     offset_size: int
-    has_splits: bool
-    steps: float  # tests for a usual row, in all trees
+    enters_leaves: bool
+    steps: list[float]  # per tree: tests for a usual row
 
-    def fork_distance(self, token: Field) -> Field:
-        return Field(token.width, 8 * self.offset_size)
+    def fork_ways(self, token: Field) -> list[Field]:
+        """The distances to the left and the right, which follow a fork's token."""
+        width = 8 * self.offset_size
+        return [Field(token.width, width), Field(token.width + width, width)]
 
     @property
     def size(self) -> int:
@@ -72,7 +74,7 @@ def _encodings(diagram: Diagram, wishes: Wishes) -> Sequence[str]:
         return [wishes.encoding]
     if sum(len(split.edges) for split in splits) > MAX_EDGES_PER_NODE * len(diagram.nodes):
         return ["ranks"]
-    if wishes.is_brief or len(diagram.nodes) > MAX_COMPARED_NODES:
+    if _is_hurried(diagram, wishes):
         return ["ranks" if len(diagram.roots) > 1 and wishes.keys.bits > 8 else "inline"]
     return ["inline", "shared", "ranks"] if wishes.keys.bits > 8 else ["inline", "ranks"]
 
@@ -82,34 +84,46 @@ def _walkers(
 ) -> Iterator[Walker]:
     if encoding != "ranks":
         diagram = without_sets(diagram)
-    is_tight = wishes.goal == "size"
-    comparison, fields = encode(encoding, stem, diagram.splits, wishes.keys, is_tight)
-    choices = layouts(
-        feature_count=1 + max((feature for feature, _ in fields.values()), default=0),
-        flag_bits=int(comparison.missing_right is None),
-        operand_bits=max((operand for _, operand in fields.values()), default=0).bit_length(),
-        heads=1 + max(token[0] for token in tokens),
-    )
-    copied = 0 if is_tight and len(diagram.nodes) > FEW_NODES else COPIED_BYTES
-    steps = sum(diagram.mean_steps())
-    compares = is_tight and not wishes.is_brief and len(diagram.nodes) <= MAX_COMPARED_NODES
-    for layout in choices if compares else choices[-1:]:
-        words = {
-            split: layout.without_jump(feature, split.missing_right, operand)
-            for split, (feature, operand) in fields.items()
-        }
-        assembly = assemble(diagram, layout, words, tokens, copied)
-        yield Walker(
-            stem=stem,
-            comparison=comparison,
-            layout=layout,
-            nodes=store(f"{stem}_nodes", np.frombuffer(assembly.data, np.uint8)),
-            roots=store(f"{stem}_roots", assembly.roots) if len(assembly.roots) > 1 else None,
-            long_jump=Field(8, 8 * assembly.offset_size) if assembly.has_long_jumps else None,
-            offset_size=assembly.offset_size,
-            has_splits=bool(fields),
-            steps=steps,
+    packs = wishes.goal == "size" and not _is_hurried(diagram, wishes)
+    copied = 0 if wishes.goal == "size" and len(diagram.nodes) > FEW_NODES else COPIED_BYTES
+    steps, sizes = diagram.mean_steps(), set()
+    for comparison, fields in encode(encoding, stem, diagram.splits, wishes.keys):
+        choices = layouts(
+            feature_count=1 + max((feature for feature, _ in fields.values()), default=0),
+            flag_bits=int(comparison.missing_right is None),
+            operand_bits=max((operand for _, operand in fields.values()), default=0).bit_length(),
+            heads=1 + max(token[0] for token in tokens),
         )
+        for layout in choices if packs else choices[-1:]:
+            if (layout.size, min(layout.jump.width, 8)) in sizes:
+                continue
+            sizes.add((layout.size, min(layout.jump.width, 8)))
+            words = {
+                split: layout.without_jump(feature, split.missing_right, operand)
+                for split, (feature, operand) in fields.items()
+            }
+            assembly = assemble(diagram, layout, words, tokens, copied)
+            yield _walker(stem, comparison, layout, assembly, steps)
+
+
+def _walker(
+    stem: str, comparison: Comparison, layout: Layout, assembly: Assembly, steps: list[float]
+) -> Walker:
+    return Walker(
+        stem=stem,
+        comparison=comparison,
+        layout=layout,
+        nodes=store(f"{stem}_nodes", np.frombuffer(assembly.data, np.uint8)),
+        roots=store(f"{stem}_roots", assembly.roots) if len(assembly.roots) > 1 else None,
+        long_jump=Field(8, 8 * assembly.offset_size) if assembly.has_long_jumps else None,
+        offset_size=assembly.offset_size,
+        enters_leaves=assembly.enters_leaves,
+        steps=steps,
+    )
+
+
+def _is_hurried(diagram: Diagram, wishes: Wishes) -> bool:
+    return wishes.is_brief or len(diagram.nodes) > MAX_COMPARED_NODES
 
 
 def _work(walker: Walker, keys: Keys) -> float:
@@ -119,6 +133,6 @@ def _work(walker: Walker, keys: Keys) -> float:
     if ranking := comparison.ranking:
         halvings = math.log2(1 + len(ranking.cuts.values) / ranking.lane_count)
         per_step += 2 * bool(ranking.masks)
-        return walker.steps * per_step + ranking.lane_count * (14 + 9 * halvings)
+        return sum(walker.steps) * per_step + ranking.lane_count * (14 + 9 * halvings)
     per_step += 3 * keys.takes_missing + 3 * comparison.flips + bool(comparison.base)
-    return walker.steps * (per_step + 2 * bool(comparison.cuts))
+    return sum(walker.steps) * (per_step + 2 * bool(comparison.cuts))
