@@ -1,12 +1,14 @@
 """C4.5 (Quinlan, 1993 and 1996), with C5.0's grouped categories and last pruning pass."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from treec.ir import Array
 from treec.ir.arrays import offsets, owners
+from treec.learn.batches import Batch, Survey, make_batches
 from treec.learn.categories import log_groupings, pool
 from treec.learn.cuts import at_value_below_middle
 from treec.learn.frontier import Frontier
@@ -17,7 +19,7 @@ from treec.learn.kernels import error_pruning
 from treec.learn.loss import misclassification
 from treec.learn.pruning import Pruning, grow_and_prune, prune_within_one_error
 from treec.learn.sample import Sample
-from treec.learn.splits import Proposals, Splits, first_best, make_tests, pick
+from treec.learn.splits import Proposals, Splits, first_best, make_tests
 
 CRITERIA = {"gain-ratio": "Gain ratio", "gain": "Gain"}
 _NO_GAIN = 1e-9
@@ -35,11 +37,11 @@ class Options:
 def grow_c45(
     sample: Sample, options: Options, limits: Limits, pruning: Pruning, progress: Progress
 ) -> Grown:
-    errors = misclassification(sample)
+    errors, splitter = misclassification(sample), _Splitter(sample, options, limits)
 
     def grow_on(rows: Array, progress: Progress) -> Grown:
         root = Frontier.root(sample, rows)
-        tree = grow(root, _Splitter(sample, options, limits), limits, progress)
+        tree = grow(root, splitter, limits, progress)
         if options.confidence is None:
             return tree
         tree = _prune_by_error(tree, root, float(options.confidence))
@@ -52,42 +54,44 @@ class _Splitter:
     def __init__(self, sample: Sample, options: Options, limits: Limits) -> None:
         self._sample, self._options, self._smallest = sample, options, limits.smallest_child
         self._by_ratio = options.criterion == "gain-ratio"
+        self._batches = make_batches(sample, sample.cells.codes, sample.missing_code)
 
     def __call__(self, frontier: Frontier, depth: int) -> Splits:
         sample = self._sample
-        searched = [self._search(frontier, column) for column in range(len(sample.inputs))]
-        gains, split_information, proposals = zip(*searched, strict=True)
-        gain = np.stack(gains)
+        survey = Survey(self._batches, partial(self._search, frontier))
+        gain, split_information = (
+            survey.figures[..., search.GAIN],
+            survey.figures[..., search.SPLIT],
+        )
         useful = gain > _NO_GAIN
         score = np.where(useful, gain, 0.0)
         if self._by_ratio:
             # A test that peels off a few rows has a high ratio, so it must also have average gain.
-            useful &= gain >= score.sum(0) / np.maximum(useful.sum(0), 1) - _NO_GAIN
+            average = score.sum(1) / np.maximum(useful.sum(1), 1)
+            useful &= gain >= average[:, None] - _NO_GAIN
             score = np.divide(gain, split_information, np.zeros_like(gain), where=useful)
-        column, splits = first_best(score), useful.any(0)
+        column, splits = first_best(score), useful.any(1)
         node = np.flatnonzero(splits)
-        chosen = pick(proposals, node, column[node])
+        chosen = survey.pick(node, column[node])
         tests = make_tests(sample, offsets(splits), column[node], chosen, at_value_below_middle)
         findings = np.full((len(frontier), 4), np.nan)
-        findings[:, 0] = score.max(0)
+        findings[:, 0] = score.max(1)
         return Splits(tests, findings, self._options.expect_missing | sample.has_missing[column])
 
-    def _search(self, frontier: Frontier, column: int) -> tuple[Array, Array, Proposals]:
-        missing_code = self._sample.missing_code[column]
-        merged = tables = frontier.tables(self._sample.cells.codes[column], missing_code)
-        settings = missing_code, frontier.sizes, self._smallest
-        if not self._sample.nominal[column]:
-            gain, split, sides = search.best_cuts(tables, *settings)
-            return gain, split, Proposals.of_cuts(sides)
+    def _search(self, frontier: Frontier, batch: Batch) -> tuple[Array, Proposals]:
+        merged = tables = frontier.tables(batch)
+        sizes = np.repeat(frontier.sizes, len(batch.columns))
+        if not batch.nominal:
+            found, sides = search.best_cuts(tables, sizes, self._smallest)
+            return found, Proposals.of_cuts(sides)
         place: Array | slice = slice(None)
-        penalty = np.zeros((len(frontier), 0))
+        penalty = np.zeros((len(sizes), 0))
         if self._options.group_categories:
-            merged, place = pool(tables, missing_code, continuous=False)
-            known = np.diff(tables.first) - (tables.code[tables.first[1:] - 1] == missing_code)
-            groups = np.arange(np.diff(merged.first).max() + 1)
-            penalty = log_groupings(known[:, None], groups) / np.log(2)
-        gain, split, branch = search.best_groups(merged, *settings, penalty, self._by_ratio)
-        return gain, split, Proposals(tables.first, tables.code, branch[place])
+            merged, place = pool(tables, continuous=False)
+            categories, groups = tables.known - tables.first[:-1], np.diff(merged.first).max()
+            penalty = log_groupings(categories[:, None], np.arange(groups + 1)) / np.log(2)
+        found, branch = search.best_groups(merged, sizes, self._smallest, penalty, self._by_ratio)
+        return found, Proposals(tables.first, tables.code, branch[place])
 
 
 def _prune_by_error(tree: Grown, root: Frontier, confidence: float) -> Grown:

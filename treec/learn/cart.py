@@ -1,11 +1,13 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984): exact binary splits, with surrogates."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from treec.ir import Array
 from treec.ir.arrays import offsets, owners
+from treec.learn.batches import Batch, Survey, make_batches
 from treec.learn.cuts import at_middle
 from treec.learn.frontier import Frontier
 from treec.learn.grown import Grown
@@ -22,7 +24,6 @@ from treec.learn.splits import (
     first_best,
     join_tests,
     make_tests,
-    pick,
     take_tests,
 )
 
@@ -46,20 +47,26 @@ def grow_cart(
     pruning: Pruning,
     progress: Progress,
 ) -> Grown:
+    batches = make_batches(sample, sample.cells.codes, sample.missing_code)
+
     def grow_on(rows: Array, progress: Progress) -> Grown:
         root = Frontier.root(sample, rows)
-        splitter = _Splitter(root, options, limits, loss)
+        splitter = _Splitter(root, batches, options, limits, loss)
         if pruning.cp is None:
             return grow(root, splitter, limits, progress)
         # No subtree can save more than its top's whole risk, so pruning would undo it.
         least = pruning.cp * loss.risks(root.totals())[0]
+        least = max(least, loss.least_recoverable(limits.min_samples_leaf))
         return grow(root, splitter, limits, progress, lambda totals: loss.risks(totals) > least)
 
     return grow_and_prune(sample, grow_on, loss, pruning, progress)
 
 
 class _Splitter:
-    def __init__(self, root: Frontier, options: Options, limits: Limits, loss: Loss) -> None:
+    def __init__(
+        self, root: Frontier, batches: list[Batch], options: Options, limits: Limits, loss: Loss
+    ) -> None:
+        self._batches = batches
         self._sample, self._options, self._rows = root.sample, options, root.weight.sum()
         self._order = root.sample.target.order if options.criterion == "ordered-twoing" else None
         kind, factor = search.LEAST_SQUARES, np.ones(0)
@@ -71,13 +78,12 @@ class _Splitter:
 
     def __call__(self, frontier: Frontier, depth: int) -> Splits:
         sample, options = self._sample, self._options
-        searched = [self._search(frontier, column) for column in range(len(sample.inputs))]
-        scores = np.stack([score for score, _ in searched])
-        column, score = first_best(scores), scores.max(0)
+        survey = Survey(self._batches, partial(self._search, frontier))
+        column, score = first_best(survey.figures), survey.figures.max(1)
         scale = frontier.sizes if sample.target.class_count else frontier.totals()[:, SQUARES]
         splits = (score > _NOISE * scale) & (score >= options.min_impurity_decrease * self._rows)
         node = np.flatnonzero(splits)
-        chosen = pick([found for _, found in searched], node, column[node])
+        chosen = survey.pick(node, column[node])
         tests = make_tests(sample, offsets(splits), column[node], chosen, at_middle)
         needy = splits & (options.expect_missing | sample.has_missing[column])
         if options.max_surrogates and needy.any():
@@ -86,15 +92,14 @@ class _Splitter:
         findings[:, 0] = score / self._rows
         return Splits(tests, findings)
 
-    def _search(self, frontier: Frontier, column: int) -> tuple[Array, Proposals]:
-        missing_code = self._sample.missing_code[column]
-        tables = frontier.tables(self._sample.cells.codes[column], missing_code)
+    def _search(self, frontier: Frontier, batch: Batch) -> tuple[Array, Proposals]:
+        tables = frontier.tables(batch)
         if self._order is not None:
             tables = tables._replace(sums=tables.sums.take(self._order, axis=1))
-        if self._sample.nominal[column]:
-            score, branch = search.best_subsets(tables, missing_code, self._criterion)
+        if batch.nominal:
+            score, branch = search.best_subsets(tables, self._criterion)
             return score, Proposals(tables.first, tables.code, branch)
-        score, sides = search.best_cuts(tables, missing_code, self._criterion)
+        score, sides = search.best_cuts(tables, self._criterion)
         return score, Proposals.of_cuts(sides)
 
     def _add_surrogates(self, frontier: Frontier, primaries: Tests, needy: Array) -> Tests:
@@ -102,17 +107,16 @@ class _Splitter:
         own = take_tests(primaries, np.arange(needy.sum() + 1), primaries.first_test[:-1][needy])
         frontier = frontier.of_nodes(needy)
         branch = frontier.branches(own)
-        frontier, branch = frontier.of_rows(branch >= 0), branch[branch >= 0].astype(np.uint32)
-        columns = range(len(self._sample.inputs))
-        searched = [self._search_surrogate(frontier, branch, column) for column in columns]
-        agreeing = np.stack([score for score, _ in searched], axis=1)
+        if not (known := branch >= 0).all():
+            frontier, branch = frontier.of_rows(known), branch[known]
+        survey = Survey(self._batches, partial(_search_surrogates, frontier, branch))
+        agreeing = survey.figures
         agreeing[np.arange(len(frontier)), own.feature] = 0.0
         ranked = np.argsort(-agreeing, axis=1, kind="stable")[:, : self._options.max_surrogates]
-        second = np.add.reduceat(frontier.weight * branch, frontier.first[:-1])
-        majority = np.maximum(second, frontier.sizes - second)[:, None]
-        useful = np.take_along_axis(agreeing, ranked, axis=1) > majority * (1 + _NOISE)
+        majority = frontier.add_up(2 * np.arange(len(frontier) + 1), branch).reshape(-1, 2).max(1)
+        useful = np.take_along_axis(agreeing, ranked, axis=1) > majority[:, None] * (1 + _NOISE)
         node, column = np.nonzero(useful)[0], ranked[useful]
-        chosen = pick([found for _, found in searched], node, column)
+        chosen = survey.pick(node, column)
         surrogates = make_tests(self._sample, offsets(useful.sum(1)), column, chosen, at_middle)
 
         owner = np.append(owners(primaries.first_test), np.flatnonzero(needy)[node])
@@ -120,13 +124,11 @@ class _Splitter:
         both = join_tests(first_test, [primaries, surrogates])
         return take_tests(both, first_test, np.argsort(owner, kind="stable"))
 
-    def _search_surrogate(
-        self, frontier: Frontier, branch: Array, column: int
-    ) -> tuple[Array, Proposals]:
-        missing_code = self._sample.missing_code[column]
-        tables = frontier.tables(self._sample.cells.codes[column], missing_code, branch)
-        if self._sample.nominal[column]:
-            score, ways = search.surrogate_subsets(tables, missing_code)
-            return score, Proposals(tables.first, tables.code, ways)
-        score, sides, ways = search.surrogate_cuts(tables, missing_code)
-        return score, Proposals.of_cuts(sides, ways)
+
+def _search_surrogates(frontier: Frontier, branch: Array, batch: Batch) -> tuple[Array, Proposals]:
+    tables = frontier.tables(batch, branch)
+    if batch.nominal:
+        score, ways = search.surrogate_subsets(tables)
+        return score, Proposals(tables.first, tables.code, ways)
+    score, sides, ways = search.surrogate_cuts(tables)
+    return score, Proposals.of_cuts(sides, ways)

@@ -14,31 +14,35 @@ _POOLS = 64
 _LARGEST_TABLE = 1024
 
 
-def pool(tables: Tables, missing_code: int, continuous: bool) -> tuple[Tables, Array | slice]:
-    """Tables in which crowded nodes' most alike categories are one, and each entry's place there.
+def pool(tables: Tables, continuous: bool) -> tuple[Tables, Array | slice]:
+    """Tables in which the most alike categories of each long one are one, and each entry's place there.
 
     Alike means a similar mean, or a similar share of the same commonest class.
     """
     counts = np.diff(tables.first)
     if counts.max() <= MOST_MERGED:
         return tables, slice(None)
-    node, sums = owners(tables.first), tables.sums
+    table, sums = owners(tables.first), tables.sums
     if continuous:
         whole = np.add.reduceat(sums, tables.first[:-1])
-        score = sums[:, SUM] / sums[:, WEIGHT] / np.sqrt(whole[:, SQUARES] / whole[:, WEIGHT])[node]
+        score = (
+            sums[:, SUM] / sums[:, WEIGHT] / np.sqrt(whole[:, SQUARES] / whole[:, WEIGHT])[table]
+        )
         pools = (0.5 + np.arctan(score) / np.pi) * _POOLS
     else:
         steps = max(_POOLS // sums.shape[1], 1)
         lead = (sums.max(1) / sums.sum(1) - 1 / sums.shape[1]) / (1 - 1 / sums.shape[1])
         pools = sums.argmax(1) * steps + np.clip(lead * steps, 0, steps - 1)
-    pooled = (counts > MOST_MERGED)[node] & (tables.code != missing_code)
-    span = max(_POOLS, sums.shape[1]) + 1
-    keys = node * (span + missing_code + 1) + np.where(
-        pooled, pools.astype(int), span + tables.code
-    )
+    entry, span = np.arange(len(table)), max(_POOLS, sums.shape[1]) + 1
+    known = entry < tables.known[table]
+    pools = np.where(known & (counts > MOST_MERGED)[table], pools.astype(int), span + entry)
+    keys = table * (span + len(table)) + pools
     _, leaders, place = np.unique(keys, return_index=True, return_inverse=True)
+    first = offsets(np.bincount(table[leaders]))
     added = np.stack([np.bincount(place, column) for column in sums.T], axis=1)
-    return Tables(offsets(np.bincount(node[leaders])), tables.code[leaders], added), place
+    return Tables(
+        first, first[1:] - ~known[tables.first[1:] - 1], tables.code[leaders], added
+    ), place
 
 
 def log_groupings(categories: Array, groups: Array) -> Array:

@@ -1,7 +1,8 @@
 """CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991), as SPSS grows them."""
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln
@@ -9,6 +10,7 @@ from scipy.special import gammaln
 from treec.errors import DataError
 from treec.ir import Array
 from treec.ir.arrays import offsets, owners
+from treec.learn.batches import Batch, Survey, make_batches
 from treec.learn.categories import log_groupings, pool
 from treec.learn.cuts import at_lower_value
 from treec.learn.frontier import Frontier
@@ -17,10 +19,10 @@ from treec.learn.growth import Limits, Progress, grow
 from treec.learn.kernels import significance
 from treec.learn.kernels.chaid import Rules, merge_categories
 from treec.learn.sample import Sample
-from treec.learn.splits import Proposals, Splits, first_best, make_tests, pick
+from treec.learn.splits import Proposals, Splits, first_best, make_tests
 
 MOST_INTERVALS = 500  # an ordinal predictor with more levels is binned too
-_STATISTIC, _LOG_P = 0, 3
+_LOG_P = 3  # its place among a node's findings
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,6 @@ class Options:
     bonferroni: bool
     intervals: int
     first_split: int | None
-
-
-class _Predictor(NamedTuple):
-    codes: Array  # per row: its bin
-    tops: Array  # per bin: its highest code in the sample; the last is the missing value's
 
 
 def choose_test(sample: Sample, statistic: str = "pearson", yates: bool = False) -> tuple[int, str]:
@@ -75,52 +72,56 @@ def grow_chaid(
 
 class _Splitter:
     def __init__(self, root: Frontier, options: Options, limits: Limits) -> None:
-        self._sample, self._options, self._limits = root.sample, options, limits
+        self._sample, self._options = root.sample, options
+        resplit = np.nan if options.exhaustive else options.alpha_resplit or np.nan
+        levels = math.log(options.alpha_merge), math.log(resplit)
+        self._rules = Rules(
+            options.test, True, bool(options.exhaustive), *levels, limits.smallest_child
+        )
         columns = range(len(root.sample.inputs))
-        self._predictors = [_bin(root, column, options.intervals) for column in columns]
+        codes, tops = zip(
+            *(_bin(root, column, options.intervals) for column in columns), strict=True
+        )
+        self._batches = make_batches(root.sample, codes, [len(top) - 1 for top in tops])
+        self._tops, self._first_top = np.concatenate(tops), offsets([len(top) for top in tops])
         self._first_seen = _first_rows(root.sample)
 
     def __call__(self, frontier: Frontier, depth: int) -> Splits:
-        searched = [self._search(frontier, column) for column in range(len(self._predictors))]
-        findings = np.stack([found for found, _ in searched])
-        forced = self._options.first_split if depth == 0 else None
-        column = first_best(-findings[..., _LOG_P]) if forced is None else np.array([forced])
-        findings = findings[column, np.arange(len(frontier))]
-        level = np.log(self._options.alpha_split) if forced is None else 0.0
-        findings[:, _LOG_P] = np.where(
-            np.isposinf(log_p := findings[:, _LOG_P]), np.inf, np.minimum(log_p, 0.0)
-        )
-        splits = findings[:, _LOG_P] <= level
+        survey = Survey(self._batches, partial(self._search, frontier))
+        column, level = first_best(-survey.figures[..., _LOG_P]), np.log(self._options.alpha_split)
+        if depth == 0 and self._options.first_split is not None:
+            column, level = np.array([self._options.first_split]), 0.0
+        findings = survey.figures[np.arange(len(frontier)), column]
+        possible = findings[:, _LOG_P] < np.inf
+        findings[:, _LOG_P] = np.minimum(findings[:, _LOG_P], 0.0)
+        splits = possible & (findings[:, _LOG_P] <= level)
         node, column = np.flatnonzero(splits), column[splits]
-        chosen = self._in_spss_order(pick([found for _, found in searched], node, column), column)
+        first, bins, branch = survey.pick(node, column)
+        chosen = Proposals(first, self._tops[self._first_top[column][owners(first)] + bins], branch)
+        chosen = self._in_spss_order(chosen, column)
         tests = make_tests(self._sample, offsets(splits), column, chosen, at_lower_value)
         return Splits(tests, findings)
 
-    def _search(self, frontier: Frontier, column: int) -> tuple[Array, Proposals]:
-        """Each node's findings, with an infinite log p where it has no split, and its grouping."""
+    def _search(self, frontier: Frontier, batch: Batch) -> tuple[Array, Proposals]:
+        """Each table's findings, with an infinite log p where it has no split, and its grouping."""
         options, target = self._options, self._sample.target
-        (codes, tops), ordered = self._predictors[column], not self._sample.nominal[column]
-        missing_bin = len(tops) - 1
-        merged = tables = frontier.tables(codes, missing_bin)
+        merged = tables = frontier.tables(batch)
         place: Array | slice = slice(None)
-        if not ordered:
-            merged, place = pool(tables, missing_bin, continuous=not target.class_count)
+        if batch.nominal:
+            merged, place = pool(tables, continuous=not target.class_count)
         sums = merged.sums if target.order is None else merged.sums.take(target.order, axis=1)
-        floats = ordered & (tables.code[tables.first[1:] - 1] == missing_bin)
-        log_merge, smallest = float(np.log(options.alpha_merge)), self._limits.smallest_child
-        rules = Rules(options.test, ordered, bool(options.exhaustive), log_merge, smallest)
-        log_resplit = None
-        if options.alpha_resplit and not options.exhaustive:
-            log_resplit = float(np.log(options.alpha_resplit))
-        branch, results = merge_categories(merged.first, sums, floats, rules, log_resplit)
+        floats = (tables.known < tables.first[1:]) & (not batch.nominal)
+        rules = self._rules._replace(ordered=not batch.nominal)
+        branch, results = merge_categories(merged.first, sums, floats, rules)
         findings, groups = results[:, :-1], results[:, -1].astype(int)
         split = groups > 1
         if options.bonferroni:
+            categories = np.diff(tables.first)[split]
             findings[split, _LOG_P] += log_multiplier(
-                np.diff(tables.first)[split], groups[split], floats[split], rules
+                categories, groups[split], floats[split], rules
             )
         findings[~split, _LOG_P] = np.inf
-        return findings, Proposals(tables.first, tops[tables.code], branch[place])
+        return findings, Proposals(tables.first, tables.code, branch[place])
 
     def _in_spss_order(self, chosen: Proposals, column: Array) -> Proposals:
         """Order a nominal split's branches by when the table first shows one of their values."""
@@ -148,19 +149,22 @@ def _log_choose(n: Array, k: Array) -> Array:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
-def _bin(root: Frontier, column: int, intervals: int) -> _Predictor:
-    """SPSS's intervals: a value's is floor(intervals * its mean rank / (rows + 1))."""
+def _bin(root: Frontier, column: int, intervals: int) -> tuple[Array, Array]:
+    """Each row's bin, and each bin's highest code; the last bin is for a missing value.
+
+    As in SPSS, a number's bin is floor(intervals * its mean rank / (rows + 1)).
+    """
     sample = root.sample
     codes, missing_code = sample.cells.codes[column], sample.missing_code[column]
     kind = sample.inputs[column].kind
     if kind == "nominal" or (kind == "ordinal" and missing_code <= MOST_INTERVALS):
-        return _Predictor(codes, np.arange(missing_code + 1))
+        return codes, np.arange(missing_code + 1)
     sizes = np.bincount(codes[root.row], root.weight, missing_code + 1)[:-1]
     ranks = np.cumsum(sizes) - (sizes - 1) / 2
     bins = np.floor((intervals if kind == "number" else MOST_INTERVALS) * ranks / (sizes.sum() + 1))
     tops = np.append(np.flatnonzero(np.diff(bins, append=np.inf)), missing_code)
     bin_of = np.searchsorted(tops, np.arange(missing_code + 1)).astype(np.uint32)
-    return _Predictor(bin_of[codes], tops)
+    return bin_of[codes], tops
 
 
 def _first_rows(sample: Sample) -> Array:

@@ -100,7 +100,7 @@ def _places(frame: pd.DataFrame, columns: Ordinals, option: str) -> list[int]:
 def _factorize(
     series: pd.Series, kind: Kind, order: Sequence[Label] | None
 ) -> tuple[Array, pd.Index]:
-    if order is None and _kind(series) == "ordinal":
+    if order is None and isinstance(series.dtype, pd.CategoricalDtype):
         return series.cat.codes.to_numpy(), series.cat.categories
     if order is None and kind == "ordinal" and pd.api.types.infer_dtype(series) == "string":
         raise OptionError(

@@ -41,7 +41,7 @@ def _steadied(cuts: Array, above: Array) -> Array:
 def _middle(below: Array, above: Array) -> Array:
     """Halfway, to 14 digits, so that 0.1 and 0.2 give 0.15; `below` if no float lies between."""
     middle = below / 2 + above / 2
-    scale = 10.0 ** np.clip(13 - np.floor(np.log10(np.abs(middle))), 0, 22)
-    short = np.round(middle * scale) / scale
+    scale = 10.0 ** np.minimum(13 - np.floor(np.log10(np.abs(middle))), 22)
+    short = np.rint(middle * scale) / scale
     middle = np.where((below < short) & (short < above), short, middle)
     return np.where((below < middle) & (middle < above), middle, below)

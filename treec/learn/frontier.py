@@ -7,9 +7,10 @@ import numpy as np
 
 from treec.ir import Array
 from treec.ir.arrays import offsets, owners, spans
+from treec.learn.batches import Batch
 from treec.learn.kernels import routing
-from treec.learn.kernels.routing import Tests
-from treec.learn.kernels.tally import SQUARES, WEIGHT, Tables, tally
+from treec.learn.kernels.routing import Runs, Tests
+from treec.learn.kernels.tally import SQUARES, WEIGHT, Rows, Tables, add_up, tally
 from treec.learn.sample import Sample
 
 MEAN = 1  # the totals of a continuous target are WEIGHT, MEAN and SQUARES about that mean
@@ -66,34 +67,53 @@ class Frontier:
     def totals(self) -> Array:
         """Per node: each class's weight, or WEIGHT, MEAN and SQUARES. No node may be empty."""
         if class_count := self.sample.target.class_count:
-            cell = self.node * class_count + self.target
-            return np.bincount(cell, self.weight, len(self) * class_count).reshape(len(self), -1)
+            first_class = np.arange(len(self) + 1) * class_count
+            return self.add_up(first_class, self.target.view(np.int32)).reshape(len(self), -1)
         means, distances = self._means
         squares = np.add.reduceat(self.weight * distances**2, self.first[:-1])
         return np.stack([self.sizes, means, squares], axis=1)
 
-    def tables(self, codes: Array, missing_code: int, branches: Array | None = None) -> Tables:
-        """A column's tables against the target; or against each row's branch of a binary split."""
-        against = self._tallied if branches is None else (branches, _NO_VALUES, 2)
-        return Tables(*tally(codes, missing_code + 1, self.first, self.row, self.weight, *against))
+    def add_up(self, first_bin: Array, bins: Array) -> Array:
+        """The weight in each node's bins, from each row's bin; one that is negative is none."""
+        sums = np.zeros((2, first_bin[-1]))
+        add_up(self.first, first_bin, bins, self.weight, sums)
+        return sums[0] + sums[1]
+
+    def tables(self, batch: Batch, branches: Array | None = None) -> Tables:
+        """Columns' tables against the target; or against each row's branch of a binary split."""
+        label, value, width = self._tallied if branches is None else (branches, _NO_VALUES, 2)
+        columns, counts = len(batch.columns), self.first[1:] - self.first[:-1]
+        room = np.minimum(counts * columns, batch.first_key[-1]).sum()
+        first, known = np.empty(len(self) * columns + 1, int), np.empty(len(self) * columns, int)
+        tables = Tables(first, known, np.empty(room, int), np.empty((room, width)))
+        rows = Rows(self.first, self.row, self.weight, label.view(np.uint32), value)
+        tally(batch.keys, batch.first_key, rows, np.zeros((batch.first_key[-1], width)), tables)
+        return Tables(first, known, tables.code[: first[-1]], tables.sums[: first[-1]])
 
     def of_nodes(self, wanted: Array) -> "Frontier":
         if wanted.all():
             return self
-        counts = np.diff(self.first)[wanted]
+        counts = (self.first[1:] - self.first[:-1])[wanted]
         return self._taking(offsets(counts), spans(self.first[:-1][wanted], counts))
 
     def of_rows(self, wanted: Array) -> "Frontier":
-        return self._taking(offsets(wanted)[self.first], np.flatnonzero(wanted))
+        places = np.flatnonzero(wanted)
+        return self._taking(np.searchsorted(places, self.first), places)
 
     def branches(self, tests: Tests) -> Array:
-        return routing.find_branches(self.sample.cells, tests, self.first, self.row)
+        """Each row's branch, or NEXT."""
+        branch = np.empty(len(self.row), np.int32)
+        routing.find_branches(self.sample.cells, tests, self.first, self.row, branch)
+        return branch
 
     def children(self, branch: Array, first_child: Array, share: Array) -> "Frontier":
         """The next level, whose nodes `first_child` numbers from zero."""
-        first, row, weight = routing.partition(
-            self.first, self.row, self.weight, branch, first_child, share, self.lightest
-        )
+        moves = Runs(self.first, self.row, self.weight), branch, first_child, share, self.lightest
+        counted = Runs(np.zeros(len(share), int), self.row[:0], self.weight[:0])
+        routing.partition(*moves, counted)
+        first = offsets(counted.first)
+        row, weight = np.empty(first[-1], np.uint32), np.empty(first[-1])
+        routing.partition(*moves, Runs(first.copy(), row, weight))
         return Frontier(self.sample, first, row, weight, self.lightest)
 
     def _taking(self, first: Array, places: Array) -> "Frontier":

@@ -87,11 +87,8 @@ def _count_branches(tests: Tests) -> Array:
 
 def _shares(frontier: Frontier, branch: Array, first_child: Array, blends: Array | None) -> Array:
     """Rows that no test places go to the largest child; or to each by its size, in a blend."""
-    parent, child_count = owners(first_child), first_child[-1]
-    child = np.repeat(first_child[:-1], np.diff(frontier.first)) + branch
-    child[branch < 0] = child_count
-    sizes = np.bincount(child, frontier.weight, child_count + 1)[:-1]
-    share = np.zeros(child_count)
+    parent, sizes = owners(first_child), frontier.add_up(first_child, branch)
+    share = np.zeros(len(sizes))
     share[np.lexsort((-sizes, parent))[first_child[:-1][np.diff(first_child) > 0]]] = 1.0
     if blends is None:
         return share

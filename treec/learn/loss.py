@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class SquaredError:
     def of_rows(self, actual: Array, answers: Array) -> Array:
         return (actual - answers) ** 2
 
+    def least_recoverable(self, leaf_rows: int) -> float:
+        """The risk up to which no leaves of this size can do better than their ancestor."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Misclassification:
@@ -50,7 +55,12 @@ class Misclassification:
     def of_rows(self, actual: Array, answers: Array) -> Array:
         return self.factor[actual] * self.costs[actual, answers]
 
-    @property
+    def least_recoverable(self, leaf_rows: int) -> float:
+        """With two classes, a leaf changes the answer only if most of it was wrong before."""
+        plain = len(self.factor) == 2 and not self.has_costs and (self.factor == 1).all()
+        return leaf_rows / 2 if plain else 0.0
+
+    @cached_property
     def has_costs(self) -> bool:
         return not np.array_equal(self.costs, 1 - np.eye(len(self.costs)))
 

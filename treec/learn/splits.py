@@ -17,7 +17,7 @@ CutPlacer = Callable[[Cells, Array, Array], Array]
 class Proposals(NamedTuple):
     """Ways to split: each a run of entries, which give codes in order and the branch of each.
 
-    An ordered column needs only the codes beside a cut. The branch -1 decides nothing.
+    An ordered column needs only the codes beside a cut. The branch NEXT decides nothing.
     """
 
     first: Array  # per proposal, and the end
@@ -39,23 +39,10 @@ class Splits(NamedTuple):
 
 
 def first_best(scores: Array) -> Array:
-    """For scores by column and node, each node's first column that only rounding could better."""
-    best = scores.max(0)
+    """For scores by node and column, each node's first column that only rounding could better."""
+    best = scores.max(1, keepdims=True)
     with np.errstate(invalid="ignore"):
-        return ((scores == best) | (scores >= best - 1e-10 * np.abs(best))).argmax(0)
-
-
-def pick(by_column: Sequence[Proposals], node: Array, column: Array) -> Proposals:
-    """Of proposals for every node on every column, those for the pairs of `node` and `column`."""
-    used, which = np.unique(column, return_inverse=True)
-    parts = [by_column[place] for place in used.tolist()] or [by_column[0]]
-    first = np.stack([part.first for part in parts])
-    starts = offsets(first[:, -1])[which] + first[which, node]
-    counts = first[which, node + 1] - first[which, node]
-    entries = spans(starts, counts)
-    code = np.concatenate([part.code for part in parts])[entries]
-    branch = np.concatenate([part.branch for part in parts])[entries]
-    return Proposals(offsets(counts), code, branch)
+        return ((scores == best) | (scores >= best - 1e-10 * np.abs(best))).argmax(1)
 
 
 def make_tests(
@@ -63,26 +50,26 @@ def make_tests(
 ) -> Tests:
     """One test from each proposal."""
     cells, test, match = sample.cells, owners(proposals.first), sample.nominal[column]
-    level = cells.first_level[column][test] + proposals.code
-    branch = np.where(proposals.branch < 0, NEXT, proposals.branch)
-    known = ~np.isnan(cells.levels[level])
-    missing = np.full(len(column), NEXT)
+    level, branch = cells.first_level[column][test] + proposals.code, proposals.branch
+    known, missing = ~np.isnan(cells.levels[level]), np.full(len(column), NEXT)
     missing[test[~known]] = branch[~known]
     test, level, branch = test[known], level[known], branch[known]
 
-    last = np.diff(test, append=len(column)) > 0
-    between = np.flatnonzero(~match[test] & ~last & (np.diff(branch, append=0) != 0))
+    # A match has a cut for each entry; another test, where the branch changes.
     values, is_cut = cells.levels[level], match[test]
+    between = ((test[:-1] == test[1:]) & (branch[:-1] != branch[1:]) & ~is_cut[1:]).nonzero()[0]
     values[between] = place_cuts(cells, level[between], level[between + 1])
     is_cut[between] = True
-    first_cut = offsets(np.bincount(test[is_cut], minlength=len(column)))
-    routes = np.insert(branch[is_cut], first_cut[1:], np.where(match, NEXT, branch[last]))
-    return Tests(first_test, column, match, missing, first_cut, values[is_cut], routes)
+    cut, ends = is_cut.nonzero()[0], test.searchsorted(np.arange(len(column) + 1))
+    first_cut, routes = cut.searchsorted(ends), np.empty(len(cut) + len(column), int)
+    routes[np.arange(len(cut)) + test[cut]] = branch[cut]
+    routes[first_cut[1:] + np.arange(len(column))] = np.where(match, NEXT, branch[ends[1:] - 1])
+    return Tests(first_test, column, match, missing, first_cut, values[cut], routes)
 
 
 def take_tests(tests: Tests, first_test: Array, which: Array) -> Tests:
     """The tests `which`, shared out among nodes by `first_test`."""
-    starts, counts = tests.first_cut[which], np.diff(tests.first_cut)[which]
+    starts, counts = tests.first_cut[which], tests.first_cut[which + 1] - tests.first_cut[which]
     cuts, routes = (
         tests.cuts[spans(starts, counts)],
         tests.routes[spans(starts + which, counts + 1)],

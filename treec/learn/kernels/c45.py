@@ -1,6 +1,6 @@
-"""C4.5's search for each node's best test on one column.
+"""C4.5's search of tables for their best tests.
 
-A search gives each node's gain and split information, in bits a row, and then the test: for a cut,
+A search gives each table's gain and split information, in bits a row, and then the test: for a cut,
 the codes on either side of it; for categories, each entry's branch.
 """
 
@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from treec.ir import Array
+from treec.ir import NEXT, Array
 from treec.learn.kernels.jit import kernel, part
-from treec.learn.kernels.tally import Tables, add_known
+from treec.learn.kernels.tally import Tables, add_entries
 
+GAIN, SPLIT = range(2)
 _TIE = 1e-9
 _MOST_DEMANDED = 25.0  # rows on each side of a cut
 
@@ -39,22 +40,19 @@ def _information(counts: Array) -> float:
 
 
 @kernel
-def best_cuts(
-    tables: Tables, missing: int, sizes: Array, smallest: float
-) -> tuple[Array, Array, Array]:
+def best_cuts(tables: Tables, sizes: Array, smallest: float) -> tuple[Array, Array]:
     """The cut with the most gain, less the bits that it takes to say which cut it is."""
-    first, code, sums = tables
-    nodes, width = len(sizes), sums.shape[1]
-    gain, split = np.zeros(nodes, np.float64), np.zeros(nodes, np.float64)
-    sides, total = np.zeros(2 * nodes, np.int64), np.zeros(width, np.float64)
+    first, ends, code, sums = tables
+    found, width = np.zeros((len(sizes), 2), np.float64), sums.shape[1]
+    sides, total = np.zeros(2 * len(sizes), np.int64), np.zeros(width, np.float64)
     left, terms = np.zeros(width, np.float64), np.zeros(width, np.float64)
-    for node in range(nodes):
-        end = add_known(tables, node, missing, total)
+    for table in range(len(sizes)):
+        add_entries(sums[first[table] : ends[table]], total)
         known, below, best, best_below, tried = _size(total), 0.0, np.inf, 0.0, 0
         least = max(smallest, min(0.1 * known / width, _MOST_DEMANDED) - _TIE)
         for k in range(width):
             left[k], terms[k] = 0.0, _x_log_x(total[k])
-        for entry in range(first[node], end - 1):
+        for entry in range(first[table], ends[table] - 1):
             bits = 0.0
             for k in range(width):
                 if sums[entry, k] > 0:
@@ -66,55 +64,59 @@ def best_cuts(
                 bits += _x_log_x(below) + _x_log_x(known - below)
                 if bits < best - _TIE:
                     best, best_below = bits, below
-                    sides[2 * node], sides[2 * node + 1] = code[entry], code[entry + 1]
+                    sides[2 * table], sides[2 * table + 1] = code[entry], code[entry + 1]
         if tried:
-            size = sizes[node]
-            gain[node] = (_information(total) - best - math.log2(float(tried))) / size
+            size = sizes[table]
+            found[table, GAIN] = (_information(total) - best - math.log2(float(tried))) / size
             parts = _x_log_x(best_below) + _x_log_x(known - best_below) + _x_log_x(size - known)
-            split[node] = (_x_log_x(size) - parts) / size
-    return gain, split, sides
+            found[table, SPLIT] = (_x_log_x(size) - parts) / size
+    return found, sides
 
 
 @kernel
 def best_groups(
-    tables: Tables, missing: int, sizes: Array, smallest: float, penalty: Array, by_ratio: bool
-) -> tuple[Array, Array, Array]:
+    tables: Tables, sizes: Array, smallest: float, penalty: Array, by_ratio: bool
+) -> tuple[Array, Array]:
     """Keep joining the two groups that lose the least gain, and take the best stage passed.
 
-    `penalty[node, r]` is the bits that it takes to say how r groups were made. With no columns in
+    `penalty[table, r]` is the bits that it takes to say how r groups were made. With no columns in
     it, each category keeps a branch to itself.
     """
-    first, _, sums = tables
-    gain, split = np.zeros(len(sizes), np.float64), np.zeros(len(sizes), np.float64)
+    first, ends, _, sums = tables
+    found = np.zeros((len(sizes), 2), np.float64)
     branch, total = np.zeros(len(sums), np.int64), np.zeros(sums.shape[1], np.float64)
     most = penalty.shape[1]
     group, loss = np.zeros(len(sums), np.int64), np.zeros((most, most), np.float64)
-    for node in range(len(sizes)):
-        start, end, size = first[node], add_known(tables, node, missing, total), sizes[node]
-        table, best = sums[start:end], 0.0  # a joined group's row is added to another's and zeroed
-        for entry in range(len(table)):
+    for table in range(len(sizes)):
+        start, end, size = first[table], ends[table], sizes[table]
+        add_entries(sums[start:end], total)
+        entries, best = (
+            sums[start:end],
+            0.0,
+        )  # a joined group's row is added to another's and zeroed
+        for entry in range(len(entries)):
             group[entry] = entry
             for other in range(entry if most else 0):
-                loss[other, entry] = _loss(table[other], table[entry])
+                loss[other, entry] = _loss(entries[other], entries[entry])
         saved, unknown = _information(total), _x_log_x(size - _size(total))
-        for entry in range(len(table)):
-            saved -= _information(table[entry])
-        for count in range(len(table), 1, -1):
+        for entry in range(len(entries)):
+            saved -= _information(entries[entry])
+        for count in range(len(entries), 1, -1):
             bits, large = _x_log_x(size) - unknown, 0
-            for entry in range(len(table)):
-                bits -= _x_log_x(_size(table[entry]))
-                large += _size(table[entry]) >= smallest
-            net = saved - (penalty[node, count] if most else 0.0)
+            for entry in range(len(entries)):
+                bits -= _x_log_x(_size(entries[entry]))
+                large += _size(entries[entry]) >= smallest
+            net = saved - (penalty[table, count] if most else 0.0)
             if large >= 2 and net > _TIE and (net / bits if by_ratio else net) >= best * (1 - _TIE):
                 best = net / bits if by_ratio else net
-                gain[node], split[node] = net / size, bits / size
-                _number_groups(group[: len(table)], branch[start:end])
+                found[table, GAIN], found[table, SPLIT] = net / size, bits / size
+                _number_groups(group[: len(entries)], branch[start:end])
             if not most or count == 2:
                 break
-            saved -= _join_cheapest(table, group, loss)
-        if end < first[node + 1]:
-            branch[end] = -1
-    return gain, split, branch
+            saved -= _join_cheapest(entries, group, loss)
+        if end < first[table + 1]:
+            branch[end] = NEXT
+    return found, branch
 
 
 @part
@@ -129,19 +131,19 @@ def _loss(one: Array, other: Array) -> float:
 
 
 @part
-def _join_cheapest(table: Array, group: Array, loss: Array) -> float:
+def _join_cheapest(entries: Array, group: Array, loss: Array) -> float:
     kept, joined, least = 0, 0, np.inf
-    for b in range(len(table)):
+    for b in range(len(entries)):
         for a in range(b if group[b] == b else 0):
             if group[a] == a and loss[a, b] < least - _TIE:
                 kept, joined, least = a, b, loss[a, b]
-    for k in range(table.shape[1]):
-        table[kept, k], table[joined, k] = table[kept, k] + table[joined, k], 0.0
-    for entry in range(len(table)):
+    for k in range(entries.shape[1]):
+        entries[kept, k], entries[joined, k] = entries[kept, k] + entries[joined, k], 0.0
+    for entry in range(len(entries)):
         if group[entry] == joined:
             group[entry] = kept
         if group[entry] == entry != kept:
-            loss[kept, entry] = loss[entry, kept] = _loss(table[kept], table[entry])
+            loss[kept, entry] = loss[entry, kept] = _loss(entries[kept], entries[entry])
     return least
 
 

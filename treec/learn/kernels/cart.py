@@ -1,6 +1,6 @@
-"""CART's search for each node's best binary split on one column, and for surrogates.
+"""CART's search of tables for their best binary splits, and for surrogates.
 
-A search gives each node's score, zero where it found nothing, and then the split: for a cut, the
+A search gives each table's score, zero where it found nothing, and then the split: for a cut, the
 codes on either side of it; for a subset, each entry's branch.
 """
 
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.ir import Array
-from treec.learn.kernels.jit import kernel, part
-from treec.learn.kernels.tally import SUM, WEIGHT, Tables, add_known
+from treec.ir import NEXT, Array
+from treec.learn.kernels.jit import inline, kernel, part
+from treec.learn.kernels.tally import SUM, WEIGHT, Tables, add_entries
 
 GINI, TWOING, ORDERED_TWOING, LEAST_SQUARES = range(4)
 _BETTER = 1 + 1e-11  # a score must beat the best by more than rounding error
@@ -24,7 +24,7 @@ class Criterion(NamedTuple):
     factor: Array  # per class: what priors and costs make of a row
 
 
-@part
+@inline
 def _improvement(left: Array, total: Array, factor: Array, kind: int, smallest: float) -> float:
     """How much the criterion improves, in rows; zero if a side is too small."""
     if kind == LEAST_SQUARES:
@@ -53,75 +53,77 @@ def _improvement(left: Array, total: Array, factor: Array, kind: int, smallest: 
 
 
 @kernel
-def best_cuts(tables: Tables, missing: int, criterion: Criterion) -> tuple[Array, Array]:
-    first, code, sums = tables
+def best_cuts(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
+    first, known, code, sums = tables
     kind, smallest, factor = criterion
-    nodes, width = len(first) - 1, sums.shape[1]
-    score, sides = np.zeros(nodes, np.float64), np.zeros(2 * nodes, np.int64)
-    left, total = np.zeros(width, np.float64), np.zeros(width, np.float64)
-    for node in range(nodes):
-        end, best = add_known(tables, node, missing, total), 0.0
-        for k in range(width):
+    score, sides = np.zeros(len(known), np.float64), np.zeros(2 * len(known), np.int64)
+    left, total = np.zeros(sums.shape[1], np.float64), np.zeros(sums.shape[1], np.float64)
+    for table in range(len(known)):
+        entries, best, last = sums[first[table] : known[table]], 0.0, first[table]
+        add_entries(entries, total)
+        for k in range(len(left)):
             left[k] = 0.0
-        for entry in range(first[node], end - 1):
-            for k in range(width):
-                left[k] += sums[np.uint64(entry), k]
+        for entry in range(len(entries) - 1):
+            for k in range(len(left)):
+                left[k] += entries[entry, k]
             gain = _improvement(left, total, factor, kind, smallest)
             if gain > best * _BETTER:
-                best, sides[2 * node], sides[2 * node + 1] = gain, code[entry], code[entry + 1]
-        score[node] = best
+                best, last = gain, first[table] + entry
+        if best:
+            score[table], sides[2 * table], sides[2 * table + 1] = best, code[last], code[last + 1]
     return score, sides
 
 
 @kernel
-def best_subsets(tables: Tables, missing: int, criterion: Criterion) -> tuple[Array, Array]:
+def best_subsets(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
     """With two classes or a continuous target, the best subset is a run in order of the mean."""
-    first, _, sums = tables
-    score, branch = np.zeros(len(first) - 1, np.float64), np.zeros(len(sums), np.int64)
+    first, known, _, sums = tables
+    score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)
     left, total = np.zeros(sums.shape[1], np.float64), np.zeros(sums.shape[1], np.float64)
     order, key = np.zeros(len(sums), np.int64), np.zeros(len(sums), np.float64)
-    for node in range(len(score)):
-        start, end = first[node], add_known(tables, node, missing, total)
-        table, side, classes = sums[start:end], branch[start:end], 0
+    continuous = criterion.kind == LEAST_SQUARES
+    for table in range(len(known)):
+        if known[table] < first[table + 1]:
+            branch[known[table]] = NEXT
+        entries, side = sums[first[table] : known[table]], branch[first[table] :]
+        add_entries(entries, total)
+        classes = 0
         for k in range(len(total)):
             classes += total[k] > 0
-        two_sided = classes == 2 or criterion.kind == LEAST_SQUARES
-        if not two_sided and len(table) <= _MOST_ENUMERATED:
-            score[node] = _try_every_subset(table, side, left, total, criterion)
-        else:
-            for k in range(SUM if criterion.kind == LEAST_SQUARES else 0, len(total)):
-                if total[k] > 0 or criterion.kind == LEAST_SQUARES:
-                    _sort_by_share(table, k, criterion.kind == LEAST_SQUARES, key, order)
-                    score[node] = _try_runs(table, order, score[node], side, left, total, criterion)
-                    if two_sided:
-                        break
-        if end < first[node + 1]:
-            branch[end] = -1
+        if classes > 2 and not continuous and len(entries) <= _MOST_ENUMERATED:
+            score[table] = _try_every_subset(entries, side, left, total, criterion)
+            continue
+        for k in range(SUM if continuous else 0, len(total)):
+            if continuous or total[k] > 0:
+                _sort_by_share(entries, k, continuous, key, order)
+                score[table] = _try_runs(entries, order, score[table], side, left, total, criterion)
+                if continuous or classes <= 2:
+                    break
     return score, branch
 
 
 @part
 def _try_every_subset(
-    table: Array, side: Array, left: Array, total: Array, criterion: Criterion
+    entries: Array, side: Array, left: Array, total: Array, criterion: Criterion
 ) -> float:
     best, best_subset = 0.0, 0
-    for subset in range(1, (1 << len(table)) >> 1):
+    for subset in range(1, (1 << len(entries)) >> 1):
         for k in range(len(left)):
             moved = 0.0
-            for entry in range(len(table) - 1):
-                moved += table[entry, k] * (subset >> entry & 1)
+            for entry in range(len(entries) - 1):
+                moved += entries[entry, k] * (subset >> entry & 1)
             left[k] = moved
         gain = _improvement(left, total, criterion.factor, criterion.kind, criterion.smallest_child)
         if gain > best * _BETTER:
             best, best_subset = gain, subset
-    for entry in range(len(table)):
+    for entry in range(len(entries)):
         side[entry] = (best_subset >> entry ^ best_subset) & 1
     return best
 
 
 @part
 def _try_runs(
-    table: Array,
+    entries: Array,
     order: Array,
     best: float,
     side: Array,
@@ -133,29 +135,29 @@ def _try_runs(
     length = 0
     for k in range(len(left)):
         left[k] = 0.0
-    for place in range(len(table) - 1):
+    for place in range(len(entries) - 1):
         for k in range(len(left)):
-            left[k] += table[order[place], k]
+            left[k] += entries[order[place], k]
         gain = _improvement(left, total, criterion.factor, criterion.kind, criterion.smallest_child)
         if gain > best * _BETTER:
             best, length = gain, place + 1
-    for place in range(len(table) if length else 0):
+    for place in range(len(entries) if length else 0):
         side[order[place]] = place >= length
     return best
 
 
 @part
-def _sort_by_share(table: Array, k: int, continuous: bool, key: Array, order: Array) -> None:
+def _sort_by_share(entries: Array, k: int, continuous: bool, key: Array, order: Array) -> None:
     """Order entries by column k over their size. A Shell sort compiles faster than numba's own."""
-    for entry in range(len(table)):
+    for entry in range(len(entries)):
         size = 0.0
-        for other in range(WEIGHT + 1 if continuous else table.shape[1]):
-            size += table[entry, other]
-        key[entry], order[entry] = table[entry, k] / size, entry
-    gap = len(table)
+        for other in range(WEIGHT + 1 if continuous else entries.shape[1]):
+            size += entries[entry, other]
+        key[entry], order[entry] = entries[entry, k] / size, entry
+    gap = len(entries)
     while gap > 1:
         gap = (5 * gap - 1) // 11 if gap > 4 else 1
-        for start in range(gap, len(table)):
+        for start in range(gap, len(entries)):
             entry, place = order[start], start
             while place >= gap and key[order[place - gap]] > key[entry]:
                 order[place] = order[place - gap]
@@ -164,40 +166,42 @@ def _sort_by_share(table: Array, k: int, continuous: bool, key: Array, order: Ar
 
 
 @kernel
-def surrogate_cuts(tables: Tables, missing: int) -> tuple[Array, Array, Array]:
-    """For tables whose classes are the primary split's branches: the rows that agree, the codes
-    beside the cut, and their branches."""
-    first, code, sums = tables
-    nodes, total = len(first) - 1, np.zeros(2, np.float64)
-    score = np.zeros(nodes, np.float64)
-    sides, branch = np.zeros(2 * nodes, np.int64), np.zeros(2 * nodes, np.int64)
-    for node in range(nodes):
-        end, to_first, to_second = add_known(tables, node, missing, total), 0.0, 0.0
-        known = total[0] + total[1]
-        for entry in range(first[node], end - 1):
-            to_first, to_second = to_first + sums[entry, 0], to_second + sums[entry, 1]
-            below, along = to_first + to_second, to_first + total[1] - to_second
-            agreeing = along if 2 * along >= known else known - along
-            fits = _SMALLEST_SURROGATE_SIDE <= below <= known - _SMALLEST_SURROGATE_SIDE
-            if fits and agreeing > score[node] * _BETTER:
-                score[node] = agreeing
-                sides[2 * node], sides[2 * node + 1] = code[entry], code[entry + 1]
-                branch[2 * node], branch[2 * node + 1] = 2 * along < known, 2 * along >= known
+def surrogate_cuts(tables: Tables) -> tuple[Array, Array, Array]:
+    """For tables whose classes are a split's two branches: how many rows the best cut sends the
+    same way, the codes beside it, and their branches."""
+    first, known, code, sums = tables
+    score, total = np.zeros(len(known), np.float64), np.zeros(2, np.float64)
+    sides, branch = np.zeros(2 * len(known), np.int64), np.zeros(2 * len(known), np.int64)
+    for table in range(len(known)):
+        entries = sums[first[table] : known[table]]
+        add_entries(entries, total)
+        rows, below, along = total[0] + total[1], 0.0, total[1]
+        best, last, against = 0.0, 0, False
+        for entry in range(len(entries) - 1):
+            below += entries[entry, 0] + entries[entry, 1]
+            along += entries[entry, 0] - entries[entry, 1]
+            agreeing = along if 2 * along >= rows else rows - along
+            fits = _SMALLEST_SURROGATE_SIDE <= below <= rows - _SMALLEST_SURROGATE_SIDE
+            if fits and agreeing > best * _BETTER:
+                best, last, against = agreeing, first[table] + entry, 2 * along < rows
+        if best:
+            score[table], sides[2 * table], sides[2 * table + 1] = best, code[last], code[last + 1]
+            branch[2 * table + (not against)] = 1
     return score, sides, branch
 
 
 @kernel
-def surrogate_subsets(tables: Tables, missing: int) -> tuple[Array, Array]:
+def surrogate_subsets(tables: Tables) -> tuple[Array, Array]:
     """Each category goes the way that most of its rows went; on a tie, with the majority."""
-    first, _, sums = tables
-    score, branch = np.zeros(len(first) - 1, np.float64), np.zeros(len(sums), np.int64)
+    first, known, _, sums = tables
+    score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)
     total = np.zeros(2, np.float64)
-    for node in range(len(score)):
-        end = add_known(tables, node, missing, total)
-        for entry in range(first[node], end):
+    for table in range(len(known)):
+        add_entries(sums[first[table] : known[table]], total)
+        for entry in range(first[table], known[table]):
             lead = sums[entry, 1] - sums[entry, 0]
             branch[entry] = lead > 0 or (lead == 0 and total[1] > total[0])
-            score[node] += sums[entry, branch[entry]]
-        if end < first[node + 1]:
-            branch[end] = -1
+            score[table] += sums[entry, branch[entry]]
+        if known[table] < first[table + 1]:
+            branch[known[table]] = NEXT
     return score, branch

@@ -18,6 +18,7 @@ class Rules(NamedTuple):
     ordered: bool
     exhaustive: bool
     log_merge: float
+    log_resplit: float  # NaN for never
     smallest_child: float
 
 
@@ -32,16 +33,14 @@ class _Merger(NamedTuple):
 
 
 @kernel
-def merge_categories(
-    first: Array, sums: Array, floats: Array, rules: Rules, log_resplit: float | None
-) -> tuple[Array, Array]:
-    """Each entry's branch; and each node's statistic, two freedoms, log p and number of branches.
+def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> tuple[Array, Array]:
+    """Each entry's branch; and each table's statistic, two freedoms, log p and number of branches.
 
-    `floats` marks the nodes whose last entry is an ordinal predictor's missing category.
+    `floats` marks the tables whose last entry is an ordinal predictor's missing category.
     """
     most = 2
-    for node in range(len(floats)):
-        most = max(most, first[node + 1] - first[node])
+    for index in range(len(floats)):
+        most = max(most, first[index + 1] - first[index])
     merger = _Merger(
         np.zeros(most, np.int64),
         np.zeros(most, np.int64),
@@ -49,34 +48,35 @@ def merge_categories(
         np.zeros(2, np.int64),
         np.zeros((most + 2, sums.shape[1]), np.float64),
         np.zeros((most, most), np.float64),
-        np.zeros((4, max(most, sums.shape[1])), np.float64),
+        np.zeros((5, max(most, sums.shape[1])), np.float64),
     )
     branch, results = np.zeros(len(sums), np.int64), np.zeros((len(floats), 5), np.float64)
-    for node in range(len(floats)):
-        table = sums[first[node] : first[node + 1]]
+    for index in range(len(floats)):
+        table = sums[first[index] : first[index + 1]]
         for category in range(len(table)):
             merger.group[category] = category
-        count = _merge(table[: len(table) - floats[node]], merger, rules, log_resplit)
-        floater = len(table) - 1 if floats[node] else -1
-        if floats[node]:
+        count = _merge(table[: len(table) - floats[index]], merger, rules)
+        floater = len(table) - 1 if floats[index] else -1
+        if floats[index]:
             count = _place_missing(table, merger, rules)
         count = _join_small(table, count, floater, merger, rules)
         if count > 1:
             found = compare(merger.totals, merger.alive[:count], rules.test, merger.work)
             for place in range(4):
-                results[node, place] = found[place]
-        results[node, 4] = count
+                results[index, place] = found[place]
+        results[index, 4] = count
         for place in range(count):
             merger.saved[merger.alive[place]] = place
         for category in range(len(table)):
-            branch[first[node] + category] = merger.saved[merger.group[category]]
+            branch[first[index] + category] = merger.saved[merger.group[category]]
     return branch, results
 
 
 @part
-def _merge(table: Array, merger: _Merger, rules: Rules, log_resplit: float | None) -> int:
+def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
     """Join the most alike pair while it is alike enough; or, if exhaustive, keep the best stage."""
-    count, best, resplits, anyone = _restart(table, merger), np.inf, 0, np.int64(-1)
+    count, best, anyone = _restart(table, merger), np.inf, np.int64(-1)
+    resplits = len(table) if rules.log_resplit <= 0 else 0  # a limit, since re-splitting can cycle
     while count >= 2:
         if rules.exhaustive:
             log_p = _log_p(merger.alive[:count], merger, rules)
@@ -89,9 +89,8 @@ def _merge(table: Array, merger: _Merger, rules: Rules, log_resplit: float | Non
         if not rules.exhaustive and log_p <= rules.log_merge:
             break
         count = _join(table, kept, joined, merger)
-        if log_resplit is not None:  # noqa: SIM102 (numba leaves the branch out if it stands alone)
-            if resplits < len(table) and _resplit(table, kept, log_resplit, merger, rules):
-                count, resplits = _restart(table, merger), resplits + 1  # the count ends any cycle
+        if resplits and _resplit(table, kept, merger, rules):
+            count, resplits = _restart(table, merger), resplits - 1
     if best < np.inf:
         _copy(merger.saved, merger.group, len(table))
         count = _restart(table, merger)
@@ -156,7 +155,7 @@ def _most_alike(
 
 
 @part
-def _resplit(table: Array, group: int, log_resplit: float, merger: _Merger, rules: Rules) -> bool:
+def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
     """Divide a group of three or more categories in its best way, if that is significant."""
     members, size = merger.saved, 0
     for category in range(len(table)):
@@ -176,7 +175,7 @@ def _resplit(table: Array, group: int, log_resplit: float, merger: _Merger, rule
         log_p = _log_p(merger.pair, merger, rules)
         if log_p < best:
             best_way, best = way, log_p
-    if best > log_resplit:
+    if best > rules.log_resplit:
         return False
     merger.pair[0] = merger.pair[1] = -1  # now each side's first category
     for place in range(size):
@@ -194,7 +193,7 @@ def _side(way: int, place: int, every_way: bool, ordered: bool) -> int:
     return np.int64(place >= way if ordered else place == way - 1)
 
 
-@part
+@part(inline="always")
 def _log_p(groups: Array, merger: _Merger, rules: Rules) -> float:
     return compare(merger.totals, groups, rules.test, merger.work)[3]
 

@@ -131,7 +131,9 @@ def _drop(
         if split < 0:
             continue
         start, end = shape.first_child[split], shape.first_child[split + 1]
-        branch = find_branch(cells, tests, split, row)
+        branch = find_branch(
+            cells, tests, tests.first_test[split], tests.first_test[split + 1], row
+        )
         if branch == NEXT and weight < pieces.lightest:
             branch = draw_child(shape.share, start, end, row) - start
         if branch != NEXT:

@@ -1,11 +1,13 @@
 """How kernels are compiled."""
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.extending import intrinsic
 
 # numba notices a change to a kernel's own file, but not to the files of the parts that it calls.
@@ -16,15 +18,19 @@ _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It is cached beside its source, or in the user's cache."""
     function.__qualname__ += f"_{_VERSION}"
+    options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(function, error_model="numpy", nogil=True, cache=True)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither place can be written to
-        return numba.njit(function, error_model="numpy", nogil=True)
+        return numba.njit(function, **options)
 
 
-def part(function: Callable[..., Any]) -> Any:
-    """A function that only kernels call."""
-    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# A function that only kernels call. It cannot allocate, and so need not count references to the
+# arrays that it is passed, which would cost more than its work.
+part = functools.partial(
+    numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+inline = part(forceinline=True)
 
 
 @intrinsic
@@ -35,3 +41,19 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
 
     return word(word), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to read the memory at an address, which will be wanted soon."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        pointer, number = context.get_value_type(numba.types.voidptr), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        for_reading, to_keep, as_data = number(0), number(3), number(1)
+        builder.call(
+            function, [builder.inttoptr(arguments[0], pointer), for_reading, to_keep, as_data]
+        )
+
+    return numba.void(address), generate

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import NEXT, Array
-from treec.learn.kernels.jit import kernel, part
+from treec.learn.kernels.jit import inline, kernel, part
 
 _GOLDEN = 0.6180339887498949
+_MOST_LISTED = 1024  # levels whose targets are worth listing before a node's rows are looked at
 
 
 class Cells(NamedTuple):
@@ -30,33 +31,66 @@ class Tests(NamedTuple):
     routes: Array
 
 
-@part
-def find_branch(cells: Cells, tests: Tests, node: int, row: int) -> int:
-    """The branch that a row takes, or NEXT if none of the node's tests decides."""
-    branch, test = np.int64(NEXT), tests.first_test[node]
-    while branch == NEXT and test < tests.first_test[node + 1]:
-        column, end = tests.feature[test], tests.first_cut[test + 1]
+@inline
+def _follow(tests: Tests, test: int, x: float) -> int:
+    """A value's target, by a binary search whose loop does not depend on the value."""
+    place, end = tests.first_cut[test], tests.first_cut[test + 1]
+    span = end - place
+    while span > 1:
+        place += (span >> 1) * (tests.cuts[np.uint64(place + (span >> 1) - 1)] < x)
+        span -= span >> 1
+    if span and tests.match[test]:
+        place = place if tests.cuts[np.uint64(place)] == x else end
+    elif span:
+        place += tests.cuts[np.uint64(place)] < x
+    return tests.routes[np.uint64(place + test)] if x == x else tests.missing[test]
+
+
+@inline
+def find_branch(cells: Cells, tests: Tests, test: int, end: int, row: int) -> int:
+    """The branch that a row takes by the tests from `test` to `end`, or NEXT if none decides."""
+    branch = np.int64(NEXT)
+    while branch == NEXT and test < end:
+        column = tests.feature[test]
         x = cells.levels[cells.first_level[column] + cells.codes[column, row]]
-        place = tests.first_cut[test]
-        span = end - place
-        while span > 1:  # a binary search whose loop does not depend on x
-            place += (span >> 1) * (tests.cuts[place + (span >> 1) - 1] < x)
-            span -= span >> 1
-        if span:
-            found = tests.cuts[place] == x or not tests.match[test]
-            place = place + (tests.cuts[place] < x) if found else end
-        branch = tests.routes[place + test] if x == x else tests.missing[test]
-        test += 1
+        branch, test = _follow(tests, test, x), test + 1
     return branch
 
 
 @kernel
-def find_branches(cells: Cells, tests: Tests, first_row: Array, row: Array) -> Array:
-    branch = np.empty(len(row), np.int64)
+def find_branches(cells: Cells, tests: Tests, first_row: Array, row: Array, branch: Array) -> None:
+    """Set each row's branch."""
+    by_code = np.zeros(_MOST_LISTED, np.int64)
     for node in range(len(first_row) - 1):
-        for i in range(first_row[node], first_row[node + 1]):
-            branch[i] = find_branch(cells, tests, node, np.int64(row[i]))
-    return branch
+        test, end = tests.first_test[node], tests.first_test[node + 1]
+        rows, found = row[first_row[node] : first_row[node + 1]], branch[first_row[node] :]
+        tried = test < end and _try_quickly(cells, tests, test, rows, found, by_code)
+        for i in range(np.uint64(len(rows))):
+            if not tried or found[i] == NEXT:
+                found[i] = find_branch(cells, tests, test + tried, end, np.int64(rows[i]))
+
+
+@part
+def _try_quickly(
+    cells: Cells, tests: Tests, test: int, rows: Array, found: Array, by_code: Array
+) -> bool:
+    """Put the rows to a test with no search for each: if it has one cut, or few levels."""
+    column, start = tests.feature[test], tests.first_cut[test]
+    codes = cells.codes[column]
+    levels = cells.levels[cells.first_level[column] : cells.first_level[column + 1]]
+    if not tests.match[test] and tests.first_cut[test + 1] == start + 1:
+        cut, routes, missing = tests.cuts[start], tests.routes[start + test :], tests.missing[test]
+        for i in range(np.uint64(len(rows))):
+            x = levels[codes[rows[i]]]
+            found[i] = routes[np.uint64(x > cut)] if x == x else missing
+        return True
+    if len(levels) > len(rows) or len(levels) > len(by_code):
+        return False
+    for code in range(len(levels)):
+        by_code[code] = _follow(tests, test, levels[code])
+    for i in range(np.uint64(len(rows))):
+        found[i] = by_code[codes[rows[i]]]
+    return True
 
 
 @part
@@ -69,39 +103,41 @@ def draw_child(share: Array, start: int, end: int, row: int) -> int:
     return child
 
 
+class Runs(NamedTuple):
+    """Some nodes' rows, a run for each."""
+
+    first: Array
+    row: Array
+    weight: Array
+
+
 @kernel
 def partition(
-    first_row: Array,
-    row: Array,
-    weight: Array,
-    branch: Array,
-    first_child: Array,
-    share: Array,
-    lightest: float,
-) -> tuple[Array, Array, Array]:
-    """The children's first_row, row and weight. An undecided row is divided by `share`.
+    parents: Runs, branch: Array, first_child: Array, share: Array, lightest: float, children: Runs
+) -> None:
+    """Put rows in their children's runs, from `children.first` on, and move that past them.
 
-    One below the weight `lightest` goes whole to one child, so that pieces cannot multiply forever.
+    If the runs have no room, the rows are only counted. An undecided row is divided by `share`;
+    but one below the weight `lightest` goes whole to one child, so pieces cannot multiply forever.
     """
-    first = np.zeros(len(share) + 2, np.int64)
-    moved, moved_weight = np.empty(0, np.uint32), np.zeros(0, np.float64)
-    for ahead in (2, 1):  # count into first[child + 2], and then fill from first[child + 1]
-        for node in range(len(first_row) - 1):
-            start, end = first_child[node], first_child[node + 1]
-            for i in range(first_row[node], first_row[node + 1] if end > start else 0):
-                low, high, divided = start + branch[i], start + branch[i] + 1, False
-                if branch[i] == NEXT and weight[i] < lightest:
-                    low = draw_child(share, start, end, np.int64(row[i]))
-                    high = low + 1
-                elif branch[i] == NEXT:
-                    low, high, divided = start, end, True
-                for child in range(low, high):
-                    piece = weight[i] * share[child] if divided else weight[i]
-                    if ahead == 1 and piece > 0:
-                        moved[first[child + 1]], moved_weight[first[child + 1]] = row[i], piece
-                    first[child + ahead] += piece > 0
-        if ahead == 2:
-            for child in range(2, len(first)):
-                first[child] += first[child - 1]
-            moved, moved_weight = np.empty(first[-1], np.uint32), np.zeros(first[-1], np.float64)
-    return first[:-1], moved, moved_weight
+    for node in range(len(first_child) - 1):
+        start, end = first_child[node], first_child[node + 1]
+        last = parents.first[node + 1] if end > start else 0
+        for i in range(np.uint64(parents.first[node]), np.uint64(last)):
+            row, weight = parents.row[i], parents.weight[i]
+            if branch[i] != NEXT:
+                _append(children, start + branch[i], row, weight)
+            elif weight < lightest:
+                _append(children, draw_child(share, start, end, np.int64(row)), row, weight)
+            else:
+                for child in range(start, end):
+                    if weight * share[child] > 0:
+                        _append(children, child, row, weight * share[child])
+
+
+@inline
+def _append(runs: Runs, run: int, row: int, weight: float) -> None:
+    place = runs.first[np.uint64(run)]
+    runs.first[np.uint64(run)] = place + 1
+    if len(runs.row):
+        runs.row[np.uint64(place)], runs.weight[np.uint64(place)] = row, weight

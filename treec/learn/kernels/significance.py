@@ -18,7 +18,7 @@ _NOISE = 1e-13  # a sum of squares below this share of its terms is rounding err
 def compare(table: Array, groups: Array, test: int, work: Array) -> tuple[float, ...]:
     """The statistic, its two degrees of freedom and log p, for the rows `groups` of a table.
 
-    `work` is scratch space: four rows, each as long as the table's longer side.
+    `work` is scratch space: five rows, each as long as the table's longer side.
     """
     if test == ANOVA:
         return _anova(table, groups)
@@ -85,10 +85,9 @@ def _row_effects(table: Array, groups: Array, total: float, work: Array) -> floa
     In group i, class k has odds base[k] * exp(slope[i] * k). The two are fitted in turn.
     """
     classes = table.shape[1]
-    sizes, counts, base, slope = work[0], work[1], work[2], work[3]
-    fitted = np.zeros(classes, np.float64)
+    sizes, counts, base, slope, fitted = work[0], work[1], work[2], work[3], work[4]
     for k in range(classes):
-        base[k] = counts[k] / total
+        base[k], fitted[k] = counts[k] / total, 0.0
     for i in range(len(groups)):
         slope[i] = 0.0
     gain = 0.0

@@ -1,93 +1,162 @@
-"""One column's contingency table at each node. Every learner searches these, and never rows."""
+"""Contingency tables of columns against the target. Every learner searches these, and never rows.
+
+Indexes are made unsigned in the hottest loops, since numba tests a signed one for wrapping round.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from treec.ir import Array
-from treec.learn.kernels.jit import kernel, lowest_bit, part
+from treec.learn.kernels.jit import inline, kernel, lowest_bit, part, prefetch
 
 # The sums of a continuous target, whose values are measured from their node's mean.
 WEIGHT, SUM, SQUARES = range(3)
+_AHEAD = np.uint64(12)  # rows between asking for one and using it
+_FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
 
 
 class Tables(NamedTuple):
-    """An entry for each code that a node holds, in order; so a missing value's comes last."""
+    """For each node in turn, a table for each column: an entry for each code found, in order."""
 
-    first: Array  # per node, and the end
+    first: Array  # per table, and the end
+    known: Array  # per table: where its entries end, but for a last one of missing values
     code: Array  # per entry
     sums: Array  # per entry: each class's weight, or WEIGHT, SUM and SQUARES
 
 
+class Rows(NamedTuple):
+    """The rows at some nodes, with what each adds to its entries' sums."""
+
+    first: Array  # per node, and the end
+    row: Array
+    weight: Array
+    label: Array  # the sum that gets the weight
+    value: Array  # of a continuous target; otherwise empty
+
+
 @kernel
-def tally(
-    codes: Array,
-    code_count: int,
-    first_row: Array,
-    row: Array,
-    weight: Array,
-    label: Array,
-    value: Array,
-    width: int,
-) -> tuple[Array, Array, Array]:
-    """The fields of `Tables`. `value` is empty for classes; otherwise every label is WEIGHT."""
-    nodes, capacity = len(first_row) - 1, 0
-    for node in range(nodes):
-        capacity += min(first_row[node + 1] - first_row[node], code_count)
-    first, code = np.zeros(nodes + 1, np.int64), np.empty(capacity, np.int64)
-    sums = np.zeros((capacity, width), np.float64)
-    entry_of = np.empty(code_count, np.uint32)
-    bits, words = (
-        np.zeros(code_count // 64 + 1, np.int64),
-        np.zeros(code_count // 4096 + 1, np.int64),
-    )
-    for node in range(nodes):
-        start, end = np.uint64(first_row[node]), np.uint64(first_row[node + 1])
-        for i in range(start, end):
-            found = np.uint32(codes[row[i]])
-            bits[np.uint32(found >> 6)] |= 1 << (found & 63)
-            if code_count > 4096:
-                words[np.uint32(found >> 12)] |= 1 << (found >> 6 & 63)
-        if code_count <= 4096:
-            words[0] = -1 if len(bits) > 63 else (1 << len(bits)) - 1
-        first[node + 1] = _number_entries(bits, words, first[node], code, entry_of)
-        for i in range(start, end):
-            entry = entry_of[codes[row[i]]]
-            sums[entry, label[i]] += weight[i]
-            if len(value):
-                sums[entry, SUM] += weight[i] * value[i]
-                sums[entry, SQUARES] += weight[i] * value[i] * value[i]
-    return first, code[: first[nodes]], sums[: first[nodes]]
+def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tables) -> None:
+    """Fill `tables`. A cell's key is its code plus its column's `first_key`.
 
-
-@part
-def _number_entries(bits: Array, words: Array, entry: int, code: Array, entry_of: Array) -> int:
-    """Give each code in the set `bits` the next entry, and empty the set: a sort with no compares.
-
-    `words` marks the words of `bits` that may hold a code.
+    `by_key` is zeros, in which a node's sums gather. The keys that it holds go into a set of bits,
+    from which they come out in order: a sort with no comparisons.
     """
-    for block in range(len(words)):
+    columns, key_count = len(first_key) - 1, first_key[-1]
+    first, known, code, sums = tables
+    bits, words = np.zeros(key_count // 64 + 1, np.int64), np.zeros(key_count // 4096 + 1, np.int64)
+    first[0] = 0
+    for node in range(len(rows.first) - 1):
+        start, end, entry = rows.first[node], rows.first[node + 1], first[node * columns]
+        crowded = (end - start) * columns >= key_count
+        if columns == 1:  # compiled apart, without the loop across a row
+            _add_rows(keys, np.int64(1), rows, start, end, by_key, crowded, bits, words)
+        else:
+            _add_rows(keys, columns, rows, start, end, by_key, crowded, bits, words)
+        if len(rows.value):
+            _add_values(keys, rows, start, end, by_key)
+        if crowded:
+            _mark_used(by_key, bits, words)
+        last = _take_entries(bits, words, by_key, entry, code, sums)
+        for column in range(columns):
+            low, high = first_key[column], first_key[column + 1]
+            while entry < last and code[np.uint64(entry)] < high:
+                code[np.uint64(entry)] -= low
+                entry += 1
+            first[node * columns + column + 1] = entry
+            known[node * columns + column] = entry - (code[entry - 1] == high - low - 1)
+
+
+@inline
+def _add_rows(
+    keys: Array,
+    columns: int,
+    rows: Rows,
+    start: int,
+    end: int,
+    by_key: Array,
+    crowded: bool,
+    bits: Array,
+    words: Array,
+) -> None:
+    """Going across each row lets the additions overlap. A crowded node's keys are marked later."""
+    for i in range(np.uint64(start), np.uint64(end)):
+        if i + _AHEAD < np.uint64(len(rows.row)):
+            ahead = keys.ctypes.data + rows.row[i + _AHEAD] * np.uint64(keys.strides[0])
+            prefetch(ahead)
+            prefetch(ahead + np.uint64(keys.strides[0] - 1))  # a row may lie across two cache lines
+        row, label, weight = rows.row[i], rows.label[i], rows.weight[i]
+        if crowded:
+            for column in range(np.uint64(columns)):
+                by_key[keys[row, column], label] += weight
+        else:
+            for column in range(np.uint64(columns)):
+                key = keys[row, column]
+                by_key[key, label] += weight
+                bits[np.uint64(key >> 6)] |= 1 << np.int64(key & 63)
+                if len(bits) > _FEW_WORDS:
+                    words[np.uint64(key >> 12)] |= 1 << np.int64(key >> 6 & 63)
+    if len(bits) <= _FEW_WORDS:
+        words[0] = (1 << len(bits)) - 1
+
+
+@inline
+def _add_values(keys: Array, rows: Rows, start: int, end: int, by_key: Array) -> None:
+    for i in range(np.uint64(start), np.uint64(end)):
+        row, value, weight = rows.row[i], rows.value[i], rows.weight[i]
+        for column in range(np.uint64(keys.shape[1])):
+            by_key[keys[row, column], SUM] += weight * value
+            by_key[keys[row, column], SQUARES] += weight * value * value
+
+
+@inline
+def _mark_used(by_key: Array, bits: Array, words: Array) -> None:
+    for word in range(len(bits)):
+        block, members = by_key[64 * word : 64 * word + 64], 0
+        for k in range(np.uint64(block.shape[1])):
+            for key in range(np.uint64(len(block))):
+                members |= np.int64(block[key, k] != 0) << np.int64(key)
+        bits[word] = members
+        words[word >> 6] |= 1 << (word & 63)
+
+
+@inline
+def _take_entries(
+    bits: Array, words: Array, by_key: Array, entry: int, code: Array, sums: Array
+) -> int:
+    """Move each marked key to the next entry, and leave zeros. `words` says where to look."""
+    for block in range(np.uint64(len(words))):
         marks, words[block] = words[block], 0
         while marks:
-            word = 64 * block + lowest_bit(marks)
+            word = 64 * np.int64(block) + lowest_bit(marks)
             marks &= marks - 1
-            members, bits[word] = bits[word], 0
+            members, bits[np.uint64(word)] = bits[np.uint64(word)], 0
             while members:
-                found = 64 * word + lowest_bit(members)
+                key, place = np.uint64(64 * word + lowest_bit(members)), np.uint64(entry)
                 members &= members - 1
-                code[np.uint64(entry)], entry_of[np.uint64(found)] = found, entry
-                entry += 1
+                code[place], entry = key, entry + 1
+                for k in range(np.uint64(sums.shape[1])):
+                    sums[place, k], by_key[key, k] = by_key[key, k], 0.0
     return entry
 
 
+@kernel
+def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums: Array) -> None:
+    """Add each row's weight to one of its node's bins, unless its bin is negative.
+
+    `sums` has two lines, to be added together, so that an addition need not wait for the last.
+    """
+    for node in range(len(first_row) - 1):
+        start = first_bin[node]
+        for i in range(np.uint64(first_row[node]), np.uint64(first_row[node + 1])):
+            if bins[i] >= 0:
+                sums[i & np.uint64(1), np.uint64(start + bins[i])] += weight[i]
+
+
 @part
-def add_known(tables: Tables, node: int, missing: int, total: Array) -> int:
-    """Sum a node's entries but the missing value's into `total`, and give their end."""
-    first, code, sums = tables
-    end = first[node + 1] - (code[first[node + 1] - 1] == missing)
-    for k in range(len(total)):
-        known = 0.0
-        for entry in range(first[node], end):
-            known += sums[entry, k]
-        total[k] = known
-    return end
+def add_entries(entries: Array, total: Array) -> None:
+    for k in range(np.uint64(len(total))):
+        added = 0.0
+        for entry in range(np.uint64(len(entries))):
+            added += entries[entry, k]
+        total[k] = added
