@@ -105,8 +105,9 @@ def main():
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TREEC_CACHE"] = cache
         counts = soak(seeds, arguments.every_build)
+    seconds = time.perf_counter() - start
     print(
-        f"{len(seeds):,} models and {counts['rows']:,} rows in {time.perf_counter() - start:.0f} s: "
+        f"{len(seeds):,} models and {counts['rows']:,} rows in {seconds:.0f} s: "
         f"{counts['agreed']:,} builds agreed, {counts['declined']:,} were declined by name, "
         f"{counts['faults']:,} faults"
     )

@@ -45,7 +45,7 @@ def test_a_file_gives_its_recorded_outputs(name):
     "name", [n for n in FILES if not any(part in n for part in ("v3.4", "mtpl", "_iris", "taxi"))]
 )
 def test_a_file_matches_its_library_on_witness_rows(name):
-    assert_matches_library(shared(f"models/{name}"), dtypes=[None])
+    assert_matches_library(shared(f"models/{name}"), row_types=[None])
 
 
 def test_an_older_xgboost_is_no_reference_for_a_newer_file(tmp_path):

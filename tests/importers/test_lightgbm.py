@@ -75,7 +75,7 @@ def test_category_sets_span_several_words():
 )
 def test_a_booster(settings):
     X, y = blobs()
-    assert_matches_library(train(X, y, 3, num_leaves=6, **settings), X, dtypes=[None])
+    assert_matches_library(train(X, y, 3, num_leaves=6, **settings), X, row_types=[None])
 
 
 def test_early_stopping():

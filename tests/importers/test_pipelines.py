@@ -16,7 +16,9 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier
 
 import treec
+from tests.support import assert_same_bits
 from tests.support.libraries import assert_matches_library, assert_predicts_alike, blobs
+from treec import importers
 from treec.errors import ModelError, UnsupportedError
 
 
@@ -157,6 +159,21 @@ def test_a_column_that_was_empty_in_training(step):
 )
 def test_projections_agree_to_rounding(steps):
     assert_whole_pipeline(pre.StandardScaler(), *steps, X=voyage()[0][["deck", "alone", "fare"]])
+
+
+@pytest.mark.parametrize("deck", ["int64", "int8"])
+def test_each_group_of_a_mixed_frame_is_scaled_in_its_own_type(deck):
+    X, y = voyage()
+    X = X.astype({"fare": "float32", "age": "float32", "deck": deck})
+    groups = [["fare"], ["deck"], ["age", "deck"]]
+    router = route(*((pre.StandardScaler(), group) for group in groups))
+    pipeline = make_pipeline(router, xgboost.XGBClassifier(n_estimators=9)).fit(X, y)
+    expected = pipeline.predict(X, output_margin=True)
+    dtypes = importers.mixed_dtypes(importers.load(pipeline), X)
+    typed = assert_matches_library(pipeline, X, [], dtypes=dtypes)
+    assert_same_bits(treec.load(typed).predict_raw(X), expected)
+    assert_same_bits(treec.load(pipeline).predict_raw(X), expected)
+    assert_same_bits(treec.compile(pipeline, "branches").predict_raw(X), expected)
 
 
 def test_a_search_over_a_pipeline():

@@ -52,7 +52,7 @@ def fitted(make, table):
 @pytest.mark.parametrize("make", [forest, histogram, xgb, lgb])
 def test_the_reference_equals_the_library(make, table):
     estimator, X = fitted(make, table)
-    assert_matches_library(estimator, X, dtypes=[None])
+    assert_matches_library(estimator, X, row_types=[None])
     assert_predicts_alike(estimator, X)
 
 

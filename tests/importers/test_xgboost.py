@@ -73,7 +73,7 @@ def test_a_regressor_gives_both_its_value_and_its_margin(objective):
 def test_a_booster(settings):
     X, y = blobs()
     matrix = xgboost.DMatrix(X, y, group=[60, 60], label_lower_bound=y + 1, label_upper_bound=y + 2)
-    assert_matches_library(xgboost.train(settings, matrix, 3), X, dtypes=[None])
+    assert_matches_library(xgboost.train(settings, matrix, 3), X, row_types=[None])
 
 
 def test_the_forest_and_ranker_wrappers():
@@ -112,7 +112,7 @@ def test_early_stopping(tmp_path):
         (path, {"all_rounds": True}, best + 2),
         (estimator.get_booster(), {}, best + 2),
     ]:
-        model = assert_matches_library(source, X, dtypes=[], **options)
+        model = assert_matches_library(source, X, row_types=[], **options)
         assert len(model.trees) == count
         assert any("--all-rounds" in note for note in model.provenance.notes) == (count == best)
 

@@ -13,13 +13,13 @@ from treec.verification.sources import open_source
 from treec.witness.rows import find_witnesses
 
 
-def assert_matches_library(source, X=None, dtypes=(np.float32, np.float64), **options):
+def assert_matches_library(source, X=None, row_types=(np.float32, np.float64), **options):
     """On the rows of X, and on witness rows of each type. Returns the imported model."""
     model = importers.load(source, **options)
     library = open_source(source, model, **options)
     batches = [] if X is None else [encode(model, X)]
     assert all(library.accepts(rows).all() for rows in batches)
-    for dtype in dtypes:
+    for dtype in row_types:
         witnesses = find_witnesses(model, dtype, max_splits=500)
         batches.append(witnesses.rows[: None if library.exact else witnesses.ordinary_rows])
     allowed = replace(tolerance(model, exact=library.exact), ties=True)

@@ -1,15 +1,19 @@
 """Every source of a model, to the IR. A library's quirks end in its importer."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from treec.errors import OptionError
 from treec.importers import detect
 from treec.importers.common import Options
 from treec.importers.live import convert
 from treec.ir import Model
+from treec.ir.steps import Arithmetic, Function, Impute
 
-__all__ = ["is_path", "load"]
+__all__ = ["is_path", "load", "mixed_dtypes"]
 
 
 def load(
@@ -18,13 +22,15 @@ def load(
     trust_pickle: bool = False,
     all_rounds: bool = False,
     missing: float | None = None,
+    dtypes: Mapping[str, Any] | None = None,
 ) -> Model:
     """The checked IR of a fitted object, a model file or a Model.
 
     `all_rounds` keeps the trees after an early-stopped model's best round. `missing` is the number
-    that an XGBoost model takes as missing, which its files do not record.
+    that an XGBoost model takes as missing, which its files do not record. `dtypes` are those of
+    a pipeline's frame, where its columns differ in type: see `mixed_dtypes`.
     """
-    options = Options(all_rounds=all_rounds, missing=missing)
+    options = Options(all_rounds, missing, dtypes)
     if is_path(source):
         model = detect.read(source, options, trust_pickle)
     else:
@@ -37,3 +43,19 @@ def load(
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def mixed_dtypes(model: Model, X: Any) -> dict[str, Any] | None:
+    """The `dtypes` to load a pipeline with for this table; None if one row type serves it.
+
+    scikit-learn computes each group of columns in the group's own type. So a scaler rounds to
+    float32 for float32 columns, even in a frame whose other columns make the rows float64.
+    """
+    if not hasattr(X, "iloc") or X.ndim != 2 or model.provenance.library != "scikit-learn":
+        return None
+    if not any(isinstance(step, Arithmetic | Function | Impute) for step in model.steps):
+        return None
+    names = {column.name for column in model.inputs if not (column.categories or column.encoder)}
+    dtypes = {name: dtype for name, dtype in X.dtypes.items() if name in names}
+    is_single = [getattr(dtype, "numpy_dtype", dtype) == np.float32 for dtype in dtypes.values()]
+    return dtypes if any(is_single) and not all(is_single) else None

@@ -1,6 +1,6 @@
 """What importers share."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from treec.ir.steps import Replace, Step
 class Options(NamedTuple):
     all_rounds: bool = False
     missing: float | None = None
+    dtypes: Mapping[str, Any] | None = None  # of the frame that a pipeline is handed, by column
     sparse: bool = False  # whether a pipeline hands the model a sparse matrix
 
 

@@ -7,7 +7,7 @@ column takes several slots.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import structs
@@ -41,6 +41,12 @@ def common_precision(columns: Iterable[Column]) -> Precision:
     return next((precision for precision in order if precision in present), "small")
 
 
+def number_type(dtype: Any) -> np.dtype:
+    """The numpy type in which scikit-learn gets a frame's column of numbers."""
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    return dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else np.dtype(np.float64)
+
+
 def precision_of(dtype: np.typing.DTypeLike) -> Precision:
     if np.dtype(dtype) == np.float32:
         return "float32"
@@ -63,8 +69,12 @@ class Builder:
         self._inputs: dict[int, Input] = {}
         self._text_slots: dict[int, range] = {}
 
-    def raw_columns(self) -> list[Column]:
-        return [Column(place) for place in range(len(self.names))]
+    def raw_columns(self, dtypes: Mapping[str, Any] | None) -> list[Column]:
+        """Without `dtypes`, all have the type of the rows."""
+        if dtypes is None:
+            return [Column(place) for place in range(len(self.names))]
+        precisions = [precision_of(number_type(dtypes.get(name))) for name in self.names]
+        return [Column(place, precision, False) for place, precision in enumerate(precisions)]
 
     def is_raw(self, column: Column) -> bool:
         return column.feature < len(self.names)

@@ -22,7 +22,7 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Mode
         return live.convert(final, options)
     builder, named = _start(front[0], final, options)
     tracer = Tracer(builder, tracks_absence=live.library_class(final)[0] == "xgboost")
-    table = Table(builder.raw_columns())
+    table = Table(builder.raw_columns(options.dtypes))
     for step in front:
         table = tracer.through(step, table)
     has_steps = bool(builder.steps.steps)

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from collections.abc import Mapping
 from typing import Any
 
 from treec import importers
@@ -30,12 +31,13 @@ def open_source(
     trust_pickle: bool = False,
     all_rounds: bool = False,
     missing: float | None = None,
+    dtypes: Mapping[str, Any] | None = None,
 ) -> Source | None:
     """The library behind what `importers.load` made `model` from.
 
     None if there is none, if it is not installed, or if its version would misread the file.
     """
-    options = Options(all_rounds=all_rounds, missing=missing)
+    options = Options(all_rounds, missing, dtypes)
     if not importers.is_path(source):
         return open_live(source, model, options)
     kind, data = detect.open_file(source)

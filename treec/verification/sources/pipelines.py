@@ -11,6 +11,7 @@ import sklearn
 
 from treec.importers import live
 from treec.importers.common import Options
+from treec.importers.sklearn.columns import number_type
 from treec.importers.sklearn.encoders import tolerate_unseen
 from treec.importers.sklearn.transformers import passes_through
 from treec.ir import Array, Model
@@ -33,6 +34,9 @@ class PipelineSource:
         for step in self._front:
             _tolerate_unseen_within(step)
         self._model, self._inner = model, live.convert(final, options)
+        given = {} if options.dtypes is None or not self._front else options.dtypes
+        numbers = {c.name for c in model.inputs if not (c.categories or c.encoder)}
+        self._dtypes = {name: number_type(given[name]) for name in numbers if name in given}
         self._takes_sparse = live.library_class(final)[0] in ("xgboost", "lightgbm")
         self._final = open_live(final, self._inner, options) or _Reference(self._inner)
         name = f"scikit-learn {sklearn.__version__}"
@@ -43,6 +47,11 @@ class PipelineSource:
         taken = decodable(self._model, rows)
         if self._front:
             taken &= ~np.isinf(as_floats(self._model, rows)).any(axis=1)
+        for slot, cells in zip(self._model.slots, rows.T, strict=True):
+            if slot.name in self._dtypes:
+                with np.errstate(all="ignore"):
+                    held = cells.astype(self._dtypes[slot.name])
+                taken &= (held == cells) | np.isnan(held)
         if taken.any():
             taken[taken] = self._final.accepts(_dense(self._transform(rows[taken])))
         return taken
@@ -57,6 +66,7 @@ class PipelineSource:
             return rows
         table = decode(self._model, rows)
         if self._model.named_inputs:  # columns that nothing reads are not among the inputs
+            table = table.astype(self._dtypes)
             table = table.reindex(columns=self._front[0].feature_names_in_, fill_value=0.0)
         quiet = warnings.catch_warnings(action="ignore")
         with quiet, np.errstate(all="ignore"), sklearn.config_context(assume_finite=True):
