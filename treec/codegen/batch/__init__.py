@@ -9,17 +9,18 @@ A block is 512 rows, and a set of its rows is 512 bits. For each block the C
 All of it is driven by tables, so the code does not grow with the model.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from treec.codegen.batch.crowns import MAX_EXITS, find_crowns
+from treec.codegen.batch.masks import plan_masks
 from treec.codegen.batch.sets import Sets, plan_sets
-from treec.codegen.batch.trees import RUN_TREES, Trees, number_places, plan_trees
+from treec.codegen.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
 from treec.codegen.batch.walker import Walker, plan_walker
 from treec.codegen.combiner import Combiner, plan_combiner
 from treec.codegen.context import Context, Plan
-from treec.codegen.literals import Table, c_type, narrowest_type, table
+from treec.codegen.literals import Table, c_type, table
 
 BLOCK_ROWS = 512
 _SET_BYTES = BLOCK_ROWS // 8
@@ -30,8 +31,6 @@ class Block:
     rows: int
     run_trees: int
     real_type: str  # holds every value and cut exactly
-    leaf_count: int
-    column_count: int
     positions: Table  # per column
     few_rows: int  # fewer are faster one by one
     keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
@@ -42,20 +41,17 @@ def plan(context: Context) -> Plan:
     graph = context.graph
     real = np.result_type(context.row.dtype, np.float32)
     crowns = find_crowns(graph)
-    numbering = number_places(graph, crowns)
-    leaf_count = len(numbering.leaf_order)
-    combiner = plan_combiner(context, graph.leaves.take(numbering.leaf_order))
-    combiner = replace(combiner, leaf_type=c_type(narrowest_type(0, leaf_count + graph.node_count)))
+    numbering = number_leaves(graph, crowns)
+    combiner = plan_combiner(context, graph.leaves.take(numbering.order))
     crown_nodes = np.array([node for crown in crowns for node in crown.nodes], np.int64)
     sets, node_sets = plan_sets(graph, crown_nodes, real)
     trees = plan_trees(graph, crowns, numbering, node_sets)
-    walker = plan_walker(graph, numbering.places, real)
+    masks = plan_masks(graph, crowns, numbering.first_leaf, real)
+    walker = None if masks else plan_walker(graph, numbering.numbers, real)
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,
         real_type=c_type(real),
-        leaf_count=leaf_count,
-        column_count=max(1, len(graph.columns)),
         positions=table([column.position for column in graph.columns]),
         few_rows=8,
         keeps_leaves=_keeps_leaves(combiner),
@@ -63,7 +59,14 @@ def plan(context: Context) -> Plan:
     )
     return Plan(
         "c/batch/model.c.j2",
-        {"combiner": combiner, "block": block, "sets": sets, "trees": trees, "walker": walker},
+        {
+            "combiner": combiner,
+            "block": block,
+            "sets": sets,
+            "trees": trees,
+            "walker": walker,
+            "masks": masks,
+        },
         summary="bit-sliced batches",
         header_template="c/batch/model.h.j2",
         flags=("-O2", "-march=native"),
@@ -79,7 +82,7 @@ def _workspace_size(
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
     api, columns = context.interface, max(1, len(context.graph.columns))
-    row = RUN_TREES + 4  # exits, and one tree's leaves
+    row = RUN_TREES + 8  # exits, and one tree's leaves
     row += 4 * api.tree_count if _keeps_leaves(combiner) else 8 * api.score_count
     row += real.itemsize * (columns + (walker.key_count if trees.exits else 0))
     return BLOCK_ROWS * row + _SET_BYTES * (sets.count + MAX_EXITS + 2 * columns + 2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from treec.codegen.batch.crowns import Crown
 from treec.codegen.batch.sets import ALL_ROWS, NO_ROWS
+from treec.codegen.batch.walker import find_places
 from treec.codegen.literals import Table, table
 from treec.ir import Array
 from treec.passes import Graph
@@ -23,8 +24,8 @@ class Slice(NamedTuple):
     tree: int
     first_leaf: int  # the leaf at exit 0; for a crown that is not whole, its first in `exits`
     first_turn: int
-    groups: int  # of exits; 0 in a symmetric tree
-    bits: int  # in an exit's number
+    exit_count: int
+    is_symmetric: int
 
 
 class Run(NamedTuple):
@@ -32,7 +33,7 @@ class Run(NamedTuple):
 
     tree_count: int
     score: int
-    bits: int  # the most in an exit's number
+    most_exits: int
     walks: int  # 1 for a lone tree whose crown is not whole
 
 
@@ -46,23 +47,23 @@ class Trees:
 
 
 class Numbering(NamedTuple):
-    """The C numbers leaves first, a whole crown's in the order of its exits, and then nodes."""
+    """The C's order of the leaves, in which a whole crown's follow the order of its exits."""
 
-    leaf_order: Array
+    order: Array
+    numbers: Array  # per leaf of the graph
     first_leaf: list[int]  # per tree
-    places: Array  # by the graph's references
 
 
-def number_places(graph: Graph, crowns: list[Crown]) -> Numbering:
+def number_leaves(graph: Graph, crowns: list[Crown]) -> Numbering:
     order, first_leaf = list[int](), []
     for tree, crown in enumerate(crowns):
         first_leaf.append(len(order))
         whole = (~reference for reference in crown.exits)
         order += whole if crown.is_whole else range(*graph.first_leaf[tree : tree + 2])
-    leaf_order = np.array(order + [0] * _SPARE_LEAVES * (graph.leaves.values.shape[1] == 1))
-    places = len(leaf_order) + np.arange(graph.node_count + len(graph.leaves))
-    places[~np.array(order)] = np.arange(len(order))
-    return Numbering(leaf_order, first_leaf, places)
+    numbers = np.zeros(len(graph.leaves), np.int64)
+    numbers[order] = np.arange(len(order))
+    spare = [0] * _SPARE_LEAVES * (graph.leaves.values.shape[1] == 1)
+    return Numbering(np.array(order + spare), numbers, first_leaf)
 
 
 def plan_trees(graph: Graph, crowns: list[Crown], numbering: Numbering, sets: Array) -> Trees:
@@ -74,10 +75,11 @@ def plan_trees(graph: Graph, crowns: list[Crown], numbering: Numbering, sets: Ar
     own_sets = [list(itertools.islice(set_stream, len(crown.nodes))) for crown in crowns]
     slices, turn_sets, turn_owners, exits = [], list[int](), list[int](), list[int]()
     for tree in order:
-        crown, bits = crowns[tree], len(crowns[tree].nodes).bit_length()
-        turns, owners, groups = _turns(own_sets[tree], crown.owners, bits)
+        crown = crowns[tree]
+        is_symmetric = _is_symmetric(own_sets[tree], crown.owners)
+        turns, owners = _turns(own_sets[tree], crown.owners, is_symmetric)
         first_leaf = numbering.first_leaf[tree] if crown.is_whole else len(exits)
-        slices.append(Slice(tree, first_leaf, len(turn_sets), groups, bits))
+        slices.append(Slice(tree, first_leaf, len(turn_sets), len(crown.exits), int(is_symmetric)))
         turn_sets += turns
         turn_owners += owners
         exits += [] if crown.is_whole else crown.exits
@@ -86,35 +88,32 @@ def plan_trees(graph: Graph, crowns: list[Crown], numbering: Numbering, sets: Ar
         runs=_runs(graph, crowns, slices),
         turn_sets=table(turn_sets),
         turn_owners=table(turn_owners, np.uint8),
-        exits=table(numbering.places[exits]) if exits else None,
+        exits=table(find_places(graph)[exits]) if exits else None,
     )
 
 
-def _turns(sets: list[int], owners: list[int], bits: int) -> tuple[list[int], list[int], int]:
-    """A crown's entries in the tables, and its count of groups."""
-    is_symmetric = len(sets) == (1 << bits) - 1 and all(
-        owners[exit - 1] == exit & (exit - 1) and sets[exit - 1] == sets[(exit & -exit) - 1]
-        for exit in range(1, len(sets) + 1)
+def _is_symmetric(sets: list[int], owners: list[int]) -> bool:
+    """Whether the crown is a complete tree with one test on each level."""
+    return len(sets) & (len(sets) + 1) == 0 and all(
+        owner == number & (number - 1) and own == sets[(number & -number) - 1]
+        for number, (own, owner) in enumerate(zip(sets, owners, strict=True), 1)
     )
+
+
+def _turns(sets: list[int], owners: list[int], is_symmetric: bool) -> tuple[list[int], list[int]]:
+    """A crown's entries in the tables."""
     if is_symmetric:
-        return [sets[(1 << bit) - 1] for bit in range(bits)], [0] * bits, 0
-    groups = len(sets) // _EXIT_GROUP + 1
-    spare = groups * _EXIT_GROUP - len(sets) - 1
-    return [ALL_ROWS, *sets] + [NO_ROWS] * spare, [0, *owners] + [0] * spare, groups
+        levels = [sets[(1 << bit) - 1] for bit in range(len(sets).bit_length())]
+        return levels, [0] * len(levels)
+    spare = -(1 + len(sets)) % _EXIT_GROUP
+    return [ALL_ROWS, *sets] + [NO_ROWS] * spare, [0, *owners] + [0] * spare
 
 
 def _runs(graph: Graph, crowns: list[Crown], slices: list[Slice]) -> tuple[Run, ...]:
-    runs: list[Run] = []
-    for entry in slices:
-        run = Run(
-            1, int(graph.first_score[entry.tree]), entry.bits, 1 - crowns[entry.tree].is_whole
-        )
-        if runs and _can_join(runs[-1], run):
-            last = runs.pop()
-            run = run._replace(tree_count=last.tree_count + 1, bits=max(last.bits, run.bits))
-        runs.append(run)
+    runs = []
+    for (score, is_whole), alike in itertools.groupby(
+        slices, lambda entry: (int(graph.first_score[entry.tree]), crowns[entry.tree].is_whole)
+    ):
+        while run := [s.exit_count for s in itertools.islice(alike, RUN_TREES if is_whole else 1)]:
+            runs.append(Run(len(run), score, max(run), int(not is_whole)))
     return tuple(runs)
-
-
-def _can_join(run: Run, other: Run) -> bool:
-    return run.score == other.score and run.tree_count < RUN_TREES and not run.walks + other.walks
