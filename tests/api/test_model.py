@@ -28,6 +28,11 @@ def test_a_saved_model_and_its_compiled_form_answer_as_the_source_does(forest, t
         assert predictor.predict(X[:0]).shape == (0,)
 
 
+def test_numpy_told_to_raise_on_underflow_changes_nothing(forest):
+    with np.errstate(all="raise"):
+        assert treec.verify(forest, backend="branches").ok
+
+
 def test_emit_writes_a_pair(forest, tmp_path):
     emitted = treec.emit(forest, tmp_path, name="cancer")
     assert sorted(emitted.paths) == sorted(tmp_path.iterdir())

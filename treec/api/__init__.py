@@ -1,6 +1,6 @@
 """The four things that users do with a model: load, emit, compile and verify it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import Sources, generate
 from treec.files import PathLike
 from treec.ir import Array
+from treec.ir.floats import default_float_errors
 from treec.reference.rows import encode
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Emitted:
     notes: tuple[str, ...]
 
 
+@default_float_errors
 def emit(
     source: Any,
     folder: PathLike,
@@ -63,6 +65,7 @@ def emit(
     return Emitted(paths, sources.options.backend, sources.summary, sources.flags, notes)
 
 
+@default_float_errors
 def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "Predictor":
     """Build the model's C for this machine, or find it in the cache, and load it."""
     from treec.runtime.predictor import Predictor
@@ -70,6 +73,7 @@ def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "
     return Predictor(load(source).to_ir(), backend=backend, threads=threads)
 
 
+@default_float_errors
 def verify(
     source: Any,
     X: Any = None,
@@ -85,13 +89,15 @@ def verify(
     """
     from treec.verification.checking import check
     from treec.verification.sources import open_source
+    from treec.verification.texts import check_texts
 
     model = load(source)
     form = model.to_ir()
     data = None if X is None else encode(form, X)
     sources = _generate(model, data, backend=backend, cpu=cpu, **choices)
     library = open_source(model.source, form, **model.load_options)
-    return check(form, sources, data, library, everything=everything)
+    result = check(form, sources, data, library, everything=everything)
+    return replace(result, comparisons=(*result.comparisons, *check_texts(form, sources, X)))
 
 
 def _generate(

@@ -8,6 +8,7 @@ from treec.codegen.sources import describe_model
 from treec.errors import OptionError
 from treec.files import PathLike, replacing
 from treec.ir.file import dumps
+from treec.ir.floats import default_float_errors
 from treec.reference import answer, answers
 from treec.reference.rows import Encoder
 
@@ -72,6 +73,7 @@ class Model:
         return explain.svg(self._form) if len(self._form.trees) == 1 else None
 
 
+@default_float_errors
 def load(
     source: Any,
     *,

@@ -42,6 +42,11 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except TreecError as error:
             raise _Failure(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly, as `treec show ... | head` expects
+        except OSError as error:
+            place = f"{error.filename}: " * bool(error.filename)
+            raise _Failure(f"{place}{error.strerror or error}; the output is incomplete") from error
         except MemoryError as error:
             raise _Failure("out of memory; use a smaller model or table") from error
         except KeyboardInterrupt:

@@ -7,6 +7,9 @@ import numpy as np
 
 from treec.ir.arrays import Array
 
+# A decorator for entry points. Some packages (emlearn) make numpy raise on every underflow.
+default_float_errors = np.errstate(all="warn", under="ignore")
+
 
 def round_down(values: Any, dtype: Any) -> Array:
     """The largest value of `dtype` that is not above each value, as float64.

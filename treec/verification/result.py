@@ -23,7 +23,7 @@ class Difference:
         start = first if len(self.actual) > MAX_SHOWN else 0
         shown = slice(start, start + MAX_SHOWN)
         return [
-            f"first on {self.origin}: {{{', '.join(cells)}}}",
+            f"first on {self.origin}" + f": {{{', '.join(cells)}}}" * bool(cells),
             f"its {self.kind}{f' from {start} on' * (start > 0)}: {self.actual[shown]}",
             f"the reference's: {self.expected[shown]}",
         ]
