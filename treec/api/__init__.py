@@ -52,7 +52,7 @@ def emit(
     `max_flash` and `max_instructions`. `X` holds typical rows to measure those on. Only with
     `force` is a file replaced that treec did not generate.
     """
-    model = load(source)
+    model = load(source).for_table(X)
     notes: tuple[str, ...] = ()
     if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS.get(package, cpu)) != "host":
         notes = (f"written for {cpu}, which suits {package}; --cpu chooses another",)
@@ -91,7 +91,7 @@ def verify(
     from treec.verification.sources import open_source
     from treec.verification.texts import check_texts
 
-    model = load(source)
+    model = load(source).for_table(X)
     form = model.to_ir()
     data = None if X is None else encode(form, X)
     sources = _generate(model, data, backend=backend, cpu=cpu, **choices)

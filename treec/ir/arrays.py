@@ -47,18 +47,20 @@ def demand_offsets(first: Array, count: int, items: Sized, what: str) -> None:
 
 def offsets(counts: Any) -> Array:
     """Where each of some consecutive runs starts, then where the last one ends."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    first = np.zeros(len(counts) + 1, np.int64)
+    np.add.accumulate(counts, dtype=np.int64, out=first[1:])
+    return first
 
 
 def owners(first: Array) -> Array:
     """For each item, the run that it is in."""
-    return np.repeat(np.arange(len(first) - 1), np.diff(first))
+    return np.arange(len(first) - 1).repeat(first[1:] - first[:-1])
 
 
 def spans(starts: Array, counts: Array) -> Array:
     """The ranges `start .. start + count`, end to end."""
     first = offsets(counts)
-    return np.arange(first[-1]) + np.repeat(starts - first[:-1], counts)
+    return np.arange(first[-1]) + (starts - first[:-1]).repeat(counts)
 
 
 def count_below(cuts: Array, starts: Array, ends: Array, values: Array) -> Array:
