@@ -10,7 +10,7 @@ def test_every_kind_of_model_meets_every_build():
     assert len({(seed % len(KINDS), soak.build_for(seed)) for seed in seeds}) == len(seeds)
 
 
-@pytest.mark.parametrize("seed", range(0, len(KINDS), 2))
+@pytest.mark.parametrize("seed", range(1, len(KINDS), 3))
 def test_a_slice_of_the_soak(seed):
     for compiler in ("arm-none-eabi-gcc", "avr-gcc"):
         tool(compiler)

@@ -158,6 +158,7 @@ def test_windows_line_ends(tmp_path):
         (r"max_feature_idx=2", "max_feature_idx=99999999999", ModelError, "columns"),
         (r"(?s)Tree=1.*(?=end of trees)", "", ModelError, "tree count"),
         (r"(?s)\[boosting.*", "", ModelError, "cut off"),
+        (r"(?s)\nparameters:.*", "", ModelError, "cut off"),
         (r"categorical:null", "cate", ModelError, "cut off"),
     ],
 )

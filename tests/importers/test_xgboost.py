@@ -209,6 +209,7 @@ def set_node(key, node, value):
         (set_node("right_children", 0, 1), "shared"),
         (set_node("right_children", 0, 99), "out of its tree"),
         (set_node("right_children", 0, -1), "out of its tree"),
+        (set_node("parents", 2, 99), "parent"),
         (set_node("split_indices", 0, 3), "feature"),
         (set_node("split_indices", 0, 10**30), "damaged"),
         (set_node("split_conditions", 0, np.nan), "NaN"),

@@ -26,6 +26,7 @@ from sklearn.preprocessing import (
 )
 
 import treec
+from treec.estimators.cleaning import TableCleaner
 
 WORDS = ["red", "Red", "two words", "NA", "", 'q"uote', "*/", "back\\slash", "1st", "int", "a,b"]
 TASKS = ("binary", "multiclass", "regression")
@@ -408,12 +409,33 @@ def projecting_pipeline(dice):
     return make_pipeline(StandardScaler(), *ending).fit(X, dice.target(X)), X
 
 
+def treec_pipeline(dice):
+    X = dice.table(labels=dice.between(0, 2), extreme=False)
+    y = dice.target(X)
+    things = ["fever", "fevr", "chest pain", "Chest pains", "cough, fever", "rash and cough", None]
+    X["text"] = pd.Series([dice.pick(*things) for _ in range(dice.rows)], dtype=object)
+    cleaner = TableCleaner(
+        impute=dice.chance(),
+        outliers=dice.pick(None, 1.5),
+        rare=dice.pick(None, 0.05),
+        bins=dice.pick(None, 4),
+        max_missing=0.9,
+        untouched=["text"],
+    )
+    texts = ColumnTransformer(
+        [("text", treec.DirtyCategoryEncoder(), ["text"])], remainder="passthrough"
+    )
+    selector = [treec.VarimaxSelector()] * dice.chance(0.3)
+    pipeline = make_pipeline(cleaner, texts, *selector, _learner(dice))
+    return pipeline.set_output(transform="pandas").fit(X, y), X
+
+
 KINDS = {
     draw.__name__: draw
     for draw in (
         *(sklearn_tree, sklearn_forest, sklearn_gradient_boosting, sklearn_histogram_boosting),
         *(sklearn_other_ensemble, sklearn_per_target),
         *(xgboost_model, xgboost_several_outputs, lightgbm_model, catboost_model, onnx_model),
-        *(treec_learner, numeric_pipeline, column_pipeline, projecting_pipeline),
+        *(treec_learner, numeric_pipeline, column_pipeline, projecting_pipeline, treec_pipeline),
     )
 }

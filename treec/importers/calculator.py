@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ from treec.ir.steps import (
 )
 from treec.reference.steps import apply_step
 
-MAX_STEPS = 200_000
+MAX_STEPS = 500_000  # one with a table or many sources counts as several
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,14 @@ Operand = Feature | float
 _ELEMENTWISE = (Cast, Truncate, Arithmetic, Function, Impute, Replace)
 
 
+class _Recipe(NamedTuple):
+    """A step that is made only if something reads it."""
+
+    kind: type[Step]
+    sources: list[int]
+    fields: dict[str, Any]
+
+
 class Calculator:
     """Makes a one-output step for each distinct operation, and works out constants at once.
 
@@ -46,11 +54,14 @@ class Calculator:
 
     def __init__(self, slot_count: int) -> None:
         self._slot_count = slot_count
-        self._steps: list[Step] = []
+        self._recipes: list[_Recipe] = []
+        self._cost = 0
         self._numbers: dict[tuple[Any, ...], int] = {}
 
     def cast(self, x: Operand, to: FloatType) -> Operand:
-        return x if _type(x) == to else self._apply(Cast, [x], to, to=to)
+        if not isinstance(x, Feature):
+            return float(np.float32(x)) if to == "float32" else x
+        return x if x.type == to else self._apply(Cast, [x], to, to=to)
 
     def truncate(self, x: Operand) -> Operand:
         return self._apply(Truncate, [x], _type(x))
@@ -90,7 +101,7 @@ class Calculator:
         """`a + b`, `a - b`, `a * b` or `a / b`, with the operands and the result of one type."""
         a, b = self.cast(a, to), self.cast(b, to)
         if symbol == "-":
-            symbol, b = "+", self.arithmetic("*", b, -1.0, to)
+            symbol, b = "+", self.arithmetic("*", b, -1.0, to) if isinstance(b, Feature) else -b
         if symbol != "/" and not isinstance(a, Feature):
             a, b = b, a
         operation = {"+": "add", "*": "multiply", "/": "divide"}[symbol]
@@ -138,27 +149,30 @@ class Calculator:
     def finish(self, trees: Iterable[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
         """The steps that these trees need, and the trees with the features' final numbers."""
         trees = list(trees)
-        final = np.arange(self._slot_count + len(self._steps))
+        final = np.arange(self._slot_count + len(self._recipes))
         steps = StepList(self._slot_count)
         for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
-            step = _merge([self._steps[number - self._slot_count] for number in numbers])
-            final[numbers] = steps.add(msgspec.structs.replace(step, features=final[step.features]))
+            recipes = [self._recipes[number - self._slot_count] for number in numbers]
+            final[numbers] = steps.add(_merged(recipes, final))
         renumbered = (msgspec.structs.replace(tree, feature=final[tree.feature]) for tree in trees)
         return tuple(steps.steps), tuple(renumbered)
 
     def _apply(
         self, kind: type[Step], operands: list[Operand], result: FloatType | None, /, **fields: Any
     ) -> Operand:
+        settings = repr(fields)
+        self._cost += 1 + len(operands) // 10 + len(settings) // 100
+        demand_limit(self._cost, MAX_STEPS, "operations on its columns")
         if not any(isinstance(operand, Feature) for operand in operands):
+            self._cost += 5
             columns = [np.array([operand], np.float64) for operand in operands]
             return float(apply_step(kind(np.arange(len(columns)), **fields), 0, columns, 1)[0])
         sources = [self.feature(operand).number for operand in operands]
-        key = (kind, *sources, repr(fields))
-        if key not in self._numbers:
-            demand_limit(len(self._steps) + 1, MAX_STEPS, "computed columns")
-            self._numbers[key] = self._slot_count + len(self._steps)
-            self._steps.append(kind(np.array(sources, np.int32), **fields))
-        return Feature(self._numbers[key], result)
+        fresh = self._slot_count + len(self._recipes)
+        number = self._numbers.setdefault((kind, settings, *sources), fresh)
+        if number == fresh:
+            self._recipes.append(_Recipe(kind, sources, fields))
+        return Feature(number, result)
 
     def _with_sources(self, numbers: Iterable[int]) -> set[int]:
         found, pending = set(), list(numbers)
@@ -166,7 +180,7 @@ class Calculator:
             if (number := pending.pop()) not in found:
                 found.add(number)
                 if number >= self._slot_count:
-                    pending += self._steps[number - self._slot_count].features.tolist()
+                    pending += self._recipes[number - self._slot_count].sources
         return found
 
     def _batches(self, read: set[int]) -> list[list[int]]:
@@ -174,12 +188,13 @@ class Calculator:
         wanted = self._with_sources(read)
         depths = [0] * self._slot_count
         batches: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-        for number, step in enumerate(self._steps, self._slot_count):
-            depths.append(1 + max(depths[source] for source in step.features.tolist()))
+        for number, (kind, sources, fields) in enumerate(self._recipes, self._slot_count):
+            depths.append(1 + max(depths[source] for source in sources))
             if number in wanted:
-                settings = [f for f in msgspec.structs.astuple(step) if not isinstance(f, Array)]
-                likeness = (type(step), *settings) if isinstance(step, _ELEMENTWISE) else number
-                batches[depths[-1], likeness].append(number)
+                settings = [value for value in fields.values() if isinstance(value, str)]
+                batches[depths[-1], (kind, *settings) if kind in _ELEMENTWISE else number].append(
+                    number
+                )
         return [batches[key] for key in sorted(batches, key=lambda key: key[0])]
 
 
@@ -187,8 +202,10 @@ def _type(x: Operand) -> FloatType | None:
     return x.type if isinstance(x, Feature) else None
 
 
-def _merge(steps: list[Step]) -> Step:
-    fields = msgspec.structs.asdict(steps[0])
-    arrays = [name for name, value in fields.items() if isinstance(value, Array)]
-    joined = {name: np.concatenate([getattr(step, name) for step in steps]) for name in arrays}
-    return msgspec.structs.replace(steps[0], **joined)
+def _merged(recipes: list[_Recipe], final: Array) -> Step:
+    kind, _, fields = recipes[0]
+    lists = [name for name, value in fields.items() if isinstance(value, list)]
+    joined = {name: [item for recipe in recipes for item in recipe.fields[name]] for name in lists}
+    return kind(
+        final[[source for recipe in recipes for source in recipe.sources]], **fields | joined
+    )

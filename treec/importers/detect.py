@@ -22,7 +22,7 @@ _SIGNATURES = {
     "catboost": rb"CBM1",
     "xgboost": rb"\{[iUIlL#]",
     "json": rb"\s*\{",
-    "xgboost dump": rb'\s*\[\s*"?\s*\{\s*\\?"nodeid|booster\[0\]|0:(\[|leaf=)',
+    "xgboost dump": rb'\s*\[[\s"]*\{\s*\\?"nodeid|booster\[0\]|0:(\[|leaf=)',
     "skops": rb"PK\x03\x04",
     "pickle": rb'\x80[\x02-\x05]|BZh[1-9]|\xfd7zXZ|]\x00\x00|\x04"M\x18|ccopy_reg\n',
     "zlib": rb"x[\x01^\x9c\xda](?![ -~\s]{6})",  # as joblib compresses; text can start so too

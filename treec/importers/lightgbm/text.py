@@ -28,10 +28,9 @@ def parse(text: str) -> Document:
             f"the LightGBM model has format {one_line(header['version'])}, and treec reads "
             f"{', '.join(_VERSIONS)}; upgrade treec"
         )
-    # LightGBM 2.0 and 2.1 mark the end of the trees only by what follows.
-    demand(bool(end) or "\nfeature importances:" in body, "the LightGBM file is cut off")
-    tail = tail or body
-    _demand_whole_tail(tail)
+    if not end:  # LightGBM 2.0 and 2.1 mark the end of the trees only by what follows
+        _, end, tail = body.partition("\nfeature importances:")
+    demand(bool(end) and _is_whole(tail, header["version"]), "the LightGBM file is cut off")
     if "tree_sizes" in header:
         demand(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
     declared = re.search(r"^\[categorical_feature: (.*)\]$", tail, re.MULTILINE)
@@ -46,10 +45,10 @@ def _section(text: str) -> Section:
     return {key: value for key, _, value in (line.partition("=") for line in lines) if key}
 
 
-def _demand_whole_tail(tail: str) -> None:
+def _is_whole(tail: str, version: str) -> bool:
     """The categories come last, so a file cut off after its trees would quietly lose them."""
-    _, started, parameters = tail.partition("\nparameters:")
-    _, ended, rest = parameters.partition("\nend of parameters")
-    demand(re.search(r"\nfeature.importances:", tail) is not None, "the LightGBM file is cut off")
-    demand(bool(ended) or not started, "the LightGBM file is cut off")
-    demand(not rest.strip() or "\npandas_categorical:" in rest, "the LightGBM file is cut off")
+    if "\npandas_categorical:" in tail or not tail.strip():
+        return True
+    if version == "v2" and "\nparameters:" not in tail:  # the oldest files end without a mark
+        return True
+    return tail.rstrip().endswith(("end of parameters", "end of parser"))

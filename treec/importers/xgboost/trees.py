@@ -27,32 +27,35 @@ def build_trees(
     """The trees, over the slots of `steps`. `values` has each tree's table from `node_values`."""
     sizes = [len(tree["left_children"]) for tree in trees]
 
-    def column(key: str, dtype: Any, optional: bool = False) -> Array:
-        if optional and not any(len(tree.get(key, ())) for tree in trees):
-            return np.zeros(sum(sizes), dtype)
+    def column(key: str, dtype: Any, absent: float | None = None) -> Array:
+        if absent is not None and not any(len(tree.get(key, ())) for tree in trees):
+            return np.full(sum(sizes), absent, dtype)
         demand([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
         return np.concatenate([np.asarray(tree[key], dtype) for tree in trees])
 
     left, right = column("left_children", np.int64), column("right_children", np.int64)
     demand(left >= -1, "a split leads out of its tree")
+    first = offsets(sizes)
+    parents = np.delete(column("parents", np.int64), first[:-1])  # XGBoost itself trusts these
+    limits = np.delete(np.repeat(sizes, sizes), first[:-1])
+    demand((parents >= 0) & (parents < limits), "a node's parent is out of its tree")
     splits = left >= 0
-    by_category = splits & (column("split_type", np.int64, optional=True) == 1)
+    by_category = splits & (column("split_type", np.int64, absent=0) == 1)
     slots = np.where(splits, column("split_indices", np.int64), 0)
     demand((slots >= 0) & (slots < steps.feature_count), "a split's feature is unknown")
     numbers, codes = _features(steps, missing, slots[by_category])
     feature = np.where(by_category, codes[slots], numbers[slots])
 
-    # The members of a category set go right in XGBoost, and left in `binary_tree`.
+    # The members of a category set go right in XGBoost, and left in `binary_trees`.
     demand(~splits | (right >= 0), "a split leads out of its tree")
     left, right = np.where(by_category, right, left), np.where(by_category, left, right)
     missing_left = column("default_left", bool) ^ by_category
     thresholds = column("split_conditions", np.float32)
     never_left = splits & ~by_category & (thresholds == -np.inf)
-    cover = column("sum_hessian", np.float64, optional=True)
-    gain = np.where(splits, column("loss_changes", np.float64, optional=True), np.nan)
+    cover = column("sum_hessian", np.float64, absent=np.nan)
+    gain = np.where(splits, column("loss_changes", np.float64, absent=np.nan), np.nan)
 
     sets = dict.fromkeys(np.flatnonzero(never_left).tolist(), np.zeros(0))
-    first = offsets(sizes)
     for index in np.unique(owners(first)[by_category]).tolist():
         start, end = first[index : index + 2].tolist()
         own = _category_sets(trees[index], np.flatnonzero(by_category[start:end]).tolist())

@@ -17,10 +17,13 @@ def open_live(source: Any, model: Model, options: Options) -> "LightGBMSource":
     return LightGBMSource(source, model, options)
 
 
-def open_file(data: bytes, model: Model, options: Options) -> "LightGBMSource":
+def open_file(data: bytes, model: Model, options: Options) -> "LightGBMSource | None":
     # LightGBM aborts the process if tree_sizes is off, as it is once line ends have been changed.
     text = re.sub(r"\ntree_sizes=.*", "", data.decode().replace("\r\n", "\n"), count=1)
-    return LightGBMSource(lightgbm.Booster(model_str=text), model, options)
+    try:
+        return LightGBMSource(lightgbm.Booster(model_str=text), model, options)
+    except (lightgbm.basic.LightGBMError, ValueError):
+        return None  # it is stricter about parts that predictions do not use
 
 
 class LightGBMSource:

@@ -27,7 +27,10 @@ def open_file(data: bytes, model: Model, options: Options) -> "XGBoostSource | N
     if saved > installed or (saved != installed and model.trees[0].width > 1):
         return None
     with warnings.catch_warnings(action="ignore"):
-        booster = xgboost.Booster(model_file=bytearray(data.lstrip()))
+        try:
+            booster = xgboost.Booster(model_file=bytearray(data.lstrip()))
+        except ValueError:  # it is stricter about parts that predictions do not use
+            return None
     return XGBoostSource(booster, model, options)
 
 

@@ -1,0 +1,60 @@
+"""Which rows each library is asked about."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn import ensemble
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
+
+import treec
+from tests.support.libraries import blobs
+from treec import importers
+from treec.verification.sources import open_source
+
+ODD_ROWS = np.array([[0.5], [np.nan], [np.inf], [1e300]])
+
+
+def answers(estimator, row):
+    try:
+        estimator.predict(xgboost.DMatrix(row) if isinstance(estimator, xgboost.Booster) else row)
+    except ValueError:
+        return False
+    return True
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "fit",
+    [
+        ensemble.RandomForestClassifier(2).fit,
+        ensemble.GradientBoostingClassifier(n_estimators=2).fit,
+        ensemble.HistGradientBoostingClassifier(max_iter=2).fit,
+        ensemble.HistGradientBoostingClassifier(max_iter=2, categorical_features=[0]).fit,
+        ensemble.AdaBoostClassifier(n_estimators=2).fit,
+        ensemble.IsolationForest(n_estimators=2).fit,
+        xgboost.XGBClassifier(n_estimators=2).fit,
+        lambda X, y: xgboost.train({}, xgboost.DMatrix(X, y), 2),
+        make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(2)).fit,
+    ],
+)
+def test_a_source_accepts_just_the_rows_that_its_library_answers(fit):
+    estimator = fit(*blobs(columns=1))
+    source = open_source(estimator, importers.load(estimator))
+    assert source.accepts(ODD_ROWS).tolist() == [answers(estimator, row[None]) for row in ODD_ROWS]
+
+
+def test_a_pipeline_is_asked_only_about_codes_that_stand_for_a_label():
+    X = pd.DataFrame({"kind": ["a", "b"]})
+    pipeline = make_pipeline(OrdinalEncoder(), ensemble.RandomForestClassifier(2)).fit(X, [0, 1])
+    source = open_source(pipeline, importers.load(pipeline))
+    codes = np.array([[0], [1], [2], [np.nan], [0.5], [3], [-1]])
+    assert source.accepts(codes).tolist() == [True] * 4 + [False] * 3
+    assert pipeline[0].handle_unknown == "error", "the user's own pipeline must stay as it was"
+
+
+def test_treecs_own_models_have_no_other_library():
+    estimator = treec.CARTClassifier().fit(*blobs())
+    model = importers.load(estimator)
+    assert [open_source(source, model) for source in (estimator, model, None)] == [None] * 3
