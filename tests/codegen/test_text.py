@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import subprocess
 
 import numpy as np

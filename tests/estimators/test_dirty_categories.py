@@ -61,6 +61,15 @@ def test_groups_do_not_chain():
     assert groups.set_index("spelling").group[chain].tolist() == [chain[0], chain[0], chain[2]]
 
 
+def test_a_common_spelling_that_is_no_slip_is_a_thing_of_its_own():
+    counts = {"etching": 9, "etchings": 5, "photo etching": 4, "etching plate": 1}
+    counts |= {"type 1 diabetes": 4, "type 2 diabetes": 4}
+    groups = (
+        DirtyCategoryEncoder().fit(notes(*np.repeat(list(counts), list(counts.values())))).groups_
+    )
+    assert set(groups.group) == set(counts) - {"etchings", "etching plate"}
+
+
 def test_the_order_of_rows_does_not_matter(encoder):
     backwards = clone(encoder).fit(ward()[["history"]][::-1])
     pd.testing.assert_frame_equal(backwards.groups_, encoder.groups_)

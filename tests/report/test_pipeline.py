@@ -19,13 +19,19 @@ FEW_TREES = {"trees": 8}
 CLEANING = {"impute": True, "outliers": 2, "rare": 0.2, "bins": 5, "max_missing": 0.5}
 PIPELINES = {
     "pca-index-selection": ("cart", Recipe(select="pca-importance", select_with="lda")),
-    "pca-c50": ("c45", Recipe(CLEANING, select="varimax", variance=0.85, settings={"prune": "holdout"})),
+    "pca-c50": (
+        "c45",
+        Recipe(CLEANING, select="varimax", variance=0.85, settings={"prune": "holdout"}),
+    ),
     "lda-xgboost": ("xgboost", Recipe(project="lda", grid={"trees": [4, 8]})),
-    "dirty-categories": ("forest", Recipe(spelling={"abbreviations": ABBREVIATIONS}, grid={"trees": [3, 6]})),
+    "dirty-categories": (
+        "forest",
+        Recipe(spelling={"abbreviations": ABBREVIATIONS}, grid={"trees": [3, 6]}),
+    ),
     "cleaned-lightgbm": ("lightgbm", Recipe(CLEANING, settings=FEW_TREES)),
     "projected-adaboost": ("adaboost", Recipe(project="pca", settings=FEW_TREES)),
     "plain-chaid": ("exhaustive-chaid", Recipe()),
-}  # fmt: skip
+}
 
 
 def need(method):
@@ -42,7 +48,7 @@ def test_the_c_gives_pythons_predictions_from_raw_columns(method, recipe, tmp_pa
     new = ward(150, seed=1)
     new.loc[:19, "history"] = ["Diabetess; gout", "DIABÈTES\nasma", "", "糖尿病"] * 5
     new.loc[10:29, ["age", "unit", "pain", "blood"]] = [140.0, 30, "unbearable", "AB"]
-    inputs = new[list(table.inputs)].astype({c: "category" for c in ("unit", "pain", "blood")})
+    inputs = new[list(table.inputs)].astype(dict.fromkeys(("unit", "pain", "blood"), "category"))
     expected = [table.target.labels[number] for number in fitted.predict(inputs).values]
     assert predict_in_c(model, new, tmp_path) == expected
     assert (new.outcome == expected)[30:].mean() > 0.7 and len(set(expected)) == 2

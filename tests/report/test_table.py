@@ -40,12 +40,12 @@ def test_identifiers_dates_and_empty_columns_are_left_out_with_a_note():
     ],
 )
 def test_the_positive_class_is_the_larger_number_or_yes_or_the_rarer(cells, positive):
-    target = prepare(pd.DataFrame({"x": 0.5, "y": cells}), Roles("y")).target
+    target = prepare(pd.DataFrame({"x": range(len(cells)), "y": cells}), Roles("y")).target
     assert repr(target.labels[target.positive]) == repr(positive)
 
 
 def test_a_target_of_many_numbers_is_a_quantity_unless_declared():
-    frame = pd.DataFrame({"x": 0.5, "y": range(11)})
+    frame = pd.DataFrame({"x": range(11), "y": range(11)})
     assert prepare(frame, Roles("y")).target.labels == ()
     assert len(prepare(frame, Roles("y", task="classify")).target.labels) == 11
     assert prepare(frame, Roles("y", ordinal={"y": []})).target.ordered

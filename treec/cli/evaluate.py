@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from treec.cli.common import print_json
-from treec.cli.fit_options import fit_options, refuse_overwriting
+from treec.cli.fit_options import SectionedCommand, fit_options, refuse_overwriting
 from treec.cli.studies import tell, working, write_report
 from treec.cli.table_options import read_inputs
 from treec.errors import OptionError
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from treec.report.study import Study
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.option(
     "-m",
     "--method",

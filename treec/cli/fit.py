@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from treec.cli.common import print_json
-from treec.cli.fit_options import fit_options, refuse_overwriting
+from treec.cli.fit_options import SectionedCommand, fit_options, refuse_overwriting
 from treec.cli.studies import tell, working, write_report
 from treec.errors import DataError, OptionError
 from treec.files import write_files
@@ -14,7 +14,7 @@ from treec.report.recipe import TREE_METHODS, Request
 MOST_ROWS_FOR_FOLDS = 10_000
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("-m", "--method", type=click.Choice(TREE_METHODS), default="cart", show_default=True)
 @click.option("--save-groups", metavar="FILE", help="Write the groups of spellings, to correct.")

@@ -1,16 +1,15 @@
 """The options that `fit` and `evaluate` share, and the request that they add up to."""
 
-import ast
-import csv
 import functools
-import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from treec.cli.common import Command, json_option
+from treec.cli import fit_values
+from treec.cli.common import Command, decorated, json_option
+from treec.cli.fit_values import Finite
 from treec.cli.table_options import table_options
 from treec.errors import OptionError
 from treec.report.recipe import (
@@ -30,119 +29,115 @@ _SPELLING = ("threshold", "abbreviations", "groups", "conjunctions")
 _SETTINGS = ("max_depth", "min_samples_split", "min_samples_leaf", "trees")
 _LEARNER_SETTINGS = ("first_split", "criterion", "confidence", "prune")
 _CHOICES = ("select", "select_with", "variance", "project", "search", "grid", "seed")
-_WORDS = {"none": None, "true": True, "false": False}
-
-
-def _listed(text: str) -> list[str]:
-    """A list with commas. An item that holds one goes in double quotes, as in CSV."""
-    return [item for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line]
-
-
-def _value(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return _WORDS.get(text, text)
-
-
-def _pair(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not (name and value):
-        raise click.BadParameter(f"{text!r} needs a name, then =, then its value")
-    return name, value
-
-
-def _names(texts: Sequence[str]) -> list[str]:
-    return [name for text in texts for name in _listed(text)]
-
-
-def _levels(texts: Sequence[str]) -> dict[str, list[str]]:
-    levels: dict[str, list[str]] = {name: [] for name in _names([t for t in texts if "=" not in t])}
-    return levels | {name: _listed(rest) for name, rest in (_pair(t) for t in texts if "=" in t)}
-
-
-def _settings(texts: Sequence[str]) -> dict[str, Any]:
-    return {name.replace("-", "_"): _value(value) for name, value in map(_pair, texts)}
-
-
-def _grid(texts: Sequence[str]) -> dict[str, list[Any]]:
-    return {n.replace("-", "_"): list(map(_value, _listed(v))) for n, v in map(_pair, texts)}
-
-
-def _cuts(texts: Sequence[str]) -> dict[str, list[float]]:
-    return {name: [_NUMBER(cut) for cut in _listed(cuts)] for name, cuts in map(_pair, texts)}
-
-
-class _Finite(click.FloatRange):
-    """click's ranges let NaN through."""
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        if not math.isfinite(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a finite number", param, ctx)
-        return number
-
-
-_NUMBER = _Finite()
-_SHARE = {"type": _Finite(0, 1, min_open=True), "metavar": "SHARE"}
+_SHARE = {"type": Finite(0, 1, min_open=True), "metavar": "SHARE"}
 _FILE = {"type": click.Path(dir_okay=False), "metavar": "FILE"}
 
 
-def _option(*names: str, **more: Any) -> Callable[[Command], Command]:
-    """The last name is the help."""
-    return click.option(*names[:-1], help=names[-1], **more)
-
-
-def _many(*names: str, form: str, parse: Callable[..., Any] = _names) -> Callable[..., Any]:
-    return _option(*names, metavar=form, multiple=True, callback=lambda _, __, texts: parse(texts))
-
-
 def _count(least: int) -> dict[str, Any]:
-    return {"type": click.IntRange(least, 2**31 - 1), "metavar": "N"}
+    return {"type": click.IntRange(least), "metavar": "N"}
 
 
-_OPTIONS = (
-    click.argument("data"),
-    _option("-t", "--target", "The column to predict.", metavar="COLUMN"),
-    _option("--task", "By default text, or at most ten whole numbers, are classes.", type=click.Choice(TASKS)),
-    _option("--positive", "The class that sensitivity is about.  [default: yes, or the rarer]", metavar="CLASS"),
-    _many("--nominal", "Columns of categories in no order, such as codes.", form="COLUMN,..."),
-    _many("--ordinal", "Ordered columns; or one, with its levels in order.", form="COLUMN[=LEVEL,...]", parse=_levels),
-    _many("--text", "Columns of free text that lists things.", form="COLUMN,..."),
-    _many("--drop", "Columns to leave out.", form="COLUMN,..."),
-    _many("--keep", "Columns to use though they look like identifiers.", form="COLUMN,..."),
-    _option("--weight", "How many cases each row stands for.", metavar="COLUMN"),
-    _many("--costs", "What an error on that class costs; others cost 1.", form="ACTUAL[:PREDICTED]=COST"),
-    _option("--max-depth", "The most splits from the root to a leaf.", **_count(1)),
-    _option("--min-samples-split", "The fewest rows in a node that may split.", **_count(2)),
-    _option("--min-samples-leaf", "The fewest rows in a leaf.", **_count(1)),
-    _option("--trees", "How many trees an ensemble, or boosted C4.5, has.", **_count(1)),
-    _option("--first-split", "The column that CHAID must split on first.", metavar="COLUMN"),
-    _option("--criterion", "gini, twoing or ordered-twoing; for C4.5, gain-ratio or gain.", metavar="NAME"),
-    _option("--confidence", "C4.5's pruning confidence; lower prunes more.  [default: 0.25]", **_SHARE),
-    _option("--prune", "How cost-complexity pruning is chosen.  [default: cv for CART]", type=click.Choice(["cv", "holdout", "none"])),
-    _many("--set", "settings", "Any other parameter of the method.", form="NAME=VALUE", parse=_settings),
-    _option("--search", "Choose the method's main settings by cross-validation.", is_flag=True),
-    _many("--grid", "Values of a parameter to choose among.", form="NAME=VALUE,...", parse=_grid),
-    _option("--impute", "Fill gaps with the mean, or the commonest category.", is_flag=True, default=None),
-    _option("--outliers", "Numbers this many standard deviations out count as missing.", type=_Finite(0, min_open=True), metavar="SD"),
-    _option("--rare", "Categories in less than this share of rows count as missing.", **_SHARE),
-    _option("--max-missing", "Drop columns that lack more than this share.", type=_Finite(0, 1), metavar="SHARE"),
-    _option("--bins", "Cut numbers into this many bins of equal size.", **_count(2)),
-    _many("--cuts", "Cut one column into bins with these tops.", form="COLUMN=TOP,...", parse=_cuts),
-    _option("--similarity", "threshold", "How alike spellings must be to share a group.  [default: 0.44]", **_SHARE),
-    _option("--abbreviations", "A table of words, and what each stands for.", **_FILE),
-    _many("--conjunctions", "Words that separate items.  [default: and,or,with,on]", form="WORD,..."),
-    _option("--groups", "A corrected file from `fit --save-groups`.", **_FILE),
-    _option("--select", "Choose columns by their principal components.", type=click.Choice(SELECTORS)),
-    _option("--select-with", "What scores pca-importance's subsets.  [default: the method]", type=click.Choice(METHODS), metavar="METHOD"),
-    _option("--variance", "The share of variance that the components must hold.", **_SHARE),
-    _option("--project", "Replace the columns by a projection of them.", type=click.Choice(PROJECTIONS)),
-    _option("--folds", "Score by cross-validation with this many folds.", **_count(2)),
-    _option("--holdout", "Score on this share of the rows instead.", type=_Finite(0, 1, min_open=True, max_open=True), metavar="SHARE"),
-    _option("--repeats", "Split afresh this many times.", default=1, **_count(1)),
-    _option("--seed", "For the splits and the methods.  [default: 0]", default=0, **_count(0)),
-    _option("--report", "Write a page of tables and charts.", type=click.Path(dir_okay=False), metavar="FILE.html"),
-)  # fmt: skip
+def _many(form: str, parse: Callable[..., Any] = fit_values.names) -> dict[str, Any]:
+    return {"metavar": form, "multiple": True, "callback": lambda _, __, texts: parse(texts)}
+
+
+def _choice(*choices: str) -> dict[str, Any]:
+    return {"type": click.Choice(choices)}
+
+
+_COLUMN, _COLUMNS = {"metavar": "COLUMN"}, _many("COLUMN,...")
+_FLAG = {"is_flag": True, "default": None}
+
+# Under each heading of the help: an option's names, how it is read, and what it does.
+_SECTIONS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
+    "Columns": [
+        ("-t --target", _COLUMN, "The column to predict."),
+        ("--task", _choice(*TASKS), "By default words, or up to ten whole numbers, are classes."),
+        ("--positive", {"metavar": "CLASS"}, "The class that sensitivity is about."),
+        ("--nominal", _COLUMNS, "Categories in no order, such as codes."),
+        (
+            "--ordinal",
+            _many("COLUMN[=LEVEL,...]", fit_values.levels),
+            "Ordered columns; or one, with its levels in order.",
+        ),
+        ("--text", _COLUMNS, "Free text that lists things."),
+        ("--drop", _COLUMNS, "Columns to leave out."),
+        ("--keep", _COLUMNS, "Columns to use though they look like identifiers."),
+        ("--weight", _COLUMN, "How many cases each row stands for."),
+    ],
+    "The method": [
+        ("--costs", _many("ACTUAL[:PREDICTED]=COST"), "What that error costs; others cost 1."),
+        ("--max-depth", _count(1), "The most splits from the root to a leaf."),
+        ("--min-samples-split", _count(2), "The fewest rows in a node that may split."),
+        ("--min-samples-leaf", _count(1), "The fewest rows in a leaf."),
+        ("--trees", _count(1), "How many trees an ensemble, or boosted C4.5, has."),
+        ("--first-split", _COLUMN, "The column that CHAID must split on first."),
+        ("--criterion", {"metavar": "NAME"}, "gini, twoing, ordered-twoing; gain-ratio, gain."),
+        ("--confidence", _SHARE, "C4.5's pruning; lower prunes more.  [default: 0.25]"),
+        ("--prune", _choice("cv", "holdout", "none"), "By cost-complexity.  [CART's default: cv]"),
+        ("--set settings", _many("NAME=VALUE", fit_values.settings), "Any other parameter."),
+        ("--search", _FLAG, "Choose its main settings by cross-validation."),
+        ("--grid", _many("NAME=VALUE,...", fit_values.grid), "Values to choose among."),
+    ],
+    "Cleaning": [
+        ("--impute", _FLAG, "Fill gaps with the mean, or the commonest category."),
+        (
+            "--outliers",
+            {"type": Finite(0, min_open=True), "metavar": "SD"},
+            "Numbers over this many standard deviations out count as missing.",
+        ),
+        ("--rare", _SHARE, "Categories in less than this share count as missing."),
+        ("--max-missing", _SHARE | {"type": Finite(0, 1)}, "Drop columns that lack more."),
+        ("--bins", _count(2), "Cut numbers into this many bins of equal size."),
+        ("--cuts", _many("COLUMN=TOP,...", fit_values.cuts), "Cut one column at these values."),
+    ],
+    "Free text": [
+        ("--similarity threshold", _SHARE, "How alike spellings must be.  [default: 0.44]"),
+        ("--abbreviations", _FILE, "A table of words, and what each stands for."),
+        ("--conjunctions", _many("WORD,..."), "Words between items.  [default: and,or,with,on]"),
+        ("--groups", _FILE, "A corrected file from `fit --save-groups`."),
+    ],
+    "Fewer columns": [
+        ("--select", _choice(*SELECTORS), "Choose columns by their principal components."),
+        (
+            "--select-with",
+            _choice(*METHODS) | {"metavar": "METHOD"},
+            "What scores pca-importance's subsets.  [default: the method]",
+        ),
+        ("--variance", _SHARE, "The share of variance that the components must hold."),
+        ("--project", _choice(*PROJECTIONS), "Replace the columns by a projection of them."),
+    ],
+    "Scoring": [
+        ("--folds", _count(2), "Cross-validate with this many folds."),
+        ("--holdout", _SHARE, "Hold out this share of the rows instead."),
+        ("--repeats", _count(1), "Split afresh this many times."),
+        (
+            "--seed",
+            _count(0) | {"type": click.IntRange(0, 2**31 - 1)},
+            "For the splits and the methods.  [default: 0]",
+        ),
+        ("--report", _FILE | {"metavar": "FILE.html"}, "Write a page of tables and charts."),
+    ],
+}
+
+
+class SectionedCommand(click.Command):
+    """Lists its many options under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        headings = {
+            names.split()[0]: title for title, rows in _SECTIONS.items() for names, *_ in rows
+        }
+        sections: dict[str, list[tuple[str, str]]] = {
+            title: [] for title in ("Options", *_SECTIONS)
+        }
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                title = headings.get(parameter.opts[0], "Options")
+                sections[title].append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=26)
 
 
 def fit_options(command: Command) -> Command:
@@ -152,8 +147,12 @@ def fit_options(command: Command) -> Command:
     def gathering(**given: Any) -> Any:
         return command(request=_request(given), **given)
 
-    decorated = table_options(json_option(gathering))
-    return functools.reduce(lambda inner, option: option(inner), _OPTIONS[::-1], decorated)
+    options = [
+        click.option(*names.split(), help=text, **reading)
+        for rows in _SECTIONS.values()
+        for names, reading, text in rows
+    ]
+    return decorated(gathering, click.argument("data"), *options, json_option, table_options)
 
 
 def _request(given: dict[str, Any]) -> Request:

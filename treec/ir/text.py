@@ -56,7 +56,7 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
         words = [*self.spellings, *self.expansions]
         demand([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
         letters = "".join([*words, *self.expansions.values()])
-        demand("\0" < min(letters) and max(letters) <= "\uffff", "a spelling is not cleaned")
+        demand(min(letters) > "\0" and max(letters) <= "\uffff", "a spelling is not cleaned")
         demand(len(self.folds) > 0, "a text input has no separators")
         previous = 0
         for first, last, target in self.folds:

@@ -3,8 +3,12 @@
 Spellings are taken commonest first, and one that is like no earlier leader becomes a leader. Each
 then joins its most similar leader. So a member is like its leader itself, never by way of a chain
 of other members.
+
+A spelling that is common enough for a column leads a group of its own unless it could be a slip for
+its leader: "photo etching" is not "etching", nor "hepatitis c" "hepatitis b".
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +23,7 @@ from treec.reference.text_groups import Splitter, find_groups, nearest_leaders, 
 
 _CANDIDATES_PER_GROUP = 5  # leaders tried for each group that may be kept; bounds the work
 _BLOCK = 1000
+_COMMON_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -68,29 +73,36 @@ def _one_word(plain: Splitter, text: str) -> str:
     return items[0]
 
 
-def find_leaders(spellings: Sequence[str], threshold: int, most: int) -> list[str]:
+def find_leaders(spellings: Sequence[str], threshold: int, most: int, common: int = 0) -> list[str]:
+    """The first `common` spellings follow only a leader of which they could be a slip."""
     leaders: list[str] = []
     for start in range(0, len(spellings), _BLOCK):
         block = spellings[start : start + _BLOCK]
-        if leaders:
-            block = [
-                block[i] for i in np.flatnonzero(nearest_leaders(block, leaders, threshold) < 0)
-            ]
-        free = np.ones(len(block), bool)
-        alike = (row >= threshold for rows in similarity_blocks(block, block) for row in rows)
-        for place, near in enumerate(alike):
-            if free[place]:
-                leaders.append(block[place])
-                free &= ~near
+        rivals = [*leaders, *block]
+        leads = np.arange(len(rivals)) < len(leaders)
+        scores = (row for rows in similarity_blocks(block, rivals) for row in rows)
+        for place, (spelling, row) in enumerate(zip(block, scores, strict=True)):
+            alike = np.flatnonzero(leads & (row >= threshold))
+            is_rare = start + place >= common
+            follows = any(is_rare or _could_be_slip(spelling, rivals[i]) for i in alike)
+            leads[len(leaders) + place] = not follows
+        leaders = list(itertools.compress(rivals, leads))
         if len(leaders) >= most:
             break
     return leaders[:most]
 
 
+def _could_be_slip(spelling: str, leader: str) -> bool:
+    """About as long, and with the same very short words, in which one letter is the meaning."""
+    short = [{word for word in text.split() if len(word) <= 2} for text in (spelling, leader)]
+    return abs(len(spelling) - len(leader)) <= 2 and short[0] == short[1]
+
+
 def learn_groups(vocabulary: Vocabulary, threshold: int, least_rows: int, most: int) -> TextGroups:
     """The largest groups, each named after its leader. The very largest is always kept."""
     spellings = list(vocabulary.rows)
-    leaders = find_leaders(spellings, threshold, _CANDIDATES_PER_GROUP * most)
+    common = sum(rows >= max(least_rows, _COMMON_ROWS) for rows in vocabulary.rows.values())
+    leaders = find_leaders(spellings, threshold, _CANDIDATES_PER_GROUP * most, common)
     nearest = nearest_leaders(spellings, leaders, threshold)
     sizes = np.bincount(nearest + 1, list(vocabulary.rows.values()), len(leaders) + 1)[1:]
     count = np.clip((sizes >= least_rows).sum(), 1, most)

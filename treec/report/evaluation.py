@@ -19,6 +19,7 @@ Predictor = Callable[[pd.DataFrame], Predictions]
 
 _SHUFFLED_CELLS = 4_000_000  # predicted for each method's importances
 _SHUFFLED_FOLDS = 10
+_MOST_SHUFFLED_COLUMNS = 1000  # the work grows with their square
 
 
 class Figure(NamedTuple):
@@ -98,6 +99,10 @@ class Result:
             self.kept.append(pd.Series(selector.get_support(), selector.feature_names_in_))
             self.curves += [selector.scores_] if hasattr(selector, "scores_") else []
 
+    def add_losses(self, predict: Predictor, rows: Array, cells: int = _SHUFFLED_CELLS) -> None:
+        if self.table.inputs.shape[1] <= _MOST_SHUFFLED_COLUMNS:
+            self.losses.append(_shuffling_losses(predict, self.table.take(rows), cells))
+
 
 def evaluate(
     table: Table,
@@ -113,8 +118,7 @@ def evaluate(
         fitted = fit_pipeline(table.take(train), method, recipe, part(progress, number, len(folds)))
         result.add(test, fitted)
         if number < shuffled:
-            cells = _SHUFFLED_CELLS // shuffled
-            result.losses.append(shuffling_losses(fitted.predict, table.take(test), cells))
+            result.add_losses(fitted.predict, test, _SHUFFLED_CELLS // shuffled)
         progress((number + 1) / len(folds))
     return result
 
@@ -124,7 +128,7 @@ def part(progress: Progress, number: int, count: int) -> Progress:
     return lambda done: progress((number + done) / count)
 
 
-def shuffling_losses(predict: Predictor, table: Table, cells: int = _SHUFFLED_CELLS) -> pd.Series:
+def _shuffling_losses(predict: Predictor, table: Table, cells: int) -> pd.Series:
     """How much accuracy, or R², is lost when each column is shuffled among the rows.
 
     scikit-learn's permutation_importance predicts once for each column, which through a pipeline

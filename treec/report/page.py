@@ -16,7 +16,7 @@ from treec.report.pipeline import Progress
 from treec.report.sections import focus_class, method_section
 from treec.report.study import Study
 from treec.report.tables import (
-    MOST_LEAVES,
+    MOST_GROUPS,
     Cell,
     Grid,
     column_statistics,
@@ -67,9 +67,10 @@ def _verdict(study: Study, figures: list[dict[str, Figure]]) -> str:
     own, title = figures[best], study.results[best].title
     if target.labels:
         counts = np.bincount(target.values, study.table.weights)
+        commonest, share = target.labels[counts.argmax()], counts.max() / counts.sum()
         verdict = (
-            f"{title} was right for {own[main].mean:.1%} of the test rows. Always answering "
-            f"{target.labels[counts.argmax()]!r} would be right for {counts.max() / counts.sum():.1%}."
+            f"{title} was right for {own[main].mean:.1%} of the test rows. "
+            f"Always answering {commonest!r} would be right for {share:.1%}."
         )
     else:
         error = summary.format_figure(Figure(own["mae"].mean, np.nan))
@@ -126,7 +127,7 @@ def _text_sections(encoder: DirtyCategoryEncoder) -> list[tuple[str, Grid, str]]
     for name in encoder.feature_names_in_:
         own = groups[groups["column"] == name]
         largest = own.groupby("group", sort=False).agg({"spelling": "first", "rows": "sum"})
-        leaders = largest.nlargest(MOST_LEAVES + 1, "rows").spelling.tolist()
+        leaders = largest.nlargest(MOST_GROUPS + 1, "rows").spelling.tolist()
         grid = spelling_grid(own, encoder.neighbours(leaders, 100, name))
         sections.append((name, grid, charts.chart(encoder.heat_map)(column=name)))
     return sections

@@ -68,6 +68,7 @@ class Fitted:
                 return Predictions(model.predict(inputs).astype(np.float64))
             shares = np.zeros((len(inputs), len(self.target.labels)))
             shares[:, self._class_numbers(model.classes_)] = model.predict_proba(inputs)
+            shares[np.isnan(shares).any(1)] = 1 / shares.shape[1]  # naive Bayes, on constants
             return Predictions(self._class_numbers(model.predict(inputs)), shares)
 
     def _class_numbers(self, classes: Any) -> Array:

@@ -12,7 +12,7 @@ from treec.ir import Model
 from treec.reference import answer
 from treec.reference.labels import Codes
 from treec.reference.rows import encode
-from treec.report.evaluation import Result, shuffling_losses
+from treec.report.evaluation import Result
 from treec.report.metrics import Predictions
 from treec.report.recipe import Recipe, Request
 from treec.report.study import Study
@@ -44,7 +44,7 @@ def score_saved(
             predictions.values[declined] = target.values.mean()
     result = Result(title, title, table, [np.arange(len(inputs))], [predictions])
     if request.report:
-        result.losses.append(shuffling_losses(partial(predict, model), table))
+        result.add_losses(partial(predict, model), result.rows[0])
     study = Study(request.data, table, Recipe(), tell, "every row of this table", [result])
     study.models[title] = model
     study.note(notes)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from treec import explain
 from treec.codegen.options import Options
@@ -61,7 +60,8 @@ def method_section(study: Study, result: Result) -> Section:
         section.kept = charts.bars(result.kept_shares(), "share of the splits that kept it")
     if result.curves:
         section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
-    section.importance = charts.bars(result.importances(), f"held-out {score} lost")
+    if result.losses:
+        section.importance = charts.bars(result.importances(), f"held-out {score} lost")
     if model := study.models.get(result.method):
         _add_model(section, model, table)
     return section

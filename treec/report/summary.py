@@ -127,7 +127,7 @@ def describe_choices(result: Result) -> list[str]:
         listed = _some(f"{_printable(name)} {share:.0%}" for name, share in shares.items() if share)
         lines.append(f"kept {shares.sum():.1f} columns on average: {listed}")
     if result.curves:
-        listed = _some(f"{size}: {score:.3f}" for size, score in result.curve().items())
+        listed = ", ".join(f"{size}: {score:.3f}" for size, score in result.curve().items())
         lines.append(f"score within the training rows, by number of columns: {listed}")
     if result.searched:
         choice, times = Counter(map(_settings, result.searched)).most_common(1)[0]

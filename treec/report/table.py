@@ -107,7 +107,10 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Table:
             inputs[name] = _typed(frame[name], roles)
     if not inputs:
         raise DataError("; ".join([f"no column is left to predict {roles.target!r} from", *notes]))
-    return Table(pd.DataFrame(inputs, copy=False), target, weights, tuple(notes))
+    table = Table(pd.DataFrame(inputs, copy=False), target, weights, tuple(notes))
+    if not any(column.nunique(dropna=False) > 1 for _, column in table.inputs.items()):
+        raise DataError(f"no column to predict {roles.target!r} from varies; add one that does")
+    return table
 
 
 def usable_rows(

@@ -18,6 +18,7 @@ MOST_CLASSES = 12  # side by side
 MOST_CONFUSED = 30
 MOST_COLUMNS = 200
 MOST_LEAVES = 40
+MOST_GROUPS = 20
 _MOST_CATEGORIES = 6
 
 
@@ -139,7 +140,7 @@ def _paths(model: Model) -> dict[int, str]:
 def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:
     """The largest groups, their commonest spellings, and the nearest spellings outside them."""
     lines, named = [], groups[groups.group != ""]
-    sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_LEAVES)
+    sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_GROUPS)
     for name, size in sizes.items():
         members = named.spelling[named.group == name]
         near = neighbours[neighbours.spelling == members.iloc[0]]
@@ -149,4 +150,4 @@ def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:
         inside = Cell(", ".join(members[:6]) + more, "words")
         lines.append([Cell(name), Cell(count(size)), inside, Cell(", ".join(outside), "words")])
     headings = ["Group", "Mentions", "Spellings", "Nearest spellings outside it"]
-    return Grid(headings, lines, _omitted(named.group.nunique(), MOST_LEAVES, "groups"))
+    return Grid(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))
