@@ -19,7 +19,7 @@ import treec
 from tests.support import assert_same_bits
 from tests.support.libraries import assert_matches_library, assert_predicts_alike, blobs
 from treec import importers
-from treec.errors import ModelError, UnsupportedError
+from treec.errors import DataError, ModelError, UnsupportedError
 
 
 def voyage():
@@ -174,6 +174,21 @@ def test_each_group_of_a_mixed_frame_is_scaled_in_its_own_type(deck):
     assert_same_bits(treec.load(typed).predict_raw(X), expected)
     assert_same_bits(treec.load(pipeline).predict_raw(X), expected)
     assert_same_bits(treec.compile(pipeline, "branches").predict_raw(X), expected)
+
+
+def test_a_saved_pipeline_refuses_a_mixed_frame_only_where_the_types_matter(tmp_path):
+    X, y = voyage()
+    X, path = X[["fare", "deck"]].astype({"fare": "float32"}), tmp_path / "model.json"
+    whole = make_pipeline(pre.StandardScaler(), forest()).fit(X, y)
+    grouped = make_pipeline(
+        route((pre.StandardScaler(), ["fare"]), (one_hot(), ["deck"])), forest()
+    )
+    for pipeline, dtypes in [(whole, None), (grouped.fit(X, y), X.dtypes)]:
+        treec.load(pipeline, dtypes=dtypes).save(path)
+        assert_same_bits(treec.load(path).predict_raw(X), pipeline.predict_proba(X))
+    treec.load(grouped).save(path)
+    with pytest.raises(DataError, match="dtypes"):
+        treec.load(path).predict(X)
 
 
 def test_a_search_over_a_pipeline():

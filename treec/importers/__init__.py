@@ -8,10 +8,9 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.importers import detect
-from treec.importers.common import Options
+from treec.importers.common import SCALES_GROUPS, Options
 from treec.importers.live import convert
 from treec.ir import Model
-from treec.ir.steps import Arithmetic, Function, Impute
 
 __all__ = ["is_path", "load", "mixed_dtypes"]
 
@@ -51,9 +50,7 @@ def mixed_dtypes(model: Model, X: Any) -> dict[str, Any] | None:
     scikit-learn computes each group of columns in the group's own type. So a scaler rounds to
     float32 for float32 columns, even in a frame whose other columns make the rows float64.
     """
-    if not hasattr(X, "iloc") or X.ndim != 2 or model.provenance.library != "scikit-learn":
-        return None
-    if not any(isinstance(step, Arithmetic | Function | Impute) for step in model.steps):
+    if SCALES_GROUPS not in model.provenance.settings or not hasattr(X, "iloc") or X.ndim != 2:
         return None
     names = {column.name for column in model.inputs if not (column.categories or column.encoder)}
     dtypes = {name: dtype for name, dtype in X.dtypes.items() if name in names}

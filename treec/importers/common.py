@@ -13,6 +13,8 @@ from treec.ir.arrays import demand, offsets, owners
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import Replace, Step
 
+SCALES_GROUPS = "scales groups"  # a pipeline's setting: its answers depend on each column's type
+
 
 class Options(NamedTuple):
     all_rounds: bool = False

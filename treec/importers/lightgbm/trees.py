@@ -27,7 +27,7 @@ class _Nodes:
     """Reads one field of every tree into one array."""
 
     def __init__(self, trees: Sequence[Section]) -> None:
-        self._trees = trees
+        self.trees = trees
         leaf_counts = np.array([int(tree["num_leaves"]) for tree in trees], np.int64)
         listed = [tree["leaf_value"].count(" ") + 1 for tree in trees]
         demand(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
@@ -47,7 +47,7 @@ class _Nodes:
         """A field of splits and of leaves; NaN where the file leaves it out."""
         column = np.full(len(self.place), np.nan)
         for key, is_leaf in ((f"internal_{name}", False), (f"leaf_{name}", True)):
-            listed = np.array([bool(tree.get(key)) for tree in self._trees], bool)
+            listed = np.array([bool(tree.get(key)) for tree in self.trees], bool)
             counts = (self._leaf_counts - 1 + is_leaf) * listed
             places = (self.is_split != is_leaf) & np.repeat(listed, np.diff(self.first))
             column[places] = self._numbers(key, counts, np.float64)
@@ -60,7 +60,7 @@ class _Nodes:
         return np.where(self.is_split, np.where(child < 0, self.split_count + ~child, child), -1)
 
     def _numbers(self, key: str, counts: Array, dtype: Any) -> Array:
-        lines = [tree.get(key, "").strip() for tree in self._trees]
+        lines = [tree.get(key, "").strip() for tree in self.trees]
         listed = [line.count(" ") + 1 if line else 0 for line in lines]
         demand(np.array_equal(listed, counts), f"{key} has the wrong length")
         return _numbers(" ".join(lines), dtype)
@@ -73,56 +73,57 @@ def build_trees(
     steps: StepList,
     dense: bool,
 ) -> tuple[Tree, ...]:
-    nodes = _Nodes(trees)
-    slots, decision = nodes.read("split_feature", np.int64), nodes.read("decision_type", np.int64)
-    demand((slots >= 0) & (slots < len(inputs)), "a split's feature is unknown")
-    demand((decision >= 0) & (decision >> 2 <= _NAN), "a split's type is unknown")
-    by_category, missing_type = decision & _CATEGORICAL > 0, decision >> 2
-    by_zeros = ~by_category & (missing_type == _ZEROS)
-
-    numbers = _numeric_features(steps, inputs)
-    codes = derive(steps, numbers, slots[by_category], Truncate)
-    nonzero = derive(steps, numbers, slots[by_zeros], replacing(-ZERO, ZERO, np.nan))
-    feature = np.select([by_category, by_zeros], [codes[slots], nonzero[slots]], numbers[slots])
-    linears = _linear_leaves(trees, steps, numbers, dense)
-
-    thresholds = nodes.read("threshold", np.float64)
-    cuts = _around_zero(thresholds) if dense else thresholds
-    default_left = np.where(missing_type == _NOTHING, thresholds >= 0, decision & _DEFAULT_LEFT > 0)
-    missing_left = default_left & ~by_category
+    """The trees, over the slots of `steps`; `dense` unless the rows come as a sparse matrix."""
+    nodes, numbers = _Nodes(trees), _numeric_features(steps, inputs)
     left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
-    values = nodes.read_both("value")
-    values[nodes.is_split & ~np.isfinite(values)] = 0.0
-    rows = nodes.read_both("count")
-    gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
-    # Leaves keep LightGBM's numbers, and the splits are numbered after them.
-    ids = nodes.place + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count)
-
-    sets = {}
-    for index in np.unique(nodes.tree[by_category]).tolist():
-        start, end = nodes.first[index : index + 2].tolist()
-        own = start + np.flatnonzero(by_category[start:end])
-        sets.update(zip(own.tolist(), _category_sets(trees[index], thresholds[own]), strict=True))
-    # LightGBM numbers a split after its parent, so nodes keep the places that `linears` uses.
+    # LightGBM numbers a split after its parent, so nodes keep the places that linear leaves use.
     demand(~nodes.is_split | (np.minimum(left, right) > nodes.place), "a tree holds a cycle")
+    values = nodes.read_both("value")
+    gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
     built = binary_trees(
         np.diff(nodes.first),
         [index % score_count for index in range(len(trees))],
         left=left,
         right=right,
-        feature=feature,
-        cut=cuts,
-        missing_left=missing_left,
-        values=values,
-        left_sets=sets,
-        ids=ids,
-        statistics=Statistics(rows=rows, criterion="Gain", statistic=gain),
+        values=np.where(nodes.is_split & ~np.isfinite(values), 0.0, values),
+        # Leaves keep LightGBM's numbers, and the splits are numbered after them.
+        ids=nodes.place + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count),
+        statistics=Statistics(rows=nodes.read_both("count"), criterion="Gain", statistic=gain),
+        **_tests(nodes, steps, numbers, dense),
     )
     demand(sum(tree.node_count for tree in built) == len(left), "a node has no parent")
     return tuple(
         structs.replace(tree, linear=linear) if linear else tree
-        for tree, linear in zip(built, linears, strict=True)
+        for tree, linear in zip(built, _linear_leaves(trees, steps, numbers, dense), strict=True)
     )
+
+
+def _tests(nodes: _Nodes, steps: StepList, numbers: Array, dense: bool) -> dict[str, Any]:
+    """What each split asks, as arguments of `binary_trees`."""
+    slots, decision = nodes.read("split_feature", np.int64), nodes.read("decision_type", np.int64)
+    demand((slots >= 0) & (slots < len(numbers)), "a split's feature is unknown")
+    demand((decision >= 0) & (decision >> 2 <= _NAN), "a split's type is unknown")
+    by_category, missing_type = decision & _CATEGORICAL > 0, decision >> 2
+    by_zeros = ~by_category & (missing_type == _ZEROS)
+    codes = derive(steps, numbers, slots[by_category], Truncate)
+    nonzero = derive(steps, numbers, slots[by_zeros], replacing(-ZERO, ZERO, np.nan))
+
+    thresholds = nodes.read("threshold", np.float64)
+    default_left = np.where(missing_type == _NOTHING, thresholds >= 0, decision & _DEFAULT_LEFT > 0)
+    sets: dict[int, Array] = {}
+    for index in np.unique(nodes.tree[by_category]).tolist():
+        start, end = nodes.first[index : index + 2].tolist()
+        own = start + np.flatnonzero(by_category[start:end])
+        members = _category_sets(nodes.trees[index], thresholds[own])
+        sets.update(zip(own.tolist(), members, strict=True))
+    return {
+        "feature": np.select(
+            [by_category, by_zeros], [codes[slots], nonzero[slots]], numbers[slots]
+        ),
+        "cut": _around_zero(thresholds) if dense else thresholds,
+        "missing_left": default_left & ~by_category,
+        "left_sets": sets,
+    }
 
 
 def _numbers(text: str, dtype: Any) -> Array:
@@ -132,7 +133,7 @@ def _numbers(text: str, dtype: Any) -> Array:
 def _numeric_features(steps: StepList, inputs: Sequence[Input]) -> Array:
     """The slots. An ordered category is compared as its code, and is missing if it is unseen."""
     ordinal = np.flatnonzero([column.kind == "ordinal" for column in inputs])
-    unseen = np.array([len(inputs[place].categories) for place in ordinal])
+    unseen = np.array([len(inputs[place].categories) for place in ordinal.tolist()])
     return derive(
         steps,
         np.arange(len(inputs)),

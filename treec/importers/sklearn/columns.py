@@ -66,6 +66,7 @@ class Builder:
         self.names = names
         self.steps = StepList(len(names))
         self.reads_numbers = False  # whether any step computes with a raw number
+        self.reads_groups = False  # whether one computes in the type of only some of the columns
         self._inputs: dict[int, Input] = {}
         self._text_slots: dict[int, range] = {}
 
@@ -129,6 +130,7 @@ class Builder:
         self.reads_numbers = True
         precision = common_precision(numbers)
         if precision == "caller":
+            self.reads_groups |= len(numbers) != len(self.names)
             if not all(column.follows_caller for column in numbers):
                 raise UnsupportedError(
                     "an encoder's narrow dtype is mixed with raw columns; leave its dtype as it is"

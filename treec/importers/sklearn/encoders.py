@@ -27,7 +27,7 @@ def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Co
             "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
         )
     missing, holds_objects = _missing_key(imputer), imputer._fit_dtype.kind == "O"
-    kept = np.flatnonzero(~pd.isna(imputer.statistics_) | imputer.keep_empty_features)
+    kept = np.flatnonzero(~pd.isna(imputer.statistics_) | imputer.keep_empty_features).tolist()
     fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer._fit_dtype))
     if holds_objects:
         filled = [

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import sklearn
 from msgspec import structs
 
 from treec.errors import UnsupportedError
 from treec.importers import live
-from treec.importers.common import Options, input_names, unfitted
+from treec.importers.common import SCALES_GROUPS, Options, input_names, unfitted
 from treec.importers.sklearn.columns import Builder, Column, renumber_step, renumber_tree
 from treec.importers.sklearn.transformers import Table, Tracer, passes_through
-from treec.importers.sklearn.trees import provenance
-from treec.ir import Input, Model, Tree
+from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.arrays import demand
 
 
@@ -28,8 +28,6 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Mode
     has_steps = bool(builder.steps.steps)
     inner = live.convert(final, options._replace(sparse=table.sparse))
     inputs, steps, trees = builder.finish(_graft(builder, table.columns, inner), not named)
-    method = f"Pipeline ending in {inner.provenance.library} {inner.provenance.method}"
-    own = provenance(final)
     return structs.replace(
         inner,
         inputs=inputs,
@@ -38,10 +36,19 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Mode
         value_type="float64" if builder.reads_numbers else inner.value_type,
         integers_as="float64" if has_steps else inner.integers_as,
         named_inputs=named,
-        provenance=structs.replace(
-            inner.provenance, library=own.library, version=own.version, method=method
-        ),
+        provenance=_provenance(inner.provenance, builder, options),
     )
+
+
+def _provenance(final: Provenance, builder: Builder, options: Options) -> Provenance:
+    settings = dict(final.settings)
+    if options.dtypes is not None:
+        given = [name for name in builder.names if name in options.dtypes]
+        settings["dtypes"] = ", ".join(f"{name}: {options.dtypes[name]}" for name in given)
+    elif builder.reads_groups:
+        settings[SCALES_GROUPS] = True
+    method = f"Pipeline ending in {final.library} {final.method}"
+    return Provenance("scikit-learn", sklearn.__version__, method, settings, final.notes)
 
 
 def convert_per_target(wrapper: Any, options: Options) -> Model:

@@ -85,7 +85,8 @@ def _texts(column: Input, slots: Array) -> list[str]:
     encoder = column.encoder
     if isinstance(encoder, TextGroups):
         spelling = dict(zip(encoder.groups[::-1], encoder.spellings[::-1], strict=True))
-        return [",".join(spelling.get(g, "") for g in np.flatnonzero(row == 1)) for row in slots]
+        named = (np.flatnonzero(row == 1).tolist() for row in slots)
+        return [",".join(spelling.get(group, "") for group in groups) for groups in named]
     halves = np.clip(np.nan_to_num(slots), 0, 0xFFFF)
     hashes = join_halves(halves[:, 0], halves[:, 1]).tolist()
     return [text_with_hash(wanted).decode(errors="surrogateescape") for wanted in hashes]
