@@ -13,9 +13,8 @@ import treec
 from treec import reference
 from treec.errors import DataError, ModelError, OptionError
 from treec.estimators.arguments import as_frame, as_table, as_target, as_weights
-from treec.estimators.options import RULES, Rule, check_options
+from treec.estimators.options import RULES, Rule, as_settings, check_options
 from treec.ir import Array, Model, Provenance, Tree
-from treec.learn.columns import as_label
 from treec.learn.finish import importances, make_model
 from treec.learn.growth import Progress
 from treec.learn.pruning import Pruning
@@ -65,7 +64,7 @@ class TreeEstimator(BaseEstimator):
         ):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
         learnt = self._learn(sample, progress or (lambda done: None))
-        settings = {name: as_label(value) for name, value in options.items() if value is not None}
+        settings = as_settings(options)
         notes = sample.notes + learnt.notes
         provenance = Provenance("treec", treec.__version__, learnt.method, settings, notes)
         named = table is frame and all(isinstance(name, str) for name in frame.columns)

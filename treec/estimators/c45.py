@@ -27,6 +27,7 @@ class C45Classifier(TreeClassifier):
     confidence : the confidence factor of error-based pruning. Less prunes more; None, not at all.
     global_pruning : after that, prune on until training errors rise by a standard error.
     trials : how many trees to boost, by SAMME.
+    learning_rate : shrinks each trial's reweighting; 1 is plain SAMME, which overfits noisy rows.
     expect_missing : blend branches even for columns that have no missing value in training.
     costs : {(actual, predicted): cost}, or a matrix. Any other mistake costs 1.
     cp, prune, cv, validation_fraction, standard_errors, random_state : cost-complexity pruning,
@@ -47,11 +48,12 @@ class C45Classifier(TreeClassifier):
         confidence: float | None = 0.25,
         global_pruning: bool = True,
         trials: int = 1,
+        learning_rate: float = 0.25,
         expect_missing: bool = False,
         costs: Any = None,
         cp: float | None = None,
         prune: str | None = None,
-        cv: int = 10,
+        cv: Any = 10,
         validation_fraction: float = 0.3,
         standard_errors: float = 0.0,
         random_state: Any = 0,
@@ -66,6 +68,7 @@ class C45Classifier(TreeClassifier):
         self.confidence = confidence
         self.global_pruning = global_pruning
         self.trials = trials
+        self.learning_rate = learning_rate
         self.expect_missing = expect_missing
         self.costs = costs
         self.cp = cp
@@ -91,7 +94,7 @@ class C45Classifier(TreeClassifier):
             tree = grow(weighted, progress)
             tree = replace(tree, totals=tree.totals / factor)
             return Learnt("C4.5", [make_tree(sample, tree, loss, name)])
-        trees, votes = boost(weighted, grow, self.trials, progress)
+        trees, votes = boost(weighted, grow, self.trials, self.learning_rate, progress)
         errors = misclassification(sample)
         finished = [make_tree(sample, tree, errors, name) for tree in trees]
         return Learnt("Boosted C4.5", finished, tuple(votes))

@@ -36,7 +36,8 @@ class CARTClassifier(TreeClassifier, _CART):
     costs : {(actual, predicted): cost}, or a matrix. Any other mistake costs 1.
     cp : prune each split that saves at most this share of the root's risk, as rpart's cp does.
     prune : choose the subtree by cross-validation ("cv") or on held-out rows ("holdout").
-    cv, validation_fraction, random_state : the folds, the share held out, and their seed.
+    cv, validation_fraction, random_state : the folds (a number, or as in scikit-learn), the share
+        held out, and their seed.
     standard_errors : take the smallest subtree within this many standard errors of the best.
     nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
     """
@@ -57,7 +58,7 @@ class CARTClassifier(TreeClassifier, _CART):
         costs: Any = None,
         cp: float | None = None,
         prune: str | None = None,
-        cv: int = 10,
+        cv: Any = 10,
         validation_fraction: float = 0.3,
         standard_errors: float = 0.0,
         random_state: Any = 0,
@@ -101,7 +102,7 @@ class CARTRegressor(TreeRegressor, _CART):
         expect_missing: bool = False,
         cp: float | None = None,
         prune: str | None = None,
-        cv: int = 10,
+        cv: Any = 10,
         validation_fraction: float = 0.3,
         standard_errors: float = 0.0,
         random_state: Any = 0,

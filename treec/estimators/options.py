@@ -1,6 +1,7 @@
 """What each of the tree estimators' options may be."""
 
 import math
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ import numpy as np
 
 from treec.data.names import listing
 from treec.errors import OptionError
+from treec.ir import Label
 from treec.learn.chaid import MOST_INTERVALS
+from treec.learn.columns import as_label
 
 
 class Rule(NamedTuple):
@@ -33,6 +36,10 @@ def _whole(least: int, most: float = math.inf) -> Rule:
 
 def _number(holds: Callable[[float], bool], wording: str) -> Rule:
     return Rule(lambda value: isinstance(value, Real) and holds(float(value)), wording)
+
+
+def _divides_rows(cv: Any) -> bool:
+    return _whole(2).holds(cv) or isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits")
 
 
 _FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
@@ -60,12 +67,13 @@ RULES = {
     "expect_missing": _FLAG,
     "cp": _AMOUNT.or_none(),
     "prune": one_of(["cv", "holdout"]).or_none(),
-    "cv": _whole(2),
+    "cv": Rule(_divides_rows, "a number of folds from 2 up, a splitter, or a list of splits"),
     "validation_fraction": _SHARE,
     "standard_errors": _AMOUNT,
     "confidence": _SHARE.or_none(),
     "global_pruning": _FLAG,
     "group_categories": _FLAG,
+    "learning_rate": _LEVEL,
     "trials": _whole(1, 1000),
 }
 
@@ -73,4 +81,14 @@ RULES = {
 def check_options(options: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     for name, value in options.items():
         if name in rules and not rules[name].holds(value):
-            raise OptionError(f"{name} is {listing([value])}; it must be {rules[name].wording}")
+            shown = " ".join(reprlib.repr(value).split())
+            raise OptionError(f"{name} is {shown}; it must be {rules[name].wording}")
+
+
+def as_settings(options: Mapping[str, Any]) -> dict[str, Label]:
+    """The options that are set, as the model file records them; bulky objects by their type."""
+    recorded = {name: as_label(value) for name, value in options.items() if value is not None}
+    for name in ("cv", "random_state"):
+        if isinstance(recorded.get(name), str):
+            recorded[name] = type(options[name]).__name__
+    return recorded

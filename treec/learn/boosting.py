@@ -13,7 +13,11 @@ from treec.learn.sample import Sample
 
 
 def boost(
-    sample: Sample, grow: Callable[[Sample, Progress], Grown], trials: int, progress: Progress
+    sample: Sample,
+    grow: Callable[[Sample, Progress], Grown],
+    trials: int,
+    learning_rate: float,
+    progress: Progress,
 ) -> tuple[list[Grown], list[float]]:
     """Trees and their votes. It stops early at a tree that is perfect, or no better than chance."""
     classes, rows = sample.target.class_count, sample.weight.sum()
@@ -28,10 +32,10 @@ def boost(
         # A perfect tree is charged half a row, which keeps its vote finite.
         odds = max((1 - error) / (error or 0.5 / rows) * (classes - 1), 1 + 1e-9)
         trees.append(tree)
-        votes.append(float(np.log(odds)))
+        votes.append(learning_rate * float(np.log(odds)))
         if error == 0:
             break
-        weight = np.where(wrong, sample.weight * odds, sample.weight)
+        weight = np.where(wrong, sample.weight * np.exp(votes[-1]), sample.weight)
         sample = replace(sample, weight=np.maximum(weight * rows / weight.sum(), 1e-12))
     progress(1.0)
     return trees, votes

@@ -23,6 +23,7 @@ from treec.learn.splits import Proposals, Splits, first_best, make_tests
 
 CRITERIA = {"gain-ratio": "Gain ratio", "gain": "Gain"}
 _NO_GAIN = 1e-9
+_SURE_BITS = 16  # a test that saves this many is no fluke
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def grow_c45(
         if options.confidence is None:
             return tree
         tree = _prune_by_error(tree, root, float(options.confidence))
-        return prune_within_one_error(tree, root, errors) if options.global_pruning else tree
+        return prune_within_one_error(tree, errors) if options.global_pruning else tree
 
     return grow_and_prune(sample, grow_on, errors, pruning, progress)
 
@@ -63,12 +64,14 @@ class _Splitter:
             survey.figures[..., search.GAIN],
             survey.figures[..., search.SPLIT],
         )
-        useful = gain > _NO_GAIN
+        useful, bits = gain > _NO_GAIN, gain * frontier.sizes[:, None]
+        if self._options.confidence is not None:  # a test must save the bits that name its column
+            useful &= bits > np.log2(np.maximum(useful.sum(1, keepdims=True), 1))
         score = np.where(useful, gain, 0.0)
         if self._by_ratio:
-            # A test that peels off a few rows has a high ratio, so it must also have average gain.
+            # Peeling off a few rows gives a high ratio by chance, so the gain must be average.
             average = score.sum(1) / np.maximum(useful.sum(1), 1)
-            useful &= gain >= average[:, None] - _NO_GAIN
+            useful &= (gain >= average[:, None] - _NO_GAIN) | (bits >= _SURE_BITS)
             score = np.divide(gain, split_information, np.zeros_like(gain), where=useful)
         column, splits = first_best(score), useful.any(1)
         node = np.flatnonzero(splits)

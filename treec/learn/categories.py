@@ -15,7 +15,7 @@ _LARGEST_TABLE = 1024
 
 
 def pool(tables: Tables, continuous: bool) -> tuple[Tables, Array | slice]:
-    """Tables in which the most alike categories of each long one are one, and each entry's place there.
+    """Tables whose most alike categories are joined if they are many, and each entry's place.
 
     Alike means a similar mean, or a similar share of the same commonest class.
     """

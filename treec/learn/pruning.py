@@ -3,12 +3,13 @@
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, Literal
 
 import numpy as np
 
-from treec.errors import DataError
+from treec.errors import DataError, OptionError
 from treec.ir import Array
 from treec.learn.frontier import Frontier
 from treec.learn.grown import Grown
@@ -23,7 +24,7 @@ _NOISE = 1e-12  # of the root's risk
 class Pruning:
     cp: float | None  # a split must save more than this share of the root's risk for each leaf
     prune: Literal["cv", "holdout"] | None
-    cv: int
+    cv: Any  # a number of folds, a scikit-learn splitter, or pairs of training and held-out rows
     validation_fraction: float
     standard_errors: float
     seed: int
@@ -47,28 +48,27 @@ def grow_and_prune(
         return grown(everything, progress).tree
     if len(everything) < 2:
         raise DataError("one sample cannot both grow and prune a tree; give it more rows")
-    dealt = _deal(sample, options.seed)
     if options.prune == "holdout":
-        held_count = np.clip(round(len(dealt) * options.validation_fraction), 1, len(dealt) - 1)
-        held = dealt * held_count % len(dealt) < held_count
-        path = grown(everything[~held], progress)
-        sums = path.losses(Frontier.root(sample, everything[held]), path.stages)
-        return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
-    folds = min(options.cv, len(dealt))
-    path = grown(everything, portion(progress, 0, folds + 1))
-    typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
-    sums = np.zeros((3, len(typical)))
-    for fold in range(folds):
-        held = dealt % folds == fold
-        trial = grown(everything[~held], portion(progress, fold + 1, folds + 1))
-        sums += trial.losses(Frontier.root(sample, everything[held]), typical)
+        training, held = _hold_out(sample, options)
+        path = grown(training, progress)
+        sums = path.losses(Frontier.root(sample, held), path.stages)
+    else:
+        folds = _folds(sample, options)
+        path = grown(everything, portion(progress, 0, len(folds) + 1))
+        typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
+        sums = np.zeros((3, len(typical)))
+        for fold, (training, held) in enumerate(folds, 1):
+            trial = grown(training, portion(progress, fold, len(folds) + 1))
+            sums += trial.losses(Frontier.root(sample, held), typical)
     return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
 
 
-def prune_within_one_error(tree: Grown, root: Frontier, loss: Loss) -> Grown:
-    """The smallest subtree that is within a standard error of the tree on its own training rows."""
-    path = Path(tree, loss)
-    return path.subtree(path.stages[_simplest_good(path.losses(root, path.stages), 1.0)])
+def prune_within_one_error(tree: Grown, loss: Loss) -> Grown:
+    """Cut the weakest links for as long as training errors rise by at most a standard error."""
+    risks = loss.risks(tree.totals)
+    errors, rows = risks[~tree.is_split].sum(), tree.totals[0].sum()
+    _, added = _weakest_links(tree, risks)
+    return tree.keeping(added > np.sqrt(errors * (1 - errors / rows)))
 
 
 class Path:
@@ -81,7 +81,7 @@ class Path:
     def collapse(self) -> Array:
         """Per node: the cost from which it is a leaf, or gone."""
         risks = self._loss.risks(self.tree.totals)
-        return _weakest_links(self.tree, risks / (risks[0] or 1.0))
+        return _weakest_links(self.tree, risks / (risks[0] or 1.0))[0]
 
     @cached_property
     def stages(self) -> Array:
@@ -106,17 +106,18 @@ class Path:
         return np.cumsum(changes, axis=1)[:, :-1]
 
 
-def _weakest_links(tree: Grown, risks: Array) -> Array:
-    """Each node's collapse cost, from one pass over the splits, the most valuable first.
+def _weakest_links(tree: Grown, risks: Array) -> tuple[Array, Array]:
+    """Per node: the cost of a leaf at which its split falls, and the risk added by then.
 
-    A split that saves more for each leaf than the splits above it props them up, so it joins the
-    block that its parent is in. A block whose parent is settled falls as one, at its own rate.
+    Splits are taken by what they save for each leaf, the most first. One that comes before the
+    splits above it props them up, so it joins its parent's block. A block whose parent is settled
+    falls as one, at its own rate.
     """
     parent = tree.parent.tolist()
     saving = (risks - np.bincount(tree.parent[1:], risks[1:], len(tree))).tolist()
     leaves = (np.diff(tree.first_child) - 1).tolist()
     splits = np.flatnonzero(tree.is_split).tolist()
-    block, settled = list(range(len(tree))), {-1: np.inf}
+    block, settled = list(range(len(tree))), {}
     heap = [(-saving[node] / leaves[node], node, leaves[node]) for node in splits]
     heapq.heapify(heap)
     while heap:
@@ -126,17 +127,45 @@ def _weakest_links(tree: Grown, risks: Array) -> Array:
         above = parent[node]
         while above >= 0 and block[above] != above:
             block[above] = above = block[block[above]]
-        if above in settled:
+        if above < 0 or above in settled:
             settled[node] = max(-rate, 0.0)
             continue
         block[node] = above
         saving[above] += saving[node]
         leaves[above] += leaves[node]
         heapq.heappush(heap, (-saving[above] / leaves[above], above, leaves[above]))
-    collapse = [0.0] * len(tree)
     for node in splits:
-        collapse[node] = settled[node] if block[node] == node else collapse[block[node]]
-    return np.array(collapse)
+        block[node] = block[block[node]]
+    weakest_first, (cost, added) = list(settled)[::-1], np.zeros((2, len(tree)))
+    cost[weakest_first] = [settled[node] for node in weakest_first]
+    added[weakest_first] = np.cumsum([saving[node] for node in weakest_first])
+    return cost[block], added[block]
+
+
+def _hold_out(sample: Sample, options: Pruning) -> tuple[Array, Array]:
+    count = len(sample.weight)
+    held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
+    held = _deal(sample, options.seed) * held_count % count < held_count
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _folds(sample: Sample, options: Pruning) -> list[tuple[Array, Array]]:
+    """Each fold's training rows and held-out rows."""
+    cv = options.cv
+    if isinstance(cv, Integral):
+        fold = _deal(sample, options.seed) % int(cv)
+        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    try:
+        if hasattr(cv, "split"):
+            folds = list(cv.split(sample.weight[:, None], sample.target.values))
+        else:
+            rows = partial(np.isin, sample.places)
+            folds = [(np.flatnonzero(rows(one)), np.flatnonzero(rows(other))) for one, other in cv]
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"cv cannot divide the rows ({error}); give a number of folds") from error
+    if not folds or not all(len(training) and len(held) for training, held in folds):
+        raise OptionError("cv gives a fold with no rows; give a number of folds")
+    return folds
 
 
 def _deal(sample: Sample, seed: int) -> Array:

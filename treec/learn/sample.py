@@ -46,6 +46,7 @@ class Sample:
     cells: Cells
     target: Target
     weight: Array
+    places: Array  # per row: where it was in the user's table
     notes: tuple[str, ...]
 
     @cached_property
@@ -80,7 +81,7 @@ def make_sample(
     weights = np.ones(len(frame)) if weights is None else weights
     kept, notes = _usable_rows(target, weights)
     weight, weight_notes = _as_row_counts(weights[kept])
-    codes = np.empty((len(kinds), len(weight)), np.uint32)
+    places, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
     inputs, levels = [], []
     for place, ((_, series), kind) in enumerate(zip(frame.items(), kinds.values(), strict=True)):
         column, values, ranks = rank_column(series.iloc[kept], kind, orders.get(place))
@@ -94,7 +95,7 @@ def make_sample(
     answers = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
     if answers.class_count == 1:
         notes.append(f"the target has one class, so the tree always says {answers.labels[0]!r}")
-    return Sample(tuple(inputs), cells, answers, weight, (*notes, *weight_notes))
+    return Sample(tuple(inputs), cells, answers, weight, places, (*notes, *weight_notes))
 
 
 def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list[str]]:
