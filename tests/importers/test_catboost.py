@@ -9,6 +9,7 @@ from tests.support import assert_same_bits, shared
 from tests.support.libraries import assert_matches_library
 from treec import importers
 from treec.errors import ModelError, UnsupportedError
+from treec.ir.file import dumps
 from treec.ir.steps import HashLookup
 
 catboost = pytest.importorskip("catboost")
@@ -45,18 +46,26 @@ CASES = {
     "absent classes": (Classifier, GRADE * 2, {"classes_count": 5}),
     "several labels": (
         Classifier,
-        np.c_[GRADE > 0, GRADE > 1] * 1,
+        np.c_[GRADE > 0, GRADE > 1, _town > 0] * 1,
         {"loss_function": "MultiLogloss"},
     ),
     "cross-entropy": (Classifier, GRADE / 2, {"loss_function": "CrossEntropy"}),
     "one-hot": (Regressor, VALUE, {"one_hot_max_size": 20, "grow_policy": "Lossguide"}),
     "poisson": (Regressor, GRADE, {"loss_function": "Poisson"}),
     "uncertainty": (Regressor, VALUE, {"loss_function": "RMSEWithUncertainty"}),
-    "several targets": (Regressor, np.c_[VALUE, GRADE], {"loss_function": "MultiRMSE"}),
+    "several targets": (Regressor, np.c_[VALUE, _town], {"loss_function": "MultiRMSE"}),
     "other statistics": (
         Regressor,
         VALUE,
         {"simple_ctr": ["BinarizedTargetMeanValue", "Buckets:TargetBorderCount=2", "Counter"]},
+    ),
+    "two binnings": (
+        Regressor,
+        VALUE,
+        {
+            "simple_ctr": [f"Borders:TargetBorderCount={count}" for count in (1, 3)],
+            "iterations": 20,
+        },
     ),
     "no splits": (Regressor, VALUE, {"depth": 0}),
 }
@@ -86,8 +95,7 @@ def test_statistics_of_combinations_are_bit_exact_in_c():
     assert any(0 in step.thresholds for step in steps), "a one-hot split within a combination"
     verification = treec.verify(live, X)
     assert verification.ok, str(verification)
-    assert verification.comparisons[-1].name.startswith("CatBoost")
-    assert verification.comparisons[-1].rows > 1000
+    assert any(c.name.startswith("CatBoost") and c.rows > 1000 for c in verification.comparisons)
 
 
 def test_a_seen_and_an_unseen_text():
@@ -107,6 +115,15 @@ def test_scale_bias_and_threshold():
     assert 0 < live.predict(NUMBERS).mean() < 1
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_unused_columns_may_be_dropped(named):
+    table = X.assign(size=1.0)[["size", "weight", "team"]]
+    table = table if named else table.to_numpy(object)
+    live = Regressor(**QUIET, cat_features=[2]).fit(table, VALUE)
+    live.drop_unused_features()
+    assert_matches_library(live, table, [np.float32])
+
+
 def test_a_ranker_and_a_sum_of_models():
     ranker = catboost.CatBoostRanker(**QUIET).fit(NUMBERS, GRADE, group_id=np.arange(300) // 10)
     assert_matches_library(ranker, NUMBERS, [np.float32])
@@ -124,6 +141,18 @@ def test_files_give_what_the_live_model_gives(tmp_path):
         assert loaded.predict(X).tolist() == live.predict(X)[:, 0].tolist()
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_json_gives_the_same_or_is_refused_where_it_lacks_tables(case, tmp_path):
+    kind, y, settings = CASES[case]
+    live = fitted(kind, y, **settings)
+    live.save_model(tmp_path / "model.json", format="json")
+    if case in ("several labels", "several targets", "two binnings"):
+        with pytest.raises(UnsupportedError, match=r"save this model as \.cbm"):
+            importers.load(tmp_path / "model.json")
+    else:
+        assert dumps(importers.load(tmp_path / "model.json")) == dumps(importers.load(live))
+
+
 def test_known_one_hot_names_become_plain_categories():
     model = importers.load(shared("models/catboost/onehot_regression/exported.json"))
     assert set(model.inputs[-1].categories) == {"some", "random", "categorical", "testing"}
@@ -138,7 +167,7 @@ def test_its_pmml_and_onnx_exports(tmp_path):
         assert (treec.load(tmp_path / kind).predict(rows) == live.predict(rows)).all()
 
 
-def test_refusals(tmp_path):
+def test_refusals():
     with pytest.raises(ModelError, match="not fitted"):
         importers.load(Classifier())
     pool = catboost.Pool(
@@ -146,11 +175,14 @@ def test_refusals(tmp_path):
     )
     with pytest.raises(UnsupportedError, match="text and embedding"):
         importers.load(Classifier(**QUIET).fit(pool))
-    path = tmp_path / "model"
-    fitted(Regressor, VALUE).save_model(path)
-    path.write_bytes(path.read_bytes()[:2000])
-    with pytest.raises(ModelError, match="cut off"):
-        importers.load(path)
+
+
+def test_a_cbm_file_that_crashes_the_library_is_refused(tmp_path):
+    data = bytearray(shared("models/catboost/adult/model.cbm").read_bytes())
+    data[110254] = 127
+    (tmp_path / "model.cbm").write_bytes(data)
+    with pytest.raises(ModelError, match="damaged"):
+        importers.load(tmp_path / "model.cbm")
 
 
 @pytest.mark.parametrize(
@@ -165,7 +197,7 @@ def test_refusals(tmp_path):
             "features_info/categorical_features/0/flat_feature_index",
             10**9,
             ModelError,
-            "misnumbered",
+            "limit",
         ),
         ("ctr_data", {}, ModelError, "lacks its table"),
     ],

@@ -1,57 +1,43 @@
 """CatBoost: its JSON, and live models and .cbm files, which the library exports to JSON."""
 
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from treec.errors import ModelError, require
-from treec.importers.catboost.features import Columns, unsupported_text
+from treec.importers.catboost.export import export_cbm, export_live
+from treec.importers.catboost.features import Columns
 from treec.importers.catboost.outputs import class_params, loss_name, outputs
 from treec.importers.catboost.schema import Document, ModelInfo
+from treec.importers.catboost.tables import binary_tables, json_tables
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
 from treec.importers.common import fill_inner_values, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
 from treec.ir.arrays import demand
+from treec.ir.model import MAX_TREES, demand_limit
 
 CBM_MAGIC = b"CBM1"
 
 
 def read(data: bytes) -> Model:
     """A model from the bytes of a .json or .cbm file."""
-    if data.startswith(CBM_MAGIC):
-        return convert(open_cbm(data))
-    with refusing_damage("the CatBoost file"):
-        return _model(msgspec.json.decode(data, type=Document))
+    return _model(export_cbm(data), data) if data.startswith(CBM_MAGIC) else _model(data, None)
 
 
 def convert(live: Any) -> Model:
     """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
     if not live.is_fitted():
         raise unfitted(live)
-    if live.get_text_feature_indices() or live.get_embedding_feature_indices():
-        raise unsupported_text()
-    with tempfile.TemporaryDirectory() as folder:
-        exported = Path(folder, "model.json")
-        live.save_model(str(exported), format="json")
-        return read(exported.read_bytes())
+    return _model(export_live(live, "json"), export_live(live, "cbm"))
 
 
-def open_cbm(data: bytes) -> Any:
-    catboost = require("catboost", "catboost", "reading a .cbm file")
-    try:
-        return catboost.CatBoost().load_model(blob=data)
-    except catboost.CatBoostError:
-        raise ModelError(
-            "CatBoost finds the .cbm file cut off or damaged; save it again with save_model"
-        ) from None
-
-
-def _model(document: Document) -> Model:
-    columns = Columns(document)
+@refusing_damage("the CatBoost model")
+def _model(text: bytes, binary: bytes | None) -> Model:
+    document = msgspec.json.decode(text, type=Document)
+    demand_limit(len(document.oblivious_trees) + len(document.trees), MAX_TREES, "trees")
+    tables = binary_tables(binary) if binary else json_tables(document)
+    columns = Columns(document.features_info, tables)
     trees = [symmetric_tree(tree, columns) for tree in document.oblivious_trees]
     trees += [nested_tree(root, columns) for root in document.trees]
     widths = {tree.width for tree in trees}

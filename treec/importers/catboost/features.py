@@ -6,20 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.errors import UnsupportedError
+from treec.importers.catboost.export import unsupported_text
 from treec.importers.catboost.schema import (
     CategoryColumn,
     Column,
-    Document,
     Element,
+    FeaturesInfo,
     Split,
     Statistic,
 )
 from treec.importers.catboost.statistics import rank_table
+from treec.importers.catboost.tables import Table
 from treec.ir import Input, StepList
 from treec.ir.arrays import demand, offsets
+from treec.ir.model import MAX_FEATURES, demand_limit
 from treec.ir.steps import Cast, HashLookup
 from treec.ir.text import TextHash
 from treec.reference.steps import combined_keys
+
+MAX_TABLE_CELLS = 500_000_000  # each statistic counts the whole of its table
 
 _TEXT, _NUMBER, _ONE_HOT = "cat_feature_value", "float_feature", "cat_feature_exact_value"
 
@@ -36,16 +41,19 @@ class Condition(NamedTuple):
 class Columns:
     """Makes the inputs, and each step when a split first needs it."""
 
-    def __init__(self, document: Document) -> None:
-        info = self._info = document.features_info
+    def __init__(self, info: FeaturesInfo, tables: list[Table]) -> None:
+        self._info = info
         if info.text_features or info.embedding_features:
             raise unsupported_text()
-        self._counts = document.ctr_data
+        cell_count = sum(table.counts.size for table in tables)
+        demand_limit(cell_count, MAX_TABLE_CELLS, "counts behind its category statistics")
         self._numbers = {column.feature_index: column for column in info.float_features}
         self._categories = {column.feature_index: column for column in info.categorical_features}
-        self._combinations: dict[tuple[Element, ...], list[Statistic]] = defaultdict(list)
-        for statistic in info.ctrs:
-            self._combinations[statistic.elements].append(statistic)
+        self._combinations: dict[tuple[Element, ...], list[tuple[Statistic, Table]]] = defaultdict(
+            list
+        )
+        for statistic, table in zip(info.ctrs, tables, strict=True):
+            self._combinations[statistic.elements].append((statistic, table))
         self._hashed = {
             element.cat_feature_index
             for elements in self._combinations
@@ -81,21 +89,25 @@ class Columns:
         )
 
     def _lay_out_inputs(self) -> None:
-        columns: list[Column] = [*self._numbers.values(), *self._categories.values()]
-        columns.sort(key=lambda column: column.flat_feature_index)
-        places = [column.flat_feature_index for column in columns]
-        demand(places == list(range(len(columns))), "its columns are misnumbered")
-        self.named = any(c.feature_id not in ("", str(c.flat_feature_index)) for c in columns)
-        self.inputs = tuple(self._input(column) for column in columns)
-        self._first_slot = offsets([2 if column.encoder else 1 for column in self.inputs])
-        self.steps = StepList(int(self._first_slot[-1]))
+        listed: list[Column] = [*self._numbers.values(), *self._categories.values()]
+        columns = {column.flat_feature_index: column for column in listed}
+        demand(len(columns) == len(listed) > 0, "its columns are misnumbered")
+        demand_limit(max(columns) + 1, MAX_FEATURES, "columns")
+        self.named = any(c.feature_id not in ("", str(place)) for place, c in columns.items())
+        # Unused columns may have been dropped; where columns go by position, they still take one.
+        places = sorted(columns) if self.named else range(max(columns) + 1)
+        self._inputs = {place: self._input(place, columns.get(place)) for place in places}
+        self.inputs = tuple(self._inputs.values())
+        first_slots = offsets([2 if column.encoder else 1 for column in self.inputs]).tolist()
+        self._slots = dict(zip(places, first_slots, strict=False))
+        self.steps = StepList(first_slots[-1])
         used = [column for column in self._numbers.values() if column.borders]
         slots = np.array([self._slot(column) for column in used])
         rounded = self.steps.add(Cast(slots, "float32")).tolist() if used else []
         self._rounded = {c.feature_index: made for c, made in zip(used, rounded, strict=True)}
 
-    def _input(self, column: Column) -> Input:
-        name = (self.named and column.feature_id) or f"x{column.flat_feature_index}"
+    def _input(self, place: int, column: Column | None) -> Input:
+        name = column.feature_id if self.named and column and column.feature_id else f"x{place}"
         if not isinstance(column, CategoryColumn):
             return Input(name)
         labels = tuple(self._names.get(value, "") for value in self._codes[column.feature_index])
@@ -111,7 +123,7 @@ class Columns:
         return dict(enumerate(splits, first))
 
     def _slot(self, column: Column) -> int:
-        return int(self._first_slot[column.flat_feature_index])
+        return self._slots[column.flat_feature_index]
 
     def _halves(self, index: int) -> list[int]:
         demand(index in self._categories, "a statistic's column is unknown")
@@ -131,7 +143,7 @@ class Columns:
     def _code_feature(self, index: int) -> int:
         """The feature that holds a category's place among those that one-hot splits test."""
         column = self._categories[index]
-        if not self.inputs[column.flat_feature_index].encoder:
+        if not self._inputs[column.flat_feature_index].encoder:
             return self._slot(column)
         if index not in self._code_features:
             hashes, codes = zip(*self._codes[index].items(), strict=True)
@@ -153,11 +165,12 @@ class Columns:
         if id(statistic) not in self._rank_features:
             siblings = self._combinations[statistic.elements]
             made = self.steps.add(self._combination_step(statistic.elements, siblings))
-            self._rank_features.update(zip(map(id, siblings), made.tolist(), strict=True))
+            for (sibling, _), feature in zip(siblings, made.tolist(), strict=True):
+                self._rank_features[id(sibling)] = feature
         return self._rank_features[id(statistic)]
 
     def _combination_step(
-        self, elements: tuple[Element, ...], statistics: list[Statistic]
+        self, elements: tuple[Element, ...], statistics: list[tuple[Statistic, Table]]
     ) -> HashLookup:
         parts = defaultdict(list)
         for element in elements:
@@ -173,15 +186,8 @@ class Columns:
             np.array(halves + [condition.feature for condition in conditions]),
             np.array([condition.cut for condition in conditions]),
             np.array([condition.if_missing for condition in conditions]),
-            *rank_table(statistics, self._counts),
+            *rank_table(statistics),
         )
-
-
-def unsupported_text() -> UnsupportedError:
-    return UnsupportedError(
-        "CatBoost's text and embedding features are not supported; "
-        "train with numbers and cat_features only"
-    )
 
 
 def _signed(value: int) -> int:

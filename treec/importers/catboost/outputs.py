@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from treec.errors import UnsupportedError
-from treec.importers.catboost.schema import ClassParams, Loss, ModelInfo, Params
+from treec.importers.catboost.schema import ClassParams, Loss, ModelInfo, Params, Recipes
 from treec.ir import Label, Output
 from treec.ir.arrays import demand
 
@@ -23,6 +23,10 @@ _PLAIN = {
     *("StochasticFilter", "StochasticRank", "Combination"),
     "",  # a sum of models whose losses differ
 }
+_MULTI_TARGET = {
+    *_MULTI_LABEL,
+    *("MultiRMSE", "MultiRMSEWithMissingValues", "SurvivalAft", "PythonUserDefinedMultiTarget"),
+}
 _CUSTOM = {"PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget"}
 
 
@@ -33,7 +37,20 @@ def loss_name(info: ModelInfo) -> str:
 
 
 def class_params(info: ModelInfo) -> ClassParams | None:
-    return _record(info.class_params or info.multiclass_params, ClassParams)
+    params = _record(info.params, Params)
+    old = params.data_processing_options if params else None
+    given = _record(info.class_params or info.multiclass_params, ClassParams)
+    return given or (old if old and old.class_names else None)
+
+
+def has_several_targets(info: ModelInfo) -> bool:
+    """Whether one type of statistic may have been kept for several targets, or binnings of one."""
+    params = _record(info.params, Params)
+    recipes = (params and params.cat_feature_params) or Recipes()
+    by_column = (recipes.per_feature_ctrs or {}).values()
+    lists = [recipes.simple_ctrs, recipes.combinations_ctrs, *by_column]
+    repeats = any(len({recipe.ctr_type for recipe in listed}) < len(listed) for listed in lists)
+    return repeats or loss_name(info) in _MULTI_TARGET
 
 
 def outputs(info: ModelInfo, width: int) -> tuple[Output, ...]:

@@ -1,4 +1,4 @@
-"""The parts of CatBoost's JSON that decide a prediction."""
+"""The parts of CatBoost's JSON that decide a prediction. It writes some empty lists as null."""
 
 from typing import Annotated, Any
 
@@ -96,15 +96,29 @@ class Loss(Struct):
     type: str
 
 
-class Params(Struct):
-    loss_function: Loss | None = None
-
-
 class ClassParams(Struct):
     class_label_type: str = ""
     class_names: list[Label] = []
     class_to_label: list[float] = []
     classes_count: Index = 0
+
+
+class Recipe(Struct):
+    ctr_type: str
+
+
+class Recipes(Struct):
+    """The kinds of statistic that training could choose from."""
+
+    simple_ctrs: list[Recipe] = []
+    combinations_ctrs: list[Recipe] = []
+    per_feature_ctrs: dict[str, list[Recipe]] | None = None
+
+
+class Params(Struct):
+    cat_feature_params: Recipes | None = None
+    loss_function: Loss | None = None
+    data_processing_options: ClassParams | None = None  # where old files name their classes
 
 
 class ModelInfo(Struct):
@@ -123,5 +137,5 @@ class Document(Struct):
     model_info: ModelInfo = msgspec.field(default_factory=ModelInfo)
     oblivious_trees: list[SymmetricTree] = []
     trees: list[Node] = []
-    ctr_data: dict[str, Counts] = {}
+    ctr_data: dict[str, Counts] | None = None
     scale_and_bias: tuple[float, float | list[float]] = (1.0, 0.0)

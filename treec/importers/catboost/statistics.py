@@ -6,38 +6,25 @@ Trees only compare a statistic with its borders, so a table need hold only its r
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.catboost.schema import Counts, Statistic
+from treec.importers.catboost.schema import Statistic
+from treec.importers.catboost.tables import Table
 from treec.ir import Array
-from treec.ir.arrays import demand
+from treec.ir.model import demand_limit
 
-_EMPTY_BUCKET = -1
+MAX_RANKS = 200_000_000
 
 
-def rank_table(statistics: list[Statistic], data: dict[str, Counts]) -> tuple[Array, Array]:
+def rank_table(statistics: list[tuple[Statistic, Table]]) -> tuple[Array, Array]:
     """The keys of one combination, and a line of ranks for each key and then for any other."""
-    names = dict.fromkeys(statistic.identifier for statistic in statistics)
-    demand(names.keys() <= data.keys(), "a category statistic lacks its table")
-    tables = {name: _read_counts(data[name]) for name in names}
-    keys = np.unique(np.concatenate([own_keys for own_keys, _ in tables.values()]))
-    ranks = np.empty((len(keys) + 1, len(statistics)), np.int64)
-    for place, statistic in enumerate(statistics):
-        own_keys, counts = tables[statistic.identifier]
-        own_ranks = _ranks(statistic, counts, data[statistic.identifier].counter_denominator)
+    keys = np.unique(np.concatenate([table.keys for _, table in statistics]))
+    demand_limit(len(keys) * len(statistics), MAX_RANKS, "ranks in one table")
+    ranks = np.empty((len(keys) + 1, len(statistics)), np.int32)
+    for place, (statistic, table) in enumerate(statistics):
+        own_ranks = _ranks(statistic, np.pad(table.counts, ((0, 1), (0, 0))), table.denominator)
         ranks[:, place] = own_ranks[-1]
-        ranks[np.searchsorted(keys, own_keys), place] = own_ranks[:-1]
+        ranks[np.searchsorted(keys, table.keys), place] = own_ranks[:-1]
     telling = (ranks[:-1] != ranks[-1]).any(1)
     return keys[telling], ranks[np.append(telling, True)]
-
-
-def _read_counts(table: Counts) -> tuple[Array, Array]:
-    """A table's keys, and their counts with a last line of zeros."""
-    cells, stride = table.hash_map, table.hash_stride
-    whole = 1 < stride <= max(len(cells), 3) and len(cells) % stride == 0
-    demand(whole, "a table of category statistics is cut off")
-    keys = np.array([int(key) for key in cells[::stride]], np.uint64).view(np.int64)
-    counts = np.array([cells[column::stride] for column in range(1, stride)], np.float64).T
-    filled = keys != _EMPTY_BUCKET
-    return keys[filled], np.vstack([counts[filled], np.zeros(stride - 1)])
 
 
 @np.errstate(all="ignore")

@@ -7,7 +7,7 @@ from typing import Any
 import catboost
 import numpy as np
 
-from treec.importers.catboost import CBM_MAGIC, open_cbm
+from treec.importers.catboost import CBM_MAGIC
 from treec.ir import Array, Model
 from treec.reference import Answers
 from treec.verification.sources.shapes import as_table, class_numbers, decodable, decode
@@ -15,7 +15,7 @@ from treec.verification.sources.shapes import as_table, class_numbers, decodable
 
 def open_file(data: bytes, model: Model) -> "CatBoostSource":
     if data.startswith(CBM_MAGIC):
-        return CatBoostSource(open_cbm(data), model, exact=True)
+        return CatBoostSource(catboost.CatBoost().load_model(blob=data), model, exact=True)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.json").write_bytes(data)
         live = catboost.CatBoost().load_model(str(Path(folder, "model.json")), format="json")
@@ -62,4 +62,5 @@ class CatBoostSource:
         inputs = enumerate(self._model.inputs)
         categorical = [place for place, column in inputs if column.kind != "number"]
         cells = np.asarray(decode(self._model, rows), object if categorical else None)
-        return catboost.Pool(cells, cat_features=categorical, thread_count=1)
+        names = [c.name for c in self._model.inputs] if self._model.named_inputs else None
+        return catboost.Pool(cells, cat_features=categorical, feature_names=names, thread_count=1)
