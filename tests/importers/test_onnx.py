@@ -194,7 +194,7 @@ def test_arithmetic_before_the_trees_in_c(saved):
     ]
     verification = treec.verify(saved(graph(nodes, constants={"zero": [0], "one": [1]})))
     assert verification.ok, str(verification)
-    assert verification.comparisons[-1].name.startswith("ONNX Runtime")
+    assert any(c.name.startswith("ONNX Runtime") and c.rows for c in verification.comparisons)
 
 
 def altered(**attributes):

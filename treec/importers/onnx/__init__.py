@@ -21,7 +21,7 @@ from treec.ir import Combine, Input, Model, Output, Provenance
 from treec.ir.arrays import demand
 from treec.ir.model import demand_limit
 
-MAX_COMPUTED_CELLS = 1_000_000  # over all the operators before the trees
+MAX_CELLS_IN_ALL = 10_000_000  # in all the tensors before the trees
 FACTOR_SETTING = "factor after exp"
 
 
@@ -114,8 +114,8 @@ class _Reader:
             made = self._apply(node, [self._values[name] if name else None for name in node.inputs])
             self._values.update(zip(node.outputs, made, strict=False))
             if isinstance(made[0], Tensor):
-                computed += made[0].cells.size // (50 if node.operator in layout.OPERATORS else 1)
-            demand_limit(computed, MAX_COMPUTED_CELLS, "values computed before its trees")
+                computed += made[0].cells.size
+            demand_limit(computed, MAX_CELLS_IN_ALL, "values in its tensors")
 
     def _feed_inputs(self) -> None:
         first = 0

@@ -21,6 +21,7 @@ _COMPARISONS = {
     "GreaterOrEqual": ">=",
     "Equal": "==",
 }
+_LABEL_DEFAULTS = {"string": "_Unused", "int64": -1, "float": -0.0}
 _FUNCTIONS = {"Abs": "abs", "Ceil": "ceil", "Floor": "floor", "Round": "rint", "Sqrt": "sqrt"}
 
 
@@ -155,10 +156,9 @@ class Preprocessing:
         return Tensor(each(indicator, cells[..., None], np.array(categories, object)), _FLOAT)
 
     def _label_encoder(self, node: Node, x: Tensor) -> Tensor:
-        keys, values, other = label_table(node)
+        keys, values, other = label_table(node, x.dtype == object)
         if values.dtype == object:
             raise unsupported("LabelEncoder that makes text before the trees")
-        demand_room((x.cells.size, len(keys) // 100))
         table = dict(zip(keys.tolist(), map(float, values.tolist()), strict=True))
         cells = each(lambda cell: self._look_up(cell, table, float(other)), x.cells)
         return self.rounded(cells, values.dtype)
@@ -191,18 +191,21 @@ class Preprocessing:
         )
 
 
-def label_table(node: Node) -> tuple[Array, Array, Any]:
+def label_table(node: Node, of_text: bool) -> tuple[Array, Array, Any]:
     """A LabelEncoder's keys, its values, and its value for any other key."""
     given = node.attributes
-    kinds = {"string": (object, "_Unused"), "int64": (np.int64, -1), "float": (np.float32, -0.0)}
-    found = {}
-    for part in ("keys", "values"):
-        arrays = [
-            np.array(given[n], t) for k, (t, _) in kinds.items() if (n := f"{part}_{k}s") in given
-        ]
-        found[part] = given.get(f"{part}_tensor", arrays[0] if arrays else None)
-        if found[part] is None:
-            raise unsupported("first version of LabelEncoder", "export with ai.onnx.ml 2 or later")
-    kind = {"O": "string", "f": "float"}.get(found["values"].dtype.kind, "int64")
-    other = given.get("default_tensor", given.get(f"default_{kind}", kinds[kind][1]))
-    return found["keys"], found["values"], np.asarray(other).item()
+    if "classes_strings" in given:  # the first version, which works in either direction
+        texts = np.array(given["classes_strings"], object)
+        keys, values = (texts, np.arange(len(texts)))[:: 1 if of_text else -1]
+    else:
+        keys, values = _listed(node, "keys"), _listed(node, "values")
+    kind = {"O": "string", "f": "float"}.get(values.dtype.kind, "int64")
+    other = given.get("default_tensor", given.get(f"default_{kind}", _LABEL_DEFAULTS[kind]))
+    return keys, values, np.asarray(other).item()
+
+
+def _listed(node: Node, part: str) -> Array:
+    for suffix, dtype in (("strings", object), ("int64s", np.int64), ("floats", np.float32)):
+        if f"{part}_{suffix}" in node.attributes:
+            return node.array(f"{part}_{suffix}", dtype)
+    return np.asarray(node.attributes[f"{part}_tensor"])

@@ -58,7 +58,7 @@ def _relabelled(node: Node, classes: Classes, constants: list[Tensor]) -> Classe
             names = constants[0].cells.ravel().astype(constants[0].dtype).tolist()
             return Classes(tuple(names[int(label)] for label in classes.labels))
         case "LabelEncoder":
-            keys, values, other = label_table(node)
+            keys, values, other = label_table(node, isinstance(classes.labels[0], str))
             table = dict(zip(keys.tolist(), values.tolist(), strict=True))
             return Classes(tuple(table.get(label, other) for label in classes.labels))
     return None

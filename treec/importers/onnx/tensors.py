@@ -11,7 +11,7 @@ from treec.importers.calculator import Feature
 from treec.ir import Array, FloatType
 from treec.ir.model import demand_limit
 
-MAX_CELLS = 200_000  # in one tensor
+MAX_CELLS = 250_000  # in one tensor
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from treec.importers.onnx.graph import Node, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
 from treec.ir.arrays import demand, offsets, owners, spans
 from treec.ir.floats import just_below
-from treec.ir.model import demand_limit
+from treec.ir.model import MAX_TREES, demand_limit
 
 MAX_VALUES = 100_000_000  # nodes times the scores that their trees add to
 
@@ -46,6 +46,7 @@ def read_forest(node: Node, float_type: FloatType) -> Forest:
     places = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
     demand((places >= 0) & (places < len(splits)), "a split leads out of its tree")
     demand(len(forest.roots) > 0, "it has no trees")
+    demand_limit(len(forest.roots), MAX_TREES, "trees")
     return forest
 
 

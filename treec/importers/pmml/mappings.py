@@ -1,11 +1,14 @@
 """The expressions that map one field through a table, or along a broken line."""
 
 import math
+from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from treec.importers.calculator import Calculator, Operand
-from treec.importers.pmml.document import child, local_name, unsupported
+from treec.importers.pmml.document import child, local_name
 from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
 from treec.ir.arrays import demand
 
@@ -22,18 +25,12 @@ def discretize(calculator: Calculator, element: Element, x: Value, data_type: st
         (*interval_bounds(child(bin_, "Interval"), x), result.parse(bin_.attrib["binValue"]))
         for bin_ in bins
     ]
-    cuts: list[float] = []
-    values: list[float] = []
-    for low, high, value in sorted(bounds for bounds in ranges if bounds[0] <= bounds[1]):
-        if cuts and low <= cuts[-1]:
-            raise unsupported("Discretize with bins that overlap")
-        below = math.nextafter(low, -math.inf)
-        if below > (cuts[-1] if cuts else -math.inf):
-            cuts.append(below)
-            values.append(other)
-        cuts.append(high)
-        values.append(value)
-    return result.holding(calculator.bin(x.operand, cuts, [*values, other, missing]))
+    ranges = [(math.nextafter(low, -math.inf), high, value) for low, high, value in ranges]
+    cuts = sorted({edge for bounds in ranges for edge in bounds[:2]} - {-math.inf, math.inf})
+    values = np.full(len(cuts) + 1, other)
+    for above, high, value in reversed(ranges):  # the first bin that fits wins
+        values[bisect_right(cuts, above) : bisect_left(cuts, high) + 1] = value
+    return result.holding(calculator.bin(x.operand, cuts, [*values.tolist(), missing]))
 
 
 def map_values(calculator: Calculator, element: Element, x: Value, data_type: str | None) -> Value:

@@ -12,9 +12,6 @@ from treec.importers.pmml.values import parse_label
 from treec.ir import Array, Label, Statistics
 from treec.ir.arrays import demand
 from treec.ir.build import take_statistics
-from treec.ir.model import demand_limit
-
-MAX_VALUES = 50_000_000  # nodes times classes
 
 _EMBEDDED_MODELS = ("Regression", "DecisionTree")
 _CLASS_ATTRIBUTES = {
@@ -40,12 +37,7 @@ class Classes:
         labels = [parse_label(text, self._data_type) for text in dict.fromkeys(texts)]
         self.labels: tuple[Label, ...] = tuple(dict.fromkeys(labels))
         self._places = {label: place for place, label in enumerate(self.labels)}
-        self._value_count = 0
         demand(len(self.labels) > 0, "a classifier has no classes")
-
-    def make_room(self, node_count: int) -> None:
-        self._value_count += node_count * len(self.labels)
-        demand_limit(self._value_count, MAX_VALUES, "class shares in its nodes")
 
     def number(self, text: str) -> int:
         return self._places[parse_label(text, self._data_type)]
@@ -101,7 +93,6 @@ def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) 
 
 def _distributions(nodes: list[Element], classes: Classes) -> Array:
     """Tables of counts, probabilities and confidences; NaN for a node that gives none."""
-    classes.make_room(len(nodes))
     tables = np.full((3, len(nodes), len(classes.labels)), np.nan)
     listed = [
         (n, part) for n, node in enumerate(nodes) for part in node.findall("ScoreDistribution")

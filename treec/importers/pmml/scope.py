@@ -32,10 +32,14 @@ class Shared:
     slots: list[InputField] = field(default_factory=list)
     checked: frozenset[int] = frozenset()  # features that some tree's root checks for all
     called_elements: int = 0
+    value_count: int = 0
+    _checks: dict[Feature, tuple[Test, ...]] = field(default_factory=dict)
 
     def checks(self, feature: Feature) -> tuple[Test, ...]:
-        fields = [self.slots[slot] for slot in self.calculator.slots_behind(feature)]
-        return tuple(field.check for field in fields if field.check)
+        if feature not in self._checks:
+            fields = [self.slots[slot] for slot in self.calculator.slots_behind(feature)]
+            self._checks[feature] = tuple(field.check for field in fields if field.check)
+        return self._checks[feature]
 
 
 class Scope:

@@ -23,7 +23,7 @@ from treec.importers.pmml.predicates import (
 from treec.ir import BLEND, DECLINE, NEXT, Test
 
 MAX_SIBLINGS_IN_A_TEST = 256  # wider splits become a chain, which keeps the time linear
-MAX_WORK_FOR_A_TEST = 200  # how many times over a node's predicates may be gone through
+MAX_PASSES = 600  # how many times over a node's predicates may be gone through
 
 
 class Rules(NamedTuple):
@@ -59,24 +59,25 @@ class Split:
         start = self._settle(_State(0, ()))
         if isinstance(start, int):
             return [Test(0, (), (start,), start)]
-        size = sum(1 for predicate in self._predicates for _ in tests_in(predicate))
+        tests = [test for predicate in self._predicates for test in tests_in(predicate)]
+        work = MAX_PASSES * sum(3 + len(test.cuts) for test in tests)
         # Testing for several siblings at once can multiply the tests; one at a time rarely does.
-        for siblings, most in ((MAX_SIBLINGS_IN_A_TEST, 2 * size), (1, MAX_WORK_FOR_A_TEST * size)):
-            if (found := self._explore(start, siblings, most, size)) is not None:
+        for siblings, most in ((MAX_SIBLINGS_IN_A_TEST, 2 * len(tests)), (1, work)):
+            if (found := self._explore(start, siblings, most, work)) is not None:
                 return self._lay_out(found)
         raise unsupported("node with so intricate a predicate", "split it over several nodes")
 
-    def _explore(self, start: _State, siblings: int, most: int, size: int) -> "_Ways | None":
+    def _explore(self, start: _State, siblings: int, most: int, work: int) -> "_Ways | None":
         found: _Ways = {}
-        pending, work = [start], MAX_WORK_FOR_A_TEST * (size + 5000)
+        pending = [start]
         while pending:
             state = pending.pop()
             if state not in found:
                 feature, run, tests = self._question(state, siblings)
-                work -= len(tests)
+                values, match = cells([test for test in tests if test.feature == feature])
+                work -= (len(values) + 1) * max(len(tests), len(run))
                 if len(found) >= most or work < 0:
                     return None
-                values, match = cells([test for test in tests if test.feature == feature])
                 ways = [self._answer(state, run, feature, x) for x in [*values, math.nan]]
                 found[state] = _Question(feature, values, match, ways)
                 pending += [way for way in ways if isinstance(way, _State)]

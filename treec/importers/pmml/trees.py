@@ -20,6 +20,9 @@ from treec.importers.pmml.scope import Scope
 from treec.importers.pmml.splits import Rules, Split
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
 from treec.ir.arrays import demand
+from treec.ir.model import demand_limit
+
+MAX_VALUES = 50_000_000  # nodes times classes
 
 _BLENDING = ("weightedConfidence", "aggregateNodes")
 _STRATEGIES = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_BLENDING)
@@ -41,6 +44,10 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
         raise unsupported("aggregateNodes in a regression or an average")
     builder = _Builder(model, scope.tested, strategy, scope.shared.checked)
+    scope.shared.value_count += len(builder.nodes) * (
+        len(purpose.classes.labels) if purpose.classes else 1
+    )
+    demand_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
     contents = read_contents(builder.nodes, purpose.classes, strategy)
     tree = builder.build(contents, purpose)
     if purpose.fallback is None:  # a row that this tree turns away gets no prediction at all
