@@ -11,12 +11,12 @@ A classifier's other functions, and its replay, are seldom in a hurry: they walk
 from dataclasses import dataclass
 
 from treec.codegen.chip.code import Line, write_tree
-from treec.codegen.chip.conditions import Conditions
+from treec.codegen.chip.conditions import Conditions, Reading
 from treec.codegen.chip.sums import plan_sums
 from treec.codegen.context import Context, Plan
 from treec.codegen.freestanding.diagram import Diagram
 from treec.codegen.freestanding.estimate import can_estimate, estimate, round_leaves
-from treec.codegen.freestanding.keys import Keys, Ranking, plan_keys
+from treec.codegen.freestanding.keys import Keys, plan_keys
 from treec.codegen.freestanding.lone import LoneTree, plan_lone_tree
 from treec.codegen.literals import c_type, narrowest_type
 from treec.codegen.tables.parts import common_values, describe_rounding
@@ -29,7 +29,7 @@ MAX_UNROLLED_CLASSES = 16  # sums that only constants index can stay in register
 
 @dataclass(frozen=True)
 class Code:
-    ranking: Ranking | None
+    reading: Reading
     lines: list[Line]
 
 
@@ -50,12 +50,12 @@ def plan(context: Context) -> Plan:
         "code": code,
         "leaf_type": c_type(narrowest_type(0, len(coded.tokens))),
         "unrolls": context.model.score_count <= MAX_UNROLLED_CLASSES,
-        **common_values(context, wishes, scoring, code.ranking),
+        **common_values(context, wishes, scoring, code.reading.ranking),
     }
     return Plan(
         "chip/model.c.j2",
         values,
-        summary=f"if/else on {'ranks' if code.ranking else 'integers'}",
+        summary=f"if/else on {'ranks' if code.reading.ranking else 'integers'}",
         freestanding=True,
         notes=describe_rounding(context, bound),
     )
@@ -68,7 +68,7 @@ def _classes(context: Context, keys: Keys, lone: LoneTree) -> Code:
     lines = write_tree(
         conditions.diagram, 0, conditions, lambda code: [Line("return", names[code])], returns=True
     )
-    return Code(conditions.ranking, lines)
+    return Code(conditions.reading, lines)
 
 
 def _leaves(context: Context, keys: Keys, diagram: Diagram) -> Code:
@@ -79,4 +79,4 @@ def _leaves(context: Context, keys: Keys, diagram: Diagram) -> Code:
             return [Line("set", f"leaves[{tree}]", code)]
 
         lines += write_tree(conditions.diagram, tree, conditions, at_leaf)
-    return Code(conditions.ranking, lines)
+    return Code(conditions.reading, lines)

@@ -9,9 +9,9 @@ from treec.codegen.freestanding.diagram import Diagram, Split
 
 
 class Line(NamedTuple):
-    kind: Literal["if", "end", "label", "goto", "return", "add", "set"]
+    kind: Literal["tree", "if", "end", "label", "goto", "return", "add", "set"]
     text: str = ""  # the condition, label, result or variable
-    number: int = 0  # what is added or set
+    number: int = 0  # the tree that begins, or what is added or set
     depth: int = 1
 
 
@@ -29,42 +29,44 @@ def write_tree(
     """`at_leaf` gives a leaf code's lines. Unless each `returns`, the walk then leaves the tree."""
     root, end = diagram.roots[tree], f"after_{tree}"
     ways_in = _ways_in(diagram, root)
-    shared = sorted((node for node, count in ways_in.items() if count > 1), reverse=True)
-    sizes: dict[int, int] = {}  # of what is written in place
-    for node in sorted(ways_in):
-        _, left, right = diagram.nodes[node]
-        sizes[node] = 1 + sum(sizes[way] for way in (left, right) if ways_in[way] == 1)
-    lines: list[Line] = []
-    for top in [root, *shared]:
-        lines += [Line("label", f"node_{tree}_{top}")] * (top != root)
+    endings = {leaf: [*at_leaf(~leaf)] for leaf in ways_in if leaf < 0}
+    # Sharing a leaf that has work to do spares the compiler much time.
+    labels = {
+        target: f"node_{tree}_{target}" if target >= 0 else f"leaf_{tree}_{~target}"
+        for target, count in sorted(ways_in.items(), reverse=True)
+        if count > 1 and (target >= 0 or (endings[target] and not returns))
+    }
+    sizes = dict.fromkeys(ways_in, 0)  # of what is written in place
+    for node in sorted(node for node in ways_in if node >= 0):
+        sizes[node] = 1 + sum(sizes[way] for way in diagram.nodes[node][1:] if way not in labels)
+    lines = [Line("tree", number=tree)] * (len(diagram.roots) > 1)
+    for top in [root, *labels]:
+        lines += [Line("label", labels[top])] if top != root else []
         pending: list[tuple[int | None, int]] = [(top, 1)]
         while pending:
             target, depth = pending.pop()
             if target is None:
                 lines.append(Line("end", depth=depth))
+            elif target != top and target in labels:
+                lines.append(Line("goto", labels[target], depth=depth))
             elif target < 0:
-                own = [*at_leaf(~target), *[Line("goto", end)] * (not returns)]
+                own = endings[target] + [Line("goto", end)] * (not returns)
                 lines += [line._replace(depth=line.depth + depth - 1) for line in own]
-            elif target != top and ways_in[target] > 1:
-                lines.append(Line("goto", f"node_{tree}_{target}", depth=depth))
             else:
                 split, left, right = diagram.nodes[target]
                 assert isinstance(split, Split)
-                inner, outer = sorted(
-                    (left, right), key=lambda way: sizes[way] if ways_in[way] == 1 else 0
-                )
+                inner, outer = sorted((left, right), key=lambda w: 0 if w in labels else sizes[w])
                 lines.append(Line("if", conditions.text(split, inner == right), depth=depth))
                 pending += [(outer, depth), (None, depth), (inner, depth + 1)]
-    if returns:
-        return lines
-    return lines[:-1] + [Line("label", end)] * (root >= 0)
+    return lines if returns else lines[:-1] + [Line("label", end)] * (root >= 0)
 
 
 def _ways_in(diagram: Diagram, root: int) -> Counter[int]:
-    """For each node of one tree."""
+    """For each node and leaf of one tree."""
     counts, pending = Counter[int](), [root]
     while pending:
-        if (node := pending.pop()) >= 0:
-            counts[node] += 1
-            pending += diagram.nodes[node][1:] if counts[node] == 1 else ()
+        target = pending.pop()
+        counts[target] += 1
+        if target >= 0 and counts[target] == 1:
+            pending += diagram.nodes[target][1:]
     return counts

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from treec.codegen.chip.code import Line, guarded, write_tree
-from treec.codegen.chip.conditions import Conditions
+from treec.codegen.chip.conditions import Conditions, Reading
 from treec.codegen.context import Context
 from treec.codegen.freestanding.diagram import reduce_graph
 from treec.codegen.freestanding.estimate import Estimate, quickest_first, still_to_come, takes_turns
-from treec.codegen.freestanding.keys import Keys, Ranking
+from treec.codegen.freestanding.keys import Keys
 from treec.codegen.tables.leaves import distinct_rows
 from treec.ir import Array
 
@@ -19,7 +19,7 @@ STEPS_BETWEEN_CHECKS = 10  # a check for leaving early costs about as much as a 
 @dataclass(frozen=True)
 class Sums:
     estimate: Estimate
-    ranking: Ranking | None
+    reading: Reading
     starts: list[int]  # one for a margin, which two classes also make
     lines: list[Line]
     rest: list[list[Line]]  # per class, if classes take turns: its trees after the first round
@@ -69,7 +69,7 @@ class _Writer:
         most = np.cumsum(bound.highest[self._order].max(1)) + bound.starts.max()
         for tree, in_reach in zip(self._order.tolist(), most.tolist(), strict=True):
             lines += self._voting(tree, majority if majority and in_reach > majority else None)
-        return Sums(bound, self._conditions.ranking, bound.starts.tolist(), lines, [])
+        return Sums(bound, self._conditions.reading, bound.starts.tolist(), lines, [])
 
     def _voting(self, tree: int, majority: int | None) -> list[Line]:
         """With a `majority`, each leaf checks whether its top class has it."""
@@ -109,7 +109,7 @@ class _Writer:
             unchecked += self._steps[tree]
             if unchecked >= 2 * STEPS_BETWEEN_CHECKS:
                 lines, unchecked = lines + rise + fall, 0 if rise or fall else unchecked
-        return Sums(bound, self._conditions.ranking, [start], lines, [])
+        return Sums(bound, self._conditions.reading, [start], lines, [])
 
     def by_class(self) -> Sums:
         """After the first round, a class is left as soon as it cannot catch up with `lead`."""
@@ -128,7 +128,7 @@ class _Writer:
                 own += self._adding(tree, "sum", 0, {})
                 unchecked += self._steps[tree]
             rest.append(own)
-        return Sums(bound, self._conditions.ranking, bound.starts.tolist(), lines, rest)
+        return Sums(bound, self._conditions.reading, bound.starts.tolist(), lines, rest)
 
     def _adding(
         self, tree: int, total: str, less: int, checks: dict[int, list[Line]]

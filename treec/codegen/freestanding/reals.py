@@ -44,6 +44,7 @@ class Reals:
     operations: frozenset[tuple[str, int]]  # each with a format's bits
     is_native: bool  # whether the processor adds, multiplies and divides
     is_bounded: bool  # whether every operand is known to be finite
+    is_signed: bool  # whether any may have its sign bit set
 
 
 def plan_reals(context: Context, divides_counts: bool) -> Reals:
@@ -76,7 +77,16 @@ def plan_reals(context: Context, divides_counts: bool) -> Reals:
         operations=frozenset(operations),
         is_native=not context.options.on_chip or (has_fpu and not model.is_classifier),
         is_bounded=_is_bounded(context),
+        is_signed=is_linear or _has_signs(context),
     )
+
+
+def _has_signs(context: Context) -> bool:
+    combine = context.model.combine
+    cutoffs = [output.cutoff for output in context.model.outputs]
+    constants = [*combine.base, *combine.weights, combine.divisor, combine.scale, *cutoffs]
+    parts = (constants, context.graph.leaves.values, context.graph.fork_weights)
+    return any(np.signbit(part).any() for part in parts)
 
 
 @np.errstate(all="ignore")

@@ -36,10 +36,10 @@ class Stored:
 
     @property
     def parts(self) -> list[Table]:
-        """Pieces that are small enough for AVR."""
-        step = AVR_LARGEST_OBJECT // self.values.itemsize
-        starts = range(0, max(1, len(self.values)), step)
-        return [table(self.values[start : start + step], self.values.dtype) for start in starts]
+        """Pieces that are small enough for AVR, and of even size, as code may follow them."""
+        values = np.pad(self.values, (0, self.size % 2 if self.size else 2))
+        step = AVR_LARGEST_OBJECT // values.itemsize
+        return [table(values[at : at + step], values.dtype) for at in range(0, len(values), step)]
 
 
 def store(stem: str, values: Any, dtype: Any = None) -> Stored:

@@ -6,20 +6,11 @@ or at 255 a long jump.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from treec.codegen.freestanding.storage import count_type
 
 LONG_JUMP = 255
 MIN_JUMP_BITS = 3  # enough to jump over a long jump
-
-
-class Term(NamedTuple):
-    """`(byte & mask) << shift`, where a negative shift is to the right."""
-
-    byte: int
-    mask: int | None
-    shift: int
 
 
 @dataclass(frozen=True)
@@ -32,18 +23,21 @@ class Field:
         return count_type((1 << self.width) - 1)
 
     @property
-    def terms(self) -> list[Term]:
-        """What to `|` together."""
-        end, terms = self.offset + self.width, []
-        for byte in range(self.offset // 8, (end + 7) // 8) if self.width else ():
-            above = self.offset - 8 * byte
-            terms.append(Term(byte, 0xFF >> above if above > 0 else None, end - 8 * byte - 8))
-        return terms
+    def terms(self) -> list[tuple[int, int]]:
+        """Each byte that holds some of it, and how far to shift that left, or right if negative."""
+        end = self.offset + self.width
+        spanned = range(self.offset // 8, (end + 7) // 8) if self.width else ()
+        return [(byte, end - 8 * byte - 8) for byte in spanned]
+
+    @property
+    def mask(self) -> int | None:
+        return (1 << self.width) - 1 if self.offset % 8 else None
 
     @property
     def cost(self) -> int:
-        """Instructions, roughly."""
-        return sum(1 + (mask is not None) + (shift != 0) for _, mask, shift in self.terms)
+        """Instructions, roughly. Whole bytes are the cheapest to shift, above all on AVR."""
+        shifts = sum(shift % 8 != 0 for _, shift in self.terms)
+        return len(self.terms) + shifts * (1 + (self.width > 16)) + (self.mask is not None)
 
 
 @dataclass(frozen=True)
