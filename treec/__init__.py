@@ -14,6 +14,7 @@ _EXPORTS = {
     "compile": "treec.api",
     "verify": "treec.api",
     "Model": "treec.api",
+    "Predictor": "treec.runtime.predictor",
     "CHAIDClassifier": "treec.estimators.chaid",
     "CHAIDRegressor": "treec.estimators.chaid",
     "CARTClassifier": "treec.estimators.cart",

@@ -70,7 +70,11 @@ def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "
     """Build the model's C for this machine, or find it in the cache, and load it."""
     from treec.runtime.predictor import Predictor
 
-    return Predictor(load(source).to_ir(), backend=backend, threads=threads)
+    model = load(source)
+    form = model.to_ir()
+    # Only a pipeline may need its source again; any other predictor pickles without it.
+    is_pipeline = form.provenance.library == "scikit-learn" and len(form.steps) > 1
+    return Predictor(form, backend, threads, model.ir_for_table if is_pipeline else None)
 
 
 @default_float_errors

@@ -22,19 +22,19 @@ Results = dict[Ending, tuple[object, str]]  # what to return, and a comment
 @dataclass(frozen=True)
 class TreePlan:
     functions: list[Function]
-    leaves: Results
+    results: Results
 
 
 def plan(context: Context) -> Plan:
     combiner, expressions = plan_combiner(context), Expressions(context)
     trees = [
-        TreePlan(lay_out(tree, expressions), _leaf_numbers(context, index))
+        TreePlan(lay_out(tree, tree.is_leaf.tolist(), expressions), _leaf_numbers(context, index))
         for index, tree in enumerate(context.model.trees)
     ]
     values = {
         "combiner": combiner,
         "trees": trees,
-        "classes": _classes(context) if combiner.classes else None,
+        "class_tree": _class_tree(context, expressions) if combiner.classes else None,
         "helpers": expressions.helpers,
         "range_tables": expressions.tables,
     }
@@ -59,17 +59,24 @@ def _leaf_numbers(context: Context, tree: int) -> Results:
     return dict(zip(endings, zip(own, notes, strict=True), strict=True))
 
 
-def _classes(context: Context) -> Results:
+def _class_tree(context: Context, expressions: Expressions) -> TreePlan:
+    """The lone tree with its classes, cut off where all that lies below has the same one."""
     tree, members = context.model.trees[0], context.interface.classes[0].members
     classes = lone_predictions(context.model, context.graph.leaves)
     assert classes is not None
+    chosen = {ending: int(classes[leaf, 0]) for ending, leaf in _endings(context, 0).items()}
+    below: list[set[int]] = [set() for _ in range(tree.node_count)]
+    for (node, _), number in chosen.items():
+        below[node].add(number)
+    for node, parent in reversed(list(enumerate(tree.parent.tolist()))[1:]):
+        below[parent] |= below[node]
+    chosen |= {(node, False): min(found) for node, found in enumerate(below) if len(found) == 1}
     results: Results = {}
-    for (node, declines), leaf in _endings(context, 0).items():
-        chosen = int(classes[leaf, 0])
-        result = f"{context.names.prefix.upper()}_NONE" if declines else members[chosen].identifier
-        evidence = "" if declines else _evidence(tree, node, chosen)
-        results[node, declines] = result, f"node {tree.node_ids[node]}{evidence}"
-    return results
+    for (node, declines), number in chosen.items():
+        name = f"{context.names.prefix.upper()}_NONE" if number < 0 else members[number].identifier
+        evidence = "" if number < 0 else _evidence(tree, node, number)
+        results[node, declines] = name, f"node {tree.node_ids[node]}{evidence}"
+    return TreePlan(lay_out(tree, [len(found) == 1 for found in below], expressions), results)
 
 
 def _evidence(tree: Tree, node: int, chosen: int) -> str:

@@ -45,5 +45,6 @@ def _by_elimination(test: Test) -> Arms:
 def _cost(condition: Condition) -> float:
     if isinstance(condition, AllOf | AnyOf):
         return sum(map(_cost, condition.parts))
-    is_wide = [r.above is None or r.up_to is None for r in condition.ranges]
-    return len(is_wide) + 0.25 * (len(is_wide) > 1) * sum(is_wide) + 1.5 * condition.missing
+    # A second bound costs little, so that a few categories beat all that lies between them.
+    closed = sum(r.above is not None and r.up_to is not None for r in condition.ranges)
+    return len(condition.ranges) + 0.1 * closed + 1.5 * condition.missing

@@ -31,9 +31,9 @@ class Function:
         return self.statements[0].kind != "return"
 
 
-def lay_out(tree: Tree, expressions: Expressions) -> list[Function]:
+def lay_out(tree: Tree, is_leaf: list[bool], expressions: Expressions) -> list[Function]:
     """Functions in the order that C needs them: the root's comes last."""
-    functions, roots, is_leaf = [], [0], tree.is_leaf.tolist()
+    functions, roots = [], [0]
     for root in roots:
         statements: list[Statement] = []
         pending: list[Statement | tuple[int, int, int]] = [(root, root, 1)]
