@@ -39,6 +39,11 @@ class Build(NamedTuple):
     def __str__(self):
         return " ".join([self.backend, self.compiler or self.cpu, *self.flags])
 
+    @property
+    def is_slow(self):
+        """These take seconds, to compile or to emulate, and so get fewer turns."""
+        return self.cpu.startswith("atmega") or (self.backend == "batch" and "-O3" in self.flags)
+
 
 BUILDS = [
     *(
@@ -49,11 +54,12 @@ BUILDS = [
     ),
     *(Build(*pair) for pair in itertools.product(("branches", "tables"), CPUS[1:])),
 ]
+TURNS = BUILDS + 2 * [build for build in BUILDS if not build.is_slow]
 
 
 def build_for(seed):
     turn, kind = divmod(seed, len(KINDS))
-    return BUILDS[(turn + 3 * kind) % len(BUILDS)]
+    return TURNS[(turn + 7 * kind) % len(TURNS)]
 
 
 def try_seed(seed, builds):
@@ -97,7 +103,7 @@ def soak(seeds, every_build):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=len(KINDS) * len(BUILDS))
+    parser.add_argument("--models", type=int, default=len(KINDS) * len(TURNS))
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--every-build", action="store_true")
     arguments, start = parser.parse_args(), time.perf_counter()

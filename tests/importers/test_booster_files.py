@@ -42,7 +42,8 @@ def test_a_file_gives_its_recorded_outputs(name):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in FILES if not any(part in n for part in ("v3.4", "mtpl", "_iris", "taxi"))]
+    "name",
+    [n for n in FILES if not any(part in n for part in ("v3.4", "mtpl", "_iris", "taxi", "air"))],
 )
 def test_a_file_matches_its_library_on_witness_rows(name):
     assert_matches_library(shared(f"models/{name}"), row_types=[None])

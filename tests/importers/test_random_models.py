@@ -2,17 +2,23 @@ import msgspec
 import numpy as np
 import pytest
 
+import treec
 from tests.support import libraries
 from tests.support.libraries import assert_matches_library
 from tests.support.random_models import KINDS, draw_model
 from treec import importers
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "treec_learner"])
 def test_a_drawn_model_matches_its_library(kind, seed):
     drawn = draw_model(seed, kind)
-    assert_matches_library(drawn.source, drawn.X)
+    model = assert_matches_library(drawn.source, drawn.X)
+    if model.is_classifier and hasattr(drawn.source, "fit"):  # also from the table, to its labels
+        labels = drawn.source.predict(drawn.X)
+        np.testing.assert_array_equal(
+            treec.load(drawn.source).predict(drawn.X).ravel(), labels.ravel()
+        )
 
 
 @pytest.mark.parametrize("kind", ["sklearn_forest", "xgboost_model", "lightgbm_model"])

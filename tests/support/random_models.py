@@ -311,10 +311,14 @@ def lightgbm_model(dice):
 
 def catboost_model(dice):
     X = dice.table(labels=dice.between(0, 2))
-    y = dice.target(X)
+    has_several = dice.task != "multiclass" and dice.chance(0.3)
+    y = dice.targets(X, codes=True) if has_several else dice.target(X)
     for name in X.select_dtypes("category"):
         X[name] = X[name].astype(object).fillna("absent").map(str)
-    return _catboost(dice, X).fit(X, y), X
+    estimator = _catboost(dice, X)
+    if has_several:
+        estimator.set_params(loss_function=dice.by_task("MultiLogloss", "MultiRMSE"))
+    return estimator.fit(X, y), X
 
 
 def onnx_model(dice):

@@ -47,7 +47,8 @@ def _provenance(final: Provenance, builder: Builder, options: Options) -> Proven
         settings["dtypes"] = ", ".join(f"{name}: {options.dtypes[name]}" for name in given)
     elif builder.reads_groups:
         settings[SCALES_GROUPS] = True
-    method = f"Pipeline ending in {final.library} {final.method}"
+    library = "" if final.library in ("scikit-learn", "treec") else f"{final.library} "
+    method = f"Pipeline ending in {library}{final.method}"
     return Provenance("scikit-learn", sklearn.__version__, method, settings, final.notes)
 
 
