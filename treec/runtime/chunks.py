@@ -3,25 +3,31 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-_GRAIN = 1024  # whole blocks of the kernel
-_CHUNK_CELLS = 1 << 21  # bounds the copies that encoding a chunk makes
-_THREAD_NANOSECONDS = 500_000  # the least work that repays starting a thread
+from treec.codegen.batch import BLOCK_ROWS
+from treec.ir import Model
+
+_CHUNK_CELLS = 1 << 21  # bounds what is copied to encode a chunk and to hold its answers
+_LEAST_CHUNK_ROWS = 8192  # but pandas takes a while over each column of each chunk
+_THREAD_NANOSECONDS = 400_000  # the least work that repays starting a thread
 
 
 class Splitter:
     """Threads live for one call only, so there is no pool for a fork to break."""
 
-    def __init__(self, threads: int, cells_per_row: int, nanoseconds_per_row: float) -> None:
+    def __init__(self, model: Model, threads: int) -> None:
+        cells = model.slot_count + model.score_count
+        nodes = sum(min(tree.node_count, 2000) + 30 for tree in model.trees)
+        row_nanoseconds = 5 + cells + nodes // 150  # roughly
         self._threads = threads
-        self._most_rows = max(1, _CHUNK_CELLS // (cells_per_row * _GRAIN)) * _GRAIN
-        self._thread_rows = max(_GRAIN // 2, int(_THREAD_NANOSECONDS / nanoseconds_per_row))
-        self.whole_rows = min(self._most_rows, 2 * self._thread_rows)  # fewer are not worth cutting
+        self._most_rows = max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // cells)
+        self._thread_rows = max(BLOCK_ROWS, _THREAD_NANOSECONDS // row_nanoseconds)
+        shared_rows = 2 * self._thread_rows if threads > 1 else self._most_rows
+        self.whole_rows = min(self._most_rows, shared_rows)  # fewer are not cut
 
     def run(self, count: int, work: Callable[[slice], None]) -> None:
         threads = max(1, min(self._threads, count // self._thread_rows))
-        grain = min(_GRAIN, self._thread_rows)
-        rounds = -(-count // (self._most_rows * threads))
-        size = -(-count // (rounds * threads * grain)) * grain
+        chunk_count = threads * -(-count // (self._most_rows * threads))
+        size = BLOCK_ROWS * -(-count // (chunk_count * BLOCK_ROWS))
         starts = iter(range(0, count, size))
 
         def take_chunks() -> None:

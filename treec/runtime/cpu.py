@@ -2,12 +2,14 @@
 
 import os
 import platform
+from pathlib import Path
 from typing import NamedTuple
 
 # numpy asks the CPU and the operating system at import, so no compiler is needed to find out.
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from treec.errors import OptionError
+from treec.toolchain.compiler import Compiler
 
 
 class InstructionSet(NamedTuple):
@@ -21,15 +23,26 @@ class InstructionSet(NamedTuple):
 
 # The fastest first.
 INSTRUCTION_SETS = {
-    "avx512": InstructionSet(("-O2", "-mavx512f", "-mavx512bw"), ("AVX512F", "AVX512BW")),
-    "avx2": InstructionSet(("-O2", "-mavx2"), ("AVX2",)),
-    "neon": InstructionSet(("-O2",), ("ASIMD",)),
-    "plain": InstructionSet(("-O2", "-DTREEC_PLAIN"), ()),
+    "avx512": InstructionSet(("-mavx512f", "-mavx512bw"), ("AVX512F", "AVX512BW")),
+    "avx2": InstructionSet(("-mavx2",), ("AVX2",)),
+    "neon": InstructionSet((), ("ASIMD",)),
+    "plain": InstructionSet((), ()),
 }
 
 
 def present_sets() -> list[str]:
     return [name for name, entry in INSTRUCTION_SETS.items() if entry.is_present]
+
+
+def flags_for(name: str, compiler: Compiler) -> tuple[str, ...]:
+    """They allow this set and nothing more, so its features are all that a CPU must have."""
+    if name not in INSTRUCTION_SETS:
+        raise OptionError(
+            f"unknown instructions {name!r}; choose from {', '.join(INSTRUCTION_SETS)}"
+        )
+    is_zig = any(Path(word).stem in ("zig", "ziglang") for word in compiler.command)
+    baseline = ("-mcpu=baseline",) * is_zig  # it alone assumes this very CPU unless told
+    return ("-O2", *baseline, *INSTRUCTION_SETS[name].flags)
 
 
 def choose_set(wanted: str | None) -> str:

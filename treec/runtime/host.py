@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
+from treec.codegen.names import string_literal
 from treec.codegen.sources import Sources
 from treec.ir import Array
 from treec.reference.answers import Answers
-from treec.runtime.library import KINDS, Library, Outputs, signature_of
+from treec.runtime.library import Library, Outputs, signature_of
 from treec.templating import render
 from treec.toolchain.compiler import NATIVE_FLAGS, build_library
 
@@ -17,8 +19,14 @@ _POISON = 0xA5  # in every byte of an output, so that one that is never written 
 
 
 def glue(sources: Sources) -> str:
-    has_batch = signature_of(sources).has_batch
-    return render("host/glue.c.j2", name=sources.name, api=sources.interface, has_batch=has_batch)
+    signature = signature_of(sources)
+    return render(
+        "host/glue.c.j2",
+        name=sources.name,
+        api=sources.interface,
+        has_batch=signature.has_batch,
+        signature=string_literal(msgspec.json.encode(signature).decode()),
+    )
 
 
 def build_for_host(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -> Path:
@@ -29,16 +37,16 @@ def run_on_host(
     sources: Sources, rows: Array, flags: Sequence[str] = NATIVE_FLAGS
 ) -> dict[str, Answers]:
     """The answers of each path through the C: "one row", and "batch" where there is one."""
-    library = Library(build_for_host(sources, flags), signature_of(sources))
+    library = Library(build_for_host(sources, flags))
     paths = {"one row": library.each_row}
     if library.signature.has_batch:
-        paths["batch"] = library.batch
+        paths["batch"] = library.all_rows
     return {name: _answer(library, run, rows) for name, run in paths.items()}
 
 
 def encode_on_host(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
     """A row for each text, in which just the slots of this one of the C's encoders are filled."""
-    library = Library(build_for_host(sources), signature_of(sources))
+    library = Library(build_for_host(sources))
     rows = _poisoned(len(texts), len(sources.interface.slots), library.dtype)
     for text, row in zip(texts, rows, strict=True):
         library.encode(number, text, row)
@@ -48,7 +56,7 @@ def encode_on_host(sources: Sources, number: int, texts: Sequence[bytes]) -> Arr
 def _answer(library: Library, run: Callable[[Array, Outputs], None], rows: Array) -> Answers:
     shapes = library.signature.answers
     outputs = {kind: _poisoned(len(rows), *shape) for kind, shape in shapes.items()}
-    run(rows, [outputs.get(kind) for kind in KINDS])
+    run(rows, outputs)
     return Answers(**outputs)
 
 

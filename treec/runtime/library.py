@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from treec.codegen.sources import Sources
 
 KINDS = ("predictions", "scores", "probabilities", "leaves")
-Outputs = Sequence[Array | None]  # one for each of KINDS; None where it is not wanted
+Outputs = dict[str, Array]  # by kind; the others are not computed
 
 _DECLARATIONS = """
+const char *treec_host_signature(void);
 void treec_host_each(const void *, size_t, void *, void *, void *, void *);
-int treec_host_class(const char *);
-double treec_host_value(const char *);
+double treec_host_one(const char *);
 void treec_host_encode(int, const char *, void *);
 size_t treec_host_workspace_size(void);
 void treec_host_batch(
@@ -30,7 +30,7 @@ void treec_host_batch(
 
 
 class Signature(msgspec.Struct, frozen=True):
-    """What a caller must know about a library."""
+    """What a caller must know about a library, which carries it as JSON."""
 
     value_type: str
     answers: dict[str, tuple[int, str]]  # for each kind that it gives: values per row, and dtype
@@ -60,51 +60,67 @@ def _ffi() -> Any:
 class Library:
     """Calls release the GIL, and any number may run at once."""
 
-    def __init__(self, path: Path, signature: Signature) -> None:
+    def __init__(self, path: Path) -> None:
         ffi = _ffi()
         try:
-            self.functions = ffi.dlopen(str(path))
+            self._code = code = ffi.dlopen(str(path))
         except OSError as error:
             raise ToolError(
                 f"cannot load the compiled model ({error}); set TREEC_CACHE to a folder "
                 "from which programs may run"
             ) from error
-        self.signature, self.dtype = signature, np.dtype(signature.value_type)
-        self._buffer, self._cast, self._null = ffi.from_buffer, ffi.cast, ffi.NULL
+        signature = msgspec.json.decode(ffi.string(code.treec_host_signature()), type=Signature)
+        self.path, self.signature, self.dtype = path, signature, np.dtype(signature.value_type)
+        # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.
+        self.one, self._each = code.treec_host_one, code.treec_host_each
+        self._batch = code.treec_host_batch if signature.has_batch else None
+        self._workspace_size = code.treec_host_workspace_size() if signature.has_batch else 0
+        self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
+        self._buffer, self._nothing = ffi.from_buffer, dict.fromkeys(KINDS, ffi.NULL)
         self._workspaces: list[Any] = []  # idle ones; pop and append are atomic
+
+    def encode(self, number: int, text: bytes, row: Array) -> None:
+        self._code.treec_host_encode(number, text, self._buffer(row))
 
     def each_row(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the one-row functions."""
         rows = np.require(rows, self.dtype, "CA")
-        self.functions.treec_host_each(self._buffer(rows), len(rows), *self._pointers(outputs))
+        self._each(self._buffer(rows), len(rows), *self._addresses(outputs))
 
-    def encode(self, number: int, text: bytes, row: Array) -> None:
-        self.functions.treec_host_encode(number, text, self._buffer(row))
+    def all_rows(self, rows: Array, outputs: Outputs) -> None:
+        """Answer in the quickest way. The many-row function reads any memory order in place."""
+        flags = rows.flags
+        if not self._batch:
+            self.each_row(rows, outputs)
+        elif rows.dtype != self.dtype or not flags.aligned:
+            self.all_rows(rows.astype(self.dtype), outputs)
+        elif flags.c_contiguous:
+            self._call_batch(self._buffer(rows), len(rows), False, rows.shape[1], 1, outputs)
+        else:
+            row_step, slot_step = (stride // rows.itemsize for stride in rows.strides)
+            start = _ffi().cast(self._pointer, rows.ctypes.data)
+            self._call_batch(start, len(rows), False, row_step, slot_step, outputs)
 
-    def batch(self, rows: Array, outputs: Outputs) -> None:
-        """Answer with the many-row function, which reads rows in any memory order in place."""
-        rows = np.require(rows, self.dtype, "A")
-        row_step, column_step = (stride // rows.itemsize for stride in rows.strides)
-        start = self._cast("void *", rows.ctypes.data)
-        self._call_batch(start, len(rows), False, row_step, column_step, outputs)
-
-    def batch_of_columns(self, columns: Sequence[Array], outputs: Outputs) -> None:
-        kept = [np.require(column, self.dtype, "CA") for column in columns]
-        pointers = _ffi().new("void *[]", [self._buffer(column) for column in kept])
-        self._call_batch(pointers, len(kept[0]), True, 0, 0, outputs)
+    def all_columns(self, columns: Sequence[Array], outputs: Outputs) -> None:
+        if not self._batch:
+            self.each_row(np.stack(columns, axis=1), outputs)
+            return
+        kept = [self._buffer(np.require(column, self.dtype, "CA")) for column in columns]
+        self._call_batch(_ffi().new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
 
     def _call_batch(
-        self, x: Any, count: int, by_columns: bool, row_step: int, column_step: int, out: Outputs
+        self, x: Any, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
     ) -> None:
+        assert self._batch
         try:
             workspace = self._workspaces.pop()
         except IndexError:
-            size = self.functions.treec_host_workspace_size()
-            workspace = self._buffer(np.empty(size, np.uint8))
-        self.functions.treec_host_batch(
-            x, count, by_columns, row_step, column_step, *self._pointers(out), workspace
-        )
+            workspace = self._buffer(np.empty(self._workspace_size, np.uint8))
+        self._batch(x, count, by_columns, row_step, slot_step, *self._addresses(out), workspace)
         self._workspaces.append(workspace)
 
-    def _pointers(self, outputs: Outputs) -> list[Any]:
-        return [self._null if array is None else self._buffer(array) for array in outputs]
+    def _addresses(self, outputs: Outputs) -> Any:
+        addresses = self._nothing.copy()
+        for kind in outputs:
+            addresses[kind] = self._buffer(outputs[kind])
+        return addresses.values()

@@ -1,0 +1,53 @@
+"""A predictor's libraries: built for this CPU, or found in the cache without generating any C."""
+
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+
+import treec
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.ir import Model
+from treec.ir.file import digest
+from treec.runtime.cpu import flags_for, system_name
+from treec.runtime.host import build_for_host
+from treec.toolchain.cache import cached, make_key
+from treec.toolchain.compiler import LIBRARY_SUFFIX, find_compiler
+
+
+def _stamp_treec() -> str:
+    """Changes whenever any of treec's own files does, and so whenever the C could."""
+    stamps = []
+    for folder, folders, names in os.walk(Path(treec.__file__).parent, followlinks=True):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        statuses = (os.stat(os.path.join(folder, name)) for name in sorted(names))
+        stamps += [(status.st_size, status.st_mtime_ns) for status in statuses]
+    return f"{treec.__version__} {stamps}"
+
+
+def _renew_lock() -> None:
+    global _building
+    _building = threading.Lock()
+
+
+_TREEC_STAMP = _stamp_treec()
+_building = threading.Lock()  # so that threads that need one library build it once
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str) -> Path:
+    input_type = "float" if dtype == np.float32 else "double"
+    options = Options(backend=backend, optimize="speed", input_type=input_type)
+    compiler = find_compiler()
+    flags = flags_for(instructions, compiler)
+
+    def build(folder: Path) -> Path:
+        return Path(shutil.copy(build_for_host(generate(model, options), flags), folder))
+
+    tools = [_TREEC_STAMP, system_name(), *compiler.command, compiler.description, *flags]
+    with _building:
+        return cached(make_key(digest(model), repr(options), *tools), LIBRARY_SUFFIX, build)

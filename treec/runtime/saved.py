@@ -1,0 +1,70 @@
+"""The file of a compiled predictor: its model, and its libraries for both float types."""
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+
+import msgspec
+
+import treec
+from treec.errors import ModelError, UnsupportedError
+from treec.files import PathLike, read_bytes, replacing
+from treec.ir import Model
+from treec.ir.file import dumps, loads
+from treec.runtime.cpu import present_sets, system_name
+from treec.toolchain.cache import cached, make_key
+from treec.toolchain.compiler import LIBRARY_SUFFIX
+
+_MODEL, _BUILD = "model.json", "build.msgpack"
+
+
+class Build(msgspec.Struct, frozen=True):
+    version: str
+    system: str
+    instructions: str
+    backend: str
+    libraries: dict[str, bytes]  # by the name of the input's dtype
+
+    def misfit(self) -> str | None:
+        """Why it cannot run here, with the remedy."""
+        if self.version != treec.__version__:
+            return f"treec {self.version}; install that version, or compile the model again"
+        if self.system != system_name():
+            return f"{self.system}; compile and save the model on {system_name()}"
+        if self.instructions not in present_sets():
+            return (
+                f"{self.instructions}, which this CPU lacks; "
+                f"save it with instructions={present_sets()[0]!r}"
+            )
+        return None
+
+    def install(self, dtype_name: str) -> Path:
+        code = self.libraries[dtype_name]
+
+        def write(folder: Path) -> Path:
+            (folder / "library").write_bytes(code)
+            return folder / "library"
+
+        return cached(make_key(code), LIBRARY_SUFFIX, write)
+
+
+def write_predictor(path: PathLike, model: Model, build: Build) -> None:
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, data in (_MODEL, dumps(model)), (_BUILD, msgspec.msgpack.encode(build)):
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def read_predictor(path: PathLike) -> tuple[Model, Build]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:
+            build = msgspec.msgpack.decode(archive.read(_BUILD), type=Build)
+            model = archive.read(_MODEL)
+    except (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, LookupError, ValueError) as error:
+        raise ModelError(
+            f"{path} is damaged, or is not a saved predictor; "
+            "write one with treec.compile(model).save(path)"
+        ) from error
+    if misfit := build.misfit():
+        raise UnsupportedError(f"{path} was built for {misfit}")
+    return loads(model), build
