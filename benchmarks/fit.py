@@ -78,7 +78,7 @@ def scikit_learn(job: Job) -> list[Fit]:
 
 
 def in_another_program(program: str, script: str, settings: list[str], job: Job) -> list[Fit]:
-    """The script reads a table with a first column of folds, and prints a JSON line for each fit."""
+    """The script reads a table with a first column of folds, and prints each fit as JSON."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         job.table.set_index(pd.Index(job.fold, name="fold")).to_csv(path)
@@ -106,27 +106,24 @@ def in_r(*settings: str) -> Runner:
 
 
 def races() -> dict[str, tuple[Runner, str, Runner]]:
-    """Each at matching settings. rpart finds surrogates at every split, and competitors not at all."""
+    """Each at matching settings. rpart looks for surrogates at every split, or at none.
+
+    By default treec looks only where a column has gaps, which gives the same tree.
+    """
     cart, c45 = treec.CARTClassifier, treec.C45Classifier
     pypi_chaid = partial(in_another_program, "chaid_python", "fit_pypi_chaid.py", [])
+    deep, shallow = (
+        ("rpart, cp 0.0001", in_r("rpart", "0.0001", "5")),
+        ("rpart, cp 0.01", in_r("rpart", "0.01", "5")),
+    )
+    bare = "rpart, cp 0.0001, no surrogates", in_r("rpart", "0.0001", "0")
     return {
         "chaid": (ours(treec.CHAIDClassifier()), "PyPI CHAID", pypi_chaid),
         "cart": (ours(cart()), "scikit-learn", scikit_learn),
-        "cart-pruned": (
-            ours(cart(cp=1e-4, expect_missing=True)),
-            "rpart, cp 0.0001",
-            in_r("rpart", "0.0001", "5"),
-        ),
-        "cart-no-surrogates": (
-            ours(cart(cp=1e-4, max_surrogates=0)),
-            "rpart, cp 0.0001",
-            in_r("rpart", "0.0001", "0"),
-        ),
-        "cart-small": (
-            ours(cart(cp=0.01, expect_missing=True)),
-            "rpart, cp 0.01",
-            in_r("rpart", "0.01", "5"),
-        ),
+        "cart-pruned": (ours(cart(cp=1e-4)), *deep),
+        "cart-all-surrogates": (ours(cart(cp=1e-4, expect_missing=True)), *deep),
+        "cart-no-surrogates": (ours(cart(cp=1e-4, max_surrogates=0)), *bare),
+        "cart-small": (ours(cart(cp=0.01)), *shallow),
         "c45": (ours(c45()), "C50", in_r("C50", "1")),
         "c45-boosted": (ours(c45(trials=10)), "C50, 10 trials", in_r("C50", "10")),
     }
@@ -146,7 +143,8 @@ def summarize(fits: list[Fit]) -> tuple[float, str]:
 
 
 def report(arguments: argparse.Namespace) -> Iterator[str]:
-    yield "| table | race | accuracy | leaves | seconds | peer | accuracy | leaves | seconds | speed-up |"
+    figures = "accuracy | leaves | seconds"
+    yield f"| table | race | {figures} | peer | {figures} | speed-up |"
     yield "|---|---|--:|--:|--:|---|--:|--:|--:|--:|"
     for name in arguments.data:
         table = load(arguments.folder, name)

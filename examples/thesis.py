@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import confusion_matrix
-from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from wisconsin import SCORES, load
 
 import treec
@@ -71,7 +71,7 @@ def measures(root: str, leaves: int, counts: tuple[int, ...], validated: float) 
 
 def results(trees: dict, X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
     """All on the training rows, but the last column."""
-    folds, lines = RepeatedStratifiedKFold(n_splits=10, n_repeats=3, random_state=0), {}
+    folds, lines = StratifiedKFold(10, shuffle=True, random_state=0), {}
     for name, tree in trees.items():
         root = SCORES[tree.to_ir().trees[0].feature[0]]
         counts = tuple(confusion_matrix(y, tree.predict(X)).ravel())

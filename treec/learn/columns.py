@@ -65,12 +65,12 @@ def rank_column(
     ranks, labels = _factorize(series, kind, order)
     if pd.api.types.infer_dtype(labels) in _NUMBERS:
         # Numbers stand for themselves, so that a program passes them as they are.
-        numbers = np.asarray(labels, np.float64)
-        levels, places = np.unique(numbers + 0.0, return_inverse=True)
-        in_order = np.array_equal(levels, numbers)
-        if in_order or kind != "ordinal":
-            ranks = ranks if in_order else np.append(places, -1)[ranks]
+        levels = np.asarray(labels, np.float64) + 0.0
+        if (levels[1:] > levels[:-1]).all():
             return _numeric_input(name, kind, levels), levels, ranks
+        if kind != "ordinal":
+            levels, places = np.unique(levels, return_inverse=True)
+            return _numeric_input(name, kind, levels), levels, np.append(places, -1)[ranks]
     # A column with no value at all still takes labels when predicting.
     categories = tuple(map(as_label, labels.tolist())) or ("",)
     return Input(name, kind, categories), np.arange(len(categories), dtype=np.float64), ranks
@@ -102,10 +102,12 @@ def _factorize(
 ) -> tuple[Array, pd.Index]:
     if order is None and isinstance(series.dtype, pd.CategoricalDtype):
         return series.cat.codes.to_numpy(), series.cat.categories
-    if order is None and kind == "ordinal" and pd.api.types.infer_dtype(series) == "string":
+    needs_order = kind == "ordinal" and pd.api.types.infer_dtype(series) == "string"
+    if (needs_order or order is not None) and not pd.api.types.is_list_like(
+        order, allow_sets=False
+    ):
         raise OptionError(
-            f"ordinal column {series.name!r} holds text, which has no order; "
-            "list its levels from lowest to highest"
+            f"the order of column {series.name!r} is unknown; list its levels from lowest to highest"
         )
     try:
         ranks, labels = pd.factorize(series, sort=True)

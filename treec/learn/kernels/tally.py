@@ -12,7 +12,7 @@ from treec.learn.kernels.jit import inline, kernel, lowest_bit, part, prefetch
 
 # The sums of a continuous target, whose values are measured from their node's mean.
 WEIGHT, SUM, SQUARES = range(3)
-_AHEAD = np.uint64(12)  # rows between asking for one and using it
+_AHEAD = np.uint64(8)  # rows between asking for one and using it
 _FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
 
 
@@ -81,10 +81,17 @@ def _add_rows(
 ) -> None:
     """Going across each row lets the additions overlap. A crowded node's keys are marked later."""
     for i in range(np.uint64(start), np.uint64(end)):
-        if i + _AHEAD < np.uint64(len(rows.row)):
-            ahead = keys.ctypes.data + rows.row[i + _AHEAD] * np.uint64(keys.strides[0])
-            prefetch(ahead)
-            prefetch(ahead + np.uint64(keys.strides[0] - 1))  # a row may lie across two cache lines
+        if i + _AHEAD + _AHEAD < np.uint64(len(rows.row)):
+            far, near = rows.row[i + _AHEAD + _AHEAD], rows.row[i + _AHEAD]
+            prefetch(keys.ctypes.data + far * np.uint64(keys.strides[0]))
+            if columns == 1:  # it may have too many keys for their sums to stay in the cache
+                prefetch(by_key.ctypes.data + keys[near, 0] * np.uint64(by_key.strides[0]))
+            else:  # a row may lie across two cache lines
+                prefetch(
+                    keys.ctypes.data
+                    + far * np.uint64(keys.strides[0])
+                    + np.uint64(keys.strides[0] - 1)
+                )
         row, label, weight = rows.row[i], rows.label[i], rows.weight[i]
         if crowded:
             for column in range(np.uint64(columns)):
