@@ -7,7 +7,7 @@ from treec.errors import OptionError
 from treec.ir import Model
 
 MAX_READABLE_NODES = 1024
-MAX_CODED_NODES = 100_000  # as code, more would fill a megabyte and take minutes to compile
+MAX_CODED_NODES = 40_000  # as code, more would take a compiler minutes
 
 
 def choose_backend(model: Model, options: Options) -> str:

@@ -69,8 +69,8 @@ def estimate(context: Context, rounding: Rounding) -> Estimate | None:
         return None
     errors = graph.leaves.values.astype(np.float64) / unit - amounts
     low, high = (_per_score(context, extreme) for extreme in _extremes(context, errors))
-    # Each addition, and each of the three steps that finish a sum, rounds by half a float.
-    roundings = (graph.tree_count + 4) * float(np.finfo(combine.score_type).eps) / 2
+    # Each addition rounds by half a float; so do the three steps that finish, and their constants.
+    roundings = (graph.tree_count + 6) * float(np.finfo(combine.score_type).eps) / 2
     drift = largest * roundings / (1 - roundings)
 
     is_margin = model.outputs[0].is_binary_margin

@@ -73,7 +73,7 @@ def plan_exact(context: Context, diagram: Diagram) -> Exact:
         takes_turns=in_turn,
         first_scores=store("tree_scores", graph.first_score) if has_firsts else None,
         widths=store("tree_widths", graph.widths) if np.ptp(graph.widths) else None,
-        terms=graph.leaves.linear and _terms(graph.leaves.linear),
+        terms=_terms(graph.leaves.linear) if graph.leaves.linear else None,
         blend=blend,
         median_weights=weights if combine.method == "median" else None,
         declines=model.can_decline,

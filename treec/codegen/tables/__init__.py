@@ -44,5 +44,5 @@ def plan(context: Context) -> Plan:
         values,
         summary=f"tables of {walker.layout.size}-byte nodes, {walker.comparison.encoding} layout",
         freestanding=True,
-        notes=describe_rounding(context, counting and counting.estimate),
+        notes=describe_rounding(context, counting.estimate if counting else None),
     )

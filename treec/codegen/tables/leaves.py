@@ -173,7 +173,7 @@ def _lists(counts: Array, one: int) -> tuple[Lists, list[int]]:
     choices = []
     for dtype in map(np.dtype, ("u1", "u2", "u4")[len(totals) > 256 :]):
         count_bits = min(16, 8 * dtype.itemsize - (counts.shape[1] - 1).bit_length())
-        entries, starts = [], []
+        entries, starts = list[int](), []
         for row, total_place in zip(counts.tolist(), total_places.tolist(), strict=True):
             starts.append(len(entries))
             entries += [total_place, *_entries(row, count_bits)]

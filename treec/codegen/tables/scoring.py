@@ -46,20 +46,16 @@ def plan_scoring(
 ) -> tuple[Scoring, Coded, Diagram]:
     finished = lone_scores(context)
     coded, rows = _by_number(context, finished)
-    leaves, model = context.graph.leaves, context.model
-    is_plain = not (model.blends or model.can_decline or leaves.linear) and finished is None
-    # Reading a value from a table is quicker than putting it together.
-    hurries = not context.options.on_chip or (wishes.goal == "speed" and not model.is_classifier)
-    if is_plain and not (own_walker or hurries):
-        other = as_shares(context) or as_digits(context)
-        if other and _size(other, None) <= _size(coded, rows) * (1 + model.is_classifier):
-            coded, rows = other, None
+    packed = _packed(context, wishes) if finished is None and not own_walker else None
+    # Packed leaves also hold their amounts, which numbered ones need a table for.
+    if packed and _size(packed, None) <= _size(coded, rows) * (1 + context.model.is_classifier):
+        coded, rows = packed, None
     diagram = reduce_graph(context.graph, coded.codes, wishes.keys.takes_missing)
     walker = None if own_walker else plan_walker("score", diagram, coded.tokens, wishes)
     reader = coded.reader
     if finished is not None:
         return Scoring(walker, reader, rows, None, None), coded, diagram
-    reals = plan_reals(context, isinstance(reader, Shares) and bool(reader.lists))
+    reals = plan_reals(context, _divides(reader))
     return Scoring(walker, reader, rows, plan_exact(context, diagram), reals), coded, diagram
 
 
@@ -79,6 +75,22 @@ def plan_locating(context: Context, wishes: Wishes) -> Locating:
     assert isinstance(coded.reader, Numbered)
     stored = None if is_dense else store("node_ids", ids, context.interface.node_dtype)
     return Locating(walker, coded.reader, offset, stored)
+
+
+def _packed(context: Context, wishes: Wishes) -> Coded | None:
+    """Leaves that hold their values, unless time matters more: a table is quicker to read."""
+    model, options = context.model, context.options
+    if model.blends or model.can_decline or context.graph.leaves.linear or not options.on_chip:
+        return None
+    if wishes.goal == "speed" and not model.is_classifier:
+        return None
+    packed = as_shares(context) or as_digits(context)
+    # Beside code, the tables serve only the replay, and dividing counts would be most of its time.
+    return None if packed and options.backend == "branches" and _divides(packed.reader) else packed
+
+
+def _divides(reader: Reader) -> bool:
+    return isinstance(reader, Shares) and reader.lists is not None
 
 
 def _by_number(context: Context, finished: np.ndarray | None) -> tuple[Coded, Rows | None]:
