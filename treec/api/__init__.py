@@ -72,9 +72,9 @@ def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "
 
     model = load(source)
     form = model.to_ir()
-    # Only a pipeline may need its source again; any other predictor pickles without it.
-    is_pipeline = form.provenance.library == "scikit-learn" and len(form.steps) > 1
-    return Predictor(form, backend, threads, model.ir_for_table if is_pipeline else None)
+    # Only such a pipeline may need its source again; any other predictor pickles without it.
+    may_vary = importers.SCALES_GROUPS in form.provenance.settings
+    return Predictor(form, backend, threads, model.ir_for_table if may_vary else None)
 
 
 @default_float_errors
