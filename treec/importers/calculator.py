@@ -206,6 +206,5 @@ def _merged(recipes: list[_Recipe], final: Array) -> Step:
     kind, _, fields = recipes[0]
     lists = [name for name, value in fields.items() if isinstance(value, list)]
     joined = {name: [item for recipe in recipes for item in recipe.fields[name]] for name in lists}
-    return kind(
-        final[[source for recipe in recipes for source in recipe.sources]], **fields | joined
-    )
+    settings: dict[str, Any] = {**fields, **joined}
+    return kind(final[[source for recipe in recipes for source in recipe.sources]], **settings)

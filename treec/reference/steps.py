@@ -100,7 +100,7 @@ def key_parts(step: HashLookup, columns: list[Array]) -> tuple[list[Array], Arra
     parts = list(join_halves(halves[0::2], halves[1::2]))
     conditions = zip(columns[len(halves) :], step.thresholds, step.missing, strict=True)
     parts += [np.where(np.isnan(x), missing, x > threshold) for x, threshold, missing in conditions]
-    return parts, usable
+    return parts, np.asarray(usable)
 
 
 def _table_lines(step: HashLookup, columns: list[Array]) -> Array:

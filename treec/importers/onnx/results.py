@@ -36,7 +36,8 @@ Result = Scores | Classes
 def apply(node: Node, inputs: list[Tensor | Result | None]) -> Result:
     results = [given for given in inputs if isinstance(given, Result)]
     constants = [given for given in inputs if isinstance(given, Tensor)]
-    result, made = results[0], None
+    result = results[0]
+    made: Result | None = None
     if len(results) == 1 and node.operator in _RESHAPING and inputs[0] is result:
         return result
     if len(results) == 1 and isinstance(result, Classes):

@@ -8,7 +8,7 @@ from treec.importers.pmml.results import Result, regression
 from treec.importers.pmml.scope import Scope, as_sum
 from treec.importers.pmml.sums import Sum, add
 from treec.importers.pmml.trees import predicate_of
-from treec.ir import Output
+from treec.ir import Link, Output
 from treec.ir.arrays import demand
 
 
@@ -19,8 +19,9 @@ def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Re
         demand(len(totals) == 1, "a regression needs one RegressionTable")
         if method not in ("none", "exp", "logit", "softmax"):
             raise unsupported(f"normalizationMethod {method!r}")
-        link = "exp" if method == "exp" else "sigmoid"
-        return regression(totals[0] if method == "none" else totals[0].linked(link))
+        if method == "none":
+            return regression(totals[0])
+        return regression(totals[0].linked("exp" if method == "exp" else "sigmoid"))
     numbers = [classes.number(table.attrib["targetCategory"]) for table in tables]
     demand(sorted(numbers) == list(range(len(classes.labels))), "classes and their tables differ")
     if method == "simplemax" and all(total.link == "exp" for total in totals):
@@ -30,7 +31,7 @@ def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Re
     if method not in ("softmax", "simplemax"):
         raise unsupported(f"normalizationMethod {method!r} for {len(totals)} classes")
     ordered = [totals[numbers.index(number)].linear() for number in range(len(totals))]
-    link = "softmax" if method == "softmax" else "normalize"
+    link: Link = "softmax" if method == "softmax" else "normalize"
     return Result(ordered, [Output(labels=classes.labels, width=len(totals), link=link)])
 
 

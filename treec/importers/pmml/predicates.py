@@ -7,7 +7,6 @@ operands on one feature are merged, so that whatever concerns a single field is 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -111,7 +110,9 @@ def tidy_test(
     return Test(feature, cuts, (*(routes[i] for i in kept), routes[-1]), missing, match)
 
 
-def _truth(test: Test, x: float | None) -> int:
+def _truth(test: Test | int, x: float | None) -> int:
+    if isinstance(test, int):
+        return test
     if x is None:
         return test.routes[-1]
     if x != x:
@@ -154,46 +155,44 @@ def _compound(operator: str, operands: list[Predicate]) -> Predicate:
     simple = _simplify(operator, operands)
     if not isinstance(simple, Compound) or simple.operator != operator:
         return simple
-    runs: list[list[Predicate]] = []
-    feature = None  # of the last run, where others may join it
+    merged: list[Predicate] = []
+    run: list[Test | int] = []  # tests of one feature, and perhaps a truth value at the end
     for operand in simple.operands:
-        own = operand.feature if isinstance(operand, Test) else None
-        if feature is not None and (own == feature or isinstance(operand, int)):
-            runs[-1].append(operand)
+        goes_on = isinstance(operand, int) or (run and _feature(operand) == _feature(run[0]))
+        if run and not goes_on:
+            merged.append(_merge(operator, run))
+            run = []
+        if isinstance(operand, Compound):
+            merged.append(operand)
         else:
-            runs.append([operand])
-            feature = own
-    return _simplify(operator, [_merge(operator, run) for run in runs])
+            run.append(operand)
+    return _simplify(operator, [*merged, _merge(operator, run)] if run else merged)
 
 
-def _merge(operator: str, run: list[Predicate]) -> Predicate:
+def _feature(predicate: Predicate) -> int | None:
+    return predicate.feature if isinstance(predicate, Test) else None
+
+
+def _merge(operator: str, run: list[Test | int]) -> Test | int:
     """One test from some on one feature; in pairs, so that a long run is not quadratic."""
     while len(run) > 1:
-        run = [
-            _merge_pair(Compound(operator, tuple(run[i : i + 2]))) for i in range(0, len(run), 2)
-        ]
+        pairs = zip(run[::2], run[1::2], strict=False)
+        run = [_merge_pair(operator, *pair) for pair in pairs] + run[len(run) // 2 * 2 :]
     return run[0]
 
 
-def _merge_pair(pair: Compound) -> Predicate:
-    tests = list(tests_in(pair))
-    if not tests:
-        return _simplify(*pair)
+def _merge_pair(operator: str, first: Test | int, second: Test | int) -> Test:
+    tests = [part for part in (first, second) if isinstance(part, Test)]
     values, match = cells(tests)
-    *truths, missing = (
-        reduce(
-            _JOINS[pair.operator],
-            [_truth(p, x) if isinstance(p, Test) else p for p in pair.operands],
-        )
-        for x in [*values, math.nan]
-    )
+    join = _JOINS[operator]
+    *truths, missing = (join(_truth(first, x), _truth(second, x)) for x in [*values, math.nan])
     return tidy_test(tests[0].feature, values, truths, missing, match)
 
 
 def _simplify(operator: str, operands: Iterable[Predicate]) -> Predicate:
     """A compound with its known operands joined into one, at the end."""
     known = neutral = _NEUTRAL[operator]
-    open_operands = []
+    open_operands: list[Predicate] = []
     for operand in operands:
         if not isinstance(operand, int):
             open_operands.append(operand)

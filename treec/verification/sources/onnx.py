@@ -63,14 +63,15 @@ class OnnxSource:
 
     def answer(self, rows: Array) -> Answers:
         model, feed = self._model, self._feed(rows)
-        results = [_table(result, len(rows)) for result in self._whole.run(None, feed)]
-        results = [table for table in results if table is not None]
+        tables = [_table(result, len(rows)) for result in self._whole.run(None, feed)]
+        results = [table for table in tables if table is not None]
         scores = self._scores(as_table(self._unlinked.run(None, feed)[-1], len(rows)))
         numbers = [table for table in results if table.dtype.kind == "f"]
         labels = [table for table in results if table.dtype.kind != "f"]
         if not model.is_classifier:
             return Answers(numbers[0], scores)
-        shares = np.hstack(numbers) if numbers and model.has_probabilities else None
+        has_all = sum(table.shape[1] for table in numbers) == len(model.outputs[0].labels)
+        shares = np.hstack(numbers) if has_all and model.has_probabilities else None
         return Answers(self._class_numbers(labels[0]) if labels else None, scores, shares)
 
     def _has_whole_members(self, rows: Array) -> Array:
