@@ -65,7 +65,7 @@ def _voters(rng):
 
 _FADING = np.repeat([10, 3, 1, 1], 4)[:, None]  # late trees are small, so rows leave early
 _MAKERS = {
-    "pure forest": lambda rng: _forest(np.eye(3)[rng.integers(0, 3, (8, 8))]),
+    "pure forest": lambda rng: _forest(np.eye(3)[rng.integers(0, 3, (36, 8))]),
     "pure forest of two": lambda rng: _forest(np.eye(2)[rng.integers(0, 2, (8, 8))]),
     "mixed forest": lambda rng: _forest(_shares(rng, 7, 4, 4)),
     "mixed forest of two": lambda rng: _forest(_shares(rng, 7, 2, 4), "float32"),

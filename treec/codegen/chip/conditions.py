@@ -11,6 +11,7 @@ from treec.codegen.literals import number
 MAX_GROWTH = 8  # of a diagram whose sets become searches
 M0_PAGE = 32  # a Cortex-M0 loads from no further beyond a pointer than so many values
 MAX_PAGES = 4
+FEW_FEATURES = 12  # so many can stay in registers from tree to tree
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Reading:
 
     ranking: Ranking | None
     pages: tuple[int, ...]  # each N
+    is_idle: bool  # there is no split
 
 
 class Conditions:
@@ -30,10 +32,9 @@ class Conditions:
             ranking, self._ranked = plan_ranking("code", diagram.splits, keys)
         self.diagram = diagram if ranking else without_sets(diagram)
         places = {self._place(split) for split in self.diagram.splits}
-        pages = {place - place % M0_PAGE for place in places}
-        if context.options.cpu != "cortex-m0" or len(pages) > MAX_PAGES:
-            pages = {0} if places else set()
-        self.reading = Reading(ranking, tuple(sorted(pages)) if len(diagram.roots) > 1 else ())
+        is_paged = len(diagram.roots) > 1 and len(places) > FEW_FEATURES
+        pages = _pages(context.options.cpu, places) if is_paged else ()
+        self.reading = Reading(ranking, pages, not places)
 
     def text(self, split: Split, right: bool) -> str:
         """True where a row goes that way."""
@@ -64,6 +65,11 @@ class Conditions:
             return f"from_{page}[{index}{f' - {page}' if page else ''}]"
         array = "ranks" if self._ranked else "row" if self._context.row.computed else "x"
         return f"{array}[{index}]"
+
+
+def _pages(cpu: str, places: set[int]) -> tuple[int, ...]:
+    starts = sorted({place - place % M0_PAGE for place in places})
+    return tuple(starts) if cpu == "cortex-m0" and len(starts) <= MAX_PAGES else (0,)
 
 
 def _prefers_ranks(context: Context, keys: Keys, diagram: Diagram) -> bool:

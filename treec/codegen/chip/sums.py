@@ -63,24 +63,24 @@ class _Writer:
         self._classes = [member.identifier for member in context.interface.classes[0].members]
 
     def votes(self) -> Sums:
-        """A sum for each class."""
+        """A sum for each class. They start short of a majority, so that its test is a sign's."""
         bound, lines = self._bound, []
-        majority = bound.majority if self._context.options.early_exit else None
-        most = np.cumsum(bound.highest[self._order].max(1)) + bound.starts.max()
+        leaves_early = self._context.options.early_exit and bound.majority is not None
+        starts = bound.starts - (1 + (bound.majority or 0)) * leaves_early
+        most = np.cumsum(bound.highest[self._order].max(1)) + starts.max()
         for tree, in_reach in zip(self._order.tolist(), most.tolist(), strict=True):
-            lines += self._voting(tree, majority if majority and in_reach > majority else None)
-        return Sums(bound, self._conditions.reading, bound.starts.tolist(), lines, [])
+            lines += self._voting(tree, leaves_early and in_reach >= 0)
+        return Sums(bound, self._conditions.reading, starts.tolist(), lines, [])
 
-    def _voting(self, tree: int, majority: int | None) -> list[Line]:
-        """With a `majority`, each leaf checks whether its top class has it."""
+    def _voting(self, tree: int, checks: bool) -> list[Line]:
+        """With `checks`, each leaf looks whether its top class has the majority."""
         first = int(self._context.graph.first_score[tree])
 
         def at_leaf(code: int) -> list[Line]:
             amounts = self._amounts[code]
             own = [Line("add", f"sums[{k}]", a) for k, a in enumerate(amounts, first) if a]
             top = amounts.index(max(amounts))
-            winning = Line("return", self._classes[top])
-            return own + guarded(f"sums[{top}] > {majority}", winning) if majority else own
+            return own + guarded(f"sums[{top}] >= 0", Line("return", self._classes[top])) * checks
 
         return write_tree(self._conditions.diagram, tree, self._conditions, at_leaf)
 
