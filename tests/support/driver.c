@@ -28,8 +28,9 @@ int main(int argc, char **argv)
         }
 #if HAS_BATCH
         if (path == 1) {
-            void *workspace = malloc(treec_host_workspace_size());
-            treec_host_batch(rows, count, 0, SLOTS, 1, out[0], out[1], out[2], out[3], workspace);
+            const size_t size = treec_host_workspace_size() + 1; /* dirty, and not aligned */
+            char *workspace = memset(malloc(size), 0xA5, size);
+            treec_host_batch(rows, count, 0, SLOTS, 1, out[0], out[1], out[2], out[3], workspace + 1);
             free(workspace);
         }
 #endif

@@ -1,4 +1,4 @@
-"""The `batch` back end: a bit-sliced kernel for blocks of rows, and a walker for one row.
+"""The `batch` back end: a bit-sliced kernel for blocks of rows, and a path for one row.
 
 A block is 512 rows, and a set of its rows is 512 bits. For each block the C
 1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
@@ -6,7 +6,8 @@ A block is 512 rows, and a set of its rows is 512 bits. For each block the C
 3. in a large tree, walks on from there (`walker`);
 4. looks up the leaves' values and adds them, tree after tree (`trees`).
 
-All of it is driven by tables, so the code does not grow with the model.
+One row goes by `masks` where the trees are small and many, and otherwise by the walker. All of it
+is driven by tables, so the code does not grow with the model.
 """
 
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.batch.crowns import MAX_EXITS, find_crowns
-from treec.codegen.batch.masks import plan_masks
+from treec.codegen.batch.masks import Masks, plan_masks
 from treec.codegen.batch.sets import Sets, plan_sets
 from treec.codegen.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
 from treec.codegen.batch.walker import Walker, plan_walker
-from treec.codegen.combiner import Combiner, plan_combiner
+from treec.codegen.combiner import plan_combiner
 from treec.codegen.context import Context, Plan
 from treec.codegen.literals import Table, c_type, table
 
@@ -32,7 +33,7 @@ class Block:
     run_trees: int
     real_type: str  # holds every value and cut exactly
     positions: Table  # per column
-    few_rows: int  # fewer are faster one by one
+    least_rows: int  # fewer are quicker one by one
     keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
     workspace_size: int
 
@@ -48,41 +49,45 @@ def plan(context: Context) -> Plan:
     trees = plan_trees(graph, crowns, numbering, node_sets)
     masks = plan_masks(graph, crowns, numbering.first_leaf, real)
     walker = None if masks else plan_walker(graph, numbering.numbers, real)
+    keeps_leaves = bool(combiner.linear or combiner.median_weights or combiner.classes)
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,
         real_type=c_type(real),
-        positions=table([column.position for column in graph.columns]),
-        few_rows=8,
-        keeps_leaves=_keeps_leaves(combiner),
-        workspace_size=_workspace_size(context, combiner, sets, trees, walker, real),
+        positions=table([column.position for column in graph.columns] or [0]),
+        least_rows=_least_rows(sets, trees, masks),
+        keeps_leaves=keeps_leaves,
+        workspace_size=_workspace_size(
+            context, sets, walker if trees.exits else None, keeps_leaves, real
+        ),
     )
+    values = {"block": block, "sets": sets, "trees": trees, "masks": masks, "walker": walker}
     return Plan(
         "c/batch/model.c.j2",
-        {
-            "combiner": combiner,
-            "block": block,
-            "sets": sets,
-            "trees": trees,
-            "walker": walker,
-            "masks": masks,
-        },
+        {"combiner": combiner, **values},
         summary="bit-sliced batches",
         header_template="c/batch/model.h.j2",
         flags=("-O2", "-march=native"),
     )
 
 
-def _keeps_leaves(combiner: Combiner) -> bool:
-    return bool(combiner.linear or combiner.median_weights or combiner.classes)
+def _least_rows(sets: Sets, trees: Trees, masks: Masks | None) -> int:
+    """From rough nanoseconds: those that a block takes however empty it is, and those of a row."""
+    block = 2 * (trees.turn_sets.length + sets.count) + sets.terms.length
+    block += 40 * len(trees.slices) + 200 * len(sets.rulers)
+    if masks:
+        row = (masks.first_ranks.length - 1) * (masks.group_count + 12) + 2 * len(trees.slices)
+    else:
+        row = 3 * (len(sets.rulers) + sum(entry.exit_count.bit_length() for entry in trees.slices))
+    return min(2 + block // (row + 10), BLOCK_ROWS // 2)
 
 
 def _workspace_size(
-    context: Context, combiner: Combiner, sets: Sets, trees: Trees, walker: Walker, real: np.dtype
+    context: Context, sets: Sets, walker: Walker | None, keeps_leaves: bool, real: np.dtype
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
     api, columns = context.interface, max(1, len(context.graph.columns))
-    row = RUN_TREES + 8  # exits, and one tree's leaves
-    row += 4 * api.tree_count if _keeps_leaves(combiner) else 8 * api.score_count
-    row += real.itemsize * (columns + (walker.key_count if trees.exits else 0))
+    row = RUN_TREES + 8  # exits, and one tree's places and leaves
+    row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
+    row += real.itemsize * (columns + (walker.key_count if walker else 0))
     return BLOCK_ROWS * row + _SET_BYTES * (sets.count + MAX_EXITS + 2 * columns + 2)

@@ -86,7 +86,7 @@ def plan_trees(graph: Graph, crowns: list[Crown], numbering: Numbering, sets: Ar
     return Trees(
         slices=tuple(slices),
         runs=_runs(graph, crowns, slices),
-        turn_sets=table(turn_sets),
+        turn_sets=table(turn_sets or [NO_ROWS]),
         turn_owners=table(turn_owners, np.uint8),
         exits=table(find_places(graph)[exits]) if exits else None,
     )
