@@ -91,21 +91,25 @@ def test_software_floats_round_overflow_and_underflow_as_hardware_does(score_typ
     assert_agrees(model, Options(backend="tables", cpu="cortex-m0"), rows)
 
 
+@pytest.mark.parametrize(
+    "combine", [Combine((-0.0,)), Combine((1.0,), method="median", weights=(1.0, 1.0))]
+)
+def test_a_score_of_minus_zero_keeps_its_sign(combine):
+    model = chosen_leaves(np.array([[-0.0, 0.0, 1, 2], [-0.0, 0.0, 3, 4]]), combine, Output())
+    assert_agrees(model, Options(backend="tables", cpu="cortex-m0"), choices(model, 100))
+
+
 @pytest.mark.parametrize("cpu", ["host", "cortex-m0"])
 @pytest.mark.parametrize("link", ["exp", "softplus"])
 def test_the_small_exp_holds_over_its_whole_range(link, cpu):
     values = np.append(np.linspace(-87, 88, 500), [-1e4, 1e4, 300])[None]
     model = chosen_leaves(values, Combine((0.0,)), Output(link=link))
-    rows = np.arange(values.size, dtype=np.float32)[:, None]
-    found = unoptimized(
-        generate(model, Options(backend="tables", cpu=cpu)),
-        rows.astype("f8" if cpu == "host" else "f4"),
-    )
+    sources = generate(model, Options(backend="tables", cpu=cpu))
+    rows = np.arange(values.size, dtype=sources.interface.value_dtype)[:, None]
+    actual = unoptimized(sources, rows)["one row"].predictions
     with np.errstate(over="ignore"):
-        expected = answer(model, rows).predictions.astype(found["one row"].predictions.dtype)
-    np.testing.assert_allclose(
-        found["one row"].predictions, expected, 1e-15 if cpu == "host" else 5e-6
-    )
+        expected = answer(model, rows).predictions.astype(actual.dtype)
+    np.testing.assert_allclose(actual, expected, rtol=1e-15 if cpu == "host" else 5e-6)
 
 
 @pytest.mark.parametrize(

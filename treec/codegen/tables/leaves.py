@@ -207,9 +207,11 @@ def _number_field(count: int, heads: int = MAX_HEADS, least_size: int = 1) -> Fi
 
 
 def _needs_minus_zero(context: Context) -> bool:
-    """Only -0.0 plus -0.0 keeps its sign, and neither digits nor shares have that number."""
+    """Neither digits nor shares have -0.0, whose sign a median keeps, or a sum of nothing else."""
     graph, starts = context.graph, first_sums(context.model.combine)
     is_minus_zero = (graph.leaves.values == 0) & np.signbit(graph.leaves.values)
+    if context.model.combine.method == "median":
+        return bool(is_minus_zero.any())
     may_keep = np.logical_or.reduceat(is_minus_zero.any(1), graph.first_leaf[:-1])
     kept = (starts == 0) & np.signbit(starts)
     if graph.leaves.values.shape[1] == 1:
