@@ -12,7 +12,7 @@ from treec.importers.common import SCALES_GROUPS, Options
 from treec.importers.live import convert
 from treec.ir import Model
 
-__all__ = ["is_path", "load", "mixed_dtypes"]
+__all__ = ["SCALES_GROUPS", "is_path", "load", "mixed_dtypes"]
 
 
 def load(

@@ -61,7 +61,10 @@ def check(
             f"{witnesses.splits:,} splits; --all (everything=True) covers each"
         )
     if not library and model.provenance.library != "treec":
-        notes.append(f"{model.provenance.library} itself was not at hand to compare with")
+        notes.append(
+            f"the source ({model.provenance.library}) was not compared: that takes the original "
+            "object or file, and its own library installed"
+        )
     return Verification(
         subject=f"{options.backend} back end on {options.cpu} ({rig})",
         data_rows=len(given),

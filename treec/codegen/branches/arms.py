@@ -47,4 +47,4 @@ def _cost(condition: Condition) -> float:
         return sum(map(_cost, condition.parts))
     # A second bound costs little, so that a few categories beat all that lies between them.
     closed = sum(r.above is not None and r.up_to is not None for r in condition.ranges)
-    return len(condition.ranges) + 0.1 * closed + 1.5 * condition.missing
+    return len(condition.ranges) + 0.1 * closed + 0.85 * condition.missing
