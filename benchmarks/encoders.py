@@ -1,6 +1,6 @@
 """DirtyCategoryEncoder beside one-hot columns and skrub's encoders, and on 100,000 strings.
 
-    python -m benchmarks.encoders [--tasks midwest_survey tate-period tate-year] [--trees 50]
+    python -m benchmarks.encoders [--tasks midwest_survey tate-period tate-year] [--smooth]
     python -m benchmarks.encoders --scale
 
 Each encoder gets the one column of free text, at its defaults. It and the same forest are fitted
@@ -28,6 +28,7 @@ from treec.data import read_table
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 TASKS = ("midwest_survey", "tate-period", "tate-year")
+SMOOTH = {"max_features": "sqrt", "min_samples_split": 10}
 
 
 def load(task: str) -> tuple[pd.Series, pd.Series, Any]:
@@ -61,7 +62,7 @@ def compact(table: Any) -> Any:
     return sparse.csr_matrix(table) if (table == 0).mean() > 0.9 else table
 
 
-def compare(task: str, trees: int) -> None:
+def compare(task: str, settings: dict[str, Any]) -> None:
     text, y, forest = load(task)
     folds = list(KFold(5, shuffle=True, random_state=0).split(text))
     scored = "R²" if forest is RandomForestRegressor else "accuracy"
@@ -69,7 +70,7 @@ def compare(task: str, trees: int) -> None:
     for name, encoder, takes_frame in encoders():
         X, scores = text.to_frame() if takes_frame else text, []
         for train, test in folds:
-            model = forest(trees, random_state=0)
+            model = forest(**settings, random_state=0)
             model.fit(compact(encoder.fit_transform(X.iloc[train])), y.iloc[train])
             scores.append(model.score(compact(encoder.transform(X.iloc[test])), y.iloc[test]))
         start = time.process_time()
@@ -111,13 +112,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--trees", type=int, default=50)
+    parser.add_argument("--smooth", action="store_true", help=f"give each forest {SMOOTH}")
     parser.add_argument("--scale", action="store_true", help="time 100,000 distinct strings")
     options = parser.parse_args()
     if options.scale:
         scale()
         return
     for task in options.tasks:
-        compare(task, options.trees)
+        compare(task, {"n_estimators": options.trees, **(SMOOTH if options.smooth else {})})
 
 
 if __name__ == "__main__":

@@ -110,8 +110,8 @@ def test_a_table_too_small_to_score_is_still_fitted(tmp_path):
     [
         (f"{FIT} -t outcom", "did you mean 'outcome'"),
         ("fit ward.csv -o model.json", "--target"),
-        (f"{FIT} -o ./ward.csv", "named twice"),
-        (f"{FIT} --report model.json", "named twice"),
+        (f"{FIT} -o ./ward.csv", "would overwrite"),
+        (f"{FIT} --report model.json", "would overwrite"),
         (f"{FIT} --text history", "both used and dropped"),
         (f"{FIT} --trees 5", "no setting 'trees' for cart"),
         (f"{FIT} --set max_surrogate=1", "did you mean 'max_surrogates'"),

@@ -125,8 +125,8 @@ def test_a_late_fault_leaves_the_old_file(predict, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["-o", "in.csv"], "would overwrite the input in.csv"),
-        (["-o", "model.json"], "would overwrite the input model.json"),
+        (["-o", "in.csv"], "would overwrite in.csv"),
+        (["-o", "model.json"], "would overwrite model.json"),
         (["-o", "out.xlsx"], "does not write .xlsx"),
         (["--keep", "wards"], "no column 'wards'; did you mean 'ward'?"),
         (["--separator", ";"], "no columns 'age', 'ward'"),

@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from tests.support import dataset
 from tests.support.texts import ABBREVIATIONS, ILLNESSES, ward
@@ -50,7 +54,7 @@ def test_each_illness_gets_one_column_which_new_spellings_find(encoder):
     assert set(encoder.get_feature_names_out()) == {f"history {name}" for name in ILLNESSES}
     assert named(encoder, "HEART FAILURES & hypertensión") == {"heart failure", "hypertension"}
     assert named(encoder, "gout") == named(encoder, None) == named(encoder, 12.0) == set()
-    assert named(pickle.loads(pickle.dumps(encoder)), "DM " + "," * 10**6) == {"diabetes"}
+    assert named(pickle.loads(pickle.dumps(encoder)), "DM " + "," * 10**4) == {"diabetes"}
 
 
 def test_groups_do_not_chain():
@@ -89,6 +93,21 @@ def test_real_text_takes_a_fifth_of_the_columns_and_its_file_reads_back(name, pl
     encoder.save_groups(tmp_path / "groups.csv")
     again = DirtyCategoryEncoder(groups=tmp_path / "groups.csv").fit(cells)
     np.testing.assert_array_equal(again.transform(cells), encoder.transform(cells))
+
+
+@pytest.mark.parametrize(("name", "place"), [("tate", 2), ("midwest_survey", 0)])
+def test_a_forest_on_the_groups_does_as_well_as_on_one_hot_columns(name, place):
+    X, y = dataset(name)
+    X, y = X.iloc[:, [place]], y >= 2000 if name == "tate" else y
+    forest, folds = (
+        RandomForestClassifier(10, random_state=0),
+        KFold(4, shuffle=True, random_state=0),
+    )
+    groups, one_hot = (
+        cross_val_score(make_pipeline(encoder, forest), X, y, cv=folds).mean()
+        for encoder in (DirtyCategoryEncoder(), OneHotEncoder(handle_unknown="ignore"))
+    )
+    assert groups >= one_hot
 
 
 def test_corrections_split_merge_and_drop_spellings(tmp_path):

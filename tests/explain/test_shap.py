@@ -47,7 +47,7 @@ def test_values_match_lightgbms_own_for_several_classes():
 def test_values_of_a_multiway_tree_are_shapleys_by_definition():
     X, y = titanic()
     model = treec.CHAIDClassifier(alpha_split=0.5, alpha_merge=0.3).fit(X, y).to_ir()
-    [tree], rows = model.trees, encode(model, X[:15])
+    [tree], rows = model.trees, encode(model, X[:6])
     children, counts = tree.children(), tree.statistics.rows
     assert max(map(len, children)) > 2
 

@@ -49,7 +49,7 @@ def report(folder, frame, *options):
 def marked_up(tmp_path_factory):
     frame = ward().replace({"relapse": "<b>ill", "severe": IMAGE, "A": "</svg>\x01"})
     frame = frame.rename(columns={"age": "<i>$x^$", "outcome": SCRIPT})
-    options = ["-t", SCRIPT, "-m", "chaid", "--text", "history", "--folds", "2"]
+    options = ["-t", SCRIPT, "-m", "chaid", "--text", "history", "--holdout", "0.4"]
     return report(
         tmp_path_factory.mktemp("page"), frame, *options, "--select", "varimax", "--variance", "1"
     )

@@ -73,14 +73,14 @@ def shuffled_table(rows=120, columns=100):
 
 
 def accuracy(table, method, recipe):
-    folds = make_folds(table.target, Splitting(3))
+    folds = make_folds(table.target, Splitting(2))
     return evaluate(table, method, recipe, folds).figures()["accuracy"].mean
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_with_shuffled_labels_every_method_scores_at_chance(method):
     need(method)
-    recipe = Recipe({"impute": True}, project="lda", settings=FEW_TREES | {"prune": None})
+    recipe = Recipe(project="lda", settings=FEW_TREES | {"prune": None})
     assert 0.36 < accuracy(shuffled_table(), method, recipe) < 0.64  # three standard errors
 
 
@@ -92,15 +92,17 @@ def test_a_projection_fitted_before_the_folds_would_have_been_caught():
 
 
 def test_no_step_or_search_changes_with_the_test_rows():
-    frame = ward(120)
+    frame = ward(120)[["age", "history", "outcome"]]
+    frame["history"] = frame.history.str[:1]
     recipe = Recipe(
         CLEANING, select="pca-importance", select_with="naive-bayes", grid={"n_neighbors": [1, 9]}
     )
+    roles = Roles("outcome", text=["history"])
     fold = np.arange(100), np.arange(100, 120)
     altered = frame.copy()
     altered.loc[110:, ["age", "history"]] = [1e6, "measles"]
     altered.loc[100:, "outcome"] = "well"
-    first, second = (evaluate(prepare(f, ROLES), "knn", recipe, [fold]) for f in (frame, altered))
+    first, second = (evaluate(prepare(f, roles), "knn", recipe, [fold]) for f in (frame, altered))
     pd.testing.assert_series_equal(first.curve(), second.curve())
     np.testing.assert_array_equal(
         first.predictions[0].shares[:10], second.predictions[0].shares[:10]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from treec.cli.common import print_json
-from treec.cli.fit_options import SectionedCommand, fit_options, refuse_overwriting
+from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
 from treec.cli.studies import tell, working, write_report
 from treec.cli.table_options import read_inputs
 from treec.errors import OptionError
@@ -44,7 +44,7 @@ def command(
       treec evaluate nuclei.csv -t diagnosis -m xgboost --project lda --holdout 0.3 --repeats 20
       treec evaluate new.csv --model cancer.json
     """
-    refuse_overwriting(request, model=model)
+    check_outputs(request, model=model)
     if model and (methods or _asks_for_fitting(request)):
         raise OptionError("a saved model is scored as it is; leave out the options for fitting")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from treec.cli.common import print_json
-from treec.cli.fit_options import SectionedCommand, fit_options, refuse_overwriting
+from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
 from treec.cli.studies import tell, working, write_report
 from treec.errors import DataError, OptionError
 from treec.files import write_files
@@ -39,7 +39,7 @@ def command(
       treec fit biopsies.csv -t class -m chaid --max-depth 3 --costs malignant=5 -o cancer.json
       treec fit ward.xlsx -t sepsis -m forest --text history --search -o sepsis.json
     """
-    refuse_overwriting(request, output, save_groups)
+    check_outputs(request, output, save_groups)
     if save_groups and not request.roles.text:
         raise OptionError("--save-groups needs a column of free text; add --text")
     if no_evaluate and request.report:

@@ -1,8 +1,8 @@
 """The options that `fit` and `evaluate` share, and the request that they add up to."""
 
 import functools
-import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +10,7 @@ import click
 from treec.cli import fit_values
 from treec.cli.common import Command, decorated, json_option
 from treec.cli.fit_values import Finite
+from treec.cli.output_option import refuse_overwriting
 from treec.cli.table_options import table_options
 from treec.errors import OptionError
 from treec.report.recipe import (
@@ -183,18 +184,11 @@ def _refuse_idle_options(given: dict[str, Any]) -> None:
         raise OptionError("--variance needs --select or --project pca")
 
 
-def refuse_overwriting(request: Request, *outputs: str | None, model: str | None = None) -> None:
+def check_outputs(request: Request, *outputs: str | None, model: str | None = None) -> None:
     """No output may take the place of an input, or of another output."""
     spelling = request.recipe.spelling
     inputs = (request.data, model, spelling.get("abbreviations"), spelling.get("groups"))
     taken = [path for path in inputs if path]
     for path in filter(None, (request.report, *outputs)):
-        if any(_is_same_file(path, other) for other in taken):
-            raise OptionError(f"{path} is named twice, and would be lost; choose another name")
+        refuse_overwriting(Path(path), *taken)
         taken.append(path)
-
-
-def _is_same_file(first: str, second: str) -> bool:
-    if os.path.exists(first) and os.path.exists(second):
-        return os.path.isfile(first) and os.path.samefile(first, second)
-    return os.path.realpath(first) == os.path.realpath(second)

@@ -24,5 +24,11 @@ def output_option(text: str) -> Callable[..., Any]:
 def refuse_overwriting(output: Path | None, *inputs: str) -> None:
     for path in inputs:
         with suppress(OSError):
-            if output and output.is_file() and output.samefile(path):
-                raise OptionError(f"-o would overwrite the input {path}; name another file")
+            if output and _is_same_file(output, Path(path)):
+                raise OptionError(f"{output} would overwrite {path}; name another file")
+
+
+def _is_same_file(output: Path, other: Path) -> bool:
+    if output.exists():
+        return output.is_file() and output.samefile(other)
+    return output.resolve() == other.resolve()  # two outputs, neither written yet

@@ -11,7 +11,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from treec.data.names import find_columns, listing
 from treec.errors import DataError, OptionError
-from treec.estimators.spelling_files import Table, read_abbreviations, read_groups, write_groups
+from treec.estimators.spelling_files import read_abbreviations, read_groups, write_groups
 from treec.files import PathLike
 from treec.importers.recipes import Recipe
 from treec.ir import Array
@@ -43,7 +43,7 @@ class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
         conjunctions: Sequence[str] = ("and", "or", "with", "on"),
         min_frequency: float = 0.001,
         max_groups: int = 300,
-        groups: Table | None = None,
+        groups: pd.DataFrame | PathLike | None = None,
     ) -> None:
         self.threshold = threshold
         self.abbreviations = abbreviations

@@ -14,8 +14,6 @@ from treec.errors import DataError
 from treec.files import PathLike
 from treec.reference.text import cell_text
 
-Table = pd.DataFrame | PathLike
-
 
 def read_abbreviations(source: Mapping[str, str] | PathLike | None) -> Mapping[str, str]:
     """A file has two columns: a word, and what it stands for. Nothing there removes the word."""
@@ -28,7 +26,9 @@ def read_abbreviations(source: Mapping[str, str] | PathLike | None) -> Mapping[s
     return {short: long for short, long in pairs if short and short.lower() != "abbreviation"}
 
 
-def read_groups(source: Table | None, columns: Sequence[str]) -> dict[str, list[tuple[str, str]]]:
+def read_groups(
+    source: pd.DataFrame | PathLike | None, columns: Sequence[str]
+) -> dict[str, list[tuple[str, str]]]:
     """Each column's spellings, with their groups. Without a `column`, a line is for all."""
     if source is None:
         return {}

@@ -59,7 +59,7 @@ def _axes(height: float, across: str, up: str = "") -> Any:
     return axes
 
 
-def _short(name: object, most: int = 30) -> str:
+def _short(name: str, most: int = 30) -> str:
     """Cut in the middle: long names often differ only at their ends."""
     text = printable(name)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[-2 * most // 3 + 1 :]}"
@@ -115,8 +115,8 @@ def swarm(names: Array, effects: Array, values: Array, across: str) -> Figure:
     """A dot for each row and feature: how far the feature moved that row, coloured by its value."""
     order = np.argsort(-np.nansum(np.abs(effects), 0), kind="stable")[:MOST_BARS]
     axes, random = _rows(names[order].tolist(), across), np.random.default_rng(0)
-    shades = LinearSegmentedColormap.from_list("", ["#1e88e5", "#a24bcf", "#f0174f"])
-    shades = shades.with_extremes(bad="0.55")
+    blend = LinearSegmentedColormap.from_list("", ["#1e88e5", "#a24bcf", "#f0174f"])
+    shades = blend.with_extremes(bad="0.55")
     for place, feature in enumerate(order):
         ranks = pd.Series(values[:, feature]).rank(method="dense") - 1
         heights = place + random.uniform(-0.28, 0.28, len(ranks))

@@ -78,8 +78,8 @@ class Fitted:
 
     def to_ir(self) -> Model:
         model = importers.load(self.pipeline)
-        numbers = self._class_numbers(model.outputs[0].labels) if self.target.labels else []
-        labels = tuple(self.target.labels[number] for number in numbers)
+        if labels := model.outputs[0].labels:
+            labels = tuple(self.target.labels[number] for number in self._class_numbers(labels))
         output = msgspec.structs.replace(model.outputs[0], name=self.target.name, labels=labels)
         source = self.pipeline[-1].to_ir() if self.method in OWN_METHODS else model
         provenance = msgspec.structs.replace(source.provenance, notes=model.provenance.notes)
@@ -179,23 +179,24 @@ def _method_steps(inputs: pd.DataFrame, method: str, target: Target, recipe: Rec
 
 def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
     """Numbers for methods that take nothing else: a rank for a level, a column for a category."""
-    parts = []
-    for place, (name, column) in enumerate(inputs.items()):
-        if kind_of(column) == "nominal":
-            encoder = OneHotEncoder(
-                handle_unknown="infrequent_if_exist",
-                max_categories=MOST_ONE_HOT,
-                sparse_output=False,
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=MOST_ONE_HOT, sparse_output=False
+    )
+    parts = [("nominal", one_hot, _nominal_columns)]
+    for name, column in inputs.items():
+        if kind_of(column) == "ordinal":
+            ranks = OrdinalEncoder(
+                categories=[column.cat.categories.tolist()],
+                handle_unknown="use_encoded_value",
+                unknown_value=np.nan,
             )
-        elif kind_of(column) == "ordinal":
-            levels = [column.cat.categories.tolist()]
-            encoder = OrdinalEncoder(
-                categories=levels, handle_unknown="use_encoded_value", unknown_value=np.nan
-            )
-        else:
-            continue
-        parts.append((f"c{place}", encoder, make_column_selector(rf"^{re.escape(name)}\Z")))
+            if_present = make_column_selector(rf"^{re.escape(name)}\Z")
+            parts.append((f"ordinal {len(parts)}", ranks, if_present))
     return ColumnTransformer(parts, remainder="passthrough")
+
+
+def _nominal_columns(inputs: pd.DataFrame) -> list[str]:
+    return [name for name, column in inputs.items() if kind_of(column) == "nominal"]
 
 
 @contextmanager
