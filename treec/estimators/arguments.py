@@ -10,7 +10,7 @@ from treec.errors import DataError
 from treec.ir import Array
 
 
-def as_table(X: Any) -> pd.DataFrame | Array:
+def as_table(X: Any) -> Any:
     """A frame, or a two-dimensional array in which numbers are still numbers."""
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):  # Arrow and Polars
         X = X.to_pandas()
@@ -28,7 +28,7 @@ def as_table(X: Any) -> pd.DataFrame | Array:
     return array.astype(np.uint8) if array.dtype == bool else array
 
 
-def as_frame(table: pd.DataFrame | Array) -> pd.DataFrame:
+def as_frame(table: Any) -> pd.DataFrame:
     rows, columns = table.shape
     if not rows or not columns:
         raise DataError(

@@ -57,15 +57,11 @@ class TreeEstimator(BaseEstimator):
             nominal=options["nominal"],
             ordinal=options["ordinal"],
         )
-        if (
-            table is not frame
-            and table.dtype.kind in "fiu"
-            and any(c.categories for c in sample.inputs)
-        ):
+        holds_slots = table is not frame and table.dtype.kind in "fiu"
+        if holds_slots and any(column.categories for column in sample.inputs):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
         learnt = self._learn(sample, progress or (lambda done: None))
-        settings = as_settings(options)
-        notes = sample.notes + learnt.notes
+        settings, notes = as_settings(options), sample.notes + learnt.notes
         provenance = Provenance("treec", treec.__version__, learnt.method, settings, notes)
         named = table is frame and all(isinstance(name, str) for name in frame.columns)
         self.model_ = make_model(sample, learnt.trees, learnt.votes, provenance, named)
@@ -136,13 +132,16 @@ class TreeEstimator(BaseEstimator):
         assert predictions is not None
         return predictions[:, 0]
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """In a notebook, a fitted estimator shows as its tree."""
-        if not hasattr(self, "model_"):
-            return super()._repr_mimebundle_(**options)
+    def _repr_svg_(self) -> str | None:
         from treec import explain
 
-        return {"text/plain": repr(self), "image/svg+xml": explain.svg(self.model_)}
+        return explain.svg(self.model_) if hasattr(self, "model_") else None
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """Notebooks prefer HTML, so the picture is also that, in place of scikit-learn's."""
+        if (picture := self._repr_svg_()) is None:
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": picture, "image/svg+xml": picture}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -46,13 +46,13 @@ class Survey:
 
 
 def make_batches(
-    sample: Sample, codes: Sequence[Array], missing_code: Sequence[int]
+    sample: Sample, codes: Sequence[Array] | Array, missing_code: Sequence[int]
 ) -> list[Batch]:
     """From each column's codes, which are the sample's own unless a learner has binned them."""
     widest = _MOST_SUMS // (len(sample.weight) * (sample.target.class_count or 3))
     groups: list[list[int]] = []
     key_count = 0
-    for column in np.lexsort((missing_code, sample.nominal)).tolist():
+    for column in np.lexsort((np.array(missing_code), sample.nominal)).tolist():
         key_count += missing_code[column] + 1
         alike = groups and sample.nominal[groups[-1][0]] == sample.nominal[column]
         if not alike or len(groups[-1]) >= widest or key_count > _MOST_KEYS:

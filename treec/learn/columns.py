@@ -107,7 +107,7 @@ def _factorize(
         order, allow_sets=False
     ):
         raise OptionError(
-            f"the order of column {series.name!r} is unknown; list its levels from lowest to highest"
+            f"the order of column {series.name!r} is unknown; list its levels, lowest first"
         )
     try:
         ranks, labels = pd.factorize(series, sort=True)

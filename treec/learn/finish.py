@@ -10,6 +10,7 @@ from treec.ir import (
     Array,
     Combine,
     FloatType,
+    Link,
     Model,
     Output,
     Provenance,
@@ -35,13 +36,14 @@ def make_model(
 ) -> Model:
     """One tree that stands alone, or several that vote."""
     width, voting = max(sample.target.class_count, 1), len(trees) > 1
-    link = "normalize" if voting else "identity"
+    link: Link = "normalize" if voting else "identity"
+    combine = Combine((0.0,) * width)
+    if voting:
+        combine = Combine(combine.base, method="vote", weights=tuple(votes))
     model = Model(
         inputs=sample.inputs,
         trees=tuple(trees),
-        combine=Combine((0.0,) * width, method="vote", weights=tuple(votes))
-        if voting
-        else Combine((0.0,) * width),
+        combine=combine,
         outputs=(Output(sample.target.name, sample.target.labels, width, link),),
         value_type=_value_type(sample, trees),
         named_inputs=named_inputs,

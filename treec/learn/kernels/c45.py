@@ -80,7 +80,7 @@ def best_groups(
     """Keep joining the two groups that lose the least gain, and take the best stage passed.
 
     `penalty[table, r]` is the bits that it takes to say how r groups were made. With no columns in
-    it, each category keeps a branch to itself.
+    it, each category keeps a branch to itself. The tables' sums are used up.
     """
     first, ends, _, sums = tables
     found = np.zeros((len(sizes), 2), np.float64)
@@ -89,11 +89,8 @@ def best_groups(
     group, loss = np.zeros(len(sums), np.int64), np.zeros((most, most), np.float64)
     for table in range(len(sizes)):
         start, end, size = first[table], ends[table], sizes[table]
-        add_entries(sums[start:end], total)
-        entries, best = (
-            sums[start:end],
-            0.0,
-        )  # a joined group's row is added to another's and zeroed
+        entries, best = sums[start:end], 0.0
+        add_entries(entries, total)
         for entry in range(len(entries)):
             group[entry] = entry
             for other in range(entry if most else 0):
@@ -107,8 +104,9 @@ def best_groups(
                 bits -= _x_log_x(_size(entries[entry]))
                 large += _size(entries[entry]) >= smallest
             net = saved - (penalty[table, count] if most else 0.0)
-            if large >= 2 and net > _TIE and (net / bits if by_ratio else net) >= best * (1 - _TIE):
-                best = net / bits if by_ratio else net
+            score = net / bits if by_ratio else net
+            if large >= 2 and net > _TIE and score >= best * (1 - _TIE):
+                best = score
                 found[table, GAIN], found[table, SPLIT] = net / size, bits / size
                 _number_groups(group[: len(entries)], branch[start:end])
             if not most or count == 2:

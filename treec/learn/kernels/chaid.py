@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array
-from treec.learn.kernels.jit import kernel, part
+from treec.learn.kernels.jit import kernel, part, signed
 from treec.learn.kernels.significance import ANOVA, compare
 from treec.learn.kernels.tally import WEIGHT
 
@@ -75,7 +75,7 @@ def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> 
 @part
 def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
     """Join the most alike pair while it is alike enough; or, if exhaustive, keep the best stage."""
-    count, best, anyone = _restart(table, merger), np.inf, np.int64(-1)
+    count, best, anyone = _restart(table, merger), np.inf, signed(-1)
     resplits = len(table) if rules.log_resplit <= 0 else 0  # a limit, since re-splitting can cycle
     while count >= 2:
         if rules.exhaustive:
@@ -116,7 +116,7 @@ def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
 def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: Rules) -> int:
     """Join each undersized group, the smallest first, to the permitted one most like it."""
     while count > 1:
-        small, least = np.int64(-1), rules.smallest_child
+        small, least = signed(-1), rules.smallest_child
         for group in merger.alive[:count]:
             size = 0.0
             for k in range(WEIGHT + 1 if rules.test == ANOVA else table.shape[1]):
@@ -164,7 +164,7 @@ def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
     if size < 3:
         return False
     every_way = not rules.ordered and size <= _MOST_DIVIDED
-    best_way, best = np.int64(0), np.inf
+    best_way, best = signed(0), np.inf
     merger.pair[0], merger.pair[1] = len(table), len(table) + 1
     for way in range(1, 1 << (size - 1) if every_way else size + (not rules.ordered)):
         for k in range(table.shape[1]):
@@ -190,7 +190,7 @@ def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
 def _side(way: int, place: int, every_way: bool, ordered: bool) -> int:
     if every_way:
         return way >> place & 1
-    return np.int64(place >= way if ordered else place == way - 1)
+    return signed(place >= way if ordered else place == way - 1)
 
 
 @part(inline="always")

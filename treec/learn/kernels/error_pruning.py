@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import NEXT, Array
-from treec.learn.kernels.jit import kernel, part
+from treec.learn.kernels.jit import kernel, part, signed
 from treec.learn.kernels.routing import Cells, Tests, draw_child, find_branch
 
 _MARGIN = 0.1  # errors by which the simpler tree may be worse
@@ -69,7 +69,7 @@ def prune(
         cost[node] = as_leaf = charge(counts[node], confidence, deviate)
         if source[node] < 0:
             continue
-        largest, as_tree, as_branch, size = first_child[node], 0.0, np.inf, np.int64(0)
+        largest, as_tree, as_branch, size = first_child[node], 0.0, np.inf, signed(0)
         for child in range(first_child[node], first_child[node + 1]):
             as_tree += cost[child]
             largest = child if share[child] > share[largest] + 1e-9 else largest
@@ -121,7 +121,7 @@ def _drop(
     weights: Array,
 ) -> None:
     """Add one piece to the counts of each node that it passes from `top` down."""
-    row, label = np.int64(pieces.row[piece]), pieces.label[piece]
+    row, label = signed(pieces.row[piece]), pieces.label[piece]
     stack[0], weights[0], height = top, pieces.weight[piece], 1
     while height:
         height -= 1

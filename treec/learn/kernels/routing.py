@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import NEXT, Array
-from treec.learn.kernels.jit import inline, kernel, part
+from treec.learn.kernels.jit import inline, kernel, part, signed, unsigned
 
 _GOLDEN = 0.6180339887498949
 _MOST_LISTED = 1024  # levels whose targets are worth listing before a node's rows are looked at
@@ -37,19 +37,19 @@ def _follow(tests: Tests, test: int, x: float) -> int:
     place, end = tests.first_cut[test], tests.first_cut[test + 1]
     span = end - place
     while span > 1:
-        place += (span >> 1) * (tests.cuts[np.uint64(place + (span >> 1) - 1)] < x)
+        place += (span >> 1) * (tests.cuts[unsigned(place + (span >> 1) - 1)] < x)
         span -= span >> 1
     if span and tests.match[test]:
-        place = place if tests.cuts[np.uint64(place)] == x else end
+        place = place if tests.cuts[unsigned(place)] == x else end
     elif span:
-        place += tests.cuts[np.uint64(place)] < x
-    return tests.routes[np.uint64(place + test)] if x == x else tests.missing[test]
+        place += tests.cuts[unsigned(place)] < x
+    return tests.routes[unsigned(place + test)] if x == x else tests.missing[test]
 
 
 @inline
 def find_branch(cells: Cells, tests: Tests, test: int, end: int, row: int) -> int:
     """The branch that a row takes by the tests from `test` to `end`, or NEXT if none decides."""
-    branch = np.int64(NEXT)
+    branch = signed(NEXT)
     while branch == NEXT and test < end:
         column = tests.feature[test]
         x = cells.levels[cells.first_level[column] + cells.codes[column, row]]
@@ -65,9 +65,9 @@ def find_branches(cells: Cells, tests: Tests, first_row: Array, row: Array, bran
         test, end = tests.first_test[node], tests.first_test[node + 1]
         rows, found = row[first_row[node] : first_row[node + 1]], branch[first_row[node] :]
         tried = test < end and _try_quickly(cells, tests, test, rows, found, by_code)
-        for i in range(np.uint64(len(rows))):
+        for i in range(unsigned(len(rows))):
             if not tried or found[i] == NEXT:
-                found[i] = find_branch(cells, tests, test + tried, end, np.int64(rows[i]))
+                found[i] = find_branch(cells, tests, test + tried, end, signed(rows[i]))
 
 
 @part
@@ -80,15 +80,15 @@ def _try_quickly(
     levels = cells.levels[cells.first_level[column] : cells.first_level[column + 1]]
     if not tests.match[test] and tests.first_cut[test + 1] == start + 1:
         cut, routes, missing = tests.cuts[start], tests.routes[start + test :], tests.missing[test]
-        for i in range(np.uint64(len(rows))):
+        for i in range(unsigned(len(rows))):
             x = levels[codes[rows[i]]]
-            found[i] = routes[np.uint64(x > cut)] if x == x else missing
+            found[i] = routes[unsigned(x > cut)] if x == x else missing
         return True
     if len(levels) > len(rows) or len(levels) > len(by_code):
         return False
     for code in range(len(levels)):
         by_code[code] = _follow(tests, test, levels[code])
-    for i in range(np.uint64(len(rows))):
+    for i in range(unsigned(len(rows))):
         found[i] = by_code[codes[rows[i]]]
     return True
 
@@ -123,12 +123,12 @@ def partition(
     for node in range(len(first_child) - 1):
         start, end = first_child[node], first_child[node + 1]
         last = parents.first[node + 1] if end > start else 0
-        for i in range(np.uint64(parents.first[node]), np.uint64(last)):
+        for i in range(unsigned(parents.first[node]), unsigned(last)):
             row, weight = parents.row[i], parents.weight[i]
             if branch[i] != NEXT:
                 _append(children, start + branch[i], row, weight)
             elif weight < lightest:
-                _append(children, draw_child(share, start, end, np.int64(row)), row, weight)
+                _append(children, draw_child(share, start, end, signed(row)), row, weight)
             else:
                 for child in range(start, end):
                     if weight * share[child] > 0:
@@ -137,7 +137,7 @@ def partition(
 
 @inline
 def _append(runs: Runs, run: int, row: int, weight: float) -> None:
-    place = runs.first[np.uint64(run)]
-    runs.first[np.uint64(run)] = place + 1
+    place = runs.first[unsigned(run)]
+    runs.first[unsigned(run)] = place + 1
     if len(runs.row):
-        runs.row[np.uint64(place)], runs.weight[np.uint64(place)] = row, weight
+        runs.row[unsigned(place)], runs.weight[unsigned(place)] = row, weight

@@ -1,18 +1,15 @@
-"""Contingency tables of columns against the target. Every learner searches these, and never rows.
-
-Indexes are made unsigned in the hottest loops, since numba tests a signed one for wrapping round.
-"""
+"""Contingency tables of columns against the target. The learners search these, not rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from treec.ir import Array
-from treec.learn.kernels.jit import inline, kernel, lowest_bit, part, prefetch
+from treec.learn.kernels.jit import inline, kernel, lowest_bit, part, prefetch, signed, unsigned
 
 # The sums of a continuous target, whose values are measured from their node's mean.
 WEIGHT, SUM, SQUARES = range(3)
-_AHEAD = np.uint64(8)  # rows between asking for one and using it
+_AHEAD = unsigned(8)  # rows between asking for one and using it
 _FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
 
 
@@ -50,7 +47,7 @@ def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tabl
         start, end, entry = rows.first[node], rows.first[node + 1], first[node * columns]
         crowded = (end - start) * columns >= key_count
         if columns == 1:  # compiled apart, without the loop across a row
-            _add_rows(keys, np.int64(1), rows, start, end, by_key, crowded, bits, words)
+            _add_rows(keys, signed(1), rows, start, end, by_key, crowded, bits, words)
         else:
             _add_rows(keys, columns, rows, start, end, by_key, crowded, bits, words)
         if len(rows.value):
@@ -60,8 +57,8 @@ def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tabl
         last = _take_entries(bits, words, by_key, entry, code, sums)
         for column in range(columns):
             low, high = first_key[column], first_key[column + 1]
-            while entry < last and code[np.uint64(entry)] < high:
-                code[np.uint64(entry)] -= low
+            while entry < last and code[unsigned(entry)] < high:
+                code[unsigned(entry)] -= low
                 entry += 1
             first[node * columns + column + 1] = entry
             known[node * columns + column] = entry - (code[entry - 1] == high - low - 1)
@@ -80,38 +77,31 @@ def _add_rows(
     words: Array,
 ) -> None:
     """Going across each row lets the additions overlap. A crowded node's keys are marked later."""
-    for i in range(np.uint64(start), np.uint64(end)):
-        if i + _AHEAD + _AHEAD < np.uint64(len(rows.row)):
-            far, near = rows.row[i + _AHEAD + _AHEAD], rows.row[i + _AHEAD]
-            prefetch(keys.ctypes.data + far * np.uint64(keys.strides[0]))
+    for i in range(unsigned(start), unsigned(end)):
+        if i + _AHEAD + _AHEAD < unsigned(len(rows.row)):
+            prefetch(keys, rows.row[i + _AHEAD + _AHEAD])
             if columns == 1:  # it may have too many keys for their sums to stay in the cache
-                prefetch(by_key.ctypes.data + keys[near, 0] * np.uint64(by_key.strides[0]))
-            else:  # a row may lie across two cache lines
-                prefetch(
-                    keys.ctypes.data
-                    + far * np.uint64(keys.strides[0])
-                    + np.uint64(keys.strides[0] - 1)
-                )
+                prefetch(by_key, keys[rows.row[i + _AHEAD], 0])
         row, label, weight = rows.row[i], rows.label[i], rows.weight[i]
         if crowded:
-            for column in range(np.uint64(columns)):
+            for column in range(unsigned(columns)):
                 by_key[keys[row, column], label] += weight
         else:
-            for column in range(np.uint64(columns)):
+            for column in range(unsigned(columns)):
                 key = keys[row, column]
                 by_key[key, label] += weight
-                bits[np.uint64(key >> 6)] |= 1 << np.int64(key & 63)
+                bits[unsigned(key >> 6)] |= 1 << signed(key & 63)
                 if len(bits) > _FEW_WORDS:
-                    words[np.uint64(key >> 12)] |= 1 << np.int64(key >> 6 & 63)
+                    words[unsigned(key >> 12)] |= 1 << signed(key >> 6 & 63)
     if len(bits) <= _FEW_WORDS:
         words[0] = (1 << len(bits)) - 1
 
 
 @inline
 def _add_values(keys: Array, rows: Rows, start: int, end: int, by_key: Array) -> None:
-    for i in range(np.uint64(start), np.uint64(end)):
+    for i in range(unsigned(start), unsigned(end)):
         row, value, weight = rows.row[i], rows.value[i], rows.weight[i]
-        for column in range(np.uint64(keys.shape[1])):
+        for column in range(unsigned(keys.shape[1])):
             by_key[keys[row, column], SUM] += weight * value
             by_key[keys[row, column], SQUARES] += weight * value * value
 
@@ -120,9 +110,9 @@ def _add_values(keys: Array, rows: Rows, start: int, end: int, by_key: Array) ->
 def _mark_used(by_key: Array, bits: Array, words: Array) -> None:
     for word in range(len(bits)):
         block, members = by_key[64 * word : 64 * word + 64], 0
-        for k in range(np.uint64(block.shape[1])):
-            for key in range(np.uint64(len(block))):
-                members |= np.int64(block[key, k] != 0) << np.int64(key)
+        for k in range(unsigned(block.shape[1])):
+            for key in range(unsigned(len(block))):
+                members |= signed(block[key, k] != 0) << signed(key)
         bits[word] = members
         words[word >> 6] |= 1 << (word & 63)
 
@@ -132,17 +122,17 @@ def _take_entries(
     bits: Array, words: Array, by_key: Array, entry: int, code: Array, sums: Array
 ) -> int:
     """Move each marked key to the next entry, and leave zeros. `words` says where to look."""
-    for block in range(np.uint64(len(words))):
+    for block in range(unsigned(len(words))):
         marks, words[block] = words[block], 0
         while marks:
-            word = 64 * np.int64(block) + lowest_bit(marks)
+            word = 64 * signed(block) + lowest_bit(marks)
             marks &= marks - 1
-            members, bits[np.uint64(word)] = bits[np.uint64(word)], 0
+            members, bits[unsigned(word)] = bits[unsigned(word)], 0
             while members:
-                key, place = np.uint64(64 * word + lowest_bit(members)), np.uint64(entry)
+                key, place = unsigned(64 * word + lowest_bit(members)), unsigned(entry)
                 members &= members - 1
                 code[place], entry = key, entry + 1
-                for k in range(np.uint64(sums.shape[1])):
+                for k in range(unsigned(sums.shape[1])):
                     sums[place, k], by_key[key, k] = by_key[key, k], 0.0
     return entry
 
@@ -155,15 +145,15 @@ def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums:
     """
     for node in range(len(first_row) - 1):
         start = first_bin[node]
-        for i in range(np.uint64(first_row[node]), np.uint64(first_row[node + 1])):
+        for i in range(unsigned(first_row[node]), unsigned(first_row[node + 1])):
             if bins[i] >= 0:
-                sums[i & np.uint64(1), np.uint64(start + bins[i])] += weight[i]
+                sums[i & unsigned(1), unsigned(start + bins[i])] += weight[i]
 
 
 @part
 def add_entries(entries: Array, total: Array) -> None:
-    for k in range(np.uint64(len(total))):
+    for k in range(unsigned(len(total))):
         added = 0.0
-        for entry in range(np.uint64(len(entries))):
+        for entry in range(unsigned(len(entries))):
             added += entries[entry, k]
         total[k] = added
