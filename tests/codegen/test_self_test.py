@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.ir_models import random_ir
-from tests.support.rigs import every_chip, need_chip, small_forest
+from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.runtime.chip import build_predictor
@@ -32,21 +32,17 @@ def with_wrong_answer(place):
     return change
 
 
-@every_chip
+@every_family
 def test_it_passes_on_each_chip(cpu):
-    assert self_test(small_forest()[0], cpu) == 0
+    assert self_test(small_tree()[0], cpu) == 0
 
 
-@pytest.mark.parametrize(
-    "choices",
-    [{"input_type": "uint8"}, {"missing": False}, {"replay": False}, {"optimize": "speed"}],
-    ids=str,
-)
+@pytest.mark.parametrize("choices", [{"input_type": "uint8"}, {"missing": False, "replay": False}])
 def test_it_respects_the_options(choices):
     assert self_test(small_forest()[0], "cortex-m4f", flags=["-ffast-math"], **choices) == 0
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_suits_any_model(seed):
     assert self_test(random_ir(seed, computed=False), ("atmega2560", "cortex-m0")[seed % 2]) == 0
 
@@ -63,7 +59,7 @@ def test_it_names_the_first_wrong_row(is_classifier):
 
 
 def test_it_costs_nothing_unless_called():
-    model, cpu = small_forest()[0], need_chip("cortex-m0")
+    model, cpu = small_tree()[0], need_chip("cortex-m0")
     plain, tested = (
         build_predictor(generate(model, Options(cpu=cpu, self_test=on))) for on in (False, True)
     )

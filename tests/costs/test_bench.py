@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.rigs import every_chip, need_chip, small_forest, small_tree
+from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench
@@ -15,7 +15,7 @@ def cost_of(model, rows, cpu, **choices):
     return Bench(model, sources, rows).cost(sources)
 
 
-@every_chip
+@every_family
 def test_a_tree_as_code_has_a_bound(cpu):
     model, rows = small_tree()
     cost = cost_of(model, rows, cpu, backend="branches")

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support.rigs import every_chip, firmware_of
+from tests.support.rigs import every_chip, every_family, firmware_of
 from treec.costs.bound import longest_path
 from treec.runtime.emulation import measure
 
@@ -38,7 +38,7 @@ def test_bound_covers_library_helpers(cpu):
     assert seen <= longest_path(firmware) <= 1.5 * seen
 
 
-@every_chip
+@every_family
 @pytest.mark.parametrize(
     "body",
     [

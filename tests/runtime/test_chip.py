@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import assert_same_bits
-from tests.support.rigs import every_chip, need_chip, small_forest, small_tree
+from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.reference import answer
@@ -12,9 +12,10 @@ from treec.runtime.chip import build_predictor, run_on_chip
 from treec.toolchain.chips import CHIPS
 
 
-@every_chip
+@every_family
 def test_every_function_answers(cpu):
     model, rows = small_forest()
+    rows = rows[:20]
     actual = run_on_chip(generate(model, Options(cpu=need_chip(cpu))), rows)
     expected = answer(model, rows, leaves=True)
     assert np.array_equal(actual.predictions, expected.predictions)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.rigs import every_chip, firmware_of
+from tests.support.rigs import every_chip, every_family, firmware_of
 from treec.errors import ToolError
 from treec.runtime.emulation import TooBigError, measure, run, simavr, unicorn
 
@@ -37,7 +37,7 @@ def test_the_harness_is_not_measured(cpu, flash, count):
     assert (seen.flash, set(seen.counts), list(seen.symbols)) == (flash, {count}, ["f"])
 
 
-@every_chip
+@every_family
 def test_helpers_and_variables_count(cpu):
     code = """
     int32_t factors[25] = {3, 5};

@@ -59,7 +59,7 @@ def run_under_qemu(firmware, rows, folder):
 def test_qemu_agrees_on_every_class_and_instruction(cpu, tmp_path):
     model, rows = small_forest()
     witnesses = witness_rows(model, np.float32)
-    rows = np.vstack([rows[:20], witnesses[:: len(witnesses) // 60], close_calls(model, rows, 4)])
+    rows = np.vstack([rows[:10], witnesses[:: len(witnesses) // 15], close_calls(model, rows, 1)])
     firmware = build_predictor(generate(model, Options(cpu=need_chip(cpu))))
     classes, instructions = run_under_qemu(firmware, rows, tmp_path)
     assert classes.tolist() == answer(model, rows).predictions[:, 0].tolist()

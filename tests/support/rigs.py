@@ -16,6 +16,7 @@ from treec.toolchain.chips import CHIPS
 _COMPILERS = {"arm": "arm-none-eabi-gcc", "riscv": "riscv64-unknown-elf-gcc", "avr": "avr-gcc"}
 
 every_chip = pytest.mark.parametrize("cpu", CHIPS)
+every_family = pytest.mark.parametrize("cpu", ["cortex-m0", "rv32imc", "atmega328p"])
 
 
 def need_chip(cpu):

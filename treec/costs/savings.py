@@ -15,16 +15,18 @@ from treec.runtime.emulation import TooBigError, measure, run
 
 def describe_savings(model: Model, sources: Sources, bench: Bench) -> list[str]:
     """A note for each saving that the build takes, measured against the build without it."""
-    notes = []
-    for saving, change in (("missing", _without_missing), ("replay", _without_replay)):
-        if getattr(sources.options, saving):
+    notes, options = [], sources.options
+    for flag, without, change in (
+        ("--no-missing", replace(options, missing=True), _without_missing),
+        ("--no-replay", replace(options, replay=True), _without_replay),
+    ):
+        if without == options:
             continue
-        exact = generate(model, replace(sources.options, **{saving: True}))
         try:
-            effect = f"{_gain(exact, sources, bench)}; {change(model, sources, bench)}"
+            gain = _gain(generate(model, without), sources, bench)
+            notes.append(f"{flag} {gain}; {change(model, sources, bench)}")
         except (ToolError, TooBigError) as error:
-            effect = f"gives up exactness, by how much could not be measured: {error}"
-        notes.append(f"--no-{saving} {effect}")
+            notes.append(f"{flag} gives up exactness, by how much could not be measured: {error}")
     return notes
 
 

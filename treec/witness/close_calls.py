@@ -21,6 +21,7 @@ def close_calls(model: Model, rows: Array, count: int = 64) -> Array:
     return breed(rows, lambda brood: margins(model, brood), generations=12, size=1000)[:count]
 
 
+@np.errstate(invalid="ignore")  # infinite scores give a NaN, which fmin passes over
 def margins(model: Model, rows: Array) -> Array:
     """For each row, how far a score is from changing a class."""
     least = np.full(len(rows), np.inf)
