@@ -95,6 +95,7 @@ def test_a_saved_model_is_scored_on_new_rows():
     assert (
         found["accuracy"]["mean"] == (treec.load("model.json").predict(new) == new.outcome).mean()
     )
+    assert "two roles" in run("evaluate new.csv --model model.json --weight age", 2).stderr
     new.replace("well", "fine").to_csv("new.csv", index=False)
     assert "holds 'fine'" in run("evaluate new.csv --model model.json", 2).stderr
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treec.data.names import listing
-from treec.errors import DataError, UnsupportedError
+from treec.errors import DataError, OptionError, UnsupportedError
 from treec.ir import Model
 from treec.reference import answer
 from treec.reference.labels import Codes
@@ -29,6 +29,8 @@ def score_saved(
     """`frame` holds the model's inputs in order, then the target, then any weights."""
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise OptionError(f"{twice[0]!r} has two roles, of input, target and weight; keep one")
     target_name, *weight = frame.columns[len(model.inputs) :]
     frame, weights, notes = usable_rows(frame, target_name, weight[0] if weight else None)
     target = _target(model, frame[target_name]).with_positive(request.roles.positive)

@@ -41,7 +41,7 @@ class Study:
     def check(self, methods: Sequence[str], report: bool) -> None:
         """Refuse, before any fitting, what cannot be done; and warn of what should not be."""
         if report:
-            require("matplotlib", "report", "a report")
+            require("matplotlib", "plot", "a report")
         self.note(check_methods(methods, self.table, self.recipe))
         self.warnings = giveaway_warnings(self.table)
         for text in self.warnings:
