@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import _cffi_backend
 import cffi
 import msgspec
 import numpy as np
@@ -22,11 +23,13 @@ _DECLARATIONS = """
 const char *treec_host_signature(void);
 void treec_host_each(const void *, size_t, void *, void *, void *, void *);
 double treec_host_one(const char *);
+void treec_host_row(const char *, int, void *);
 void treec_host_encode(int, const char *, void *);
 size_t treec_host_workspace_size(void);
 void treec_host_batch(
     const void *, size_t, int, ptrdiff_t, ptrdiff_t, void *, void *, void *, void *, void *);
 """
+_buffer = _cffi_backend.FFI().from_buffer  # cffi.FFI's is the same, behind a slow Python wrapper
 
 
 class Signature(msgspec.Struct, frozen=True):
@@ -72,20 +75,32 @@ class Library:
         signature = msgspec.json.decode(ffi.string(code.treec_host_signature()), type=Signature)
         self.path, self.signature, self.dtype = path, signature, np.dtype(signature.value_type)
         # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.
-        self.one, self._each = code.treec_host_one, code.treec_host_each
+        self.one, self._row = code.treec_host_one, code.treec_host_row
+        self._each = code.treec_host_each
         self._batch = code.treec_host_batch if signature.has_batch else None
         self._workspace_size = code.treec_host_workspace_size() if signature.has_batch else 0
         self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
-        self._buffer, self._nothing = ffi.from_buffer, dict.fromkeys(KINDS, ffi.NULL)
+        self._nothing = dict.fromkeys(KINDS, ffi.NULL)
+        self._row_answers = {
+            kind: (KINDS.index(kind), (1, width), np.dtype(dtype))
+            for kind, (width, dtype) in signature.answers.items()
+        }
         self._workspaces: list[Any] = []  # idle ones; pop and append are atomic
 
     def encode(self, number: int, text: bytes, row: Array) -> None:
-        self._code.treec_host_encode(number, text, self._buffer(row))
+        self._code.treec_host_encode(number, text, _buffer(row))
+
+    def one_row(self, row: Array, kind: str) -> Array:
+        """With the least overhead. The row must have this library's type."""
+        number, shape, dtype = self._row_answers[kind]
+        out = np.empty(shape, dtype)
+        self._row(row.tobytes(), number, _buffer(out))
+        return out
 
     def each_row(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the one-row functions."""
         rows = np.require(rows, self.dtype, "CA")
-        self._each(self._buffer(rows), len(rows), *self._addresses(outputs))
+        self._each(_buffer(rows), len(rows), *self._addresses(outputs))
 
     def all_rows(self, rows: Array, outputs: Outputs) -> None:
         """Answer in the quickest way. The many-row function reads any memory order in place."""
@@ -95,7 +110,7 @@ class Library:
         elif rows.dtype != self.dtype or not flags.aligned:
             self.all_rows(rows.astype(self.dtype), outputs)
         elif flags.c_contiguous:
-            self._call_batch(self._buffer(rows), len(rows), False, rows.shape[1], 1, outputs)
+            self._call_batch(_buffer(rows), len(rows), False, rows.shape[1], 1, outputs)
         else:
             row_step, slot_step = (stride // rows.itemsize for stride in rows.strides)
             start = _ffi().cast(self._pointer, rows.ctypes.data)
@@ -105,7 +120,7 @@ class Library:
         if not self._batch:
             self.each_row(np.stack(columns, axis=1), outputs)
             return
-        kept = [self._buffer(np.require(column, self.dtype, "CA")) for column in columns]
+        kept = [_buffer(np.require(column, self.dtype, "CA")) for column in columns]
         self._call_batch(_ffi().new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
 
     def _call_batch(
@@ -115,12 +130,12 @@ class Library:
         try:
             workspace = self._workspaces.pop()
         except IndexError:
-            workspace = self._buffer(np.empty(self._workspace_size, np.uint8))
+            workspace = _buffer(np.empty(self._workspace_size, np.uint8))
         self._batch(x, count, by_columns, row_step, slot_step, *self._addresses(out), workspace)
         self._workspaces.append(workspace)
 
     def _addresses(self, outputs: Outputs) -> Any:
         addresses = self._nothing.copy()
         for kind in outputs:
-            addresses[kind] = self._buffer(outputs[kind])
+            addresses[kind] = _buffer(outputs[kind])
         return addresses.values()

@@ -55,7 +55,7 @@ class Predictor:
         self._libraries: dict[np.dtype, Library] = {}
         self._variants: dict[int, Predictor] = {}
         self._shapes = self.library(np.dtype(model.value_type)).signature.answers
-        self._row_shape = (model.slot_count,)
+        self._row_shape, self._one_row_shape = (model.slot_count,), (1, model.slot_count)
         self._is_classifier, self._has_one_output = model.is_classifier, len(model.outputs) == 1
         self._has_probabilities = model.has_probabilities
         output = model.outputs[0]
@@ -71,7 +71,8 @@ class Predictor:
     def predict_proba(self, X: Any) -> Any:
         if not self._has_probabilities:
             demand_probabilities(self.model)
-        return shape_probabilities(self.model, self._answer(X, "probabilities"))
+        shares = self._answer(X, "probabilities")
+        return shares if self._has_one_output else shape_probabilities(self.model, shares)
 
     def predict_raw(self, X: Any) -> Array:
         return shape_scores(self._answer(X, "scores"))
@@ -140,6 +141,9 @@ class Predictor:
         return f"<treec.Predictor: {describe_model(self.model)}; {self.instructions}>"
 
     def _answer(self, X: Any, kind: str, convert: Callable[[Array], Array] | None = None) -> Array:
+        if type(X) is np.ndarray and X.shape == self._one_row_shape and X.dtype in self._libraries:
+            found = self._libraries[X.dtype].one_row(X, kind)
+            return convert(found) if convert else found
         is_frame = type(X) is not np.ndarray and hasattr(X, "iloc") and X.ndim == 2
         if is_frame and (other := self._for_frame(X)) is not self:
             return other._answer(X, kind, convert)
