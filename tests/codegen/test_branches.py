@@ -29,6 +29,13 @@ def test_random_models_give_the_reference_answers(seed):
     assert_no_warnings(sources, compilers=[("gcc", "clang", "g++", "clang++")[seed % 4]])
 
 
+def test_a_linear_leaf_reads_a_large_integer_as_the_source_rounds_it():
+    model = random_ir(515)
+    assert model.trees[0].linear and model.integers_as == "float32"
+    sources = generate(model, Options(backend="branches", input_type="int32"))
+    assert check(model, sources, probe_rows(model, "int32")).ok
+
+
 @pytest.mark.parametrize(("compiler", "seed"), [("gcc", 30), ("gcc", 31), ("clang", 32)])
 def test_it_runs_clean_under_sanitizers(compiler, seed):
     model = random_ir(seed)

@@ -41,6 +41,8 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
     Without `missing`, and for integers, the result holds only for rows with no NaN.
     """
     input_type = np.dtype(input_type or model.value_type)
+    if not np.can_cast(input_type, model.integers_as) and input_type.kind != "f":
+        model = _round_linear_terms(model)
     tests = join(model.trees)
     if not len(tests.feature):
         return model
@@ -51,6 +53,22 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
         parts.append(_fold_chain(part, chain, np.searchsorted(features, part.feature)))
     folded = join(parts).take(np.argsort(np.concatenate(places)))
     return msgspec.structs.replace(model, trees=with_tests(model.trees, folded))
+
+
+def _round_linear_terms(model: Model) -> Model:
+    """Make linear leaves read integer slots as the source does: rounded to its float type."""
+    if not any(tree.linear for tree in model.trees):
+        return model
+    first = len(model.origins())
+    slot_count, trees = model.slot_count, []
+    for tree in model.trees:
+        linear = tree.linear
+        if linear:
+            moved = linear.feature + first * (linear.feature < slot_count)
+            linear = msgspec.structs.replace(linear, feature=moved.astype(np.int32))
+        trees.append(msgspec.structs.replace(tree, linear=linear))
+    steps = (*model.steps, Cast(np.arange(slot_count), model.integers_as))
+    return msgspec.structs.replace(model, steps=steps, trees=tuple(trees))
 
 
 def _chains(
