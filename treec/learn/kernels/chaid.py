@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array
-from treec.learn.kernels.jit import kernel, part, signed
+from treec.learn.kernels.jit import kernel, part, pasted, signed
 from treec.learn.kernels.significance import ANOVA, compare
 from treec.learn.kernels.tally import WEIGHT
 
@@ -72,7 +72,7 @@ def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> 
     return branch, results
 
 
-@part
+@pasted
 def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
     """Join the most alike pair while it is alike enough; or, if exhaustive, keep the best stage."""
     count, best, anyone = _restart(table, merger), np.inf, signed(-1)
@@ -97,7 +97,7 @@ def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
     return count
 
 
-@part
+@pasted
 def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
     """Join the last category to the group most like it, unless it does better alone."""
     count, missing = _restart(table, merger), len(table) - 1
@@ -112,7 +112,7 @@ def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
     return _restart(table, merger)
 
 
-@part
+@pasted
 def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: Rules) -> int:
     """Join each undersized group, the smallest first, to the permitted one most like it."""
     while count > 1:
@@ -154,7 +154,7 @@ def _most_alike(
     return kept, joined, best
 
 
-@part
+@pasted
 def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
     """Divide a group of three or more categories in its best way, if that is significant."""
     members, size = merger.saved, 0
@@ -193,7 +193,7 @@ def _side(way: int, place: int, every_way: bool, ordered: bool) -> int:
     return signed(place >= way if ordered else place == way - 1)
 
 
-@part(inline="always")
+@pasted
 def _log_p(groups: Array, merger: _Merger, rules: Rules) -> float:
     return compare(merger.totals, groups, rules.test, merger.work)[3]
 

@@ -31,7 +31,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 part: Any = functools.partial(
     numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
-inline = part(forceinline=True)
+inline = part(forceinline=True)  # for speed
+pasted = part(inline="always")  # into its caller's source, so what it calls is compiled once less
 
 # numba tests a signed index for wrapping round, so the hottest loops make theirs unsigned. And it
 # compiles a part afresh for each literal that it is passed, unless that is cast first.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from treec.ir import Array
-from treec.learn.kernels.jit import part
+from treec.learn.kernels.jit import part, pasted
 from treec.learn.kernels.tally import SQUARES, SUM, WEIGHT
 
 PEARSON, YATES, LIKELIHOOD_RATIO, ROW_EFFECTS, ANOVA = range(5)
@@ -40,7 +40,7 @@ def compare(table: Array, groups: Array, test: int, work: Array) -> tuple[float,
     return statistic, freedom, np.nan, log_chi_square_tail(statistic, freedom)
 
 
-@part
+@pasted
 def _find_margins(table: Array, groups: Array, work: Array) -> tuple[float, int]:
     """Put the groups' sizes in work[0] and the classes' in work[1]; count rows and classes."""
     total, classes = 0.0, 0
@@ -56,7 +56,7 @@ def _find_margins(table: Array, groups: Array, work: Array) -> tuple[float, int]
     return total, classes
 
 
-@part
+@pasted
 def _anova(table: Array, groups: Array) -> tuple[float, ...]:
     rows = total = squares = between = within = 0.0
     for group in groups:
@@ -78,7 +78,7 @@ def _anova(table: Array, groups: Array) -> tuple[float, ...]:
     return ratio, freedom, residual, log_f_tail(ratio, freedom, residual)
 
 
-@part
+@pasted
 def _row_effects(table: Array, groups: Array, total: float, work: Array) -> float:
     """Twice the log-likelihood that Goodman's row-effects model gains over independence.
 
