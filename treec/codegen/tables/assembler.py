@@ -116,7 +116,8 @@ class _Assembler:
         return leaf < 0 and bool(self._leaves.get(subtree, 0) & self._leaves.get(leaf, 0))
 
     def _is_shared(self, target: int) -> bool:
-        return target in self._home and self._sizes[target] > self._copy_up_to
+        """A leaf is copied: a long jump that may lead to one costs every walk a test."""
+        return target >= 0 and target in self._home and self._sizes[target] > self._copy_up_to
 
     def _distance(self, target: int) -> int:
         return self._front - self._nearest.get(target, -self._layout.reach - 1)

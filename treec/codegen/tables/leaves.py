@@ -21,7 +21,6 @@ from treec.ir import Array
 from treec.reference.scores import first_sums
 
 MAX_HEADS = 127  # first bytes that tokens may take
-DIGIT_HEADS = 64
 MAX_DIGITS = 16
 MAX_TOTAL = 0xFFFF
 
@@ -95,8 +94,8 @@ def as_digits(context: Context, *, exact: bool = True) -> Coded | None:
         return None
     distinct, codes = np.unique(values[:, 0].astype(np.float64) + 0.0, return_inverse=True)
     half_span = max(distinct[-1] / 2 - distinct[0] / 2, np.abs(distinct).max() / 2**8)
-    shift = math.frexp((DIGIT_HEADS * 256 - 1) / 2)[1] - math.frexp(half_span)[1]
-    while np.ptp(amounts := np.floor(np.ldexp(distinct, shift))) >= DIGIT_HEADS * 256:
+    shift = math.frexp((MAX_HEADS * 256 - 1) / 2)[1] - math.frexp(half_span)[1]
+    while np.ptp(amounts := np.floor(np.ldexp(distinct, shift))) >= MAX_HEADS * 256:
         shift -= 1
     if not exact:
         codes, amounts = np.unique(amounts, return_inverse=True)[1][codes], np.unique(amounts)
