@@ -1,5 +1,6 @@
 """Every third-party model gives the outputs that were published or computed for it."""
 
+import functools
 import io
 import re
 
@@ -18,6 +19,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.data import TableOptions
 from treec.errors import UnsupportedError
+from treec.importers import detect
 from treec.reference import answer
 from treec.reference.rows import encode
 from treec.runtime.host import run_on_host
@@ -89,7 +91,8 @@ def test_all_fifty_are_here():
 
 
 @pytest.mark.parametrize("folder", SCORED)
-def test_predict_gives_the_known_outputs_and_the_c_agrees(folder):
+def test_predict_gives_the_known_outputs_and_the_c_agrees(folder, monkeypatch):
+    monkeypatch.setattr(detect, "read", functools.cache(detect.read))  # read each file once
     path, rows = model_file(folder), shared(f"models/{folder}/input.csv")
     model = importers.load(path)
     written = run_predict(path, rows, "--raw", *["--proba"] * model.has_probabilities)
@@ -123,7 +126,7 @@ def test_the_credit_tree_fills_its_recorded_nodes():
     leaves = {number: node.rows for number, node in enumerate(nodes) if node.column is None}
     assert reached.value_counts().to_dict() == leaves
     blank = pd.DataFrame({column.name: [np.nan] for column in importers.load(path).inputs})
-    assert treec.compile(path).predict_leaf(blank).item() in leaves
+    assert treec.compile(path, "branches").predict_leaf(blank).item() in leaves
 
 
 @pytest.mark.parametrize("name", ["spss_c5_a", "spss_c5_b", "dmg_weighted_confidence"])

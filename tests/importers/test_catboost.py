@@ -93,7 +93,7 @@ def test_statistics_of_combinations_are_bit_exact_in_c():
     assert any(step.text_count > 1 for step in steps)
     assert any(step.missing.any() for step in steps)
     assert any(0 in step.thresholds for step in steps), "a one-hot split within a combination"
-    verification = treec.verify(live, X)
+    verification = treec.verify(live, X, "tables")
     assert verification.ok, str(verification)
     assert any(c.name.startswith("CatBoost") and c.rows > 1000 for c in verification.comparisons)
 
@@ -104,7 +104,7 @@ def test_a_seen_and_an_unseen_text():
     rows = pd.DataFrame({"weight": [1.0, 1.0], "town": ["Oslo", "Lima"]})
     raw = live.predict(rows[table.columns], "RawFormulaVal")
     assert raw[0] != raw[1]
-    assert_same_bits(treec.compile(live).predict_raw(rows), raw)
+    assert_same_bits(treec.compile(live, "branches").predict_raw(rows), raw)
 
 
 def test_scale_bias_and_threshold():

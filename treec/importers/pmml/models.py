@@ -105,13 +105,11 @@ def _segmentation(element: Element, scope: Scope, purpose: Purpose, depth: int) 
     models = [contents(segment)[1] for segment in segments]
     if method in ("modelChain", "multiModelChain", "selectFirst"):
         return _chain(models, scope, purpose, depth, method == "multiModelChain")
-    if method not in (
-        _SUMS + _AVERAGES + _MEDIANS if purpose.classes is None else _AVERAGES + _VOTES
-    ):
+    allowed = _AVERAGES + (_VOTES if purpose.classes else _SUMS + _MEDIANS)
+    if method not in allowed:
         raise unsupported(f"multipleModelMethod {method!r} in such a model")
-    weights = [
-        float(s.get("weight", "1")) if method.startswith("weighted") else 1.0 for s in segments
-    ]
+    is_weighted = method.startswith("weighted")
+    weights = [float(segment.get("weight", "1")) if is_weighted else 1.0 for segment in segments]
     if any(segment.find("VariableWeight") is not None for segment in segments):
         raise unsupported("<VariableWeight>")
     inner = _segment_purpose(element, method, purpose)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+import msgspec
 import numpy as np
 
 from treec.importers.pmml.document import unsupported
@@ -11,7 +12,6 @@ from treec.importers.pmml.inputs import declared
 from treec.importers.pmml.values import parse_label
 from treec.ir import Array, Label, Statistics
 from treec.ir.arrays import demand
-from treec.ir.build import take_statistics
 
 _EMBEDDED_MODELS = ("Regression", "DecisionTree")
 _CLASS_ATTRIBUTES = {
@@ -53,8 +53,13 @@ class Contents:
     rows: Array
     figures: Statistics
 
-    def statistics(self, nodes: list[int]) -> Statistics | None:
-        return take_statistics(self.figures, np.array(nodes)) if self.figures.arrays() else None
+    def statistics(self, added: int) -> Statistics | None:
+        """With some more nodes at the end, of which nothing is known."""
+        arrays = {
+            name: np.concatenate([array, np.full((added, *array.shape[1:]), np.nan)])
+            for name, array in self.figures.arrays().items()
+        }
+        return msgspec.structs.replace(self.figures, **arrays) if arrays else None
 
 
 def classifies(model: Element) -> bool:
@@ -86,8 +91,11 @@ def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) 
     has_shares = shares.sum(1) > 0
     scored = [classes.number(n.attrib["score"]) if "score" in n.attrib else 0 for n in nodes]
     named = np.where(has_score | ~has_shares, scored, shares.argmax(1))
-    values = np.where(has_shares[:, None], shares, named[:, None] == np.arange(shares.shape[1]))
+    certain = has_score[:, None] & (named[:, None] == np.arange(shares.shape[1]))
+    values = np.where(has_shares[:, None], shares, certain)
     rows = np.where((rows > 0) | np.isnan(totals), rows, totals)
+    if not (abs(totals - 1) > 1e-6).any() and (counts % 1 > 0).any():  # shares, from scikit-learn
+        rows, counts = rows * np.nan, counts * np.nan
     return Contents(values, has_score | has_shares, named, rows, _figures(nodes, rows, counts))
 
 

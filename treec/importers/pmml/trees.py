@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from treec.importers.common import fill_inner_values
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.nodes import Classes, Contents, read_contents
 from treec.importers.pmml.predicates import (
@@ -44,12 +45,14 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
         raise unsupported("aggregateNodes in a regression or an average")
     builder = _Builder(model, scope.tested, strategy, scope.shared.checked)
-    scope.shared.value_count += len(builder.nodes) * (
-        len(purpose.classes.labels) if purpose.classes else 1
-    )
+    width = len(purpose.classes.labels) if purpose.classes else 1
+    scope.shared.value_count += len(builder.nodes) * width
     demand_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
     contents = read_contents(builder.nodes, purpose.classes, strategy)
     tree = builder.build(contents, purpose)
+    is_counted = tree.statistics and tree.statistics.rows is not None
+    if is_counted and not contents.has_score[np.flatnonzero(~tree.is_leaf)].any():
+        fill_inner_values([tree])
     if purpose.fallback is None:  # a row that this tree turns away gets no prediction at all
         scope.shared.checked = builder.checked_by_root
     return tree
@@ -98,22 +101,20 @@ class _Builder:
         overruled = np.flatnonzero(contents.has_score & (values.argmax(1) != named))
         if purpose.use == "vote":
             values[overruled] = named[overruled, None] == np.arange(values.shape[1])
-        places = list(range(len(tests)))
         declining = [] if purpose.fallback is None else self._add_fallbacks(tests)
         if declining and purpose.fallback is not None:
-            places += declining
             values = np.pad(values, ((0, 0), (0, len(purpose.fallback) - values.shape[1])))
             values = np.vstack([values, np.tile(purpose.fallback, (len(declining), 1))])
             named = np.append(named, values[len(named) :].argmax(1))
-        weights = np.append(self._blend_weights, np.zeros(len(places) - len(self.nodes)))
+        weights, ids = np.append(self._blend_weights, np.zeros(len(declining))), self._ids()
         return tree_from_tests(
             self._parent,
             tests,
             values,
-            ids=self._ids()[places],
+            ids=np.append(ids, ids[declining]),
             classes=named if purpose.use == "alone" and len(overruled) else None,
             blend_weights=weights if weights.any() else None,
-            statistics=contents.statistics(places),
+            statistics=contents.statistics(len(declining)),
         )
 
     def _predicate(self, node: int, checked: frozenset[int] = frozenset()) -> Predicate:
