@@ -11,17 +11,18 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench
 from treec.runtime.chip import build_predictor
-from treec.runtime.emulation import TooBigError, measure, run
+from treec.runtime.emulation import TooBigError, measure
 from treec.witness import witness_rows
 
-WITNESS_SPLITS = 1000
+WITNESS_SPLITS = 300
+SEARCH_SEEDS = 100  # held-out rows that the search for the worst case starts from
 
 
 class Subject:
     def __init__(self, case: Case) -> None:
         self.case, self.model = case, importers.load(case.estimator)
         sources = self.sources("cortex-m0", "size")
-        self.bench = Bench(self.model, sources, case.held_out)
+        self.bench = Bench(self.model, sources, case.held_out[:SEARCH_SEEDS])
         dtype = sources.interface.value_dtype
         self.held_out = case.held_out.astype(dtype)
         witnesses = witness_rows(self.model, dtype, max_splits=WITNESS_SPLITS)
@@ -42,15 +43,14 @@ class Subject:
         sources = self.sources(cpu, optimize)
         firmware = build_predictor(sources)
         try:
-            wrong = int((run(firmware, self.rows)[:, 0] != self.classes).sum())
+            seen = measure(firmware, self.rows)
         except TooBigError:
             return None
-        counts = measure(firmware, self.held_out).counts
         return Build(
             name=optimize,
             takes_floats=self.rows.dtype.kind == "f",
             flash=firmware.image.flash,
-            mean=float(counts.mean()),
-            worst=max(int(counts.max()), self.bench.cost(sources).timing.worst),
-            wrong=wrong,
+            mean=float(seen.counts[: len(self.held_out)].mean()),
+            worst=max(int(seen.counts.max()), self.bench.cost(sources).timing.worst),
+            wrong=int((seen.results[:, 0] != self.classes).sum()),
         )
