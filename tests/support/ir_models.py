@@ -197,14 +197,14 @@ def grown(parents_of_splits, features=8, classes=3, trees=1):
     return model
 
 
-def _balanced(splits):
+def balanced(splits):
     return [(split - 1) // 2 for split in range(1, splits)]
 
 
 EXTREMES = {
     "depth 2,000": lambda: grown(list(range(1999))),
-    "300 classes": lambda: grown(_balanced(63), classes=300, trees=2),
-    "70,000 nodes": lambda: grown(_balanced(35_000), features=16, classes=2),
-    "5,000 features": lambda: grown(_balanced(2500), features=5000, classes=2, trees=2),
+    "300 classes": lambda: grown(balanced(63), classes=300, trees=2),
+    "70,000 nodes": lambda: grown(balanced(35_000), features=16, classes=2),
+    "5,000 features": lambda: grown(balanced(2500), features=5000, classes=2, trees=2),
     "a single leaf": lambda: grown(None),
 }

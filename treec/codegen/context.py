@@ -8,6 +8,7 @@ import numpy as np
 from treec.codegen.interface import Interface, describe
 from treec.codegen.names import Names
 from treec.codegen.options import Options
+from treec.codegen.training import demand_whole_cuts
 from treec.errors import OptionError
 from treec.ir import Input, Model
 from treec.ir.text import TextHash
@@ -52,6 +53,7 @@ def lower(model: Model, options: Options) -> Context:
         raise OptionError("an ATmega has no 64-bit double; use --input-type float")
     for column in model.inputs if dtype.kind != "f" else ():
         _demand_fit(column, dtype)
+    demand_whole_cuts(model, dtype)
     folded = fold(model, dtype, missing=options.missing)
     row = lay_out_row(folded, dtype)
     graph = binarize(folded, row)
