@@ -54,16 +54,21 @@ static const cart_score cart_leaf_values[6] = {
     0.08264462809917356, 0.9173553719008265,
 };
 
+static inline const cart_score *cart_leaf_vector(cart_leaf leaf)
+{
+    return &cart_leaf_values[(uint64_t)leaf * 2];
+}
+
 static const cart_score cart_first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static void cart_add_leaves(const cart_leaf *leaves, cart_score *sums)
+static inline void cart_add_leaves(const cart_leaf *leaves, cart_score *sums)
 {
     for (int k = 0; k < CART_SCORE_COUNT; k++) {
         sums[k] = cart_first_sums[k];
     }
     for (int tree = 0; tree < CART_TREE_COUNT; tree++) {
-        const cart_score *values = &cart_leaf_values[(uint64_t)leaves[tree] * 2];
+        const cart_score *values = cart_leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }

@@ -87,16 +87,21 @@ static const chaid_score chaid_leaf_values[20] = {
     0.9968944099378882, 0.003105590062111801, 0.9545454545454546, 0.045454545454545456,
 };
 
+static inline const chaid_score *chaid_leaf_vector(chaid_leaf leaf)
+{
+    return &chaid_leaf_values[(uint64_t)leaf * 2];
+}
+
 static const chaid_score chaid_first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static void chaid_add_leaves(const chaid_leaf *leaves, chaid_score *sums)
+static inline void chaid_add_leaves(const chaid_leaf *leaves, chaid_score *sums)
 {
     for (int k = 0; k < CHAID_SCORE_COUNT; k++) {
         sums[k] = chaid_first_sums[k];
     }
     for (int tree = 0; tree < CHAID_TREE_COUNT; tree++) {
-        const chaid_score *values = &chaid_leaf_values[(uint64_t)leaves[tree] * 2];
+        const chaid_score *values = chaid_leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }

@@ -77,16 +77,21 @@ static const exhaustive_chaid_score exhaustive_chaid_leaf_values[14] = {
     0.14285714285714285, 0.8571428571428571,
 };
 
+static inline const exhaustive_chaid_score *exhaustive_chaid_leaf_vector(exhaustive_chaid_leaf leaf)
+{
+    return &exhaustive_chaid_leaf_values[(uint64_t)leaf * 2];
+}
+
 static const exhaustive_chaid_score exhaustive_chaid_first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static void exhaustive_chaid_add_leaves(const exhaustive_chaid_leaf *leaves, exhaustive_chaid_score *sums)
+static inline void exhaustive_chaid_add_leaves(const exhaustive_chaid_leaf *leaves, exhaustive_chaid_score *sums)
 {
     for (int k = 0; k < EXHAUSTIVE_CHAID_SCORE_COUNT; k++) {
         sums[k] = exhaustive_chaid_first_sums[k];
     }
     for (int tree = 0; tree < EXHAUSTIVE_CHAID_TREE_COUNT; tree++) {
-        const exhaustive_chaid_score *values = &exhaustive_chaid_leaf_values[(uint64_t)leaves[tree] * 2];
+        const exhaustive_chaid_score *values = exhaustive_chaid_leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }

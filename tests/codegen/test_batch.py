@@ -2,12 +2,13 @@ import functools
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tests.support import ROOT, assert_same_bits, tool
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.kernel_models import symmetric_model, varied_model, varied_rows
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
-from treec.codegen import batch
+from treec.codegen import batch, bulk
 from treec.codegen.context import input_dtype, lower
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
@@ -118,9 +119,27 @@ def test_many_small_trees_take_one_row_by_masks(dtype, most_leaves):
     assert result.ok, result
 
 
+def test_leaves_with_the_same_vector_share_it():
+    model = EXTREMES["300 classes"]()
+    pure = [replace(t, values=np.eye(300)[np.arange(t.node_count) % 5]) for t in model.trees]
+    model, rows = replace(model, trees=tuple(pure)), probe_rows(model, np.dtype("float32"))
+    assert plan_of(model)["combiner"].values.length == 5 * 300
+    sources = generate(model, Options(backend="batch"))
+    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+
+
+def test_huge_tables_are_written_as_bytes(monkeypatch):
+    monkeypatch.setattr(bulk, "MOST_NUMBERS", 10)
+    model, _, rows = varied("float64")
+    sources = generate(model, Options(backend="batch"))
+    assert sources.files["model.c"].count("static const union") == 10
+    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+    assert_no_warnings(sources, "-fsyntax-only")
+
+
 def test_a_symmetric_tree_needs_one_test_for_each_level():
     model = symmetric_model(depth=8)
-    assert plan_of(model)["trees"].turn_sets.length == 8
+    assert plan_of(model)["trees"].turn_sets.length == 8 + 8  # and a spare group
     rows = varied_rows(model, 600)
     sources = generate(model, Options(backend="batch"))
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))

@@ -127,8 +127,9 @@ def test_any_count_of_threads_gives_the_same_bits(model, fast, rows, threads):
 def test_many_threads_may_call_one_predictor(fast, rows):
     expected, starts = fast.predict_raw(rows), range(0, 2000, 10)
     with ThreadPoolExecutor(8) as pool:
-        for start, found in zip(starts, pool.map(fast.predict_raw, [rows[s:] for s in starts])):
-            assert_same_bits(found, expected[start:])
+        found = list(pool.map(fast.predict_raw, [rows[start:] for start in starts]))
+    for scores in found:
+        assert_same_bits(scores, expected[-len(scores) :])
 
 
 def test_a_bad_cell_in_a_later_chunk_is_reported(model):

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treec.codegen.bulk import bulk_table
 from treec.codegen.context import Context
 from treec.codegen.literals import Table, c_type, narrowest_type, number, table
 from treec.errors import UnsupportedError
-from treec.ir import Linear, Model
+from treec.ir import Array, Linear, Model
 from treec.ir.floats import round_down
 from treec.passes import Leaves
 from treec.passes.leaves import lone_predictions
 from treec.reference.scores import first_sums
+
+_LEAST_SHARED_VALUES = 2048
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Combiner:
     leaf_type: str
     width: int  # values per leaf
     values: Table
+    vectors: Table | None  # per leaf: which line of `values` is its own, where leaves share them
     ids: Table
     classes: Table | None  # per leaf, where one tree alone decides one class
     linear: LinearPlan | None
@@ -74,11 +78,13 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
     is_plain_classifier = model.is_classifier and len(model.outputs) == 1
     lone = lone_predictions(model, leaves) if is_plain_classifier else None
     is_linked = model.has_probabilities or not model.is_classifier
+    values, vectors = _share_vectors(leaves.values)
     return Combiner(
         leaf_type=c_type(narrowest_type(0, len(leaves))),
         width=leaves.values.shape[1],
-        values=table(leaves.values),
-        ids=table(leaves.ids, context.interface.node_dtype),
+        values=bulk_table(values),
+        vectors=None if vectors is None else bulk_table(vectors),
+        ids=bulk_table(leaves.ids, context.interface.node_dtype),
         classes=None if lone is None else table(lone),
         linear=leaves.linear and _plan_linear(leaves.linear),
         first_scores=table(graph.first_score) if graph.first_score.any() else None,
@@ -114,6 +120,15 @@ def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:
         first_score += output.width
         first_linked += max(1, len(output.labels))
     return tuple(plans)
+
+
+def _share_vectors(values: Array) -> tuple[Array, Array | None]:
+    """The distinct lines and each leaf's, where that at least halves the table of a big forest."""
+    if values.shape[1] == 1 or values.size < _LEAST_SHARED_VALUES:
+        return values, None
+    lines = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
+    _, first, vectors = np.unique(lines, return_index=True, return_inverse=True)
+    return (values[first], vectors) if 2 * len(first) <= len(values) else (values, None)
 
 
 def _factor(value: float, dtype: np.dtype) -> str | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.batch.crowns import Crown
+from treec.codegen.bulk import bulk_table
 from treec.codegen.literals import Table, table
 from treec.ir import Array
 from treec.ir.arrays import offsets
@@ -55,8 +56,8 @@ def plan_masks(
         group_count=group_count,
         first_ranks=table(first_ranks),
         cuts=table(np.concatenate([np.append(c.cuts, [np.inf] * 2) for c in graph.columns]), real),
-        choices=table(choices),
-        lines=table(lines, np.uint32),
+        choices=bulk_table(choices),
+        lines=bulk_table(lines, np.uint32),
         first_leaves=table(first_leaves),
     )
 

@@ -1,22 +1,25 @@
 """The sets of rows that pass each distinct test in the crowns; every block computes them once.
 
 A *ruler* is up to 254 cuts of one column, so that a value's rank on it, or "missing", fits a byte.
-A cut test is read off a ruler. A category test is the exclusive or of the cut tests at the edges of
-its ranges.
+A cut test is read off a ruler. A range of categories is the exclusive or of the cut tests at its
+two edges, and a category test is that of its ranges.
 """
 
+import itertools
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from treec.codegen.bulk import bulk_table
 from treec.codegen.literals import Table, table
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.passes import Graph
 from treec.passes.graph import NO_SET
 
-NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then category tests
+NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their mixtures
 RULER_CUTS = 254
 _LEAST_CUTS = 32  # that the widest vector code reads from a ruler's table, however short it is
 
@@ -34,7 +37,7 @@ class Sets:
     rulers: tuple[Ruler, ...]
     cuts: Table  # per ruler, a search tree in breadth-first order from index 1
     tests: Table  # per cut test: its rank on its ruler, plus 17 * 16 if missing values pass
-    term_counts: Table | None  # per category test
+    term_counts: Table | None  # per mixture: an exclusive or of earlier sets
     terms: Table
 
 
@@ -52,17 +55,19 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     term_codes = np.concatenate([np.zeros(0, np.int64), *terms])
     tests = np.union1d(codes[is_cut], term_codes[term_codes >= 0])
 
-    numbers = FIRST_TEST + np.searchsorted(tests, codes)
-    numbers[~is_cut] = FIRST_TEST + len(tests) + kind.ravel()
     term_sets = np.where(term_codes < 0, ALL_ROWS, FIRST_TEST + np.searchsorted(tests, term_codes))
+    mixtures = _share_pairs(term_sets.tolist(), list(map(len, terms)), FIRST_TEST + len(tests))
+    count = FIRST_TEST + len(tests) + len(mixtures)
+    numbers = FIRST_TEST + np.searchsorted(tests, codes)
+    numbers[~is_cut] = count - len(terms) + kind.ravel()
     rulers, cuts, ranks = _lay_rulers(graph, first_cut, tests >> 1)
     sets = Sets(
-        count=FIRST_TEST + len(tests) + len(terms),
+        count=count,
         rulers=rulers,
-        cuts=table(cuts, real),
-        tests=table(ranks + 17 * 16 * (tests & 1), np.uint16),
-        term_counts=table([len(own) for own in terms]) if terms else None,
-        terms=table(term_sets),
+        cuts=bulk_table(cuts, real),
+        tests=bulk_table(ranks + 17 * 16 * (tests & 1), np.uint16),
+        term_counts=table(list(map(len, mixtures))) if mixtures else None,
+        terms=bulk_table([term for mixture in mixtures for term in mixture] or [NO_ROWS]),
     )
     return sets, numbers
 
@@ -73,6 +78,17 @@ def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:
     is_missing = 2 * (first_cut + len(mask) - 1) + 1
     others = [-1] * int(mask[0]) + [is_missing] * int(mask[0] != passes_missing)
     return np.append(edges, others).astype(np.int64)
+
+
+def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list[list[int]]:
+    """Mixtures for the pairs of terms that recur, and then one for each of these runs of terms."""
+    runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
+    paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
+    uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
+    shared = [pair for pair, count in uses.items() if count > 3]
+    names = {pair: (number,) for number, pair in enumerate(shared, first_number)}
+    rest = [[term for pair in pairs for term in names.get(pair, pair)] for pairs in paired]
+    return [*map(list, shared), *rest]
 
 
 def _lay_rulers(

@@ -9,7 +9,8 @@ import numpy as np
 from treec.codegen.batch.crowns import Crown
 from treec.codegen.batch.sets import ALL_ROWS, NO_ROWS
 from treec.codegen.batch.walker import find_places
-from treec.codegen.literals import Table, table
+from treec.codegen.bulk import bulk_table
+from treec.codegen.literals import Table
 from treec.ir import Array
 from treec.passes import Graph
 
@@ -83,12 +84,13 @@ def plan_trees(graph: Graph, crowns: list[Crown], numbering: Numbering, sets: Ar
         turn_sets += turns
         turn_owners += owners
         exits += [] if crown.is_whole else crown.exits
+    spare = [0] * _EXIT_GROUP  # or gcc warns of a loop that symmetric trees never reach
     return Trees(
         slices=tuple(slices),
         runs=_runs(graph, crowns, slices),
-        turn_sets=table(turn_sets or [NO_ROWS]),
-        turn_owners=table(turn_owners, np.uint8),
-        exits=table(find_places(graph)[exits]) if exits else None,
+        turn_sets=bulk_table(turn_sets + spare),
+        turn_owners=bulk_table(turn_owners + spare, np.uint8),
+        exits=bulk_table(find_places(graph)[exits]) if exits else None,
     )
 
 

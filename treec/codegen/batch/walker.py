@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treec.codegen.bulk import bulk_table
 from treec.codegen.literals import Table, c_type, table
 from treec.ir import Array
 from treec.ir.arrays import offsets
@@ -77,8 +78,8 @@ def plan_walker(graph: Graph, leaf_numbers: Array, real: np.dtype) -> Walker:
         key_count=1 + len(keys),
         rank_keys=tuple(map(RankKey, ranked, offsets(list(map(len, cuts))), map(len, cuts))),
         rank_cuts=table(np.concatenate([[], *cuts]), real),
-        members=table(members),
-        records=table(records, np.uint32),
+        members=bulk_table(members),
+        records=bulk_table(records, np.uint32),
         record_words=records.shape[1],
         key_bits=key_bits,
     )
