@@ -270,3 +270,9 @@ def test_spss_levels_labels_and_missing_codes(tmp_path):
         (Input("income", "ordinal"), [3, 1, np.nan]),
     ):
         assert_same_bits(model_rows(path, replace(MODEL, inputs=(column,)))[:, 0], rows)
+
+
+def test_whole_labels_may_have_a_decimal_comma_but_thousands_are_no_fraction(saved):
+    model = replace(MODEL, inputs=(Input("code", "nominal", (1, 2)),))
+    rows = model_rows(saved("code;x\n2,0;a\n1,00;a\n1,000;a\n"), model)
+    assert rows[:, 0].tolist() == [1, 0, 2]

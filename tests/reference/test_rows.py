@@ -13,6 +13,7 @@ from tests.support import ROOT, assert_same_bits
 from tests.support.tables import small_model
 from treec.errors import DataError
 from treec.ir import Input, Provenance
+from treec.ir.text import TextHash
 from treec.reference.rows import Encoder, encode
 
 NAN = np.nan
@@ -151,3 +152,10 @@ def test_one_row_in_each_form():
 def test_bad_input_is_named(X, message):
     with pytest.raises(DataError, match=message):
         encode(MODEL, X)
+
+
+@pytest.mark.parametrize("dtype", ["category", "string", "Int64", "float32"])
+def test_a_long_column_of_text_is_encoded_as_its_cells_are(dtype):
+    model = with_inputs(Input("x", "nominal", encoder=TextHash()))
+    frame = pd.DataFrame({"x": pd.array([7, None, 12] * 30, "Int64")}).astype(dtype)
+    assert_same_bits(encode(model, frame), encode(model, [["7"], [""], ["12"]] * 30))

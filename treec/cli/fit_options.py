@@ -190,5 +190,7 @@ def check_outputs(request: Request, *outputs: str | None, model: str | None = No
     inputs = (request.data, model, spelling.get("abbreviations"), spelling.get("groups"))
     taken = [path for path in inputs if path]
     for path in filter(None, (request.report, *outputs)):
+        if path == "-" or Path(path).is_dir():
+            raise OptionError(f"cannot write to {path!r}; name a file")
         refuse_overwriting(Path(path), *taken)
         taken.append(path)

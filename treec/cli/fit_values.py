@@ -19,7 +19,7 @@ def _listed(text: str) -> list[str]:
 def _value(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError):
         return _WORDS.get(text, text)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from treec.data.layout import find_header
 from treec.data.names import listing, match_columns
@@ -91,7 +92,10 @@ def _plain(name: str, cells: pa.Array) -> pa.Array:
         return cells
     if pa.types.is_nested(cells.type):
         raise DataError(f"column {name!r} holds {cells.type}; flatten it, or leave it out")
-    return cells.cast(pa.string())
+    texts = cells.cast(pa.string())
+    if pa.types.is_temporal(cells.type):  # as `cell_text` spells them, whatever the stored unit
+        return pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "")
+    return texts
 
 
 def open_sav(path: Path, options: TableOptions) -> Source:

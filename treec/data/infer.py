@@ -45,7 +45,8 @@ def infer_frame(
         elif name in parsed:
             if place not in declared:
                 _demand_clean(name, column, parsed[name], row_numbers)
-            columns[name] = _from_text(column, parsed[name])
+            is_text_only = place in declared and _merges_spellings(column, parsed[name])
+            columns[name] = column.to_pandas() if is_text_only else _from_text(column, parsed[name])
         else:
             columns[name] = column.to_pandas()
     return pd.DataFrame(columns, copy=False)
@@ -95,6 +96,14 @@ def _from_text(cells: pa.Array, parsed: Parsed) -> Any:
         values = truths(cells)
         return pa.array(values == 1, mask=np.isnan(values)).to_pandas()
     return tidied(cells).to_pandas()
+
+
+def _merges_spellings(cells: pa.Array, parsed: Parsed) -> bool:
+    """Whether codes that differ, such as 250.1 and 250.10, would be equal as numbers."""
+    known = ~np.isnan(parsed.values)
+    return parsed.odd is None and (
+        len(np.unique(parsed.values[known])) < len(cells.filter(known).unique())
+    )
 
 
 def _are_codes(cells: pa.Array) -> bool:

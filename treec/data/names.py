@@ -3,7 +3,8 @@
 import difflib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import chain, count
 
 from treec.errors import DataError
 
@@ -60,6 +61,12 @@ def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     hint = f"did you mean {spare[near[0]]!r}?" if near else f"its columns are {listing(present)}"
     noun = "column" if len(absent) == 1 else "columns"
     raise DataError(f"the table has no {noun} {listing(absent)}; {hint}")
+
+
+def apart(name: str, taken: Container[str]) -> str:
+    """The name, with a number after it if it is taken."""
+    choices = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(choice for choice in choices if choice not in taken)
 
 
 def listing(names: Iterable[object], most: int = 6) -> str:

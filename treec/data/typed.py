@@ -87,7 +87,8 @@ class _Labels:
         self._loose = {_loose(text): text for text in reversed(texts)}
         variable = source.variables.get(column.place)
         self._value_labels = variable.labels if variable else {}
-        self._decimal_commas = not texts and any(label % 1 for label in column.labels)
+        self._are_numbers = not texts
+        self._are_whole = not texts and not any(label % 1 for label in column.labels)
         all_words = all(_number(label) is None for label in column.labels)
         self._are_codes = None if column.takes_codes and all_words else False
 
@@ -115,7 +116,8 @@ class _Labels:
             return self._loose[text]
         if text.lower() in MISSING_WORDS:
             return None
-        return text.replace(",", ".") if self._decimal_commas else text
+        may_be_thousands = self._are_whole and text[-4:-3] == ","
+        return text.replace(",", ".") if self._are_numbers and not may_be_thousands else text
 
 
 def _number(cell: Any, otherwise: float | None = None) -> float | None:

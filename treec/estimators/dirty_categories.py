@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
-from treec.data.names import find_columns, listing
+from treec.data.names import apart, find_columns, listing
 from treec.errors import DataError, OptionError
 from treec.estimators.spelling_files import read_abbreviations, read_groups, write_groups
 from treec.files import PathLike
@@ -97,8 +97,11 @@ class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         columns = zip(_check_feature_names_in(self, input_features), self.encoders_, strict=True)
-        names = [f"{column} {group}" for column, encoder in columns for group in encoder.names]
-        return np.array(names, object)
+        names: dict[str, None] = {}
+        for column, encoder in columns:
+            for group in encoder.names:
+                names[apart(f"{column} {group}", names)] = None
+        return np.array(list(names), object)
 
     def column_recipes(self) -> list[Recipe]:
         """How the importer, and so the C, reads each column."""

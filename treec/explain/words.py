@@ -8,7 +8,7 @@ import numpy as np
 
 from treec.explain import values
 from treec.explain.values import Bound, Members
-from treec.ir import Label, Model
+from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
 from treec.passes.conditions import AllOf, Condition, Range, Within
@@ -62,7 +62,7 @@ class Words:
         self._derived: dict[int, str] = {}
         self.last_codes = values.last_codes(model)
         for feature, slot in enumerate(self._slots):
-            if slot.input.kind == "nominal" and not slot.input.categories:
+            if _holds_whole_codes(slot.input):
                 self.last_codes[feature] = math.inf
 
     def name(self, feature: int) -> str:
@@ -102,11 +102,9 @@ class Words:
         if column and column.categories:
             return _among(name, condition, column.categories, column.kind == "ordinal")
         dtype: Any = self._dtype if column else np.float64
-        if members := values.points(
-            condition, int if column and column.kind == "nominal" else dtype
-        ):
-            labels = [number(float(label), 15) for label in members.labels]
-            return _listed(name, Members(list(labels), members.negated), also)
+        are_whole = column and _holds_whole_codes(column)
+        if members := values.points(condition, int if are_whole else dtype):
+            return _listed(name, Members(_spelled(members.labels), members.negated), also)
         spans = [values.bounds(span, dtype) for span in condition.ranges]
         full = " or ".join(self._between(name, bounds) for bounds in spans)
         return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))
@@ -133,6 +131,18 @@ class Words:
         text = number(value, self._digits)
         # Only a threshold shown in full says on which side it falls itself.
         return operator if float(text) == value else _USUAL[operator[0]], text
+
+
+def _holds_whole_codes(column: Input) -> bool:
+    return column.kind == "nominal" and not column.categories and column.whole is not False
+
+
+@np.errstate(over="ignore")
+def _spelled(points: list[Label]) -> list[Label]:
+    """Without the float32 copies that a learner matches beside the values themselves."""
+    numbers = [float(point) for point in points]
+    copies = {copy for x in numbers if (copy := float(np.float32(x))) != x}
+    return [number(x, 15) for x in numbers if x not in copies or x.is_integer()]
 
 
 def _changes_little(step: Step, output: int) -> bool:

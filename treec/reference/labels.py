@@ -9,6 +9,7 @@ import numpy as np
 
 from treec.ir import Array, Label
 
+FEW_CELLS = 64  # up to here, finding the distinct ones costs more than it saves
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -38,15 +39,20 @@ class Codes:
 
     def of(self, cells: Any, dtype: Any = np.float64) -> Array:
         """A column's codes. Each distinct label is looked up once, where that pays."""
-        if len(cells) <= 64:
+        if len(cells) <= FEW_CELLS:
             return np.array([self(cell) for cell in cells.tolist()], dtype)
-        if hasattr(cells, "codes"):
-            which, labels = cells.codes, cells.categories
-        else:
-            import pandas as pd
+        labels, which = distinct(cells)
+        return np.array([self(label) for label in labels], dtype).take(which)
 
-            which, labels = pd.factorize(cells)
-        return np.array([*map(self, labels.tolist()), np.nan], dtype).take(which)
+
+def distinct(cells: Any) -> tuple[list[Any], Array]:
+    """A column's distinct labels and then None, and each cell's place among those."""
+    if hasattr(cells, "codes"):
+        return [*cells.categories.tolist(), None], cells.codes
+    import pandas as pd
+
+    which, labels = pd.factorize(cells)
+    return [*labels.tolist(), None], which
 
 
 def is_missing(cell: Any) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
 from treec.ir import Array, Input, Model
-from treec.reference.labels import Codes, is_missing
+from treec.reference.labels import FEW_CELLS, Codes, distinct, is_missing
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -203,4 +203,8 @@ def _text_slots(column: Input, cells: Any) -> Array:
     from treec.reference.text import encode_text
 
     assert column.encoder
-    return encode_text(column.encoder, np.asarray(cells, object))
+    # Among objects, 1 and True are equal but are different texts.
+    if len(cells) <= FEW_CELLS or cells.dtype == object:
+        return encode_text(column.encoder, np.asarray(cells, object))
+    labels, which = distinct(cells)
+    return encode_text(column.encoder, labels).take(which, axis=0)

@@ -22,6 +22,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from treec import importers
+from treec.data.names import apart
 from treec.errors import DataError, OptionError, TreecError
 from treec.estimators.cleaning import TableCleaner
 from treec.estimators.dirty_categories import DirtyCategoryEncoder
@@ -109,10 +110,13 @@ def _preparation(table: Table, recipe: Recipe) -> Iterator[tuple[str, Any]]:
         plain = {"impute": False, "max_missing": 1.0}
         yield "clean", TableCleaner(**{**plain, **recipe.cleaning}, untouched=texts)
     if texts:
+        others = set(table.inputs) - set(texts)
         step = ColumnTransformer(
             [("groups", DirtyCategoryEncoder(**recipe.spelling), texts)],
             remainder="passthrough",
-            verbose_feature_names_out=False,
+            verbose_feature_names_out=lambda by, name: (
+                apart(name, others) if by == "groups" else name
+            ),
         )
         yield "text", step.set_output(transform="pandas")
 

@@ -65,6 +65,8 @@ def predict(model: Model, inputs: pd.DataFrame) -> Predictions:
 def _target(model: Model, column: pd.Series) -> Target:
     name, labels = str(column.name), model.outputs[0].labels
     if not labels:
+        if not np.isfinite(column).all():
+            raise DataError(f"{name!r} must hold finite numbers for a regression; mend its cells")
         return Target(name, column.to_numpy(np.float64))
     numbers = Codes(labels).of(column).astype(np.intp)
     if len(unknown := column[numbers == len(labels)].unique()):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treec.data.names import find_columns, listing
+from treec.data.numbers import MISSING_WORDS
 from treec.errors import DataError, OptionError
 from treec.ir import Array, Label
 from treec.reference.labels import Codes
@@ -20,6 +21,9 @@ _YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(u?u?id|key|mrn|index|rownames|unnamed)($|[\W_])|(^|[\W_])(no|nr|number|code)\W*$)"
     r"|[a-z](Id|ID)$"
+)
+_DATE = re.compile(
+    r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
 )
 
 
@@ -93,13 +97,18 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Table:
     roles = _with_exact_names(roles, list(frame.columns))
     frame, weights, notes = usable_rows(frame, roles.target, roles.weight)
     target = _target(frame[roles.target], roles).with_positive(roles.positive)
+    notes += [
+        f"{label!r} counts as a class; if it marks a missing value, pass --missing-text {label!r}"
+        for label in target.labels
+        if str(label).lower() in MISSING_WORDS
+    ]
     declared = {*roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
     names = [name for name in frame.columns if name not in (roles.target, roles.weight)]
     inputs = {}
     for name in names:
         if frame[name].isna().all():
             notes.append(f"left out {name!r}: it is empty")
-        elif frame[name].dtype.kind in "mM":
+        elif name not in declared and _holds_dates(frame[name]):
             notes.append(f"left out {name!r}: it holds dates; give it as a number, such as days")
         elif name not in declared and (remedy := _identifier_remedy(frame[name], len(names))):
             notes.append(f"left out {name!r}: it looks like an identifier ({remedy})")
@@ -184,7 +193,10 @@ def _typed(column: pd.Series, roles: Roles) -> Any:
         return column.astype(object)
     if column.dtype.kind in "iuf" and column.name not in (*roles.nominal, *roles.ordinal):
         return column
-    return _categorical(column, roles)
+    cells = _categorical(column, roles)
+    if any(isinstance(label, int) and abs(label) > 2**53 for label in cells.categories.tolist()):
+        return cells.rename_categories(str)  # a float cannot tell such codes apart
+    return cells
 
 
 def _categorical(column: pd.Series, roles: Roles) -> pd.Categorical:
@@ -205,6 +217,15 @@ def _categorical(column: pd.Series, roles: Roles) -> pd.Categorical:
     if unlisted := [labels[place] for place in np.flatnonzero(ranks == len(levels))]:
         raise OptionError(f"{name!r} also holds {listing(unlisted)}; list every level in order")
     return cells.reorder_categories([labels[place] for place in ranks.argsort()], ordered=True)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    """The reader gives dates as text, from every format."""
+    if column.dtype.kind in "iufb":
+        return False
+    texts = {str(cell) for cell in column.dropna().unique()}
+    texts = {text for text in texts if text.lower() not in MISSING_WORDS}
+    return bool(texts) and all(map(_DATE.fullmatch, texts))
 
 
 def _identifier_remedy(column: pd.Series, column_count: int) -> str | None:
