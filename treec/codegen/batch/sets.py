@@ -21,7 +21,7 @@ from treec.passes.graph import NO_SET
 
 NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their mixtures
 RULER_CUTS = 254
-_LEAST_CUTS = 32  # that the widest vector code reads from a ruler's table, however short it is
+_SPARE_CUTS = 256  # vector code reads past a short ruler, and gcc fears that it reads this far
 
 
 class Ruler(NamedTuple):
@@ -107,7 +107,7 @@ def _lay_rulers(
             trees.append(_search_tree(cuts[own - first_cut[index]]))
             rulers.append(Ruler(index, len(own).bit_length(), size, high - low))
             size += len(trees[-1])
-    return tuple(rulers), np.concatenate([*trees, np.zeros(_LEAST_CUTS)]), ranks
+    return tuple(rulers), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
 
 
 def _search_tree(cuts: Array) -> Array:

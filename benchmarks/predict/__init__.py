@@ -1,0 +1,1 @@
+"""Times compiled predictors beside their peers: python -m benchmarks.predict --help"""

@@ -1,0 +1,43 @@
+"""What is timed. From each model's large batch, one axis is varied at a time."""
+
+from typing import NamedTuple
+
+LARGE, HUGE = 32_768, 5_000_000
+FORMS = {
+    "array": "",  # row-major, of the type that the model's library compares in
+    "float32": "float32",
+    "float64": "float64",
+    "columns": "column-major",
+    "frame": "pandas with text",
+    "csv": "CSV to CSV, whole process",
+    "one": "predict_one",
+    "c": "from C",
+}
+
+
+class Cell(NamedTuple):
+    model: str
+    rows: int = LARGE
+    form: str = "array"
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.rows}/{self.form}"
+
+
+_HEADLINE = ("lightgbm", "xgboost")
+_OTHERS = ("shallow", "leafy", "letter", "adult", "airline", "nyc_taxi", "mtpl2", "wide")
+QUICK = [Cell(model, rows) for model in _HEADLINE for rows in (LARGE, 1)]
+CELLS = [
+    *(Cell(model) for model in (*_HEADLINE, *_OTHERS, "catboost", "tree", "forest", "deep")),
+    Cell("pipeline", form="frame"),
+    *(Cell(model, rows) for model in _HEADLINE for rows in (1, 8, 64, 1000, HUGE)),
+    Cell("lightgbm", 1, "one"),
+    *(Cell(model, 1, "c") for model in (*_HEADLINE, "leafy")),
+    *(Cell(model, 1) for model in ("tree", "forest", "wide")),
+    Cell("lightgbm", form="float32"),
+    Cell("xgboost", form="float64"),
+    *(Cell(model, form="columns") for model in (*_HEADLINE, "catboost")),
+    Cell("adult", form="frame"),
+    Cell("lightgbm", 1_000_000, "csv"),
+]

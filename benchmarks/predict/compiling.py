@@ -1,0 +1,66 @@
+"""Times `treec.compile`, cold and cached: python -m benchmarks.predict.compiling"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+from benchmarks.predict.models import RECIPES
+
+SHAPES = {"boosted": (4000, 250), "forest": (50, 20_000)}  # trees, and splits in each
+TITLES = {
+    **{name: RECIPES[name].title for name in ("lightgbm", "xgboost")},
+    **{name: f"{trees:,} trees of {splits:,} splits" for name, (trees, splits) in SHAPES.items()},
+}
+
+
+def synthetic(tree_count: int, splits: int) -> object:
+    """Complete trees on 100 features, with no threshold or leaf value used twice."""
+    from treec import ir
+
+    rng, size = np.random.default_rng(0), 2 * splits + 1
+    left = np.where(np.arange(size) < splits, 2 * np.arange(size) + 1, -1)
+    trees = tuple(
+        ir.binary_tree(
+            left=left,
+            right=np.where(left < 0, -1, left + 1),
+            feature=rng.integers(0, 100, size),
+            cut=rng.normal(size=size),
+            missing_left=rng.random(size) < 0.5,
+            values=rng.random((size, 1)),
+        )
+        for _ in range(tree_count)
+    )
+    inputs = tuple(ir.Input(f"x{index}") for index in range(100))
+    return ir.Model(inputs=inputs, trees=trees, combine=ir.Combine((0.0,)), outputs=(ir.Output(),))
+
+
+def measure(name: str) -> None:
+    """In a process of its own: a live model is compiled twice, treec's import included."""
+    import resource
+
+    model = synthetic(*SHAPES[name]) if name in SHAPES else RECIPES[name].make()[0]
+    seconds = []
+    for _ in range(2):
+        start = time.perf_counter()
+        __import__("treec").compile(model)
+        seconds.append(time.perf_counter() - start)
+    users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(user).ru_maxrss for user in users)
+    megabytes = peak >> (20 if sys.platform == "darwin" else 10)
+    print(f"| {TITLES[name]} | {seconds[0]:.1f} s | {seconds[1]:.2f} s | {megabytes:,} MB |")
+
+
+def main() -> None:
+    print("| model | first | cached | largest process |\n|---|--:|--:|--:|", flush=True)
+    for name in TITLES:
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-m", "benchmarks.predict.compiling", name]
+            subprocess.run(command, env=os.environ | {"TREEC_CACHE": cache}, check=True)
+
+
+if __name__ == "__main__":
+    measure(sys.argv[1]) if sys.argv[1:] else main()
