@@ -2,11 +2,13 @@
 
 import datetime
 
+import catboost
 import pandas as pd
 import pyreadstat
 import pytest
 from click.testing import CliRunner
 
+import treec
 from treec.cli import main
 
 CLASSES = ["p", "q", "r"] * 20
@@ -95,3 +97,36 @@ def test_an_infinite_target_is_refused_in_scoring_too():
     fit(save(y=[0.5, 1, 2], x=[1, 2, 3]))
     path = save(y=[0.5, 1, "inf"], x=[1, 2, 3])
     assert "finite numbers" in run(f"evaluate {path} --model m.json", 2).stderr
+
+
+@pytest.mark.parametrize("one_hot", [0, 9])
+@pytest.mark.parametrize(
+    ("trained", "written"),
+    [
+        ([True, False, True], [True, False, True]),
+        (["True", "False", "1"], ["True", "False", "1"]),
+        ([" a", " b", " c"], [" a", " b", " c"]),
+        (["a", "b", "c"], [" a", "b ", "c"]),
+        ([7, 0, 30], ["007", "0.0", "30"]),
+    ],
+)
+def test_catboost_gets_the_categories_that_it_was_fitted_on(trained, written, one_hot):
+    X = pd.DataFrame({"c": trained * 20})
+    settings = {"one_hot_max_size": one_hot, "thread_count": 1, "allow_writing_files": False}
+    live = catboost.CatBoostRegressor(4, depth=2, cat_features=["c"], verbose=0, **settings)
+    expected = live.fit(X, [9, 0, 5] * 20).predict(X).tolist()
+    (model := treec.load(live)).save("m.json")
+    assert len(set(expected)) > 1
+    assert model.predict(X).tolist() == expected
+    assert list(map(float, predictions(save(c=written)))) == expected
+
+
+def test_dates_fitted_in_python_are_found_in_a_file():
+    X = pd.DataFrame({"day": pd.Categorical(list(DAYS) * 20)})
+    treec.load(treec.CARTClassifier().fit(X, CLASSES)).save("m.json")
+    assert predictions(save(day=DAYS)) == CLASSES
+
+
+def test_free_text_that_looks_like_numbers_is_fitted_as_it_is_scored():
+    fit(path := save(codes=["250.10", "250.20", "250.30"]), "--text codes")
+    assert predictions(path) == CLASSES

@@ -1,5 +1,8 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from treec import TreecError
@@ -50,3 +53,15 @@ def test_bins_are_of_equal_size_unless_their_tops_are_given():
 def test_what_cannot_be_cleaned_says_why(options, cause):
     with pytest.raises(TreecError, match=cause):
         TableCleaner(**options).fit(pd.DataFrame({"age": [1, 2, None], "c": ["a", None, "b"]}))
+
+
+@pytest.mark.parametrize("cells", [[1.0, None, 5.0], [1, pd.NA, 5], [Decimal(1), None, Decimal(5)]])
+def test_numbers_held_as_objects_are_cleaned_as_numbers(cells):
+    cleaner = TableCleaner().fit(pd.DataFrame({"x": cells}, dtype=object))
+    assert cleaner.transform(pd.DataFrame({"x": [2, pd.NA]})).x.tolist() == [2, 3]
+
+
+def test_an_arrow_dictionary_is_cleaned_as_categories():
+    cells = pa.array(["a", None, "b", "b"]).dictionary_encode()
+    frame = pd.DataFrame({"x": pd.arrays.ArrowExtensionArray(cells)})
+    assert TableCleaner().fit_transform(frame).x.tolist() == ["a", "b", "b", "b"]

@@ -89,3 +89,10 @@ def test_constant_collinear_missing_and_nominal_columns_all_work():
         VarimaxSelector().fit(X[["flat", "city"]])
     with pytest.raises(TreecError, match="share of variance"):
         VarimaxSelector(85).fit(X)
+
+
+def test_numbers_held_as_objects_are_selected_as_numbers():
+    X = factors()
+    chosen = VarimaxSelector().fit(X.astype(object)).get_feature_names_out()
+    assert chosen.tolist() == VarimaxSelector().fit(X).get_feature_names_out().tolist()
+    assert len(chosen) < X.shape[1]

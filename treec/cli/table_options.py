@@ -130,7 +130,7 @@ def open_inputs(
         others = [find_columns([column.name], source.names)[0] for column in also]
         places = _places(model, source, table, kept + others)
         wanted = [
-            Wanted(c.name, place, _kind(c), c.categories, takes_codes(model))
+            Wanted(c.name, place, _kind(c), c.categories, takes_codes(model), _knower(model, c))
             for c, place in zip(model.inputs, places, strict=True)
         ]
         wanted += [
@@ -142,6 +142,14 @@ def open_inputs(
 
 def _kind(column: "Input") -> "Kind":
     return "text" if column.encoder else "label" if column.categories else "number"
+
+
+def _knower(model: "Model", column: "Input") -> Callable[[list[str]], Any] | None:
+    from treec.ir.text import TextHash
+    from treec.reference.text import are_known
+
+    is_hashed = isinstance(column.encoder, TextHash)
+    return functools.partial(are_known, model, column) if is_hashed else None
 
 
 def _places(model: "Model", source: "Source", table: TableOptions, kept: list[int]) -> list[int]:

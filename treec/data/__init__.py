@@ -22,15 +22,17 @@ def read_table(
     options: TableOptions | None = None,
     *,
     nominal: Collection[str] = (),
+    text: Collection[str] = (),
     drop: Collection[str] = (),
 ) -> "pd.DataFrame":
     """A whole table ("-" is standard input), with each column's type inferred from its cells.
 
-    Columns in `nominal` may mix numbers and text. Those in `drop` are left out unread.
+    Columns in `nominal` may mix numbers and text, and those in `text` stay text.
+    Those in `drop` are left out unread.
     """
     from treec.data.infer import infer_frame
     from treec.data.opening import open_source
 
     options = options or TableOptions()
     with open_source(path, options) as source:
-        return infer_frame(source, options, nominal, drop)
+        return infer_frame(source, options, nominal, text, drop)

@@ -22,12 +22,17 @@ _AMOUNT = r"^[(+-]?[$€£¥]? ?[+-]?\d[\d.,]*[ \x{a0}]?[%$€£¥)]?$"
 
 
 def infer_frame(
-    source: Source, options: TableOptions, nominal: Collection[str], drop: Collection[str]
+    source: Source,
+    options: TableOptions,
+    nominal: Collection[str],
+    text: Collection[str],
+    drop: Collection[str],
 ) -> pd.DataFrame:
     source.demand_header()
     names = [name or f"column {place + 1}" for place, name in enumerate(source.names)]
     dropped = {find_columns([name], names)[0] for name in drop}
     declared = {match_columns([name], names)[0] for name in nominal}
+    free_text = {match_columns([name], names)[0] for name in text}
     places = [place for place in range(len(names)) if place not in dropped]
     if twice := [name for name, n in Counter(names[place] for place in places).items() if n > 1]:
         raise DataError(f"several columns are called {listing(twice)}; give each its own name")
@@ -35,7 +40,8 @@ def infer_frame(
     cells = {p: c for p, c in cells.items() if source.names[p] or c.null_count < len(c)}
 
     variables = {p: v for p, v in source.variables.items() if p in cells and _groups(v, cells[p])}
-    texts = {names[p]: c for p, c in cells.items() if is_text(c) and p not in variables}
+    settled = {*variables, *free_text}
+    texts = {names[p]: c for p, c in cells.items() if is_text(c) and p not in settled}
     parsed = NumberReader(options, source).read(texts)
     columns = {}
     for place, column in cells.items():

@@ -1,6 +1,7 @@
 """Reading a table for prediction: the model's column types decide what each cell means."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Wanted(NamedTuple):
     kind: Kind
     labels: Sequence[Any] = ()
     takes_codes: bool = False  # whether numbers may stand for the places of text labels
+    are_known: Callable[[list[str]], Array] | None = None  # where labels are kept only as hashes
 
 
 class Chunk(NamedTuple):
@@ -48,6 +50,8 @@ def read_chunks(
         for column, x in pairs:
             if column.kind == "label":
                 columns.append(labels[column.place].read(x))
+            elif column.are_known:
+                columns.append(_known_texts(x, column.are_known))
             elif column.kind == "text":
                 columns.append(trimmed(x.cast(pa.string())).to_pandas())
             elif is_text(x):
@@ -78,6 +82,29 @@ def _numbers(name: str, cells: pa.Array, parsed: Parsed, first_row: int) -> Arra
     return values
 
 
+def _known_texts(cells: pa.Array, are_known: Callable[[list[str]], Array]) -> pd.Categorical:
+    """Each cell in the closest spelling that the model knows, or else without its padding."""
+    encoded = cells.dictionary_encode()
+    texts = [cell_text(cell) for cell in encoded.dictionary.to_pylist()]
+    spelled = np.array([text.strip() or None for text in texts] + [None], object)
+    for form in (_as_whole_number, str.strip, str):  # the closest comes last, and wins
+        forms = [form(text) for text in texts]
+        known = are_known(forms)
+        spelled[:-1][known] = np.array(forms, object)[known]
+    return _categorical(spelled, encoded.indices.fill_null(-1).to_numpy())
+
+
+def _as_whole_number(text: str) -> str:
+    """True, 01 and 1.0 are all 1."""
+    whole = re.fullmatch(r"0*(\d{1,20})(\.0+)?", text := _loose(text))
+    return whole[1] if whole else {"true": "1", "false": "0"}.get(text, text)
+
+
+def _categorical(spelled: Array, which: Array) -> pd.Categorical:
+    codes, labels = pd.factorize(spelled)
+    return pd.Categorical.from_codes(codes[which], pd.Index(labels, object), validate=False)
+
+
 class _Labels:
     """Gives each cell the model's own spelling of its label, where it has one."""
 
@@ -101,8 +128,7 @@ class _Labels:
         if self._are_codes:  # a word among them is an unseen category, as -1 is
             numbers = [cell if cell is None else _number(cell, -1) for cell in spelled]
             return np.array([*numbers, None], np.float64)[which]
-        codes, labels = pd.factorize(np.array([*spelled, None], object))
-        return pd.Categorical.from_codes(codes[which], pd.Index(labels, object), validate=False)
+        return _categorical(np.array([*spelled, None], object), which)
 
     def _spell(self, cell: Any) -> Any:
         if self._value_labels.get(cell) in self._exact:
@@ -128,6 +154,6 @@ def _number(cell: Any, otherwise: float | None = None) -> float | None:
 
 
 def _loose(text: str) -> str:
-    """Spreadsheets also change the case of true and false."""
-    text = tidy(text)
+    """Spreadsheets also change the case of true and false, and leave midnight off a date."""
+    text = tidy(text).removesuffix(" 00:00:00")
     return text.lower() if text.lower() in ("true", "false") else text

@@ -13,6 +13,7 @@ from treec.errors import DataError, OptionError
 from treec.importers.recipes import Recipe
 from treec.ir import Array, Label
 from treec.learn.cleaning import apply_steps, category_steps, number_steps
+from treec.learn.columns import Kind, column_kinds
 from treec.reference.labels import Codes
 
 
@@ -63,24 +64,29 @@ class TableCleaner(TransformerMixin, BaseEstimator):
         untouched = find_columns(list(self.untouched), names)
         given = self.cuts or {}
         cuts = dict(zip(find_columns(list(given), names), given.values(), strict=True))
+        kinds = list(column_kinds(frame).values())
         self.rules_ = []
         for place, (_, column) in enumerate(frame.items()):
             if place in untouched:
                 self.rules_.append(Rule(Recipe(place)))
             elif column.notna().any() and column.isna().mean() <= self.max_missing:
-                self.rules_.append(self._learn(place, column, cuts.get(place)))
+                self.rules_.append(self._learn(place, column, kinds[place], cuts.get(place)))
         if not self.rules_:
             raise DataError("every column is mostly missing; allow a larger share to be missing")
         return self
 
-    def _learn(self, place: int, column: pd.Series, cuts: Sequence[float] | None) -> Rule:
-        if column.dtype.kind in "iuf":
+    def _learn(
+        self, place: int, column: pd.Series, kind: Kind, cuts: Sequence[float] | None
+    ) -> Rule:
+        if kind == "number":
             bins = self.bins if cuts is None else cuts
             steps = number_steps(_numbers(column), self.outliers, self.impute, bins)
             return Rule(Recipe(place, steps=tuple(steps)))
         if cuts is not None:
             raise OptionError(f"{column.name!r} holds categories; give cuts for numbers only")
-        dtype = column.astype("category").dtype
+        dtype = column.dtype
+        if not isinstance(dtype, pd.CategoricalDtype):
+            dtype = pd.Categorical(column.dropna().tolist()).dtype
         # Categories that are numbers stand for themselves, in C too.
         labels = () if dtype.categories.dtype.kind in "iuf" else tuple(dtype.categories.tolist())
         steps = category_steps(_numbers(column, labels), self.rare, self.impute)
@@ -126,4 +132,4 @@ def _apply(rule: Rule, column: pd.Series) -> Any:
 
 def _numbers(column: pd.Series, labels: Sequence[Label] = ()) -> Array:
     """Each cell's code among the labels or, without any, the number that it is."""
-    return Codes(labels).of(column) if labels else column.astype(np.float64).to_numpy()
+    return Codes(labels).of(column) if labels else column.to_numpy(np.float64, na_value=np.nan)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from treec.errors import DataError, OptionError
 from treec.ir import Array
+from treec.learn.columns import column_kinds, rank_column
 from treec.learn.components import Components, principal_components
 
 
@@ -63,9 +64,10 @@ def check_share(share: float) -> float:
 
 
 def _as_numbers(column: pd.Series) -> Array | None:
-    if pd.api.types.is_numeric_dtype(column):
+    [kind] = column_kinds(column.to_frame()).values()
+    if kind == "number":
         return column.to_numpy(np.float64, na_value=np.nan)
-    labels = column.astype("category").cat
-    if not labels.ordered and column.nunique() > 2:
+    if kind == "nominal" and column.nunique() > 2:
         return None
-    return np.where(labels.codes < 0, np.nan, labels.codes)
+    *_, ranks = rank_column(column, kind)
+    return np.where(ranks < 0, np.nan, ranks)

@@ -20,7 +20,7 @@ class Codes:
         self._unseen = len(categories)
         numbered = list(enumerate(categories))[::-1]  # so that the first of equal labels wins
         self._equal: dict[Any, int] = {label: code for code, label in numbered}
-        self._spelled = {_value(label): code for code, label in numbered if isinstance(label, str)}
+        self._spelled: dict[Any, int] = {_value(x): n for n, x in numbered if isinstance(x, str)}
         self._spelled.pop(None, None)
         self.are_words = not self._spelled and all(isinstance(x, str) for x in categories)
 

@@ -5,21 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from treec.ir import Array
+from treec.ir import Array, Input, Model
+from treec.ir.steps import HashLookup
 from treec.ir.text import TextEncoder, TextGroups, TextHash
 from treec.reference.labels import is_missing
+from treec.reference.steps import combined_keys
 from treec.reference.text_groups import encode_groups
-from treec.reference.text_hash import hash_slots
+from treec.reference.text_hash import hash_slots, join_halves
 
 
 def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
     """A float64 table with a line for each cell, and a column for each of the encoder's slots."""
-    texts = [cell_text(cell) for cell in cells]
     match encoder:
-        case TextHash():
-            return hash_slots(texts)
+        case TextHash():  # CatBoost takes a truth value for 1 or 0
+            cells = (int(cell) if isinstance(cell, bool | np.bool_) else cell for cell in cells)
+            return hash_slots(map(cell_text, cells))
         case TextGroups():
-            return encode_groups(encoder, texts)
+            return encode_groups(encoder, [cell_text(cell) for cell in cells])
+
+
+def are_known(model: Model, column: Input, texts: Iterable[str]) -> Array:
+    """Which texts the model has in a hash table of this column alone."""
+    halves = [place for place, slot in enumerate(model.slots) if slot.input is column]
+    keys = combined_keys([join_halves(*hash_slots(texts).T)])
+    known = np.zeros(len(keys), bool)
+    for step in model.steps:
+        if isinstance(step, HashLookup) and step.features.tolist() == halves:
+            known |= np.isin(keys, step.keys)
+    return known
 
 
 def cell_text(cell: Any) -> str:

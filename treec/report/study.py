@@ -72,10 +72,13 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
     roles = request.roles
     if not roles.target:
         raise OptionError("say which column to predict, with --target COLUMN")
-    labelled = [*roles.nominal, *roles.ordinal, *roles.text]
-    if both := {roles.target, roles.weight, *labelled, *roles.keep} & set(request.drop):
+    labelled = [*roles.nominal, *roles.ordinal]
+    used = {roles.target, roles.weight, *labelled, *roles.text, *roles.keep}
+    if both := used & set(request.drop):
         raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
-    frame = read_table(request.data, request.table, nominal=labelled, drop=request.drop)
+    frame = read_table(
+        request.data, request.table, nominal=labelled, text=roles.text, drop=request.drop
+    )
     table = prepare(frame, roles)
     settings = dict(request.recipe.settings)
     if request.costs:
