@@ -86,7 +86,7 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
         vectors=None if vectors is None else bulk_table(vectors),
         ids=bulk_table(leaves.ids, context.interface.node_dtype),
         classes=None if lone is None else table(lone),
-        linear=leaves.linear and _plan_linear(leaves.linear),
+        linear=_plan_linear(leaves.linear) if leaves.linear else None,
         first_scores=table(graph.first_score) if graph.first_score.any() else None,
         widths=table(graph.widths) if len(set(graph.widths.tolist())) > 1 else None,
         median_weights=table(combine.weights, dtype) if combine.method == "median" else None,

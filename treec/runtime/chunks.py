@@ -1,7 +1,9 @@
 """Cutting a large batch into chunks, and sharing them among threads."""
 
+import _thread
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
 
 from treec.codegen.batch import BLOCK_ROWS
 from treec.ir import Model
@@ -29,16 +31,23 @@ class Splitter:
         chunk_count = threads * -(-count // (self._most_rows * threads))
         size = BLOCK_ROWS * -(-count // (chunk_count * BLOCK_ROWS))
         starts = iter(range(0, count, size))
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
         def take_chunks() -> None:
             try:
                 for start in starts:
                     work(slice(start, start + size))
-            finally:
-                list(starts)  # after an error or an interrupt, the others stop too
+            except BaseException as error:
+                list(starts)  # so that the others stop too
+                outcomes.put(error)
+            else:
+                outcomes.put(None)
 
-        with ThreadPoolExecutor(threads) as pool:
-            helpers = [pool.submit(take_chunks) for _ in range(threads - 1)]
-            take_chunks()
-            for helper in helpers:
-                helper.result()
+        running = 1
+        with suppress(RuntimeError):  # where no more threads are allowed, fewer do the work
+            while running < threads:
+                _thread.start_new_thread(take_chunks, ())  # Thread.start would wait for it to wake
+                running += 1
+        take_chunks()
+        for error in filter(None, [outcomes.get() for _ in range(running)]):
+            raise error

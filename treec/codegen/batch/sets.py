@@ -85,10 +85,10 @@ def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list
     runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
     paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
     uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
-    shared = [pair for pair, count in uses.items() if count > 3]
-    names = {pair: (number,) for number, pair in enumerate(shared, first_number)}
+    shared = [list(pair) for pair, count in uses.items() if count > 3]
+    names = {tuple(pair): [number] for number, pair in enumerate(shared, first_number)}
     rest = [[term for pair in pairs for term in names.get(pair, pair)] for pairs in paired]
-    return [*map(list, shared), *rest]
+    return shared + rest
 
 
 def _lay_rulers(
