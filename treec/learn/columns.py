@@ -63,7 +63,9 @@ def rank_column(
     if series.dtype.kind in "mMc":
         raise DataError(f"column {name!r} holds {series.dtype}; convert it to numbers, or drop it")
     ranks, labels = _factorize(series, kind, order)
-    if pd.api.types.infer_dtype(labels) in _NUMBERS:
+    held = pd.api.types.infer_dtype(labels)
+    are_long_codes = kind != "number" and held == "integer" and (abs(labels) > 2**53).any()
+    if held in _NUMBERS and not are_long_codes:  # a float would merge those, so they stay labels
         # Numbers stand for themselves, so that a program passes them as they are.
         levels = np.asarray(labels, np.float64) + 0.0
         if (levels[1:] > levels[:-1]).all():

@@ -121,6 +121,9 @@ def _with_float32_matches(tests: Tests) -> Tests:
     test, copies = owners(tests.first_cut), float32_copy(tests.cuts)
     distinct = (np.diff(test) > 0) | (copies[1:] != copies[:-1])
     alone = np.append(distinct, True) & np.append(True, distinct)
+    # The other way round: a value that was fitted as a float32 matches the decimal it prints as.
+    narrow = tests.match[test] & (copies == tests.cuts) & (copies != np.round(copies))
+    copies[narrow] = copies[narrow].astype(np.float32).astype(str).astype(np.float64)
     which = np.flatnonzero(tests.match[test] & alone & (copies != tests.cuts) & np.isfinite(copies))
     place = which + (copies > tests.cuts)[which]
     return tests._replace(

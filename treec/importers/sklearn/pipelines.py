@@ -14,6 +14,9 @@ from treec.importers.sklearn.columns import Builder, Column, renumber_step, renu
 from treec.importers.sklearn.transformers import Table, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.arrays import demand
+from treec.ir.steps import Affine
+
+_PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
 
 
 def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Model:
@@ -106,7 +109,21 @@ def _graft(builder: Builder, columns: Sequence[Column], inner: Model) -> list[Tr
     features = np.append(numbers, builder.steps.feature_count + np.arange(made))
     for step in inner.steps:
         builder.steps.add(renumber_step(step, features))
-    return [renumber_tree(tree, features) for tree in inner.trees]
+    trees = inner.trees
+    projects = any(isinstance(step, Affine) for step in builder.steps.steps)
+    if projects and inner.provenance.library == "treec" and not inner.steps:
+        trees = tuple(_clear_of_training_values(tree, inner) for tree in trees)
+    return [renumber_tree(tree, features) for tree in trees]
+
+
+def _clear_of_training_values(tree: Tree, inner: Model) -> Tree:
+    """CHAID and C4.5 cut at a training value, which a projection reproduces only to rounding.
+
+    Raising each cut by a little more than that rounding keeps the training row on its own side.
+    """
+    sizes = [max(map(abs, c.seen)) if c.seen and not c.whole else 0.0 for c in inner.inputs]
+    margins = np.where(tree.match, 0.0, _PROJECTION_ROUNDING * np.array(sizes)[tree.feature])
+    return structs.replace(tree, cuts=tree.cuts + margins.repeat(np.diff(tree.first_cut)))
 
 
 def _slots(builder: Builder, column: Column, wanted: Input) -> list[Column]:
