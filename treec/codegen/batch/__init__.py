@@ -90,4 +90,5 @@ def _workspace_size(
     row = RUN_TREES + 8  # exits, and one tree's places and leaves
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
     row += real.itemsize * (columns + (walker.key_count if walker else 0))
-    return BLOCK_ROWS * row + _SET_BYTES * (sets.count + MAX_EXITS + 2 * columns + 2)
+    lines = sets.count + MAX_EXITS + 2 * columns + 2  # sets, the columns' spares, and alignment
+    return BLOCK_ROWS * row + _SET_BYTES * lines + 8 * len(api.slots)
