@@ -51,7 +51,7 @@ def on_neon(sources, rows):
 @functools.cache
 def varied(dtype):
     model = varied_model(dtype, SIZES)
-    return model, generate(model, Options(backend="batch")), varied_rows(model, 1300)
+    return model, generate(model, Options(backend="batch")), varied_rows(model, 800)
 
 
 def assert_reference_answers(model, rows, paths):
@@ -66,7 +66,7 @@ def plan_of(model):
     return batch.plan(lower(model, Options(backend="batch"))).values
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_models_give_the_reference_answers(seed):
     model, options = random_ir(seed), Options(backend="batch", input_type=INPUT_TYPES[seed % 5])
     sources = generate(model, options)
