@@ -1,7 +1,8 @@
 """Time treec's compiled predictors beside their peers, and print the results as Markdown.
 
 CELLS are patterns such as 'lightgbm/*' or '*/1/*', for MODEL/ROWS/FORM; by default, all are run.
-The first run installs the peers and builds their models, which takes about half an hour.
+The first run installs the peers and builds their models, which takes about half an hour;
+later ones take a few minutes.
 """
 
 import json

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 
+from benchmarks.predict.environments import ONE_THREAD
 from benchmarks.predict.models import RECIPES
 
 SHAPES = {"boosted": (4000, 250), "forest": (50, 20_000)}  # trees, and splits in each
@@ -39,27 +40,32 @@ def synthetic(tree_count: int, splits: int) -> object:
 
 
 def measure(name: str) -> None:
-    """In a process of its own: a live model is compiled twice, treec's import included."""
+    """Print the seconds that a live model takes to compile, imports included, and the peak MB."""
     import resource
 
+    import treec
+
     model = synthetic(*SHAPES[name]) if name in SHAPES else RECIPES[name].make()[0]
-    seconds = []
-    for _ in range(2):
-        start = time.perf_counter()
-        __import__("treec").compile(model)
-        seconds.append(time.perf_counter() - start)
+    start = time.perf_counter()
+    treec.compile(model)
+    seconds = time.perf_counter() - start
     users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     peak = max(resource.getrusage(user).ru_maxrss for user in users)
-    megabytes = peak >> (20 if sys.platform == "darwin" else 10)
-    print(f"| {TITLES[name]} | {seconds[0]:.1f} s | {seconds[1]:.2f} s | {megabytes:,} MB |")
+    print(seconds, peak >> (20 if sys.platform == "darwin" else 10))
+
+
+def measure_in_new_process(name: str, cache: str) -> list[float]:
+    command = [sys.executable, "-m", "benchmarks.predict.compiling", name]
+    output = subprocess.check_output(command, env=os.environ | ONE_THREAD | {"TREEC_CACHE": cache})
+    return [float(word) for word in output.split()]
 
 
 def main() -> None:
-    print("| model | first | cached | largest process |\n|---|--:|--:|--:|", flush=True)
-    for name in TITLES:
+    print("| model | first | cached | largest process |\n|---|--:|--:|--:|")
+    for name, title in TITLES.items():
         with tempfile.TemporaryDirectory() as cache:
-            command = [sys.executable, "-m", "benchmarks.predict.compiling", name]
-            subprocess.run(command, env=os.environ | {"TREEC_CACHE": cache}, check=True)
+            (first, peak), (cached, _) = (measure_in_new_process(name, cache) for _ in range(2))
+        print(f"| {title} | {first:.1f} s | {cached:.2f} s | {peak:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -76,8 +76,13 @@ def _summary(cells: dict[Cell, Entries]) -> str:
         and cell.rows >= LARGE
         and cell.form not in ("csv", "frame")
     ]
-    lost = [f"{_title(cell)} ({lead(e):.2f}x)" for cell, e in cells.items() if lead(e) < 1]
-    lines = [f"Cells that treec loses: {'. '.join(lost) or 'none'}."]
+    lost = [
+        f"{_title(cell)}, {name.removeprefix('treec ')} ({lead(entries, name):.2f}x)"
+        for cell, entries in cells.items()
+        for name in entries
+        if name not in PEERS and lead(entries, name) < 1
+    ]
+    lines = [f"Cells that treec loses, on any path: {'. '.join(lost) or 'none'}."]
     if boosted:
         lines.append(
             f"On XGBoost and LightGBM arrays of {LARGE:,} rows and up, its lead has a geometric "

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # numpy asks the CPU and the operating system at import, so no compiler is needed to find out.
-from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+from numpy._core._multiarray_umath import __cpu_features__
 
 from treec.errors import OptionError
 from treec.toolchain.compiler import Compiler

@@ -99,7 +99,7 @@ class Library:
 
     def each_row(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the one-row functions."""
-        rows = np.require(rows, self.dtype, "CA")
+        rows = np.require(rows, self.dtype, ("C", "A"))
         self._each(_buffer(rows), len(rows), *self._addresses(outputs))
 
     def all_rows(self, rows: Array, outputs: Outputs) -> None:
@@ -120,7 +120,7 @@ class Library:
         if not self._batch:
             self.each_row(np.stack(columns, axis=1), outputs)
             return
-        kept = [_buffer(np.require(column, self.dtype, "CA")) for column in columns]
+        kept = [_buffer(np.require(column, self.dtype, ("C", "A"))) for column in columns]
         self._call_batch(_ffi().new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
 
     def _call_batch(
