@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 
-from treec.codegen.batch import BLOCK_ROWS
 from treec.ir import Model
 
+_GRAIN_ROWS = 512  # a chunk is whole blocks of the kernel, whose planner a cached build never loads
 _CHUNK_CELLS = 1 << 21  # bounds what is copied to encode a chunk and to hold its answers
 _LEAST_CHUNK_ROWS = 8192  # but pandas takes a while over each column of each chunk
 _THREAD_NANOSECONDS = 400_000  # the least work that repays starting a thread
@@ -22,14 +22,14 @@ class Splitter:
         row_nanoseconds = 5 + cells + nodes // 150  # roughly
         self._threads = threads
         self._most_rows = max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // cells)
-        self._thread_rows = max(BLOCK_ROWS, _THREAD_NANOSECONDS // row_nanoseconds)
+        self._thread_rows = max(_GRAIN_ROWS, _THREAD_NANOSECONDS // row_nanoseconds)
         shared_rows = 2 * self._thread_rows if threads > 1 else self._most_rows
         self.whole_rows = min(self._most_rows, shared_rows)  # fewer are not cut
 
     def run(self, count: int, work: Callable[[slice], None]) -> None:
         threads = max(1, min(self._threads, count // self._thread_rows))
         chunk_count = threads * -(-count // (self._most_rows * threads))
-        size = BLOCK_ROWS * -(-count // (chunk_count * BLOCK_ROWS))
+        size = _GRAIN_ROWS * -(-count // (chunk_count * _GRAIN_ROWS))
         starts = iter(range(0, count, size))
         outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
