@@ -122,7 +122,9 @@ def test_seventy_categories_through_onnx(saved):
     )
     path = saved(converted("lightgbm", live.fit(codes, y, categorical_feature=[0]), 1))
     rows = np.arange(71, dtype=np.float32)[:, None]
-    np.testing.assert_allclose(treec.compile(path, "branches").predict(rows), live.predict(rows), rtol=1e-6)
+    np.testing.assert_allclose(
+        treec.compile(path, "branches").predict(rows), live.predict(rows), rtol=1e-6
+    )
     assert assert_matches_library(path, rows).node_count == 6
 
 

@@ -169,7 +169,8 @@ def doubling_functions(count):
         apply(f"f{n + 1}") if n < count else "<Constant>1</Constant>" for n in range(count + 1)
     ]
     return "".join(
-        f'<DefineFunction name="f{n}">{apply("+", call, call)}{"<Extension/>" * 99}</DefineFunction>'
+        f'<DefineFunction name="f{n}">{apply("+", call, call)}'
+        f"{'<Extension/>' * 99}</DefineFunction>"
         for n, call in enumerate(calls)
     )
 

@@ -8,6 +8,7 @@ import xgboost
 import treec
 from tests.support import assert_same_bits
 from tests.support.libraries import assert_matches_library, assert_predicts_alike, blobs
+from treec import explain
 from treec.errors import DataError, ModelError, OptionError, UnsupportedError
 
 
@@ -27,6 +28,22 @@ def edited(tmp_path, change, booster=None):
 
 def forest(document):
     return document["learner"]["gradient_booster"]["model"]
+
+
+@pytest.mark.parametrize("backend", ["branches", "tables", "batch"])
+def test_quantiles_come_sorted_from_version_3_4(tmp_path, backend):
+    X, y = blobs()
+    settings = {"objective": "reg:quantileerror", "quantile_alpha": [0.4, 0.5, 0.6]}
+    booster = xgboost.train(settings, xgboost.DMatrix(X, X[:, 0] + y), 8)
+    margins = booster.inplace_predict(X, predict_type="margin")
+    assert (np.diff(margins) < 0).any()
+    model = treec.load(edited(tmp_path, lambda d: d.update(version=[3, 4, 1]), booster))
+    assert_same_bits(model.predict_raw(X), margins)
+    assert_same_bits(treec.compile(model, backend).predict(X), np.sort(margins))
+    assert_same_bits(model.predict(X), np.sort(margins))
+    for write in (explain.sql, explain.prolog):
+        with pytest.raises(UnsupportedError, match="quantiles"):
+            write(model.to_ir())
 
 
 def test_a_double_is_rounded_before_it_is_compared():
@@ -189,7 +206,6 @@ def rename_objective(name, **parameters):
         (lambda d: forest(d).update(tree_scales=[1, 2]), "tree_scales"),
         (lambda d: forest(d)["trees"][1].update(oblique=[]), "oblique"),
         (rename_objective("reg:new"), "reg:new"),
-        (rename_objective("reg:quantileerror", num_target="2"), "several alphas"),
         (rename_objective("reg:expectileerror", num_target="2"), "several alphas"),
     ],
 )

@@ -71,9 +71,7 @@ def new_ensemble(rng, dtype, makes="y", targets=3, trees=6, **attributes):
     modes = np.append(rng.integers(0, 7, len(split)), 0).astype(np.uint8)
     modes[1] = 6
     members = [
-        v
-        for _ in range((modes == 6).sum())
-        for v in (*rng.choice([0, 1, 2, 40], 2, False), np.nan)
+        v for _ in range((modes == 6).sum()) for v in (*rng.choice([0, 1, 2, 40], 2, False), np.nan)
     ]
 
     def children(side):

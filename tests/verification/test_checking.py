@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import treec
 from tests.support import dataset
+from tests.support.rigs import need_chip
 from treec.codegen.literals import number
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
@@ -95,6 +98,12 @@ def test_sampling_is_reported_and_can_be_turned_off(fitted, monkeypatch):
     monkeypatch.setattr("treec.verification.checking.MAX_SPLITS", 10)
     assert "sample of 10 " in str(treec.verify(fitted, backend="branches"))
     assert not treec.verify(fitted, backend="branches", everything=True).notes
+
+
+def test_a_chip_may_overflow_a_score_and_still_owes_the_class():
+    need_chip("cortex-m4f")
+    X, y = load_iris(return_X_y=True)
+    assert treec.verify(LinearDiscriminantAnalysis().fit(X, y), cpu="cortex-m4f").ok
 
 
 def test_data_that_the_input_type_cannot_hold_is_refused():

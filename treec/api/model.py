@@ -68,7 +68,8 @@ class Model:
             return self
         key = tuple(dtypes.items())
         if key not in self._variants:
-            variant = load(self.source, **self.load_options | {"dtypes": dtypes})
+            options: dict[str, Any] = {**self.load_options, "dtypes": dtypes}
+            variant = load(self.source, **options)
             if "dtypes" not in variant.to_ir().provenance.settings:
                 raise DataError(
                     "the frame mixes float32 with other types, which this saved pipeline would "

@@ -26,6 +26,7 @@ class OutputPlan:
     is_margin: bool
     cutoff: str
     link: str
+    ordered: bool
     divisor: str | None
     scale: str | None
 
@@ -113,6 +114,7 @@ def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:
                 is_margin=output.is_binary_margin,
                 cutoff=number(round_down(output.cutoff, dtype), dtype),
                 link=output.link,
+                ordered=output.ordered,
                 divisor=_factor(output.divisor, dtype),
                 scale=_factor(output.scale, dtype),
             )

@@ -9,7 +9,7 @@ from treec.explain.derived import Definition, Formula, linear_leaf
 from treec.explain.language import Language
 from treec.explain.listings import support
 from treec.explain.outline import Outline
-from treec.explain.subject import is_plain_tree, node_answers
+from treec.explain.subject import demand_unordered, is_plain_tree, node_answers
 from treec.explain.values import Bound, Members
 from treec.explain.ways import endings
 from treec.ir import BLEND, DECLINE, STOP, Label, Model, Output, Tree
@@ -162,6 +162,7 @@ class _Prolog(Language):
 
 
 def _output(output: Output) -> str:
+    demand_unordered(output)
     labels = _list([*map(_term, output.labels)])
     constants = ", ".join(map(_term, (output.divisor, output.scale, output.cutoff)))
     return f"output({output.width}, {labels}, {output.link}, {constants})"

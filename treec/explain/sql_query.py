@@ -24,6 +24,7 @@ from treec.explain.sql_language import (
     too_long,
 )
 from treec.explain.subject import (
+    demand_unordered,
     is_plain_tree,
     node_answers,
     prediction_names,
@@ -197,6 +198,7 @@ def _decide(output: Output, scores: Sequence[str]) -> str:
 
 
 def _link(output: Output, scores: Sequence[str]) -> list[str]:
+    demand_unordered(output)
     zs = [_scaled(score, output.divisor, output.scale) for score in scores]
     if output.link == "softmax":
         return [f"1 / ({chain([f'EXP({other} - {z})' for other in zs], ' + ')})" for z in zs]

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from treec.errors import OptionError
+from treec.errors import OptionError, UnsupportedError
 from treec.ir import Combine, Input, Model, Output, Test, tree_from_tests
 from treec.reference import Answers, answer
 
@@ -34,6 +34,13 @@ def _predicts_alone(model: Model) -> bool:
         return True
     averaged = model.combine.divisor != 1 and not any(model.combine.base)
     return averaged and all(o.link in ("identity", "normalize") for o in model.outputs)
+
+
+def demand_unordered(output: Output) -> None:
+    if output.ordered:
+        raise UnsupportedError(
+            "sorted quantiles cannot be written as SQL or Prolog; fit one model for each alpha"
+        )
 
 
 def score_names(model: Model) -> list[str]:

@@ -81,6 +81,7 @@ class Output(Record, frozen=True):
     label wins where the raw score is above `cutoff`, and the probabilities are `1 - p, p`.
     Otherwise each label has a score, and the first of the largest wins. With `abstains` one more
     score follows, for trees that gave no vote: it is not linked, and if it wins no class does.
+    A value that is `ordered` is sorted in among all those before it, as quantiles are.
     """
 
     name: str = ""
@@ -92,6 +93,7 @@ class Output(Record, frozen=True):
     cutoff: float = 0.0
     has_probabilities: bool = True
     abstains: bool = False
+    ordered: bool = False
 
     @property
     def is_binary_margin(self) -> bool:
@@ -209,6 +211,7 @@ class Model(Record, frozen=True, kw_only=True):
             wanted = len(output.labels) + output.abstains if output.labels else 1
             fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
             demand(self.is_classifier or not output.abstains, "a regression abstains")
+            demand(not (self.is_classifier and output.ordered), "classes are sorted as values")
             demand(fits, "classes and scores differ")
             demand(output.divisor != 0, "it divides by zero")
             constants += [output.divisor, output.scale, output.cutoff]

@@ -163,7 +163,7 @@ def _root_values(chain: _Chain, values: Array) -> Array:
 def _buckets(questions: Tests, chain: _Chain, outputs: Array, owner: Array, values: Array) -> Array:
     x = _root_values(chain, values)
     for place, step in enumerate(chain.steps):
-        x = apply_unary(step, outputs[owner, place], x)  # type: ignore[arg-type]
+        x = apply_unary(step, outputs[owner, place], x)
     buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, owner, x)
     return np.where(np.isnan(x), _MISSING, buckets)
 

@@ -91,8 +91,10 @@ class Encoder:
             )
         if hasattr(X, "to_pandas") and hasattr(X, "columns"):  # Arrow and Polars
             return X.to_pandas()
-        if hasattr(X, "mask") and isinstance(X, np.ndarray):  # a masked cell is a missing one
-            X = np.where(X.mask, np.nan if X.dtype.kind in "fiub" else None, X.data)
+        if isinstance(X, np.ndarray) and hasattr(X, "mask"):  # a masked cell is a missing one
+            X = np.where(
+                np.ma.getmask(X), np.nan, X if X.dtype.kind in "fiub" else X.astype(object)
+            )
         labelled = bool(self._codes) or any(c.encoder for c in self._model.inputs)
         try:
             array = np.asarray(X, object if labelled and isinstance(X, list | tuple) else None)

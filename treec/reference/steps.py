@@ -112,7 +112,8 @@ def _table_lines(step: HashLookup, columns: list[Array]) -> Array:
 
 
 @np.errstate(all="ignore")
-def apply_unary(step: UnaryStep, output: int, x: Array) -> Array:
+def apply_unary(step: UnaryStep, output: int | Array, x: Array) -> Array:
+    """`output` may differ for each value."""
     own_type = x.dtype.type
     match step:
         case Cast():

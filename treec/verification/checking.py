@@ -48,7 +48,7 @@ def check(
     for start in range(0, len(rows), step):
         places = np.arange(start, min(start + step, len(rows)))
         expected = answer(model, rows[places], leaves=True, taken=coverage.taken)
-        in_c = rounded(expected, sources.interface.score_dtype)
+        in_c = rounded(model, expected, sources.interface.score_dtype)
         for path, actual in run(sources, rows[places]).items():
             tally.add(f"C, {path}", places, actual, in_c, tolerance(model, on_chip=options.on_chip))
         if library:

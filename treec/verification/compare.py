@@ -8,6 +8,8 @@ import numpy as np
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets
 from treec.reference import Answers
+from treec.reference.answers import conclude
+from treec.reference.scores import Scored
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,19 @@ def _tied(model: Model, library: Answers, reference: Answers) -> Array:
 
 
 @np.errstate(over="ignore")
-def rounded(answers: Answers, dtype: np.dtype) -> Answers:
+def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
     """The answers as C with a narrower score type gives them."""
     arrays = {field.name: getattr(answers, field.name) for field in fields(answers)}
     floats = {
         k: v.astype(dtype) for k, v in arrays.items() if v is not None and v.dtype.kind == "f"
     }
+    # A score beyond the type's range becomes infinite, and the link starts from that.
+    beyond = (np.isinf(floats["scores"]) & np.isfinite(arrays["scores"])).any(axis=1)
+    if beyond.any():
+        scores = floats["scores"][beyond]
+        linked = conclude(model, Scored(scores, np.zeros(len(scores), bool), None, None))
+        for kind, values in floats.items():
+            values[beyond] = getattr(linked, kind)
     return replace(answers, **floats)
 
 

@@ -115,7 +115,7 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
         steps=tuple(steps.steps),
         trees=built,
         combine=Combine(tuple(base.tolist()), "float32"),
-        outputs=objectives.outputs(objective, len(base), caller.classifies, caller.labels),
+        outputs=objectives.outputs(objective, version, len(base), caller.classifies, caller.labels),
         value_type="float32",
         integers_as="float32",
         named_inputs=bool(learner.get("feature_names")),
@@ -163,7 +163,7 @@ def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
     demand(0 < count <= MAX_SCORES, f"it claims {count:,} scores")
     scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
     demand(len(scores) in (1, count), "base_score has the wrong length")
-    objectives.demand_independent_scores(objective, count, version)
+    objectives.demand_independent_scores(objective, count)
     margins = objectives.base_margins(scores, objectives.link_of(objective), version)
     return np.broadcast_to(margins, count)
 

@@ -46,12 +46,11 @@ def link_of(objective: str) -> Link:
     return _LINKS[objective]
 
 
-def demand_independent_scores(objective: str, score_count: int, version: tuple[int, ...]) -> None:
-    is_sorted = objective == "reg:quantileerror" and version >= (3, 4)
-    if (is_sorted or objective == "reg:expectileerror") and score_count > 1:
+def demand_independent_scores(objective: str, score_count: int) -> None:
+    if objective == "reg:expectileerror" and score_count > 1:
         raise UnsupportedError(
-            f"{objective} with several alphas is not supported, as this XGBoost keeps "
-            "their outputs in order; fit one model for each alpha"
+            f"{objective} with several alphas is not supported, as XGBoost builds each "
+            "output on the one before; fit one model for each alpha"
         )
 
 
@@ -65,7 +64,11 @@ def base_margins(base_score: Array, link: Link, version: tuple[int, ...]) -> Arr
 
 
 def outputs(
-    objective: str, score_count: int, classifies: bool | None, labels: tuple[Label, ...]
+    objective: str,
+    version: tuple[int, ...],
+    score_count: int,
+    classifies: bool | None,
+    labels: tuple[Label, ...],
 ) -> tuple[Output, ...]:
     """`classifies` is what the scikit-learn wrapper says, if there was one."""
     link = link_of(objective)
@@ -73,7 +76,8 @@ def outputs(
         labels = labels or tuple(range(score_count))
         return (Output(labels=labels, width=score_count, link=link),)
     if not (objective in _CLASSIFYING if classifies is None else classifies):
-        return (Output(link=link),) * score_count
+        is_sorted = objective == "reg:quantileerror" and version >= (3, 4)
+        return tuple(Output(link=link, ordered=is_sorted and n > 0) for n in range(score_count))
     labels = labels if len(labels) == 2 and score_count == 1 else (0, 1)
     return (Output(labels=labels, link=link, cutoff=_cutoff(link)),) * score_count
 
