@@ -10,6 +10,12 @@ from treec.report.recipe import Roles
 from treec.report.table import prepare
 
 
+def test_hundreds_of_rare_labels_count_as_an_identifier():
+    X, y = dataset("titanic")
+    kept = prepare(X.assign(survived=y), Roles("survived")).inputs
+    assert list(kept) == ["pclass", "sex", "age", "sibsp", "parch", "fare", "embarked"]
+
+
 def test_identifiers_dates_and_empty_columns_are_left_out_with_a_note():
     frame = ward(60).drop(columns="history")
     spread = np.random.default_rng(0).permutation(10**5)[:60]

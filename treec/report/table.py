@@ -234,7 +234,8 @@ def _identifier_remedy(column: pd.Series, column_count: int) -> str | None:
     if len(known) < 20 or column.dtype.kind == "b":
         return None
     if column.dtype.kind not in "iuf":
-        is_label = known.nunique() > max(15, len(known) / 2)
+        # Hundreds of labels with two or three rows each let a tree learn the rows by heart.
+        is_label = known.nunique() > min(max(15, len(known) / 2), max(100, len(known) / 3))
         return "--keep uses it as it is, and --text as free text" if is_label else None
     if (known % 1 != 0).any() or (distinct := known.nunique()) < 0.8 * len(known):
         return None
