@@ -62,13 +62,14 @@ def test_whole_numbers_are_taken(make):
 @pytest.mark.parametrize(
     "estimator",
     [
+        DecisionTreeClassifier(splitter="random", random_state=0),
         ExtraTreesClassifier(2, random_state=0),
         make_pipeline(SimpleImputer(), tree()),
         make_pipeline(
             SimpleImputer(), KBinsDiscretizer(7, encode="ordinal", strategy="uniform"), tree()
         ),
     ],
-    ids=["random cuts", "imputed", "binned"],
+    ids=["random splitter", "random cuts", "imputed", "binned"],
 )
 def test_cuts_that_tell_nothing_are_not_held_against_a_model(estimator):
     X = with_telling_gaps(np.floor(UNIFORM * 9))

@@ -4,7 +4,6 @@ These libraries cut at a training value, or midway between two. So whole numbers
 multiples of a half, and no cut lies outside the range of the values.
 """
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +13,6 @@ from treec.ir import Array, Model
 from treec.ir.steps import Arithmetic, Cast, Replace
 
 _CUTS_BY_VALUES = ("scikit-learn", "XGBoost", "LightGBM", "CatBoost")
-_DRAWS_CUTS = re.compile("Extra|Isolation")
 _SENTINEL = 1e30  # a cut this large only parts missing values from the rest
 _ROUNDING = 1e-3, 1e-5  # absolute, and relative to the cut and to what a scaler subtracts
 
@@ -28,7 +26,7 @@ def demand_whole_cuts(model: Model, dtype: np.dtype) -> None:
     for slot, cuts, slack in _cuts_by_slot(model):
         name, is_off = slots[slot].name, np.abs(cuts - np.round(2 * cuts) / 2) > slack
         # Most of them: a few may lie beside a value that an imputer filled in.
-        if is_off.mean() > 0.5 and not _DRAWS_CUTS.search(source.method):
+        if is_off.mean() > 0.5 and source.settings.get("splitter") != "random":
             raise OptionError(
                 f"{dtype} cannot hold the fractions that {name!r} had in training (it is split at "
                 f"{cuts[is_off][0]:g}); use --input-type float, or fit on the raw integer readings"

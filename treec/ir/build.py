@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from treec.ir.arrays import Array, offsets, spans
 from treec.ir.steps import Step
-from treec.ir.tree import Linear, Statistics, Test, Tree
+from treec.ir.tree import Linear, Test, Tree
 
 
 def tree_from_tests(
@@ -36,11 +35,6 @@ def take_linear(linear: Linear, nodes: Array) -> Linear:
     return Linear(
         linear.constant[nodes], offsets(counts), linear.feature[terms], linear.coefficient[terms]
     )
-
-
-def take_statistics(statistics: Statistics, nodes: Array) -> Statistics:
-    taken = {name: array[nodes] for name, array in statistics.arrays().items()}
-    return msgspec.structs.replace(statistics, **taken)
 
 
 class StepList:

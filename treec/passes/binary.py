@@ -200,7 +200,7 @@ def _rank_tests(
     features, column = np.unique(draft.feature[nodes], return_inverse=True)
     with_set = np.flatnonzero(np.isin(nodes, list(draft.edges)))
     edges = [draft.edges[node] for node in nodes[with_set].tolist()]
-    # Every column gets an infinite last cut for now: it is the rank of a test for missing values.
+    # Here each column has an infinite last cut, the rank of a test for missing values.
     owner = [column, np.arange(len(features)), np.repeat(column[with_set], list(map(len, edges)))]
     cuts = np.concatenate([draft.threshold[nodes], np.full(len(features), np.inf), *edges])
     distinct, place = distinct_pairs(np.concatenate(owner).astype(np.int64), cuts)

@@ -9,7 +9,7 @@ import sklearn
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, numeric_inputs
 from treec.importers.live import library_class
-from treec.ir import Array, Combine, Model, Output, Provenance, Statistics, Tree
+from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
 from treec.ir.arrays import demand
 from treec.ir.binary import binary_trees
 from treec.ir.floats import round_down
@@ -116,7 +116,10 @@ def float32_model(
 
 
 def provenance(estimator: Any) -> Provenance:
-    return Provenance("scikit-learn", sklearn.__version__, library_class(estimator)[1])
+    members = (estimator, getattr(estimator, "estimator_", None))
+    draws_cuts = any(getattr(member, "splitter", "") == "random" for member in members)
+    settings: dict[str, Label] = {"splitter": "random"} if draws_cuts else {}
+    return Provenance("scikit-learn", sklearn.__version__, library_class(estimator)[1], settings)
 
 
 def _outputs(estimator: Any) -> list[Output]:
