@@ -203,12 +203,18 @@ def _number(column: Input, cell: Any) -> float:
         ) from error
 
 
+def _mixes_types(cells: Any) -> bool:
+    """Among objects, 1 and True are equal but are different texts."""
+    from pandas.api.types import infer_dtype
+
+    return bool(cells.dtype == object and infer_dtype(cells) != "string")
+
+
 def _text_slots(column: Input, cells: Any) -> Array:
     from treec.reference.text import encode_text
 
     assert column.encoder
-    # Among objects, 1 and True are equal but are different texts.
-    if len(cells) <= FEW_CELLS or cells.dtype == object:
+    if len(cells) <= FEW_CELLS or _mixes_types(cells):
         return encode_text(column.encoder, np.asarray(cells, object))
     labels, which = distinct(cells)
     return encode_text(column.encoder, labels).take(which, axis=0)
