@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 from tests.support import dataset
@@ -10,6 +11,7 @@ from treec.codegen.context import input_dtype
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
+from treec.ir import Combine, Input, Model, Output, Statistics, tree_from_tests
 from treec.runtime.host import run_on_host
 from treec.verification.checking import check
 
@@ -67,6 +69,18 @@ def test_a_tree_reads_in_the_users_names():
         "    return CANCER_CLASS_BENIGN; /* node 1: 97% of 429 rows */\n"
         "}\n"
     ) in generate(model, Options("cancer")).files["cancer.c"]
+
+
+@pytest.mark.parametrize(("weight", "shown"), [(1234567, "1,234,567 rows"), (1e308, "1e+308 rows")])
+def test_a_leaf_cites_a_large_count(weight, shown):
+    statistics = Statistics(class_counts=np.array([[0.0, weight]]))
+    model = Model(
+        inputs=(Input("x"),),
+        trees=(tree_from_tests([-1], [[]], [[0, 1]], statistics=statistics),),
+        combine=Combine((0.0, 0.0)),
+        outputs=(Output("y", ("a", "b"), 2),),
+    )
+    assert f"100% of {shown}" in generate(model, Options()).files["model.c"]
 
 
 def test_a_model_that_blends_is_refused():

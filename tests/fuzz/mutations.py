@@ -86,7 +86,9 @@ def _change_value(message, field, value, fields, rng):
         new = rng.choice([new, float("nan"), float("inf"), 0.0])
     elif isinstance(new, int) and rng.random() < 0.7:
         new = rng.choice([n for n in ODD_NUMBERS if field.type == field.TYPE_INT64 or n < 2**31])
+    if isinstance(new, bytes) and field.type == field.TYPE_STRING:
+        return  # not UTF-8, so protobuf will not take it
     if field.is_repeated:
         value[rng.randrange(len(value))] = new
-    elif not (isinstance(new, bytes) and field.type == field.TYPE_STRING):  # not UTF-8
+    else:
         setattr(message, field.name, new)

@@ -81,6 +81,7 @@ def _class_tree(context: Context, expressions: Expressions) -> TreePlan:
 
 def _evidence(tree: Tree, node: int, chosen: int) -> str:
     counts = tree.statistics.class_counts if tree.statistics else None
-    if counts is None or chosen >= counts.shape[1] or not 0 < (rows := counts[node].sum()) < np.inf:
+    own: list[float] = [] if counts is None else counts[node].tolist()
+    if chosen >= len(own) or not 0 < (rows := sum(own)) < np.inf:
         return ""
-    return f": {counts[node, chosen] / rows:.0%} of {round(rows, 1):,g} row{'s' * int(rows != 1)}"
+    return f": {own[chosen] / rows:.0%} of {round(rows, 1):,.12g} row{'s' * (rows != 1)}"
