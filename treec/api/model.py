@@ -64,13 +64,13 @@ class Model:
         scikit-learn scales a frame's float32 columns in float32, whatever its other columns are.
         """
         dtypes = importers.mixed_dtypes(self._form, X)
-        if dtypes is None or "dtypes" in self._form.provenance.settings:
+        if dtypes is None:
             return self
         key = tuple(dtypes.items())
         if key not in self._variants:
             options: dict[str, Any] = {**self.load_options, "dtypes": dtypes}
             variant = load(self.source, **options)
-            if "dtypes" not in variant.to_ir().provenance.settings:
+            if importers.mixed_dtypes(variant.to_ir(), X):
                 raise DataError(
                     "the frame mixes float32 with other types, which this saved pipeline would "
                     "round in another way; use one type, or save it from treec.load(pipeline, "

@@ -57,7 +57,7 @@ class Combiner:
     last_base: Table | None
     spreads_nan: bool  # from the score of a tree that declines, to all others
     outputs: tuple[OutputPlan, ...]
-    links: frozenset[str]  # those that `predict` or `predict_proba` applies
+    links: frozenset[str]
     suffix: str  # of the C library's functions on scores
 
     @property
@@ -78,7 +78,6 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
     combine, dtype = model.combine, np.dtype(model.combine.score_type)
     is_plain_classifier = model.is_classifier and len(model.outputs) == 1
     lone = lone_predictions(model, leaves) if is_plain_classifier else None
-    is_linked = model.has_probabilities or not model.is_classifier
     values, vectors = _share_vectors(leaves.values)
     return Combiner(
         leaf_type=c_type(narrowest_type(0, len(leaves))),
@@ -97,9 +96,15 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
         last_base=table(combine.base, dtype) if combine.base_last else None,
         spreads_nan=model.can_decline and model.score_count > 1,
         outputs=plan_outputs(model, dtype),
-        links=frozenset(output.link for output in model.outputs if is_linked),
+        links=applied_links(model),
         suffix="f" if dtype == np.float32 else "",
     )
+
+
+def applied_links(model: Model) -> frozenset[str]:
+    """The links that `predict` or `predict_proba` applies."""
+    is_linked = model.has_probabilities or not model.is_classifier
+    return frozenset(output.link for output in model.outputs if is_linked)
 
 
 def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:

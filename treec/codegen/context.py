@@ -11,7 +11,6 @@ from treec.codegen.options import Options
 from treec.codegen.training import demand_whole_cuts
 from treec.errors import OptionError
 from treec.ir import Input, Model
-from treec.ir.text import TextHash
 from treec.passes import Graph, binarize, fold
 from treec.passes.row import Row, lay_out_row, with_sources
 
@@ -77,7 +76,7 @@ def _demand_fit(column: Input, dtype: np.dtype) -> None:
     if column.categories:
         low, high = 0, len(column.categories)
     elif column.encoder:
-        low, high = 0, 0xFFFF if isinstance(column.encoder, TextHash) else 1
+        low, high = 0, column.encoder.largest_value
     elif column.whole is False:
         raise OptionError(
             f"{dtype} cannot hold the fractions that {column.name!r} had in training; use "

@@ -32,12 +32,11 @@ def plan_self_test(model: Model, context: Context) -> SelfTest | None:
         return None
     rows = _choose_rows(model, context)
     expected = np.asarray(answer(model, rows).predictions)
-    is_plain = all((o.link, o.divisor, o.scale) == ("identity", 1, 1) for o in model.outputs)
     return SelfTest(
         count=len(rows),
         rows=_bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype),
         answers=table(expected) if api.classes else _bits(expected.astype(api.score_dtype)),
-        tolerance=0 if is_plain and options.replay else _LINK_TOLERANCE,
+        tolerance=0 if model.links_nothing and options.replay else _LINK_TOLERANCE,
     )
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from treec.errors import UnsupportedError
 from treec.ir import BLEND, STOP, Array, Model, Tree
 from treec.reference import answer
+from treec.reference.scores import votes
 from treec.reference.steps import Features
 from treec.reference.walk import Stepper
 
@@ -57,8 +58,7 @@ def shap_values(model: Model, rows: Array) -> Shap:
     for number, tree in enumerate(model.trees):
         leaf_values = tree.values
         if combine.method == "vote":
-            winners = np.arange(tree.width) == tree.values.argmax(1)[:, None]
-            leaf_values = winners * combine.weights[number]
+            leaf_values = votes(tree.values, combine.weights[number])
         edges = _edges(tree, np.searchsorted(features, owner), table)
         leaf_values = leaf_values[edges.source] * edges.is_leaf[:, None]
         scores = slice(tree.first_score, tree.first_score + tree.width)

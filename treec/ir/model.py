@@ -149,6 +149,11 @@ class Model(Record, frozen=True, kw_only=True):
         return self.is_classifier and all(output.has_probabilities for output in self.outputs)
 
     @property
+    def links_nothing(self) -> bool:
+        """Whether every output's link leaves its raw scores as they are."""
+        return all(o.link == "identity" and o.divisor == o.scale == 1 for o in self.outputs)
+
+    @property
     def can_decline(self) -> bool:
         return any(tree.uses(DECLINE) for tree in self.trees)
 

@@ -15,6 +15,11 @@ class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
     def slot_names(self) -> tuple[str, ...]:
         return ("hash high", "hash low")
 
+    @property
+    def largest_value(self) -> int:
+        """Of any slot."""
+        return 0xFFFF
+
     def check(self) -> None:
         """Refuse fields that do not fit each other."""
 
@@ -45,6 +50,11 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
     @property
     def slot_names(self) -> tuple[str, ...]:
         return self.names
+
+    @property
+    def largest_value(self) -> int:
+        """Of any slot."""
+        return 1
 
     def check(self) -> None:
         """Refuse fields that do not fit each other."""

@@ -8,7 +8,7 @@ from treec.ir.build import take_linear
 from treec.passes.graph import Leaves
 from treec.passes.row import Row
 from treec.reference.answers import conclude
-from treec.reference.scores import Scored, finish_sums, first_sums
+from treec.reference.scores import Scored, finish_sums, first_sums, votes
 
 
 def gather_leaves(
@@ -23,7 +23,7 @@ def gather_leaves(
         part = slice(first_leaf[index], first_leaf[index + 1])
         own = tree.values[nodes[part]]
         if model.combine.method == "vote" and not blends:
-            own = (np.arange(tree.width) == own.argmax(1)[:, None]) * model.combine.weights[index]
+            own = votes(own, model.combine.weights[index])
         values[part, : tree.width], ids[part] = own, tree.node_ids[nodes[part]]
         if tree.statistics and (weights := _training_weights(tree)) is not None:
             rows[part] = np.nan_to_num(weights[nodes[part]]) * tree.is_leaf[nodes[part]]

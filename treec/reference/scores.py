@@ -53,12 +53,17 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
             candidates.append(values[:, 0].astype(number))
             continue
         if combine.method == "vote":
-            values = (np.arange(tree.width) == values.argmax(1)[:, None]) * combine.weights[index]
+            values = votes(values, combine.weights[index])
         sums[:, tree.first_score : tree.first_score + tree.width] += values.astype(number)
     if candidates:
         sums[:, 0] = _weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
     sums[declined] = np.nan
     return Scored(finish_sums(combine, sums), declined, ids, named_class)
+
+
+def votes(values: Array, weight: float) -> Array:
+    """The weight in place of each line's first largest value, and zero elsewhere."""
+    return (np.arange(values.shape[1]) == values.argmax(1)[:, None]) * weight
 
 
 def first_sums(combine: Combine) -> Array:

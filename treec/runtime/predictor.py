@@ -183,8 +183,7 @@ class Predictor:
                 other = Predictor(model, self.backend, self.threads, None, self.instructions)
                 self._variants[id(model)] = other
             return self._variants.get(id(model), self)
-        is_fixed = "dtypes" in self.model.provenance.settings
-        if not is_fixed and importers.mixed_dtypes(self.model, frame):
+        if importers.mixed_dtypes(self.model, frame):
             raise DataError(
                 "the frame mixes float32 with other types, which this pipeline would round in "
                 "another way; use one type, or compile treec.load(pipeline, dtypes=X.dtypes)"

@@ -32,13 +32,9 @@ def differing(
     model: Model, actual: Answers, expected: Answers, allowed: Tolerance
 ) -> dict[str, Array]:
     """For each kind of answer that both give, the rows on which they differ."""
-    is_plain = all(o.link == "identity" and o.divisor == o.scale == 1 for o in model.outputs)
+    for_values = allowed.scores if model.links_nothing else allowed.linked
     allowances = {
-        "predictions": 0.0
-        if model.is_classifier
-        else allowed.scores
-        if is_plain
-        else allowed.linked,
+        "predictions": 0.0 if model.is_classifier else for_values,
         "scores": allowed.scores,
         "probabilities": allowed.linked,
         "leaves": 0.0,

@@ -43,8 +43,7 @@ def find_witnesses(
         width = max(model.slot_count, len(model.trees) // 3)
         sampled = min(splits, max_splits, max(100, _MAX_SPLITS_BY_WIDTH // width))
     at_leaves, at_splits = builder.along_paths(sampled)
-    has_tables = any(isinstance(step, HashLookup) for step in model.steps)
-    drawn = builder.drawn(_RANDOM_ROWS + 4 * sampled * has_tables)
+    drawn = builder.drawn(_RANDOM_ROWS + 4 * sampled * builder.has_tables)
     awkward = builder.awkward(None if max_splits is None else 2000 + 2 * sampled)
     rows = np.concatenate([at_leaves, drawn, at_splits, awkward])
     if builder.dtype.kind != "f":
@@ -58,6 +57,7 @@ class _Builder:
     def __init__(self, model: Model, dtype: np.dtype, missing: bool) -> None:
         self.dtype, self._missing = dtype, missing and dtype.kind == "f"
         self._model, self._rng = model, np.random.default_rng(0)
+        self.has_tables = any(isinstance(step, HashLookup) for step in model.steps)
         self._inputs = [slot.input for slot in model.slots]
         folded = fold(model, dtype, missing=missing)
         row = lay_out_row(folded, dtype)
@@ -142,7 +142,7 @@ class _Builder:
         rows = np.empty((count, len(self._inputs)))
         for slot, column in enumerate(self._inputs):
             rows[:, slot] = ordinary_values(column, ranked.get(slot), count, self._rng)
-        if count and any(isinstance(step, HashLookup) for step in self._model.steps):
+        if count and self.has_tables:
             rows = table_rows(self._model, rows, self._rng)
         return rows
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from treec.ir import Array, Input
 from treec.ir.floats import just_above, round_down
-from treec.ir.text import TextHash
 
 _ORDINARY_LIMIT = 1e30  # some libraries refuse values near the end of float32's range
 
@@ -69,5 +68,5 @@ def awkward_values(column: Input, dtype: np.dtype, missing: bool) -> Array:
 
 def _largest_code(column: Input) -> int | None:
     if column.encoder:
-        return 0xFFFF if isinstance(column.encoder, TextHash) else 1
+        return column.encoder.largest_value
     return len(column.categories) - 1 if column.categories else None

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from treec.codegen.combiner import OutputPlan, plan_outputs
+from treec.codegen.combiner import OutputPlan, applied_links, plan_outputs
 from treec.codegen.context import Context
 from treec.codegen.freestanding.estimate import Estimate
 from treec.codegen.freestanding.reals import plan_series
@@ -27,8 +27,7 @@ def common_values(
 ) -> dict[str, Any]:
     """`others` are the back end's further plans that hold tables."""
     model, dtype = context.model, context.interface.score_dtype
-    is_linked = model.has_probabilities or not model.is_classifier
-    links = frozenset(output.link for output in model.outputs if is_linked)
+    links = applied_links(model)
     locating = plan_locating(context, wishes)
     return {
         "symbol": functools.cache(context.names.symbol),
