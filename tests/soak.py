@@ -25,7 +25,7 @@ from treec import importers
 from treec.codegen.options import CPUS, Options
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
-from treec.reference.rows import encode
+from treec.inputs import encode
 from treec.verification.checking import check
 from treec.verification.sources import open_source
 

@@ -20,8 +20,8 @@ from treec.codegen.sources import generate
 from treec.data import TableOptions
 from treec.errors import UnsupportedError
 from treec.importers import detect
+from treec.inputs import encode
 from treec.reference import answer
-from treec.reference.rows import encode
 from treec.runtime.host import run_on_host
 from treec.verification.compare import differing, tolerance
 

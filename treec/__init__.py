@@ -3,9 +3,9 @@
 import importlib
 from typing import Any
 
-from treec.errors import TreecError
+from treec.errors import TreecError, TreecWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that the command line starts quickly.
 _EXPORTS = {
@@ -25,7 +25,7 @@ _EXPORTS = {
     "TableCleaner": "treec.estimators.cleaning",
     "DirtyCategoryEncoder": "treec.estimators.dirty_categories",
 }
-__all__ = ["TreecError", *_EXPORTS]
+__all__ = ["TreecError", "TreecWarning", *_EXPORTS]
 
 
 def __getattr__(name: str) -> Any:

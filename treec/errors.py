@@ -1,6 +1,9 @@
 """Errors meant for users. Each message is one line that names the cause and the remedy."""
 
 import importlib
+import os
+import sys
+import warnings
 from types import ModuleType
 
 
@@ -30,6 +33,18 @@ class FileError(TreecError):
 
 class ToolError(TreecError):
     """A compiler, emulator or optional package is missing, or failed."""
+
+
+class TreecWarning(UserWarning):
+    """A note that bears on an answer. The commands print each as a line on standard error."""
+
+
+def warn(text: str) -> None:
+    """Give a TreecWarning, from the line of the user's program that called treec."""
+    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, TreecWarning, stacklevel=level)
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

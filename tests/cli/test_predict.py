@@ -95,7 +95,7 @@ def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
 def test_a_boosters_table_may_hold_codes(predict):
     folder = shared("models/xgboost/v3.2.0_audit_categorical")
     model, table = treec.load(folder / "model.ubj").to_ir(), read_csv(folder / "input.csv")[:50]
-    codes = pd.DataFrame(treec.reference.rows.encode(model, table), columns=table.columns)
+    codes = pd.DataFrame(treec.inputs.encode(model, table), columns=table.columns)
     outputs = [predict(t.to_csv(index=False), "--raw", model=model).stdout for t in (table, codes)]
     assert outputs[0] == outputs[1]
 

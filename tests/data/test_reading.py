@@ -14,8 +14,8 @@ from tests.support.tables import small_model
 from treec.cli.table_options import read_inputs
 from treec.data import TableOptions, delimited, read_table
 from treec.errors import DataError, FileError
+from treec.inputs import encode
 from treec.ir import Input
-from treec.reference.rows import encode
 
 CLEAN = """\
 age,income,ward,state

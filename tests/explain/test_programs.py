@@ -22,9 +22,9 @@ from tests.support.tables import (
 from treec import explain
 from treec.errors import UnsupportedError
 from treec.explain.subject import lone_tree
+from treec.inputs import encode
 from treec.ir import Input, steps
 from treec.ir.text import TextHash
-from treec.reference.rows import encode
 from treec.witness import witness_rows
 
 

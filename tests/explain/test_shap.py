@@ -9,8 +9,8 @@ from tests.support import dataset
 from tests.support.ir_models import probe_rows, random_ir
 from treec.errors import UnsupportedError
 from treec.explain.shap import shap_values
+from treec.inputs import encode
 from treec.reference import answer
-from treec.reference.rows import encode
 
 
 def titanic():

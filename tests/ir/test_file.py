@@ -76,8 +76,8 @@ def test_a_cut_off_file_is_refused():
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    with pytest.raises(ModelError, match=r"format 2.*upgrade"):
-        file.loads(stump().replace(b'"treec": 1', b'"treec": 2'))
+    with pytest.raises(ModelError, match=r"format 99.*upgrade"):
+        file.loads(stump().replace(b'"treec": 1', b'"treec": 99'))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def fast(model):
 
 @pytest.fixture(scope="module")
 def rows(model):
-    return np.ascontiguousarray(treec.reference.rows.encode(model.to_ir(), fitted()[1]))
+    return np.ascontiguousarray(treec.inputs.encode(model.to_ir(), fitted()[1]))
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import numpy as np
 
 import treec
 from treec import importers
+from treec.inputs import encode
 from treec.reference import answer
-from treec.reference.rows import encode
 from treec.verification.compare import differing, tolerance
 from treec.verification.sources import open_source
 from treec.witness.rows import find_witnesses

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from treec.importers import pmml
+from treec.inputs import encode
 from treec.reference import answer
 from treec.reference.answers import shape_predictions
-from treec.reference.rows import encode
 
 CLASSES = ("no", "yes", "maybe")
 COLOURS = ("red", "green", "dark blue")

@@ -7,10 +7,10 @@ from treec import importers, ir
 from treec.codegen.sources import describe_model
 from treec.errors import DataError, OptionError
 from treec.files import PathLike, replacing
+from treec.inputs import Encoder
 from treec.ir.file import dumps
 from treec.ir.floats import default_float_errors
 from treec.reference import answer, answers
-from treec.reference.rows import Encoder
 
 
 class Model:

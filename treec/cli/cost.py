@@ -41,7 +41,7 @@ def command(
     from treec.codegen.options import Options
     from treec.costs import Budget
     from treec.costs.table import tabulate
-    from treec.reference.rows import encode
+    from treec.inputs import encode
 
     form = model.to_ir()
     rows = None if data is None else encode(form, read_inputs(form, data, table))

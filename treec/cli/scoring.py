@@ -13,9 +13,9 @@ from treec.data.names import listing
 from treec.errors import TreecError
 from treec.explain.subject import prediction_names, probability_names, score_names
 from treec.explain.words import plural
+from treec.inputs import Encoder
 from treec.ir import Array, Model, Output
 from treec.reference.answers import Answers, answer, conclude, demand_probabilities
-from treec.reference.rows import Encoder
 from treec.reference.scores import Scored
 
 if TYPE_CHECKING:

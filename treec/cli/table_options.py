@@ -123,7 +123,7 @@ def open_inputs(
     from treec.data.names import find_columns
     from treec.data.opening import open_source
     from treec.data.typed import Wanted, read_chunks
-    from treec.reference.rows import takes_codes
+    from treec.inputs.rows import takes_codes
 
     with open_source(path, table) as source:
         kept = [find_columns([name], source.names)[0] for name in keep]
@@ -154,7 +154,7 @@ def _knower(model: "Model", column: "Input") -> Callable[[list[str]], Any] | Non
 
 def _places(model: "Model", source: "Source", table: TableOptions, kept: list[int]) -> list[int]:
     """Where each input is. Nameless and kept columns do not count towards a position."""
-    from treec.reference.rows import Encoder
+    from treec.inputs import Encoder
 
     names = {column.name for column in model.inputs}
     if not names <= set(source.names):

@@ -14,12 +14,12 @@ from treec import reference
 from treec.errors import DataError, ModelError, OptionError
 from treec.estimators.arguments import as_frame, as_table, as_target, as_weights
 from treec.estimators.options import RULES, Rule, as_settings, check_options
+from treec.inputs import encode
 from treec.ir import Array, Model, Provenance, Tree
 from treec.learn.finish import importances, make_model
 from treec.learn.growth import Progress
 from treec.learn.pruning import Pruning
 from treec.learn.sample import Sample, make_sample
-from treec.reference.rows import encode
 
 Record = TypeVar("Record")
 

@@ -11,10 +11,10 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from treec.data.names import find_columns
 from treec.errors import DataError, OptionError
 from treec.importers.recipes import Recipe
+from treec.inputs.labels import Codes
 from treec.ir import Array, Label
 from treec.learn.cleaning import apply_steps, category_steps, number_steps
 from treec.learn.columns import Kind, column_kinds
-from treec.reference.labels import Codes
 
 
 class Rule(NamedTuple):

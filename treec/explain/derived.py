@@ -94,7 +94,7 @@ def _unary(step: steps.UnaryStep, output: int, x: int) -> tuple[Cases, Formula]:
     same = Formula("{}", (x,))
     match step:
         case steps.Cast():
-            return [], same._replace(function="" if step.to == "float64" else step.to)
+            return [], same._replace(function="float32" if step.to == "float32" else "")
         case steps.Truncate():
             return [], same._replace(function="trunc")
         case steps.Function():

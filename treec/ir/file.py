@@ -9,7 +9,7 @@ import numpy as np
 from treec.errors import ModelError, UnsupportedError
 from treec.ir.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks some fields, whose defaults keep its meaning
 
 
 class _Envelope(msgspec.Struct):
@@ -25,10 +25,10 @@ def dumps(model: Model) -> bytes:
 def loads(data: bytes) -> Model:
     try:
         envelope = msgspec.json.decode(data, type=_Envelope)
-        if envelope.treec != FORMAT_VERSION:
+        if not 1 <= envelope.treec <= FORMAT_VERSION:
             raise UnsupportedError(
-                f"the model file has format {envelope.treec}, and this treec reads format "
-                f"{FORMAT_VERSION}: upgrade treec"
+                f"the model file has format {envelope.treec}, and this treec reads formats "
+                f"up to {FORMAT_VERSION}: upgrade treec"
             )
         model = msgspec.json.decode(envelope.model, type=Model, dec_hook=_from_json)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError) as error:

@@ -33,6 +33,16 @@ class Input(Record, frozen=True):
     seen: tuple[float, float] | None = None  # finite range in training
     whole: bool | None = None  # whether training held whole numbers only
 
+    # How `treec fit` read the column's cells. Every way in reads them so again.
+    trimmed: bool = False  # whether the spaces around a label do not count
+    missing_texts: tuple[str, ...] = ()  # cells that stand for a missing value
+    codes: tuple[Label, ...] = ()  # the code that an SPSS file stores for each category
+
+    # What the source library raises an error for. C cannot raise, and answers such cells too.
+    refuses_missing: bool = False
+    refuses_unseen: bool = False
+    known_numbers: tuple[float, ...] = ()  # the labels seen, where they are numbers, not categories
+
 
 class Slot(NamedTuple):
     """One place in a row."""

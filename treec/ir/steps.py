@@ -34,9 +34,15 @@ class BaseStep(Record, frozen=True, tag_field="step", tag=str.lower):
 
 
 class Cast(BaseStep, frozen=True):
-    """Round each feature to a float type."""
+    """Round each feature to a float type.
 
-    to: FloatType
+    Without `to`, it is the type that numpy gives one array of the features `like`. A row has a
+    single type, so that changes nothing, until `with_column_types` settles it for a table whose
+    columns differ in type.
+    """
+
+    to: FloatType | None
+    like: tuple[int, ...] = ()
 
 
 class Truncate(BaseStep, frozen=True):

@@ -9,11 +9,11 @@ import numpy as np
 
 from treec.data.names import listing
 from treec.errors import OptionError
+from treec.inputs.labels import Codes
 from treec.ir import Array, Label
 from treec.learn.frontier import MEAN
 from treec.learn.kernels.tally import SQUARES
 from treec.learn.sample import Sample
-from treec.reference.labels import Codes
 
 
 class SquaredError:

@@ -31,7 +31,7 @@ def carry_back(
     everyone = np.arange(len(outputs))
     match step:
         case Cast():
-            narrows = np.dtype(step.to).itemsize < input_type.itemsize
+            narrows = np.dtype(step.to or input_type).itemsize < input_type.itemsize
             return owner, _last_rounding_below(cuts) if narrows else cuts
         case Truncate():
             whole = np.floor(cuts)

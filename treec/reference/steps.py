@@ -117,7 +117,7 @@ def apply_unary(step: UnaryStep, output: int | Array, x: Array) -> Array:
     own_type = x.dtype.type
     match step:
         case Cast():
-            return x.astype(step.to, copy=False)
+            return x.astype(step.to or own_type, copy=False)
         case Truncate():
             return np.trunc(x)
         case Arithmetic():

@@ -8,7 +8,6 @@ import numpy as np
 from treec.ir import Array, Input, Model
 from treec.ir.steps import HashLookup
 from treec.ir.text import TextEncoder, TextGroups, TextHash
-from treec.reference.labels import is_missing
 from treec.reference.steps import combined_keys
 from treec.reference.text_groups import encode_groups
 from treec.reference.text_hash import hash_slots, join_halves
@@ -44,3 +43,10 @@ def cell_text(cell: Any) -> str:
     if is_missing(cell):
         return ""
     return str(int(cell) if isinstance(cell, float | np.floating) and cell.is_integer() else cell)
+
+
+def is_missing(cell: Any) -> bool:
+    """None, NaN, or one of pandas's two markers."""
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")

@@ -28,8 +28,8 @@ from treec.estimators.cleaning import TableCleaner
 from treec.estimators.dirty_categories import DirtyCategoryEncoder
 from treec.estimators.pca_importance import PCAImportanceSelector
 from treec.estimators.varimax import VarimaxSelector
+from treec.inputs.labels import Codes
 from treec.ir import Array, Model
-from treec.reference.labels import Codes
 from treec.report.folds import inner_folds
 from treec.report.methods import make_estimator, method_named, search_grid, takes_weights
 from treec.report.metrics import Predictions

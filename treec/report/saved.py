@@ -8,10 +8,10 @@ import pandas as pd
 
 from treec.data.names import listing
 from treec.errors import DataError, OptionError, UnsupportedError
+from treec.inputs import encode
+from treec.inputs.labels import Codes
 from treec.ir import Model
 from treec.reference import answer
-from treec.reference.labels import Codes
-from treec.reference.rows import encode
 from treec.report.evaluation import Result
 from treec.report.metrics import Predictions
 from treec.report.recipe import Recipe, Request

@@ -9,8 +9,8 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.errors import TreecError, UnsupportedError
 from treec.explain.shap import shap_values
+from treec.inputs import encode
 from treec.ir import Array, Model
-from treec.reference.rows import encode
 from treec.reference.steps import Features
 from treec.report import charts, summary
 from treec.report.evaluation import Result

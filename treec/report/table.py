@@ -11,8 +11,8 @@ import pandas as pd
 from treec.data.names import find_columns, listing
 from treec.data.numbers import MISSING_WORDS
 from treec.errors import DataError, OptionError
+from treec.inputs.labels import Codes
 from treec.ir import Array, Label
-from treec.reference.labels import Codes
 from treec.report.recipe import Roles
 
 MOST_NUMERIC_CLASSES = 10  # a numeric target with more values than this is a quantity

@@ -10,6 +10,7 @@ from treec import importers
 from treec.codegen.sources import describe_model
 from treec.errors import DataError, OptionError
 from treec.files import PathLike
+from treec.inputs import Encoder
 from treec.ir import Array, Model
 from treec.reference.answers import (
     demand_probabilities,
@@ -18,7 +19,6 @@ from treec.reference.answers import (
     shape_probabilities,
     shape_scores,
 )
-from treec.reference.rows import Encoder
 from treec.runtime.builds import find_library
 from treec.runtime.chunks import Splitter
 from treec.runtime.cpu import choose_set, core_count, system_name

@@ -7,10 +7,10 @@ import numpy as np
 
 from treec.codegen.interface import Encoder
 from treec.codegen.sources import Sources
+from treec.inputs import Encoder as RowEncoder
+from treec.inputs.labels import Codes
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
-from treec.reference.labels import Codes
-from treec.reference.rows import Encoder as RowEncoder
 from treec.reference.text import cell_text, encode_text
 from treec.verification.result import Comparison, Difference
 

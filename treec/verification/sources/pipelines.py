@@ -14,10 +14,10 @@ from treec.importers.common import Options
 from treec.importers.sklearn.columns import number_type
 from treec.importers.sklearn.encoders import tolerate_unseen
 from treec.importers.sklearn.transformers import passes_through
+from treec.inputs import encode
 from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers, answer
-from treec.reference.rows import encode
 from treec.verification.sources import open_live
 from treec.verification.sources.shapes import as_floats, decodable, decode
 

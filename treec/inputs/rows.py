@@ -13,8 +13,9 @@ import numpy as np
 
 from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
+from treec.inputs.labels import FEW_CELLS, Codes, distinct
 from treec.ir import Array, Input, Model
-from treec.reference.labels import FEW_CELLS, Codes, distinct, is_missing
+from treec.reference.text import encode_text, is_missing
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -211,8 +212,6 @@ def _mixes_types(cells: Any) -> bool:
 
 
 def _text_slots(column: Input, cells: Any) -> Array:
-    from treec.reference.text import encode_text
-
     assert column.encoder
     if len(cells) <= FEW_CELLS or _mixes_types(cells):
         return encode_text(column.encoder, np.asarray(cells, object))

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from treec.ir import Array, Label
+from treec.ir import Array, Input, Label
+from treec.reference.text import cell_text, is_missing
 
 FEW_CELLS = 64  # up to here, finding the distinct ones costs more than it saves
 _TRUTHS = {"true": True, "false": False}
@@ -55,11 +56,14 @@ def distinct(cells: Any) -> tuple[list[Any], Array]:
     return [*labels.tolist(), None], which
 
 
-def is_missing(cell: Any) -> bool:
-    """None, NaN, or one of pandas's two markers."""
-    if isinstance(cell, float | np.floating):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+def label_texts(column: Input) -> dict[str, int | None]:
+    """Every text that a column of categories knows, with its code; None for a missing value.
+
+    Emitted C and SQL match these texts exactly, after trimming a cell if `column.trimmed`.
+    """
+    texts: dict[str, int | None] = {cell_text(x): code for code, x in enumerate(column.codes)}
+    texts |= {x: code for code, x in enumerate(column.categories) if isinstance(x, str)}
+    return texts | dict.fromkeys(column.missing_texts)
 
 
 def _value(text: str) -> int | float | None:

@@ -12,9 +12,9 @@ from scipy import sparse
 from tests.support import ROOT, assert_same_bits
 from tests.support.tables import small_model
 from treec.errors import DataError
+from treec.inputs import Encoder, encode
 from treec.ir import Input, Provenance
 from treec.ir.text import TextHash
-from treec.reference.rows import Encoder, encode
 
 NAN = np.nan
 MODEL = small_model()
@@ -39,7 +39,7 @@ def test_a_frames_columns_are_not_copied():
 
 
 def test_arrays_need_no_pandas():
-    script = "import sys, treec.reference.rows; assert 'pandas' not in sys.modules"
+    script = "import sys, treec.inputs.rows; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)
 
 
