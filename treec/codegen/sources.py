@@ -12,7 +12,7 @@ from treec.codegen.names import comment
 from treec.codegen.options import Options
 from treec.codegen.self_test import plan_self_test
 from treec.codegen.text import plan_text
-from treec.ir import Model
+from treec.ir import Array, Model
 from treec.ir.file import digest
 from treec.ir.floats import default_float_errors
 from treec.templating import render
@@ -32,6 +32,13 @@ class Sources:
     @property
     def name(self) -> str:
         return self.interface.name
+
+    def stands_for(self, rows: Array) -> Array:
+        """The rows that these, of the C's input type, stand for.
+
+        The C answers for `rows` as the reference and the source library do for the result.
+        """
+        return rows
 
 
 @dataclass(frozen=True)
