@@ -1,12 +1,15 @@
 """The command line. Each command is a module here, imported only when it is run."""
 
 import importlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from treec import __version__
-from treec.errors import TreecError
+from treec.errors import TreecError, TreecWarning
 
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
@@ -21,6 +24,24 @@ COMMANDS = {
 
 class _Failure(click.ClickException):
     exit_code = 2  # 1 is for `verify`, when answers differ
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    """Print each distinct TreecWarning once, as a line on standard error."""
+    shown: set[str] = set()
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, TreecWarning):
+            show_other(message, category, *where, **more)
+        elif (text := " ".join(str(message).splitlines())) not in shown:
+            shown.add(text)
+            click.echo(f"note: {text}", err=True)
+
+    with warnings.catch_warnings(action="always", category=TreecWarning):
+        warnings.showwarning = show
+        yield
 
 
 class _Commands(click.Group):
@@ -39,7 +60,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _warnings_as_notes():
+                return super().invoke(ctx)
         except TreecError as error:
             raise _Failure(str(error)) from error
         except BrokenPipeError:
