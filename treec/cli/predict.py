@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     help="Copy a column, such as an identifier, in front of the prediction. Repeatable.",
 )
 @output_option("Write a .csv, .csv.gz or .parquet file, not standard output.")
+@click.option(
+    "--escape-formulas/--no-escape-formulas",
+    default=True,
+    help="In CSV, put an apostrophe before text that a spreadsheet would run.  [default: on]",
+)
 @click.option("--threads", type=click.IntRange(1), help="The most to use.  [default: all cores]")
 @table_options
 def command(
@@ -42,6 +47,7 @@ def command(
     leaf: bool,
     keep: tuple[str, ...],
     output: Path | None,
+    escape_formulas: bool,
     threads: int | None,
     table: TableOptions,
 ) -> None:
@@ -63,7 +69,9 @@ def command(
     is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
     with (
         open_inputs(model.to_ir(), data, table, tuple(dict.fromkeys(keep))) as (kept, chunks),
-        table_writer(output, [*_apart(kept, scorer.names), *scorer.names]) as write,
+        table_writer(
+            output, [*_apart(kept, scorer.names), *scorer.names], escape_formulas
+        ) as write,
         ThreadPoolExecutor(1) as reader,
         nullcontext(lambda **_: None) if is_on_screen else progress("Scoring", 1) as update,
     ):

@@ -24,10 +24,12 @@ _UNWRITTEN = (".xlsx", ".xls", ".ods", ".sav")
 
 
 @contextmanager
-def table_writer(path: Path | None, names: Sequence[str]) -> Iterator[Write]:
+def table_writer(
+    path: Path | None, names: Sequence[str], escape_formulas: bool = True
+) -> Iterator[Write]:
     """Yield a function that appends rows, to standard output or to a file that appears whole."""
     if path is None:
-        with _csv_writer(sys.stdout.buffer, names) as write:
+        with _csv_writer(sys.stdout.buffer, names, escape_formulas) as write:
             yield partial(_write_output, write)
         return
     suffix = path.suffix.lower()
@@ -37,8 +39,10 @@ def table_writer(path: Path | None, names: Sequence[str]) -> Iterator[Write]:
         file: IO[bytes] | BufferedIOBase = stack.enter_context(scratch.open("wb"))
         if suffix == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
-        writer = _parquet_writer if suffix == ".parquet" else _csv_writer
-        yield stack.enter_context(writer(file, names))
+        if suffix == ".parquet":
+            yield stack.enter_context(_parquet_writer(file, names))
+        else:
+            yield stack.enter_context(_csv_writer(file, names, escape_formulas))
 
 
 def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
@@ -52,14 +56,16 @@ def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
 
 
 @contextmanager
-def _csv_writer(file: IO[bytes] | BufferedIOBase, names: Sequence[str]) -> Iterator[Write]:
+def _csv_writer(
+    file: IO[bytes] | BufferedIOBase, names: Sequence[str], escape_formulas: bool
+) -> Iterator[Write]:
     # The header waits for the first rows, so that a table refused at once leaves no output.
-    header = [_lines([pa.array([name]) for name in names])]
+    header = [_lines([pa.array([name]) for name in names], escape_formulas)]
 
     def write(columns: Sequence[pa.Array]) -> None:
         if header:
             file.write(header.pop())
-        file.write(_lines(columns))
+        file.write(_lines(columns, escape_formulas))
 
     yield write
     file.writelines(header)
@@ -84,17 +90,17 @@ def _parquet_writer(file: IO[bytes] | BufferedIOBase, names: Sequence[str]) -> I
             write([pa.nulls(0)] * len(names))
 
 
-def _lines(columns: Sequence[pa.Array]) -> pa.Buffer:
+def _lines(columns: Sequence[pa.Array], escape_formulas: bool) -> pa.Buffer:
     empty = '""' if len(columns) == 1 else ""  # a blank line would be no row at all
-    cells = [_texts(column).fill_null(empty) for column in columns]
+    cells = [_texts(column, escape_formulas).fill_null(empty) for column in columns]
     rows = pc.binary_join_element_wise(*cells, ",")
     lines = pc.binary_join_element_wise(rows, "", "\n")
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
 
 
-def _texts(column: pa.Array) -> pa.Array:
+def _texts(column: pa.Array, escape_formulas: bool) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return _texts(column.dictionary).take(column.indices)
+        return _texts(column.dictionary, escape_formulas).take(column.indices)
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
     if pa.types.is_floating(column.type):
@@ -102,13 +108,13 @@ def _texts(column: pa.Array) -> pa.Array:
         return column.cast(pa.float64()).cast(pa.string())
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
-    return _safe(column.cast(pa.string()))
+    return _safe(column.cast(pa.string()), escape_formulas)
 
 
-def _safe(texts: pa.Array) -> pa.Array:
+def _safe(texts: pa.Array, escape_formulas: bool) -> pa.Array:
     """Quoted where need be, and with an apostrophe before what a spreadsheet would run."""
     runs = pc.match_substring_regex(texts, _FORMULA)
-    if pc.any(runs).as_py():
+    if escape_formulas and pc.any(runs).as_py():
         runs = pc.and_not(runs, pc.match_substring_regex(texts, _NUMBER))
         texts = pc.if_else(runs, pc.binary_join_element_wise("'", texts, ""), texts)
     needy = pc.or_(pc.match_substring_regex(texts, _NEEDS_QUOTES), pc.equal(texts, ""))
