@@ -13,6 +13,7 @@ from tests.support import assert_same_bits
 from tests.support.tables import small_model
 from treec.cli.table_options import read_inputs
 from treec.data import TableOptions, delimited, read_table
+from treec.data.opening import open_source
 from treec.errors import DataError, FileError
 from treec.inputs import encode
 from treec.ir import Input
@@ -270,6 +271,21 @@ def test_spss_levels_labels_and_missing_codes(tmp_path):
         (Input("income", "ordinal"), [3, 1, np.nan]),
     ):
         assert_same_bits(model_rows(path, replace(MODEL, inputs=(column,)))[:, 0], rows)
+
+
+def test_spss_variables_record_their_user_missing_values(tmp_path):
+    import pyreadstat
+
+    path = str(tmp_path / "survey.sav")
+    missing = {"age": [{"lo": -np.inf, "hi": -1}, 99], "town": ["DK"]}
+    table = pd.DataFrame({"age": [30, 99, -5], "town": ["Ely", "DK", "Rye"]})
+    pyreadstat.write_sav(table, path, missing_ranges=missing)
+    with open_source(path, TableOptions()) as source:
+        age, town = source.variables.values()
+        [batch] = source.read([0, 1])
+    assert (age.missing_ranges, age.missing_texts) == (((-np.inf, -1), (99, 99)), ())
+    assert (town.missing_ranges, town.missing_texts) == ((), ("DK",))
+    assert [x.to_pylist() for x in batch.columns] == [[30, None, None], ["Ely", None, "Rye"]]
 
 
 def test_whole_labels_may_have_a_decimal_comma_but_thousands_are_no_fraction(saved):

@@ -101,17 +101,14 @@ def _plain(name: str, cells: pa.Array) -> pa.Array:
 def open_sav(path: Path, options: TableOptions) -> Source:
     pyreadstat = require("pyreadstat", "spss", "reading an SPSS file")
     try:  # user-missing codes arrive as NaN
-        frame, meta = pyreadstat.read_sav(path, encoding=options.encoding)
+        frame, _ = pyreadstat.read_sav(path, encoding=options.encoding)
+        _, meta = pyreadstat.read_sav(
+            path, encoding=options.encoding, metadataonly=True, user_missing=True
+        )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise DataError(f"it is not a readable SPSS file ({error}); save it again") from error
     names = list(frame.columns)
-    variables = {
-        place: Variable(
-            meta.variable_measure.get(name, "unknown"),
-            _distinct(meta.variable_value_labels.get(name, {})),
-        )
-        for place, name in enumerate(names)
-    }
+    variables = {place: _variable(name, meta) for place, name in enumerate(names)}
 
     def read(places: Sequence[int]) -> Iterator[Batch]:
         table = pa.Table.from_pandas(frame.iloc[:, list(places)], preserve_index=False)
@@ -119,6 +116,16 @@ def open_sav(path: Path, options: TableOptions) -> Source:
         yield Batch([_plain(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
 
     return Source(names, read, variables=variables)
+
+
+def _variable(name: str, meta: Any) -> Variable:
+    missing = [(ends["lo"], ends["hi"]) for ends in meta.missing_ranges.get(name, [])]
+    return Variable(
+        meta.variable_measure.get(name, "unknown"),
+        _distinct(meta.variable_value_labels.get(name, {})),
+        missing_ranges=tuple((low, high) for low, high in missing if not isinstance(low, str)),
+        missing_texts=tuple(text for text, _ in missing if isinstance(text, str)),
+    )
 
 
 def _distinct(labels: dict[Any, str]) -> dict[Any, str]:

@@ -19,6 +19,9 @@ class Variable(NamedTuple):
 
     measure: str  # "nominal", "ordinal", "scale" or "unknown"
     labels: dict[Any, str]
+    # The user-missing values. Cells that hold them arrive as null.
+    missing_ranges: tuple[tuple[float, float], ...] = ()  # inclusive; a code is a range of one
+    missing_texts: tuple[str, ...] = ()  # for a string variable
 
 
 @dataclass(frozen=True)
