@@ -1,5 +1,7 @@
 import os
 import sysconfig
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +30,20 @@ def private_cache(tmp_path_factory):
 def installed_commands(monkeypatch):
     """Let a shell find this environment's `python` and `treec`."""
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+
+
+@pytest.fixture(scope="session")
+def databases():
+    """Gives the database of the engine named, which is started when it is first wanted."""
+    from tests.support.databases import connect
+
+    with ExitStack() as stack:
+        yield cache(lambda engine: stack.enter_context(connect(engine)))
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
+def database(request, databases):
+    return databases(request.param)
 
 
 @pytest.hookimpl(wrapper=True)
