@@ -40,7 +40,7 @@ def test_emit_writes_a_pair(forest, tmp_path):
 
 
 def test_a_loaded_model_is_still_verified_against_its_library(forest):
-    assert "scikit-learn" in treec.verify(treec.load(forest)).comparisons[-1].name
+    assert "scikit-learn" in treec.verify(treec.load(forest)).comparisons[2].name
 
 
 @pytest.mark.parametrize(

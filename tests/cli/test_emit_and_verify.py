@@ -58,7 +58,8 @@ def test_verify_reports_what_it_compared(model):
     result = treec_command("verify", model, "--data", shared("data/wbcd.csv"), "--json")
     report = json.loads(result.stdout)
     assert (result.exit_code, report["ok"], report["data_rows"]) == (0, True, 699)
-    assert [c["name"] for c in report["comparisons"]] == ["C, one row", "C, batch"]
+    names = [c["name"] for c in report["comparisons"]]
+    assert names[:3] == ["C, one row", "C, batch", "treec.compile, float32"]
 
 
 def test_verify_exits_with_one_when_the_compiler_changes_an_answer(model, monkeypatch):

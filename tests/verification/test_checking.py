@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -12,7 +13,6 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import treec
-from tests.support import dataset
 from tests.support.rigs import need_chip
 from treec.codegen.literals import number
 from treec.codegen.options import Options
@@ -22,11 +22,16 @@ from treec.verification.checking import check
 from treec.verification.sources import open_source
 
 
+def readings(rows):
+    values = np.random.default_rng(rows).normal(20, 8, (rows, 4)).round(2)
+    return pd.DataFrame(values, columns=["flow", "heat", "load", "wear"])
+
+
 @pytest.fixture(scope="module")
 def fitted():
-    X, y = dataset("california_housing", 500)
+    X = readings(500)
     forest = RandomForestRegressor(3, max_depth=6, random_state=0)
-    return forest.fit(X.drop(columns="ocean_proximity"), y)
+    return forest.fit(X, X.flow * X.heat + X.load * X.wear)
 
 
 def verify_damaged(fitted, damage):
@@ -40,9 +45,12 @@ def verify_damaged(fitted, damage):
     return result.difference
 
 
+def threshold_tests(source):
+    return re.finditer(r"( +)if \((x\[MODEL_(\w+)\]) > ([-\d.]+)f\)", source)
+
+
 def deepest_test(source):
-    found = re.finditer(r"( +)if \((x\[MODEL_(\w+)\]) > ([-\d.]+)f\)", source)
-    return max(found, key=lambda test: len(test[1]))
+    return max(threshold_tests(source), key=lambda test: len(test[1]))
 
 
 @pytest.mark.parametrize("towards", [np.inf, -np.inf])
@@ -59,14 +67,12 @@ def test_a_threshold_moved_by_one_float_is_caught(fitted, towards):
 
 
 def test_a_flipped_missing_direction_is_caught(fitted):
-    seen = {}
-
     def damage(source):
-        test = deepest_test(source)
-        seen.update(name=test[3].lower())
+        # The first test of this column, as an earlier one could keep missing values from it.
+        test = next(test for test in threshold_tests(source) if test[3] == "WEAR")
         return f"{source[: test.start()]}if (!({test[2]} <= {test[4]}f)){source[test.end() :]}"
 
-    assert math.isnan(verify_damaged(fitted, damage).row[seen["name"]])
+    assert math.isnan(verify_damaged(fitted, damage).row["wear"])
 
 
 def test_a_changed_leaf_is_caught(fitted):
@@ -88,10 +94,16 @@ def test_a_library_that_disagrees_is_caught():
 
 
 def test_a_sound_model_passes_with_every_leaf_and_branch_covered(fitted):
-    result = treec.verify(fitted, dataset("california_housing", 100)[0], backend="branches")
+    result = treec.verify(fitted, readings(100), backend="branches")
     assert result.ok and result.data_rows == 100
     assert result.leaves[0] == result.leaves[1] and result.branches[0] == result.branches[1]
-    assert [c.name.split()[0] for c in result.comparisons] == ["C,", "scikit-learn"]
+    pairs = [(c.name.split()[0], c.against.split()[0]) for c in result.comparisons]
+    assert pairs == [
+        ("C,", "the"),
+        ("scikit-learn", "the"),
+        ("the", "scikit-learn"),
+        ("C,", "scikit-learn"),
+    ]
 
 
 def test_sampling_is_reported_and_can_be_turned_off(fitted, monkeypatch):

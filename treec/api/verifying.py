@@ -3,13 +3,17 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from treec.api.compiling import compile
 from treec.api.emitting import generate_sources
-from treec.api.model import load
+from treec.api.model import Model, load
+from treec.codegen.options import Options
+from treec.errors import warn
 from treec.inputs import encode
 from treec.ir.floats import default_float_errors
 
 if TYPE_CHECKING:
     from treec.verification.result import Verification
+    from treec.verification.sources import Source
 
 
 @default_float_errors
@@ -20,20 +24,89 @@ def verify(
     cpu: str = "host",
     *,
     everything: bool = False,
-    **choices: Any,
+    optimize: str | None = None,
+    input_type: str | None = None,
+    layout: str | None = None,
+    missing: bool = True,
+    replay: bool = True,
+    early_exit: bool = True,
+    max_flash: int | None = None,
+    max_instructions: int | None = None,
 ) -> "Verification":
     """Compare the C, the reference and the source library, on X and on rows built from the model.
 
-    A large model's splits are sampled, unless `everything`. `choices` are as for `emit`.
+    The library is given X untouched. A large model's splits are sampled, unless `everything`.
+    The other options are as for `emit`; with none of them, what `compile` runs is checked too.
     """
+    from treec.runtime.predictor import Predictor
     from treec.verification.checking import check
+    from treec.verification.compiled import check_predictor
+    from treec.verification.data_files import DataFile, read_for_library
     from treec.verification.sources import open_source
+    from treec.verification.tables import (
+        NotComparedError,
+        UserTable,
+        check_predictor_on_table,
+        check_table,
+    )
     from treec.verification.texts import check_texts
 
-    model = load(source).for_table(X)
+    choices: dict[str, Any] = {
+        "backend": backend,
+        "cpu": cpu,
+        "optimize": optimize,
+        "input_type": input_type,
+        "layout": layout,
+        "missing": missing,
+        "replay": replay,
+        "early_exit": early_exit,
+    }
+    cells = X.cells if isinstance(X, DataFile) else X
+    loaded = load(source)
+    model = loaded.for_table(cells)
     form = model.to_ir()
-    data = None if X is None else encode(form, X)
-    sources = generate_sources(model, data, backend=backend, cpu=cpu, **choices)
+    rows = None if X is None else encode(form, cells)
+    sources = generate_sources(
+        model, rows, max_flash=max_flash, max_instructions=max_instructions, **choices
+    )
     library = open_source(model.source, form, **model.load_options)
-    result = check(form, sources, data, library, everything=everything)
-    return replace(result, comparisons=(*result.comparisons, *check_texts(form, sources, X)))
+    result = check(form, sources, rows, library, everything=everything)
+    comparisons = [*result.comparisons, *check_texts(form, sources, cells)]
+    notes = [*result.notes, *_assumptions(model, library)]
+
+    predictor = source if isinstance(source, Predictor) else None
+    if not predictor and Options(**choices) == Options():
+        predictor = compile(loaded)
+    if predictor:
+        comparisons += check_predictor(predictor, everything)
+
+    if rows is not None and len(rows):
+        table, on_table = UserTable(cells, cells, rows), []
+        try:
+            if library and isinstance(X, DataFile):
+                table = replace(table, for_library=read_for_library(X, form, library, len(rows)))
+            if library:
+                on_table = check_table(form, sources, predictor, library, table)
+        except NotComparedError as reason:
+            notes.append(
+                f"the table itself was not compared, as {reason}; the library was asked only "
+                "about treec's reading of the rows that it accepts"
+            )
+            warn(notes[-1])
+        if predictor and not on_table:
+            on_table = check_predictor_on_table(form, predictor, table)
+        comparisons += on_table
+    return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
+
+
+def _assumptions(model: Model, library: "Source | None") -> list[str]:
+    """The library is told what treec assumed, so no comparison can show that it was wrong."""
+    origin = model.to_ir().provenance
+    is_known = model.load_options.get("missing") is not None
+    is_known |= getattr(library, "knows_missing", False)
+    if origin.library != "XGBoost" or origin.settings.get("missing") != "nan" or is_known:
+        return []
+    return [
+        "NaN was assumed to be the missing value, as XGBoost's files and Boosters do not record "
+        "it; if training used a number, give --missing-value (in Python, treec.load's missing=)"
+    ]

@@ -32,7 +32,9 @@ def command(
     """Build MODEL's C, and compare its answers with the reference and the source library.
 
     The rows are built from the model: one for each leaf, some at each threshold and one float
-    either side, and awkward values. The exit code is 1 if any answer differs.
+    either side, and awkward values. The library is also given DATA as pandas reads it. With no
+    options for the C, what `treec.compile` runs is checked too. The exit code is 1 if any answer
+    differs.
 
     \b
     Examples:
@@ -40,10 +42,11 @@ def command(
       treec verify booster.ubj --cpu cortex-m0 --optimize speed
     """
     from treec.api import verify
+    from treec.verification.data_files import DataFile
 
-    rows = None if data is None else read_inputs(model.to_ir(), data, table)
+    file = None if data is None else DataFile(read_inputs(model.to_ir(), data, table), data, table)
     with progress("Verifying"):
-        result = verify(model, rows, everything=everything, **choices, **budget)
+        result = verify(model, file, everything=everything, **choices, **budget)
     if as_json:
         print_json(result.as_dict())
     else:

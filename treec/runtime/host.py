@@ -36,8 +36,11 @@ def build_for_host(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -> Pat
 def run_on_host(
     sources: Sources, rows: Array, flags: Sequence[str] = NATIVE_FLAGS
 ) -> dict[str, Answers]:
+    return run_library(Library(build_for_host(sources, flags)), rows)
+
+
+def run_library(library: Library, rows: Array) -> dict[str, Answers]:
     """The answers of each path through the C: "one row", and "batch" where there is one."""
-    library = Library(build_for_host(sources, flags))
     paths = {"one row": library.each_row}
     if library.signature.has_batch:
         paths["batch"] = library.all_rows

@@ -1,5 +1,6 @@
 """Where two predictors' answers differ by more than the contract allows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -81,6 +82,8 @@ def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
     floats = {
         k: v.astype(dtype) for k, v in arrays.items() if v is not None and v.dtype.kind == "f"
     }
+    if answers.scores is None:
+        return replace(answers, **floats)
     # A score beyond the type's range becomes infinite, and the link starts from that.
     beyond = (np.isinf(floats["scores"]) & np.isfinite(arrays["scores"])).any(axis=1)
     if beyond.any():
@@ -89,6 +92,12 @@ def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
         for kind, values in floats.items():
             values[beyond] = getattr(linked, kind)
     return replace(answers, **floats)
+
+
+def join(parts: Sequence[Answers], stack: Callable[[list[Array]], Array]) -> Answers:
+    """Each kind of answer that all the parts give, put together by `np.hstack` or `np.vstack`."""
+    kinds = ([getattr(part, field.name) for part in parts] for field in fields(Answers))
+    return Answers(*(None if any(a is None for a in kind) else stack(kind) for kind in kinds))
 
 
 def take(answers: Answers, rows: Array) -> Answers:

@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 MAX_SHOWN = 40  # values of a row or an answer
+REFERENCE = "the numpy reference"
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The first row on which a predictor parts from the reference."""
+    """The first row on which a predictor parts from what it is compared with."""
 
     origin: str  # "data row 12" or "witness row 7", counting from 1
     row: dict[str, float]
@@ -16,22 +17,24 @@ class Difference:
     actual: list[Any]
     expected: list[Any]
 
-    def lines(self) -> list[str]:
+    def lines(self, against: str) -> list[str]:
         cells = [f"{name!r}: {value!r}" for name, value in self.row.items()]
         pairs = zip(self.actual, self.expected, strict=True)
         first = next(place for place, (a, e) in enumerate(pairs) if repr(a) != repr(e))
         start = first if len(self.actual) > MAX_SHOWN else 0
         shown = slice(start, start + MAX_SHOWN)
         return [
-            f"first on {self.origin}" + f": {{{', '.join(cells)}}}" * bool(cells),
-            f"its {self.kind}{f' from {start} on' * (start > 0)}: {self.actual[shown]}",
-            f"the reference's: {self.expected[shown]}",
+            f"first on {self.origin}: {{{', '.join(cells)}}}"
+            if cells
+            else f"first on {self.origin}",
+            f"its {self.kind}{f' from {start} on' if start else ''}: {self.actual[shown]}",
+            f"those of {against}: {self.expected[shown]}",
         ]
 
 
 @dataclass
 class Comparison:
-    """One predictor against the numpy reference."""
+    """One predictor against the numpy reference, or against a library on the user's table."""
 
     name: str
     exact: bool = True  # whether raw scores had to agree bit for bit
@@ -39,11 +42,12 @@ class Comparison:
     rows: int = 0
     differing_rows: int = 0
     difference: Difference | None = None
+    against: str = REFERENCE
 
     def lines(self) -> list[str]:
         if self.difference:
             headline = f"{self.name}: DIFFERS on {self.differing_rows:,} of {self.rows:,} rows"
-            return [headline, *(f"  {line}" for line in self.difference.lines())]
+            return [headline, *(f"  {line}" for line in self.difference.lines(self.against))]
         if not self.rows:
             return [f"{self.name}: not compared, as it takes none of the rows"]
         scores = "scores (bit for bit)" if self.exact else "scores (to rounding)"
@@ -76,14 +80,17 @@ class Verification:
         return {"ok": self.ok, **asdict(self)}
 
     def __str__(self) -> str:
-        data = f"{self.data_rows:,} data rows and " * (self.data_rows > 0)
+        data = f"{self.data_rows:,} data rows and " if self.data_rows else ""
         lines = [
             f"{data}{self.witness_rows:,} witness rows reach {self.leaves[0]:,} of "
             f"{self.leaves[1]:,} leaves and {self.branches[0]:,} of {self.branches[1]:,} branches",
-            "against the numpy reference:",
-            *(f"  {line}" for comparison in self.comparisons for line in comparison.lines()),
-            *(f"note: {note}" for note in self.notes),
         ]
+        for against in dict.fromkeys(comparison.against for comparison in self.comparisons):
+            on_table = "" if against == REFERENCE else ", given the table untouched"
+            lines.append(f"against {against}{on_table}:")
+            compared = (c for c in self.comparisons if c.against == against)
+            lines += [f"  {line}" for comparison in compared for line in comparison.lines()]
+        lines += [f"note: {note}" for note in self.notes]
         return "\n  ".join([f"{'OK' if self.ok else 'FAILED'}: {self.subject}", *lines])
 
     __repr__ = __str__

@@ -1,18 +1,18 @@
 """Putting the same texts to the C's encoding functions and to the reference."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from treec.codegen.interface import Encoder
 from treec.codegen.sources import Sources
-from treec.inputs import Encoder as RowEncoder
 from treec.inputs.labels import Codes
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
 from treec.reference.text import cell_text, encode_text
 from treec.verification.result import Comparison, Difference
+from treec.verification.sources.shapes import column_cells
 
 MOST_TEXTS, MOST_TEXTS_ON_CHIP = 20_000, 40
 LONGEST_ON_CHIP = 127  # bytes
@@ -23,7 +23,8 @@ def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Compariso
     """One comparison for all the string columns, on texts built from the model and those in X."""
     comparison = Comparison("C, from text", kinds=["values"])
     for number, encoder in enumerate(sources.interface.encoders):
-        texts = _chosen([*_witnesses(encoder.input), *_cells(model, encoder.input, X)], sources)
+        cells = _cells(model, encoder.input, X) if encoder.input.encoder else []
+        texts = _chosen([*_witnesses(encoder.input), *map(cell_text, cells)], sources)
         expected = _expected(encoder.input, texts)
         actual = _run(sources, number, texts)[:, encoder.first_slot :][:, : expected.shape[1]]
         wrong = np.flatnonzero((actual != expected).any(1))
@@ -34,6 +35,25 @@ def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Compariso
             values = (table[wrong[0]].astype(float).tolist() for table in (actual, expected))
             comparison.difference = Difference(origin, {}, "values", *values)
     return [comparison] if comparison.rows else []
+
+
+def with_texts_from_c(model: Model, sources: Sources, table: Any, rows: Array) -> Array:
+    """The rows, with each text cell encoded by the C's own function, as a caller's would be.
+
+    Other cells, and texts past the limits on their count and length, stay as they are in `rows`.
+    """
+    rows = rows.copy()
+    for number, encoder in enumerate(sources.interface.encoders):
+        column = encoder.input
+        cells = enumerate(_cells(model, column, table))
+        by_row = {row: cell for row, cell in cells if isinstance(cell, str)}
+        if texts := _chosen(list(by_row.values()), sources):
+            width = len(column.encoder.slot_names) if column.encoder else 1
+            slots = slice(encoder.first_slot, encoder.first_slot + width)
+            encoded = dict(zip(texts, _run(sources, number, texts)[:, slots], strict=True))
+            for row, text in by_row.items():
+                rows[row, slots] = encoded.get(text.encode(errors="replace"), rows[row, slots])
+    return rows
 
 
 def _witnesses(column: Input) -> list[str]:
@@ -52,11 +72,14 @@ def _witnesses(column: Input) -> list[str]:
     return [text for text in texts if text in known or (text and code(text) == code(_AWKWARD[2]))]
 
 
-def _cells(model: Model, column: Input, X: Any) -> Iterable[str]:
-    if not (column.encoder and hasattr(X, "iloc")):
-        return ()
-    place = RowEncoder(model).places(list(X.columns))[model.inputs.index(column)]
-    return map(cell_text, X.iloc[:, place].unique())
+def _cells(model: Model, column: Input, table: Any) -> list[Any]:
+    """No cells, where the column is not plainly there, or the table holds slots and not cells."""
+    if table is None or (isinstance(table, np.ndarray) and table.dtype.kind in "biuf"):
+        return []
+    try:
+        return column_cells(model, column, table)
+    except LookupError:
+        return []
 
 
 def _chosen(texts: Sequence[str], sources: Sources) -> list[bytes]:

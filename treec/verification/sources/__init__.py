@@ -19,7 +19,6 @@ _PACKAGES = {
     "catboost": "catboost",
     "lightgbm": "lightgbm",
     "onnx": "onnxruntime",
-    "sklearn": "sklearn",
     "xgboost": "xgboost",
 }
 
@@ -37,17 +36,24 @@ def open_source(
 
     None if there is none, if it is not installed, or if its version would misread the file.
     """
-    options = Options(all_rounds, missing, dtypes)
+    options = Options(all_rounds, missing)
     if not importers.is_path(source):
-        return open_live(source, model, options)
+        return open_live(source, model, options, dtypes)
     kind, data = detect.open_file(source)
     if kind in ("skops", "pickle"):
-        return open_live(stored.restore(kind, data, trust_pickle), model, options)
+        return open_live(stored.restore(kind, data, trust_pickle), model, options, dtypes)
     return _open(kind, "open_file", data, model, options)
 
 
-def open_live(source: Any, model: Model, options: Options) -> Source | None:
+def open_live(
+    source: Any, model: Model, options: Options, dtypes: Mapping[str, Any] | None = None
+) -> Source | None:
+    """`dtypes` are the column types of the frames that a pipeline is to be handed."""
     kind = "" if hasattr(source, "to_ir") else library_class(source)[0]
+    if kind == "sklearn":
+        from treec.verification.sources.sklearn import open_estimator
+
+        return open_estimator(source, model, options, dtypes or {})
     return _open(kind, "open_live", source, model, options)
 
 

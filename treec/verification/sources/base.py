@@ -1,16 +1,19 @@
 """What a source library offers to verification."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from treec.ir import Array
 from treec.reference import Answers
 
 
 class Source(Protocol):
-    """A model's own library, asked about encoded rows."""
+    """A model's own library, asked about a user's table or about encoded rows."""
 
     name: str  # library and version
     exact: bool  # whether raw scores must agree bit for bit
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        """The library's answers for a table as it stands. It raises whatever the library does."""
 
     def accepts(self, rows: Array) -> Array:
         """Which rows the library has an answer for."""

@@ -37,26 +37,31 @@ class CatBoostSource:
         return decodable(self._model, rows) & ~np.isnan(rows[:, is_categorical]).any(1)
 
     def answer(self, rows: Array) -> Answers:
-        model, pool = self._model, self._pool(rows)
+        return self.predict(self._pool(rows), leaves=True)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        model = self._model
 
         def predict(kind: str) -> Array:
-            return as_table(
-                catboost.CatBoost.predict(self._live, pool, kind, thread_count=1), len(rows)
-            )
+            given = catboost.CatBoost.predict(self._live, table, kind, thread_count=1)
+            return as_table(given, len(given))
 
         scores = predict("RawFormulaVal")
         trained = ~np.isneginf(scores[0])  # a class that training never saw has no score
-        leaves = self._live.calc_leaf_indexes(pool, thread_count=1)
+        nodes = self._live.calc_leaf_indexes(table, thread_count=1) if leaves else None
+        if isinstance(self._live, catboost.CatBoostRegressor) and not model.is_classifier:
+            values = self._live.predict(table, thread_count=1)  # it chooses its own link
+            return Answers(as_table(values, len(scores)), scores, None, nodes)
         if not model.is_classifier:
             links = [output.link for output in model.outputs]
             kinds = {("exp",): "Exponent", ("identity", "exp"): "RMSEWithUncertainty"}
-            return Answers(predict(kinds.get(tuple(links), "RawFormulaVal")), scores, None, leaves)
+            return Answers(predict(kinds.get(tuple(links), "RawFormulaVal")), scores, None, nodes)
         shares = predict("Probability")
         if len(model.outputs) > 1:
-            shares = np.stack([1 - shares, shares], axis=2).reshape(len(rows), -1)
+            shares = np.stack([1 - shares, shares], axis=2).reshape(len(scores), -1)
         elif not trained.all():
             shares = shares[:, trained]
-        return Answers(class_numbers(model, predict("Class")), scores[:, trained], shares, leaves)
+        return Answers(class_numbers(model, predict("Class")), scores[:, trained], shares, nodes)
 
     def _pool(self, rows: Array) -> Any:
         inputs = enumerate(self._model.inputs)

@@ -41,12 +41,15 @@ class LightGBMSource:
         return np.asarray(np.isfinite(np.asarray(self.answer(rows).scores)).all(axis=1))
 
     def answer(self, rows: Any) -> Answers:
-        rows, model = self._without_unseen(as_floats(self._model, rows)), self._model
+        return self.predict(self._without_unseen(as_floats(self._model, rows)), leaves=True)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        model = self._model
 
         def ask(method: str, **what: bool) -> Array:
             with warnings.catch_warnings(action="ignore"):
-                given = getattr(self._predictor, method)(rows, **what, **self._settings)
-            return as_table(given, rows.shape[0])
+                given = getattr(self._predictor, method)(table, **what, **self._settings)
+            return as_table(given, len(given))
 
         predictions, shares = ask("predict"), None
         if model.is_classifier and hasattr(self._predictor, "classes_"):
@@ -55,8 +58,8 @@ class LightGBMSource:
             is_binary = model.outputs[0].is_binary_margin
             shares = np.hstack([1 - predictions, predictions]) if is_binary else predictions
             predictions = shares.argmax(1, keepdims=True)
-        scores, leaves = ask("predict", raw_score=True), ask("predict", pred_leaf=True)
-        return Answers(predictions, scores, shares, leaves)
+        nodes = ask("predict", pred_leaf=True) if leaves else None
+        return Answers(predictions, ask("predict", raw_score=True), shares, nodes)
 
     def _without_unseen(self, rows: Any) -> Any:
         """LightGBM makes NaN of a label that it has not seen."""

@@ -13,7 +13,13 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.reference.steps import Features
-from treec.verification.sources.shapes import as_table, class_numbers, decodable, decode
+from treec.verification.sources.shapes import (
+    as_table,
+    class_numbers,
+    column_cells,
+    decodable,
+    decode,
+)
 
 
 def open_file(data: bytes, model: Model) -> "OnnxSource | None":
@@ -55,17 +61,20 @@ class OnnxSource:
         while pending:
             if len(places := pending.pop()):
                 try:
-                    self._unlinked.run(None, self._feed(rows[places]))
+                    self._unlinked.run(None, self._feed(decode(self._model, rows[places])))
                 except _runtime_errors():
                     accepted[places] = len(places) > 1
                     pending += np.array_split(places, 2) if len(places) > 1 else []
         return accepted
 
     def answer(self, rows: Array) -> Answers:
-        model, feed = self._model, self._feed(rows)
-        tables = [_table(result, len(rows)) for result in self._whole.run(None, feed)]
+        return self.predict(decode(self._model, rows))
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        model, feed, count = self._model, self._feed(table), len(table)
+        tables = [_table(result, count) for result in self._whole.run(None, feed)]
         results = [table for table in tables if table is not None]
-        scores = self._scores(as_table(self._unlinked.run(None, feed)[-1], len(rows)))
+        scores = self._scores(as_table(self._unlinked.run(None, feed)[-1], count))
         numbers = [table for table in results if table.dtype.kind == "f"]
         labels = [table for table in results if table.dtype.kind != "f"]
         if not model.is_classifier:
@@ -103,8 +112,12 @@ class OnnxSource:
         return list(zip(self._graph.inputs, spans, strict=True))
 
     @np.errstate(over="ignore")
-    def _feed(self, rows: Array) -> dict[str, Array]:
-        feed, table = {}, np.asarray(decode(self._model, rows))
+    def _feed(self, table: Any) -> dict[str, Array]:
+        """The runtime takes no table, so each of the graph's inputs gets its columns of one."""
+        if not isinstance(table, np.ndarray):
+            columns = [column_cells(self._model, c, table) for c in self._model.inputs]
+            table = np.array(columns, object).T
+        feed = {}
         for given, slots in self._slots():
             cells = table[:, slots].astype(given.dtype)
             feed[given.name] = cells[:, 0] if len(given.shape) == cells.shape[1] == 1 else cells

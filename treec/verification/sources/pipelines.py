@@ -1,9 +1,7 @@
-"""scikit-learn's pipelines and per-target wrappers as references."""
+"""scikit-learn's pipelines as references."""
 
 import copy
-import warnings
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,37 +9,61 @@ import sklearn
 
 from treec.importers import live
 from treec.importers.common import Options
-from treec.importers.sklearn.columns import number_type
 from treec.importers.sklearn.encoders import tolerate_unseen
+from treec.importers.sklearn.fitted import unwrap
 from treec.importers.sklearn.transformers import passes_through
 from treec.inputs import encode
 from treec.ir import Array, Model
 from treec.ir.steps import Affine
-from treec.reference import Answers, answer
+from treec.reference import Answers
+from treec.verification.compare import join, take
 from treec.verification.sources import open_live
-from treec.verification.sources.shapes import as_floats, decodable, decode
+from treec.verification.sources.shapes import (
+    as_floats,
+    decodable,
+    decode,
+)
+from treec.verification.sources.wrappers import OwnModel, dense, predicting, with_own_answers
 
 
 class PipelineSource:
-    """Runs the real transformers, then asks the final model's own library.
+    """Asks the user's own pipeline, search or other wrapper.
 
-    The transformers are told not to raise on unseen categories and on NaN, so that one such row
-    does not cost the answers for all the others.
+    The C must also answer rows that a pipeline raises for. Those go through a copy of the
+    transformers that has been told not to raise on unseen categories and on NaN.
     """
 
-    def __init__(self, front: Sequence[Any], final: Any, model: Model, options: Options) -> None:
-        self._front = [copy.deepcopy(step) for step in front if not passes_through(step)]
-        for step in self._front:
+    def __init__(
+        self, pipeline: Any, model: Model, options: Options, dtypes: Mapping[str, Any]
+    ) -> None:
+        front, final = unwrap(pipeline)
+        self._front = [step for step in front if not passes_through(step)]
+        self._tolerant_front = copy.deepcopy(self._front)
+        for step in self._tolerant_front:
             _tolerate_unseen_within(step)
+        # These options ask for answers that only the final model can be told to give.
+        self._pipeline = None if options.all_rounds or options.missing is not None else pipeline
         self._model, self._inner = model, live.convert(final, options)
-        given = {} if options.dtypes is None or not self._front else options.dtypes
-        numbers = {c.name for c in model.inputs if not (c.categories or c.encoder)}
-        self._dtypes = {name: number_type(given[name]) for name in numbers if name in given}
+        numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
+        typed = [name for name in numbers if name in dtypes and self._front]
+        self._dtypes = {name: _number_type(dtypes[name]) for name in typed}
         self._takes_sparse = live.library_class(final)[0] in ("xgboost", "lightgbm")
-        self._final = open_live(final, self._inner, options) or _Reference(self._inner)
+        self._final = open_live(final, self._inner, options) or OwnModel(self._inner)
         name = f"scikit-learn {sklearn.__version__}"
         self.name = name if self._final.name in (name, "") else f"{name} with {self._final.name}"
+        self.fitted_names = list(getattr(pipeline, "feature_names_in_", ()))
         self.exact = self._final.exact and not any(isinstance(s, Affine) for s in model.steps)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        """A pipeline does not show every model's raw scores, so the final model gives those."""
+        with predicting():
+            transformed = copy.deepcopy(table)  # some transformers work in place
+            for step in self._front:
+                transformed = step.transform(transformed)
+            answers = self._final.predict(transformed, leaves)
+        if self._pipeline is None:
+            return answers
+        return with_own_answers(self._pipeline, self._model, table, answers)
 
     def accepts(self, rows: Array) -> Array:
         taken = decodable(self._model, rows)
@@ -53,24 +75,39 @@ class PipelineSource:
                     held = cells.astype(self._dtypes[slot.name])
                 taken &= (held == cells) | np.isnan(held)
         if taken.any():
-            taken[taken] = self._final.accepts(_dense(self._transform(rows[taken])))
+            taken[taken] = self._final.accepts(dense(self._final_rows(rows[taken])))
         return taken
 
     def answer(self, rows: Array) -> Answers:
-        inner_rows = self._transform(rows)
-        return self._final.answer(inner_rows if self._takes_sparse else _dense(inner_rows))
-
-    def _transform(self, rows: Array) -> Any:
-        """The final model's rows, or the sparse matrix that it is handed."""
+        """Rows with gaps or unseen labels go apart, lest they make it raise for the others."""
         if not self._front:
-            return rows
+            return self._final.answer(rows)
+        unseen = [len(slot.input.categories) or np.nan for slot in self._model.slots]
+        group = np.isnan(rows).any(axis=1) + 2 * (rows == np.array(unseen)).any(axis=1)
+        parts = [self._answer_group(rows[group == number]) for number in np.unique(group)]
+        return take(join(parts, np.vstack), np.argsort(np.argsort(group, kind="stable")))
+
+    def _answer_group(self, rows: Array) -> Answers:
+        try:
+            return self.predict(self._table(rows), leaves=True)
+        except Exception:  # each library refuses a cell with an error of its own
+            final_rows = self._final_rows(rows)
+            return self._final.answer(final_rows if self._takes_sparse else dense(final_rows))
+
+    def _table(self, rows: Array) -> Any:
         table = decode(self._model, rows)
         if self._model.named_inputs:  # columns that nothing reads are not among the inputs
             table = table.astype(self._dtypes)
             table = table.reindex(columns=self._front[0].feature_names_in_, fill_value=0.0)
-        quiet = warnings.catch_warnings(action="ignore")
-        with quiet, np.errstate(all="ignore"), sklearn.config_context(assume_finite=True):
-            for step in self._front:
+        return table
+
+    def _final_rows(self, rows: Array) -> Any:
+        """The final model's rows, or its sparse matrix, by way of the tolerant transformers."""
+        if not self._front:
+            return rows
+        table = self._table(rows)
+        with predicting(), sklearn.config_context(assume_finite=True):
+            for step in self._tolerant_front:
                 table = step.transform(table)
         if hasattr(table, "tocsr"):
             return table.tocsr()
@@ -79,52 +116,11 @@ class PipelineSource:
         return encode(self._inner, table)
 
 
-class PerTargetSource:
-    """Each target's own estimator, side by side."""
-
-    def __init__(self, wrapper: Any, model: Model, options: Options) -> None:
-        self._model = model
-        self._members = []
-        for estimator in wrapper.estimators_:
-            inner = live.convert(estimator, options)
-            self._members.append((inner, open_live(estimator, inner, options) or _Reference(inner)))
-        self.name = self._members[0][1].name or f"scikit-learn {sklearn.__version__}"
-        self.exact = all(source.exact for _, source in self._members)
-
-    def accepts(self, rows: Array) -> Array:
-        taken = decodable(self._model, rows)
-        for inner, source in self._members:
-            if taken.any():
-                taken[taken] = source.accepts(self._rows_for(inner, rows[taken]))
-        return taken
-
-    def answer(self, rows: Array) -> Answers:
-        parts = [source.answer(self._rows_for(inner, rows)) for inner, source in self._members]
-        kinds = ([getattr(part, field.name) for part in parts] for field in fields(Answers))
-        return Answers(*(None if kind[0] is None else np.hstack(kind) for kind in kinds))
-
-    def _rows_for(self, inner: Model, rows: Array) -> Array:
-        return encode(inner, decode(self._model, rows))
-
-
-class _Reference:
-    """Stands for a final model of treec's own, which has no other library."""
-
-    name = ""
-    exact = True
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-
-    def accepts(self, rows: Array) -> Array:
-        return np.ones(len(rows), bool)
-
-    def answer(self, rows: Array) -> Answers:
-        return answer(self._model, rows, leaves=True)
-
-
-def _dense(rows: Any) -> Array:
-    return np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
+def _number_type(dtype: Any) -> np.dtype:
+    """The numpy type that a column's type is named after; float64 if it is no number's."""
+    name = str(getattr(dtype, "numpy_dtype", dtype)).lower()
+    is_number = name in np.sctypeDict and np.dtype(name).kind in "biuf"
+    return np.dtype(name if is_number else np.float64)
 
 
 def _tolerate_unseen_within(transformer: Any) -> None:

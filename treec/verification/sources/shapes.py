@@ -1,6 +1,6 @@
 """From encoded rows to what a library takes, and from its answers back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,35 @@ def as_table(answers: Any, row_count: int) -> Array:
     return np.asarray(answers).reshape(row_count, -1)
 
 
+def side_by_side(probabilities: Any) -> Array:
+    """scikit-learn gives a list of arrays for several targets."""
+    return (
+        np.hstack(probabilities) if isinstance(probabilities, list) else np.asarray(probabilities)
+    )
+
+
 def class_numbers(model: Model, predicted: Any) -> Array:
-    """Each predicted label's place among its output's labels."""
-    columns = as_table(predicted, len(predicted)).T
-    numbers = [
-        list(map(output.labels.index, column.tolist()))
-        for output, column in zip(model.outputs, columns, strict=True)
-    ]
+    """Each predicted label's place among its output's labels; -1 for any other answer."""
+    numbers = []
+    for output, column in zip(model.outputs, as_table(predicted, len(predicted)).T, strict=True):
+        places = {label: place for place, label in enumerate(output.labels)}
+        numbers.append([places.get(label, -1) for label in column.tolist()])
     return np.array(numbers, np.int32).T
+
+
+def column_cells(model: Model, column: Input, table: Any) -> list[Any]:
+    """One input's cells in a user's table, found without any of treec's forgiving rules.
+
+    It raises LookupError if the table has no column of that exact name, or in that place.
+    """
+    place = [other.name for other in model.inputs].index(column.name)
+    names = list(getattr(table, "column_names", getattr(table, "columns", ())))
+    if names:
+        if model.named_inputs and column.name not in names:
+            raise LookupError(f"the table has no column {column.name!r}")
+        cells = table[column.name if model.named_inputs else names[place]]
+        return list(cells.to_pylist() if hasattr(cells, "to_pylist") else cells)
+    return [row[column.name if isinstance(row, Mapping) else place] for row in table]
 
 
 def decodable(model: Model, rows: Array) -> Array:

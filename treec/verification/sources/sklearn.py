@@ -1,7 +1,6 @@
 """scikit-learn's estimators as references."""
 
-import copy
-import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,23 @@ from treec.importers.sklearn.fitted import unwrap
 from treec.ir import Array, Model
 from treec.reference import Answers
 from treec.verification.sources.base import Source
-from treec.verification.sources.pipelines import PerTargetSource, PipelineSource
-from treec.verification.sources.shapes import as_floats, as_table, class_numbers, decodable, decode
+from treec.verification.sources.pipelines import PipelineSource
+from treec.verification.sources.shapes import (
+    as_floats,
+    as_table,
+    class_numbers,
+    decodable,
+    decode,
+    side_by_side,
+)
+from treec.verification.sources.wrappers import PerTargetSource, dense, predicting
 
 
-def open_live(estimator: Any, model: Model, options: Options) -> Source:
-    front, final = unwrap(estimator)
-    if final is not estimator:
-        return PipelineSource(front, final, model, options)
+def open_estimator(
+    estimator: Any, model: Model, options: Options, dtypes: Mapping[str, Any]
+) -> Source:
+    if unwrap(estimator)[1] is not estimator:
+        return PipelineSource(estimator, model, options, dtypes)
     if library_class(estimator)[1] in PER_TARGET:
         return PerTargetSource(estimator, model, options)
     return EstimatorSource(estimator, model)
@@ -32,8 +40,7 @@ class EstimatorSource:
     name = f"scikit-learn {sklearn.__version__}"
 
     def __init__(self, estimator: Any, model: Model) -> None:
-        self._estimator, self._model = copy.copy(estimator), model
-        self._estimator.n_jobs, self._estimator.verbose = 1, 0  # threads add in any order
+        self._estimator, self._model = estimator, model
         self._kind = library_class(estimator)[1]
         self.exact = self._kind != "LinearDiscriminantAnalysis"
 
@@ -49,22 +56,24 @@ class EstimatorSource:
         return np.asarray(~refused.any(axis=1) & decodable(model, rows))
 
     def answer(self, rows: Array) -> Answers:
-        with warnings.catch_warnings(action="ignore"):
-            table = decode(self._model, rows)
-            predictions = as_table(self._estimator.predict(table), len(rows))
+        return self.predict(decode(self._model, rows), leaves=True)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        table = dense(table)  # a pipeline's encoder may give a sparse matrix
+        with predicting():
+            predictions = as_table(self._estimator.predict(table), len(table))
             shares = self._shares(table) if self._model.is_classifier else None
             scores = self._scores(table, predictions if shares is None else shares)
-            leaves = self._leaves(table)
+            nodes = self._leaves(table) if leaves else None
         if self._model.is_classifier:
             predictions = class_numbers(self._model, predictions)
-        return Answers(predictions, scores, shares, leaves)
+        return Answers(predictions, scores, shares, nodes)
 
     def _shares(self, table: Any) -> Array:
         if self._kind == "IsolationForest":
             anomaly = -self._estimator.score_samples(table)
             return np.stack([1 - anomaly, anomaly], axis=1)
-        shares = self._estimator.predict_proba(table)
-        return np.hstack(shares) if isinstance(shares, list) else np.asarray(shares)
+        return side_by_side(self._estimator.predict_proba(table))
 
     def _scores(self, table: Any, linked: Array) -> Array | None:
         if self._kind == "IsolationForest":

@@ -44,10 +44,18 @@ class XGBoostSource:
         best = None if options.all_rounds else booster.attr("best_iteration")
         rounds = booster.num_boosted_rounds()
         last = rounds if best is None else min(int(best) + 1, rounds)
-        self._settings = {"iteration_range": (0, last), "validate_features": False}
-        self._wrapper = copy.copy(wrapper)
-        if wrapper is not None:
+        self._rounds = {"iteration_range": (0, last)}
+        self._wrapper, self._settings = wrapper, self._rounds
+        if wrapper is not None and not options.all_rounds:
+            self._settings = {}  # a wrapper chooses its own rounds
+        if wrapper is not None and options.missing is not None:
+            self._wrapper = copy.copy(wrapper)
             self._wrapper.missing = self._missing
+
+    @property
+    def knows_missing(self) -> bool:
+        """Only a wrapper records which number stood for a missing value in training."""
+        return self._wrapper is not None
 
     def accepts(self, rows: Array) -> Array:
         """A Booster predicts through a DMatrix, which takes no infinity."""
@@ -56,17 +64,20 @@ class XGBoostSource:
         return np.asarray(~infinite | (self._wrapper is not None))
 
     def answer(self, rows: Any) -> Answers:
-        rows, count = as_floats(self._model, rows), rows.shape[0]
-        matrix = xgboost.DMatrix(_finite(rows), missing=self._missing)
-        leaves = self._booster.predict(matrix, pred_leaf=True, **self._settings)
-        predictor, table = (
-            (self._booster, matrix) if self._wrapper is None else (self._wrapper, rows)
-        )
-        scores = as_table(predictor.predict(table, output_margin=True, **self._settings), count)
-        predictions = as_table(predictor.predict(table, **self._settings), count)
+        return self.predict(as_floats(self._model, rows), leaves=True, validate_features=False)
+
+    def predict(self, table: Any, leaves: bool = False, **checks: bool) -> Answers:
+        settings = {**self._settings, **checks}
+        predictor, given = self._wrapper, table
+        if predictor is None:
+            predictor, given = self._booster, self._matrix(table)
+        scores = predictor.predict(given, output_margin=True, **settings)
+        count = len(scores)
+        scores = as_table(scores, count)
+        predictions = as_table(predictor.predict(given, **settings), count)
         shares = None
         if hasattr(predictor, "predict_proba"):
-            shares = self._shares(as_table(predictor.predict_proba(table, **self._settings), count))
+            shares = self._shares(as_table(predictor.predict_proba(given, **settings), count))
         elif self._model.is_classifier and predictions.shape == scores.shape:
             shares = self._shares(predictions)
             is_binary = self._model.outputs[0].is_binary_margin
@@ -75,7 +86,14 @@ class XGBoostSource:
             if predictions.shape[1] != len(self._model.outputs):  # two softmax classes come one-hot
                 predictions = predictions.argmax(1, keepdims=True)
             predictions = predictions.astype(np.int32)
-        return Answers(predictions, scores, shares, as_table(leaves, count).astype(np.int32))
+        if not leaves:
+            return Answers(predictions, scores, shares)
+        matrix = self._matrix(_finite(table))
+        nodes = self._booster.predict(matrix, pred_leaf=True, **self._rounds, **checks)
+        return Answers(predictions, scores, shares, as_table(nodes, count).astype(np.int32))
+
+    def _matrix(self, table: Any) -> Any:
+        return xgboost.DMatrix(table, missing=self._missing, enable_categorical=True)
 
     def _shares(self, given: Array) -> Array:
         """XGBoost may give only the second class's probability for each binary target."""
@@ -88,7 +106,9 @@ def _finite(rows: Any) -> Any:
     """The largest floats in place of infinities, which reach the same leaves."""
     if isinstance(rows, np.ndarray):
         return np.clip(rows, -_LARGEST, _LARGEST)
-    rows = rows.copy()
+    if not hasattr(rows, "tocsr"):
+        return rows
+    rows = rows.tocsr(copy=True)
     rows.data = np.clip(rows.data, -_LARGEST, _LARGEST)
     return rows
 

@@ -1,0 +1,100 @@
+"""Reading a data file as the library's user would: with pandas, and none of treec's rules."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from treec.data import TableOptions
+from treec.data.names import find_columns
+from treec.importers.common import one_line
+from treec.ir import Input, Model
+from treec.verification.sources import Source
+from treec.verification.tables import NotComparedError
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """What the command gives `verify` in place of a table."""
+
+    cells: Any  # as treec reads the file
+    path: str
+    options: TableOptions
+
+
+def read_for_library(file: DataFile, model: Model, library: Source, row_count: int) -> Any:
+    """A frame of the columns that the library was fitted on, in their order."""
+    path = Path(file.path)
+    if file.path == "-" or not path.is_file():
+        raise NotComparedError("a pipe cannot be read a second time, for the library")
+    # A pipeline may want columns that it does not read, and which are no inputs of the model.
+    names = getattr(library, "fitted_names", None) or [column.name for column in model.inputs]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            frame = _inputs(_read(path, file.options), model, names, file.options)
+    except Exception as error:  # pandas and its engines have many
+        raise NotComparedError(
+            f"pandas cannot read it with these table options ({one_line(error)})"
+        ) from error
+    if len(frame) != row_count:
+        raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {row_count:,}")
+    for place, column in enumerate(model.inputs):
+        name = frame.columns[names.index(column.name) if model.named_inputs else place]
+        frame[name] = _typed(frame[name], column)
+    return frame
+
+
+def _read(path: Path, options: TableOptions) -> Any:
+    import pandas as pd
+
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    if suffixes & {".parquet", ".pq", ".sav", ".zsav"}:
+        if options.missing_texts:
+            raise ValueError("it takes missing texts only for text files and workbooks")
+        return pd.read_parquet(path) if suffixes & {".parquet", ".pq"} else pd.read_spss(path)
+    settings: dict[str, Any] = {
+        "header": None if options.header is False else 0,
+        "skiprows": options.skip_rows,
+        "na_values": list(options.missing_texts),
+        "decimal": options.decimal or ".",
+    }
+    if suffixes & {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}:
+        return pd.read_excel(path, options.sheet or 0, engine="calamine", **settings)
+    return pd.read_csv(
+        path,
+        sep=options.separator or ("\t" if ".tsv" in suffixes else ","),
+        encoding=options.encoding,
+        float_precision="round_trip",  # its default parser can be off in the last bit
+        low_memory=False,
+        **settings,
+    )
+
+
+def _inputs(frame: Any, model: Model, names: list[str], options: TableOptions) -> Any:
+    wanted, present = [column.name for column in model.inputs], list(map(str, frame.columns))
+    by_position = options.header is False or not model.named_inputs
+    if by_position and len(present) == len(wanted):
+        places = list(range(len(wanted)))
+    else:
+        places = find_columns(wanted, present)
+    if not model.named_inputs:
+        return frame.iloc[:, places].set_axis(range(len(places)), axis=1)
+    renamed = dict(enumerate(present)) | dict(zip(places, wanted, strict=True))
+    return frame.set_axis(list(renamed.values()), axis=1).reindex(columns=names, fill_value=0.0)
+
+
+def _typed(cells: Any, column: Input) -> Any:
+    """XGBoost and LightGBM take labels only in a `category` column."""
+    import pandas as pd
+
+    labels = cells.cat.categories if cells.dtype == "category" else cells.dropna()
+    holds_numbers = pd.api.types.is_numeric_dtype(labels.infer_objects())
+    if column.encoder or (column.kind != "number" and not column.categories):
+        return cells
+    wants_text = any(isinstance(label, str) for label in column.categories)
+    if len(labels) and holds_numbers == wants_text:
+        found, wanted = ("numbers", "text") if holds_numbers else ("text", "numbers")
+        raise NotComparedError(
+            f"pandas reads {column.name!r} as {found}, where the model was fitted on {wanted}"
+        )
+    return cells.astype("category") if column.categories else cells

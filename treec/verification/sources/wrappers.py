@@ -1,0 +1,113 @@
+"""What scikit-learn's wrappers of other models share, and the one with a model for each target."""
+
+import copy
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import joblib
+import numpy as np
+import sklearn
+
+from treec.importers import live
+from treec.importers.common import Options
+from treec.inputs import encode
+from treec.ir import Array, Model
+from treec.reference import Answers, answer
+from treec.verification.compare import join
+from treec.verification.sources import open_live
+from treec.verification.sources.shapes import (
+    as_table,
+    class_numbers,
+    decodable,
+    decode,
+    side_by_side,
+)
+
+
+@contextmanager
+def predicting() -> Iterator[None]:
+    """Keep scikit-learn quiet, and on one thread, since threads add in any order."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+        joblib.parallel_config(backend="sequential"),
+    ):
+        yield
+
+
+def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -> Answers:
+    """The answers of the models in a wrapper, with the wrapper's own in place of theirs.
+
+    XGBoost lays a few out in ways of its own, and then the answers from within stand.
+    """
+    assert answers.predictions is not None
+    with predicting():
+        predictions = as_table(wrapper.predict(copy.deepcopy(table)), len(answers.predictions))
+        if predictions.shape == answers.predictions.shape:
+            own = class_numbers(model, predictions) if model.is_classifier else predictions
+            answers = replace(answers, predictions=own)
+        if answers.probabilities is not None and hasattr(wrapper, "predict_proba"):
+            probabilities = side_by_side(wrapper.predict_proba(copy.deepcopy(table)))
+            if probabilities.shape == answers.probabilities.shape:
+                answers = replace(answers, probabilities=probabilities)
+    return answers
+
+
+class PerTargetSource:
+    """Each target's own estimator, side by side."""
+
+    def __init__(self, wrapper: Any, model: Model, options: Options) -> None:
+        self._wrapper, self._model = wrapper, model
+        self._has_own_answers = not options.all_rounds and options.missing is None
+        self._members = []
+        for estimator in wrapper.estimators_:
+            inner = live.convert(estimator, options)
+            self._members.append((inner, open_live(estimator, inner, options) or OwnModel(inner)))
+        self.name = self._members[0][1].name or f"scikit-learn {sklearn.__version__}"
+        self.exact = all(source.exact for _, source in self._members)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        answers = join([source.predict(table, leaves) for _, source in self._members], np.hstack)
+        if not self._has_own_answers:
+            return answers
+        return with_own_answers(self._wrapper, self._model, table, answers)
+
+    def accepts(self, rows: Array) -> Array:
+        taken = decodable(self._model, rows)
+        for inner, source in self._members:
+            if taken.any():
+                taken[taken] = source.accepts(self._rows_for(inner, rows[taken]))
+        return taken
+
+    def answer(self, rows: Array) -> Answers:
+        parts = [source.answer(self._rows_for(inner, rows)) for inner, source in self._members]
+        return join(parts, np.hstack)
+
+    def _rows_for(self, inner: Model, rows: Array) -> Array:
+        return encode(inner, decode(self._model, rows))
+
+
+class OwnModel:
+    """Stands for a final model of treec's own, which has no other library."""
+
+    name = ""
+    exact = True
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def accepts(self, rows: Array) -> Array:
+        return np.ones(len(rows), bool)
+
+    def answer(self, rows: Array) -> Answers:
+        return answer(self._model, rows, leaves=True)
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        return answer(self._model, encode(self._model, dense(table)), leaves=leaves)
+
+
+def dense(table: Any) -> Any:
+    return table.toarray() if hasattr(table, "toarray") else table

@@ -1,0 +1,53 @@
+"""Counting the rows on which answers differ, and keeping the first for the report."""
+
+from typing import Any
+
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.reference import Answers
+from treec.reference.answers import shape_predictions
+from treec.verification.compare import Tolerance, differing
+from treec.verification.result import REFERENCE, Comparison, Difference
+
+
+class Tally:
+    """Comparisons on one set of rows, of which the first `data_rows` are the user's."""
+
+    def __init__(self, model: Model, rows: Array, data_rows: int, against: str = REFERENCE) -> None:
+        self._model, self._rows, self._data_rows, self._against = model, rows, data_rows, against
+        self.comparisons: dict[str, Comparison] = {}
+
+    def start(self, name: str, exact: bool = True) -> Comparison:
+        return self.comparisons.setdefault(name, Comparison(name, exact, against=self._against))
+
+    def add(
+        self, name: str, places: Array, actual: Answers, expected: Answers, allowed: Tolerance
+    ) -> None:
+        comparison = self.start(name, exact=allowed.scores == 0)
+        # Ties are judged by the library's probabilities, so its answers go first.
+        pair = (actual, expected) if self._against == REFERENCE else (expected, actual)
+        found = differing(self._model, *pair, allowed)
+        wrong = np.logical_or.reduce(list(found.values()))
+        comparison.kinds = list(found)
+        comparison.rows += len(places)
+        comparison.differing_rows += int(wrong.sum())
+        if wrong.any() and not comparison.difference:
+            first = int(wrong.argmax())
+            kind = next(kind for kind, rows in found.items() if rows[first])
+            shown = (self._shown(kind, getattr(a, kind)[first]) for a in (actual, expected))
+            comparison.difference = Difference(*self._describe(int(places[first])), kind, *shown)
+
+    def _describe(self, place: int) -> tuple[str, dict[str, float]]:
+        is_data = place < self._data_rows
+        origin = (
+            f"data row {place + 1}" if is_data else f"witness row {place - self._data_rows + 1}"
+        )
+        names = [slot.name for slot in self._model.slots]
+        return origin, dict(zip(names, self._rows[place].tolist(), strict=True))
+
+    def _shown(self, kind: str, values: Array) -> list[Any]:
+        counts = [len(output.labels) for output in self._model.outputs]
+        if kind == "predictions" and self._model.is_classifier and (values < counts).all():
+            values = shape_predictions(self._model, values[None])
+        return list(np.ravel(values).tolist())
