@@ -80,12 +80,29 @@ def test_a_later_format_asks_for_an_upgrade():
         file.loads(stump().replace(b'"treec": 1', b'"treec": 99'))
 
 
+def answers_on_any_cpu(model, rows):
+    """The answers with numpy's log1p as it is, then one float lower, then one float higher.
+
+    Its last bit depends on the CPU, and one released model has a row that this bit decides.
+    """
+    found, log1p = [answer(model, rows, leaves=True)], np.log1p
+    for way in (-np.inf, np.inf):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(np, "log1p", lambda x, way=way: np.nextafter(log1p(x), way))
+            found.append(answer(model, rows, leaves=True))
+    return found
+
+
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("tests/ir/released/*/*.json")), ids=lambda p: p.stem
 )
 def test_files_of_released_formats_give_the_answers_they_gave(path):
     with np.load(path.with_suffix(".npz")) as kept:
-        found = answer(treec.load(path).to_ir(), kept["rows"], leaves=True)
-        assert_same_bits(found.scores, kept["scores"])
-        assert_same_bits(found.leaves, kept["leaves"])
-        np.testing.assert_allclose(found.predictions, kept["predictions"], rtol=1e-6)
+        candidates = answers_on_any_cpu(treec.load(path).to_ir(), kept["rows"])
+        fitting = np.argmax([(c.leaves == kept["leaves"]).all(1) for c in candidates], axis=0)
+        for number, found in enumerate(candidates):
+            rows = fitting == number  # a row that none fits is held to the first
+            assert_same_bits(found.scores[rows], kept["scores"][rows])
+            assert_same_bits(found.leaves[rows], kept["leaves"][rows])
+            expected = kept["predictions"][rows]
+            np.testing.assert_allclose(found.predictions[rows], expected, rtol=1e-6)
