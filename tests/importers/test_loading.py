@@ -6,6 +6,10 @@ import json
 import os
 import pickle
 import struct
+import subprocess
+import sys
+import threading
+import zipfile
 
 import joblib
 import lightgbm
@@ -13,11 +17,12 @@ import pytest
 import skops.io
 import xgboost
 from sklearn import ensemble
-from sklearn.pipeline import make_pipeline
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import treec
-from tests.support import assert_same_bits
+from tests.support import assert_same_bits, pmml
 from tests.support.libraries import assert_matches_library, blobs
 from treec.errors import FileError, ModelError, UnsupportedError
 from treec.importers import detect, stored
@@ -104,6 +109,58 @@ def test_a_path_that_is_no_file(tmp_path):
     for path in (tmp_path, tmp_path / "absent.json"):
         with pytest.raises(FileError, match="cannot read"):
             treec.load(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_text_in_a_wide_encoding(saved, load, encoding):
+    for form in ("json", "text", "own"):
+        data, expected = saved[form]
+        assert_same_bits(load(f"\ufeff{data.decode()}".encode(encoding)).predict(X), expected)
+    stump = pmml.document(pmml.stump("a", 0, 1, 2)).decode()
+    for declared in ("UTF-8", "UTF-16"):  # a shell that recodes a file leaves its declaration
+        text = f'\ufeff<?xml version="1.0" encoding="{declared}"?>{stump}'
+        assert load(text.encode(encoding)).predict(pmml.table(a=[0, 1])).tolist() == [1, 2]
+
+
+def test_a_pipe_is_read_once_for_each_load(saved, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for form in ("json", "text"):
+        data, expected = saved[form]
+        threading.Thread(target=pipe.write_bytes, args=[data], daemon=True).start()
+        assert_same_bits(treec.load(pipe).predict(X), expected)
+        assert detect.open_file(pipe)[1] == data
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_a_piped_model_is_verified_against_its_library(saved, name):
+    command = [sys.executable, "-m", "treec", "verify", name]
+    assert b"XGBoost" in subprocess.check_output(command, input=saved["json"][0])
+
+
+def test_a_saved_predictor_opens_as_its_model_without_its_code(saved, load, tmp_path):
+    data, expected = saved["own"]
+    treec.compile(load(data)).save(path := tmp_path / "model.treec")
+    assert_same_bits(treec.load(path).predict(X), expected)
+    with zipfile.ZipFile(path) as whole, zipfile.ZipFile(tmp_path / "other.treec", "w") as other:
+        for name in whole.namelist():
+            other.writestr(name, whole.read(name) if name == "model.json" else "no code")
+    assert_same_bits(treec.load(tmp_path / "other.treec").predict(X), expected)
+    with pytest.raises(ModelError, match="cut off"):
+        load(path.read_bytes()[:-30])
+
+
+def test_an_mlflow_folder_is_named(tmp_path):
+    (tmp_path / "MLmodel").write_text("flavors:\n  sklearn:\n    pickled_model: model.pkl\n")
+    with pytest.raises(UnsupportedError, match=r"MLflow.*model file in it"):
+        treec.load(tmp_path)
+
+
+def test_an_unsupported_object_is_named_with_its_package():
+    with pytest.raises(UnsupportedError, match=r"Ridge \(from scikit-learn\) is not"):
+        treec.load(Ridge().fit(X, Y))
+    members = {"__module__": "imblearn.pipeline", "predict": lambda self, rows: rows}
+    with pytest.raises(UnsupportedError, match=r"Pipeline \(from imbalanced-learn\).*samplers"):
+        treec.load(type("Pipeline", (Pipeline,), members)([]))
 
 
 class Trap:

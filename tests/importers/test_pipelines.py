@@ -233,7 +233,7 @@ def test_an_encoder_that_tells_none_from_nan_is_refused():
         ([pre.StandardScaler(), forest()], "RandomForestClassifier is not fitted"),
         ([pre.StandardScaler(), forest().fit(*blobs())], "StandardScaler is not fitted"),
         ([pre.StandardScaler().fit([[1], [2]]), forest().fit(*blobs())], "not fitted together"),
-        ([pre.StandardScaler().fit([[1], [2]])], "StandardScaler is not a model"),
+        ([pre.StandardScaler().fit([[1], [2]])], "StandardScaler .* is not a model"),
     ],
 )
 def test_an_incomplete_pipeline_is_refused(steps, cause):

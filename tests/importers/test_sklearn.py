@@ -151,7 +151,7 @@ def test_dates_as_classes_are_refused():
         (GridSearchCV(DecisionTreeClassifier(), {}), "GridSearchCV is not fitted"),
         (GridSearchCV(DecisionTreeClassifier(), {}, refit=False).fit(*blobs()), "refit=True"),
         (DecisionTreeClassifier, "is a class"),
-        (None, "NoneType is not a model"),
+        (None, "NoneType .* is not a model"),
     ],
 )
 def test_what_is_no_fitted_model_is_refused(source, cause):

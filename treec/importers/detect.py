@@ -4,13 +4,19 @@ import codecs
 import gzip
 import importlib
 import io
+import json
+import os
 import re
+import sys
+import zipfile
 import zlib
+from pathlib import Path
+from typing import IO
 
 from treec.errors import ModelError, UnsupportedError
 from treec.files import PathLike, read_bytes
 from treec.importers import lightgbm, live, stored, xgboost
-from treec.importers.common import Options
+from treec.importers.common import Options, one_line
 from treec.ir import Model, file
 
 MAX_INFLATED_BYTES = 2**30
@@ -18,7 +24,7 @@ MAX_INFLATED_BYTES = 2**30
 # Tried in order, at the start of the file.
 _SIGNATURES = {
     "lightgbm": rb"tree\r?\n",
-    "pmml": rb"\s*<|\xff\xfe|\xfe\xff",
+    "pmml": rb"\s*<",
     "catboost": rb"CBM1",
     "xgboost": rb"\{[iUIlL#]",
     "json": rb"\s*\{",
@@ -43,9 +49,15 @@ _REFUSALS = {
     "lightgbm dump": "is a LightGBM dump, which does not keep every threshold; "
     'save the model with save_model("model.txt") instead',
 }
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_PREDICTOR_MODEL = "model.json"  # in the zip archive of a saved predictor
+
+# A pipe can be read only once, and `verify` opens a model's file again after it was loaded.
+_piped: dict[str, bytes] = {}
 
 
 def read(path: PathLike, options: Options, trust_pickle: bool) -> Model:
+    _piped.pop(os.fspath(path), None)
     kind, data = open_file(path)
     match kind:
         case "treec":
@@ -61,11 +73,15 @@ def read(path: PathLike, options: Options, trust_pickle: bool) -> Model:
 
 
 def open_file(path: PathLike) -> tuple[str, bytes]:
-    """A model file's format, and its content without compression or byte-order mark."""
-    data = read_bytes(path)
-    if data.startswith(b"\x1f\x8b"):
-        data = _inflate(data, path)
-    data = data.removeprefix(codecs.BOM_UTF8)
+    """A model file's format, and its content: unpacked and, if it is text, in plain UTF-8."""
+    data = _content(path)
+    path = "standard input" if path == "-" else path
+    try:
+        data = _as_utf8(_unpacked(data, path))
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise ModelError(
+            f"{path} is cut off or damaged ({one_line(error)}); copy it again"
+        ) from None
     kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
     if kind == "json":
         kind = next((kind for kind, key in _JSON_KEYS.items() if re.search(key, data)), None)
@@ -73,23 +89,58 @@ def open_file(path: PathLike) -> tuple[str, bytes]:
     if kind in _REFUSALS:
         raise UnsupportedError(f"{path} {_REFUSALS[kind]}")
     if kind is None:
+        fault = "cut off, or not a model in a format that treec reads" if data else "empty"
         raise ModelError(
-            f"{path} is {'cut off or not a model' if data else 'empty'}; give a file saved by "
+            f"{path} is {fault}; give a file saved by "
             "treec, XGBoost, LightGBM, CatBoost, skops or joblib, or one in PMML or ONNX"
         )
     return kind, data
 
 
-def _inflate(data: bytes, path: PathLike) -> bytes:
+def _content(path: PathLike) -> bytes:
+    name = os.fspath(path)
+    if os.path.isfile(Path(path, "MLmodel")):
+        raise UnsupportedError(
+            f"{path} is an MLflow model's folder; give the model file in it, which its file "
+            "MLmodel names (such as model.pkl or model.ubj)"
+        )
+    if path != "-" and os.path.isfile(path):
+        return read_bytes(path)
+    if name not in _piped:
+        _piped[name] = _standard_input() if path == "-" else read_bytes(path)
+    return _piped[name]
+
+
+def _standard_input() -> bytes:
+    return b"" if sys.stdin is None else sys.stdin.buffer.read()
+
+
+def _unpacked(data: bytes, path: PathLike) -> bytes:
+    """The content of a gzip file, and the model alone of a saved predictor."""
+    if data.startswith(b"\x1f\x8b"):
+        data = _inflate(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+    if re.match(_SIGNATURES["skops"], data):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if _PREDICTOR_MODEL in archive.namelist():
+                return _inflate(archive.open(_PREDICTOR_MODEL), path)
+    return data
+
+
+def _inflate(stream: IO[bytes] | gzip.GzipFile, path: PathLike) -> bytes:
     inflated = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while inflated.write(stream.read(2**22)):
-                if inflated.tell() > MAX_INFLATED_BYTES:
-                    raise ModelError(
-                        f"{path} unpacks to more than {MAX_INFLATED_BYTES:,} bytes, "
-                        "which is treec's limit; unpack it first"
-                    )
-    except (OSError, EOFError, zlib.error) as error:
-        raise ModelError(f"{path} is cut off or damaged ({error}); copy it again") from None
+    with stream:
+        while inflated.write(stream.read(2**22)):
+            if inflated.tell() > MAX_INFLATED_BYTES:
+                raise ModelError(
+                    f"{path} unpacks to more than {MAX_INFLATED_BYTES:,} bytes, "
+                    "which is treec's limit; unpack it first"
+                )
     return inflated.getvalue()
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Text without its byte-order mark. XML loses its declaration too, which names an encoding."""
+    if not data.startswith(_WIDE_MARKS):
+        return data.removeprefix(codecs.BOM_UTF8)
+    text = data.decode(json.detect_encoding(data))
+    return re.sub(r"\A\s*<\?xml\s[^>]*>", "", text).encode()

@@ -10,6 +10,21 @@ from treec.ir import Model
 TAKE_OPTIONS = {"sklearn", "xgboost", "lightgbm"}
 _LIBRARIES = {*TAKE_OPTIONS, "catboost", "onnx"}
 _ANSWERING_METHODS = {"predict", "predict_proba", "decision_function", "score_samples", "transform"}
+_PACKAGE_NAMES = {
+    "__main__": "your program",
+    "builtins": "Python",
+    "imblearn": "imbalanced-learn",
+    "sklearn": "scikit-learn",
+}
+_USUAL_REMEDY = (
+    "give a fitted tree, forest or booster, or a scikit-learn Pipeline that ends in one "
+    "(docs/models.md lists them)"
+)
+_REMEDIES = {
+    "imblearn": "samplers play no part in predicting, so put the other fitted steps in "
+    "scikit-learn's Pipeline",
+    "mlflow": "give the model inside it, from get_raw_model()",
+}
 
 
 def convert(source: Any, options: Options) -> Model:
@@ -32,8 +47,10 @@ def convert(source: Any, options: Options) -> Model:
 
 def library_class(source: Any) -> tuple[str, str]:
     """The library and the class whose answers an object gives; empty if it has its own."""
+    if _ANSWERING_METHODS & getattr(source, "__dict__", {}).keys():
+        return "", ""
     for ancestor in type(source).__mro__:
-        library = ancestor.__module__.partition(".")[0]
+        library = _package(ancestor)
         if library in _LIBRARIES:
             return library, ancestor.__name__
         if _ANSWERING_METHODS & vars(ancestor).keys():
@@ -42,7 +59,17 @@ def library_class(source: Any) -> tuple[str, str]:
 
 
 def unsupported_model(source: Any) -> UnsupportedError:
-    return UnsupportedError(
-        f"{type(source).__name__} is not a model that treec can reproduce; give a fitted tree, "
-        "forest or booster, or a pipeline that ends in one (docs/models.md lists them)"
-    )
+    named, remedy = describe_class(source), _REMEDIES.get(_package(type(source)), _USUAL_REMEDY)
+    if hasattr(source, "predict") and not library_class(source)[0]:
+        named += ", which has prediction methods of its own,"
+    return UnsupportedError(f"{named} is not a model that treec can reproduce; {remedy}")
+
+
+def describe_class(source: Any) -> str:
+    """An object's class and package, since several packages have a class such as Pipeline."""
+    package = _package(type(source))
+    return f"{type(source).__name__} (from {_PACKAGE_NAMES.get(package, package)})"
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]

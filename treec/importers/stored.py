@@ -44,6 +44,11 @@ def restore(kind: str, data: bytes, trust_pickle: bool) -> Any:
             f"the {kind} file needs the module {error.name}; install what it was saved with"
         ) from error
     except Exception as error:  # restoring an object can raise anything
+        if "xgboost" in f"{type(error)} {error}":
+            raise ModelError(
+                f"the installed XGBoost cannot restore the model in the {kind} file, as happens "
+                'if another version saved it; call save_model("model.json") in that version'
+            ) from error
         raise ModelError(
             f"the {kind} file is cut off, damaged or from other library versions "
             f"({one_line(error)}); save it again with the installed ones"
@@ -64,7 +69,10 @@ def _unpickle(data: bytes, trust_pickle: bool) -> Any:
 def _from_skops(data: bytes, trust_pickle: bool) -> Any:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "schema.json" not in archive.namelist():
-            raise ModelError("the file is a zip archive but not a skops model; unpack it first")
+            raise ModelError(
+                "the file is a zip archive, but neither a skops model nor a saved predictor; "
+                "unpack it, and give the model file inside"
+            )
         if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
             raise ModelError(f"the skops file unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
     skops = require("skops.io", "skops", "reading a skops file")
