@@ -131,7 +131,8 @@ def test_early_stopping(tmp_path):
     ]:
         model = assert_matches_library(source, X, row_types=[], **options)
         assert len(model.trees) == count
-        assert any("--all-rounds" in note for note in model.provenance.notes) == (count == best)
+        is_noted = any("--all-rounds" in note for note in model.provenance.notes)
+        assert is_noted == (source is path and count == best)
 
 
 def test_a_file_takes_the_missing_number_as_an_option(tmp_path):

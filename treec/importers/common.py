@@ -55,6 +55,17 @@ def unfitted(estimator: Any) -> ModelError:
     return ModelError(f"the {type(estimator).__name__} is not fitted; call its fit method first")
 
 
+def no_trees() -> UnsupportedError:
+    return UnsupportedError("the model has no trees; train it for at least one round")
+
+
+def multiclass_regressor(wrapper: Any, objective: str, booster: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{type(wrapper).__name__} with the objective {objective} predicts probabilities as "
+        f"values, which is not supported; give its {booster}, and call predict_proba"
+    )
+
+
 def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
     """The source's names for its columns, or made-up ones."""
     demand(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")

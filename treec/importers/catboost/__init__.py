@@ -1,5 +1,6 @@
 """CatBoost: its JSON, and live models and .cbm files, which the library exports to JSON."""
 
+import inspect
 import re
 from typing import Any
 
@@ -12,7 +13,7 @@ from treec.importers.catboost.outputs import class_params, loss_name, outputs
 from treec.importers.catboost.schema import Document, ModelInfo
 from treec.importers.catboost.tables import binary_tables, json_tables
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
-from treec.importers.common import fill_inner_values, refusing_damage, unfitted
+from treec.importers.common import fill_inner_values, no_trees, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
 from treec.ir.arrays import demand
 from treec.ir.model import MAX_TREES, demand_limit
@@ -29,19 +30,29 @@ def convert(live: Any) -> Model:
     """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
     if not live.is_fitted():
         raise unfitted(live)
-    return _model(export_live(live, "json"), export_live(live, "cbm"))
+    return _model(export_live(live, "json"), export_live(live, "cbm"), _prediction_type(live))
+
+
+def _prediction_type(live: Any) -> str:
+    """What the object's `predict` gives by default, which its class decides as well as its loss."""
+    default = inspect.signature(live.predict).parameters.get("prediction_type")
+    if default is None:  # CatBoostRanker
+        return "RawFormulaVal"
+    return str(default.default or live._get_default_prediction_type())
 
 
 @refusing_damage("the CatBoost model")
-def _model(text: bytes, binary: bytes | None) -> Model:
+def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None) -> Model:
     document = msgspec.json.decode(text, type=Document)
     demand_limit(len(document.oblivious_trees) + len(document.trees), MAX_TREES, "trees")
     tables = binary_tables(binary) if binary else json_tables(document)
     columns = Columns(document.features_info, tables)
     trees = [symmetric_tree(tree, columns) for tree in document.oblivious_trees]
     trees += [nested_tree(root, columns) for root in document.trees]
+    if not trees:
+        raise no_trees()
     widths = {tree.width for tree in trees}
-    demand(len(widths) == 1, "it has no trees, or their leaves differ in length")
+    demand(len(widths) == 1, "its trees' leaves differ in length")
     (width,) = widths
     fill_inner_values([tree for tree in trees if tree.statistics])
     scale, bias = document.scale_and_bias
@@ -51,7 +62,7 @@ def _model(text: bytes, binary: bytes | None) -> Model:
         steps=tuple(columns.steps.steps),
         trees=tuple(trees),
         combine=Combine(tuple(base.tolist()), base_last=True, scale=scale),
-        outputs=outputs(document.model_info, width),
+        outputs=outputs(document.model_info, width, prediction_type),
         value_type="float32",
         integers_as="float32",
         named_inputs=columns.named,

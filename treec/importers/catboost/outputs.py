@@ -12,6 +12,8 @@ from treec.ir.arrays import demand
 
 _Record = TypeVar("_Record")
 
+_BEYOND_ANY_SCORE = 1e38  # for an infinite cut-off, which a model cannot hold
+
 _BINARY = {"Logloss", "CrossEntropy", "Focal"}
 _MULTI_LABEL = {"MultiLogloss", "MultiCrossEntropy"}
 _EXPONENTIAL = {"Poisson", "Tweedie"}
@@ -53,10 +55,16 @@ def has_several_targets(info: ModelInfo) -> bool:
     return repeats or loss_name(info) in _MULTI_TARGET
 
 
-def outputs(info: ModelInfo, width: int) -> tuple[Output, ...]:
+def outputs(info: ModelInfo, width: int, prediction_type: str | None) -> tuple[Output, ...]:
+    """`prediction_type` is what a live object's own `predict` gives; None for a file."""
     loss, classes = loss_name(info), class_params(info)
+    classifying = "Logloss" if width == 1 else "MultiClass"
     if loss in _CUSTOM:
-        loss = "" if classes is None else "Logloss" if width == 1 else "MultiClass"
+        loss = "" if classes is None else classifying
+    if prediction_type == "Class" and not loss:
+        loss = classifying
+    if prediction_type == "RawFormulaVal" and loss in {*_EXPONENTIAL, "RMSEWithUncertainty"}:
+        loss = ""
     if loss in _BINARY:
         return (Output(labels=_labels(classes, 2), link="sigmoid", cutoff=_cutoff(info)),)
     if loss == "MultiClass":
@@ -91,6 +99,8 @@ def _labels(classes: ClassParams | None, count: int) -> tuple[Label, ...]:
 
 
 def _cutoff(info: ModelInfo) -> float:
-    probability = float(info.binclass_probability_threshold or 0.5)
-    demand(0 < probability < 1, "its probability threshold is not between 0 and 1")
+    probability = float(info.binclass_probability_threshold)
+    demand(0 <= probability <= 1, "its probability threshold is not between 0 and 1")
+    if probability in (0, 1):
+        return math.copysign(_BEYOND_ANY_SCORE, probability - 0.5)
     return 0.0 - math.log(1 / probability - 1)

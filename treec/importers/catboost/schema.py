@@ -128,7 +128,7 @@ class ModelInfo(Struct):
     loss_function: Loss | str | None = None
     class_params: ClassParams | str | None = None
     multiclass_params: ClassParams | str | None = None
-    binclass_probability_threshold: float | str | None = None
+    binclass_probability_threshold: float | str = 0.5
     catboost_version_info: str = ""
 
 

@@ -2,8 +2,17 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from treec.errors import UnsupportedError
-from treec.importers.common import Options, as_labels, refusing_damage, unfitted
+from treec.importers.common import (
+    Options,
+    as_labels,
+    multiclass_regressor,
+    no_trees,
+    refusing_damage,
+    unfitted,
+)
 from treec.importers.lightgbm import objectives, text
 from treec.importers.lightgbm.inputs import read_inputs
 from treec.importers.lightgbm.trees import build_trees
@@ -11,10 +20,19 @@ from treec.ir import Combine, Label, Model, Provenance, StepList
 from treec.ir.arrays import demand
 from treec.ir.model import MAX_SCORES
 
+# The objectives for which LightGBM heeds pred_early_stop.
+_STOPPING_EARLY = {"binary", "multiclass", "multiclassova", "lambdarank", "rank_xendcg"}
+_NOTE_ON_LABELS = (
+    "a LightGBM file keeps no class labels, so classes are numbered from 0; if it came from an "
+    "LGBMClassifier, class k is its classes_[k]"
+)
+
 
 def read(data: bytes) -> Model:
     with refusing_damage("the LightGBM file"):
-        return _build(text.parse(data.decode()), labels=None, dense=True)
+        model = _build(text.parse(data.decode()), labels=None, dense=True)
+    notes = (_NOTE_ON_LABELS,) if model.is_classifier else ()
+    return structs.replace(model, provenance=structs.replace(model.provenance, notes=notes))
 
 
 def convert(source: Any, options: Options) -> Model:
@@ -27,7 +45,25 @@ def convert(source: Any, options: Options) -> Model:
             raise unfitted(source)
         booster, labels = source.booster_, as_labels(getattr(source, "classes_", ()))
     saved = booster.model_to_string(num_iteration=-1 if options.all_rounds else None)
-    return _build(text.parse(saved), labels, not options.sparse)
+    document = text.parse(saved)
+    if booster is not source:
+        _check_wrapper(source, document.header.get("objective", "custom").split()[0])
+    return _build(document, labels, not options.sparse)
+
+
+def _check_wrapper(wrapper: Any, objective: str) -> None:
+    """A wrapper hands its parameters to each prediction, and pred_early_stop alone alters one.
+
+    A Booster, and so a file, ignores the prediction parameters that it was trained with.
+    """
+    stops_early = str(wrapper.get_params().get("pred_early_stop")).lower() in ("true", "+")
+    if stops_early and objective in _STOPPING_EARLY:
+        raise UnsupportedError(
+            "LightGBM's pred_early_stop, which skips trees for some rows, is not supported; "
+            "call set_params(pred_early_stop=False) on the fitted model"
+        )
+    if objective.startswith("multiclass") and not hasattr(wrapper, "classes_"):
+        raise multiclass_regressor(wrapper, objective, "booster_")
 
 
 def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: bool) -> Model:
@@ -35,7 +71,8 @@ def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: boo
     score_count = int(header["num_tree_per_iteration"])
     demand(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
     rounds, spare = divmod(len(document.trees), score_count)
-    demand(rounds > 0, "it has no trees")
+    if not document.trees:
+        raise no_trees()
     demand(not spare, "its last round lacks some trees")
     averages, objective = "average_output" in header, header.get("objective", "custom")
     divisor = rounds if averages else 1

@@ -1,15 +1,24 @@
 """XGBoost models, read from the library's own JSON or UBJSON without the library."""
 
 import json
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.common import Options, as_labels, one_line, refusing_damage, unfitted
+from treec.importers.common import (
+    Options,
+    as_labels,
+    multiclass_regressor,
+    no_trees,
+    one_line,
+    refusing_damage,
+    unfitted,
+)
 from treec.importers.xgboost import objectives, ubjson
 from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
-from treec.importers.xgboost.trees import Document, build_trees, node_values
+from treec.importers.xgboost.trees import Document, build_trees, learnt_from_gaps, node_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
 from treec.ir.arrays import demand
 from treec.ir.model import MAX_SCORES
@@ -29,6 +38,10 @@ _TREE_KEYS = {
     *("parents", "right_children", "split_conditions", "split_indices", "split_type"),
     *("sum_hessian", "tree_param"),
 }
+_NOTE_ON_MISSING = (
+    "the model was trained with missing values, and does not record what marked them, so NaN is "
+    "assumed; --missing-value (in Python, missing=) names the mark: nan, -999, or 0 if sparse"
+)
 
 
 class _Caller(NamedTuple):
@@ -38,7 +51,7 @@ class _Caller(NamedTuple):
     labels: tuple[Label, ...] = ()
     missing: float | None = None
     stops_at_best: bool = True
-    predicts_in_place: bool = False
+    is_wrapper: bool = False  # a live one, whose own predict settles what a file leaves open
 
 
 def read(data: bytes, options: Options) -> Model:
@@ -59,17 +72,31 @@ def convert(source: Any, options: Options) -> Model:
     if hasattr(source, "save_raw"):
         booster, caller = source, _Caller(stops_at_best=False)
     elif hasattr(source, "_Booster"):
-        booster = source.get_booster()
-        caller = _Caller(hasattr(source, "predict_proba"), (), source.missing, True, True)
+        booster, classifies = source.get_booster(), hasattr(source, "predict_proba")
+        if source.objective == "multi:softprob" and not classifies:
+            raise multiclass_regressor(source, source.objective, "get_booster()")
+        missing = np.nan if source.missing is None else source.missing
+        caller = _Caller(classifies, missing=missing, is_wrapper=True)
     elif hasattr(source, "get_booster"):
         raise unfitted(source)
     else:
         raise UnsupportedError(f"{type(source).__name__} is not a model; give a fitted Booster")
+    _demand_ubjson()
     try:
         saved = booster.save_raw("ubj")
     except ValueError:
         raise unfitted(source) from None
     return _build(ubjson.loads(bytes(saved)), caller, options)
+
+
+def _demand_ubjson() -> None:
+    """A live model is read through UBJSON, which came with XGBoost 1.6."""
+    installed = sys.modules["xgboost"].__version__
+    if tuple(map(int, installed.split(".")[:2])) < (1, 6):
+        raise UnsupportedError(
+            f"treec reads live XGBoost models from version 1.6 on, and {installed} is installed; "
+            'save the model with save_model("model.json"), and give that file'
+        )
 
 
 def parse(data: bytes) -> Any:
@@ -87,10 +114,10 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
     total = count = len(forest["trees"])
     if caller.stops_at_best and not options.all_rounds:
         count = _trees_to_best_round(learner.get("attributes", {}), forest, len(base))
-    if count < total:
+    if count < total and not caller.is_wrapper:
         notes.append(
-            f"Using the {count} trees up to the best round, of {total}; "
-            "--all-rounds (in Python, all_rounds=True) uses them all."
+            f"using the {count} trees up to the best round, of {total}; "
+            "--all-rounds (in Python, all_rounds=True) uses them all"
         )
     trees, first_scores = forest["trees"][:count], list(map(int, forest["tree_info"][:count]))
     demand(all(0 <= score < len(base) for score in first_scores), "a tree has no score")
@@ -99,22 +126,24 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
     if weights is not None:
         demand(len(weights) == total, "trees and weights differ")
         # Before 3.3, the wrapper's path adds the base to each leaf and takes it off again.
-        through_base = caller.predicts_in_place and version < (3, 3)
+        through_base = caller.is_wrapper and version < (3, 3)
         shifts = base[first_scores] if through_base else np.zeros(count, np.float32)
         scales = np.asarray(weights, np.float32)[:count]
         values = [(b + v - b) * w for v, b, w in zip(values, shifts, scales, strict=True)]
 
     missing = caller.missing if options.missing is None else options.missing
-    missing = np.nan if missing is None else float(missing)
+    is_assumed, missing = missing is None, np.nan if missing is None else float(missing)
     steps = StepList(len(inputs))
     built = build_trees(trees, first_scores, values, steps, missing)
+    if is_assumed and learnt_from_gaps(trees):
+        notes.append(_NOTE_ON_MISSING)
     method = f"{'gbtree' if weights is None else 'dart'} {objective}"
     settings: dict[str, Label] = {"missing": str(missing)}
     return Model(
         inputs=inputs,
         steps=tuple(steps.steps),
         trees=built,
-        combine=Combine(tuple(base.tolist()), "float32"),
+        combine=Combine(tuple(base.tolist()), "float32", base_last=version < (1, 3)),
         outputs=objectives.outputs(objective, version, len(base), caller.classifies, caller.labels),
         value_type="float32",
         integers_as="float32",
@@ -151,7 +180,8 @@ def _forest(booster: Document) -> Document:
         )
     count = int(forest["gbtree_model_param"]["num_trees"])
     demand(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
-    demand(count > 0, "it has no trees")
+    if not count:
+        raise no_trees()
     demand([tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order")
     return forest
 
@@ -164,7 +194,7 @@ def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
     scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
     demand(len(scores) in (1, count), "base_score has the wrong length")
     objectives.demand_independent_scores(objective, count)
-    margins = objectives.base_margins(scores, objectives.link_of(objective), version)
+    margins = objectives.base_margins(scores, objective, version)
     return np.broadcast_to(margins, count)
 
 

@@ -54,10 +54,11 @@ def demand_independent_scores(objective: str, score_count: int) -> None:
         )
 
 
-def base_margins(base_score: Array, link: Link, version: tuple[int, ...]) -> Array:
+def base_margins(base_score: Array, objective: str, version: tuple[int, ...]) -> Array:
     """The file keeps the base score after the link; XGBoost undoes that in float32."""
     one, margin = np.float32(1), np.float32(1e-6)
-    if link == "sigmoid":
+    link = link_of(objective)
+    if link == "sigmoid" or (objective == "binary:logitraw" and version < (1, 3, 1)):
         share = np.clip(base_score, margin, one - margin) if version >= (3, 2) else base_score
         return -_logf(one / share - one)
     return _logf(base_score) if link == "exp" else base_score

@@ -93,6 +93,19 @@ def node_values(tree: Document) -> Array:
     return table[lines]
 
 
+def learnt_from_gaps(trees: Sequence[Document]) -> bool:
+    """Without missing values in training, every threshold has the same default direction."""
+    directions: set[bool] = set()
+    for tree in trees:
+        is_threshold = np.asarray(tree["left_children"]) >= 0
+        if len(tree.get("split_type", ())):
+            is_threshold &= np.asarray(tree["split_type"]) == 0
+        directions.update(np.asarray(tree["default_left"], bool)[is_threshold].tolist())
+        if len(directions) > 1:
+            return True
+    return False
+
+
 def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Array, Array]:
     """For each slot, the feature that thresholds see and the one that category sets see."""
     numbers = steps.add(Cast(np.arange(steps.feature_count), "float32"))

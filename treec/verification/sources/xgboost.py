@@ -24,6 +24,8 @@ def open_live(source: Any, model: Model, options: Options) -> "XGBoostSource":
 def open_file(data: bytes, model: Model, options: Options) -> "XGBoostSource | None":
     """XGBoost silently misreads newer files than its own, and crashes on older vector leaves."""
     saved, installed = _release(model.provenance.version), _release(xgboost.__version__)
+    if tuple(map(int, model.provenance.version.split("."))) < (1, 3, 1):
+        return None  # those versions used the base score in another way
     if saved > installed or (saved != installed and model.trees[0].width > 1):
         return None
     with warnings.catch_warnings(action="ignore"):
