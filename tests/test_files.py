@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -14,6 +15,37 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model.json", "old")]
+
+
+def test_a_failed_write_takes_away_the_folders_that_it_made(tmp_path):
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(FileError):
+        write_files({tmp_path / "new/deep/a.h": "text", tmp_path / "folder": "text"})
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_descriptor_is_written_where_it_stands(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        (tmp_path / "link").symlink_to(f"/dev/fd/{log.fileno()}")
+        for _ in range(2):
+            write_files({tmp_path / "link": "line\n"})
+    assert (tmp_path / "log").read_text() == "line\nline\n"
+
+
+def test_a_private_file_is_private_while_it_is_written(tmp_path):
+    (tmp_path / "scores.csv").touch(0o600)
+    with replacing(tmp_path / "scores.csv") as scratch:
+        scratch.write_text("new")
+        assert scratch.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_read_only_file_is_kept(tmp_path, monkeypatch):
+    (tmp_path / "model.json").write_text("old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may write to any real file
+    with pytest.raises(FileError, match="read-only"):
+        write_files({tmp_path / "model.json": "new"})
+    assert (tmp_path / "model.json").read_text() == "old"
 
 
 def test_when_space_runs_out_neither_file_of_a_pair_changes(tmp_path):

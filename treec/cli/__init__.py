@@ -1,7 +1,6 @@
 """The command line. Each command is a module here, imported only when it is run."""
 
 import importlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import click
 
 from treec import __version__
-from treec.errors import TreecError, TreecWarning
+from treec.cli.process import signals_as_exits, standard_streams, warnings_as_notes
+from treec.errors import TreecError
 
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
@@ -27,21 +27,21 @@ class _Failure(click.ClickException):
 
 
 @contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    """Print each distinct TreecWarning once, as a line on standard error."""
-    shown: set[str] = set()
-    show_other = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if not issubclass(category, TreecWarning):
-            show_other(message, category, *where, **more)
-        elif (text := " ".join(str(message).splitlines())) not in shown:
-            shown.add(text)
-            click.echo(f"note: {text}", err=True)
-
-    with warnings.catch_warnings(action="always", category=TreecWarning):
-        warnings.showwarning = show
+def _errors_in_one_line() -> Iterator[None]:
+    try:
         yield
+    except TreecError as error:
+        raise _Failure(str(error)) from error
+    except BrokenPipeError:
+        raise  # click ends quietly, as `treec show ... | head` expects
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise _Failure(f"{place}{error.strerror or error}; the output is incomplete") from error
+    except MemoryError as error:
+        raise _Failure("out of memory; use a smaller model or table") from error
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        raise click.exceptions.Exit(130) from None
 
 
 class _Commands(click.Group):
@@ -58,22 +58,13 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_in_one_line():  # --help and --version print from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with _warnings_as_notes():
-                return super().invoke(ctx)
-        except TreecError as error:
-            raise _Failure(str(error)) from error
-        except BrokenPipeError:
-            raise  # click ends quietly, as `treec show ... | head` expects
-        except OSError as error:
-            place = f"{error.filename}: " * bool(error.filename)
-            raise _Failure(f"{place}{error.strerror or error}; the output is incomplete") from error
-        except MemoryError as error:
-            raise _Failure("out of memory; use a smaller model or table") from error
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+        with _errors_in_one_line(), standard_streams(), warnings_as_notes(), signals_as_exits():
+            return super().invoke(ctx)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
