@@ -31,6 +31,15 @@ def test_an_entry_is_built_once_in_a_private_folder(folder):
     assert folder.stat().st_mode & 0o777 == 0o700
 
 
+def test_a_user_with_no_home_gets_a_temporary_folder(monkeypatch, tmp_path):
+    pwd = pytest.importorskip("pwd")
+    for name in ("TREEC_CACHE", "HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert store("homeless", b"built").read_bytes() == b"built"
+
+
 def test_a_damaged_entry_is_built_again(folder):
     store("key", b"sound").write_bytes(b"sou")
     assert store("key", b"sound").read_bytes() == b"sound"

@@ -55,9 +55,9 @@ def cached(key: str, suffix: str, build: Callable[[Path], Path]) -> Path:
 
 def cache_folder() -> Path:
     """`builds` in $TREEC_CACHE or the user's cache; a temporary folder where that is not usable."""
-    root = os.environ.get("TREEC_CACHE") or platformdirs.user_cache_dir("treec")
-    folder = Path(root).absolute() / "builds"
-    with suppress(OSError):
+    with suppress(OSError, RuntimeError):  # the second is for a user who has no home folder
+        root = os.environ.get("TREEC_CACHE") or platformdirs.user_cache_dir("treec")
+        folder = Path(root).absolute() / "builds"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if _is_private(folder) and os.access(folder, os.W_OK):
             return folder
