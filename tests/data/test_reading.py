@@ -18,6 +18,8 @@ from treec.errors import DataError, FileError
 from treec.inputs import encode
 from treec.ir import Input
 
+pytestmark = pytest.mark.filterwarnings("ignore::treec.errors.TreecWarning")
+
 CLEAN = """\
 age,income,ward,state
 34.5,1234,Señora Peña,well

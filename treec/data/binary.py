@@ -3,17 +3,20 @@
 import datetime
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.data.layout import find_header
+from treec.data.layout import ends_in_totals, find_header
 from treec.data.names import listing, match_columns
 from treec.data.options import TableOptions
 from treec.data.source import Batch, Source, Variable, text_columns
-from treec.errors import DataError, require
+from treec.errors import DataError, require, warn
+
+Cell = tuple[int, int]  # a row and a column
 
 BATCH_CELLS = 1 << 20
 
@@ -22,9 +25,13 @@ def open_workbook(path: Path, options: TableOptions) -> Source:
     rows = [[_sheet_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
     rows = rows[options.skip_rows or 0 :]
     header = find_header(rows[:200], options)
+    rows = rows[header.end :]
+    if ends_in_totals(rows):
+        while not "".join(rows.pop()).strip():
+            pass
 
     def read(places: Sequence[int]) -> Iterator[Batch]:
-        yield Batch(text_columns(rows[header.end :], places), 1.0)
+        yield Batch(text_columns(rows, places), 1.0)
 
     return Source(header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful)
 
@@ -44,12 +51,32 @@ def _sheet(path: Path, name: str | None) -> list[list[Any]]:
                 raise DataError(f"it has no sheet {name!r}; choose from {listing(names)}")
             names = [book.sheet_names[place]]
         sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in names]
-        best = max(sheets, key=lambda s: (min(s.height, 2), min(s.width, 2)), default=None)
-        return best.to_python(skip_empty_area=False) if best and best.height else []
+        best = max(sheets, key=_table_likeness, default=None)
+        if best is None or not best.height:
+            return []
+        if others := [s.name for s in sheets if s is not best and _table_likeness(s) == (2, 2)]:
+            warn(f"the sheet {best.name!r} is read; --sheet chooses another: {listing(others)}")
+        rows: list[list[Any]] = best.to_python(skip_empty_area=False)
+        with suppress(calamine.MergedCellsNotSupported):  # as in .ods
+            merged = book.get_sheet_by_name(best.name, load_merged_cells=True).merged_cell_ranges
+            _fill_merged(rows, merged)
+        return rows
     except calamine.CalamineError as error:
         raise DataError(
             f"it is not a readable workbook ({error}); unzip it, or save it again"
         ) from error
+
+
+def _table_likeness(sheet: Any) -> tuple[int, int]:
+    return min(sheet.height, 2), min(sheet.width, 2)
+
+
+def _fill_merged(rows: list[list[Any]], ranges: Sequence[tuple[Cell, Cell]]) -> None:
+    """A cell merged down a column is stored once, but shows its value for each row beside it."""
+    for (top, column), (bottom, _) in ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
 
 
 def _sheet_text(cell: Any) -> str:

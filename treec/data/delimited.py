@@ -13,15 +13,15 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import IO
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from treec.data.layout import find_header, is_number
+from treec.data.formulas import first_change, unescaped
+from treec.data.layout import ends_in_totals, find_header, is_number, may_be_totals
 from treec.data.options import TableOptions
 from treec.data.source import Batch, Source, text_columns
-from treec.errors import DataError
+from treec.errors import DataError, warn
 
 BLOCK = 4 << 20  # characters
 MAX_LINE = 16 << 20
@@ -29,8 +29,7 @@ _SAMPLE_LINES = 200
 _SEPARATORS = "\t;|,"  # the comma is last, as it also turns up inside the others' cells
 
 
-def open_delimited(stream: IO[bytes], options: TableOptions, done: Callable[[], float]) -> Source:
-    text = io.TextIOWrapper(stream, options.encoding or _encoding(stream))
+def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], float]) -> Source:
     skipped = options.skip_rows or 0
     lines = _lines(text)
     sample = list(islice(lines, skipped, skipped + _SAMPLE_LINES))
@@ -46,27 +45,33 @@ def open_delimited(stream: IO[bytes], options: TableOptions, done: Callable[[], 
     start = ends[header.end]
 
     def read(places: Sequence[int]) -> Iterator[Batch]:
-        splitter = _Splitter(separator, len(header.names), places)
+        splitter, has_warned = _Splitter(separator, len(header.names), places), False
         block, line = "".join(sample[start:]), skipped + start
-        while block := block + text.read(BLOCK) + next(lines, ""):
-            columns, line_count = splitter.split(block, lines, line)
+        while block := block + text.read(BLOCK) + (line_end := next(lines, "")):
+            if not line_end:
+                block = _without_totals(block, separator)
+            stored, line_count = splitter.split(block, lines, line)
+            columns = [unescaped(cells) for cells in stored]
+            changes = filter(None, map(first_change, stored, columns))
+            if not has_warned and (change := next(changes, None)):
+                has_warned = True
+                warn(
+                    f"text such as {change[0]!r} is read as {change[1]!r}, "
+                    "without the apostrophe that keeps a spreadsheet from running it"
+                )
             yield Batch(columns, done())
             block, line = "", line + line_count
 
-    return Source(header.names, read, separator == ";", True, header.is_doubtful)
+    names = unescaped(pa.array(header.names, pa.string())).to_pylist()
+    return Source(names, read, separator == ";", True, header.is_doubtful)
 
 
-def _encoding(stream: IO[bytes]) -> str:
-    """Judged on the first stretch that is not ASCII, as ASCII is the same in UTF-8 and cp1252."""
-    while (sample := stream.read(1 << 16)).isascii() and sample and b"\0" not in sample:
-        pass
-    if b"\0" not in sample:
-        sample += stream.readline(MAX_LINE)  # so as not to end inside a character
-    stream.seek(0)
-    best = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    return best.encoding if best else "utf_8"
+def _without_totals(block: str, separator: str) -> str:
+    above, newline, last = block.rstrip(f"\n {separator}").rpartition("\n")
+    if not any(map(may_be_totals, _sample_rows([last], separator)[0])):
+        return block
+    rows = _sample_rows(list(io.StringIO(block)), separator)[0]
+    return above + newline if ends_in_totals(rows) else block
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

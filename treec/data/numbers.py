@@ -11,13 +11,16 @@ import pyarrow.compute as pc
 
 from treec.data.options import TableOptions
 from treec.data.source import Source
-from treec.errors import DataError
+from treec.errors import DataError, warn
 
 Array = np.ndarray[Any, Any]
 
 MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _MISSING_NUMBERS = (*MISSING_WORDS, "none", ".", "-nan", "\\n")
 _GROUPERS = {".": ",' ’\xa0\u202f", ",": ".' ’\xa0\u202f"}  # noqa: RUF001
+
+_CODES = r"^[1-9]\d?(,[1-9]\d?)?$"  # one or two of a survey question's numbered answers
+_COMMON_FRACTIONS = (5, 25, 75)
 
 
 def _pattern(mark: str) -> str:
@@ -57,6 +60,23 @@ class _Spellings:
         both &= matches(self._texts, f"[{marks}]")
         return str(self._texts[both.argmax()]) if both.any() else None
 
+    def pairs(self) -> list[str]:
+        """The cells such as 1,2, if every number in the column could be a list of codes instead."""
+        numbers = self._texts.filter(self._fits[","])
+        if self.mark() != "," or not matches(numbers, _CODES).all():
+            return []
+        pairs = [text for text in numbers.to_pylist() if "," in text]
+        return pairs if all(len(set(text.split(","))) == 2 for text in pairs) else []
+
+    def are_lists(self) -> bool:
+        """Whether the pairs ascend and stand among single codes, as answers to a survey do."""
+        pairs = [tuple(map(int, text.split(","))) for text in self.pairs()]
+        return (
+            len(pairs) < self._fits[","].sum()
+            and all(first < second for first, second in pairs)
+            and any(second not in _COMMON_FRACTIONS for _, second in pairs)
+        )
+
     def parse(self, mark: str) -> Parsed:
         fits = self._fits[mark]
         plain = pc.replace_substring_regex(self._texts.filter(fits), f"[{_GROUPERS[mark]}]", "")
@@ -70,7 +90,8 @@ class NumberReader:
     """Reads one table's columns, batch after batch.
 
     A column's own cells settle its decimal mark. Where they read both ways (1,234), the user's
-    choice does, or else a text file's other columns.
+    choice does, or else a text file's other columns. The same goes for cells such as 1,2,
+    which may be lists of codes.
     """
 
     def __init__(self, options: TableOptions, source: Source) -> None:
@@ -81,18 +102,35 @@ class NumberReader:
         plain = {name: x for name, cells in columns.items() if (x := _plain(cells)) is not None}
         hard = self._study({name: columns[name] for name in columns if name not in plain})
         commas = "," in (self._decimal, *self._marks.values()) or self._source.points_may_group
-        if commas or any(spellings.ambiguous(",") for spellings in hard.values()):
+        paired = {name: s for name, s in hard.items() if name not in self._marks and s.pairs()}
+        if commas or paired or any(spellings.ambiguous(",") for spellings in hard.values()):
             dotted = [n for n in plain if self._marks.get(n) != "." and _has_point(columns[n])]
             hard |= self._study({name: columns[name] for name in dotted})
+        self._marks |= {name: self._mark_of_pairs(name, s) for name, s in paired.items()}
         parsed = {name: Parsed(values) for name, values in plain.items()}
         return parsed | {name: s.parse(self._mark(name, s)) for name, s in hard.items()}
 
     def _study(self, columns: Mapping[str, pa.Array]) -> dict[str, _Spellings]:
         studied = {name: _Spellings(cells) for name, cells in columns.items()}
         for name, spellings in studied.items():
-            if name not in self._marks and (mark := spellings.mark()):
+            if name not in self._marks and not spellings.pairs() and (mark := spellings.mark()):
                 self._marks[name] = mark
         return studied
+
+    def _mark_of_pairs(self, name: str, spellings: _Spellings) -> str:
+        """With a point as the mark, cells such as 1,2 are no numbers, and so stay text."""
+        if self._decimal:
+            return self._decimal
+        is_semicolon_file = self._source.points_may_group and self._source.has_one_mark
+        shown = set(self._marks.values())
+        if "," in shown or (is_semicolon_file and not shown):
+            return ","
+        doubt = f"{spellings.pairs()[0]!r} in column {name!r} could be a fraction or a list"
+        if spellings.are_lists():
+            warn(f"{doubt}, and is read as text; pass --decimal comma if it is a fraction")
+            return "."
+        warn(f"{doubt}, and is read as a fraction; pass --decimal point if it is a list")
+        return ","
 
     def _mark(self, name: str, spellings: _Spellings) -> str:
         if name in self._marks or not (cell := spellings.ambiguous(".,")):

@@ -1,6 +1,7 @@
 """Opening a table. Its first bytes tell its format, whatever its name."""
 
 import gzip
+import io
 import shutil
 import sys
 import tempfile
@@ -15,9 +16,11 @@ import pyarrow as pa
 
 from treec.data.binary import open_parquet, open_sav, open_workbook
 from treec.data.delimited import open_delimited
+from treec.data.encoding import detect_encoding
+from treec.data.layout import doubtful_header_note
 from treec.data.options import TableOptions
 from treec.data.source import Batch, Source
-from treec.errors import DataError, FileError
+from treec.errors import DataError, FileError, warn
 from treec.files import PathLike
 
 _BINARY: dict[bytes, Callable[[Path, TableOptions], Source]] = {
@@ -36,9 +39,11 @@ def open_source(path: PathLike, options: TableOptions) -> Iterator[Source]:
     try:
         with ExitStack() as stack:
             with _reading(name):
-                source = _open(path, options, stack)
+                source = _open(path, name, options, stack)
 
             def read(places: Sequence[int]) -> Iterator[Batch]:
+                if source.header_is_doubtful:  # and yet the caller found its columns there
+                    warn(doubtful_header_note(source.names))
                 with _reading(name):
                     yield from source.read(places)
 
@@ -63,7 +68,7 @@ def _reading(name: str) -> Iterator[None]:
         raise DataError(f"it is damaged or cut off ({cause}); save it again") from error
 
 
-def _open(given: PathLike, options: TableOptions, stack: ExitStack) -> Source:
+def _open(given: PathLike, name: str, options: TableOptions, stack: ExitStack) -> Source:
     path = _spool(sys.stdin.buffer, stack) if given == "-" else Path(given)
     if not path.is_file():  # a pipe cannot be read twice
         path = _spool(stack.enter_context(path.open("rb")), stack)
@@ -74,7 +79,8 @@ def _open(given: PathLike, options: TableOptions, stack: ExitStack) -> Source:
         stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
     if opener := _BINARY.get(_magic(stream)):
         return opener(path if stream is file else _spool(stream, stack), options)
-    return open_delimited(stream, options, lambda: file.tell() / size)
+    text = io.TextIOWrapper(stream, options.encoding or detect_encoding(stream, name))
+    return open_delimited(text, options, lambda: file.tell() / size)
 
 
 def _magic(stream: IO[bytes]) -> bytes:

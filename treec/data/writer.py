@@ -12,15 +12,18 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.errors import FileError, OptionError
+from treec.data.formulas import escaped, first_change
+from treec.errors import FileError, OptionError, warn
 from treec.files import replacing
 
 Write = Callable[[Sequence[pa.Array]], None]
 
-_FORMULA = r"^(\s*(=|[+@-].)|[\t\r])"
-_NUMBER = r"^\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*$"
-_NEEDS_QUOTES = r'[",;\t\r\n]'  # a spreadsheet may split at semicolons or tabs too
-_UNWRITTEN = (".xlsx", ".xls", ".ods", ".sav")
+_NEEDS_QUOTES = r'[",;|\t\r\n]'  # a reader may split at any of these separators
+# Endings that promise another format. Any other ending gets CSV.
+_UNWRITTEN = (
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".sav", ".zsav", ".dta"),
+    *(".json", ".jsonl", ".feather", ".arrow", ".zip", ".bz2", ".xz", ".zst"),
+)
 
 
 @contextmanager
@@ -29,20 +32,22 @@ def table_writer(
 ) -> Iterator[Write]:
     """Yield a function that appends rows, to standard output or to a file that appears whole."""
     if path is None:
-        with _csv_writer(sys.stdout.buffer, names, escape_formulas) as write:
+        with _csv_writer(sys.stdout.buffer, names, _CsvFormat(",", escape_formulas)) as write:
             yield partial(_write_output, write)
         return
-    suffix = path.suffix.lower()
+    is_gzipped = path.suffix.lower() == ".gz"
+    suffix = Path(path.stem if is_gzipped else path).suffix.lower()
     if suffix in _UNWRITTEN:
         raise OptionError(f"treec does not write {suffix} files; name a .csv or .parquet file")
     with replacing(path) as scratch, ExitStack() as stack:
         file: IO[bytes] | BufferedIOBase = stack.enter_context(scratch.open("wb"))
-        if suffix == ".gz":
+        if is_gzipped:
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
-        if suffix == ".parquet":
+        if suffix in (".parquet", ".pq"):
             yield stack.enter_context(_parquet_writer(file, names))
         else:
-            yield stack.enter_context(_csv_writer(file, names, escape_formulas))
+            form = _CsvFormat("\t" if suffix == ".tsv" else ",", escape_formulas)
+            yield stack.enter_context(_csv_writer(file, names, form))
 
 
 def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
@@ -57,15 +62,15 @@ def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
 
 @contextmanager
 def _csv_writer(
-    file: IO[bytes] | BufferedIOBase, names: Sequence[str], escape_formulas: bool
+    file: IO[bytes] | BufferedIOBase, names: Sequence[str], form: "_CsvFormat"
 ) -> Iterator[Write]:
     # The header waits for the first rows, so that a table refused at once leaves no output.
-    header = [_lines([pa.array([name]) for name in names], escape_formulas)]
+    header = [form.lines([pa.array([name]) for name in names])]
 
     def write(columns: Sequence[pa.Array]) -> None:
         if header:
             file.write(header.pop())
-        file.write(_lines(columns, escape_formulas))
+        file.write(form.lines(columns))
 
     yield write
     file.writelines(header)
@@ -90,35 +95,46 @@ def _parquet_writer(file: IO[bytes] | BufferedIOBase, names: Sequence[str]) -> I
             write([pa.nulls(0)] * len(names))
 
 
-def _lines(columns: Sequence[pa.Array], escape_formulas: bool) -> pa.Buffer:
-    empty = '""' if len(columns) == 1 else ""  # a blank line would be no row at all
-    cells = [_texts(column, escape_formulas).fill_null(empty) for column in columns]
-    rows = pc.binary_join_element_wise(*cells, ",")
-    lines = pc.binary_join_element_wise(rows, "", "\n")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
+class _CsvFormat:
+    def __init__(self, separator: str, escape_formulas: bool) -> None:
+        self._separator, self._escape_formulas = separator, escape_formulas
+        self._has_warned = False
+
+    def lines(self, columns: Sequence[pa.Array]) -> pa.Buffer:
+        empty = '""' if len(columns) == 1 else ""  # a blank line would be no row at all
+        cells = [self._texts(column).fill_null(empty) for column in columns]
+        rows = pc.binary_join_element_wise(*cells, self._separator)
+        lines = pc.binary_join_element_wise(rows, "", "\n")
+        return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
+
+    def _texts(self, column: pa.Array) -> pa.Array:
+        if pa.types.is_dictionary(column.type):
+            return self._texts(column.dictionary).take(column.indices)
+        if pa.types.is_boolean(column.type):
+            return pc.if_else(column, "True", "False")
+        if pa.types.is_floating(column.type):
+            # The shortest text for a float64 reads back to the same bits in either float type.
+            return column.cast(pa.float64()).cast(pa.string())
+        if pa.types.is_integer(column.type):
+            return column.cast(pa.string())
+        texts = column.cast(pa.string())
+        return _quoted(self._escaped(texts) if self._escape_formulas else texts)
+
+    def _escaped(self, texts: pa.Array) -> pa.Array:
+        safe = escaped(texts)
+        if not self._has_warned and (change := first_change(texts, safe)):
+            self._has_warned = True
+            warn(
+                f"text such as {change[0]!r} is written as {change[1]!r}, so that a spreadsheet "
+                "does not run it; treec reads it back as it was, and "
+                "`treec predict --no-escape-formulas` leaves the apostrophe out"
+            )
+        return safe
 
 
-def _texts(column: pa.Array, escape_formulas: bool) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        return _texts(column.dictionary, escape_formulas).take(column.indices)
-    if pa.types.is_boolean(column.type):
-        return pc.if_else(column, "True", "False")
-    if pa.types.is_floating(column.type):
-        # The shortest text for a float64 reads back to the same bits in either float type.
-        return column.cast(pa.float64()).cast(pa.string())
-    if pa.types.is_integer(column.type):
-        return column.cast(pa.string())
-    return _safe(column.cast(pa.string()), escape_formulas)
-
-
-def _safe(texts: pa.Array, escape_formulas: bool) -> pa.Array:
-    """Quoted where need be, and with an apostrophe before what a spreadsheet would run."""
-    runs = pc.match_substring_regex(texts, _FORMULA)
-    if escape_formulas and pc.any(runs).as_py():
-        runs = pc.and_not(runs, pc.match_substring_regex(texts, _NUMBER))
-        texts = pc.if_else(runs, pc.binary_join_element_wise("'", texts, ""), texts)
+def _quoted(texts: pa.Array) -> pa.Array:
     needy = pc.or_(pc.match_substring_regex(texts, _NEEDS_QUOTES), pc.equal(texts, ""))
-    if pc.any(needy).as_py():
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-        texts = pc.if_else(needy, quoted, texts)
-    return texts
+    if not pc.any(needy).as_py():
+        return texts
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(needy, quoted, texts)
