@@ -59,7 +59,7 @@ def _reading(name: str) -> Iterator[None]:
     except UnicodeError as error:
         raise DataError(
             "it is not text in UTF-8, UTF-16 or cp1252, or in the --encoding given; "
-            "name its encoding with --encoding"
+            "name its encoding with --encoding, or unpack it if it is compressed"
         ) from error
     except (EOFError, zlib.error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.strerror:
