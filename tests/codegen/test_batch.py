@@ -151,4 +151,4 @@ def test_extreme_models_work(extreme):
     rows = probe_rows(model, np.dtype("float32"))
     rows[:300] = np.linspace(-2001, 1, 300)[:, None]  # down the whole of a chain
     sources = generate(model, Options(backend="batch"))
-    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+    assert_reference_answers(model, sources.stands_for(rows), run_on_host(sources, rows, ["-O0"]))

@@ -121,7 +121,8 @@ def test_on_the_host(make, backend, input_type):
 )
 def test_on_a_chip(make, cpu, backend):
     model = make()
-    sources = generate(model, Options(backend=backend, cpu=need_chip(cpu)))
+    arithmetic = "float" if cpu.startswith("atmega") else None  # it has no double
+    sources = generate(model, Options(backend=backend, cpu=need_chip(cpu), arithmetic=arithmetic))
     verification = check(model, sources, halves_and_wholes(model)[:100])
     assert verification.ok, str(verification)
 

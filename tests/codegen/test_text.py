@@ -1,6 +1,8 @@
 # ruff: noqa: RUF001
 import subprocess
+import sys
 
+import cffi
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,7 @@ from treec.ir import Combine, Input, Model, Output, tree_from_tests
 from treec.ir import Test as Split
 from treec.ir.text import TextHash
 from treec.reference.text import encode_text
-from treec.toolchain.compiler import Compiler, build
+from treec.toolchain.compiler import Compiler, build, build_library
 from treec.verification.texts import check_texts
 
 # Each text is copied to the heap, where the sanitizer sees a read past its end.
@@ -133,3 +135,52 @@ def test_verification_names_the_text_on_which_the_c_differs():
     sources.files["ward.c"] = sources.files["ward.c"].replace("threshold = 440", "threshold = 999")
     [comparison] = check_texts(model, sources)
     assert "'asthm'" in comparison.difference.origin
+
+
+def encoder_in_c(column, **choices):
+    """A function from a text to what the C returns for it and puts in the first slot."""
+    sources = generate(model_of(column), Options("ward", "branches", **choices))
+    value_type, ffi = sources.interface.value_type, cffi.FFI()
+    ffi.cdef(f"int ward_encode_notes(const char *, {value_type} *);")
+    library = ffi.dlopen(str(build_library(sources.files, ["-O1"])))
+
+    def encode(text):
+        row = ffi.new(f"{value_type}[]", len(sources.interface.slots))
+        result = library.ward_encode_notes(ffi.NULL if text is None else text.encode(), row)
+        return result, None if np.isnan(row[0]) else row[0]
+
+    return encode
+
+
+SEX = {"name": "notes", "kind": "nominal", "categories": ("male", "female")}
+
+
+def test_an_encoder_says_whether_it_knew_the_label():
+    encode = encoder_in_c(Input(**SEX, codes=(1.0, 2.0), missing_texts=("-9",)))
+    assert [encode(text) for text in ("male", "female", "2")] == [(1, 0), (1, 1), (1, 1)]
+    assert {encode(text) for text in ("Male", " male", "mal", "males", "3")} == {(0, 2)}
+    assert {encode(text) for text in (None, "", "-9")} == {(1, None)}
+
+
+def test_a_trimmed_column_loses_the_spaces_that_python_strips():
+    column = Input("notes", "nominal", ("new york", "à"), trimmed=True)
+    assert_no_warnings(generate(model_of(column), Options("ward", "branches")))
+    encode = encoder_in_c(column)
+    spaces = [space for space in map(chr, range(sys.maxunicode)) if space.isspace()]
+    assert {encode(f"{space} new york{space}") for space in spaces} == {(1, 0)}
+    assert [encode(text) for text in (" à ", "à\u200b", "  ")] == [(1, 1), (0, 2), (1, None)]
+
+
+def test_a_missing_value_that_cannot_be_taken_is_not_known():
+    refusing = Input(**SEX, refuses_missing=True, refuses_unseen=True)
+    for encode in (encoder_in_c(refusing), encoder_in_c(Input(**SEX), input_type="uint8")):
+        assert [encode(text)[0] for text in (None, "", "male")] == [0, 0, 1]
+    header = generate(model_of(refusing), Options()).files["model.h"]
+    assert "the source library refuses a missing value or an unseen label" in header
+
+
+def test_free_text_is_known_if_every_item_has_a_group_and_a_hash_cannot_tell():
+    encode = encoder_in_c(text_input(["asthma", "heart failure"]))
+    assert [encode(text)[0] for text in ("Asthma, heart failur", "asthma, gout", None)] == [1, 0, 1]
+    encode = encoder_in_c(Input("notes", "text", encoder=TextHash(), refuses_missing=True))
+    assert [encode(text)[0] for text in ("anything", None)] == [-1, 0]

@@ -55,7 +55,7 @@ def predict_in_c(source, frame, folder):
     encoders = {encoder.input.name: encoder.function for encoder in api.encoders}
     ffi = cffi.FFI()
     ffi.cdef("int ward_predict(const double *);")
-    ffi.cdef("".join(f"void {name}(const char *, double *);" for name in encoders.values()))
+    ffi.cdef("".join(f"int {name}(const char *, double *);" for name in encoders.values()))
     library = ffi.dlopen(str(build_library(files, ["-O0"])))
     slots = {slot.name: place for place, slot in enumerate(model.slots)}
     row, predictions = ffi.new("double[]", len(slots)), []

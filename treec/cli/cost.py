@@ -1,9 +1,11 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, json_option, model_argument, note, print_json, progress
+from treec.cli.emit import arithmetic_option
 from treec.cli.table_options import read_inputs, table_options
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of typical rows, for the mean.")
 @c_options
+@arithmetic_option
 @budget_options
 @json_option
 @table_options
@@ -38,15 +41,18 @@ def command(
       treec cost cancer.json --cpu cortex-m0 --data biopsies.csv
       treec cost forest.skops --cpu atmega328p --input-type uint8 --max-flash 8k
     """
-    from treec.codegen.options import Options
+    from treec.api.emitting import choose_options
     from treec.costs import Budget
     from treec.costs.table import tabulate
     from treec.inputs import encode
 
-    form = model.to_ir()
-    rows = None if data is None else encode(form, read_inputs(form, data, table))
+    X = None if data is None else read_inputs(model.to_ir(), data, table)
+    model = model.for_table(X)
+    rows = None if X is None else encode(model.to_ir(), X)
+    options, notes = choose_options(model, rows, **choices)
     with progress("Measuring"):
-        costs = tabulate(form, Options(**choices), Budget(max_flash, max_instructions), rows)
+        costs = tabulate(model.to_ir(), options, Budget(max_flash, max_instructions), rows)
+    costs = replace(costs, notes=[*costs.notes, *notes])
     if as_json:
         print_json(costs.as_dict())
     else:

@@ -5,10 +5,18 @@ import click
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, model_argument, note
 from treec.cli.table_options import read_inputs, table_options
+from treec.codegen.options import ARITHMETICS
 
 if TYPE_CHECKING:
     from treec.api import Model
     from treec.data import TableOptions
+
+
+arithmetic_option = click.option(
+    "--arithmetic",
+    type=click.Choice(ARITHMETICS),
+    help="The float type of the model's table. By default what --data or the model shows.",
+)
 
 
 @click.command("emit")
@@ -16,8 +24,9 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, metavar="DIR", help="Where to write the files.")
 @click.option("--name", help="The prefix of files and identifiers. By default the model file's.")
 @c_options
+@arithmetic_option
 @budget_options
-@click.option("--data", metavar="DATA", help="Typical rows, to measure budgets and savings on.")
+@click.option("--data", metavar="DATA", help="Typical rows, whose answers the C must keep.")
 @click.option(
     "--package",
     metavar="KIND",
@@ -50,6 +59,7 @@ def command(
     if emitted.flags:
         note(f"compile with: {' '.join(emitted.flags)}")
     for text in emitted.notes:
-        note(text)
+        if text not in emitted.cautions:  # those were printed as warnings
+            note(text)
     for path in emitted.paths:
         click.echo(path)

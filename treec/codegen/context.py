@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treec.codegen.arithmetic import choose_conversion, input_dtype
 from treec.codegen.interface import Interface, describe
 from treec.codegen.names import Names
 from treec.codegen.options import Options
@@ -12,15 +13,15 @@ from treec.codegen.training import demand_whole_cuts
 from treec.errors import OptionError
 from treec.ir import Input, Model
 from treec.passes import Graph, binarize, fold
+from treec.passes.conversion import Conversion
 from treec.passes.row import Row, lay_out_row, with_sources
-
-_DTYPES = {"float": "float32", "double": "float64"}
 
 
 @dataclass(frozen=True)
 class Context:
     model: Model  # folded for the input type
     options: Options
+    conversion: Conversion
     names: Names
     interface: Interface
     row: Row
@@ -37,24 +38,15 @@ class Plan:
     header_template: str = "c/model.h.j2"
     freestanding: bool = False  # if so, it includes only <stdint.h> and links nothing
     flags: tuple[str, ...] = ()  # compiler flags that make it fast
-    notes: tuple[str, ...] = ()
-
-
-def input_dtype(model: Model, options: Options) -> np.dtype:
-    if options.input_type:
-        return np.dtype(_DTYPES.get(options.input_type, options.input_type))
-    return np.dtype("float32" if options.on_chip else model.value_type)
+    notes: tuple[str, ...] = ()  # on how an answer may differ from Python's
 
 
 def lower(model: Model, options: Options) -> Context:
     dtype = input_dtype(model, options)
-    if dtype == np.float64 and options.cpu.startswith("atmega"):
-        raise OptionError("an ATmega has no 64-bit double; use --input-type float")
-    for column in model.inputs if dtype.kind != "f" else ():
-        _demand_fit(column, dtype)
-    demand_whole_cuts(model, dtype)
-    folded = fold(model, dtype, missing=options.missing)
-    row = lay_out_row(folded, dtype)
+    demand_input_type(model, options.cpu, dtype)
+    conversion = choose_conversion(model, options)
+    folded = fold(model, conversion, missing=options.missing)
+    row = lay_out_row(folded, dtype, conversion.arithmetic)
     graph = binarize(folded, row)
     positions = [column.position for column in graph.columns]
     positions += graph.leaves.linear.feature.tolist() if graph.leaves.linear else []
@@ -67,7 +59,16 @@ def lower(model: Model, options: Options) -> Context:
         read=set(with_sources(folded, row.features[positions])),
         missing=options.missing,
     )
-    return Context(folded, options, names, interface, row, graph)
+    return Context(folded, options, conversion, names, interface, row, graph)
+
+
+def demand_input_type(model: Model, cpu: str, dtype: np.dtype) -> None:
+    """Refuse a type that the CPU lacks, or that cannot hold the training values."""
+    if dtype == np.float64 and cpu.startswith("atmega"):
+        raise OptionError("an ATmega has no 64-bit double; use --input-type float")
+    for column in model.inputs if dtype.kind != "f" else ():
+        _demand_fit(column, dtype)
+    demand_whole_cuts(model, dtype)
 
 
 def _demand_fit(column: Input, dtype: np.dtype) -> None:

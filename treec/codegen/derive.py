@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from treec.codegen.context import Context
-from treec.codegen.literals import Table, c_type, number, table
+from treec.codegen.literals import Table, c_type, number, numbers, table
 from treec.errors import UnsupportedError
 from treec.ir.floats import round_down
 from treec.ir.steps import (
@@ -25,6 +25,7 @@ from treec.ir.steps import (
     Truncate,
     UnaryStep,
 )
+from treec.passes.conversion import COMPUTED_RANGE
 from treec.passes.row import with_sources
 from treec.reference.steps import Features
 
@@ -48,6 +49,7 @@ class Derivation:
     locals: tuple[Local, ...]
     results: tuple[int, ...]  # the features that the row holds after the slots
     key_factor: int = KEY_FACTOR
+    decimal_range: tuple[str, ...] = tuple(numbers(COMPUTED_RANGE))
 
 
 def plan_derivation(context: Context) -> Derivation:
@@ -55,9 +57,13 @@ def plan_derivation(context: Context) -> Derivation:
     for feature in with_sources(context.model, row.computed):
         writer.define(feature)
     if context.options.cpu.startswith("atmega") and writer.needs_double:
+        remedy = "fit the model on the computed columns"
+        combines = any(isinstance(step, Affine | Calculate) for step in context.model.steps)
+        if context.conversion.arithmetic == np.float64 and not combines:
+            remedy = "pass --arithmetic float, for its answers on a float32 table"
         raise UnsupportedError(
             "the model computes a feature in 64-bit floats, which an ATmega lacks; "
-            "choose a 32-bit CPU, or fit the model on the computed columns"
+            f"choose a 32-bit CPU, or {remedy}"
         )
     return Derivation(
         row_type=c_type(row.dtype),
@@ -73,7 +79,7 @@ class _Writer:
     def __init__(self, context: Context) -> None:
         model, self._context = context.model, context
         self._origins = model.origins()
-        no_rows = np.empty((0, model.slot_count), context.interface.value_dtype)
+        no_rows = np.empty((0, model.slot_count), context.conversion.arithmetic)
         self._typed = Features(model, no_rows)
         self._positions = {f: place for place, f in enumerate(context.row.features.tolist())}
         self._shared: dict[str, str] = {}  # locals that several features read
@@ -91,11 +97,24 @@ class _Writer:
         if origin := self._origins[feature]:
             expression = self._expression(*origin, dtype)
         else:
-            expression = f"x[{self._context.interface.slots[feature].identifier}]"
-            if dtype != self._context.interface.value_dtype:
-                expression = f"({c_type(dtype)}){expression}"
+            expression = self._slot(feature)
         position = self._positions.get(feature) if origin else None
         self.locals.append(Local(c_type(dtype), f"f{feature}", expression, position))
+
+    def _slot(self, slot: int) -> str:
+        """What an input stands for, as `Conversion.rows` has it."""
+        conversion = self._context.conversion
+        dtype, value = conversion.arithmetic, f"x[{self._context.interface.slots[slot].identifier}]"
+        if conversion.finds_decimals and slot not in conversion.binary_slots:
+            self.helpers.add("double_product")
+            value = self._call("decimal", value)
+        elif dtype != conversion.stored:
+            value = f"({c_type(dtype)}){value}"
+        if codes := conversion.missing_codes.get(slot):
+            value = self._share(c_type(dtype), "cell", value)
+            is_code = " || ".join(f"{value} == {number(code, dtype)}" for code in codes)
+            return f"{is_code} ? {number(np.nan, dtype)} : {value}"
+        return value
 
     def _share(self, type_name: str, stem: str, expression: str, brackets: str = "") -> str:
         """A local that is defined once, however many ask for it."""

@@ -1,5 +1,7 @@
 """The declarations that every back end gives: types, enums and functions."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,7 @@ from treec.codegen.literals import c_type, narrowest_type
 from treec.codegen.names import Names, quoted
 from treec.errors import DataError
 from treec.ir import Array, Input, Model, Output
+from treec.ir.text import TextGroups
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,23 @@ class Encoder:
     subject: str
     input: Input
     first_slot: int
+    accepts_missing: bool  # whether both the source library and the C's input type do
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the header says of the function's result."""
+        column = self.input
+        if isinstance(column.encoder, TextGroups):
+            return ["Returns 1, or 0 if the text lists an item that is in no group."]
+        if column.encoder:
+            lines = ["Returns -1: the text is hashed, so whether it was seen is not known."]
+        else:
+            lines = ["Returns 1, or 0 for a label that was not seen in training."]
+        if not self.accepts_missing:
+            lines.append("Returns 0 for a missing value, which this model cannot take.")
+        if column.trimmed and not column.encoder:
+            lines.append("Spaces around the label do not count.")
+        return lines
 
 
 @dataclass(frozen=True)
@@ -95,7 +115,7 @@ def describe(
     read: set[int],
     missing: bool,
 ) -> Interface:
-    slots = model.slots
+    slots, takes_missing = model.slots, missing and value_dtype.kind == "f"
     identifiers = [names.constant(slot.name) for slot in slots]
     classes = tuple(_class_enum(output, names) for output in model.outputs if output.labels)
     categories, encoders = {}, []
@@ -105,7 +125,9 @@ def describe(
         is_first = place == 0 or slots[place - 1].input is not column
         if is_first and (column.encoder or any(isinstance(c, str) for c in column.categories)):
             function = names.symbol("encode", column.name)
-            encoders.append(Encoder(function, quoted(column.name), column, place))
+            can_be_missing = takes_missing or bool(column.encoder)
+            accepts_missing = can_be_missing and not column.refuses_missing
+            encoders.append(Encoder(function, quoted(column.name), column, place, accepts_missing))
     members = tuple(
         Member(
             identifier, _slot_comment(slot.name, slot.input, categories.get(place), place in read)
@@ -124,12 +146,21 @@ def describe(
         classes=classes,
         targets=tuple(quoted(output.name) if output.name else "" for output in model.outputs),
         unread=tuple(name for place, name in enumerate(identifiers) if place not in read),
-        takes_missing=missing and value_dtype.kind == "f",
+        takes_missing=takes_missing,
         can_decline=model.can_decline or any(output.abstains for output in model.outputs),
         score_count=model.score_count,
         probability_count=labels if model.has_probabilities else 0,
         tree_count=len(model.trees),
     )
+
+
+def missing_numbers(column: Input) -> list[float]:
+    """The numbers, such as -999, that stand for a missing value in a column of numbers."""
+    numbers = set()
+    for text in () if column.categories or column.encoder else column.missing_texts:
+        with suppress(ValueError):
+            numbers.add(float(text))
+    return sorted(filter(math.isfinite, numbers))
 
 
 def _class_enum(output: Output, names: Names) -> Enum:
@@ -152,4 +183,12 @@ def _slot_comment(name: str, column: Input, categories: Enum | None, is_read: bo
         parts.append("filled from text")
     elif column.seen:
         parts.append(f"{column.seen[0]:g} to {column.seen[1]:g} in training")
-    return ", ".join(parts) + ("" if is_read else "; never read")
+    remarks = [", ".join(parts)]
+    if codes := missing_numbers(column):
+        remarks.append(f"{' or '.join(f'{code:.10g}' for code in codes)} means missing")
+    refused = {"a missing value": column.refuses_missing, "an unseen label": column.refuses_unseen}
+    if cells := [cell for cell, is_refused in refused.items() if is_refused]:
+        remarks.append(f"the source library refuses {' or '.join(cells)}")
+    if not is_read:
+        remarks.append("never read")
+    return "; ".join(remarks)

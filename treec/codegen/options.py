@@ -1,12 +1,17 @@
 """What a user can choose about the C."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
 from treec.errors import OptionError
+
+if TYPE_CHECKING:
+    from treec.passes.conversion import Conversion
 
 BACKENDS = ("auto", "branches", "tables", "batch")
 CPUS = ("host", "cortex-m0", "cortex-m4f", "rv32imc", "atmega328p", "atmega2560")
 INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
+ARITHMETICS = ("float", "double")
 GOALS = ("size", "speed")
 # Each with its back end. docs/encodings.md describes them.
 LAYOUTS = {
@@ -30,6 +35,9 @@ class Options:
     replay: bool = True  # False: close calls are decided by the integer sums alone
     early_exit: bool = True
     self_test: bool = False
+    arithmetic: str | None = None  # the table's float type, in place of what the model shows
+    # What inputs stand for, where the user's data shows more than the model does.
+    conversion: "Conversion | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for option, choices in (
@@ -38,10 +46,20 @@ class Options:
             ("optimize", (None, *GOALS)),
             ("input_type", (None, *INPUT_TYPES)),
             ("layout", (None, *LAYOUTS)),
+            ("arithmetic", (None, *ARITHMETICS)),
         ):
-            if (value := getattr(self, option)) not in choices:
+            value = getattr(self, option)
+            if not isinstance(value, str | None) or value not in choices:
                 listed = ", ".join(filter(None, choices))
                 raise OptionError(f"unknown {option} {value!r}; choose from {listed}")
+        if not isinstance(self.name, str):
+            raise OptionError(f"name must be text, not {self.name!r}")
+        for option in ("missing", "replay", "early_exit", "self_test"):
+            if not isinstance(value := getattr(self, option), bool):
+                problem = f"{option} must be True or False, not {value!r}"
+                if option == "missing":
+                    problem += "; give a number that means missing to treec.load(..., missing=)"
+                raise OptionError(problem)
         if self.layout:
             self._check_layout(self.layout)
 
@@ -65,7 +83,9 @@ class Options:
         words = []
         for option in fields(self):
             value, flag = getattr(self, option.name), option.name.replace("_", "-")
-            if value != option.default and isinstance(value, bool):
+            if value and option.name == "conversion":
+                words += ["--data", "DATA"]
+            elif value != option.default and isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             elif value != option.default or option.name == "name":
                 words += [f"--{flag}", value]

@@ -31,7 +31,7 @@ def plan_self_test(model: Model, context: Context) -> SelfTest | None:
     if not options.self_test:
         return None
     rows = _choose_rows(model, context)
-    expected = np.asarray(answer(model, rows).predictions)
+    expected = np.asarray(answer(model, context.conversion.rows(rows)).predictions)
     return SelfTest(
         count=len(rows),
         rows=_bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype),
@@ -43,13 +43,15 @@ def plan_self_test(model: Model, context: Context) -> SelfTest | None:
 def _choose_rows(model: Model, context: Context) -> Array:
     """A close call, and then witness rows that show as many leaves and classes as they can."""
     options, dtype = context.options, context.interface.value_dtype
-    rows = witness_rows(model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS)
+    # The folded model has the cuts that the C has.
+    rows = witness_rows(context.model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS)
     count = int(np.clip(_BYTES // rows[0].nbytes, _FEWEST_ROWS, _MOST_ROWS))
     if model.is_classifier and not options.replay:  # close calls may then go either way
-        clearness = margins(model, rows)
+        clearness = margins(model, context.conversion.rows(rows))
         rows = rows[clearness >= np.median(clearness)]
-    first = close_calls(model, rows, 1) if options.replay else rows[:0]
-    return np.vstack([first, rows[_most_varied(model, rows, count - len(first))]])
+    first = close_calls(context.model, rows, 1) if options.replay else rows[:0]
+    varied = _most_varied(model, context.conversion.rows(rows), count - len(first))
+    return np.vstack([first, rows[varied]])
 
 
 def _most_varied(model: Model, rows: Array, count: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Choosing the encoding that meets a budget of flash and instructions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from treec.codegen.options import Options
 from treec.codegen.sources import Sources, generate
@@ -62,14 +62,14 @@ def generate_within(
         except ToolError as error:  # writing C needs no compiler or emulator
             if too_big:
                 raise too_big from error
-            sources = _with_notes(sources, [f"whether it fits was not checked: {error}"])
-    return _with_notes(sources, describe_savings(model, sources, bench))
+            sources = sources.with_notes([f"whether it fits was not checked: {error}"])
+    return sources.with_notes(describe_savings(model, sources, bench), are_cautions=True)
 
 
 def _pick(model: Model, options: Options, budget: Budget, bench: Bench) -> Sources:
     flash = budget.flash or find_chip(options.cpu).flash
     chosen = choose(measure_each(model, options, bench, flash), budget, options.optimize)
-    return _with_notes(chosen.sources, [_describe_choice(chosen, budget)])
+    return chosen.sources.with_notes([_describe_choice(chosen, budget)])
 
 
 def choose(costs: list[Cost], budget: Budget, optimize: str | None) -> Cost:
@@ -110,7 +110,3 @@ def _describe_choice(cost: Cost, budget: Budget) -> str:
         f"{cost.flash:,} bytes of flash, {cost.timing.worst:,} {chip.unit} at worst "
         f"({cost.timing.worst_is})"
     )
-
-
-def _with_notes(sources: Sources, notes: list[str]) -> Sources:
-    return replace(sources, notes=(*sources.notes, *notes))

@@ -54,7 +54,8 @@ def _without_replay(model: Model, sources: Sources, bench: Bench) -> str:
     ):
         if len(rows):
             actual = run(firmware, rows)
-            expected = np.asarray(answer(model, rows).predictions).astype(actual.dtype)
+            predictions = answer(model, sources.stands_for(rows)).predictions
+            expected = np.asarray(predictions).astype(actual.dtype)
             changed = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
             parts.append(f"{changed.any(axis=1).sum():,} of {len(rows):,} {what}")
             if changed.any() and not model.is_classifier:

@@ -13,8 +13,9 @@ import numpy as np
 
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets, owners, spans
-from treec.ir.floats import just_below, round_down
-from treec.ir.steps import Cast, Step, UnaryStep
+from treec.ir.floats import just_below
+from treec.ir.steps import Cast, Replace, Step, UnaryStep
+from treec.passes.conversion import Conversion
 from treec.passes.flat import Tests, distinct_pairs, join, with_tests
 from treec.passes.preimage import carry_back
 from treec.reference.steps import Features, apply_unary
@@ -29,7 +30,7 @@ class _Chain(NamedTuple):
     steps: list[UnaryStep]
     outputs: Array  # features x steps
     roots: Array  # per feature: what the first step reads
-    root_type: np.dtype
+    conversion: Conversion  # of the roots' values
     has_missing: bool
 
 
@@ -39,15 +40,21 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
     They test the input slots, or the output of a step that cannot be folded. Each cut is a value
     of its feature's type, no bucket is empty, and neighbouring buckets have different targets.
     Without `missing`, and for integers, the result holds only for rows with no NaN.
+
+    `input_type` may be a `Conversion`, which is then folded into the tests of the slots too.
     """
-    input_type = np.dtype(input_type or model.value_type)
-    if not np.can_cast(input_type, model.integers_as) and input_type.kind != "f":
-        model = _round_linear_terms(model)
+    conversion = input_type
+    if not isinstance(conversion, Conversion):
+        stored = np.dtype(input_type or model.value_type)
+        arithmetic = stored if stored.kind == "f" else np.dtype(model.integers_as)
+        conversion = Conversion(stored, arithmetic)
+    if not conversion.is_exact:
+        model = _convert_linear_terms(model)
     tests = join(model.trees)
     if not len(tests.feature):
         return model
     parts, places = [], []
-    for features, chain in _chains(model, np.unique(tests.feature), input_type, missing):
+    for features, chain in _chains(model, np.unique(tests.feature), conversion, missing):
         places.append(np.flatnonzero(np.isin(tests.feature, features)))
         part = tests.take(places[-1])
         parts.append(_fold_chain(part, chain, np.searchsorted(features, part.feature)))
@@ -55,8 +62,8 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
     return msgspec.structs.replace(model, trees=with_tests(model.trees, folded))
 
 
-def _round_linear_terms(model: Model) -> Model:
-    """Make linear leaves read integer slots as the source does: rounded to its float type."""
+def _convert_linear_terms(model: Model) -> Model:
+    """Make linear leaves read the slots through a step, so that the C converts them first."""
     if not any(tree.linear for tree in model.trees):
         return model
     first = len(model.origins())
@@ -67,16 +74,20 @@ def _round_linear_terms(model: Model) -> Model:
             moved = linear.feature + first * (linear.feature < slot_count)
             linear = msgspec.structs.replace(linear, feature=moved.astype(np.int32))
         trees.append(msgspec.structs.replace(tree, linear=linear))
-    steps = (*model.steps, Cast(np.arange(slot_count), model.integers_as))
+    steps = (*model.steps, Cast(np.arange(slot_count), None))
     return msgspec.structs.replace(model, steps=steps, trees=tuple(trees))
 
 
 def _chains(
-    model: Model, tested: Array, input_type: np.dtype, missing: bool
+    model: Model, tested: Array, conversion: Conversion, missing: bool
 ) -> list[tuple[Array, _Chain]]:
     """Group the tested features by the steps that lead to them."""
     origins = model.origins()
-    typed = Features(model, np.empty((0, model.slot_count), input_type))
+    typed = Features(model, np.empty((0, model.slot_count), conversion.arithmetic))
+    missing_steps = {
+        slot: [Replace(*np.array([[slot], [code], [code], [np.nan]])) for code in codes]
+        for slot, codes in conversion.missing_codes.items()
+    }
     groups: dict[tuple[tuple[Step, ...], bool, np.dtype], list[list[int]]] = defaultdict(list)
     for feature in tested.tolist():
         root, steps, outputs = feature, [], []
@@ -84,19 +95,18 @@ def _chains(
             steps.append(origin[0])
             outputs.append(origin[1])
             [root] = origin[0].sources(origin[1])
+        for step in missing_steps.get(root, ()):
+            steps.append(step)
+            outputs.append(0)
         is_slot = origins[root] is None
-        root_type = input_type if is_slot else typed[root].dtype
+        root_type = conversion.stored if is_slot else typed[root].dtype
         groups[tuple(steps[::-1]), is_slot, root_type].append([feature, root, *outputs[::-1]])
     chains = []
     for (shared, is_slot, root_type), members in groups.items():
         table, chain = np.array(members), [s for s in shared if isinstance(s, UnaryStep)]
-        if root_type.kind != "f":
-            chain.insert(0, Cast(table[:, 1], model.integers_as))
-            table = np.insert(table, 2, 0, axis=1)
+        own = conversion if is_slot else Conversion(root_type, root_type)
         has_missing = root_type.kind == "f" and (missing or not is_slot)
-        chains.append(
-            (table[:, 0], _Chain(chain, table[:, 2:], table[:, 1], root_type, has_missing))
-        )
+        chains.append((table[:, 0], _Chain(chain, table[:, 2:], table[:, 1], own, has_missing)))
     return chains
 
 
@@ -109,8 +119,10 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
         np.where(plain, member, -1), np.where(plain, only_cut, np.arange(len(member)))
     )
     questions, outputs = tests.take(asker), chain.outputs[member[asker]]
-    owner, tops = _cells(questions, chain, outputs)
-    buckets = _buckets(questions, chain, outputs, owner, tops)
+    roots = chain.roots[member[asker]]
+    owner, tops = _cells(questions, chain, outputs, roots)
+    values = chain.conversion.values(roots[owner], tops)
+    buckets = _buckets(questions, chain, outputs, owner, values)
     keep = _run_ends(owner, buckets)
     owner, tops, buckets = owner[keep], tops[keep], buckets[keep]
 
@@ -124,7 +136,7 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
 
     missing = routes[first_route[:-1]]
     if chain.has_missing:
-        blanks = np.full(len(asker), np.nan)
+        blanks = np.full(len(asker), np.nan, chain.conversion.arithmetic)
         blank_buckets = _buckets(questions, chain, outputs, np.arange(len(asker)), blanks)
         missing = _targets(tests, np.arange(len(question)), blank_buckets[question])
     return Tests(
@@ -137,31 +149,27 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
     )
 
 
-def _cells(questions: Tests, chain: _Chain, outputs: Array) -> tuple[Array, Array]:
+def _cells(questions: Tests, chain: _Chain, outputs: Array, roots: Array) -> tuple[Array, Array]:
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
     owner, cuts = owners(questions.first_cut), questions.cuts
     matched = questions.match[owner]
     owner, cuts = np.append(owner, owner[matched]), np.append(cuts, just_below(cuts[matched]))
-    types, probe = [], _root_values(chain, np.zeros(0))
+    types, probe = [], np.zeros(0, chain.conversion.arithmetic)
     for step in chain.steps:
         types.append(probe.dtype)
         probe = apply_unary(step, outputs[:0, 0], probe)
     for place, step in reversed(list(enumerate(chain.steps))):
         owner, cuts = carry_back(step, outputs[:, place], types[place], owner, cuts)
     owner = np.append(owner, np.arange(len(outputs)))
-    tops = round_down(np.append(cuts, np.full(len(outputs), np.inf)), chain.root_type)
+    cuts = np.append(cuts, np.full(len(outputs), np.inf))
+    tops = chain.conversion.carry_back(roots[owner], cuts)
     cells, _ = distinct_pairs(owner, tops)
-    if chain.root_type.kind != "f":
-        cells = cells[tops[cells] >= np.iinfo(chain.root_type).min]
+    if chain.conversion.stored.kind != "f":
+        cells = cells[tops[cells] >= np.iinfo(chain.conversion.stored).min]
     return owner[cells], tops[cells]
 
 
-def _root_values(chain: _Chain, values: Array) -> Array:
-    return values.astype(chain.root_type) if chain.root_type.kind == "f" else values
-
-
-def _buckets(questions: Tests, chain: _Chain, outputs: Array, owner: Array, values: Array) -> Array:
-    x = _root_values(chain, values)
+def _buckets(questions: Tests, chain: _Chain, outputs: Array, owner: Array, x: Array) -> Array:
     for place, step in enumerate(chain.steps):
         x = apply_unary(step, outputs[owner, place], x)
     buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, owner, x)

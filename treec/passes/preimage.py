@@ -32,7 +32,7 @@ def carry_back(
     match step:
         case Cast():
             narrows = np.dtype(step.to or input_type).itemsize < input_type.itemsize
-            return owner, _last_rounding_below(cuts) if narrows else cuts
+            return owner, last_rounding_below(cuts) if narrows else cuts
         case Truncate():
             whole = np.floor(cuts)
             return owner, np.where(whole < 0, whole, np.maximum(whole, just_below(whole + 1)))
@@ -65,7 +65,7 @@ def carry_back(
             return np.tile(everyone, 2), np.concatenate([just_below(outputs), outputs])
 
 
-def _last_rounding_below(cuts: Array) -> Array:
+def last_rounding_below(cuts: Array) -> Array:
     """The largest float64 whose float32 rounding is not above each cut."""
     beyond = 2.0**128  # rounding treats infinity as this number
     below = round_down(cuts, np.float32)

@@ -22,10 +22,11 @@ class Row(NamedTuple):
         return np.asarray(np.searchsorted(self.features, features))
 
 
-def lay_out_row(folded: Model, input_type: np.dtype) -> Row:
+def lay_out_row(folded: Model, input_type: np.dtype, arithmetic: np.dtype | None = None) -> Row:
+    """`arithmetic` is the type that the slots are converted to, if the fold had a `Conversion`."""
     slot_count = folded.slot_count
     features = np.union1d(np.arange(slot_count), read_features(folded))
-    typed = Features(folded, np.empty((0, slot_count), input_type))
+    typed = Features(folded, np.empty((0, slot_count), arithmetic or input_type))
     types = {typed[feature].dtype for feature in features[slot_count:].tolist()}
     return Row(features, slot_count, np.result_type(input_type, *types))
 

@@ -12,6 +12,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.ir import Model
 from treec.ir.file import digest
+from treec.passes.conversion import Conversion
 from treec.runtime.cpu import flags_for, system_name
 from treec.runtime.host import build_for_host
 from treec.toolchain.cache import cached, make_key
@@ -41,7 +42,8 @@ if hasattr(os, "register_at_fork"):
 
 def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str) -> Path:
     input_type = "float" if dtype == np.float32 else "double"
-    options = Options(backend=backend, optimize="speed", input_type=input_type)
+    as_given = Conversion(np.dtype(dtype), np.dtype(dtype))  # each value stands for itself
+    options = Options(backend=backend, optimize="speed", input_type=input_type, conversion=as_given)
     compiler = find_compiler()
     flags = flags_for(instructions, compiler)
 

@@ -1,0 +1,104 @@
+"""The cuts on each column of numbers, with the steps that lie between the column and the trees."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace, Step, UnaryStep
+from treec.reference.steps import apply_unary
+
+# These cut at a training value, or midway between two.
+LIBRARIES = ("scikit-learn", "XGBoost", "LightGBM", "CatBoost")
+_SENTINEL = 1e30  # a cut this large only parts missing values from the rest
+_NUDGE = 1e-6  # a relative change that is small enough to measure a slope by
+_INVERSES: dict[str, Callable[[Array], Array]] = {
+    "sqrt": np.square,
+    "exp": np.log,
+    "expm1": np.log1p,
+    "log": np.exp,
+    "log10": lambda x: 10**x,
+    "log1p": np.expm1,
+}
+
+
+class ColumnCuts(NamedTuple):
+    slot: int
+    steps: list[tuple[UnaryStep, int]]  # each with its output, in the order that they apply
+    cuts: Array  # distinct and sorted, as the trees hold them
+
+    @property
+    def computes(self) -> bool:
+        return any(isinstance(step, Arithmetic | Function) for step, _ in self.steps)
+
+    @property
+    def computes_in_own_type(self) -> bool:
+        """Whether the table's type decides the arithmetic, and no cast has settled it before."""
+        for step, _ in self.steps:
+            if isinstance(step, Arithmetic | Function) or (isinstance(step, Cast) and step.to):
+                return not isinstance(step, Cast)
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        return not any(isinstance(step, Function) for step, _ in self.steps)
+
+    @property
+    def is_compared_in_float64(self) -> bool:
+        return bool(self.transform(np.zeros(0)).dtype == np.float64)
+
+    def transform(self, values: Array) -> Array:
+        """What the trees see of the column's values."""
+        for step, output in self.steps:
+            values = apply_unary(step, output, values)
+        return values
+
+    @np.errstate(all="ignore")
+    def in_own_units(self) -> tuple[Array, Array]:
+        """The cuts with the steps undone by algebra, and the sizes that set their errors."""
+        cuts, size = self.cuts, np.abs(self.cuts)
+        for step, output in reversed(self.steps):
+            if isinstance(step, Arithmetic | Function):
+                nudged, cuts = _undo(step, output, cuts + _NUDGE * size), _undo(step, output, cuts)
+                size = np.maximum(np.abs(nudged - cuts) / _NUDGE, np.abs(cuts))
+        return cuts, size
+
+
+def is_xgboost(model: Model) -> bool:
+    """Whether the cuts lie just below training values, and perhaps one beyond them all."""
+    return "XGBoost" in model.provenance.library + model.provenance.method
+
+
+def cuts_by_column(model: Model) -> Iterator[ColumnCuts]:
+    """One for each tested feature that is a column of numbers, perhaps scaled or imputed."""
+    cuts = np.concatenate([tree.cuts for tree in model.trees])
+    features = np.concatenate(
+        [np.repeat(np.where(t.match, -1, t.feature), np.diff(t.first_cut)) for t in model.trees]
+    )
+    kept = (features >= 0) & (np.abs(cuts) < _SENTINEL)
+    order = np.argsort(features[kept], kind="stable")
+    tested, starts = np.unique(features[kept][order], return_index=True)
+    origins, slots = model.origins(), model.slots
+    for feature, own in zip(tested.tolist(), np.split(cuts[kept][order], starts[1:]), strict=False):
+        steps: list[tuple[UnaryStep, int]] = []
+        while (origin := origins[feature]) and (step := _if_reversible(origin[0])):
+            steps.insert(0, (step, origin[1]))
+            [feature] = step.sources(origin[1])
+        if not origins[feature] and slots[feature].input.kind == "number":
+            yield ColumnCuts(feature, steps, np.unique(own))
+
+
+def _if_reversible(step: Step) -> UnaryStep | None:
+    if isinstance(step, Function):
+        return step if step.name in _INVERSES else None
+    return step if isinstance(step, Cast | Impute | Replace | Arithmetic) else None
+
+
+def _undo(step: Arithmetic | Function, output: int, values: Array) -> Array:
+    if isinstance(step, Function):
+        return _INVERSES[step.name](values)
+    operand = float(step.operands[output])
+    if step.operation == "add":
+        return values - operand
+    return values * operand if step.operation == "divide" else values / operand
