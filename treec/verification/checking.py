@@ -8,6 +8,8 @@ import numpy as np
 
 from treec.codegen.sources import Sources
 from treec.ir import Array, Model
+from treec.passes import fold
+from treec.passes.conversion import Conversion
 from treec.reference import Answers, answer
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.coverage import Coverage
@@ -102,7 +104,8 @@ def all_witnesses(
 ) -> Witnesses:
     """The rows from the lowered model, and then those from its unfolded steps."""
     most = None if everything else MAX_SPLITS_ON_CHIP if on_chip else MAX_SPLITS
-    lowered = find_witnesses(model, dtype, missing=missing, max_splits=most)
+    folded = fold(model, Conversion(dtype, arithmetic), missing=missing)
+    lowered = find_witnesses(folded, dtype, missing=missing, max_splits=most)
     if lowered.sampled_splits < lowered.splits:
         most = lowered.sampled_splits
     starts = lowered.rows[: lowered.ordinary_rows]
