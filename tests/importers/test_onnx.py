@@ -14,7 +14,7 @@ from tests.support.libraries import assert_matches_library
 from treec.errors import ModelError, UnsupportedError
 from treec.importers import onnx as importer
 
-pytest.importorskip("onnxruntime")
+onnxruntime = pytest.importorskip("onnxruntime")
 skl2onnx, onnxmltools = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxmltools")
 
 from tests.support.onnx_graphs import (  # noqa: E402
@@ -147,6 +147,71 @@ def test_the_newest_operator(seed, saved):
     rows = rng.choice([-2, 0, 1, 2, 3, 40, np.nan], (200, 3)).astype(dtype)
     model = assert_matches_library(saved(graph([ensemble], dtype=dtype)), rows, [dtype])
     assert bool(model.provenance.notes) == (seed % 3 > 0)
+
+
+def run(proto, rows):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options).run(None, {"x": rows})[
+        0
+    ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fraction_is_dropped_for_the_sets_that_onnx_runtime_drops_it_for(seed, dtype):
+    rng = np.random.default_rng(seed)
+    proto = graph([new_ensemble(rng, dtype, trees=30)], dtype=dtype)
+    rows = rng.choice([-0.5, 0.5, 1, 1.5, 2.5, 40.5], (200, 3)).astype(dtype)
+    np.testing.assert_array_equal(treec.load(proto).predict_raw(rows), run(proto, rows))
+
+
+@pytest.mark.parametrize("zeros", [0, 1])
+@pytest.mark.parametrize("imputes", [False, True])
+def test_inputs_refuse_the_cells_that_onnx_runtime_raises_for(zeros, imputes):
+    nodes = [
+        operator("Imputer", "x", "filled", imputed_value_floats=[2.0], replaced_value_float=np.nan),
+        operator("Cast", "filled" if imputes else "x", "whole", to=7),
+        operator("OneHotEncoder", "whole", "hot", cats_int64s=[1, 2, 5], zeros=zeros),
+        operator("Flatten", "hot", "flat"),
+        regressor(np.random.default_rng(0), "flat"),
+    ]
+    proto = graph(nodes, width=1)
+
+    def raises(cell):
+        try:
+            run(proto, np.float32([[cell]]))
+        except onnxruntime.capi.onnxruntime_pybind11_state.Fail:
+            return True
+        return False
+
+    (column,) = importer.convert(proto).inputs
+    assert (column.refuses_missing, column.refuses_unseen) == (raises(np.nan), raises(3))
+    assert column.known_numbers == (() if zeros else (1, 2, 5))
+
+
+def test_a_binarizer_refuses_a_missing_value_behind_a_scaler():
+    nodes = [
+        operator("Scaler", "x", "scaled", offset=[1.0], scale=[2.0]),
+        operator("Binarizer", "scaled", "bits"),
+        regressor(np.random.default_rng(0), "bits"),
+    ]
+    with pytest.raises(onnxruntime.capi.onnxruntime_pybind11_state.Fail, match="NaN"):
+        run(graph(nodes), np.float32([[0, np.nan, 0]]))
+    assert all(column.refuses_missing for column in importer.convert(graph(nodes)).inputs)
+
+
+@pytest.mark.parametrize("zeros", [0, 1])
+def test_a_missing_text_is_the_category_nan(zeros):
+    nodes = [
+        operator("OneHotEncoder", "x", "hot", cats_strings=["a", "b", "nan"], zeros=zeros),
+        operator("Flatten", "hot", "flat"),
+        regressor(np.random.default_rng(1), "flat"),
+    ]
+    proto, rows = graph(nodes, dtype=object, width=1), np.array([["a"], ["b"], [np.nan]], object)
+    np.testing.assert_array_equal(treec.load(proto).predict(rows), run(proto, rows)[:, 0])
+    (column,) = importer.convert(proto).inputs
+    assert (column.refuses_missing, column.refuses_unseen) == (False, not zeros)
 
 
 def test_classes_by_arg_max(saved):

@@ -10,6 +10,8 @@ ML_OPERATORS = (
     "LabelEncoder",
     "FeatureVectorizer",
     "Normalizer",
+    "OneHotEncoder",
+    "Binarizer",
 )
 MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")
 THRESHOLDS = [-np.inf, -1.5, 0.0, 0.1, 1.0, 2.0, np.inf]

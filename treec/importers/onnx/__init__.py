@@ -15,6 +15,7 @@ from treec.importers.onnx import layout, results
 from treec.importers.onnx.ensemble import Ensemble, read_ensemble
 from treec.importers.onnx.graph import ENSEMBLES, Graph, Node, parse, read_graph, unsupported
 from treec.importers.onnx.preprocessing import Preprocessing
+from treec.importers.onnx.refusals import Refusals
 from treec.importers.onnx.results import Classes, Result, Scores
 from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room
 from treec.ir import Combine, Input, Model, Output, Provenance
@@ -54,7 +55,8 @@ def _columns_read(graph: Graph) -> int:
     for node in graph.nodes:
         counts.append(node.array("nodes_featureids", np.int64).max(initial=0) + 1)
         counts += [len(node.array(name, np.float64)) for name in ("scale", "imputed_value_floats")]
-    demand(len(graph.inputs) == 1, "an input's width is not declared")
+    if len(graph.inputs) > 1:
+        raise unsupported("input of open width beside others", "declare each input's shape")
     return int(max(counts))
 
 
@@ -63,6 +65,7 @@ class _Reader:
         self._graph, self._widths = graph, input_widths(graph)
         self._calculator = Calculator(sum(self._widths))
         self._preprocessing = Preprocessing(self._calculator)
+        self._refusals = Refusals()
         self._values: dict[str, Tensor | Result] = {}
         self._texts: dict[int, Text] = {}
         self._ensembles: list[Ensemble] = []
@@ -99,12 +102,13 @@ class _Reader:
         if len(self._widths) > 1:
             pairs = zip(self._graph.inputs, self._widths, strict=True)
             names = [g.name if w == 1 else f"{g.name}_{i}" for g, w in pairs for i in range(w)]
-        return tuple(
+        plain = (
             Input(name, "nominal", tuple(text.codes) or ("",))
             if (text := self._texts.get(slot))
             else Input(name)
             for slot, name in enumerate(names)
         )
+        return tuple(self._refusals.mark(slot, column) for slot, column in enumerate(plain))
 
     def _evaluate(self) -> None:
         self._values |= {name: constant(array) for name, array in self._graph.constants.items()}
@@ -125,10 +129,12 @@ class _Reader:
             if given.dtype == object:
                 self._texts |= {slot: Text(Feature(slot)) for slot in slots}
                 cells = np.array([self._texts[slot] for slot in slots], object)
-                self._values[given.name] = Tensor(cells.reshape(shape), given.dtype)
+                fed = Tensor(cells.reshape(shape), given.dtype)
             else:
                 cells = np.array([Feature(slot) for slot in slots], object).reshape(shape)
-                self._values[given.name] = self._preprocessing.rounded(cells, given.dtype)
+                fed = self._preprocessing.rounded(cells, given.dtype)
+            self._values[given.name] = fed
+            self._refusals.feed(fed, slots)
 
     def _apply(self, node: Node, inputs: list[Tensor | Result | None]) -> list[Tensor | Result]:
         if node.operator == "Constant":
@@ -146,13 +152,18 @@ class _Reader:
             return [
                 Tensor(layout.OPERATORS[node.operator](node, first.cells, tensors), first.dtype)
             ]
-        return [self._preprocessing.apply(node, tensors)]
+        made = self._preprocessing.apply(node, tensors)
+        self._refusals.follow(node, first, made)
+        return [made]
 
     def _ensemble(self, node: Node, x: Tensor) -> list[Tensor | Result]:
         demand(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
         x = self._preprocessing.rounded(x.cells, x.dtype if x.dtype.kind == "f" else np.dtype("f4"))
-        features = np.array([self._calculator.feature(cell).number for cell in x.cells.ravel()])
-        self._ensembles.append(read_ensemble(node, features, x.float_type))
+        calculator, cells = self._calculator, x.cells.ravel()
+        features = np.array([calculator.feature(cell).number for cell in cells])
+        wholes = map(calculator.truncate, cells) if node.operator == "TreeEnsemble" else cells
+        truncated = np.array([calculator.feature(cell).number for cell in wholes])
+        self._ensembles.append(read_ensemble(node, features, truncated, x.float_type))
         output = self._ensembles[0].output
         return [Classes(output.labels), Scores(output)] if output.labels else [Scores(output)]
 

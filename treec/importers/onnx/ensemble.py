@@ -23,7 +23,7 @@ class Ensemble(NamedTuple):
     notes: list[str]
 
 
-def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensemble:
+def read_ensemble(node: Node, features: Array, truncated: Array, float_type: FloatType) -> Ensemble:
     transform = _named(node, "post_transform", _TRANSFORMS, "NONE")
     aggregate = _named(node, "aggregate_function", _AGGREGATES, "SUM")
     if transform not in _LINKS:
@@ -36,12 +36,17 @@ def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensembl
     forest, base = read_forest(node, float_type), node.array("base_values", float_type)
     demand((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
     link = _link(node, transform, width)
-    notes = [f"its post_transform is {transform}, for which ONNX Runtime and treec apply {link}"]
+    notes = []
+    if link != _LINKS[transform]:
+        notes.append(
+            f"its post_transform is {transform}, for which ONNX Runtime and treec apply {link}"
+        )
     output = Output(labels=labels, width=width, link=link)
     if len(labels) == 2:
         forest, base, output = _binary(forest, base, output)
+    elif len(labels) == 1:
+        raise unsupported("classifier of one class", "train the model on two or more")
     elif labels:
-        demand(len(labels) > 2, "a classifier has one class")
         _demand_every_class_scored(forest, base, width)
     demand(len(base) in (0, output.width), "its base values and its scores differ in number")
     combine = Combine(
@@ -50,9 +55,7 @@ def read_ensemble(node: Node, features: Array, float_type: FloatType) -> Ensembl
         base_last=True,
         divisor=float(len(forest.roots)) if aggregate == "AVERAGE" else 1.0,
     )
-    return Ensemble(
-        make_trees(forest, features), combine, output, notes * (link != _LINKS[transform])
-    )
+    return Ensemble(make_trees(forest, features, truncated), combine, output, notes)
 
 
 def class_labels(node: Node) -> tuple[Label, ...]:

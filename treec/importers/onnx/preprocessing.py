@@ -166,7 +166,8 @@ class Preprocessing:
     def _look_up(self, cell: Any, table: dict[Any, float], other: float) -> Operand:
         if isinstance(cell, Text):
             codes = {cell.code(key): value for key, value in table.items()}
-            return self._calculator.look_up(cell.feature, codes, other, other)
+            missing = table.get("nan", other)  # ONNX Runtime reads each cell as its text
+            return self._calculator.look_up(cell.feature, codes, other, missing)
         numbers = {float(key): value for key, value in table.items() if key == key}
         missing = next((value for key, value in table.items() if key != key), other)
         return self._calculator.look_up(cell, numbers, other, missing)

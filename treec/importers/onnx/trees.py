@@ -12,6 +12,7 @@ from treec.ir.model import MAX_TREES, demand_limit
 
 MAX_VALUES = 100_000_000  # nodes times the scores that their trees add to
 
+_LAST_IN_MASK = 30
 _MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ", "MEMBER")
 _LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
 _MODE_NUMBERS = {f"BRANCH_{name}": mode for mode, name in enumerate(_MODES)} | {"LEAF": _LEAF}
@@ -50,10 +51,16 @@ def read_forest(node: Node, float_type: FloatType) -> Forest:
     return forest
 
 
-def make_trees(forest: Forest, features: Array) -> list[Tree]:
-    """`features` has the feature in each column that the operator reads."""
+def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
+    """`features` has the feature in each column that the operator reads, and `truncated` the same
+    without its fraction.
+    """
     column = np.where(forest.mode == _LEAF, 0, forest.column)
     demand((column >= 0) & (column < len(features)), "a split's column is unknown")
+    feature = features[column]
+    for node, values in forest.members.items():
+        if _drops_fractions(values):
+            feature[node] = truncated[column[node]]
     members = _members(forest)
     if_false = _join_equalities(forest, members)
     # In the IR a row goes left at or below the cut, or where it is a member.
@@ -70,7 +77,7 @@ def make_trees(forest: Forest, features: Array) -> list[Tree]:
         tree = binary_tree(
             left=first_child,
             right=first_child + 1,
-            feature=features[column[nodes]],
+            feature=feature[nodes],
             cut=cut[nodes],
             missing_left=missing_left[nodes],
             values=values,
@@ -152,6 +159,11 @@ def _split(node: Node, float_type: FloatType) -> Forest:
 def _missing_is_true(node: Node, count: int) -> Array:
     flags = node.array("nodes_missing_value_tracks_true", np.int64) == 1
     return flags if len(flags) else np.zeros(count, bool)
+
+
+def _drops_fractions(members: Array) -> bool:
+    """ONNX Runtime truncates a value to find it among whole numbers, unless a mask holds those."""
+    return bool((members % 1 == 0).all() and ((members < 0) | (members > _LAST_IN_MASK)).any())
 
 
 def _members(forest: Forest) -> dict[int, list[float]]:
