@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+import treec
 from tests.support import pmml
 from tests.support.pmml import document, model, predict, segments, stump
 from treec.errors import UnsupportedError
@@ -81,6 +82,68 @@ def test_a_tree_with_no_prediction_abstains_from_a_vote():
     assert predict(strict, **columns) == ["yes", None, None, None]
 
 
+def voter(label):
+    """A tree that always votes for `label`, or that abstains for None."""
+    return stump("a" if label else "b", 0, label or "no", label or "no", classifies=True)
+
+
+# The winners here and in the next two tests are those of JPMML-Evaluator 1.7.7.
+@pytest.mark.parametrize(
+    ("labels", "weights", "winner"),
+    [
+        (["yes", "no"], None, "yes"),
+        (["maybe", "yes", "no"], None, "maybe"),
+        (["maybe", "yes", "no", "no", "yes"], None, "yes"),
+        (["maybe", "no", "yes", "yes", "no"], None, "no"),
+        ([None, "yes"], None, "yes"),
+        ([None, None, "yes", "yes", "no"], None, "yes"),
+        ([None, None, "yes", "no"], None, None),
+        (["yes", "no", "no"], [2, 1, 1], "yes"),
+        (["yes", "no", "yes"], [0, 1, 1], "yes"),
+    ],
+)
+def test_a_tied_vote_goes_to_the_class_that_got_a_vote_first(labels, weights, winner):
+    method = "weightedMajorityVote" if weights else "majorityVote"
+    data = forest(method, list(map(voter, labels)), weights, classifies=True)
+    assert predict(data, a=[0]) == [winner]
+
+
+@pytest.mark.parametrize("listed", [("yes", "no"), ("no", "yes")])
+def test_a_tied_average_goes_to_the_class_listed_first(listed):
+    shares = "".join(f'<ScoreDistribution value="{label}" recordCount="1"/>' for label in listed)
+    tree = model("TreeModel", pmml.node("<True/>", shares, score="no"), classifies=True)
+    assert predict(forest("average", [tree] * 2, classifies=True), a=[0]) == [listed[0]]
+
+
+@pytest.mark.parametrize("listed", [("yes", "no"), ("no", "yes"), ("maybe", "yes", "no")])
+@pytest.mark.parametrize(("method", "even"), [("logit", 0), ("softmax", 0), ("none", 0.5)])
+def test_a_tied_chain_goes_to_its_first_table(listed, method, even):
+    scorer = stump("a", 0, even, even, f"<Output>{output('first')}</Output>")
+    if len(listed) == 2:
+        fields = {"class": TWO_CLASSES["class"] + '<Value value="no"/><Value value="yes"/>'}
+        data = chain([scorer], method, table(listed[0], first=1), table(listed[1]), fields=fields)
+    else:
+        data = chain([scorer], "softmax", *(table(label, first=1) for label in listed))
+    assert predict(data, a=[0]) == [listed[0]]
+
+
+@pytest.mark.parametrize("backend", ["branches", "batch"])
+def test_tied_votes_in_c(backend):
+    data, rows = pmml.close_vote()
+    expected = pmml.answers(data, rows)
+    shares = expected.scores[:, :3].round(9)
+    assert (expected.predictions[:, 0] > shares.argmax(1)).sum() == 5
+    fast = treec.compile(pmml.load(data), backend)
+    np.testing.assert_array_equal(fast.predict_raw(rows), expected.scores)
+    assert fast.predict(rows).tolist() == predict(data, **rows)
+
+
+def test_a_constant_model_needs_neither_fields_nor_trees():
+    leaf = f'<TreeModel functionName="regression"><MiningSchema/>{pmml.node(score=3)}</TreeModel>'
+    for data, rows in [(document(leaf), [[0.0], [1.0]]), (chain([], "none", table(None, 3)), ROWS)]:
+        assert treec.compile(pmml.load(data)).predict(rows).tolist() == [3, 3]
+
+
 def logistic_of(name):
     negated = f'<Apply function="*"><Constant>-1</Constant><FieldRef field="{name}"/></Apply>'
     below = (
@@ -109,12 +172,12 @@ def test_two_classes(method, tables, share_of_yes):
     assert ours.predictions[:, 0].tolist() == (share_of_yes > 0.5).tolist()
 
 
-def test_several_classes_take_the_order_of_their_field():
+def test_several_classes_take_the_order_of_their_tables():
     total = '<Apply function="+"><FieldRef field="first"/><FieldRef field="second"/></Apply>'
     scorers = [scoring("first"), scoring("second", output("total", total))]
     tables = [table("maybe", total=1), table("no", 0.25), table("yes", second=3)]
     ours = pmml.answers(chain(scorers, "softmax", *tables), ROWS)
-    expected = softmax(np.c_[[0.25, 0.25], 3 * SECOND, FIRST + SECOND], axis=1)
+    expected = softmax(np.c_[FIRST + SECOND, [0.25, 0.25], 3 * SECOND], axis=1)
     np.testing.assert_allclose(ours.probabilities, expected)
 
 

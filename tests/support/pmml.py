@@ -120,6 +120,19 @@ def random_tree(rng, strategy):
     return document(model("TreeModel", root, attributes, classifies=True))
 
 
+def close_vote():
+    """A vote of six stumps, and rows on which it often ties and some of the stumps abstain."""
+    rng = np.random.default_rng(4)
+    trees = [
+        stump(field, cut, *rng.choice(CLASSES, 2, replace=False), classifies=True)
+        for cut in (0, 1, 2)
+        for field in "ab"
+    ]
+    data = document(model("MiningModel", segments("majorityVote", trees), classifies=True))
+    cells = [0.0, 1.0, 2.0, 3.0, np.nan]
+    return data, table(a=np.repeat(cells, 5), b=np.tile(cells, 5))
+
+
 def every_row():
     numbers = [0.0, 1.0, 1.5, 2.0, 3.0, None]
     rows = [(a, b, c) for a in numbers for b in numbers for c in (*COLOURS, "pink", None)]

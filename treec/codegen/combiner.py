@@ -51,6 +51,7 @@ class Combiner:
     first_scores: Table | None  # per tree, unless all are 0
     widths: Table | None  # per tree, unless all are `width`
     median_weights: Table | None
+    tie_break: str | None
     first_sums: Table
     divisor: str | None
     scale: str | None
@@ -90,6 +91,7 @@ def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
         first_scores=table(graph.first_score) if graph.first_score.any() else None,
         widths=table(graph.widths) if len(set(graph.widths.tolist())) > 1 else None,
         median_weights=table(combine.weights, dtype) if combine.method == "median" else None,
+        tie_break=number(combine.tie_break, dtype) if combine.tie_break else None,
         first_sums=table(first_sums(combine)),
         divisor=_factor(combine.divisor, dtype),
         scale=_factor(combine.scale, dtype),

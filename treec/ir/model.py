@@ -57,6 +57,7 @@ class Combine(Record, frozen=True):
     - sum: from `base`, add each tree's values in order. Then divide by `divisor` and multiply by
       `scale`. With `base_last`, start from zero and add `base` at the very end.
     - vote: the same, but each tree adds only its weight, to the score of its largest value.
+      Where classes tie for the largest sum, the one that got a vote first gains `tie_break`.
     - median: sort the trees' values (stably), and take the first at which the running total of
       their weights is at least half of the last such total.
 
@@ -70,6 +71,7 @@ class Combine(Record, frozen=True):
     base_last: bool = False
     divisor: float = 1.0
     scale: float = 1.0
+    tie_break: float = 0.0  # a few floats' worth, so that it decides ties and nothing else
 
 
 Link = Literal[
@@ -220,7 +222,13 @@ class Model(Record, frozen=True, kw_only=True):
         demand(len(self.outputs) > 0, "it has no output")
         demand(len(self.trees) > 0, "it has no trees")
         demand(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
-        constants = [*combine.base, *combine.weights, combine.divisor, combine.scale]
+        constants = [
+            *combine.base,
+            *combine.weights,
+            combine.divisor,
+            combine.scale,
+            combine.tie_break,
+        ]
         for output in self.outputs:
             demand(bool(output.labels) == self.is_classifier, "outputs differ in kind")
             wanted = len(output.labels) + output.abstains if output.labels else 1
@@ -234,6 +242,11 @@ class Model(Record, frozen=True, kw_only=True):
         demand(combine.divisor != 0, "it divides by zero")
         weight_count = 0 if combine.method == "sum" else len(self.trees)
         demand(len(combine.weights) == weight_count, "trees and weights differ")
+        if combine.tie_break:
+            is_one_vote = combine.method == "vote" and len(self.outputs) == 1
+            is_whole = all(t.first_score == 0 and t.width > 1 for t in self.trees)
+            demand(is_one_vote and is_whole and self.is_classifier, "a tie-break has no vote")
+            demand(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
         if combine.method == "median":
             demand(self.score_count == 1 and weight_count > 0, "a median needs one score")
 

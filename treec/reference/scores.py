@@ -41,6 +41,7 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
     ids = np.empty((len(rows), len(model.trees)), np.int32) if leaves else None
     declined = np.zeros(len(rows), bool)
     candidates, named_class = [], None
+    first_votes = np.full(sums.shape, len(model.trees)) if combine.tie_break else None
     for index, tree in enumerate(model.trees):
         endings = walk(tree, table, column, taken[index] if taken else None)
         node, values = _tree_values(tree, endings, table, column)
@@ -54,9 +55,15 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
             continue
         if combine.method == "vote":
             values = votes(values, combine.weights[index])
+        if first_votes is not None:
+            own = first_votes[:, : tree.width]
+            np.minimum(own, index, out=own, where=values != 0)
         sums[:, tree.first_score : tree.first_score + tree.width] += values.astype(number)
     if candidates:
         sums[:, 0] = _weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
+    if first_votes is not None:
+        classes = slice(len(model.outputs[0].labels))
+        _break_ties(sums[:, classes], first_votes[:, classes], model)
     sums[declined] = np.nan
     return Scored(finish_sums(combine, sums), declined, ids, named_class)
 
@@ -64,6 +71,14 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
 def votes(values: Array, weight: float) -> Array:
     """The weight in place of each line's first largest value, and zero elsewhere."""
     return (np.arange(values.shape[1]) == values.argmax(1)[:, None]) * weight
+
+
+def _break_ties(sums: Array, first_votes: Array, model: Model) -> None:
+    """`first_votes` has the first tree that voted for each class, or else the count of trees."""
+    leads = sums == sums.max(1, keepdims=True)
+    order = np.where(leads, first_votes, len(model.trees))
+    tied = np.flatnonzero((leads.sum(1) > 1) & (order.min(1) < len(model.trees)))
+    sums[tied, order[tied].argmin(1)] += sums.dtype.type(model.combine.tie_break)
 
 
 def first_sums(combine: Combine) -> Array:

@@ -49,7 +49,9 @@ def plan(context: Context) -> Plan:
     trees = plan_trees(graph, crowns, numbering, node_sets)
     masks = plan_masks(graph, crowns, numbering.first_leaf, real)
     walker = None if masks else plan_walker(graph, numbering.numbers, real)
-    keeps_leaves = bool(combiner.linear or combiner.median_weights or combiner.classes)
+    keeps_leaves = any(
+        (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
+    )
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,

@@ -13,12 +13,14 @@ from treec.importers.common import one_line, refusing_damage
 from treec.importers.pmml.document import child, parse, unsupported
 from treec.importers.pmml.inputs import InputField, treat
 from treec.importers.pmml.models import read_model
+from treec.importers.pmml.nodes import averaged_listings
 from treec.importers.pmml.results import assemble
 from treec.importers.pmml.scope import Scope, Shared
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
-from treec.ir import FloatType, Model, Provenance
-from treec.ir.arrays import demand
+from treec.ir import FloatType, Input, Model, Provenance
+
+_UNREAD = Input("unused")  # for a constant model that lists no field, since a row needs a slot
 
 
 def read(data: bytes) -> Model:
@@ -33,7 +35,8 @@ def _only_model(root: Element) -> Element:
         raise unsupported(f"version {version!r}", "export version 4")
     models = [part for part in root if part.find("MiningSchema") is not None]
     models = [model for model in models if model.get("isScorable") != "false"]
-    demand(len(models) > 0, "the PMML file holds no model that can be scored")
+    if not models:
+        raise UnsupportedError("the PMML file holds no model that can be scored; export one")
     if len(models) > 1:
         raise UnsupportedError(
             f"the PMML file holds {len(models)} separate models, and does not say how to combine "
@@ -52,7 +55,7 @@ def _model(root: Element, element: Element) -> Model:
     steps, finished = scope.shared.calculator.finish(trees)
     fields = scope.shared.slots
     return Model(
-        inputs=tuple(field.to_input() for field in fields),
+        inputs=tuple(field.to_input() for field in fields) or (_UNREAD,),
         steps=steps,
         trees=finished,
         combine=combine,
@@ -67,7 +70,7 @@ def _outermost_scope(root: Element, model: Element) -> Scope:
     listed = child(model, "MiningSchema").findall("MiningField")
     uses = {use.attrib["name"]: use for use in listed if use.get("usageType", "active") == "active"}
     names = [n for n in uses if n in data_fields and InputField.is_readable(data_fields[n])]
-    calculator = Calculator(len(names))
+    calculator = Calculator(max(len(names), 1))
     functions = root.findall("TransformationDictionary/DefineFunction")
     scope = Scope(Shared(calculator, data_fields, {f.attrib["name"]: f for f in functions}))
     scope.define(root.findall("TransformationDictionary/DerivedField"))
@@ -105,11 +108,20 @@ def _restore_cuts(model: Element) -> None:
 def _provenance(root: Element, model: Element) -> Provenance:
     fields = model.findall("Output/OutputField")
     computed = [field.get("name") for field in fields if field.get("feature") == "transformedValue"]
-    note = f"treec gives the model's own prediction, not the output fields {one_line(computed)}"
+    notes = []
+    if computed:
+        notes.append(
+            f"treec gives the model's own prediction, not the output fields {one_line(computed)}"
+        )
+    if len(averaged_listings(model)) > 1:
+        notes.append(
+            "its leaves list the classes in several ways, so where probabilities tie exactly, "
+            "JPMML may choose another of the tied classes than treec, which takes the first"
+        )
     return Provenance(
         "PMML",
         root.get("version", ""),
         one_line(model.get("algorithmName", model.tag)),
         {"written by": _producer(root)},
-        (note,) if computed else (),
+        tuple(notes),
     )

@@ -1,5 +1,6 @@
 """The last model of a boosted chain, which turns its sums into an answer."""
 
+import math
 from xml.etree.ElementTree import Element
 
 from treec.importers.pmml.document import contents, unsupported
@@ -76,8 +77,10 @@ def _binary(totals: list[Sum], method: str, flipped: bool, classes: Classes) -> 
         first = first.linked("sigmoid")
     elif method != "none":
         return None
+    even = 0.0 if first.link == "sigmoid" else 0.5
+    cutoff = math.nextafter(even, -math.inf) if flipped else even  # the first table wins a tie
     if first.link == "sigmoid":
         margin = (first if flipped else first.negated_inside()).unlinked()
-        return Result([margin], [Output(labels=classes.labels, link="sigmoid")])
+        return Result([margin], [Output(labels=classes.labels, link="sigmoid", cutoff=cutoff)])
     share = first.linear() if flipped else first.times(-1).plus(1)
-    return Result([share], [Output(labels=classes.labels, cutoff=0.5)])
+    return Result([share], [Output(labels=classes.labels, cutoff=cutoff)])

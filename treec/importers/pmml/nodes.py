@@ -25,11 +25,14 @@ _FIGURES = {"df1": "freedom", "df2": "residual_freedom", "mean": "mean", "stdDev
 
 
 class Classes:
-    """A target's classes: those that its field declares, then any others that the model names."""
+    """A target's classes: those that its field declares, then any others that the model names.
+
+    The first of tied classes wins, so `tie_order` takes the place of the field's, where it applies.
+    """
 
     def __init__(self, target: Element | None, model: Element) -> None:
         self._data_type = "string" if target is None else target.get("dataType", "string")
-        texts = [] if target is None else declared(target, "valid")
+        texts = tie_order(model) + ([] if target is None else declared(target, "valid"))
         for inner in model.iter():
             if inner.tag in ("TreeModel", "RegressionModel") and classifies(inner):
                 named = (part.get(_CLASS_ATTRIBUTES.get(part.tag, "")) for part in inner.iter())
@@ -60,6 +63,31 @@ class Contents:
             for name, array in self.figures.arrays().items()
         }
         return msgspec.structs.replace(self.figures, **arrays) if arrays else None
+
+
+def tie_order(model: Element) -> list[str]:
+    """The classes in the order in which JPMML breaks a tie between their probabilities.
+
+    That is as the first tree of an average lists them, or as a chain's last model does. Two
+    classes that share one score need no order, since its cut-off decides.
+    """
+    for ending in filter(classifies, model.iter("RegressionModel")):
+        tables = ending.findall("RegressionTable")
+        is_normalized = ending.get("normalizationMethod") in ("softmax", "simplemax")
+        if is_normalized and (len(tables) > 2 or all(map(len, tables))):
+            return [table.attrib["targetCategory"] for table in tables]
+    listings = averaged_listings(model)
+    return list(listings[0]) if len(listings) == 1 else []
+
+
+def averaged_listings(model: Element) -> list[tuple[str, ...]]:
+    """Each way in which the leaves of the first tree of an average list their classes."""
+    for segmentation in model.iter("Segmentation"):
+        if segmentation.get("multipleModelMethod", "").lower().endswith("average"):
+            nodes = segmentation.iterfind("Segment[1]//Node")
+            leaves = [n.findall("ScoreDistribution") for n in nodes if n.find("Node") is None]
+            return list(dict.fromkeys(tuple(s.attrib["value"] for s in own) for own in leaves))
+    return []
 
 
 def classifies(model: Element) -> bool:

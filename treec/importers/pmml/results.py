@@ -1,5 +1,6 @@
 """What a model element gives, and the trees and constants that this comes to."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -7,8 +8,7 @@ import numpy as np
 
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.sums import Sum
-from treec.ir import Combine, FloatType, Output, Tree
-from treec.ir.arrays import demand
+from treec.ir import Combine, FloatType, Output, Tree, tree_from_tests
 from treec.ir.model import MAX_NODES, demand_limit
 
 
@@ -33,8 +33,10 @@ def regression(total: Sum) -> Result:
 
 def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine]:
     """Factors that all sums share are applied once, as a scorer does; others go in the leaves."""
+    if not any(total.terms for total in result.sums):  # a constant, and the IR needs a tree
+        leaf = tree_from_tests([-1], [[]], np.zeros((1, 1)))
+        result = result._replace(sums=[replace(s, terms=((leaf, 1.0),)) for s in result.sums])
     factors = {(total.divisor, total.scale) for total in result.sums if total.terms}
-    demand(len(factors) > 0, "it has no trees")
     divisor, scale = next(iter(factors)) if len(factors) == 1 else (1.0, 1.0)
     trees: list[Tree] = []
     weights: list[float] = []
@@ -55,4 +57,22 @@ def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine
     combine = Combine(
         tuple(base), score_type, result.method, tuple(weights), any(base), divisor, scale
     )
+    if result.method == "vote":
+        combine = _first_vote_wins(combine, trees, len(result.outputs[0].labels))
     return trees, combine
+
+
+def _first_vote_wins(combine: Combine, trees: list[Tree], class_count: int) -> Combine:
+    """Of tied classes, JPMML takes the one that got a vote first, even a vote of no weight."""
+    are_alike = len(set(combine.weights)) == 1 and all(t.width == 2 for t in trees)
+    is_odd_choice = class_count == 2 and are_alike and len(trees) % 2 == 1
+    if class_count == 1 or len(trees) == 1 or is_odd_choice:
+        return combine  # it cannot tie
+    if min(combine.weights) < 0:
+        raise unsupported("vote with a negative weight")
+    limits = np.finfo(combine.score_type)
+    return msgspec.structs.replace(
+        combine,
+        weights=tuple(weight or float(limits.tiny) for weight in combine.weights),
+        tie_break=2 * float(limits.eps) * combine.divisor,
+    )

@@ -157,7 +157,8 @@ class _Builder:
             self._blend_weights[children] = 1.0
             return
         rows = contents.rows[children]
-        demand(0 < rows.sum() < math.inf, "weightedConfidence needs each node's recordCount")
+        if not 0 < rows.sum() < math.inf:
+            raise unsupported("weightedConfidence without each node's recordCount", "export those")
         self._blend_weights[children] = rows / rows.sum()
 
     def _gated(self, predicate: Predicate, tests: list[Test], has_score: bool) -> list[Test]:

@@ -39,8 +39,8 @@ _TREE_KEYS = {
     *("sum_hessian", "tree_param"),
 }
 _NOTE_ON_MISSING = (
-    "the model was trained with missing values, and does not record what marked them, so NaN is "
-    "assumed; --missing-value (in Python, missing=) names the mark: nan, -999, or 0 if sparse"
+    "the model seems to have been trained with missing values, but does not record their mark, so "
+    "NaN is assumed; --missing-value (in Python, missing=) names it: nan, -999, or 0 if sparse"
 )
 
 

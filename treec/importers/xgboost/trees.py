@@ -94,7 +94,7 @@ def node_values(tree: Document) -> Array:
 
 
 def learnt_from_gaps(trees: Sequence[Document]) -> bool:
-    """Without missing values in training, every threshold has the same default direction."""
+    """Without missing values in training, thresholds nearly always share a default direction."""
     directions: set[bool] = set()
     for tree in trees:
         is_threshold = np.asarray(tree["left_children"]) >= 0
