@@ -14,13 +14,13 @@ from tests.support import SHARED, read_csv, shared
 from tests.support.spss import recorded_nodes
 from treec import importers
 from treec.cli.predict import command as predict
-from treec.cli.table_options import read_inputs
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.data import TableOptions
 from treec.errors import UnsupportedError
 from treec.importers import detect
 from treec.inputs import encode
+from treec.inputs.files import read_inputs
 from treec.reference import answer
 from treec.runtime.host import run_on_host
 from treec.verification.compare import differing, tolerance

@@ -88,7 +88,7 @@ def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
         patch.setenv("CC", "no-such-compiler")
         uncompiled = predict(None, *options, **given)
     assert "scoring in Python" in uncompiled.stderr
-    monkeypatch.setattr(scoring, "answer", None)
+    monkeypatch.setattr("treec.runtime.model.answer", None)
     assert predict(None, *options, **given).stdout == in_python.stdout == uncompiled.stdout
 
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from tests.support import assert_same_bits
 from tests.support.tables import small_model
-from treec.cli.table_options import read_inputs
 from treec.data import TableOptions, delimited, read_table
 from treec.data.opening import open_source
 from treec.errors import DataError, FileError
 from treec.inputs import encode
+from treec.inputs.files import read_inputs
 from treec.ir import Input
 
 pytestmark = pytest.mark.filterwarnings("ignore::treec.errors.TreecWarning")

@@ -18,7 +18,6 @@ from sklearn.tree import DecisionTreeClassifier
 import treec
 from tests.support import assert_same_bits
 from tests.support.libraries import assert_matches_library, assert_predicts_alike, blobs
-from treec import importers
 from treec.errors import DataError, ModelError, UnsupportedError
 
 
@@ -169,25 +168,22 @@ def test_each_group_of_a_mixed_frame_is_scaled_in_its_own_type(deck):
     router = route(*((pre.StandardScaler(), group) for group in groups))
     pipeline = make_pipeline(router, xgboost.XGBClassifier(n_estimators=9)).fit(X, y)
     expected = pipeline.predict(X, output_margin=True)
-    dtypes = importers.mixed_dtypes(importers.load(pipeline), X)
-    typed = assert_matches_library(pipeline, X, [], dtypes=dtypes)
-    assert_same_bits(treec.load(typed).predict_raw(X), expected)
+    typed = treec.load(pipeline, dtypes=X.dtypes)
+    assert_same_bits(typed.predict_raw(X.to_dict("records")), expected)
+    assert treec.verify(pipeline, X, backend="branches").ok
     assert_same_bits(treec.load(pipeline).predict_raw(X), expected)
     assert_same_bits(treec.compile(pipeline, "branches").predict_raw(X), expected)
 
 
-def test_a_saved_pipeline_refuses_a_mixed_frame_only_where_the_types_matter(tmp_path):
+def test_a_saved_pipeline_follows_a_mixed_frame_unless_its_file_lacks_the_groups(tmp_path):
     X, y = voyage()
     X, path = X[["fare", "deck"]].astype({"fare": "float32"}), tmp_path / "model.json"
-    whole = make_pipeline(pre.StandardScaler(), forest()).fit(X, y)
-    grouped = make_pipeline(
-        route((pre.StandardScaler(), ["fare"]), (one_hot(), ["deck"])), forest()
-    )
-    for pipeline, dtypes in [(whole, None), (grouped.fit(X, y), X.dtypes)]:
-        treec.load(pipeline, dtypes=dtypes).save(path)
-        assert_same_bits(treec.load(path).predict_raw(X), pipeline.predict_proba(X))
-    treec.load(grouped).save(path)
-    with pytest.raises(DataError, match="dtypes"):
+    router = route((pre.StandardScaler(), ["fare"]), (one_hot(), ["deck"]))
+    pipeline = make_pipeline(router, xgboost.XGBClassifier(n_estimators=9)).fit(X, y)
+    treec.load(pipeline).save(path)
+    assert_same_bits(treec.load(path).predict_raw(X), pipeline.predict(X, output_margin=True))
+    path.write_text(path.read_text().replace('"settings":{', '"settings":{"scales groups":true,'))
+    with pytest.raises(DataError, match="save it again"):
         treec.load(path).predict(X)
 
 
@@ -221,8 +217,8 @@ def test_other_steps_are_refused_by_name(step, named):
         treec.load(make_pipeline(step, forest()).fit(*blobs()))
 
 
-def test_an_encoder_that_tells_none_from_nan_is_refused():
-    X = np.array([["a"], [None], [np.nan]], object)
+def test_an_encoder_that_tells_none_from_nan_among_numbers_is_refused():
+    X = np.array([[1], [None], [np.nan]], object)
     with pytest.raises(UnsupportedError, match="None from NaN"):
         treec.load(make_pipeline(one_hot(), forest()).fit(X, [0, 1, 0]))
 

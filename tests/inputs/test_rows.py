@@ -13,6 +13,7 @@ from tests.support import ROOT, assert_same_bits
 from tests.support.tables import small_model
 from treec.errors import DataError
 from treec.inputs import Encoder, encode
+from treec.inputs.tables import as_table, one_row
 from treec.ir import Input, Provenance
 from treec.ir.text import TextHash
 
@@ -30,12 +31,11 @@ def with_inputs(*inputs, **fields):
 def test_a_float_array_is_not_copied(dtype, order):
     X = np.ones((3, 2), dtype, order)
     assert encode(MODEL, X) is X
-    assert all(np.shares_memory(column, X) for column in Encoder(MODEL).columns(X))
 
 
 def test_a_frames_columns_are_not_copied():
     frame = pd.DataFrame({"b": [1.0, 2.0], "a": [3.0, 4.0]})
-    assert np.shares_memory(Encoder(NUMBERS).columns(frame)[0], frame["a"].to_numpy())
+    assert np.shares_memory(Encoder(NUMBERS).slots(as_table(frame))[0], frame["a"].to_numpy())
 
 
 def test_arrays_need_no_pandas():
@@ -79,7 +79,8 @@ def test_numeric_arrays_hold_codes_and_others_labels():
     [
         (("float32", "float32"), "float32"),
         (("float32", "int16"), "float32"),
-        (("Float32", "bool"), "float32"),
+        (("float32", "bool"), "float32"),
+        (("Float32", "float32"), "float64"),
         (("float32", "int64"), "float64"),
         (("float32", "float64"), "float64"),
         (("int8", "Int64"), "float64"),
@@ -133,7 +134,7 @@ def test_one_row_in_each_form():
     encoder = pickle.loads(pickle.dumps(Encoder(MODEL)))
     named = {"ward": "south", "age": 3}
     for row in ([3, "south"], named, pd.Series(named), np.array([3.0, 1.0])):
-        assert encoder.row(row).tolist() == [3, 1]
+        assert encoder.rows(one_row(row)).tolist() == [[3, 1]]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pandas as pd
 
 from treec.importers import pmml
 from treec.inputs import encode
+from treec.inputs.answers import shape_predictions
 from treec.reference import answer
-from treec.reference.answers import shape_predictions
 
 CLASSES = ("no", "yes", "maybe")
 COLOURS = ("red", "green", "dark blue")

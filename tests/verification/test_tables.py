@@ -65,7 +65,7 @@ def damage_rows(monkeypatch, damage):
 def swap_labels(monkeypatch):
     made = Codes.__init__
     monkeypatch.setattr(
-        Codes, "__init__", lambda self, labels, *rest: made(self, labels[::-1], *rest)
+        Codes, "__init__", lambda self, labels, **rest: made(self, labels[::-1], **rest)
     )
 
 

@@ -2,7 +2,8 @@
 
 from treec.api.compiling import compile
 from treec.api.emitting import Emitted, emit
-from treec.api.model import Model, load
+from treec.api.loading import load
 from treec.api.verifying import verify
+from treec.runtime.model import Model
 
 __all__ = ["Emitted", "Model", "compile", "emit", "load", "verify"]

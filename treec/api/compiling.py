@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from treec import importers
-from treec.api.model import load
+from treec.api.loading import load
 from treec.ir.floats import default_float_errors
 
 if TYPE_CHECKING:
@@ -11,12 +10,14 @@ if TYPE_CHECKING:
 
 
 @default_float_errors
-def compile(source: Any, backend: str = "auto", threads: int | None = None) -> "Predictor":
-    """Build the model's C for this machine, or find it in the cache, and load it."""
+def compile(
+    source: Any, backend: str = "auto", threads: int | None = None, *, strict: bool = True
+) -> "Predictor":
+    """Build the model's C for this machine, or find it in the cache, and load it.
+
+    `strict` is as for `load`.
+    """
     from treec.runtime.predictor import Predictor
 
-    model = load(source)
-    form = model.to_ir()
-    # Only such a pipeline may need its source again; any other predictor pickles without it.
-    may_vary = importers.SCALES_GROUPS in form.provenance.settings
-    return Predictor(form, backend, threads, model.ir_for_table if may_vary else None)
+    model = load(source, strict=strict)
+    return Predictor(model.to_ir(), backend, threads, model.strict)

@@ -7,7 +7,7 @@ from typing import Any
 
 from treec import importers
 from treec.api.keywords import check_keywords, with_checked_keywords
-from treec.api.model import Model, load
+from treec.api.loading import load
 from treec.api.writing import write_generated
 from treec.codegen import packages
 from treec.codegen.arithmetic import choose_conversion
@@ -19,6 +19,7 @@ from treec.files import PathLike
 from treec.inputs import encode
 from treec.ir import Array
 from treec.ir.floats import default_float_errors
+from treec.runtime.model import Model
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from treec.api.compiling import compile
 from treec.api.emitting import generate_sources
-from treec.api.model import Model, load
+from treec.api.loading import load
 from treec.codegen.options import Options
 from treec.errors import warn
 from treec.inputs import encode
 from treec.ir.floats import default_float_errors
+from treec.runtime.model import Model
 
 if TYPE_CHECKING:
     from treec.verification.result import Verification
@@ -74,9 +75,9 @@ def verify(
     comparisons = [*result.comparisons, *check_texts(form, sources, cells)]
     notes = [*result.notes, *_assumptions(model, library)]
 
-    predictor = source if isinstance(source, Predictor) else None
+    predictor = source.not_strict() if isinstance(source, Predictor) else None
     if not predictor and Options(**choices) == Options():
-        predictor = compile(loaded)
+        predictor = compile(loaded, strict=False)
     if predictor:
         comparisons += check_predictor(predictor, everything)
 

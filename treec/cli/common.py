@@ -30,8 +30,6 @@ def model_argument(command: Command) -> Command:
         loaded = load(
             model, trust_pickle=trust_pickle, all_rounds=all_rounds, missing=missing_value
         )
-        for text in loaded.notes:
-            note(text)
         return command(model=loaded, **rest)
 
     return decorated(
@@ -87,6 +85,12 @@ def c_options(command: Command) -> Command:
     )
 
 
+strict_option = click.option(
+    "--strict/--no-strict",
+    default=True,
+    help="Stop at an unseen label or a missing value that the model's library refuses, and at a "
+    "column of unseen labels alone.  [default: strict]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 
 

@@ -6,7 +6,7 @@ import click
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, json_option, model_argument, note, print_json, progress
 from treec.cli.emit import arithmetic_option
-from treec.cli.table_options import read_inputs, table_options
+from treec.cli.table_options import table_options
 
 if TYPE_CHECKING:
     from treec.api import Model
@@ -45,6 +45,7 @@ def command(
     from treec.costs import Budget
     from treec.costs.table import tabulate
     from treec.inputs import encode
+    from treec.inputs.files import read_inputs
 
     X = None if data is None else read_inputs(model.to_ir(), data, table)
     model = model.for_table(X)

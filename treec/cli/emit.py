@@ -4,7 +4,7 @@ import click
 
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, model_argument, note
-from treec.cli.table_options import read_inputs, table_options
+from treec.cli.table_options import table_options
 from treec.codegen.options import ARITHMETICS
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def command(
       treec emit forest.skops -o firmware --cpu cortex-m0 --input-type uint8
     """
     from treec.api import emit
+    from treec.inputs.files import read_inputs
 
     rows = None if data is None else read_inputs(model.to_ir(), data, table)
     emitted = emit(model, output, X=rows, **choices, **rest)

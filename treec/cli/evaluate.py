@@ -9,7 +9,6 @@ import click
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
 from treec.cli.studies import tell, working, write_report
-from treec.cli.table_options import read_inputs
 from treec.errors import OptionError
 from treec.report.recipe import METHODS, Recipe, Request, Roles, Splitting
 
@@ -83,14 +82,16 @@ def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
 
 
 def _score_saved(request: Request, path: str, trust_pickle: bool) -> "Study":
-    from treec import importers
+    from treec.api import load
+    from treec.inputs.files import read_inputs
     from treec.ir import Input
     from treec.report.saved import score_saved
 
-    model = importers.load(path, trust_pickle=trust_pickle)
+    loaded = load(path, trust_pickle=trust_pickle)
+    model = loaded.to_ir()
     if not (target := request.roles.target or model.outputs[0].name):
         raise OptionError("the model does not name its target; add --target COLUMN")
     also = [Input(target, categories=model.outputs[0].labels)]
     also += [Input(request.roles.weight)] if request.roles.weight else []
-    frame = read_inputs(model, request.data, request.table, also)
-    return score_saved(model, Path(path).name, frame, request, tell)
+    table = read_inputs(model, request.data, request.table, also)
+    return score_saved(loaded, Path(path).name, table, also, request, tell)

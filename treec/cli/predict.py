@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from treec.cli.common import model_argument, note, progress
+from treec.cli.common import model_argument, progress, strict_option
 from treec.cli.output_option import output_option, refuse_overwriting
-from treec.cli.table_options import open_inputs, table_options
+from treec.cli.table_options import table_options
 from treec.data import TableOptions
 
 if TYPE_CHECKING:
     from treec.api import Model
-    from treec.data.typed import Chunk
+    from treec.inputs.files import Chunk
 
 
 @click.command("predict")
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Copy a column, such as an identifier, in front of the prediction. Repeatable.",
 )
+@strict_option
 @output_option("Write a .csv, .csv.gz or .parquet file, not standard output.")
 @click.option(
     "--escape-formulas/--no-escape-formulas",
@@ -46,6 +47,7 @@ def command(
     raw: bool,
     leaf: bool,
     keep: tuple[str, ...],
+    strict: bool,
     output: Path | None,
     escape_formulas: bool,
     threads: int | None,
@@ -61,11 +63,13 @@ def command(
       treec predict cancer.json biopsies.csv
       treec predict model.ubj flights.parquet --proba --keep id -o scores.csv
     """
+    from treec.api import load
     from treec.cli.scoring import Scorer
     from treec.data.writer import table_writer
+    from treec.inputs.files import open_inputs
 
     refuse_overwriting(output, data, model.source)
-    scorer = Scorer(model.to_ir(), proba=proba, raw=raw, leaf=leaf, threads=threads)
+    scorer = Scorer(load(model, strict=strict), proba=proba, raw=raw, leaf=leaf, threads=threads)
     is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
     with (
         open_inputs(model.to_ir(), data, table, tuple(dict.fromkeys(keep))) as (kept, chunks),
@@ -76,11 +80,10 @@ def command(
         nullcontext(lambda **_: None) if is_on_screen else progress("Scoring", 1) as update,
     ):
         for chunk in chunks if threads == 1 else _read_ahead(chunks, reader):
-            for start, columns in scorer.score(chunk.frame, chunk.done):
+            for start, columns in scorer.score(chunk.table, chunk.done):
                 write([*(cells.slice(start, len(columns[0])) for cells in chunk.kept), *columns])
             update(completed=chunk.done)
-    for text in scorer.notes():
-        note(text)
+        scorer.unseen.report()
 
 
 def _read_ahead(chunks: Iterator["Chunk"], reader: Executor) -> Iterator["Chunk"]:

@@ -1,25 +1,19 @@
-"""The columns that `treec predict` writes, from the reference or, where it pays, from C."""
+"""The columns that `treec predict` writes, from a Model or, where it pays, from its Predictor."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from treec.api import Model, compile
 from treec.cli.common import note
-from treec.data.names import listing
 from treec.errors import TreecError
 from treec.explain.subject import prediction_names, probability_names, score_names
-from treec.explain.words import plural
-from treec.inputs import Encoder
-from treec.ir import Array, Model, Output
-from treec.reference.answers import Answers, answer, conclude, demand_probabilities
-from treec.reference.scores import Scored
-
-if TYPE_CHECKING:
-    from treec.runtime.predictor import Predictor
+from treec.inputs.tables import Table
+from treec.inputs.unseen import UnseenLabels
+from treec.ir import Array, Output
+from treec.reference.answers import Answers, demand_probabilities
+from treec.runtime.answering import BaseModel
 
 # Rough costs in seconds. They only choose between two ways to the same answers.
 _WALK_PER_ROW_AND_TREE = 2e-7
@@ -31,64 +25,50 @@ class Scorer:
     def __init__(
         self, model: Model, *, proba: bool, raw: bool, leaf: bool, threads: int | None
     ) -> None:
+        self._form = form = model.to_ir()
         if proba:
-            demand_probabilities(model)
-        self._model, self._encoder, self._threads = model, Encoder(model), threads
-        self._proba, self._raw, self._leaf = proba, raw, leaf
-        trees = len(model.trees)
-        leaves = ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
-        self.names = prediction_names(model) + probability_names(model) * proba
-        self.names += score_names(model) * raw + leaves * leaf
-        self._row_count, self._can_decline = 0, model.can_decline
-        self._predictor: Predictor | None = None
+            demand_probabilities(form)
+        self._model: BaseModel = model
+        self._proba, self._raw, self._leaf, self._threads = proba, raw, leaf, threads
+        trees = len(form.trees)
+        self.names = prediction_names(form)
+        if proba:
+            self.names += probability_names(form)
+        if raw:
+            self.names += score_names(form)
+        if leaf:
+            self.names += ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
+        self._row_count = 0
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read
-        self._unseen: Counter[str] = Counter()
-        self._examples: dict[str, list[object]] = {}
+        self.unseen = UnseenLabels()
 
-    def score(self, frame: pd.DataFrame, done: float) -> Iterator[tuple[int, list[pa.Array]]]:
+    def score(self, table: Table, done: float) -> Iterator[tuple[int, list[pa.Array]]]:
         """The columns for each run of rows, with where it starts. `done` is the share read."""
-        self._row_count += len(frame)
+        self._row_count += table.shape[0]
         if self._may_compile and self._pays(self._row_count / done):
-            self._compile()
-        step = max(1, _MOST_CELLS // max(len(self.names), self._model.slot_count))
-        for start in range(0, len(frame), step):
-            part = frame.iloc[start : start + step]
-            rows = self._encoder.rows(part)
-            self._count_unseen(part, rows)
-            yield start, self._columns(self._answer(rows))
-
-    def notes(self) -> list[str]:
-        return [
-            f"column {name!r} has a category that the model has not seen in "
-            f"{plural(count, 'row')}, such as {listing(self._examples[name])}"
-            for name, count in self._unseen.items()
-        ]
+            self._compile(table)
+        step = max(1, _MOST_CELLS // max(len(self.names), self._form.slot_count))
+        for start in range(0, table.shape[0], step):
+            part = table.slice(slice(start, start + step))
+            answers = self._model.answers(part, self._leaf, self.unseen)
+            if part.shape[0] == self._row_count and done == 1:  # refuse before any output
+                self.unseen.report()
+            yield start, self._columns(answers)
 
     def _pays(self, row_count: float) -> bool:
-        walking = row_count * len(self._model.trees) * _WALK_PER_ROW_AND_TREE
-        return walking > _COMPILE + _COMPILE_PER_NODE * self._model.node_count
+        walking = row_count * len(self._form.trees) * _WALK_PER_ROW_AND_TREE
+        return walking > _COMPILE + _COMPILE_PER_NODE * self._form.node_count
 
-    def _compile(self) -> None:
-        from treec.api import compile
-
+    def _compile(self, table: Table) -> None:
         self._may_compile = False
         try:
-            self._predictor = compile(self._model, threads=self._threads)
+            self._model = compile(self._model.for_table(table), threads=self._threads)
         except TreecError as error:
             note(f"scoring in Python, which is slower but gives the same answers, as {error}")
 
-    def _answer(self, rows: Array) -> Answers:
-        if not self._predictor:
-            return answer(self._model, rows, leaves=self._leaf)
-        # Only the raw scores come from C: its exp could differ from numpy's in the last bit.
-        scores = self._predictor.predict_raw(rows).reshape(len(rows), -1)
-        leaves = self._predictor.predict_leaf(rows) if self._leaf else None
-        declined = np.isnan(scores).all(1) & self._can_decline
-        return conclude(self._model, Scored(scores, declined, leaves, None))
-
     def _columns(self, answers: Answers) -> list[pa.Array]:
         assert answers.predictions is not None
-        pairs = zip(self._model.outputs, answers.predictions.T, strict=True)
+        pairs = zip(self._form.outputs, answers.predictions.T, strict=True)
         columns = [_labels(output, x) if output.labels else _floats(x) for output, x in pairs]
         for wanted, table in ((self._proba, answers.probabilities), (self._raw, answers.scores)):
             if wanted and table is not None:
@@ -96,14 +76,6 @@ class Scorer:
         if answers.leaves is not None:
             columns += [pa.array(ids, mask=ids < 0) for ids in answers.leaves.T]
         return columns
-
-    def _count_unseen(self, frame: pd.DataFrame, rows: Array) -> None:
-        slot = 0
-        for place, column in enumerate(self._model.inputs):
-            if column.categories and (odd := rows[:, slot] == len(column.categories)).any():
-                self._unseen[column.name] += int(odd.sum())
-                self._examples.setdefault(column.name, list(frame.iloc[odd, place].unique()[:3]))
-            slot += len(column.encoder.slot_names) if column.encoder else 1
 
 
 def _floats(values: Array) -> pa.Array:

@@ -5,7 +5,7 @@ import click
 
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, json_option, model_argument, print_json, progress
-from treec.cli.table_options import read_inputs, table_options
+from treec.cli.table_options import table_options
 
 if TYPE_CHECKING:
     from treec.api import Model
@@ -42,6 +42,7 @@ def command(
       treec verify booster.ubj --cpu cortex-m0 --optimize speed
     """
     from treec.api import verify
+    from treec.inputs.files import read_inputs
     from treec.verification.data_files import DataFile
 
     file = None if data is None else DataFile(read_inputs(model.to_ir(), data, table), data, table)

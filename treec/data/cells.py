@@ -1,13 +1,13 @@
 """What fitting and prediction both do to a column's cells."""
 
-import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treec.data.names import tidy
 from treec.data.numbers import Array
-from treec.data.options import TableOptions
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -20,11 +20,6 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def tidy(text: str) -> str:
-    """Without the differences that cannot be seen: padding, no-break spaces, an accent's form."""
-    return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
-
-
 def tidied(cells: pa.Array) -> pa.Array:
     """`tidy` for each cell; an empty one becomes null."""
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
@@ -34,12 +29,13 @@ def tidied(cells: pa.Array) -> pa.Array:
     return pa.array(texts, pa.string()).take(encoded.indices)
 
 
-def without_missing_texts(cells: pa.Array, options: TableOptions) -> pa.Array:
-    """The cells, with null for those that the user says are missing."""
-    if not options.missing_texts:
+def without_missing_texts(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """The cells, with null for those that the user says are missing. -999 is also -999.0."""
+    if not missing:
         return cells
     texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    named = pc.is_in(texts, pa.array([text.strip() for text in options.missing_texts]))
+    unpadded = pc.replace_substring_regex(texts, r"^(-?\d+)[.,]0+$", r"\1")
+    named = pc.or_(pc.is_in(texts, pa.array(missing)), pc.is_in(unpadded, pa.array(missing)))
     return cells.take(pa.array(np.arange(len(cells)), mask=np.asarray(named)))
 
 

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from treec.data.binary import cell_text
 from treec.data.cells import is_text, odd_cells, tidied, trimmed, truths, without_missing_texts
+from treec.data.missing import MISSING_WORDS, missing_texts_by_column
 from treec.data.names import find_columns, listing, match_columns
-from treec.data.numbers import MISSING_WORDS, Array, NumberReader, Parsed, flags, matches
+from treec.data.numbers import Array, NumberReader, Parsed, flags, matches
 from treec.data.options import TableOptions
+from treec.data.reading import Reading, keep_readings
 from treec.data.source import Source, Variable
 from treec.errors import DataError
 
@@ -36,7 +38,8 @@ def infer_frame(
     places = [place for place in range(len(names)) if place not in dropped]
     if twice := [name for name, n in Counter(names[place] for place in places).items() if n > 1]:
         raise DataError(f"several columns are called {listing(twice)}; give each its own name")
-    cells, row_numbers = _filled_rows(source, places, options)
+    missing = missing_texts_by_column(options.missing_texts, names)
+    cells, row_numbers = _filled_rows(source, places, missing)
     cells = {p: c for p, c in cells.items() if source.names[p] or c.null_count < len(c)}
 
     variables = {p: v for p, v in source.variables.items() if p in cells and _groups(v, cells[p])}
@@ -55,11 +58,40 @@ def infer_frame(
             columns[name] = column.to_pandas() if is_text_only else _from_text(column, parsed[name])
         else:
             columns[name] = column.to_pandas()
-    return pd.DataFrame(columns, copy=False)
+    frame = pd.DataFrame(columns, copy=False)
+    readings = {
+        names[p]: _reading(source.variables.get(p), missing[p], cells[p], columns[names[p]])
+        for p in cells
+    }
+    keep_readings(frame, readings)
+    return frame
+
+
+def _reading(
+    variable: Variable | None, missing: tuple[str, ...], cells: pa.Array, column: Any
+) -> Reading:
+    if variable is None:
+        return Reading(missing)
+    ranges, codes = variable.missing_ranges, {}
+    missing += variable.missing_texts
+    if isinstance(column, pd.Categorical) and variable.labels:
+        codes = dict(zip(map(str, column.categories), _distinct(cells).to_pylist(), strict=True))
+        # In a column of labels, a user-missing value may come as its code or as its own label.
+        named = {*(end for ends in ranges for end in ends if np.isfinite(end)), *variable.labels}
+        for code in sorted(named, key=str):
+            if code in missing or any(low <= code <= high for low, high in ranges):
+                missing += (cell_text(code), variable.labels.get(code, cell_text(code)))
+    # JSON has no infinity, which SPSS's LOWEST and HIGHEST become.
+    finite = tuple(map(tuple, np.nan_to_num(np.array(ranges)).tolist()))
+    return Reading(tuple(dict.fromkeys(missing)), finite, codes)
+
+
+def _distinct(cells: pa.Array) -> pa.Array:
+    return cells.unique().drop_null().sort()
 
 
 def _filled_rows(
-    source: Source, places: list[int], options: TableOptions
+    source: Source, places: list[int], missing: list[tuple[str, ...]]
 ) -> tuple[dict[int, pa.Array], Array]:
     """Each column's cells in the rows that are not empty, and those rows' numbers."""
     batches = [batch.columns for batch in source.read(places)] if places else []
@@ -68,7 +100,7 @@ def _filled_rows(
     filled = np.zeros(len(columns[0]) if columns else 0, bool)
     for index, column in enumerate(columns):
         column = trimmed(column) if is_text(column) else column
-        columns[index] = without_missing_texts(column, options)
+        columns[index] = without_missing_texts(column, missing[places[index]])
         filled |= flags(columns[index].is_valid())
     if not filled.any():
         raise DataError("the table is empty; it needs rows below its header")
@@ -140,7 +172,7 @@ def _groups(variable: Variable, cells: pa.Array) -> bool:
 
 def _categories(variable: Variable, cells: pa.Array) -> pd.Categorical:
     """The values' labels, in the order of their codes."""
-    values = cells.unique().drop_null().sort()
+    values = _distinct(cells)
     labels = values.to_pylist()
     if any(value in variable.labels for value in labels):
         labels = [variable.labels.get(value) or cell_text(value) for value in labels]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from treec.data.numbers import MISSING_WORDS
+from treec.data.missing import MISSING_WORDS
 from treec.data.options import TableOptions
 from treec.errors import DataError, warn
 

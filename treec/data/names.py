@@ -9,6 +9,11 @@ from itertools import chain, count
 from treec.errors import DataError
 
 
+def tidy(text: str) -> str:
+    """Without the differences that cannot be seen: padding, no-break spaces, an accent's form."""
+    return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
+
+
 def _unspaced(name: str) -> str:
     """LightGBM turns the spaces in a name into underscores."""
     return unicodedata.normalize("NFC", name).strip().replace(" ", "_")
@@ -16,9 +21,11 @@ def _unspaced(name: str) -> str:
 
 _FORMS: tuple[Callable[[str], str], ...] = (
     str,
+    lambda name: name.replace(" ", "_"),
     str.strip,
     _unspaced,
-    lambda name: _unspaced(name).casefold(),
+    lambda name: _unspaced(name).strip("_"),
+    lambda name: _unspaced(name).strip("_").casefold(),
 )
 
 

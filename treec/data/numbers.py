@@ -9,14 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treec.data.missing import MISSING_NUMBERS
 from treec.data.options import TableOptions
 from treec.data.source import Source
 from treec.errors import DataError, warn
 
 Array = np.ndarray[Any, Any]
 
-MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
-_MISSING_NUMBERS = (*MISSING_WORDS, "none", ".", "-nan", "\\n")
 _GROUPERS = {".": ",' ’\xa0\u202f", ",": ".' ’\xa0\u202f"}  # noqa: RUF001
 
 _CODES = r"^[1-9]\d?(,[1-9]\d?)?$"  # one or two of a survey question's numbered answers
@@ -42,7 +41,7 @@ class _Spellings:
         self._which = encoded.indices.to_numpy()
         lower = pc.utf8_lower(pc.utf8_trim_whitespace(encoded.dictionary))
         self._texts = pc.replace_substring(lower, "\N{MINUS SIGN}", "-")
-        self._missing = flags(pc.is_in(self._texts, pa.array(_MISSING_NUMBERS)))
+        self._missing = flags(pc.is_in(self._texts, pa.array(MISSING_NUMBERS)))
         self._fits = {mark: matches(self._texts, _pattern(mark)) for mark in ".,"}
 
     def mark(self) -> str | None:

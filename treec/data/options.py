@@ -12,5 +12,5 @@ class TableOptions:
     encoding: str | None = None
     skip_rows: int | None = None  # lines above the header
     header: bool | None = None
-    missing_texts: tuple[str, ...] = ()  # further cells that mean a missing value, in any column
+    missing_texts: tuple[str, ...] = ()  # further missing cells: each TEXT, or COLUMN=TEXT
     sheet: str | None = None

@@ -1,5 +1,6 @@
 """The arguments of `fit` and `predict`, checked in the words that scikit-learn's tools look for."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,17 @@ from treec.errors import DataError
 from treec.ir import Array
 
 
+def is_named_table(X: Any) -> bool:
+    """Whether X is a frame of any library, or a list of records."""
+    return hasattr(X, "columns") or (isinstance(X, list) and bool(X) and isinstance(X[0], Mapping))
+
+
 def as_table(X: Any) -> Any:
     """A frame, or a two-dimensional array in which numbers are still numbers."""
     if hasattr(X, "to_pandas") and hasattr(X, "columns"):  # Arrow and Polars
         X = X.to_pandas()
-    if isinstance(X, pd.DataFrame):
-        return X
+    if is_named_table(X):
+        return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     if hasattr(X, "tocsr"):
         raise DataError("sparse matrices are not supported; pass X.toarray()")
     array = np.asarray(X, object if isinstance(X, list | tuple) else None)

@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 
 import treec
-from treec import reference
-from treec.errors import DataError, ModelError, OptionError
-from treec.estimators.arguments import as_frame, as_table, as_target, as_weights
+from treec.errors import DataError, ModelError, OptionError, warn
+from treec.estimators.arguments import as_frame, as_table, as_target, as_weights, is_named_table
 from treec.estimators.options import RULES, Rule, as_settings, check_options
-from treec.inputs import encode
 from treec.ir import Array, Model, Provenance, Tree
 from treec.learn.finish import importances, make_model
 from treec.learn.growth import Progress
 from treec.learn.pruning import Pruning
 from treec.learn.sample import Sample, make_sample
+from treec.reference import Answers
+from treec.runtime import model as runtime
 
 Record = TypeVar("Record")
 
@@ -67,6 +67,8 @@ class TreeEstimator(BaseEstimator):
         self.model_ = make_model(sample, learnt.trees, learnt.votes, provenance, named)
         if sample.target.classes is not None:
             self.classes_ = sample.target.classes
+        for note in notes:
+            warn(note)
         return self
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
@@ -117,15 +119,15 @@ class TreeEstimator(BaseEstimator):
     def get_n_leaves(self) -> int:
         return sum(int(tree.is_leaf.sum()) for tree in self.to_ir().trees)
 
-    def _answer(self, X: Any, leaves: bool = False) -> reference.Answers:
-        model, table = self.to_ir(), as_table(X)
+    def _answer(self, X: Any, leaves: bool = False) -> Answers:
+        model, table = self.to_ir(), X if is_named_table(X) else as_table(X)
         by_position = isinstance(table, np.ndarray) or not model.named_inputs
-        if by_position and table.shape[1] != len(model.inputs):
+        if by_position and hasattr(table, "shape") and table.shape[1] != len(model.inputs):
             raise DataError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{len(model.inputs)} features as input; pass the columns that it was fitted on"
             )
-        return reference.answer(model, encode(model, table), leaves=leaves)
+        return runtime.Model(model).answers(table, leaves)
 
     def _predictions(self, X: Any) -> Array:
         predictions = self._answer(X).predictions

@@ -1,6 +1,6 @@
 """What importers share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,18 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treec.errors import ModelError, TreecError, UnsupportedError
-from treec.ir import Array, Input, Label, StepList, Tree
+from treec.inputs.labels import as_label
+from treec.ir import Array, Label, StepList, Tree
 from treec.ir.arrays import demand, offsets, owners
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import Replace, Step
-
-SCALES_GROUPS = "scales groups"  # a pipeline's setting: its answers depend on each column's type
 
 
 class Options(NamedTuple):
     all_rounds: bool = False
     missing: float | None = None
-    dtypes: Mapping[str, Any] | None = None  # of the frame that a pipeline is handed, by column
     sparse: bool = False  # whether a pipeline hands the model a sparse matrix
 
 
@@ -74,23 +72,22 @@ def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
     return listed
 
 
-def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
-    """The inputs of an estimator that keeps scikit-learn's conventions."""
-    names = getattr(estimator, "feature_names_in_", None)
-    return tuple(map(Input, input_names(names, estimator.n_features_in_)))
-
-
 def as_labels(values: Iterable[Any]) -> tuple[Label, ...]:
-    """Classes or categories as plain Python values."""
+    """Classes as plain Python values."""
     plain = (np.bool_, np.integer, np.floating, np.str_)
     labels = tuple(value.item() if isinstance(value, plain) else value for value in values)
     for label in labels:
         if not isinstance(label, Label):
             raise UnsupportedError(
-                f"a class or category is of type {type(label).__name__}; "
+                f"a class is of type {type(label).__name__}; "
                 "fit the model on text or numbers instead"
             )
     return labels
+
+
+def as_categories(values: Iterable[Any]) -> tuple[Label, ...]:
+    """A column's categories. Dates, intervals and the like are known by their text."""
+    return tuple(map(as_label, values))
 
 
 def derive(

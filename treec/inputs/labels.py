@@ -1,59 +1,119 @@
-"""From a category's label to its code."""
+"""The one matcher of labels: from a cell to its category's code."""
 
 import math
 from collections.abc import Sequence
-from numbers import Number
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from treec.data.missing import is_missing_word
+from treec.data.names import tidy
+from treec.errors import DataError
+from treec.inputs.tables import Dictionary, dictionary, from_pandas
 from treec.ir import Array, Input, Label
+from treec.ir.model import GAP_LABELS
 from treec.reference.text import cell_text, is_missing
 
-FEW_CELLS = 64  # up to here, finding the distinct ones costs more than it saves
 _TRUTHS = {"true": True, "false": False}
 
 
 class Codes:
-    """A label's place among the categories. An equal label wins; then 1, 1.0 and "1" are one."""
+    """A label's place among the categories. An equal label wins; then 1, 1.0 and "1" are one.
 
-    def __init__(self, categories: Sequence[Label]) -> None:
-        self._unseen = len(categories)
+    A label that is not among them gets `len(categories)`, and a missing cell NaN. With `trims`,
+    differences that cannot be seen do not count. With `in_file`, nor do those that a spreadsheet
+    makes, and a word such as NA is missing unless it names a category.
+    """
+
+    def __init__(
+        self, categories: Sequence[Label], *, trims: bool = False, in_file: bool = False
+    ) -> None:
+        self.unseen, self._trims, self._in_file = len(categories), trims or in_file, in_file
         numbered = list(enumerate(categories))[::-1]  # so that the first of equal labels wins
-        self._equal: dict[Any, int] = {label: code for code, label in numbered}
-        self._spelled: dict[Any, int] = {_value(x): n for n, x in numbered if isinstance(x, str)}
+        texts = [(code, label) for code, label in numbered if isinstance(label, str)]
+        self._equal: dict[Any, float] = {label: code for code, label in numbered}
+        self._loose: dict[str, float] = {_loose(text): code for code, text in texts}
+        self._spelled: dict[Any, float] = {number_in(text): code for code, text in texts}
         self._spelled.pop(None, None)
-        self.are_words = not self._spelled and all(isinstance(x, str) for x in categories)
+        self.are_words = not self._spelled and len(texts) == len(categories)
+        self._are_numbers = not texts
+        self._are_whole = not texts and all(float(label).is_integer() for label in categories)
+        self._gaps: dict[str, float] = {}
+        self._stored: Codes | None = None
+        self._name = ""
+
+    @classmethod
+    def of_input(cls, column: Input, *, in_file: bool = False, one_gap: bool = False) -> Self:
+        """With `one_gap`, the table has a single kind of missing cell, as a file has."""
+        codes = cls(column.categories, trims=column.trimmed, in_file=in_file)
+        codes._name = column.name
+        for text in column.missing_texts:
+            codes._equal[text] = codes._loose[_loose(text)] = math.nan
+            if (number := number_in(text)) is not None:
+                codes._spelled.setdefault(number, math.nan)
+        if column.labelled_gap and not one_gap:
+            codes._gaps[column.labelled_gap] = codes(GAP_LABELS[column.labelled_gap])
+        if column.codes:
+            codes._stored = cls(column.codes, trims=True, in_file=in_file)
+        return codes
 
     def __call__(self, cell: Any) -> float:
         if isinstance(cell, bytes):
             cell = cell.decode(errors="replace")
         if isinstance(cell, str):
             code = self._equal.get(cell)
-            return self._equal.get(_value(cell), self._unseen) if code is None else code
+            return self._of_other_text(cell, self._trims) if code is None else code
         if is_missing(cell):
+            spelling = "None" if cell is None else "NaN" if isinstance(cell, float) else ""
+            return self._gaps.get(spelling, math.nan)
+        if isinstance(cell, int | float | np.number | np.bool_):
+            code = self._equal.get(cell)
+            return self._spelled.get(cell, self.unseen) if code is None else code
+        if isinstance(cell, list | set | dict | np.ndarray):
+            raise DataError(f"column {self._name!r} must hold labels, not collections")
+        return self._of_other_text(label_text(cell), trims=True)
+
+    def of(self, cells: Any) -> Array:
+        """The codes of an array or a pandas Series."""
+        column = dictionary(from_pandas(cells) if hasattr(cells, "iloc") else cells)
+        return self.of_values(column).take(column.indices)
+
+    def of_values(self, column: Dictionary) -> Array:
+        """The code of each of a column's distinct values."""
+        codes = np.array([self(value) for value in column.values], np.float64)
+        if self._stored:
+            codes = self._with_stored_codes(column, codes, self._stored.of_values(column))
+        for place, value in enumerate(column.values) if column.value_labels else ():
+            codes[place] = self._equal.get(column.value_labels.get(value), codes[place])
+        return codes
+
+    def _of_other_text(self, text: str, trims: bool) -> float:
+        if trims and (text := _loose(text)) in self._loose:
+            return self._loose[text]
+        if (self._in_file and is_missing_word(text)) or (self._trims and not text):
             return math.nan
-        if not isinstance(cell, Number | np.bool_):  # a date or an interval is kept as its text
-            return self._equal.get(str(cell), self._unseen)
-        code = self._equal.get(cell)
-        return self._spelled.get(cell, self._unseen) if code is None else code
+        if self._trims and self._are_numbers:
+            if is_missing_word(text):
+                return math.nan
+            may_be_thousands = self._are_whole and text[-4:-3] == ","
+            text = text if may_be_thousands else text.replace(",", ".")
+        return self._equal.get(number_in(text), self.unseen)
 
-    def of(self, cells: Any, dtype: Any = np.float64) -> Array:
-        """A column's codes. Each distinct label is looked up once, where that pays."""
-        if len(cells) <= FEW_CELLS:
-            return np.array([self(cell) for cell in cells.tolist()], dtype)
-        labels, which = distinct(cells)
-        return np.array([self(label) for label in labels], dtype).take(which)
-
-
-def distinct(cells: Any) -> tuple[list[Any], Array]:
-    """A column's distinct labels and then None, and each cell's place among those."""
-    if hasattr(cells, "codes"):
-        return [*cells.categories.tolist(), None], cells.codes
-    import pandas as pd
-
-    which, labels = pd.factorize(cells)
-    return [*labels.tolist(), None], which
+    def _with_stored_codes(self, column: Dictionary, as_labels: Array, as_stored: Array) -> Array:
+        """An SPSS variable may come as its labels or its codes, and a label may spell a code."""
+        not_label, not_stored = as_labels == self.unseen, as_stored == self.unseen
+        in_doubt = ~not_label & ~not_stored & (as_labels != as_stored) & ~np.isnan(as_labels)
+        if in_doubt.any() and not (column.is_categorical or column.value_labels):
+            has_codes, has_labels = (not_label & ~not_stored).any(), (not_stored & ~not_label).any()
+            first = column.values[int(in_doubt.argmax())]
+            if has_codes == has_labels and self._in_file:
+                raise DataError(
+                    f"{first!r} in column {self._name!r} is one category's label and another's "
+                    "code; score the .sav file itself"
+                )
+            if not has_labels and (has_codes or not isinstance(first, str)):
+                not_label |= in_doubt
+        return np.where(not_label, as_stored, as_labels)
 
 
 def label_texts(column: Input) -> dict[str, int | None]:
@@ -66,11 +126,33 @@ def label_texts(column: Input) -> dict[str, int | None]:
     return texts | dict.fromkeys(column.missing_texts)
 
 
-def _value(text: str) -> int | float | None:
+def as_label(cell: Any) -> Label:
+    """A cell as a model can hold it: anything but text, a number or a truth value becomes text."""
+    if isinstance(cell, np.generic) and cell.dtype.kind not in "mM":
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return cell if isinstance(cell, Label) else label_text(cell)
+
+
+def label_text(cell: Any) -> str:
+    """The text of a date, an interval or the like, whichever library's type it has."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        cell = cell.astype(f"{cell.dtype.kind}8[us]").item()
+    return str(cell.to_pytimedelta() if hasattr(cell, "to_pytimedelta") else cell)
+
+
+def number_in(text: str) -> int | float | None:
     """The number or truth value that a text spells."""
     for parse in (int, float):
         try:
             return None if "_" in text else parse(text)
         except ValueError:
             continue
-    return _TRUTHS.get(text.casefold())
+    return _TRUTHS.get(text.strip().casefold())
+
+
+def _loose(text: str) -> str:
+    """Spreadsheets also change the case of true and false, and leave midnight off a date."""
+    text = tidy(text).removesuffix(" 00:00:00")
+    return text.lower() if text.lower() in _TRUTHS else text

@@ -1,11 +1,10 @@
-"""From users' frames, arrays and lists to rows of slots.
+"""From a user's table to a model's rows.
 
-A numeric array holds slots as they are, so a category is its code. Everything else holds one cell
-for each input, and a category is its label. pandas is imported only where the caller has used it.
+A numeric array holds slots as they are, so a category is its code. Every other table holds one
+cell for each input, and a category is its label.
 """
 
-import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,155 +12,142 @@ import numpy as np
 
 from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
-from treec.inputs.labels import FEW_CELLS, Codes, distinct
-from treec.ir import Array, Input, Model
-from treec.reference.text import encode_text, is_missing
-
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
+from treec.inputs.number_types import NumberTypes, column_type
+from treec.inputs.tables import ArrayTable, Column, Table, as_table
+from treec.inputs.unseen import UnseenLabels
+from treec.ir import Array, Model
 
 
 def encode(model: Model, X: Any) -> Array:
-    """The rows x slots array for X: float32 where the source would work in that, else float64."""
+    """The rows x slots array for X. Unseen labels and missing values pass without a word."""
     return Encoder(model).rows(X)
 
 
-def takes_codes(model: Model) -> bool:
-    """Whether the source sees only a category's code, so that users keep tables of those."""
-    return model.provenance.library.casefold() in ("xgboost", "lightgbm")
-
-
 class Encoder:
-    """Encodes rows for one model, and keeps its look-ups from call to call."""
+    """Encodes tables for one model, and keeps its look-ups from call to call.
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._width = model.slot_count
-        self._layout: tuple[list[Any], list[int]] | None = None  # the last frame's names, places
+    With `strict`, it refuses the cells that the model's source library refuses.
+    """
 
-    def rows(self, X: Any) -> Array:
+    def __init__(self, model: Model, strict: bool = False) -> None:
+        self._model, self._strict, self._width = model, strict, model.slot_count
+        self._has_labels = any(column.categories or column.encoder for column in model.inputs)
+        self._layout: tuple[list[Any], bool, list[int]] | None = None  # of the last table
+        self.types = NumberTypes(model)
+        # The slots to look at in a numeric array, with the places of their inputs.
+        first_slots = model.first_slots
+        self._checked = {
+            first_slots[place]: place
+            for place, c in enumerate(model.inputs)
+            if strict and not (c.categories or c.encoder) and (c.refuses_missing or c.known_numbers)
+        }
+        self._has_known_numbers = any(column.known_numbers for column in model.inputs)
+        self.takes_any_floats = not self._checked
+
+    def table(self, X: Any) -> Table:
+        """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
+        table = as_table(X, keep_objects=self._has_labels)
+        if (
+            isinstance(table, ArrayTable)
+            and table.array.dtype == object
+            and takes_codes(self._model)
+        ):
+            numbers = _as_numbers(table.array)
+            return table if numbers is None else ArrayTable(numbers)
+        return table
+
+    def rows(self, X: Any, unseen: UnseenLabels | None = None) -> Array:
         """Rows x slots, in any memory order. A float array comes back as it is."""
-        if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == self._width:
-            dtype = X.dtype
-            if dtype is _FLOAT32 or dtype is _FLOAT64:
-                return X
-        table = self._table(X)
-        if _is_numeric_array(table):
-            return self._numeric(table)
-        return np.array(self._encode_cells(table)).T
+        slots = self.slots(self.table(X), unseen)
+        return slots if isinstance(slots, np.ndarray) else np.array(slots).T
 
-    def columns(self, X: Any) -> list[Array]:
-        """One array for each slot, all of one float type; views of X wherever that is possible."""
-        table = self._table(X)
-        if _is_numeric_array(table):
-            return list(self._numeric(table).T)
-        return self._encode_cells(table)
+    def slots(self, table: Table, unseen: UnseenLabels | None = None) -> Array | list[Array]:
+        """A numeric array as rows x slots, and any other table as one array for each slot.
 
-    def row(self, row: Any) -> Array:
-        """The slots of one row: a sequence, or a mapping or Series by column name."""
-        if isinstance(row, Mapping) or hasattr(row, "iloc"):
-            cells = [cell for _, cell in row.items()]
-            row = [cells[place] for place in self.places(list(row.keys()))]
-        return self.rows(row[None] if isinstance(row, np.ndarray) else [row])[0]
+        All have one float type, and are views of the table wherever that is possible.
+        """
+        if self._holds_slots(table):
+            assert isinstance(table, ArrayTable)
+            return self._numeric(table, unseen)
+        columns = table.columns(self.places(table))
+        dtype = self.types.row_type(self._column_types(table, columns), table.is_numpy)
+        pairs = zip(self._readers, columns, strict=True)
+        return [
+            slot for reader, cells in pairs for slot in reader.read(cells, table, dtype, unseen)
+        ]
 
-    def places(self, names: list[Any]) -> list[int]:
-        """Where each input is among columns with these names."""
+    def model_for(self, table: Table) -> Model:
+        """The model as its source computes it for the types of this table's columns."""
+        if not self.types.can_matter or self._holds_slots(table):
+            return self._model
+        return self.types.model_for(tuple(self.dtypes(table).values()), table.is_numpy)
+
+    def dtypes(self, table: Table) -> dict[str, np.dtype | None]:
+        """The number type of each input in a table, if the table says."""
+        columns = table.slice(slice(1)).columns(self.places(table))
+        names = [column.name for column in self._model.inputs]
+        return dict(zip(names, self._column_types(table, columns), strict=True))
+
+    def places(self, table: Table) -> list[int]:
+        """Where each input is among a table's columns."""
+        if table.names is None:
+            self._demand_width(table.shape[1], len(self._model.inputs))
+            return list(range(table.shape[1]))
         layout = self._layout
-        if layout is None or layout[0] != names:
-            layout = self._layout = (names, self._find(names))
-        return layout[1]
+        if layout is None or layout[0] != table.names or layout[1] != table.is_record:
+            places = self.find(table.names, ordered=not table.is_record)
+            layout = self._layout = (table.names, table.is_record, places)
+        return layout[2]
 
-    def _find(self, names: list[Any]) -> list[int]:
-        wanted, present = [c.name for c in self._model.inputs], [str(name) for name in names]
+    def find(self, names: Sequence[Any], ordered: bool = True) -> list[int]:
+        """Where each input is among these names. Only `ordered` names also give positions."""
+        wanted, count = [column.name for column in self._model.inputs], len(names)
+        present = [str(name) for name in names]
+        if count and isinstance(names[0], tuple) and not set(wanted) <= set(present):
+            present = [" ".join(map(str, name)) for name in names]  # as XGBoost names levels
+        are_positions = set(names) == set(range(count))
         if self._model.named_inputs:
-            nameless = names == list(range(len(names))) and not set(wanted) <= set(present)
-        else:
-            nameless = len(names) == len(wanted) or None in match_columns(wanted, present)
-        if not nameless:
+            if set(wanted) <= set(present) or not are_positions:
+                return find_columns(wanted, present)
+        elif not (ordered and count == len(wanted)) and None not in match_columns(wanted, present):
             return find_columns(wanted, present)
-        self._demand_width(len(names), len(wanted))
-        return list(range(len(names)))
-
-    def _table(self, X: Any) -> Any:
-        """X as a pandas frame or a two-dimensional array."""
-        if hasattr(X, "iloc") and X.ndim == 2:
-            return X
-        if hasattr(X, "tocsr"):
+        elif not (ordered or are_positions):
             raise DataError(
-                "sparse matrices are not supported; pass a dense array "
-                "(for XGBoost, with NaN for each absent entry)"
+                "the model was fitted on columns without names, so it cannot match a mapping's "
+                f"keys; pass a list in the order of training, or use the keys {listing(wanted, 3)}"
             )
-        if hasattr(X, "to_pandas") and hasattr(X, "columns"):  # Arrow and Polars
-            return X.to_pandas()
-        if isinstance(X, np.ndarray) and hasattr(X, "mask"):  # a masked cell is a missing one
-            X = np.where(
-                np.ma.getmask(X), np.nan, X if X.dtype.kind in "fiub" else X.astype(object)
-            )
-        labelled = bool(self._codes) or any(c.encoder for c in self._model.inputs)
-        try:
-            array = np.asarray(X, object if labelled and isinstance(X, list | tuple) else None)
-        except ValueError as error:
-            raise DataError("the rows differ in length; give each a cell per column") from error
-        if array.ndim != 2:
-            raise DataError(
-                f"X must be a data frame or equally long rows, but its shape is {array.shape}; "
-                "pass one row as [row]"
-            )
-        return array
-
-    def _numeric(self, array: Array) -> Array:
-        self._demand_width(array.shape[1], self._width)
-        if array.dtype.kind != "f":
-            return array.astype(self._model.integers_as)
-        return array.astype(_FLOAT32 if array.itemsize <= 4 else _FLOAT64, copy=False)
-
-    def _encode_cells(self, table: Any) -> list[Array]:
-        inputs = self._model.inputs
-        if isinstance(table, np.ndarray):
-            self._demand_width(table.shape[1], len(inputs))
-            columns = list(table.T)
-        else:
-            columns = _frame_columns(table, self.places(table.columns.tolist()))
-        pairs = list(zip(inputs, columns, strict=True))
-        dtype = _float_type({c.dtype for i, c in pairs if not (i.categories or i.encoder)})
-        slots: list[Array] = []
-        for index, (column, cells) in enumerate(pairs):
-            if column.encoder:
-                slots += list(_text_slots(column, cells).T.astype(dtype))
-            elif column.categories:
-                slots.append(self._labels(column, self._codes[index], cells, dtype))
-            else:
-                slots.append(self._numbers(column, cells, dtype))
-        return slots
+        self._demand_width(count, len(wanted))
+        return list(range(count)) if ordered else [names.index(place) for place in range(count)]
 
     @cached_property
-    def _codes(self) -> dict[int, Codes]:
-        return {i: Codes(c.categories) for i, c in enumerate(self._model.inputs) if c.categories}
+    def _readers(self) -> list[InputReader]:
+        readers: list[InputReader] = []
+        for column in self._model.inputs:
+            kind = TextInput if column.encoder else LabelInput if column.categories else NumberInput
+            readers.append(kind(self._model, column, self._strict))
+        return readers
 
-    def _labels(self, column: Input, codes: Codes, cells: Any, dtype: Any) -> Array:
-        if cells.dtype.kind in "fiu" and codes.are_words:
-            places = np.trunc(self._numbers(column, cells, dtype))
-            if not (takes_codes(self._model) or np.isnan(places).all()):
-                raise DataError(
-                    f"column {column.name!r} holds numbers, but the model's categories are "
-                    f"{listing(column.categories, 3)}; pass the labels"
-                )
-            unseen = len(column.categories)
-            return np.where((places < 0) | (places > unseen), unseen, places)
-        try:
-            return codes.of(cells, dtype)
-        except TypeError as error:
-            raise DataError(f"column {column.name!r} must hold labels, not collections") from error
+    def _holds_slots(self, table: Table) -> bool:
+        if not isinstance(table, ArrayTable) or table.array.dtype.kind not in "fiub":
+            return False
+        # CatBoost takes the whole numbers in an array for labels.
+        is_catboost = self._has_labels and self._model.provenance.library == "CatBoost"
+        has_a_cell_each = table.shape[1] == len(self._model.inputs)
+        return not (is_catboost and table.array.dtype.kind != "f" and has_a_cell_each)
 
-    def _numbers(self, column: Input, cells: Any, dtype: Any) -> Array:
-        if _is_numeric_array(cells):
-            return cells.astype(dtype, copy=False)
-        if cells.dtype.kind in "mMc":
-            raise DataError(f"column {column.name!r} holds {cells.dtype}; convert it to numbers")
-        if hasattr(cells, "codes") and column.kind == "nominal" and takes_codes(self._model):
-            return np.where(cells.codes < 0, np.nan, cells.codes).astype(dtype)
-        if cells.dtype.kind in "fiub":
-            return cells.to_numpy(dtype, na_value=np.nan)
-        return np.array([_number(column, cell) for cell in cells.tolist()], dtype)
+    def _numeric(self, table: ArrayTable, unseen: UnseenLabels | None) -> Array:
+        self._demand_width(table.shape[1], self._width)
+        rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
+        if self._checked and (self._has_known_numbers or np.isnan(rows.min(initial=0))):
+            for slot, place in self._checked.items():
+                reader = self._readers[place]
+                assert isinstance(reader, NumberInput)
+                reader.check(rows[:, slot], table, unseen)
+        return rows
+
+    def _column_types(self, table: Table, columns: list[Column]) -> tuple[np.dtype | None, ...]:
+        return tuple([column_type(cells, table.is_typed) for cells in columns])
 
     def _demand_width(self, found: int, wanted: int) -> None:
         if found != wanted:
@@ -172,48 +158,10 @@ class Encoder:
             )
 
 
-def _is_numeric_array(table: Any) -> bool:
-    return isinstance(table, np.ndarray) and table.dtype.kind in "fiub"
-
-
-def _frame_columns(frame: Any, places: list[int]) -> list[Any]:
-    """Each column's own storage: a numpy array, or one of pandas's."""
-    if 2 * len(places) < frame.shape[1]:
-        return [frame.iloc[:, place].values for place in places]
-    columns = [series.values for _, series in frame.items()]
-    return [columns[place] for place in places]
-
-
-def _float_type(dtypes: set[Any]) -> np.dtype[Any]:
-    """float32 only where numpy, and so the source, promotes the number columns to that."""
-    plain = [getattr(dtype, "numpy_dtype", dtype) for dtype in dtypes]
-    if plain and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in plain):
-        common = np.result_type(*plain)
-        if common.kind == "f" and common.itemsize <= 4:
-            return _FLOAT32
-    return _FLOAT64
-
-
-def _number(column: Input, cell: Any) -> float:
-    try:
-        return math.nan if is_missing(cell) else float(cell)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(
-            f"column {column.name!r} must hold numbers, but has {str(cell)[:60]!r}; "
-            "mend that cell, or make it missing"
-        ) from error
-
-
-def _mixes_types(cells: Any) -> bool:
-    """Among objects, 1 and True are equal but are different texts."""
-    from pandas.api.types import infer_dtype
-
-    return bool(cells.dtype == object and infer_dtype(cells) != "string")
-
-
-def _text_slots(column: Input, cells: Any) -> Array:
-    assert column.encoder
-    if len(cells) <= FEW_CELLS or _mixes_types(cells):
-        return encode_text(column.encoder, np.asarray(cells, object))
-    labels, which = distinct(cells)
-    return encode_text(column.encoder, labels).take(which, axis=0)
+def _as_numbers(cells: Array) -> Array | None:
+    """The numeric array that a library makes of these objects, unless one is not a number."""
+    kinds = set(map(type, cells.flat))
+    if not all(issubclass(kind, int | float | np.number | np.bool_ | None) for kind in kinds):
+        return None
+    numbers = np.array(cells.tolist()).reshape(cells.shape)
+    return numbers.astype(np.float64) if numbers.dtype == object else numbers

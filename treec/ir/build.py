@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from treec.ir.arrays import Array, offsets, spans
-from treec.ir.steps import Step
+from treec.ir.model import Model
+from treec.ir.steps import Cast, Step
 from treec.ir.tree import Linear, Test, Tree
 
 
@@ -49,3 +51,31 @@ class StepList:
         self.steps.append(step)
         self.feature_count += step.width
         return np.arange(self.feature_count - step.width, self.feature_count)
+
+
+def renumber_step(step: Step, numbers: Array) -> Step:
+    """The step, reading feature `numbers[f]` in place of f. A negative number stands for none."""
+    if isinstance(step, Cast) and step.like:
+        like = numbers[list(step.like)]
+        step = replace(step, like=tuple(like[like >= 0].tolist()))
+    return replace(step, features=numbers[step.features].astype(np.int32))
+
+
+def renumber_tree(tree: Tree, numbers: Array) -> Tree:
+    linear = tree.linear and replace(
+        tree.linear, feature=numbers[tree.linear.feature].astype(np.int32)
+    )
+    return replace(tree, feature=numbers[tree.feature].astype(np.int32), linear=linear)
+
+
+def with_first_step(model: Model, step: Step) -> Model:
+    """The model behind a step that maps some of its slots, each to one new value."""
+    slot_count = model.slot_count
+    numbers = np.arange(slot_count + sum(later.width for later in model.steps))
+    numbers[slot_count:] += step.width
+    numbers[step.features] = slot_count + np.arange(step.width)
+    return replace(
+        model,
+        steps=(step, *(renumber_step(later, numbers) for later in model.steps)),
+        trees=tuple(renumber_tree(tree, numbers) for tree in model.trees),
+    )

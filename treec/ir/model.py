@@ -1,5 +1,6 @@
 """A whole model: inputs, steps, trees, how they combine, and what comes out."""
 
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from treec.errors import ModelError
 from treec.ir.arrays import FloatType, Record, demand
 from treec.ir.checks import check_trees
-from treec.ir.steps import Step
+from treec.ir.steps import Cast, Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
 
 Label = str | int | float | bool
+
+GAP_LABELS = {"None": "(None)", "NaN": "(NaN)"}
 
 MAX_FEATURES = 1_000_000
 MAX_SCORES = 100_000
@@ -42,6 +45,14 @@ class Input(Record, frozen=True):
     refuses_missing: bool = False
     refuses_unseen: bool = False
     known_numbers: tuple[float, ...] = ()  # the labels seen, where they are numbers, not categories
+
+    # scikit-learn tells None from NaN. The one that stood for training's gaps is the missing value.
+    # The other is named here, and is read as its label in GAP_LABELS, which may be unseen.
+    labelled_gap: Literal["None", "NaN"] | None = None
+
+    @property
+    def slot_count(self) -> int:
+        return len(self.encoder.slot_names) if self.encoder else 1
 
 
 class Slot(NamedTuple):
@@ -142,7 +153,12 @@ class Model(Record, frozen=True, kw_only=True):
 
     @property
     def slot_count(self) -> int:
-        return sum(len(c.encoder.slot_names) if c.encoder else 1 for c in self.inputs)
+        return sum(column.slot_count for column in self.inputs)
+
+    @property
+    def first_slots(self) -> list[int]:
+        """Where each input's slots start in a row."""
+        return list(accumulate((column.slot_count for column in self.inputs[:-1]), initial=0))
 
     @property
     def score_count(self) -> int:
@@ -183,6 +199,21 @@ class Model(Record, frozen=True, kw_only=True):
         made = [(step, output) for step in self.steps for output in range(step.width)]
         return [*[None] * self.slot_count, *made]
 
+    def read_inputs(self) -> set[int]:
+        """The places of the inputs that some tree depends on."""
+        slot_count = self.slot_count
+        is_read = np.zeros(slot_count + sum(step.width for step in self.steps), bool)
+        for tree in self.trees:
+            is_read[tree.feature] = True
+            if tree.linear:
+                is_read[tree.linear.feature] = True
+        end = len(is_read)
+        for step in reversed(self.steps):
+            end -= step.width
+            for output in np.flatnonzero(is_read[end : end + step.width]).tolist():
+                is_read[step.sources(output)] = True
+        return set(np.flatnonzero(np.add.reduceat(is_read[:slot_count], self.first_slots)).tolist())
+
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""
         demand_limit(len(self.trees), MAX_TREES, "trees")
@@ -206,12 +237,15 @@ class Model(Record, frozen=True, kw_only=True):
         demand(len(self.inputs) > 0, "it has no inputs")
         for column in self.inputs:
             demand((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
+            demand(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
             if column.encoder:
                 column.encoder.check()
         count = self.slot_count
         for step in self.steps:
             demand(step.features.ndim == 1, "a step's features are not a list")
             demand((step.features >= 0) & (step.features < count), "a step's feature is unknown")
+            if isinstance(step, Cast):
+                demand([0 <= other < count for other in step.like], "a cast's type is unknown")
             step.check()
             count += step.width
         demand_limit(count, MAX_FEATURES, "features")

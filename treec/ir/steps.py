@@ -37,12 +37,13 @@ class Cast(BaseStep, frozen=True):
     """Round each feature to a float type.
 
     Without `to`, it is the type that numpy gives one array of the features `like`. A row has a
-    single type, so that changes nothing, until `with_column_types` settles it for a table whose
+    single type, so that changes nothing, until `inputs.number_types` settles it for a table whose
     columns differ in type.
     """
 
     to: FloatType | None
     like: tuple[int, ...] = ()
+    widens_other_frames: bool = False  # whether it is float64 for a Polars or Arrow table
 
 
 class Truncate(BaseStep, frozen=True):

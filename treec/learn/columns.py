@@ -1,27 +1,26 @@
 """What kind each column of a frame is, and its cells as ranks."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treec.data.names import find_columns, listing
 from treec.errors import DataError, OptionError
+from treec.inputs.kinds import Kind, column_kind, holds_numbers
+from treec.inputs.labels import as_label
 from treec.ir import Array, Input, Label
 
-Kind = Literal["number", "ordinal", "nominal"]
 Columns = Iterable[str | int] | None
 Ordinals = Columns | Mapping[str | int, Sequence[Label] | None]
-
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def column_kinds(
     frame: pd.DataFrame, nominal: Columns = None, ordinal: Ordinals = None
 ) -> dict[str, Kind]:
     """Each column's kind: as declared, or else as its type says."""
-    kinds = [_kind(series) for _, series in frame.items()]
+    kinds = [column_kind(series) for _, series in frame.items()]
     nominals, ordinals = _places(frame, nominal, "nominal"), _places(frame, ordinal, "ordinal")
     if both := sorted({*nominals} & {*ordinals}):
         raise OptionError(f"{listing(frame.columns[both])} is both nominal and ordinal; choose one")
@@ -65,7 +64,9 @@ def rank_column(
     ranks, labels = _factorize(series, kind, order)
     held = pd.api.types.infer_dtype(labels)
     are_long_codes = kind != "number" and held == "integer" and (abs(labels) > 2**53).any()
-    if held in _NUMBERS and not are_long_codes:  # a float would merge those, so they stay labels
+    if (
+        holds_numbers(labels) and not are_long_codes
+    ):  # a float would merge those, so they stay labels
         # Numbers stand for themselves, so that a program passes them as they are.
         levels = np.asarray(labels, np.float64) + 0.0
         if (levels[1:] > levels[:-1]).all():
@@ -76,20 +77,6 @@ def rank_column(
     # A column with no value at all still takes labels when predicting.
     categories = tuple(map(as_label, labels.tolist())) or ("",)
     return Input(name, kind, categories), np.arange(len(categories), dtype=np.float64), ranks
-
-
-def as_label(cell: Any) -> Label:
-    """A cell as the IR can hold it: anything but text, a number or a truth value becomes text."""
-    cell = cell.item() if isinstance(cell, np.generic) else cell
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return cell if isinstance(cell, Label) else str(cell)
-
-
-def _kind(series: pd.Series) -> Kind:
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return "ordinal" if series.dtype.ordered else "nominal"
-    return "number" if pd.api.types.infer_dtype(series) in _NUMBERS else "nominal"
 
 
 def _places(frame: pd.DataFrame, columns: Ordinals, option: str) -> list[int]:

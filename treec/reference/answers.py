@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from treec.errors import OptionError
-from treec.ir import Array, Label, Model
+from treec.ir import Array, Model
 from treec.reference.outputs import decide, link, probabilities, split_scores
 from treec.reference.scores import Scored, score
 
@@ -52,35 +51,6 @@ def _sort_in(values: Array) -> None:
         pair = values[:, place - 1 : place + 1]
         swaps = pair[:, 0] > pair[:, 1]
         pair[swaps] = pair[swaps, ::-1]
-
-
-def label_array(labels: Sequence[Label]) -> Array:
-    uniform = len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str)
-    return np.array(labels, dtype=None if uniform else object)
-
-
-def shape_predictions(model: Model, predictions: Array) -> Array:
-    """The user's own labels (None for no prediction), or values; one output comes back flat."""
-    if not model.is_classifier:
-        return shape_scores(predictions)
-    columns = []
-    for output, numbers in zip(model.outputs, predictions.T, strict=True):
-        labels = label_array(output.labels)
-        if numbers.min(initial=0) < 0:
-            labels = np.array([*output.labels, None], object)
-        columns.append(labels.take(numbers))
-    return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
-
-
-def shape_scores(scores: Array) -> Array:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
-
-
-def shape_probabilities(model: Model, shares: Array) -> Any:
-    """One array, or a list with one for each output."""
-    if len(model.outputs) == 1:
-        return shares
-    return np.split(shares, np.cumsum([len(o.labels) for o in model.outputs])[:-1], axis=1)
 
 
 def demand_probabilities(model: Model) -> None:

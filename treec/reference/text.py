@@ -1,6 +1,7 @@
 """The slots that a text input fills."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,15 @@ def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
             return encode_groups(encoder, [cell_text(cell) for cell in cells])
 
 
-def are_known(model: Model, column: Input, texts: Iterable[str]) -> Array:
-    """Which texts the model has in a hash table of this column alone."""
+def hashed_labels(model: Model, column: Input) -> Callable[[Iterable[str]], Array] | None:
+    """A test of which texts the model's hash tables of this column alone have, if it has any."""
     halves = [place for place, slot in enumerate(model.slots) if slot.input is column]
-    keys = combined_keys([join_halves(*hash_slots(texts).T)])
-    known = np.zeros(len(keys), bool)
-    for step in model.steps:
-        if isinstance(step, HashLookup) and step.features.tolist() == halves:
-            known |= np.isin(keys, step.keys)
-    return known
+    tables = [s for s in model.steps if isinstance(s, HashLookup) and s.features.tolist() == halves]
+    return partial(_are_among, np.concatenate([table.keys for table in tables])) if tables else None
+
+
+def _are_among(keys: Array, texts: Iterable[str]) -> Array:
+    return np.isin(combined_keys([join_halves(*hash_slots(texts).T)]), keys)
 
 
 def cell_text(cell: Any) -> str:

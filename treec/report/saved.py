@@ -6,27 +6,31 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from treec import ir
 from treec.data.names import listing
 from treec.errors import DataError, OptionError, UnsupportedError
-from treec.inputs import encode
+from treec.inputs import tables
+from treec.inputs.frames import as_frame
 from treec.inputs.labels import Codes
-from treec.ir import Model
-from treec.reference import answer
 from treec.report.evaluation import Result
 from treec.report.metrics import Predictions
 from treec.report.recipe import Recipe, Request
 from treec.report.study import Study
 from treec.report.table import Table, Target, usable_rows
+from treec.runtime.model import Model
 
 
 def score_saved(
-    model: Model,
+    loaded: Model,
     title: str,
-    frame: pd.DataFrame,
+    cells: tables.Table,
+    also: list[ir.Input],
     request: Request,
     tell: Callable[[str, str], None],
 ) -> Study:
-    """`frame` holds the model's inputs in order, then the target, then any weights."""
+    """`cells` has the model's inputs in order, and `also`: the target, then any weights."""
+    model = loaded.to_ir()
+    frame = as_frame([*model.inputs, *also], cells, model)
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
     if len(twice := frame.columns[frame.columns.duplicated()]):
@@ -35,9 +39,8 @@ def score_saved(
     frame, weights, notes = usable_rows(frame, target_name, weight[0] if weight else None)
     target = _target(model, frame[target_name]).with_positive(request.roles.positive)
     inputs = frame.iloc[:, : len(model.inputs)]
-    inputs = inputs.astype({c.name: "category" for c in model.inputs if c.categories})
     table = Table(inputs, target, weights)
-    predictions = predict(model, inputs)
+    predictions = predict(loaded, inputs)
     declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)
     if declined.any():
         fate = "count as errors" if target.labels else "are given the mean"
@@ -46,7 +49,7 @@ def score_saved(
             predictions.values[declined] = target.values.mean()
     result = Result(title, title, table, [np.arange(len(inputs))], [predictions])
     if request.report:
-        result.add_losses(partial(predict, model), result.rows[0])
+        result.add_losses(partial(predict, loaded), result.rows[0])
     study = Study(request.data, table, Recipe(), tell, "every row of this table", [result])
     study.models[title] = model
     study.note(notes)
@@ -54,7 +57,7 @@ def score_saved(
 
 
 def predict(model: Model, inputs: pd.DataFrame) -> Predictions:
-    answers = answer(model, encode(model, inputs))
+    answers = model.answers(inputs)
     assert answers.predictions is not None
     shares = answers.probabilities
     if shares is not None:
@@ -62,7 +65,7 @@ def predict(model: Model, inputs: pd.DataFrame) -> Predictions:
     return Predictions(answers.predictions[:, 0], shares)
 
 
-def _target(model: Model, column: pd.Series) -> Target:
+def _target(model: ir.Model, column: pd.Series) -> Target:
     name, labels = str(column.name), model.outputs[0].labels
     if not labels:
         if not np.isfinite(column).all():

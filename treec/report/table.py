@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from treec.data.missing import MISSING_WORDS
 from treec.data.names import find_columns, listing
-from treec.data.numbers import MISSING_WORDS
 from treec.errors import DataError, OptionError
 from treec.inputs.labels import Codes
 from treec.ir import Array, Label

@@ -26,7 +26,7 @@ class Splitter:
         shared_rows = 2 * self._thread_rows if threads > 1 else self._most_rows
         self.whole_rows = min(self._most_rows, shared_rows)  # fewer are not cut
 
-    def run(self, count: int, work: Callable[[slice], None]) -> None:
+    def run(self, count: int, work: Callable[[slice], object]) -> None:
         threads = max(1, min(self._threads, count // self._thread_rows))
         chunk_count = threads * -(-count // (self._most_rows * threads))
         size = _GRAIN_ROWS * -(-count // (chunk_count * _GRAIN_ROWS))

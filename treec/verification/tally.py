@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from treec.inputs.answers import shape_predictions
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.reference.answers import shape_predictions
 from treec.verification.compare import Tolerance, differing
 from treec.verification.result import REFERENCE, Comparison, Difference
 

@@ -112,8 +112,8 @@ class Columns:
             return Input(name)
         labels = tuple(self._names.get(value, "") for value in self._codes[column.feature_index])
         if labels and all(labels) and column.feature_index not in self._hashed:
-            return Input(name, "nominal", labels)
-        return Input(name, "text", encoder=TextHash())
+            return Input(name, "nominal", labels, refuses_missing=True)
+        return Input(name, "text", encoder=TextHash(), refuses_missing=True)
 
     def _number_statistic_splits(self) -> dict[int, tuple[Statistic, int]]:
         """A split names its statistic only by its place among all borders and one-hot values."""

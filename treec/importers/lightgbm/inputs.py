@@ -1,12 +1,13 @@
 """A LightGBM model's columns, and which of them the stored category lists belong to."""
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.common import as_labels, input_names
+from treec.importers.common import as_categories, input_names
 from treec.importers.lightgbm.text import Document
 from treec.ir import Input
 from treec.ir.arrays import demand
@@ -28,10 +29,15 @@ def read_inputs(document: Document) -> tuple[tuple[Input, ...], bool]:
         kind: Literal["number", "ordinal", "nominal"] = "nominal" if _is_set(info) else "number"
         if place in lists:
             kind = "ordinal" if info.startswith("[") else "nominal"
-            inputs.append(Input(name, kind, as_labels(lists[place])))
+            inputs.append(Input(name, kind, as_categories(_unlisted(lists[place]))))
         else:
             inputs.append(Input(name, kind, seen=_range(info)))
     return tuple(inputs), named
+
+
+def _unlisted(labels: Iterable[object]) -> Iterator[object]:
+    """The file is JSON, in which a category that was a tuple has become a list."""
+    return (tuple(label) if isinstance(label, list) else label for label in labels)
 
 
 def _is_set(info: str) -> bool:

@@ -5,23 +5,36 @@ as numbers, labels or text. Features have provisional numbers until `Builder.fin
 column takes several slots.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from enum import Enum
+from typing import Literal
 
 import numpy as np
 from msgspec import structs
 
 from treec.errors import UnsupportedError
 from treec.importers.common import replacing
+from treec.importers.sklearn.refusals import Guard, with_refusals
 from treec.ir import Array, Input, Label, StepList, Tree
+from treec.ir.build import renumber_step, renumber_tree
+from treec.ir.model import GAP_LABELS
 from treec.ir.steps import Cast, Impute, Lookup, Step
 from treec.ir.text import TextEncoder
 
 # The dtype that scikit-learn holds a column in. "caller" is float32 or float64, as the rows are;
 # "small" is a bool or short integer, which gives way to any float.
 Precision = Literal["caller", "float32", "float64", "small"]
-Key = Label | None  # None is a missing value
+
+
+class Gap(Enum):
+    """scikit-learn's encoders and imputers tell None from NaN."""
+
+    NAN = "NaN"
+    NONE = "None"
+
+
+Key = Label | Gap
 
 
 @dataclass(frozen=True)
@@ -30,8 +43,10 @@ class Column:
     precision: Precision = "caller"
     follows_caller: bool = True  # whether the IR's feature has the type of the rows
     labels: tuple[Label, ...] = ()  # if the feature is a code of these
-    swaps: tuple[tuple[Key, Label], ...] = ()  # imputations that wait for the column's reader
+    swaps: tuple[tuple[Key, Key], ...] = ()  # imputations that wait for the column's reader
     stored: int | None = None  # in a sparse matrix: the same feature, but NaN where it is absent
+    like: frozenset[int] = frozenset()  # the features whose common type it has, for "caller"
+    frame: Literal["user", "polars"] | None = None  # the frame that it is in, if not numpy's
 
 
 def common_precision(columns: Iterable[Column]) -> Precision:
@@ -39,12 +54,6 @@ def common_precision(columns: Iterable[Column]) -> Precision:
     present = {column.precision for column in columns}
     order: tuple[Precision, ...] = ("float64", "caller", "float32")
     return next((precision for precision in order if precision in present), "small")
-
-
-def number_type(dtype: Any) -> np.dtype:
-    """The numpy type in which scikit-learn gets a frame's column of numbers."""
-    dtype = getattr(dtype, "numpy_dtype", dtype)
-    return dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else np.dtype(np.float64)
 
 
 def precision_of(dtype: np.typing.DTypeLike) -> Precision:
@@ -55,27 +64,29 @@ def precision_of(dtype: np.typing.DTypeLike) -> Precision:
 
 def are_numbers(labels: Iterable[Key]) -> bool:
     return all(
-        label is None or (not isinstance(label, str) and float(label) == label) for label in labels
+        isinstance(label, Gap) or (not isinstance(label, str) and float(label) == label)
+        for label in labels
     )
 
 
 class Builder:
     """Collects a pipeline's inputs and steps."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], none_places: Collection[int] = ()) -> None:
+        """`none_places` are the raw columns whose gaps were None in training, and not NaN."""
         self.names = names
         self.steps = StepList(len(names))
         self.reads_numbers = False  # whether any step computes with a raw number
-        self.reads_groups = False  # whether one computes in the type of only some of the columns
+        self.none_places = set(none_places)  # and those that a reader shows to be so
+        self._gaps = dict.fromkeys(none_places, Gap.NONE)
         self._inputs: dict[int, Input] = {}
         self._text_slots: dict[int, range] = {}
+        self._guards: list[Guard] = []
+        self._tell_gaps_apart: set[int] = set()
 
-    def raw_columns(self, dtypes: Mapping[str, Any] | None) -> list[Column]:
-        """Without `dtypes`, all have the type of the rows."""
-        if dtypes is None:
-            return [Column(place) for place in range(len(self.names))]
-        precisions = [precision_of(number_type(dtypes.get(name))) for name in self.names]
-        return [Column(place, precision, False) for place, precision in enumerate(precisions)]
+    def raw_columns(self) -> list[Column]:
+        places = range(len(self.names))
+        return [Column(place, like=frozenset([place]), frame="user") for place in places]
 
     def is_raw(self, column: Column) -> bool:
         return column.feature < len(self.names)
@@ -105,8 +116,14 @@ class Builder:
         if self.is_undecided(column) and not column.swaps:
             self.declare(column, description)
         if self._labels(column) != labels or column.swaps:
-            table = {label: float(code) for code, label in enumerate(labels)}
-            column = Column(self.lookup(column, table, len(labels), np.nan), "float64", False)
+            table: dict[Key, float] = {label: float(code) for code, label in enumerate(labels)}
+            if description.labelled_gap == "NaN":
+                table |= {Gap.NONE: np.nan, Gap.NAN: table.get(GAP_LABELS["NaN"], len(labels))}
+            elif description.labelled_gap == "None":
+                table |= {Gap.NAN: np.nan, Gap.NONE: table.get(GAP_LABELS["None"], len(labels))}
+            else:
+                table |= dict.fromkeys(Gap, np.nan)
+            column = Column(self.lookup(column, table, len(labels)), "float64", False)
         return replace(column, labels=labels)
 
     def number(self, column: Column) -> Column:
@@ -115,30 +132,44 @@ class Builder:
             self.declare(column, Input(""))
         if labels := self._labels(column):
             self._demand_numbers(column, labels)
-            feature = self.lookup(column, {label: float(label) for label in labels}, np.nan, np.nan)
+            feature = self.lookup(column, {label: float(label) for label in labels}, np.nan)
             return Column(feature, "float64", False)
         self._demand_numbers(column, [key for swap in column.swaps for key in swap])
         swaps, column = column.swaps, replace(column, swaps=())
         for old, new in swaps:
             [column] = self.apply([column], lambda features: Cast(features, "float64"))
-            [column] = self.apply([column], imputing(old, np.array([new], float)))
+            [column] = self.apply([column], imputing(old, np.array([_as_number(new)])))
         return replace(column, follows_caller=False) if swaps else column
 
-    def operands(self, columns: Sequence[Column]) -> list[Column]:
-        """The columns as the float array that scikit-learn makes of them."""
+    def operands(self, columns: Sequence[Column], keeps_type: bool = False) -> list[Column]:
+        """The columns as the float array that scikit-learn makes of them.
+
+        A step that asks for floats gets float64 from any frame but pandas's, unless `keeps_type`.
+        """
         numbers = [self.number(column) for column in columns]
         self.reads_numbers = True
-        precision = common_precision(numbers)
-        if precision == "caller":
-            self.reads_groups |= len(numbers) != len(self.names)
-            if not all(column.follows_caller for column in numbers):
-                raise UnsupportedError(
-                    "an encoder's narrow dtype is mixed with raw columns; leave its dtype as it is"
-                )
-            return [replace(column, precision="caller") for column in numbers]
-        to: Literal["float32", "float64"] = "float32" if precision == "float32" else "float64"
-        cast = self.apply(numbers, lambda features: Cast(features, to))
-        return [replace(column, precision=to, follows_caller=False) for column in cast]
+        frames = set() if keeps_type else {column.frame for column in numbers}
+        precision = "float64" if "polars" in frames else common_precision(numbers)
+        if precision != "caller":
+            to: Literal["float32", "float64"] = "float32" if precision == "float32" else "float64"
+            cast = self.apply(numbers, lambda features: Cast(features, to))
+            return [replace(c, precision=to, follows_caller=False, frame=None) for c in cast]
+        if not all(column.follows_caller for column in numbers):
+            raise UnsupportedError(
+                "an encoder's narrow dtype is mixed with raw columns; leave its dtype as it is"
+            )
+        like = tuple(sorted(self.common_like(numbers)))
+        cast = self.apply(numbers, lambda features: Cast(features, None, like, "user" in frames))
+        own = frozenset([cast[0].feature])
+        return [replace(column, precision="caller", like=own, frame=None) for column in cast]
+
+    def common_like(self, columns: Sequence[Column]) -> frozenset[int]:
+        """The features whose common type one array of these columns has."""
+        like = frozenset().union(*{column.like for column in columns})
+        single = next((column for column in columns if column.precision == "float32"), None)
+        if like and single:
+            like |= {int(self.steps.add(Cast(np.array([single.feature]), "float32"))[0])}
+        return like
 
     def apply(self, columns: Sequence[Column], make: Callable[[Array], Step]) -> list[Column]:
         """The columns after a step that maps each one to another."""
@@ -151,24 +182,51 @@ class Builder:
         ]
 
     def lookup(
-        self,
-        column: Column,
-        table: Mapping[Label, float],
-        unseen: float,
-        missing: float,
-        keep_type: bool = False,
+        self, column: Column, table: Mapping[Key, float], unseen: float, keep_type: bool = False
     ) -> int:
         """The feature that maps a column's labels, or its exact numbers, through a table."""
-        known: dict[Key, float] = {None: missing}
-        known.update(table.items())
+        return int(self.steps.add(self._lookup_step(column, table, unseen, keep_type))[0])
+
+    def refuse_others(self, column: Column, accepted: Iterable[Key]) -> None:
+        """Note that a step raises an error for any other cell."""
+        step = self._lookup_step(column, dict.fromkeys(accepted, 0.0), np.nan)
+        self._guards.append(Guard(column.feature, step))
+
+    def refuse_missing(self, column: Column) -> None:
+        """Note that a step raises an error for NaN."""
+        if not any(isinstance(old, Gap) for old, _ in column.swaps):
+            self._guards.append(Guard(column.feature))
+
+    def refuse_as(self, column: Column, wanted: Input) -> None:
+        """Note what a model refuses in the input that it reads this feature for."""
+        if wanted.refuses_missing:
+            self.refuse_missing(column)
+        if wanted.refuses_unseen:
+            known = np.array(wanted.known_numbers or range(len(wanted.categories)), np.float64)
+            values = np.array([*np.zeros(len(known)), np.nan, 0])
+            self._guards.append(Guard(column.feature, Lookup(np.zeros(1), known, values, True)))
+
+    def _lookup_step(
+        self, column: Column, table: Mapping[Key, float], unseen: float, keep_type: bool = False
+    ) -> Lookup:
+        known, place = dict(table), column.feature
+        is_raw = self.is_raw(column) and not column.labels
+        if is_raw and Gap.NONE in known and Gap.NAN not in known:
+            self.none_places.add(place)
         for old, new in reversed(column.swaps):
             known[old] = known.get(new, unseen)
-        missing = known.pop(None)
-        by_feature = self._by_feature(column, {k: v for k, v in known.items() if k is not None})
+        gap = self._gaps.get(place, Gap.NAN) if is_raw else Gap.NAN
+        other = Gap.NAN if gap is Gap.NONE else Gap.NONE
+        missing = known.get(gap, unseen)
+        labels = {key: value for key, value in known.items() if not isinstance(key, Gap)}
+        if is_raw and not np.array_equal(known.get(other, unseen), missing, equal_nan=True):
+            self._tell_gaps_apart.add(place)
+        if is_raw and other in known and (self._labels(column) or not are_numbers(labels)):
+            labels[GAP_LABELS[other.value]] = known[other]
+        by_feature = self._by_feature(column, labels)
         cuts = sorted(by_feature)
         values = [*(by_feature[cut] for cut in cuts), unseen, missing]
-        step = Lookup(np.array([column.feature]), np.array(cuts), np.array(values), True, keep_type)
-        return int(self.steps.add(step)[0])
+        return Lookup(np.array([place]), np.array(cuts), np.array(values), True, keep_type)
 
     def finish(
         self, trees: Sequence[Tree], keep_unread: bool
@@ -182,11 +240,24 @@ class Builder:
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
         final = np.full(self.steps.feature_count, -1)
         final[[*slots, *made]] = np.arange(len(slots) + len(made))
+        origins = [(step, output) for step in self.steps.steps for output in range(step.width)]
+        inputs = with_refusals(
+            {place: self._input(place) for place in places},
+            self._guards,
+            dict(zip(made.tolist(), origins, strict=True)),
+        )
         return (
-            tuple(self._inputs.get(place) or Input(self.names[place]) for place in places),
+            tuple(inputs.values()),
             tuple(renumber_step(step, final) for step in self.steps.steps),
             tuple(renumber_tree(tree, final) for tree in trees),
         )
+
+    def _input(self, place: int) -> Input:
+        column = self._inputs.get(place) or Input(self.names[place])
+        has_label = not set(column.categories).isdisjoint(GAP_LABELS.values())
+        if column.categories and (place in self._tell_gaps_apart or has_label):
+            return structs.replace(column, labelled_gap="NaN" if place in self._gaps else "None")
+        return column
 
     def _by_feature(self, column: Column, table: dict[Label, float]) -> dict[float, float]:
         """The table, keyed by what the column's feature holds for each label."""
@@ -222,18 +293,11 @@ class Builder:
 
 def imputing(missing: Key, fills: Array) -> Callable[[Array], Step]:
     """A maker of the step that fills in for NaN, or for the number that stands for it."""
-    if missing is None:
+    if isinstance(missing, Gap):
         return lambda features: Impute(features, fills)
     code = replacing(float(missing), float(missing), 0.0)
     return lambda features: structs.replace(code(features), values=fills)
 
 
-def renumber_step(step: Step, numbers: Array) -> Step:
-    return structs.replace(step, features=numbers[step.features].astype(np.int32))
-
-
-def renumber_tree(tree: Tree, numbers: Array) -> Tree:
-    linear = tree.linear and structs.replace(
-        tree.linear, feature=numbers[tree.linear.feature].astype(np.int32)
-    )
-    return structs.replace(tree, feature=numbers[tree.feature].astype(np.int32), linear=linear)
+def _as_number(key: Key) -> float:
+    return np.nan if isinstance(key, Gap) else float(key)

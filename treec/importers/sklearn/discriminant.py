@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from treec.importers.common import as_labels, numeric_inputs
+from treec.importers.common import as_labels
+from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
 from treec.ir import Combine, Linear, Link, Model, Output, tree_from_tests
 

@@ -10,8 +10,17 @@ import numpy as np
 import pandas as pd
 
 from treec.errors import UnsupportedError
-from treec.importers.common import as_labels
-from treec.importers.sklearn.columns import Builder, Column, Key, Precision, imputing, precision_of
+from treec.importers.common import as_categories
+from treec.importers.sklearn.columns import (
+    Builder,
+    Column,
+    Gap,
+    Key,
+    Precision,
+    are_numbers,
+    imputing,
+    precision_of,
+)
 from treec.ir import Array, Label
 from treec.ir.floats import just_below
 from treec.ir.steps import Lookup, OneHot
@@ -27,34 +36,37 @@ def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Co
             "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
         )
     missing, holds_objects = _missing_key(imputer), imputer._fit_dtype.kind == "O"
-    kept = np.flatnonzero(~pd.isna(imputer.statistics_) | imputer.keep_empty_features).tolist()
+    has_fill = [_key(fill) is not Gap.NAN for fill in imputer.statistics_]
+    kept = np.flatnonzero(np.array(has_fill) | imputer.keep_empty_features).tolist()
     fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer._fit_dtype))
     if holds_objects:
         filled = [
             replace(
                 columns[place], precision="float64", swaps=(*columns[place].swaps, (missing, fill))
             )
-            for place, fill in zip(kept, as_labels(fills), strict=True)
+            for place, fill in zip(kept, map(_key, fills), strict=True)
         ]
     else:
-        columns = builder.operands(columns)
+        columns = builder.operands(columns, imputer.strategy in ("most_frequent", "constant"))
         filled = builder.apply([columns[p] for p in kept], imputing(missing, fills.astype(float)))
     if imputer.add_indicator:
         flags = indicate(builder, imputer.indicator_, columns, sparse)
-        filled += [replace(flag, precision=filled[0].precision) for flag in flags]
+        filled += [
+            replace(flag, precision=filled[0].precision, like=filled[0].like) for flag in flags
+        ]
     return filled
 
 
 def indicate(builder: Builder, indicator: Any, columns: Columns, sparse: bool) -> Columns:
-    missing = _missing_key(indicator)
-    table: dict[Label, float] = {} if missing is None else {missing: 1.0}
-    return [
-        _looked_up(builder, columns[place], table, 0.0, float(missing is None), "small")
-        for place in indicator.features_
-    ]
+    missing, flagged = _missing_key(indicator), indicator.features_.tolist()
+    if missing is Gap.NAN and indicator.features == "missing-only" and indicator.error_on_new:
+        for place in set(range(len(columns))) - set(flagged):
+            builder.refuse_missing(columns[place])
+    return [_looked_up(builder, columns[place], {missing: 1.0}, 0.0, "small") for place in flagged]
 
 
 def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
+    _note_refusals(builder, encoder, columns)
     flags, precision = _probe(encoder).tocsc(), precision_of(encoder.dtype)
     made, first = [], 0
     for column, categories, count in zip(
@@ -71,6 +83,7 @@ def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> C
 
 def numbered(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
     """An encoder that gives each category a number, or several."""
+    _note_refusals(builder, encoder, columns)
     numbers = _probe(encoder)
     each, precision = numbers.shape[1] // len(columns), precision_of(numbers.dtype)
     return [
@@ -107,17 +120,37 @@ def tolerate_unseen(encoder: Any) -> None:
 
 def known_labels(categories: Array) -> tuple[Label, ...]:
     """An encoder's categories for one column, less the missing one."""
-    absent = pd.isna(categories)
-    if absent.sum() > 1:
+    return tuple(key for key in _keys(categories) if not isinstance(key, Gap))
+
+
+def holds_none(categories: Array) -> bool:
+    return Gap.NONE in _keys(categories)
+
+
+def _keys(categories: Array) -> list[Key]:
+    keys = list(map(_key, categories))
+    if Gap.NONE in keys and Gap.NAN in keys and are_numbers(keys):
         raise UnsupportedError(
-            "an encoder tells None from NaN, and treec has one missing value; "
-            "use only one of them in training"
+            "an encoder tells None from NaN in a column of numbers, and treec has one missing "
+            "number; use only one of them in training"
         )
-    return as_labels(categories[~absent])
+    return keys
+
+
+def _key(cell: Any) -> Key:
+    if cell is None:
+        return Gap.NONE
+    return Gap.NAN if pd.isna(cell) is True else as_categories([cell])[0]
+
+
+def _note_refusals(builder: Builder, encoder: Any, columns: Columns) -> None:
+    if getattr(encoder, "handle_unknown", None) == "error":
+        for column, categories in zip(columns, encoder.categories_, strict=True):
+            builder.refuse_others(column, _keys(categories))
 
 
 def _probe(fitted: Any) -> Any:
-    """What the real encoder makes of each column's missing value, an unseen one and each category.
+    """What the real encoder makes of an unseen label, and of each category, in each column.
 
     Asking it carries over its rules for infrequent, dropped and unknown categories.
     """
@@ -125,11 +158,10 @@ def _probe(fitted: Any) -> Any:
     tolerate_unseen(encoder)
     encoder.sparse_output = True
     longest = max(map(len, encoder.categories_))
-    cells = np.full((longest + 2, len(encoder.categories_)), UNSEEN_LABEL, object)
+    cells = np.full((longest + 1, len(encoder.categories_)), UNSEEN_LABEL, object)
     for place, categories in enumerate(encoder.categories_):
-        absent = pd.isna(categories)
-        cells[0, place] = categories[absent][0] if absent.any() else np.nan
-        cells[2 : 2 + (~absent).sum(), place] = list(categories[~absent])
+        for row, category in enumerate(categories.astype(object), start=1):
+            cells[row, place] = category
         encoder.categories_[place] = categories.astype(object)
     with warnings.catch_warnings(action="ignore"):
         return encoder.transform(cells)
@@ -138,21 +170,16 @@ def _probe(fitted: Any) -> Any:
 def _encoded(
     builder: Builder, column: Column, categories: Array, probed: Array, precision: Precision
 ) -> Column:
-    missing, unseen, *values = probed.tolist()
-    table = dict(zip(known_labels(categories), values, strict=False))
-    return _looked_up(builder, column, table, unseen, missing, precision)
+    unseen, *values = probed.tolist()
+    table = dict(zip(_keys(categories), values, strict=False))
+    return _looked_up(builder, column, table, unseen, precision)
 
 
 def _looked_up(
-    builder: Builder,
-    column: Column,
-    table: dict[Label, float],
-    unseen: float,
-    missing: float,
-    precision: Precision,
+    builder: Builder, column: Column, table: dict[Key, float], unseen: float, precision: Precision
 ) -> Column:
     keep_type = precision != "float64"
-    feature = builder.lookup(column, table, unseen, missing, keep_type)
+    feature = builder.lookup(column, table, unseen, keep_type)
     return Column(feature, precision, keep_type and column.follows_caller)
 
 
@@ -162,10 +189,8 @@ def _spread(builder: Builder, column: Column, count: int) -> list[Column]:
 
 
 def _missing_key(step: Any) -> Key:
-    if pd.isna(step.missing_values):
-        return None
-    [code] = as_labels([step.missing_values])
-    if not isinstance(code, str) and float(np.float32(code)) != code:
+    code = _key(step.missing_values)
+    if not isinstance(code, str | Gap) and float(np.float32(code)) != code:
         raise UnsupportedError(
             f"{type(step).__name__}(missing_values={code}) is not supported, as that number "
             "differs between float32 and float64; use NaN or a small whole number"

@@ -4,11 +4,13 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from treec.errors import ModelError
-from treec.importers.common import unfitted
+from treec.importers.common import input_names, unfitted
 from treec.importers.live import library_class
+from treec.ir import Input
 
 
 def demand_fitted(estimator: Any) -> None:
@@ -16,6 +18,22 @@ def demand_fitted(estimator: Any) -> None:
         check_is_fitted(estimator)
     except NotFittedError:
         raise unfitted(estimator) from None
+
+
+def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
+    """The inputs of an estimator that keeps scikit-learn's conventions."""
+    names = input_names(getattr(estimator, "feature_names_in_", None), estimator.n_features_in_)
+    refuses_missing = not takes_missing(estimator)
+    return tuple(Input(name, refuses_missing=refuses_missing) for name in names)
+
+
+def takes_missing(estimator: Any) -> bool:
+    """Whether its `predict` or `transform` accepts NaN."""
+    if library_class(estimator)[1].startswith("AdaBoost"):  # only its `fit` refuses them
+        return takes_missing(estimator.estimators_[0])
+    is_constrained = getattr(estimator, "monotonic_cst", None) is not None
+    is_histogram = library_class(estimator)[1].startswith("Hist")
+    return bool(get_tags(estimator).input_tags.allow_nan) and (is_histogram or not is_constrained)
 
 
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:

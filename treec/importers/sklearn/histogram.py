@@ -1,14 +1,15 @@
 """HistGradientBoosting, which compares in float64 and has category sets."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import structs
 
-from treec.importers.common import fill_inner_values, numeric_inputs
+from treec.importers.common import fill_inner_values
 from treec.importers.sklearn.boosting import loss_output
 from treec.importers.sklearn.columns import are_numbers
-from treec.importers.sklearn.encoders import known_labels
+from treec.importers.sklearn.encoders import holds_none, known_labels
+from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
 from treec.ir import Array, Combine, Model, Statistics, Tree
 from treec.ir.arrays import demand, offsets, owners
@@ -23,10 +24,15 @@ def convert_histogram_boosting(booster: Any) -> Model:
         slots = np.argsort(~booster.is_categorical_, kind="stable")  # its trees see these first
         encoder = booster._preprocessor.named_transformers_["encoder"]
         for slot, categories in zip(slots, encoder.categories_, strict=False):
-            labels = known_labels(categories)
+            labels, has_none = known_labels(categories), holds_none(categories)
             named = () if are_numbers(labels) else labels
-            inputs[slot] = structs.replace(inputs[slot], kind="nominal", categories=named)
-            ranked.append(np.array(range(len(labels)) if named else labels, np.float64))
+            # None is a category to it, ranked after the labels; NaN goes with the unseen ones.
+            gap: Literal["NaN"] | None = "NaN" if has_none and named else None
+            inputs[slot] = structs.replace(
+                inputs[slot], kind="nominal", categories=named, labelled_gap=gap
+            )
+            values = [*(range(len(labels)) if named else labels), *([np.nan] if has_none else [])]
+            ranked.append(np.array(values, np.float64))
     trees = _convert_trees(booster._predictors, slots, ranked)
     fill_inner_values(trees)
     return Model(
@@ -49,12 +55,14 @@ def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -
     missing_left = nodes["missing_go_to_left"] != 0
     # An unseen category goes with the missing ones, so the set lists the other side, put left.
     swapped = by_category & missing_left
+    missing_left &= ~by_category
     sets = {}
     for node in np.flatnonzero(by_category).tolist():
         words = predictors[tree[node]].raw_left_cat_bitsets[nodes["bitset_idx"][node]].astype("<u4")
         values = ranked[columns[node]]
         goes_left = np.unpackbits(words.view(np.uint8), count=len(values), bitorder="little")
-        sets[node] = values[goes_left != swapped[node]]
+        members = values[goes_left != swapped[node]]
+        sets[node], missing_left[node] = members[~np.isnan(members)], np.isnan(members).any()
     left, right = nodes["left"].astype(np.int64), nodes["right"].astype(np.int64)
     gain = np.where(is_split, nodes["gain"], np.nan)
     return binary_trees(
@@ -64,7 +72,7 @@ def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -
         right=np.where(swapped, left, right),
         feature=slots[columns],
         cut=nodes["num_threshold"],
-        missing_left=missing_left & ~by_category,
+        missing_left=missing_left,
         values=nodes["value"],
         left_sets=sets,
         statistics=Statistics(rows=nodes["count"], criterion="Gain", statistic=gain),

@@ -9,11 +9,12 @@ from msgspec import structs
 
 from treec.errors import UnsupportedError
 from treec.importers import live
-from treec.importers.common import SCALES_GROUPS, Options, input_names, unfitted
-from treec.importers.sklearn.columns import Builder, Column, renumber_step, renumber_tree
+from treec.importers.common import Options, input_names, unfitted
+from treec.importers.sklearn.columns import Builder, Column
 from treec.importers.sklearn.transformers import Table, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.arrays import demand
+from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.steps import Affine
 
 _PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
@@ -24,10 +25,10 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Mode
     if not front:
         return live.convert(final, options)
     builder, named = _start(front[0], final, options)
-    tracer = Tracer(builder, tracks_absence=live.library_class(final)[0] == "xgboost")
-    table = Table(builder.raw_columns(options.dtypes))
-    for step in front:
-        table = tracer.through(step, table)
+    table = _trace(builder, front, final)
+    if builder.none_places:  # the steps ahead of the one that showed it must know too
+        builder = Builder(builder.names, builder.none_places)
+        table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
     inner = live.convert(final, options._replace(sparse=table.sparse))
     inputs, steps, trees = builder.finish(_graft(builder, table.columns, inner), not named)
@@ -39,20 +40,22 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Mode
         value_type="float64" if builder.reads_numbers else inner.value_type,
         integers_as="float64" if has_steps else inner.integers_as,
         named_inputs=named,
-        provenance=_provenance(inner.provenance, builder, options),
+        provenance=_provenance(inner.provenance),
     )
 
 
-def _provenance(final: Provenance, builder: Builder, options: Options) -> Provenance:
-    settings = dict(final.settings)
-    if options.dtypes is not None:
-        given = [name for name in builder.names if name in options.dtypes]
-        settings["dtypes"] = ", ".join(f"{name}: {options.dtypes[name]}" for name in given)
-    elif builder.reads_groups:
-        settings[SCALES_GROUPS] = True
+def _trace(builder: Builder, front: Sequence[Any], final: Any) -> Table:
+    tracer = Tracer(builder, tracks_absence=live.library_class(final)[0] == "xgboost")
+    table = Table(builder.raw_columns())
+    for step in front:
+        table = tracer.through(step, table)
+    return table
+
+
+def _provenance(final: Provenance) -> Provenance:
     library = "" if final.library in ("scikit-learn", "treec") else f"{final.library} "
     method = f"Pipeline ending in {library}{final.method}"
-    return Provenance("scikit-learn", sklearn.__version__, method, settings, final.notes)
+    return Provenance("scikit-learn", sklearn.__version__, method, final.settings, final.notes)
 
 
 def convert_per_target(wrapper: Any, options: Options) -> Model:
@@ -131,7 +134,10 @@ def _slots(builder: Builder, column: Column, wanted: Input) -> list[Column]:
     if wanted.encoder:
         return builder.text(column, wanted.encoder)
     if wanted.categories:
-        return [builder.codes(column, wanted)]
-    if builder.is_undecided(column):
-        builder.declare(column, wanted)
-    return [builder.number(column)]
+        column = builder.codes(column, wanted)
+    else:
+        if builder.is_undecided(column):
+            builder.declare(column, structs.replace(wanted, refuses_missing=False))
+        column = builder.number(column)
+    builder.refuse_as(column, wanted)
+    return [column]

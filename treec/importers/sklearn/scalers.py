@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -50,7 +51,17 @@ def function_name(transformer: Any) -> Any:
 
 def function(builder: Builder, transformer: Any, columns: Columns, sparse: bool) -> Columns:
     name = function_name(transformer)
-    return builder.apply(builder.operands(columns), lambda features: Function(features, name))
+    if transformer.validate:
+        operands = builder.operands(columns, keeps_type=True)
+    else:  # a frame's columns each keep their own type
+        operands = each_in_its_type(builder, columns)
+    return builder.apply(operands, lambda features: Function(features, name))
+
+
+def each_in_its_type(builder: Builder, columns: Columns) -> list[Column]:
+    """The operands of a numpy function, which is applied to the table as it is."""
+    runs = groupby(columns, lambda column: (column.precision, column.like))
+    return [column for _, run in runs for column in builder.operands(list(run), keeps_type=True)]
 
 
 def principal_components(builder: Builder, pca: Any, columns: Columns, sparse: bool) -> Columns:

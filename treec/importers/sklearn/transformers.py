@@ -13,10 +13,11 @@ from treec.importers.common import replacing
 from treec.importers.live import library_class
 from treec.importers.recipes import Recipe
 from treec.importers.sklearn import encoders, scalers
-from treec.importers.sklearn.columns import Builder, Column, common_precision, renumber_step
-from treec.importers.sklearn.fitted import demand_fitted
+from treec.importers.sklearn.columns import Builder, Column, common_precision
+from treec.importers.sklearn.fitted import demand_fitted, takes_missing
 from treec.ir import Input
 from treec.ir.arrays import demand
+from treec.ir.build import renumber_step
 
 
 class Table(NamedTuple):
@@ -61,6 +62,12 @@ class Tracer:
         self._builder, self._tracks_absence = builder, tracks_absence
 
     def through(self, step: Any, table: Table) -> Table:
+        table = self._through(step, table)
+        if hasattr(step, "_sklearn_output_config") and _output_frame(step) == "polars":
+            return Table([replace(column, frame="polars") for column in table.columns])
+        return table
+
+    def _through(self, step: Any, table: Table) -> Table:
         name = "" if passes_through(step) else library_class(step)[1]
         if passes_through(step) or (name == "FunctionTransformer" and step.func is None):
             return table
@@ -84,6 +91,9 @@ class Tracer:
         if has_recipes:
             recipes = step.column_recipes()
             return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
+        if _refuses_missing(step):
+            for column in table.columns:
+                self._builder.refuse_missing(column)
         if name not in _STEPS:
             return self._select(step, table)
         columns = _STEPS[name].describe(self._builder, step, table.columns, table.sparse)
@@ -106,10 +116,8 @@ class Tracer:
         return self._table(self._promote(router, columns), sparse)
 
     def _weigh(self, table: Table, weight: float) -> Table:
-        columns, weights = (
-            self._builder.operands(table.columns),
-            np.full(len(table.columns), weight),
-        )
+        columns = scalers.each_in_its_type(self._builder, table.columns)
+        weights = np.full(len(columns), weight)
         wide = isinstance(weight, np.float64)
         return Table(
             scalers.compute(self._builder, columns, "multiply", weights, wide), table.sparse
@@ -124,10 +132,10 @@ class Tracer:
 
     def _promote(self, step: Any, columns: Sequence[Column]) -> Sequence[Column]:
         """A step's output is one array of one type, unless it is a data frame."""
-        if _get_output_config("transform", step)["dense"] != "default":
+        if _output_frame(step):
             return columns
-        precision = common_precision(columns)
-        return [replace(column, precision=precision) for column in columns]
+        precision, like = common_precision(columns), self._builder.common_like(columns)
+        return [replace(column, precision=precision, like=like, frame=None) for column in columns]
 
     def _follow(self, recipe: Recipe, column: Column) -> list[Column]:
         builder, labels = self._builder, recipe.categories
@@ -154,6 +162,18 @@ class Tracer:
             for place, twin in zip(fresh, masked, strict=True):
                 columns[place] = replace(columns[place], stored=twin.feature)
         return Table(columns, True)
+
+
+def _output_frame(step: Any) -> str | None:
+    """The library whose data frames `set_output` has told the step to give."""
+    library: str = _get_output_config("transform", step)["dense"]
+    return None if library == "default" else library
+
+
+def _refuses_missing(step: Any) -> bool:
+    if isinstance(step, SelectorMixin) and _output_frame(step):  # it hands a frame on unread
+        return False
+    return getattr(step, "validate", True) and not takes_missing(step)
 
 
 def _only_selects(step: Any) -> bool:

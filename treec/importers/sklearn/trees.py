@@ -7,8 +7,9 @@ import numpy as np
 import sklearn
 
 from treec.errors import UnsupportedError
-from treec.importers.common import as_labels, numeric_inputs
+from treec.importers.common import as_labels
 from treec.importers.live import library_class
+from treec.importers.sklearn.fitted import numeric_inputs
 from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
 from treec.ir.arrays import demand
 from treec.ir.binary import binary_trees

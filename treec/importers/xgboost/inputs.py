@@ -23,11 +23,16 @@ def read_inputs(
     encodings = forest.get("cats", {}).get("enc") or [None] * count
     demand(len(types) == len(encodings) == count, "its columns and their types differ in number")
     return tuple(
-        Input(name, "nominal", _categories(encoding, version) if encoding else ())
+        _nominal(name, _categories(encoding, version) if encoding else ())
         if kind == "c"
         else Input(name, whole=kind in ("int", "i") or None)
         for name, kind, encoding in zip(names, types, encodings, strict=True)
     )
+
+
+def _nominal(name: str, categories: tuple[Label, ...]) -> Input:
+    """XGBoost raises an error for a label that is not among the names that it stores."""
+    return Input(name, "nominal", categories, refuses_unseen=bool(categories))
 
 
 def notes_on_codes(inputs: tuple[Input, ...]) -> list[str]:

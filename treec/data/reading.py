@@ -1,0 +1,28 @@
+"""What a frame remembers of the file that it was read from."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_KEY = "treec"  # in the frame's `attrs`
+
+
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How one column's cells were read."""
+
+    missing_texts: tuple[str, ...] = ()
+    missing_ranges: tuple[tuple[float, float], ...] = ()
+    codes: dict[str, int | float | str] = {}  # by label, as an SPSS file stores them
+
+
+def keep_readings(frame: "pd.DataFrame", readings: dict[str, Reading]) -> None:
+    """They are kept as text, which pandas need not copy at every operation."""
+    if unusual := {name: reading for name, reading in readings.items() if reading != Reading()}:
+        frame.attrs[_KEY] = msgspec.json.encode(unusual).decode()
+
+
+def readings_of(frame: "pd.DataFrame") -> dict[str, Reading]:
+    return msgspec.json.decode(frame.attrs.get(_KEY, "{}"), type=dict[str, Reading])

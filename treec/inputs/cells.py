@@ -1,0 +1,207 @@
+"""From one column of a table to the slots that one of a model's inputs fills."""
+
+import math
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treec.data.missing import MISSING_NUMBERS, is_missing_word
+from treec.data.names import listing, tidy
+from treec.errors import DataError
+from treec.inputs.labels import Codes, number_in
+from treec.inputs.tables import Column, Dictionary, Table, dictionary
+from treec.inputs.unseen import ALLOW, Finding, UnseenLabels
+from treec.ir import Array, Input, Model
+from treec.ir.text import TextHash
+from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing
+
+
+def takes_codes(model: Model) -> bool:
+    """Whether the source sees only a category's code, so that users keep tables of those."""
+    return model.provenance.library.casefold() in ("xgboost", "lightgbm")
+
+
+class InputReader:
+    """With `strict`, it refuses the cells that the model's source library refuses."""
+
+    def __init__(self, model: Model, column: Input, strict: bool = False) -> None:
+        self.model, self.input, self._strict = model, column, strict
+
+    def read(
+        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+    ) -> list[Array]:
+        raise NotImplementedError
+
+    def _refuse_gaps(self, slot: Array) -> None:
+        if self._strict and self.input.refuses_missing and np.isnan(slot).any():
+            raise DataError(
+                f"column {self.input.name!r} has a missing value, which this model's library "
+                f"refuses; fill it in, or pass {ALLOW} for the answer that the C would give"
+            )
+
+    def _note_unseen(
+        self, cells: Dictionary, codes: Array, table: Table, unseen: UnseenLabels | None
+    ) -> None:
+        """`codes` are those of the distinct cells, among the labels that the model knows."""
+        known = self.input.categories or self.input.known_numbers
+        is_unseen, is_known = codes == len(known), codes < len(known)
+        rows, examples = 0, []
+        if is_unseen.any():
+            counts = np.bincount(cells.indices % np.intp(len(codes)), minlength=len(codes))
+            rows, is_known = int(counts[is_unseen].sum()), is_known & (counts > 0)
+            examples = [cells.values[place] for place in np.flatnonzero(is_unseen * counts)[:3]]
+        if rows and self._strict and self.input.refuses_unseen:
+            raise DataError(
+                f"column {self.input.name!r} has {listing(examples)}, which this model has not "
+                f"seen and its library refuses; use one of {listing(known, 3)}, or pass {ALLOW} "
+                "for the answer that the C would give"
+            )
+        if unseen and (not rows or self._is_read):
+            may_stop = self._strict and (table.is_file or self.input.trimmed)
+            unseen.add(
+                self.input.name, Finding(known, rows, examples, bool(is_known.any()), may_stop)
+            )
+
+    @cached_property
+    def _is_read(self) -> bool:
+        """Whether any tree depends on the column."""
+        return self.model.inputs.index(self.input) in self.model.read_inputs()
+
+
+class NumberInput(InputReader):
+    def read(
+        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+    ) -> list[Array]:
+        slot = self._numbers(cells, dtype)
+        self.check(slot, table, unseen)
+        return [slot]
+
+    def check(self, slot: Array, table: Table, unseen: UnseenLabels | None) -> None:
+        self._refuse_gaps(slot)
+        if known := self.input.known_numbers:
+            distinct = dictionary(slot)
+            codes = np.where(np.isin(distinct.values, known), 0.0, len(known))
+            codes[np.isnan(distinct.values)] = np.nan
+            self._note_unseen(distinct, codes, table, unseen)
+
+    def _numbers(self, cells: Column, dtype: np.dtype) -> Array:
+        if isinstance(cells, np.ndarray):
+            if cells.dtype.kind not in "mM":
+                return cells.astype(dtype, copy=False)
+            if self.model.provenance.library != "scikit-learn":  # it takes the count of units
+                raise DataError(
+                    f"column {self.input.name!r} holds {cells.dtype}; convert it to numbers"
+                )
+            return np.where(np.isnat(cells), np.nan, cells.astype(np.int64)).astype(dtype)
+        if cells.is_categorical and self.input.kind == "nominal" and takes_codes(self.model):
+            return np.where(cells.indices < 0, np.nan, cells.indices).astype(dtype)
+        return np.array([self._number(cell) for cell in cells.values], dtype).take(cells.indices)
+
+    def _number(self, cell: Any) -> float:
+        if isinstance(cell, str) and self.input.trimmed:
+            text = tidy(cell)
+            if text in self.input.missing_texts or text.lower() in MISSING_NUMBERS:
+                return math.nan
+            cell = cell if (number := number_in(text)) is None else number
+        try:
+            return math.nan if is_missing(cell) else float(cell)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise DataError(
+                f"column {self.input.name!r} must hold numbers, but has {str(cell)[:60]!r}; "
+                "mend that cell, or make it missing"
+            ) from error
+
+
+class LabelInput(InputReader):
+    def read(
+        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+    ) -> list[Array]:
+        distinct = dictionary(cells)
+        codes = self.codes(distinct, table)
+        self._note_unseen(distinct, codes, table, unseen)
+        slot = codes.astype(dtype, copy=False).take(distinct.indices)
+        self._refuse_gaps(slot)
+        return [slot]
+
+    def codes(self, cells: Dictionary, table: Table) -> Array:
+        """The code of each distinct cell."""
+        in_file, one_gap = key = table.is_file, table.is_file or not table.is_typed
+        if key not in self._matchers:
+            self._matchers[key] = Codes.of_input(self.input, in_file=in_file, one_gap=one_gap)
+        matcher = self._matchers[key]
+        codes = matcher.of_values(cells)
+        may_be_numbers = matcher.are_words and not (cells.is_categorical or self.input.codes)
+        if may_be_numbers and not (codes < matcher.unseen).any():
+            return self._from_numbers(cells, codes, in_file)
+        return codes
+
+    @cached_property
+    def _matchers(self) -> dict[tuple[bool, bool], Codes]:
+        return {}
+
+    def _from_numbers(self, cells: Dictionary, codes: Array, in_file: bool) -> Array:
+        """Numbers where the labels are words: the categories' codes, if the source takes those."""
+        count, is_coded = len(self.input.categories), takes_codes(self.model)
+        numbers = np.full(len(codes), np.nan)
+        for place in np.flatnonzero(codes == count):
+            cell = cells.values[place]
+            if isinstance(cell, str):
+                cell = number_in(cell) if in_file and is_coded else None
+            if isinstance(cell, int | float | np.number) and not isinstance(cell, bool):
+                numbers[place] = np.trunc(float(cell))
+        if 2 * (~np.isnan(numbers)).sum() <= (codes == count).sum():
+            return codes
+        if is_coded:
+            return np.where((numbers >= 0) & (numbers < count), numbers, codes)
+        raise DataError(
+            f"column {self.input.name!r} holds numbers, but the model's categories are "
+            f"{listing(self.input.categories, 3)}; pass the labels"
+        )
+
+
+class TextInput(InputReader):
+    def read(
+        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+    ) -> list[Array]:
+        assert self.input.encoder
+        distinct = dictionary(cells)
+        values = self.texts(distinct, table)
+        if self._strict and self.input.refuses_missing:
+            gaps = np.array([math.nan if is_missing(cell) else 0 for cell in values])
+            self._refuse_gaps(gaps.take(distinct.indices))
+        slots = encode_text(self.input.encoder, values).astype(dtype)
+        return [slot.take(distinct.indices) for slot in slots.T]
+
+    def texts(self, cells: Dictionary, table: Table) -> list[Any]:
+        """Each distinct cell as the encoder is to read it; None if it is missing."""
+        values = cells.values
+        if missing := self.input.missing_texts:
+            values = [None if cell_text(cell).strip() in missing else cell for cell in values]
+        if table.is_file and isinstance(self.input.encoder, TextHash):
+            return self._as_fitted(values)
+        return values
+
+    def _as_fitted(self, cells: list[Any]) -> list[str | None]:
+        """A file's cells in the closest spelling whose hash the model has, or else trimmed."""
+        texts = [cell_text(cell) for cell in cells]
+        spelled = np.array([text.strip() or None for text in texts], object)
+        if self._are_known is None:
+            return list(spelled)
+        spelled[[is_missing_word(text.strip()) for text in texts]] = None
+        for form in (_as_whole_number, str.strip, str):  # the closest comes last, and wins
+            forms = [form(text) for text in texts]
+            known = self._are_known(forms)
+            spelled[known] = np.array(forms, object)[known]
+        return list(spelled)
+
+    @cached_property
+    def _are_known(self) -> Any:
+        return hashed_labels(self.model, self.input)
+
+
+def _as_whole_number(text: str) -> str:
+    """True, 01 and 1.0 are all 1."""
+    whole = re.fullmatch(r"0*(\d{1,20})(\.0+)?", text := tidy(text))
+    return whole[1] if whole else {"true": "1", "false": "0"}.get(text.lower(), text)

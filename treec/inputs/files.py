@@ -1,0 +1,129 @@
+"""Reading a table file for a model: the model's inputs decide which columns hold numbers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from treec.data.cells import is_text, odd_cells, truths, without_missing_texts
+from treec.data.missing import missing_texts_by_column
+from treec.data.names import find_columns
+from treec.data.numbers import NumberReader, Parsed
+from treec.data.opening import open_source
+from treec.data.options import TableOptions
+from treec.data.source import Source
+from treec.errors import DataError
+from treec.files import PathLike
+from treec.inputs.rows import Encoder
+from treec.inputs.tables import Column, ColumnTable, Dictionary, Table, dictionary, from_arrow
+from treec.ir import Array, Input, Model
+
+
+class Chunk(NamedTuple):
+    table: Table  # the model's inputs, in its order
+    kept: list[pa.Array]  # further columns, as the file has them
+    done: float  # the share of the file read so far
+
+
+def read_inputs(
+    model: Model, path: PathLike, options: TableOptions, also: Sequence[Input] = ()
+) -> Table:
+    """A whole file's columns for a model, in its order, and then the columns `also`."""
+    with open_inputs(model, path, options, also=also) as (_, chunks):
+        tables = [chunk.table for chunk in chunks if chunk.table.shape[0]]
+        if not tables:
+            raise DataError("the table is empty; it needs rows below its header")
+    parts = zip(*(table.columns(range(table.shape[1])) for table in tables), strict=True)
+    return ColumnTable(tables[0].names or [], list(map(_joined, parts)), tables[0].is_typed)
+
+
+@contextmanager
+def open_inputs(
+    model: Model,
+    path: PathLike,
+    options: TableOptions,
+    keep: Sequence[str] = (),
+    also: Sequence[Input] = (),
+) -> Iterator[tuple[list[str], Iterator[Chunk]]]:
+    """The file's own names for the columns in `keep`, and its rows a chunk at a time."""
+    with open_source(path, options) as source:
+        kept = [find_columns([name], source.names)[0] for name in keep]
+        others = [find_columns([column.name], source.names)[0] for column in also]
+        places = _places(model, source, options, kept + others) + others
+        wanted = list(zip([*model.inputs, *also], places, strict=True))
+        yield [source.names[place] for place in kept], _chunks(source, options, wanted, kept)
+
+
+def _places(model: Model, source: Source, options: TableOptions, kept: list[int]) -> list[int]:
+    """Where each input is. Nameless and kept columns do not count towards a position."""
+    names = {column.name for column in model.inputs}
+    if not names <= set(source.names):
+        source.demand_header()
+    places = [place for place, name in enumerate(source.names) if name or "" in names]
+    by_position = options.header is False or not model.named_inputs
+    if by_position and len(places) > len(model.inputs):
+        places = [p for p in places if p not in kept or source.names[p] in names]
+    present = range(len(places)) if options.header is False else (source.names[p] for p in places)
+    return [places[index] for index in Encoder(model).find(list(present))]
+
+
+def _chunks(
+    source: Source, options: TableOptions, wanted: list[tuple[Input, int]], keep: Sequence[int]
+) -> Iterator[Chunk]:
+    """Every row, even one of empty cells, so that output lines up with input."""
+    places = sorted({*keep, *(place for _, place in wanted)})
+    given = missing_texts_by_column(options.missing_texts, source.names)
+    numbers, first_row = NumberReader(options, source), 1
+    for batch in source.read(places):
+        raw = dict(zip(places, batch.columns, strict=True))
+        cells = [without_missing_texts(raw[p], given[p] + c.missing_texts) for c, p in wanted]
+        pairs = list(zip(wanted, cells, strict=True))
+        texts = {c.name: x for (c, _), x in pairs if is_text(x) and not (c.categories or c.encoder)}
+        parsed = numbers.read(texts)
+        columns: list[Column] = []
+        for (column, place), x in pairs:
+            if column.name in texts:
+                columns.append(_numbers(column.name, x, parsed[column.name], first_row))
+            elif column.categories and place in source.variables:
+                labels = source.variables[place].labels
+                columns.append(dictionary(from_arrow(x))._replace(value_labels=labels))
+            else:
+                columns.append(from_arrow(x))
+        table = ColumnTable([column.name for column, _ in wanted], columns, is_typed=not texts)
+        first_row += table.shape[0]
+        yield Chunk(table, [_plain(raw[place]) for place in keep], batch.done)
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    return cells.cast(pa.string()) if pa.types.is_large_string(cells.type) else cells
+
+
+def _numbers(name: str, cells: pa.Array, parsed: Parsed, first_row: int) -> Array:
+    if parsed.odd is None:
+        return parsed.values
+    values = np.where(parsed.odd, truths(cells), parsed.values)
+    if (odd := parsed.odd & np.isnan(values)).any():
+        found = odd_cells(cells, odd, np.arange(len(cells)) + first_row)
+        raise DataError(
+            f"the model takes numbers in column {name!r}, but it has {found}; "
+            "mend those cells, or name them with --missing-text"
+        )
+    return values
+
+
+def _joined(parts: Sequence[Column]) -> Column:
+    """One column from its chunks."""
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    if len(arrays) == len(parts):
+        return np.concatenate(arrays)
+    chunks = [dictionary(part) for part in parts]
+    starts = np.cumsum([0, *(len(chunk.values) for chunk in chunks)])
+    indices = [
+        start + chunk.indices % np.intp(len(chunk.values))
+        for start, chunk in zip(starts, chunks, strict=False)
+    ]
+    values = [value for chunk in chunks for value in chunk.values]
+    return Dictionary(values, np.concatenate(indices), *chunks[0][2:])

@@ -1,0 +1,144 @@
+"""The float types in which a source computes a table's numbers.
+
+A scaler rounds in the type that it is handed, and scikit-learn hands each step its own group of
+columns in that group's common type. A row has one type, so a table whose groups differ in type gets
+a copy of the model in which each group's type is stated.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from treec.errors import DataError
+from treec.inputs.tables import Column, Dictionary
+from treec.ir import FloatType, Model
+from treec.ir.steps import Arithmetic, Cast, Function, Step
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_GROUPS_UNKNOWN = "scales groups"  # marks a pipeline of format 1, which did not record its groups
+
+ColumnTypes = tuple[np.dtype | None, ...]  # for each input; None where the table does not say
+
+
+def column_type(cells: Column, is_typed: bool) -> np.dtype | None:
+    if isinstance(cells, Dictionary):
+        first = next((cell for cell in cells.values if cell is not None), None)
+        return FLOAT64 if is_typed else FLOAT32 if isinstance(first, np.float32) else None
+    if not is_typed:
+        return None
+    return cells.dtype if cells.dtype.kind in "fiub" else FLOAT64
+
+
+class NumberTypes:
+    """Works out, once for each mix of column types, the rows' type and the model for them."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._numbers = [p for p, c in enumerate(model.inputs) if not (c.categories or c.encoder)]
+        self._computes = any(isinstance(step, Arithmetic | Function) for step in model.steps)
+        has_groups = any(map(_follows_table, model.steps))
+        self.can_matter = has_groups or _GROUPS_UNKNOWN in model.provenance.settings
+        self._found: dict[tuple[ColumnTypes, bool], tuple[np.dtype, Model]] = {}
+        self._copies: dict[tuple[FloatType, ...], Model] = {}
+
+    def array_type(self, dtype: np.dtype) -> np.dtype:
+        """The rows' type for a numeric array."""
+        self._refuse_float16([dtype])
+        if dtype.kind != "f":
+            return np.dtype(self._model.integers_as)
+        return FLOAT32 if dtype.itemsize <= 4 else FLOAT64
+
+    def row_type(self, types: ColumnTypes, is_numpy: bool) -> np.dtype:
+        return self._find(types, is_numpy)[0]
+
+    def model_for(self, types: ColumnTypes, is_numpy: bool) -> Model:
+        return self._find(types, is_numpy)[1]
+
+    def _find(self, types: ColumnTypes, is_numpy: bool) -> tuple[np.dtype, Model]:
+        if (found := self._found.get((types, is_numpy))) is None:
+            known = [FLOAT64 if dtype is None else dtype for dtype in types]
+            found = self._found[types, is_numpy] = self._work_out(known, is_numpy)
+        return found
+
+    def _work_out(self, types: list[np.dtype], is_numpy: bool) -> tuple[np.dtype, Model]:
+        model, numbers = self._model, {types[place] for place in self._numbers}
+        self._refuse_float16(numbers)
+        is_mixed = FLOAT32 in numbers and len(numbers) > 1
+        if is_mixed and is_numpy and _GROUPS_UNKNOWN in model.provenance.settings:
+            raise DataError(
+                "the table mixes float32 with other types, which this pipeline would round in a "
+                "way that its file does not record; save it again from the fitted pipeline"
+            )
+        casts = _cast_types(model, types, is_numpy)
+        common = _common_float(numbers)
+        if not (is_numpy or casts or model.value_type == "float32"):
+            common = FLOAT64
+        if set(casts) == {"float64"}:
+            return FLOAT64, model
+        if set(casts) <= {common.name}:
+            return common, model
+        return common, self._copies.setdefault(casts, _with_casts(model, casts))
+
+    def _refuse_float16(self, types: Any) -> None:
+        if self._computes and np.dtype(np.float16) in types:
+            raise DataError(
+                "the pipeline would scale float16 columns in float16, which treec does not "
+                "reproduce; convert them to float32, and fit it again"
+            )
+
+
+def with_column_types(model: Model, dtypes: Mapping[Any, Any]) -> Model:
+    """The model as its source computes it for a frame with these types, whatever a row's type."""
+    by_name = {str(name): dtype for name, dtype in dtypes.items()}
+    names = [column.name for column in model.inputs]
+    by_position = not model.named_inputs and len(by_name) == len(names)
+    given = list(by_name.values()) if by_position else [by_name.get(name) for name in names]
+    is_numpy = not any(type(dtype).__module__.startswith("polars") for dtype in given)
+    casts = _cast_types(model, [_numpy_type(dtype) for dtype in given], is_numpy)
+    return _with_casts(model, casts)
+
+
+def _numpy_type(dtype: Any) -> np.dtype:
+    """float64 for what scikit-learn converts to that: pandas's own types, text and objects."""
+    is_polars = type(dtype).__module__.startswith("polars")
+    try:
+        found = np.dtype(str(dtype).lower() if is_polars else dtype)
+    except TypeError:
+        return FLOAT64
+    return found if found.kind in "fiub" else FLOAT64
+
+
+def _follows_table(step: Step) -> bool:
+    return isinstance(step, Cast) and step.to is None
+
+
+def _common_float(types: Any) -> np.dtype:
+    """float32 only where numpy promotes the types to that; integers alone become float64."""
+    common = np.result_type(*types) if types else FLOAT64
+    return FLOAT32 if common.kind == "f" and common.itemsize <= 4 else FLOAT64
+
+
+def _cast_types(model: Model, types: Sequence[np.dtype], is_numpy: bool) -> tuple[FloatType, ...]:
+    """The type that each of the casts that follow the table gives, in order."""
+    pairs = zip(model.inputs, types, strict=True)
+    feature_types = [dtype for column, dtype in pairs for _ in range(column.slot_count)]
+    casts: list[FloatType] = []
+    for step in model.steps:
+        if not isinstance(step, Cast):
+            feature_types += [feature_types[step.sources(k)[0]] for k in range(step.width)]
+            continue
+        to = step.to
+        if to is None:
+            common = _common_float({feature_types[feature] for feature in step.like})
+            is_single = common == FLOAT32 and (is_numpy or not step.widens_other_frames)
+            casts.append(to := "float32" if is_single else "float64")
+        feature_types += [np.dtype(to)] * step.width
+    return tuple(casts)
+
+
+def _with_casts(model: Model, casts: Sequence[FloatType]) -> Model:
+    types = iter(casts)
+    steps = [Cast(s.features, next(types)) if _follows_table(s) else s for s in model.steps]
+    return replace(model, steps=tuple(steps))

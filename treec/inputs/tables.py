@@ -1,0 +1,285 @@
+"""Users' tables behind one interface: pandas, Polars, Arrow, arrays, lists and records.
+
+No library is imported unless the caller's table comes from it.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treec.errors import DataError
+from treec.ir import Array
+
+_FEW_CELLS = 64  # up to here, finding the distinct ones costs more than it saves
+
+
+class Dictionary(NamedTuple):
+    """A dictionary-encoded column: a row's cell is `values[indices[row]]`."""
+
+    values: list[Any]
+    indices: Array
+    is_categorical: bool = False  # whether the indices are the codes of the table's own categories
+    value_labels: Mapping[Any, str] = {}  # what an SPSS file calls its values
+
+
+# An array holds numbers, with NaN for a missing one, or dates. Any other cells are in a Dictionary.
+Column = Array | Dictionary
+
+
+class Table(ABC):
+    names: list[Any] | None = None  # None where columns only have positions
+    is_file = False  # if so, a cell is matched with a label however a file may spell it
+    is_record = False  # if so, the order of the names means nothing
+    is_typed = True  # whether a column of numbers has a type of its own; those of CSV have none
+    is_numpy = True  # if not, scikit-learn makes float64 of its numbers wherever it needs floats
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def columns(self, places: Sequence[int]) -> list[Column]: ...
+
+    @abstractmethod
+    def slice(self, rows: slice) -> "Table": ...
+
+
+class ArrayTable(Table):
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape[0], self.array.shape[1]
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        return [_from_array(self.array[:, place]) for place in places]
+
+    def slice(self, rows: slice) -> Table:
+        return ArrayTable(self.array[rows])
+
+
+class ColumnTable(Table):
+    """Columns that have been read already, as those of a file are."""
+
+    def __init__(self, names: list[Any], columns: list[Column], is_typed: bool) -> None:
+        self.names, self._columns, self.is_typed, self.is_file = names, columns, is_typed, True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        first = self._columns[0]
+        return len(first.indices if isinstance(first, Dictionary) else first), len(self._columns)
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        return [self._columns[place] for place in places]
+
+    def slice(self, rows: slice) -> Table:
+        columns = [
+            c._replace(indices=c.indices[rows]) if isinstance(c, Dictionary) else c[rows]
+            for c in self._columns
+        ]
+        return ColumnTable(self.names or [], columns, self.is_typed)
+
+
+class RecordTable(Table):
+    """Mappings from column names to cells. A name that only some have is missing in the rest."""
+
+    names: list[Any]
+    is_record = True
+    is_typed = False
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]], names: list[Any]) -> None:
+        self._records, self.names = records, names
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._records), len(self.names)
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        names = [self.names[place] for place in places]
+        return [dictionary([record.get(name) for record in self._records]) for name in names]
+
+    def slice(self, rows: slice) -> Table:
+        return RecordTable(self._records[rows], self.names)
+
+
+class PandasTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, frame.columns.tolist()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return tuple(self._frame.shape)
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        frame = self._frame
+        if 2 * len(places) < frame.shape[1]:
+            return [from_pandas(frame.iloc[:, place]) for place in places]
+        every = [series for _, series in frame.items()]  # several times quicker than iloc
+        return [from_pandas(every[place]) for place in places]
+
+    def slice(self, rows: slice) -> Table:
+        return PandasTable(self._frame.iloc[rows])
+
+
+class ArrowTable(Table):
+    is_numpy = False
+
+    def __init__(self, table: Any) -> None:
+        self._table, self.names = table, table.column_names
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._table.num_rows, self._table.num_columns
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        return [from_arrow(self._table.column(place)) for place in places]
+
+    def slice(self, rows: slice) -> Table:
+        return ArrowTable(self._table[rows])
+
+
+class PolarsTable(Table):
+    is_numpy = False
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, frame.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return tuple(self._frame.shape)
+
+    def columns(self, places: Sequence[int]) -> list[Column]:
+        return [_from_polars(self._frame.to_series(place)) for place in places]
+
+    def slice(self, rows: slice) -> Table:
+        return PolarsTable(self._frame[rows])
+
+
+def as_table(X: Any, keep_objects: bool = False) -> Table:
+    """With `keep_objects`, the cells of a list are not converted to one type."""
+    if isinstance(X, Table):
+        return X
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return PandasTable(X)
+    if hasattr(X, "num_rows") and hasattr(X, "column_names"):
+        return ArrowTable(X)
+    if hasattr(X, "to_series") and hasattr(X, "columns"):
+        return PolarsTable(X)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        if not all(isinstance(record, Mapping) for record in X):
+            raise DataError("some rows are mappings and some are not; give them all in one form")
+        return RecordTable(X, list(dict.fromkeys(name for record in X for name in record)))
+    return ArrayTable(_as_array(X, keep_objects))
+
+
+def one_row(row: Any) -> Any:
+    """A table of one row, from a sequence, a mapping or a pandas Series."""
+    if hasattr(row, "iloc"):
+        table = RecordTable([dict(zip(row.index, row.to_numpy(), strict=True))], list(row.index))
+        table.is_record = False  # it has the order of the frame that it came from
+        return table
+    return row[None] if isinstance(row, np.ndarray) else [row]
+
+
+def _as_array(X: Any, keep_objects: bool) -> Array:
+    if hasattr(X, "tocsr"):
+        raise DataError(
+            "sparse matrices are not supported; pass a dense array "
+            "(for XGBoost, with NaN for each absent entry)"
+        )
+    if isinstance(X, np.ndarray) and hasattr(X, "mask"):  # a masked cell is a missing one
+        X = np.where(np.ma.getmask(X), np.nan, X if X.dtype.kind in "fiub" else X.astype(object))
+    try:
+        array = np.asarray(X, object if keep_objects and isinstance(X, list | tuple) else None)
+    except ValueError as error:
+        raise DataError("the rows differ in length; give each a cell per column") from error
+    if array.ndim != 2:
+        raise DataError(
+            f"X must be a data frame or equally long rows, but its shape is {array.shape}; "
+            "pass one row as [row]"
+        )
+    return array
+
+
+def dictionary(cells: Column | list[Any]) -> Dictionary:
+    """Any cells as a Dictionary, so that each distinct one is looked at once."""
+    if isinstance(cells, Dictionary):
+        return cells
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
+        distinct = np.unique(cells)
+        values = list(distinct) if cells.dtype.kind in "mM" else distinct.tolist()
+        return Dictionary(values, np.searchsorted(distinct, cells))
+    listed = cells if isinstance(cells, list) else cells.tolist()
+    if len(listed) <= _FEW_CELLS:
+        return Dictionary(listed, np.arange(len(listed)))
+    try:
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(listed))}
+    except TypeError:  # a cell is a collection, which the column's reader will refuse by name
+        return Dictionary(listed, np.arange(len(listed)))
+    return Dictionary(list(places), np.fromiter(map(places.get, listed), np.intp, len(listed)))
+
+
+def _from_array(cells: Array) -> Column:
+    return cells if cells.dtype.kind in "fiubmM" else dictionary(cells)
+
+
+def from_pandas(series: Any) -> Column:
+    cells = series.values
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
+        return cells
+    if hasattr(cells, "codes"):
+        return Dictionary([*cells.categories.tolist(), math.nan], cells.codes, True)
+    if cells.dtype.kind in "fiub":
+        # Nullable numbers. As integers they stay exact; scikit-learn computes them in float64.
+        is_whole = cells.dtype.kind in "iu" and not cells.isna().any()
+        return np.asarray(
+            cells.to_numpy(np.int64) if is_whole else cells.to_numpy(np.float64, na_value=np.nan)
+        )
+    if len(cells) <= _FEW_CELLS:
+        return dictionary(cells.tolist())
+    import pandas as pd
+
+    try:
+        indices, values = pd.factorize(cells)
+    except TypeError:
+        return dictionary(cells.tolist())
+    if not isinstance(cells, np.ndarray):
+        return Dictionary([*values.tolist(), cells.dtype.na_value], indices)
+    gaps = np.flatnonzero(indices < 0)
+    indices[gaps[[cell is None for cell in cells[gaps]]]] = -2  # pandas takes None for NaN
+    return Dictionary([*values.tolist(), None, math.nan], indices)
+
+
+def from_arrow(cells: Any) -> Column:
+    import pyarrow as pa
+
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    kind = cells.type
+    if pa.types.is_boolean(kind) and cells.null_count:
+        cells = cells.cast(pa.float64())
+    if pa.types.is_primitive(kind) and not pa.types.is_time(kind):
+        return np.asarray(cells.to_numpy(zero_copy_only=False))
+    if pa.types.is_nested(kind) or pa.types.is_null(kind):
+        return dictionary(cells.to_pylist())
+    encoded = cells.dictionary_encode()
+    indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    values = [*encoded.dictionary.to_pylist(), None]
+    return Dictionary(values, indices, pa.types.is_dictionary(kind))
+
+
+def _from_polars(series: Any) -> Column:
+    import polars as pl
+
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return _from_array(series.to_numpy())
+    is_categorical = series.dtype != pl.String
+    if series.dtype != pl.Enum:
+        labels = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
+        series = series.cast(pl.Enum(labels))
+    indices = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Dictionary([*series.dtype.categories.to_list(), None], indices, is_categorical)

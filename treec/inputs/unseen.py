@@ -1,0 +1,51 @@
+"""Counting the labels that a model has not seen, over one call or over a whole file."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from treec.data.names import listing
+from treec.errors import DataError, warn
+
+ALLOW = "strict=False (--no-strict)"
+_WHOLE_COLUMN_ROWS = 10  # fewer rows may all have new labels by chance
+
+
+class Finding(NamedTuple):
+    """What one chunk of a table held in one column."""
+
+    known_labels: tuple[Any, ...]
+    unseen_rows: int
+    examples: list[Any]
+    has_known: bool
+    may_stop: bool  # whether a column with no known label at all is an error
+
+
+class UnseenLabels:
+    """Several threads may add to it."""
+
+    def __init__(self) -> None:
+        self._findings: list[tuple[str, Finding]] = []
+
+    def add(self, column_name: str, finding: Finding) -> None:
+        self._findings.append((column_name, finding))
+
+    def report(self) -> None:
+        """Warn of each column's unseen labels, or refuse a column that has nothing else."""
+        by_column = defaultdict(list)
+        for name, finding in self._findings:
+            by_column[name].append(finding)
+        for name, findings in by_column.items():
+            if not (rows := sum(finding.unseen_rows for finding in findings)):
+                continue
+            examples = list(dict.fromkeys(cell for f in findings for cell in f.examples))[:3]
+            is_wholly_unseen = not any(finding.has_known for finding in findings)
+            if is_wholly_unseen and findings[0].may_stop and rows >= _WHOLE_COLUMN_ROWS:
+                raise DataError(
+                    f"the model has seen no label of column {name!r}: it holds "
+                    f"{listing(examples)}, and the model knows "
+                    f"{listing(findings[0].known_labels, 3)}; give those labels, or pass {ALLOW}"
+                )
+            warn(
+                f"column {name!r} has a category that the model has not seen in "
+                f"{rows:,} {'row' if rows == 1 else 'rows'}, such as {listing(examples)}"
+            )

@@ -1,0 +1,122 @@
+"""The one way to predict. A Model computes the answers in numpy, and a Predictor in C."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from treec import ir
+from treec.inputs import Encoder
+from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
+from treec.inputs.tables import Table
+from treec.inputs.unseen import UnseenLabels
+from treec.reference.answers import Answers, demand_probabilities
+
+AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
+Convert = Callable[[ir.Array], ir.Array]
+
+
+class BaseModel(ABC):
+    """What a Model and a Predictor share: everything between a user's table and the trees.
+
+    X is a pandas or Polars frame, an Arrow table, an array, or a list of rows or of records. With
+    `strict`, a cell that the source library would raise an error for raises a DataError.
+    """
+
+    def __init__(self, form: ir.Model, strict: bool) -> None:
+        self._form, self.strict = form, strict
+        self._encoder = Encoder(form, strict)
+        self._variants: dict[int, Self] = {}
+        self._has_one_output = len(form.outputs) == 1
+        self._has_probabilities = form.has_probabilities
+        output = form.outputs[0]
+        is_sure = self._has_one_output and not (form.can_decline or output.abstains)
+        self._sure_labels = label_array(output.labels) if output.labels and is_sure else None
+
+    def to_ir(self) -> ir.Model:
+        return self._form
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [column.name for column in self._form.inputs]
+
+    @property
+    def classes(self) -> list[ir.Label] | list[list[ir.Label]]:
+        """The labels in the order of the probabilities; a list of them for several outputs."""
+        labels = [list(output.labels) for output in self._form.outputs]
+        return labels[0] if len(labels) == 1 else labels
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._form.provenance.notes
+
+    def predict(self, X: Any) -> ir.Array:
+        """Each row's label or value; None or NaN where the model gives no prediction."""
+        if self._sure_labels is not None:
+            return self._answer(X, "predictions", self._sure_labels.take)[:, 0]
+        return shape_predictions(self._form, self._answer(X, "predictions"))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Rows x classes; a list of those for several outputs."""
+        if not self._has_probabilities:
+            demand_probabilities(self._form)
+        found = self._answer(X, "probabilities")
+        return found if self._has_one_output else shape_probabilities(self._form, found)
+
+    def predict_raw(self, X: Any) -> ir.Array:
+        """The scores before the link, in the source's float type. One column comes back flat."""
+        return shape_scores(self._answer(X, "scores"))
+
+    def predict_leaf(self, X: Any) -> ir.Array:
+        """Rows x trees: the node that each tree ends at, numbered as its source numbers it."""
+        return self._answer(X, "leaves", lambda nodes: nodes.astype(np.int32))
+
+    def answers(self, X: Any, leaves: bool = False, unseen: UnseenLabels | None = None) -> Answers:
+        """Every kind of answer at once, with classes as numbers.
+
+        A caller that scores a table in chunks passes one `unseen` for all, and has it report.
+        """
+        table, found = self._encoder.table(X), unseen or UnseenLabels()
+        rows = self._encoder.rows(table, found)
+        if unseen is None:
+            found.report()
+        return self.for_table(table)._answer_rows(rows, leaves)
+
+    def for_table(self, X: Any) -> Self:
+        """The model as its source computes it for X, which differs only for some pipelines.
+
+        scikit-learn scales a frame's float32 columns in float32, whatever its other columns are.
+        """
+        if X is None or not self._encoder.types.can_matter:
+            return self
+        table = self._encoder.table(X)
+        form = self._encoder.model_for(table)
+        if form is self._form:
+            return self
+        if id(form) not in self._variants:
+            self._variants[id(form)] = self._variant(form, self._encoder.dtypes(table))
+        return self._variants[id(form)]
+
+    def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
+        table, unseen = self._encoder.table(X), UnseenLabels()
+        found = self.for_table(table)._answer_table(table, unseen, kind, convert)
+        unseen.report()
+        return found
+
+    @abstractmethod
+    def _variant(self, form: ir.Model, dtypes: dict[str, Any]) -> Self:
+        """The like of this object, for the copy of its model that suits columns of these types."""
+
+    @abstractmethod
+    def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers: ...
+
+    @abstractmethod
+    def _answer_table(
+        self, table: Table, unseen: UnseenLabels, kind: AnswerKind, convert: Convert | None
+    ) -> ir.Array: ...
+
+    def __repr__(self) -> str:
+        from treec.codegen.sources import describe_model
+
+        return f"<treec.{type(self).__name__}: {describe_model(self._form)}>"
