@@ -8,7 +8,8 @@ from treec.report.evaluation import Result
 from treec.report.folds import make_folds, small_class_notes
 from treec.report.metrics import Predictions, measure
 from treec.report.recipe import Splitting
-from treec.report.table import Table, Target
+from treec.report.table import Table
+from treec.report.target import Target
 
 
 def guesses(classes, rows=200):

@@ -1,6 +1,5 @@
 """`treec evaluate`: compare methods on held-out rows, or score a saved model on new ones."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,9 +7,9 @@ import click
 
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
-from treec.cli.studies import tell, working, write_report
+from treec.cli.studies import opened, tell, working, write_report
 from treec.errors import OptionError
-from treec.report.recipe import METHODS, Recipe, Request, Roles, Splitting
+from treec.report.recipe import METHODS, Recipe, Request, Splitting
 
 if TYPE_CHECKING:
     from treec.report.study import Study
@@ -59,16 +58,17 @@ def command(
 
 
 def _asks_for_fitting(request: Request) -> bool:
-    roles = replace(request.roles, target="", weight=None, positive=None)
-    given = (roles, request.recipe, request.splitting, bool(request.costs or request.drop))
-    return given != (Roles(), Recipe(), Splitting(), False)
+    roles = request.roles
+    columns = (roles.task, roles.nominal, roles.ordinal, roles.text, roles.keep, roles.drop)
+    if any(columns) or roles.order_by or request.costs or request.test:
+        return True
+    return (request.recipe, request.splitting) != (Recipe(), Splitting())
 
 
 def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
     from treec.report.evaluation import part
-    from treec.report.study import open_study
 
-    study = open_study(request, tell)
+    study = opened(request)
     usual = ("cart", "chaid", "c45") if study.table.target.labels else ("cart", "chaid")
     chosen = list(dict.fromkeys(methods or usual))
     study.check(chosen, report=bool(request.report))

@@ -6,7 +6,7 @@ import click
 
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
-from treec.cli.studies import tell, working, write_report
+from treec.cli.studies import opened, working, write_report
 from treec.errors import DataError, OptionError
 from treec.files import write_files
 from treec.report.recipe import TREE_METHODS, Request
@@ -31,7 +31,7 @@ def command(
     """Fit a tree to the table DATA, and save it.
 
     The saved model is fitted on every row. Its held-out figures come from fitting again on five
-    folds or, above 10,000 rows, on three quarters of the rows.
+    folds or, above 10,000 rows, on three quarters of the rows; or from the rows of --test.
 
     \b
     Examples:
@@ -42,14 +42,13 @@ def command(
     check_outputs(request, output, save_groups)
     if save_groups and not request.roles.text:
         raise OptionError("--save-groups needs a column of free text; add --text")
-    if no_evaluate and request.report:
-        raise OptionError("a report shows held-out figures; leave out --no-evaluate")
+    if no_evaluate and (request.report or request.test):
+        raise OptionError("--report and --test are for held-out figures; leave out --no-evaluate")
 
     from treec.ir.file import dumps
     from treec.report import summary
-    from treec.report.study import open_study
 
-    study = open_study(request, tell)
+    study = opened(request)
     study.check([method], report=bool(request.report))
     if not as_json:
         click.echo(summary.describe_table(study.table) + "\n")
@@ -66,7 +65,7 @@ def command(
             with working("Scoring on held-out rows") as advance:
                 study.score([method], splitting, advance, importances=bool(request.report))
         except DataError as error:
-            if request.report:
+            if request.report or request.test:
                 raise
             study.note([f"there are no held-out figures: {error}"])
     if as_json:

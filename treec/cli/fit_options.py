@@ -18,13 +18,15 @@ from treec.report.recipe import (
     PROJECTIONS,
     SELECTORS,
     TASKS,
+    WEIGHT_TYPES,
     Recipe,
     Request,
     Roles,
     Splitting,
 )
 
-_ROLES = ("target", "task", "nominal", "ordinal", "text", "keep", "weight", "positive")
+_ROLES = ("target", "task", "nominal", "ordinal", "text", "keep", "drop", "positive")
+_ROWS = ("weight", "weight_type", "group_by", "order_by", "independent")
 _CLEANING = ("impute", "outliers", "rare", "max_missing", "bins", "cuts")
 _SPELLING = ("threshold", "abbreviations", "groups", "conjunctions")
 _SETTINGS = ("max_depth", "min_samples_split", "min_samples_leaf", "trees")
@@ -64,7 +66,25 @@ _SECTIONS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
         ("--text", _COLUMNS, "Free text that lists things."),
         ("--drop", _COLUMNS, "Columns to leave out."),
         ("--keep", _COLUMNS, "Columns to use though they look like identifiers."),
-        ("--weight", _COLUMN, "How many cases each row stands for."),
+    ],
+    "Rows": [
+        ("--weight", _COLUMN, "Each row's weight."),
+        (
+            "--weight-type",
+            _choice(*WEIGHT_TYPES),
+            "Counts of identical cases, or a survey's weights.  [default: detected]",
+        ),
+        (
+            "--group-by",
+            _COLUMN,
+            "Hold out rows that share this together.  [default: a repeated identifier]",
+        ),
+        (
+            "--independent",
+            _FLAG,
+            "Each row is a case of its own, though identifiers or rows repeat.",
+        ),
+        ("--order-by", _COLUMN, "Train on earlier rows and test on later: by numbers or dates."),
     ],
     "The method": [
         ("--costs", _many("ACTUAL[:PREDICTED]=COST"), "What that error costs; others cost 1."),
@@ -111,6 +131,7 @@ _SECTIONS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
     "Scoring": [
         ("--folds", _count(2), "Cross-validate with this many folds."),
         ("--holdout", _SHARE, "Hold out this share of the rows instead."),
+        ("--test", _FILE, "Score on this table instead."),
         ("--repeats", _count(1), "Split afresh this many times."),
         (
             "--seed",
@@ -169,13 +190,19 @@ def _request(given: dict[str, Any]) -> Request:
         settings["prune"] = None
     recipe = Recipe(take(*_CLEANING), take(*_SPELLING), settings=settings, **take(*_CHOICES))
     splitting = Splitting(**take("folds", "holdout", "repeats"), seed=recipe.seed)
-    rest = take("data", "table", "drop", "costs", "report")
-    return Request(roles=Roles(**take(*_ROLES)), recipe=recipe, splitting=splitting, **rest)
+    rest = take("data", "table", "costs", "test", "report")
+    return Request(roles=Roles(**take(*_ROLES, *_ROWS)), recipe=recipe, splitting=splitting, **rest)
 
 
 def _refuse_idle_options(given: dict[str, Any]) -> None:
     if given["folds"] and given["holdout"]:
         raise OptionError("--folds and --holdout are two ways to split; choose one")
+    if given["test"] and (given["folds"] or given["holdout"] or given["repeats"]):
+        raise OptionError("--test gives the test rows; leave out --folds, --holdout and --repeats")
+    if given["order_by"] and given["repeats"]:
+        raise OptionError("--order-by splits the rows in one way only; leave out --repeats")
+    if given["group_by"] and given["independent"]:
+        raise OptionError("--group-by and --independent contradict each other; choose one")
     if not given["text"] and any(given[name] for name in _SPELLING):
         raise OptionError("the options for spellings need a column of free text; add --text")
     if given["select_with"] and given["select"] != "pca-importance":
@@ -187,7 +214,13 @@ def _refuse_idle_options(given: dict[str, Any]) -> None:
 def check_outputs(request: Request, *outputs: str | None, model: str | None = None) -> None:
     """No output may take the place of an input, or of another output."""
     spelling = request.recipe.spelling
-    inputs = (request.data, model, spelling.get("abbreviations"), spelling.get("groups"))
+    inputs = (
+        request.data,
+        request.test,
+        model,
+        spelling.get("abbreviations"),
+        spelling.get("groups"),
+    )
     taken = [path for path in inputs if path]
     for path in filter(None, (request.report, *outputs)):
         if path == "-" or Path(path).is_dir():

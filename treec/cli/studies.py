@@ -9,6 +9,7 @@ import click
 
 from treec.cli.common import progress
 from treec.files import write_files
+from treec.report.recipe import Request
 
 if TYPE_CHECKING:
     from treec.report.study import Study
@@ -23,6 +24,13 @@ def working(description: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share of the work that is done."""
     with progress(description, total=1) as update:
         yield lambda done: update(completed=done)
+
+
+def opened(request: Request) -> "Study":
+    with progress("Reading the table"):
+        from treec.report.study import open_study
+
+        return open_study(request, tell)
 
 
 def write_report(study: "Study", path: str) -> None:

@@ -56,6 +56,7 @@ class TreeEstimator(BaseEstimator):
             classify=isinstance(self, ClassifierMixin),
             nominal=options["nominal"],
             ordinal=options["ordinal"],
+            weight_type=options["weight_type"],
         )
         holds_slots = table is not frame and table.dtype.kind in "fiu"
         if holds_slots and any(column.categories for column in sample.inputs):

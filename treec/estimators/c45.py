@@ -13,6 +13,7 @@ from treec.learn.grown import Grown
 from treec.learn.growth import Limits, Progress
 from treec.learn.loss import class_sizes, misclassification
 from treec.learn.sample import Sample
+from treec.learn.weights import WeightType
 
 
 class C45Classifier(TreeClassifier):
@@ -33,6 +34,8 @@ class C45Classifier(TreeClassifier):
     cp, prune, cv, validation_fraction, standard_errors, random_state : cost-complexity pruning,
         as for `CARTClassifier`. It comes last.
     nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
+    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
+        is one case. None tells them apart by the table, and raises an error if it cannot.
     """
 
     _rules = RULES | {"criterion": one_of(CRITERIA)}
@@ -59,6 +62,7 @@ class C45Classifier(TreeClassifier):
         random_state: Any = 0,
         nominal: Columns = None,
         ordinal: Ordinals = None,
+        weight_type: WeightType | None = None,
     ) -> None:
         self.criterion = criterion
         self.max_depth = max_depth
@@ -79,6 +83,7 @@ class C45Classifier(TreeClassifier):
         self.random_state = random_state
         self.nominal = nominal
         self.ordinal = ordinal
+        self.weight_type = weight_type
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
         settings = self._options(Options), self._options(Limits), self._pruning()

@@ -10,6 +10,7 @@ from treec.learn.finish import make_tree
 from treec.learn.growth import Limits, Progress
 from treec.learn.loss import Loss, SquaredError, misclassification
 from treec.learn.sample import Sample
+from treec.learn.weights import WeightType
 
 
 class _CART(TreeEstimator):
@@ -37,9 +38,11 @@ class CARTClassifier(TreeClassifier, _CART):
     cp : prune each split that saves at most this share of the root's risk, as rpart's cp does.
     prune : choose the subtree by cross-validation ("cv") or on held-out rows ("holdout").
     cv, validation_fraction, random_state : the folds (a number, or as in scikit-learn), the share
-        held out, and their seed.
+        held out, and their seed. Given a splitter or a list, "holdout" takes its first split.
     standard_errors : take the smallest subtree within this many standard errors of the best.
     nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
+    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
+        is one case. None tells them apart by the table, and raises an error if it cannot.
     """
 
     _rules = RULES | {"criterion": one_of(CRITERIA)}
@@ -64,6 +67,7 @@ class CARTClassifier(TreeClassifier, _CART):
         random_state: Any = 0,
         nominal: Columns = None,
         ordinal: Ordinals = None,
+        weight_type: WeightType | None = None,
     ) -> None:
         self.criterion = criterion
         self.max_depth = max_depth
@@ -82,6 +86,7 @@ class CARTClassifier(TreeClassifier, _CART):
         self.random_state = random_state
         self.nominal = nominal
         self.ordinal = ordinal
+        self.weight_type = weight_type
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
         loss = misclassification(sample, self.costs, self.priors)
@@ -108,6 +113,7 @@ class CARTRegressor(TreeRegressor, _CART):
         random_state: Any = 0,
         nominal: Columns = None,
         ordinal: Ordinals = None,
+        weight_type: WeightType | None = None,
     ) -> None:
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
@@ -123,6 +129,7 @@ class CARTRegressor(TreeRegressor, _CART):
         self.random_state = random_state
         self.nominal = nominal
         self.ordinal = ordinal
+        self.weight_type = weight_type
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
         return self._grow(sample, None, SquaredError(), progress)

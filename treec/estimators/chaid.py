@@ -9,6 +9,7 @@ from treec.learn.finish import make_tree
 from treec.learn.growth import Limits, Progress
 from treec.learn.loss import Loss, SquaredError, misclassification
 from treec.learn.sample import Sample
+from treec.learn.weights import WeightType
 
 
 class _CHAID(TreeEstimator):
@@ -46,6 +47,8 @@ class CHAIDClassifier(TreeClassifier, _CHAID):
     yates : correct Pearson's statistic for continuity at one degree of freedom.
     costs : {(actual, predicted): cost}, or a matrix. They choose each node's class, not the splits.
     nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
+    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
+        is one case. None tells them apart by the table, and raises an error if it cannot.
     """
 
     def __init__(
@@ -66,6 +69,7 @@ class CHAIDClassifier(TreeClassifier, _CHAID):
         costs: Any = None,
         nominal: Columns = None,
         ordinal: Ordinals = None,
+        weight_type: WeightType | None = None,
     ) -> None:
         self.exhaustive = exhaustive
         self.max_depth = max_depth
@@ -82,6 +86,7 @@ class CHAIDClassifier(TreeClassifier, _CHAID):
         self.costs = costs
         self.nominal = nominal
         self.ordinal = ordinal
+        self.weight_type = weight_type
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
         test, name = choose_test(sample, self.statistic, self.yates)
@@ -106,6 +111,7 @@ class CHAIDRegressor(TreeRegressor, _CHAID):
         first_split: str | int | None = None,
         nominal: Columns = None,
         ordinal: Ordinals = None,
+        weight_type: WeightType | None = None,
     ) -> None:
         self.exhaustive = exhaustive
         self.max_depth = max_depth
@@ -119,6 +125,7 @@ class CHAIDRegressor(TreeRegressor, _CHAID):
         self.first_split = first_split
         self.nominal = nominal
         self.ordinal = ordinal
+        self.weight_type = weight_type
 
     def _learn(self, sample: Sample, progress: Progress) -> Learnt:
         return self._grow(sample, *choose_test(sample), SquaredError(), progress)

@@ -54,6 +54,7 @@ RULES = {
     "min_samples_leaf": _whole(1),
     "nominal": _COLUMNS,
     "ordinal": _COLUMNS,
+    "weight_type": one_of(["frequency", "sampling"]).or_none(),
     "exhaustive": _FLAG,
     "alpha_merge": _LEVEL,
     "alpha_split": _LEVEL,

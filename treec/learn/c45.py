@@ -40,8 +40,7 @@ def grow_c45(
 ) -> Grown:
     errors, splitter = misclassification(sample), _Splitter(sample, options, limits)
 
-    def grow_on(rows: Array, progress: Progress) -> Grown:
-        root = Frontier.root(sample, rows)
+    def grow_on(root: Frontier, progress: Progress) -> Grown:
         tree = grow(root, splitter, limits, progress)
         if options.confidence is None:
             return tree

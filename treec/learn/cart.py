@@ -49,8 +49,7 @@ def grow_cart(
 ) -> Grown:
     batches = make_batches(sample, sample.cells.codes, sample.missing_code)
 
-    def grow_on(rows: Array, progress: Progress) -> Grown:
-        root = Frontier.root(sample, rows)
+    def grow_on(root: Frontier, progress: Progress) -> Grown:
         splitter = _Splitter(root, batches, options, limits, loss)
         if pruning.cp is None:
             return grow(root, splitter, limits, progress)

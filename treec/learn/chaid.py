@@ -1,7 +1,7 @@
 """CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991), as SPSS grows them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,13 +13,14 @@ from treec.ir.arrays import offsets, owners
 from treec.learn.batches import Batch, Survey, make_batches
 from treec.learn.categories import log_groupings, pool
 from treec.learn.cuts import at_lower_value
-from treec.learn.frontier import Frontier
+from treec.learn.frontier import MEAN, Frontier
 from treec.learn.grown import Grown
 from treec.learn.growth import Limits, Progress, grow
 from treec.learn.kernels import significance
 from treec.learn.kernels.chaid import Rules, merge_categories
 from treec.learn.sample import Sample
 from treec.learn.splits import Proposals, Splits, first_best, make_tests
+from treec.learn.weights import effective_share
 
 MOST_INTERVALS = 500  # an ordinal predictor with more levels is binned too
 _LOG_P = 3  # its place among a node's findings
@@ -60,14 +61,23 @@ def described_rows(sample: Sample) -> Array:
 def grow_chaid(
     sample: Sample, rows: Array, options: Options, limits: Limits, progress: Progress
 ) -> Grown:
-    root = Frontier.root(sample, rows)
-    tree = grow(root, _Splitter(root, options, limits), limits, progress)
+    # Unequal sampling weights carry less evidence than as many equal ones. So the tests see the
+    # effective sample size, and the size limits shrink with it.
+    scale = effective_share(sample.weight[rows]) if sample.counts is None else 1.0
+    root = Frontier.root(sample, rows, sample.weight * scale)
+    scaled = Limits(
+        limits.max_depth, limits.min_samples_split * scale, limits.min_samples_leaf * scale
+    )
+    tree = grow(root, _Splitter(root, options, scaled), scaled, progress)
     if options.first_split is not None and len(tree) == 1 and sample.target.class_count != 1:
         raise DataError(
             f"the first split cannot be on {sample.inputs[options.first_split].name!r}: it gives "
             f"no two groups of {limits.min_samples_leaf} rows; lower the limits, or force another"
         )
-    return tree
+    totals = tree.totals / scale
+    if not sample.target.class_count:
+        totals[:, MEAN] = tree.totals[:, MEAN]
+    return replace(tree, totals=totals)
 
 
 class _Splitter:

@@ -20,8 +20,8 @@ _SLACK = 1e-9  # sums of fractional weights may fall just short of a limit
 @dataclass(frozen=True)
 class Limits:
     max_depth: int | None
-    min_samples_split: int
-    min_samples_leaf: int
+    min_samples_split: float
+    min_samples_leaf: float
 
     @property
     def smallest_child(self) -> float:

@@ -30,7 +30,7 @@ class SquaredError:
     def of_rows(self, actual: Array, answers: Array) -> Array:
         return (actual - answers) ** 2
 
-    def least_recoverable(self, leaf_rows: int) -> float:
+    def least_recoverable(self, leaf_rows: float) -> float:
         """The risk up to which no leaves of this size can do better than their ancestor."""
         return 0.0
 
@@ -55,7 +55,7 @@ class Misclassification:
     def of_rows(self, actual: Array, answers: Array) -> Array:
         return self.factor[actual] * self.costs[actual, answers]
 
-    def least_recoverable(self, leaf_rows: int) -> float:
+    def least_recoverable(self, leaf_rows: float) -> float:
         """With two classes, a leaf changes the answer only if most of it was wrong before."""
         plain = len(self.factor) == 2 and not self.has_costs and (self.factor == 1).all()
         return leaf_rows / 2 if plain else 0.0

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from treec.errors import DataError, OptionError
 from treec.ir import Array
@@ -16,6 +17,7 @@ from treec.learn.grown import Grown
 from treec.learn.growth import Progress, portion
 from treec.learn.loss import Loss
 from treec.learn.sample import Sample
+from treec.learn.weights import divide_counts, rows_are_distinctive
 
 _NOISE = 1e-12  # of the root's risk
 
@@ -32,34 +34,39 @@ class Pruning:
 
 def grow_and_prune(
     sample: Sample,
-    grow: Callable[[Array, Progress], Grown],
+    grow: Callable[[Frontier, Progress], Grown],
     loss: Loss,
     options: Pruning,
     progress: Progress,
 ) -> Grown:
     """Grow on some rows, with `grow`, and keep the subtree that the options ask for."""
 
-    def grown(rows: Array, progress: Progress) -> Path:
-        tree = grow(rows, progress)
+    def grown(root: Frontier, progress: Progress) -> Path:
+        tree = grow(root, progress)
         return Path(tree if options.cp is None else Path(tree, loss).subtree(options.cp), loss)
 
-    everything = np.arange(len(sample.weight))
+    everything = Frontier.root(sample, np.arange(len(sample.weight)))
     if options.prune is None:
         return grown(everything, progress).tree
-    if len(everything) < 2:
+    if len(sample.weight) < 2:
         raise DataError("one sample cannot both grow and prune a tree; give it more rows")
+    rows, weights, folds = _folds(sample, options)
+
+    def root(parts: Array) -> Frontier:
+        shares = np.bincount(rows[parts], weights[parts], len(sample.weight))
+        return Frontier.root(sample, np.flatnonzero(shares), shares)
+
     if options.prune == "holdout":
-        training, held = _hold_out(sample, options)
-        path = grown(training, progress)
-        sums = path.losses(Frontier.root(sample, held), path.stages)
+        training, held = folds[0]
+        path = grown(root(training), progress)
+        sums = path.losses(root(held), path.stages)
     else:
-        folds = _folds(sample, options)
         path = grown(everything, portion(progress, 0, len(folds) + 1))
         typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
         sums = np.zeros((3, len(typical)))
         for fold, (training, held) in enumerate(folds, 1):
-            trial = grown(training, portion(progress, fold, len(folds) + 1))
-            sums += trial.losses(Frontier.root(sample, held), typical)
+            trial = grown(root(training), portion(progress, fold, len(folds) + 1))
+            sums += trial.losses(root(held), typical)
     return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
 
 
@@ -142,19 +149,29 @@ def _weakest_links(tree: Grown, risks: Array) -> tuple[Array, Array]:
     return cost[block], added[block]
 
 
-def _hold_out(sample: Sample, options: Pruning) -> tuple[Array, Array]:
-    count = len(sample.weight)
-    held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
-    held = _deal(sample, options.seed) * held_count % count < held_count
-    return np.flatnonzero(~held), np.flatnonzero(held)
+def _folds(sample: Sample, options: Pruning) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+    """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
+    rows, weights = np.arange(len(sample.weight)), sample.weight
+    if not isinstance(options.cv, Integral):
+        return rows, weights, _given_folds(sample, options.cv)
+    if sample.counts is not None and _are_separate_cases(sample, sample.counts):
+        rows, counts = divide_counts(sample.counts)
+        weights = counts * (sample.weight / sample.counts)[rows]
+    turn, count = _deal(sample, rows, options.seed), len(rows)
+    if options.prune == "holdout":
+        held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
+        held_out = [turn * held_count % count < held_count]
+    else:
+        held_out = [turn % int(options.cv) == k for k in range(min(int(options.cv), count))]
+    return rows, weights, [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
 
 
-def _folds(sample: Sample, options: Pruning) -> list[tuple[Array, Array]]:
-    """Each fold's training rows and held-out rows."""
-    cv = options.cv
-    if isinstance(cv, Integral):
-        fold = _deal(sample, options.seed) % int(cv)
-        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+def _are_separate_cases(sample: Sample, counts: Array) -> bool:
+    """Whether folds should share a row's count. Copies of one case must stay together."""
+    return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(sample.cells.codes.T))
+
+
+def _given_folds(sample: Sample, cv: Any) -> list[tuple[Array, Array]]:
     try:
         if hasattr(cv, "split"):
             folds = list(cv.split(sample.weight[:, None], sample.target.values))
@@ -168,11 +185,11 @@ def _folds(sample: Sample, options: Pruning) -> list[tuple[Array, Array]]:
     return folds
 
 
-def _deal(sample: Sample, seed: int) -> Array:
+def _deal(sample: Sample, rows: Array, seed: int) -> Array:
     """Each row's turn in a shuffle that keeps classes together, so that folds are stratified."""
-    order = np.random.default_rng(seed).permutation(len(sample.weight))
+    order = np.random.default_rng(seed).permutation(len(rows))
     if sample.target.class_count:
-        order = order[np.argsort(sample.target.values[order], kind="stable")]
+        order = order[np.argsort(sample.target.values[rows[order]], kind="stable")]
     return np.argsort(order)
 
 

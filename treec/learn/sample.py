@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from treec.errors import DataError
+from treec.errors import DataError, OptionError
 from treec.ir import Array, Input, Label
 from treec.ir.arrays import offsets
 from treec.learn.columns import (
@@ -18,10 +18,17 @@ from treec.learn.columns import (
     rank_column,
 )
 from treec.learn.kernels.routing import Cells
+from treec.learn.weights import WeightType, as_row_counts, guess_weight_type
 
 MAX_CLASSES = 1_000
 MAX_ROWS_BY_CLASSES = 200_000_000  # one column's tables can take a float for each
 _LARGEST_NUMBER = 1e50  # products of squares of sums must stay finite
+_ASSUMPTIONS = {
+    "frequency": "the weights were taken for counts of identical cases; if each row is one case, "
+    'set weight_type="sampling"',
+    "sampling": "the weights were taken for sampling weights, and scaled to average 1; if they "
+    'count identical cases, set weight_type="frequency"',
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Sample:
     weight: Array
     places: Array  # per row: where it was in the user's table
     notes: tuple[str, ...]
+    counts: Array | None  # per row: its cases, which costs do not reweight; None if sampled
 
     @cached_property
     def nominal(self) -> Array:
@@ -75,12 +83,13 @@ def make_sample(
     classify: bool,
     nominal: Columns = None,
     ordinal: Ordinals = None,
+    weight_type: WeightType | None = None,
 ) -> Sample:
     """Rank each column, leaving out the rows that have no target or no weight."""
     kinds, orders = column_kinds(frame, nominal, ordinal), declared_orders(frame, ordinal)
     weights = np.ones(len(frame)) if weights is None else weights
     kept, notes = _usable_rows(target, weights)
-    weight, weight_notes = _as_row_counts(weights[kept])
+    weight = weights[kept]
     places, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
     inputs, levels = [], []
     for place, ((_, series), kind) in enumerate(zip(frame.items(), kinds.values(), strict=True)):
@@ -95,7 +104,13 @@ def make_sample(
     answers = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
     if answers.class_count == 1:
         notes.append(f"the target has one class, so the tree always says {answers.labels[0]!r}")
-    return Sample(tuple(inputs), cells, answers, weight, places, (*notes, *weight_notes))
+    if weight_type is None:
+        weight_type = _assumed_type(codes, answers, weight)
+        if (weight != 1).any():
+            notes.append(_ASSUMPTIONS[weight_type])
+    weight = as_row_counts(weight, weight_type)
+    counts = weight if weight_type == "frequency" else None
+    return Sample(tuple(inputs), cells, answers, weight, places, tuple(notes), counts)
 
 
 def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list[str]]:
@@ -111,11 +126,13 @@ def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list
     return np.flatnonzero(known & weighed) if notes else slice(None), notes
 
 
-def _as_row_counts(weights: Array) -> tuple[Array, list[str]]:
-    """Whole weights are frequencies. Others only say how rows compare, whatever their scale."""
-    if (weights == np.floor(weights)).all():
-        return np.array(weights), []
-    return weights / weights.mean(), ["the weights are not whole, so they were scaled to average 1"]
+def _assumed_type(codes: Array, target: Target, weights: Array) -> WeightType:
+    if guess := guess_weight_type(pd.DataFrame(codes.T, copy=False), target.values, weights):
+        return guess
+    raise OptionError(
+        'the weights could be of two kinds: set weight_type="frequency" if each counts identical '
+        'cases, or "sampling" if each row is one case'
+    )
 
 
 def _name(target: pd.Series) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from treec.ir import Array
 from treec.report.folds import Fold
 from treec.report.methods import method_named
-from treec.report.metrics import Predictions, confusion, mean_of_known, measure
+from treec.report.metrics import Predictions, confusion, lift, mean_of_known, measure, score
 from treec.report.pipeline import Fitted, Progress, fit_pipeline
 from treec.report.recipe import Recipe
 from treec.report.table import Table
@@ -42,7 +42,10 @@ class Result:
     losses: list[pd.Series] = field(default_factory=list)  # by column: the cost of shuffling it
 
     def figures(self) -> dict[str, Figure]:
-        """The spread is over the test sets or, where there is one, over resamples of its rows."""
+        """The spread is over the test sets or, where there is one, over resamples of its rows.
+
+        Rows in a group are resampled together.
+        """
         tests = list(zip(self.rows, self.predictions, strict=True))
         scores = pd.DataFrame([self._measure(*test) for test in tests])
         varied = scores if len(tests) > 1 else self._resampled(*tests[0])
@@ -54,15 +57,25 @@ class Result:
     def _measure(self, rows: Array, predictions: Predictions) -> dict[str, float]:
         target, weights = self.table.target, self.table.weights
         target = replace(target, values=target.values[rows])
-        return measure(target, predictions, None if weights is None else weights[rows])
+        weights = None if weights is None else weights[rows]
+        figures = measure(target, predictions, weights)
+        if self.table.has_rare_outcome:
+            figures["lift"] = lift(target, predictions, weights)
+        return figures
 
     def _resampled(self, rows: Array, predictions: Predictions) -> pd.DataFrame:
         random = np.random.default_rng(0)
         work = (len(rows) + 2000) * max(1, len(self.table.target.labels))
-        draws = [
-            random.integers(0, len(rows), len(rows)) for _ in range(np.clip(10**6 // work, 20, 200))
-        ]
-        return pd.DataFrame([self._measure(rows[draw], predictions.take(draw)) for draw in draws])
+        groups = self.table.groups
+        units = pd.factorize(groups.numbers[rows])[0] if groups else np.arange(len(rows))
+        count, scores = units.max() + 1, []
+        if count == 1:  # one group says nothing of how groups differ
+            return pd.DataFrame([self._measure(rows, predictions)])
+        for _ in range(np.clip(10**6 // work, 20, 200)):
+            times_drawn = np.bincount(random.integers(0, count, count), minlength=count)
+            draw = np.repeat(np.arange(len(rows)), times_drawn[units])
+            scores.append(self._measure(rows[draw], predictions.take(draw)))
+        return pd.DataFrame(scores)
 
     def pooled(self) -> tuple[Table, Predictions]:
         """Every test set's targets and answers, end to end."""
@@ -101,7 +114,8 @@ class Result:
 
     def add_losses(self, predict: Predictor, rows: Array, cells: int = _SHUFFLED_CELLS) -> None:
         if self.table.inputs.shape[1] <= _MOST_SHUFFLED_COLUMNS:
-            self.losses.append(_shuffling_losses(predict, self.table.take(rows), cells))
+            figure = self.table.main_figure
+            self.losses.append(_shuffling_losses(predict, self.table.take(rows), figure, cells))
 
 
 def evaluate(
@@ -128,22 +142,28 @@ def part(progress: Progress, number: int, count: int) -> Progress:
     return lambda done: progress((number + done) / count)
 
 
-def _shuffling_losses(predict: Predictor, table: Table, cells: int) -> pd.Series:
-    """How much accuracy, or R², is lost when each column is shuffled among the rows.
+def _shuffling_losses(predict: Predictor, table: Table, figure: str, cells: int) -> pd.Series:
+    """How much of a figure is lost when each column is shuffled among the rows.
 
     scikit-learn's permutation_importance predicts once for each column, which through a pipeline
     of data frames costs far more than the predictions themselves.
     """
     random, names = np.random.default_rng(0), list(table.inputs)
     count = int(np.clip(cells // len(names) ** 2, 20, 2000))
-    sample = table.take(np.resize(random.permutation(len(table.inputs)), count))
+    rows = random.permutation(len(table.inputs))
+    if figure == "auc":  # the classes take turns, so that a small sample still has the rare ones
+        classes = pd.Series(table.target.values[rows])
+        rows = rows[np.argsort(classes.groupby(classes).cumcount(), kind="stable")]
+    sample = table.take(np.resize(rows, count))
     order = np.tile(np.arange(count), (len(names), len(names) + 1, 1))
     order[np.arange(len(names)), np.arange(len(names)) + 1] = random.permutation(count)
     copies = {
         name: sample.inputs[name].array[rows.ravel()]
         for name, rows in zip(names, order, strict=True)
     }
-    answers = predict(pd.DataFrame(copies)).values.reshape(-1, count)
-    figure = "accuracy" if table.target.labels else "r2"
-    scores = [measure(sample.target, Predictions(a), sample.weights)[figure] for a in answers]
+    answers = predict(pd.DataFrame(copies))
+    scores = [
+        score(figure, sample.target, answers.take(block), sample.weights)
+        for block in np.arange(len(answers.values)).reshape(-1, count)
+    ]
     return pd.Series(scores[0] - np.array(scores[1:]), names)

@@ -1,6 +1,7 @@
 """Which rows each fit learns from, and which it is scored on."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.model_selection import (
@@ -13,15 +14,30 @@ from sklearn.model_selection import (
 from treec.data.names import listing
 from treec.errors import DataError
 from treec.ir import Array
+from treec.report.dependence import Groups, Times
 from treec.report.recipe import Splitting
-from treec.report.table import Target
+from treec.report.table import Table
+from treec.report.target import Target
 
 Fold = tuple[Array, Array]
 
 INNER_FOLDS = 5
 
 
-def make_folds(target: Target, splitting: Splitting) -> list[Fold]:
+def make_folds(
+    target: Target, splitting: Splitting, groups: Groups | None = None, times: Times | None = None
+) -> list[Fold]:
+    """No group is on both sides of a fold, and with times, every test row is later than training.
+
+    There are fewer folds than asked for if there are fewer groups or times.
+    """
+    if times:
+        folds = _forward_folds(times, splitting)
+        return _without_shared_groups(folds, groups, splitting.seed) if groups else folds
+    return _group_folds(target, groups, splitting) if groups else _row_folds(target, splitting)
+
+
+def _row_folds(target: Target, splitting: Splitting) -> list[Fold]:
     """Classes are spread evenly. The one row of a class that has no other is never held out."""
     if not target.labels:
         return _split(np.zeros(len(target.values), int), splitting, stratify=False)
@@ -34,6 +50,61 @@ def make_folds(target: Target, splitting: Splitting) -> list[Fold]:
         )
     folds = _split(target.values[rows], splitting, stratify=True)
     return [(np.union1d(rows[train], alone), np.sort(rows[test])) for train, test in folds]
+
+
+def _group_folds(target: Target, groups: Groups, splitting: Splitting) -> list[Fold]:
+    """Groups are dealt as rows are, each under the rarest class that it holds.
+
+    scikit-learn's StratifiedGroupKFold loops over the groups in Python, and has no held-out share.
+    """
+    unit = np.unique(groups.numbers, return_inverse=True)[1]
+    strata = np.zeros(unit.max() + 1, np.intp)
+    if len(strata) < 2:
+        raise DataError(f"all rows have one {listing(groups.columns)}, so none can be held out")
+    if target.labels:
+        rarity = np.argsort(np.argsort(-np.bincount(target.values), kind="stable"))
+        np.maximum.at(strata, unit, rarity[target.values])
+        strata[np.bincount(strata)[strata] == 1] = np.bincount(strata).argmax()
+    if splitting.folds:
+        splitting = replace(splitting, folds=min(splitting.folds, len(strata)))
+    try:
+        folds = _split(strata, splitting, stratify=True)
+    except DataError:  # too few groups of each class to spread them evenly
+        folds = _split(strata, splitting, stratify=False)
+    held_out = (np.isin(unit, test) for _, test in folds)
+    return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
+
+
+def _forward_folds(times: Times, splitting: Splitting) -> list[Fold]:
+    """Each period is predicted from all before it. Rows of one time are in one period."""
+    _, moment, sizes = np.unique(times.values, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise DataError(f"all rows have one {times.column!r}, so none is later; choose another")
+    if splitting.holdout:
+        shares = np.array([1 - splitting.holdout])
+    else:
+        shares = np.linspace(0, 1, (splitting.folds or 1) + 2)[1:-1]
+    before = np.cumsum(sizes)[:-1] / len(moment)
+    starts = np.unique([np.abs(before - share).argmin() + 1 for share in shares])
+    period = np.searchsorted(starts, moment, side="right")
+    return [
+        (np.flatnonzero(period < number), np.flatnonzero(period == number))
+        for number in range(1, len(starts) + 1)
+    ]
+
+
+def _without_shared_groups(folds: list[Fold], groups: Groups, seed: int) -> list[Fold]:
+    """Of the groups with rows on both sides, half keep their earlier rows and half their later."""
+    random, numbers, parted = np.random.default_rng(seed), groups.numbers, []
+    for train, test in folds:
+        shared = random.permutation(np.intersect1d(numbers[train], numbers[test]))
+        train = train[~np.isin(numbers[train], shared[1::2])]
+        test = test[~np.isin(numbers[test], shared[0::2])]
+        if len(train) and len(test):
+            parted.append((train, test))
+    if not parted:
+        raise DataError(f"no later row can be held out with {groups} together; see --independent")
+    return parted
 
 
 def _split(classes: Array, splitting: Splitting, stratify: bool) -> list[Fold]:
@@ -57,10 +128,24 @@ def _split(classes: Array, splitting: Splitting, stratify: bool) -> list[Fold]:
         ) from error
 
 
-def inner_folds(target: Target, seed: int) -> list[Fold]:
-    """Folds for a search among training rows; fewer where there are few rows."""
+def inner_folds(table: Table, seed: int, count: int = INNER_FOLDS) -> list[Fold]:
+    """Folds for a choice among training rows; fewer where there are few rows."""
+    target = table.target
     most = np.bincount(target.values).max() if target.labels else len(target.values) // 2
-    return make_folds(target, Splitting(int(np.clip(most, 2, INNER_FOLDS)), seed=seed))
+    splitting = Splitting(int(np.clip(most, 2, count)), seed=seed)
+    return make_folds(target, splitting, table.groups, table.times)
+
+
+def describe_folds(table: Table, splitting: Splitting, folds: list[Fold]) -> str:
+    if splitting.folds:
+        splitting = replace(splitting, folds=len(folds) // splitting.repeats)
+    scheme = str(splitting)
+    if table.times and splitting.holdout:
+        scheme = f"the last {100 * splitting.holdout:g}% of the rows by {table.times.column!r}"
+    elif table.times:
+        periods = "the last period" if len(folds) == 1 else f"each of {len(folds)} periods"
+        scheme = f"predicting {periods} of {table.times.column!r} from those before"
+    return f"{scheme}, with {table.groups} together" if table.groups else scheme
 
 
 def small_class_notes(target: Target, splitting: Splitting) -> list[str]:

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from treec.ir import Array
-from treec.report.table import Target
+from treec.report.target import Target
 
 # Each figure's heading, and what it means to someone who is no statistician.
 FIGURES = {
@@ -17,10 +17,12 @@ FIGURES = {
     "npv": ("NPV", "negative predictive value: how often a negative answer was right"),
     "f1": ("F", "the harmonic mean of sensitivity and PPV"),
     "auc": ("AUC", "the chance that a positive row scores above a negative one; 0.5 is guessing"),
+    "lift": ("Lift", "how many times the usual share of positive rows the likeliest tenth holds"),
     "rmse": ("RMSE", "the root mean square error of the probabilities or values; lower is better"),
     "mae": ("MAE", "the mean absolute error; lower is better"),
     "r2": ("R²", "the share of the target's variance that was explained; 0 is guessing the mean"),
 }
+_LIFT_SHARE = 0.1
 
 
 class Predictions(NamedTuple):
@@ -53,7 +55,8 @@ def measure(target: Target, predictions: Predictions, weights: Array | None) -> 
     by_class = {
         "sensitivity": hits / actual,
         "specificity": cleared / (total - actual),
-        "ppv": hits / called,
+        # In a mean over classes, leaving out one that is never predicted would reward that.
+        "ppv": hits / called if target.positive is not None else np.nan_to_num(hits / called),
         "npv": cleared / not_called,
         "f1": 2 * hits / (actual + called),
     }
@@ -81,6 +84,32 @@ def _probability_figures(
         "auc": mean_of_known(np.array(areas)),
         "rmse": float(np.average(squares, 0, weights) ** 0.5),
     }
+
+
+def gains_curve(truth: Array, scores: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The share of rows taken, the likeliest first, and the share of the true rows among them."""
+    false, true, _ = roc_curve(truth, scores, sample_weight=weights)
+    rate = np.average(truth, weights=weights)
+    return true * rate + false * (1 - rate), true
+
+
+def lift(target: Target, predictions: Predictions, weights: Array | None) -> float:
+    """The lift in the tenth of the rows that is likeliest to be positive."""
+    if predictions.shares is None:
+        return np.nan
+    lifts = []
+    for number in range(len(target.labels)) if target.positive is None else [target.positive]:
+        truth = target.values == number
+        if 0 < truth.sum() < len(truth):
+            taken, found = gains_curve(truth, predictions.shares[:, number], weights)
+            lifts.append(np.interp(_LIFT_SHARE, taken, found) / _LIFT_SHARE)
+    return mean_of_known(np.array(lifts))
+
+
+def score(figure: str, target: Target, predictions: Predictions, weights: Array | None) -> float:
+    """One figure, without the cost of AUC where it is another."""
+    wanted = predictions if figure == "auc" else Predictions(predictions.values)
+    return measure(target, wanted, weights)[figure]
 
 
 def _errors(actual: Array, predicted: Array, weights: Array) -> dict[str, float]:

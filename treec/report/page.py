@@ -11,9 +11,9 @@ from treec.estimators.dirty_categories import DirtyCategoryEncoder
 from treec.ir import Array
 from treec.report import charts, summary
 from treec.report.evaluation import Figure, Result
-from treec.report.metrics import FIGURES
+from treec.report.metrics import FIGURES, gains_curve
 from treec.report.pipeline import Progress
-from treec.report.sections import focus_class, method_section
+from treec.report.sections import method_section
 from treec.report.study import Study
 from treec.report.tables import (
     MOST_GROUPS,
@@ -36,7 +36,7 @@ def page(study: Study, progress: Progress = lambda done: None) -> str:
     for result in results:
         sections.append(method_section(study, result))
         progress(len(sections) / (len(results) + 1))
-    focus = focus_class(table)
+    focus = table.target.focus
     encoder = next((f.text_encoder for f in study.fitted.values() if f.text_encoder), None)
     return render(
         "report/page.html.j2",
@@ -44,6 +44,7 @@ def page(study: Study, progress: Progress = lambda done: None) -> str:
         target=table.target.name,
         source="standard input" if study.source == "-" else Path(study.source).name,
         study=study,
+        size=summary.describe_rows(table),
         overview=summary.describe_target(table),
         positive=summary.describe_positive(table) if table.target.labels else "",
         focus=None if focus is None else table.target.phrase(focus),
@@ -61,17 +62,20 @@ def page(study: Study, progress: Progress = lambda done: None) -> str:
 
 def _verdict(study: Study, figures: list[dict[str, Figure]]) -> str:
     target = study.table.target
-    main = "accuracy" if target.labels else "r2"
+    main = study.results[0].table.main_figure
     scores = np.nan_to_num([figure[main].mean for figure in figures], nan=-np.inf)
     best = int(scores.argmax())
     own, title = figures[best], study.results[best].title
     if target.labels:
-        counts = np.bincount(target.values, study.table.weights)
+        counts = study.results[best].pooled()[0].class_sizes
         commonest, share = target.labels[counts.argmax()], counts.max() / counts.sum()
         verdict = (
-            f"{title} was right for {own[main].mean:.1%} of the test rows. "
+            f"{title} was right for {own['accuracy'].mean:.1%} of the test rows. "
             f"Always answering {commonest!r} would be right for {share:.1%}."
         )
+        if main == "auc":
+            auc, lift = (summary.format_figure(Figure(own[n].mean, np.nan)) for n in (main, "lift"))
+            verdict += f" The outcome is rare, so go by its AUC, {auc}, and its lift, {lift}."
     else:
         error = summary.format_figure(Figure(own["mae"].mean, np.nan))
         verdict = (
@@ -106,9 +110,10 @@ def _held_out_charts(results: list[Result], focus: int | None) -> dict[str, Any]
         elif predictions.shares is not None and 0 < (target.values == focus).mean() < 1:
             truth, weights = target.values == focus, tested.weights
             false, true, _ = roc_curve(truth, predictions.shares[:, focus], sample_weight=weights)
-            rate = np.average(truth, weights=weights)
             rocs.append(_thinned(result.title, false, true))
-            gains.append(_thinned(result.title, true * rate + false * (1 - rate), true))
+            gains.append(
+                _thinned(result.title, *gains_curve(truth, predictions.shares[:, focus], weights))
+            )
     return {
         "roc": rocs
         and charts.curves(rocs, "false alarms (1 - specificity)", "found (sensitivity)"),

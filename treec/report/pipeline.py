@@ -3,7 +3,6 @@
 `fit_pipeline` sees nothing but the rows that it is given, which is why no step can leak.
 """
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,32 +12,26 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid, cross_val_score
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from treec import importers
-from treec.data.names import apart
-from treec.errors import DataError, OptionError, TreecError
-from treec.estimators.cleaning import TableCleaner
+from treec.errors import DataError, TreecError
 from treec.estimators.dirty_categories import DirtyCategoryEncoder
+from treec.estimators.options import RULES, check_options
 from treec.estimators.pca_importance import PCAImportanceSelector
 from treec.estimators.varimax import VarimaxSelector
 from treec.inputs.labels import Codes
 from treec.ir import Array, Model
-from treec.report.folds import inner_folds
-from treec.report.methods import make_estimator, method_named, search_grid, takes_weights
-from treec.report.metrics import Predictions
-from treec.report.recipe import OWN_METHODS, Recipe
-from treec.report.table import Table, Target, kind_of
+from treec.report.folds import Fold, inner_folds, make_folds
+from treec.report.methods import make_estimator, search_grid, takes_weights
+from treec.report.metrics import Predictions, score
+from treec.report.recipe import OWN_METHODS, Recipe, Splitting
+from treec.report.steps import method_steps, preparation
+from treec.report.table import Table
+from treec.report.target import Target
 
-MOST_ONE_HOT = 100  # columns for one nominal column; its rarest categories share the last
-
-Steps = list[tuple[str, Any]]
 Progress = Callable[[float], None]
 
 
@@ -92,115 +85,103 @@ def fit_pipeline(
 ) -> Fitted:
     with _library_errors(method):
         inputs, head = table.inputs, []
-        for name, step in _preparation(table, recipe):
+        for name, step in preparation(table, recipe):
             inputs = step.fit_transform(inputs)
             head.append((name, step))
         if recipe.select:
-            judge = recipe.select_with or method
-            selector = _selector(inputs, judge, table.target, recipe)
-            inputs = selector.fit_transform(inputs, _outcomes(table.target, judge))
+            selector = _selector(replace(table, inputs=inputs), method, recipe)
+            inputs = selector.fit_transform(inputs, table.target.values)
             head.append(("select", selector))
-        tail, searched = _fit_method(replace(table, inputs=inputs), method, recipe, progress)
+        table = replace(table, inputs=inputs)
+        searched = _search(table, method, recipe)
+        tail = _fit_method(table, method, recipe, searched, progress)
+    searched = {setting.rpartition("__")[2]: value for setting, value in searched.items()}
     return Fitted(method, Pipeline(head + tail.steps), table.target, searched)
 
 
-def _preparation(table: Table, recipe: Recipe) -> Iterator[tuple[str, Any]]:
-    texts = [name for name, kind in table.kinds.items() if kind == "text"]
-    if recipe.cleaning:
-        plain = {"impute": False, "max_missing": 1.0}
-        yield "clean", TableCleaner(**{**plain, **recipe.cleaning}, untouched=texts)
-    if texts:
-        others = set(table.inputs) - set(texts)
-        step = ColumnTransformer(
-            [("groups", DirtyCategoryEncoder(**recipe.spelling), texts)],
-            remainder="passthrough",
-            verbose_feature_names_out=lambda by, name: (
-                apart(name, others) if by == "groups" else name
-            ),
-        )
-        yield "text", step.set_output(transform="pandas")
+class _Trial(BaseEstimator):
+    """A method as an estimator for inner folds. A frame's index says which rows it holds, so
+    that each fit and score has those rows' weights, groups and times."""
+
+    def __init__(self, table: Table, method: str, recipe: Recipe, chosen: dict[str, Any]) -> None:
+        self.table, self.method, self.recipe, self.chosen = table, method, recipe, chosen
+
+    def __sklearn_clone__(self) -> "_Trial":
+        return _Trial(self.table, self.method, self.recipe, self.chosen)
+
+    def _rows(self, X: pd.DataFrame) -> Table:
+        return replace(self.table, inputs=self.table.inputs[X.columns]).take(X.index.to_numpy())
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> "_Trial":
+        rows = self._rows(X)
+        pipeline = _fit_method(rows, self.method, self.recipe, self.chosen)
+        self.fitted_ = Fitted(self.method, pipeline, rows.target, {})
+        return self
+
+    def score(self, X: pd.DataFrame, y: Any = None) -> float:
+        rows = self._rows(X)
+        found = score(self.table.main_figure, rows.target, self.fitted_.predict(X), rows.weights)
+        return float(np.nan_to_num(found))  # a fold that has no figure has none for any rival
 
 
-def _selector(inputs: pd.DataFrame, judge: str, target: Target, recipe: Recipe) -> Any:
+def _selector(table: Table, method: str, recipe: Recipe) -> Any:
     if recipe.select == "varimax":
         return VarimaxSelector(recipe.variance)
     # A forced first split would fail on every subset without its column.
     settings = {k: v for k, v in recipe.settings.items() if k != "first_split"}
     plain = Recipe(settings={} if recipe.select_with else settings, seed=recipe.seed)
-    estimator = Pipeline(_method_steps(inputs, judge, target, plain))
-    selector = PCAImportanceSelector(estimator, cv=inner_folds(target, recipe.seed))
+    trial = _Trial(table, recipe.select_with or method, plain, {})
+    selector = PCAImportanceSelector(trial, cv=inner_folds(table, recipe.seed))
     return selector.set_params(variance=recipe.variance) if recipe.variance else selector
 
 
+def _search(table: Table, method: str, recipe: Recipe) -> dict[str, Any]:
+    """The first of the best settings in the grid, by inner folds."""
+    grid = search_grid(method, make_estimator(method, bool(table.target.labels), recipe), recipe)
+    if not grid:
+        return {}
+    folds = inner_folds(table, recipe.seed)
+
+    def merit(chosen: dict[str, Any]) -> float:
+        trial = _Trial(table, method, recipe, chosen)
+        return float(cross_val_score(trial, table.inputs, cv=folds, error_score="raise").mean())
+
+    return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=merit)
+
+
 def _fit_method(
-    table: Table, method: str, recipe: Recipe, progress: Progress | None
-) -> tuple[Pipeline, dict[str, Any]]:
-    pipeline = Pipeline(_method_steps(table.inputs, method, table.target, recipe))
+    table: Table,
+    method: str,
+    recipe: Recipe,
+    chosen: dict[str, Any],
+    progress: Progress | None = None,
+) -> Pipeline:
+    pipeline = Pipeline(method_steps(table.inputs, method, table.target, recipe))
+    model = pipeline[-1].set_params(**chosen)
     arguments: dict[str, Any] = {}
-    if table.weights is not None and takes_weights(pipeline[-1]):
+    if table.weights is not None and takes_weights(model):
         arguments["model__sample_weight"] = table.weights
-    outcomes, searched = _outcomes(table.target, method), {}
-    if grid := search_grid(method, pipeline[-1], recipe):
-        search = GridSearchCV(
-            pipeline,
-            {f"model__{setting}": list(values) for setting, values in grid.items()},
-            cv=inner_folds(table.target, recipe.seed),
-            refit=False,
-            error_score="raise",
-        )
-        best = search.fit(table.inputs, outcomes, **arguments).best_params_
-        searched = {setting.rpartition("__")[2]: value for setting, value in best.items()}
-        pipeline.set_params(**best)
     if method in OWN_METHODS:
         arguments["model__progress"] = progress
-    return pipeline.fit(table.inputs, outcomes, **arguments), searched
+        model.set_params(weight_type=table.weighting and table.weighting.type)
+        if getattr(model, "prune", None) and (table.groups or table.times):
+            model.set_params(cv=_pruning_folds(table, model, recipe.seed))
+    return pipeline.fit(table.inputs, _outcomes(table.target, method), **arguments)
+
+
+def _pruning_folds(table: Table, model: Any, seed: int) -> list[Fold]:
+    """The folds that a learner asks for, but with groups whole and the test rows later."""
+    check_options(model.get_params(), {name: RULES[name] for name in ("cv", "validation_fraction")})
+    if model.prune == "holdout":
+        splitting = Splitting(holdout=model.validation_fraction, seed=seed)
+        return make_folds(table.target, splitting, table.groups, table.times)
+    return inner_folds(table, seed, model.cv)
 
 
 def _outcomes(target: Target, method: str) -> Any:
     if method in OWN_METHODS or not target.labels:
         return target.as_series()
     return np.unique(target.values, return_inverse=True)[1]  # XGBoost allows no gaps
-
-
-def _method_steps(inputs: pd.DataFrame, method: str, target: Target, recipe: Recipe) -> Steps:
-    """The steps after selection. They take any subset of these columns."""
-    steps: Steps = []
-    if recipe.project or method not in OWN_METHODS:
-        steps.append(("encode", _category_encoder(inputs)))
-    if recipe.project or not method_named(method).takes_missing:
-        steps.append(("impute", SimpleImputer(keep_empty_features=True)))
-    if recipe.project == "lda":
-        if not target.labels:
-            raise OptionError("an LDA projection needs classes, and the target is a quantity")
-        steps.append(("project", LinearDiscriminantAnalysis()))
-    elif recipe.project or method == "knn":
-        steps.append(("scale", StandardScaler()))
-    if recipe.project == "pca":
-        share = 0.95 if recipe.select or not recipe.variance else recipe.variance
-        steps.append(("project", PCA(share if share < 1 else None, svd_solver="full")))
-    return [*steps, ("model", make_estimator(method, bool(target.labels), recipe))]
-
-
-def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
-    """Numbers for methods that take nothing else: a rank for a level, a column for a category."""
-    one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=MOST_ONE_HOT, sparse_output=False
-    )
-    parts = [("nominal", one_hot, _nominal_columns)]
-    for name, column in inputs.items():
-        if kind_of(column) == "ordinal":
-            ranks = OrdinalEncoder(
-                categories=[column.cat.categories.tolist()],
-                handle_unknown="use_encoded_value",
-                unknown_value=np.nan,
-            )
-            if_present = make_column_selector(rf"^{re.escape(name)}\Z")
-            parts.append((f"ordinal {len(parts)}", ranks, if_present))
-    return ColumnTransformer(parts, remainder="passthrough")
-
-
-def _nominal_columns(inputs: pd.DataFrame) -> list[str]:
-    return [name for name, column in inputs.items() if kind_of(column) == "nominal"]
 
 
 @contextmanager

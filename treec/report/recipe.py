@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from treec.data import TableOptions
 
@@ -13,6 +13,7 @@ METHODS = (*TREE_METHODS, *BASELINES)
 SELECTORS = ("pca-importance", "varimax")
 PROJECTIONS = ("lda", "pca")
 TASKS = ("classify", "regress")
+WEIGHT_TYPES = ("frequency", "sampling")
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,13 @@ class Roles:
     ordinal: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, if given
     text: Sequence[str] = ()
     keep: Sequence[str] = ()  # even if they look like identifiers
+    drop: Sequence[str] = ()
     weight: str | None = None
+    weight_type: Literal["frequency", "sampling"] | None = None
     positive: str | None = None
+    group_by: str | None = None  # rows with one value here stay in one fold
+    order_by: str | None = None  # test rows come after training rows here
+    independent: bool = False  # look for no groups of rows
 
 
 @dataclass(frozen=True)
@@ -72,9 +78,9 @@ class Request:
 
     data: str = ""
     table: TableOptions = field(default_factory=TableOptions)
-    drop: Sequence[str] = ()
     roles: Roles
     recipe: Recipe
     costs: Sequence[str] = ()  # as the user wrote them: they make sense once the classes are known
     splitting: Splitting
+    test: str | None = None  # a table to score on, in place of any splitting
     report: str | None = None

@@ -16,8 +16,10 @@ from treec.report.evaluation import Result
 from treec.report.metrics import Predictions
 from treec.report.recipe import Recipe, Request
 from treec.report.study import Study
-from treec.report.table import Table, Target, usable_rows
 from treec.runtime.model import Model
+from treec.report.table import Table
+from treec.report.target import Target
+from treec.report.weighting import usable_rows
 
 
 def score_saved(
@@ -36,7 +38,8 @@ def score_saved(
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise OptionError(f"{twice[0]!r} has two roles, of input, target and weight; keep one")
     target_name, *weight = frame.columns[len(model.inputs) :]
-    frame, weights, notes = usable_rows(frame, target_name, weight[0] if weight else None)
+    frame, notes = usable_rows(frame, target_name, weight[0] if weight else None)
+    weights = frame[weight[0]].to_numpy(np.float64) if weight else None
     target = _target(model, frame[target_name]).with_positive(request.roles.positive)
     inputs = frame.iloc[:, : len(model.inputs)]
     table = Table(inputs, target, weights)

@@ -15,8 +15,9 @@ from treec.reference.steps import Features
 from treec.report import charts, summary
 from treec.report.evaluation import Result
 from treec.report.study import Study
-from treec.report.table import Table, Target
+from treec.report.table import Table
 from treec.report.tables import Grid, leaf_gains
+from treec.report.target import Target
 from treec.runtime.chip import build_predictor
 
 CHIP = "cortex-m4f"
@@ -42,33 +43,27 @@ class Section:
     c_size: str = ""
 
 
-def focus_class(table: Table) -> int | None:
-    """The class that gains and SHAP values are about: the positive one, else the rarest."""
-    target = table.target
-    if target.positive is not None or not target.labels:
-        return target.positive
-    present, counts = np.unique(target.values, return_counts=True)
-    return int(present[counts.argmin()])
-
-
 def method_section(study: Study, result: Result) -> Section:
     section, table = Section(result.title), study.table
-    score = "accuracy" if table.target.labels else "R²"
+    score = summary.figure_name(table.main_figure)
     if fitted := study.fitted.get(result.method):
         section.facts += summary.describe_steps(fitted)
     if result.kept:
         section.kept = charts.bars(result.kept_shares(), "share of the splits that kept it")
     if result.curves:
         section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
-    if result.losses:
-        section.importance = charts.bars(result.importances(), f"held-out {score} lost")
+    if result.losses and result.importances().fillna(0).any():
+        lost = f"held-out {summary.figure_name(result.table.main_figure)} lost"
+        section.importance = charts.bars(result.importances(), lost)
+    elif result.losses:
+        section.facts.append("Shuffling any one column changes none of its held-out figures.")
     if model := study.models.get(result.method):
         _add_model(section, model, table)
     return section
 
 
 def _add_model(section: Section, model: Model, table: Table) -> None:
-    rows, focus = encode(model, table.inputs), focus_class(table)
+    rows, focus = encode(model, table.inputs), table.target.focus
     section.facts.append(f"The model has {summary.describe_size(model)}.")
     try:
         section.shap = _shap_chart(model, rows, table.target, focus)

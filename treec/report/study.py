@@ -1,20 +1,30 @@
 """A request carried out: the table read, and each method scored and fitted."""
 
 import math
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from treec.data import read_table
 from treec.data.names import find_columns
 from treec.errors import OptionError, require
 from treec.ir import Label, Model
 from treec.report.evaluation import Result, evaluate, part
-from treec.report.folds import make_folds, small_class_notes
+from treec.report.external import prepare_test
+from treec.report.folds import describe_folds, make_folds, small_class_notes
 from treec.report.giveaways import giveaway_warnings
-from treec.report.methods import check_methods
+from treec.report.methods import check_methods, method_named
 from treec.report.pipeline import Fitted, Progress, fit_pipeline
-from treec.report.recipe import TREE_METHODS, Recipe, Request, Splitting
-from treec.report.table import Table, Target, prepare
+from treec.report.recipe import OWN_METHODS, TREE_METHODS, Recipe, Request, Splitting
+from treec.report.table import Table, prepare, with_exact_names
+from treec.report.target import Target
 
 
 @dataclass
@@ -31,6 +41,7 @@ class Study:
     models: dict[str, Model] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    test: Table | None = None  # the rows to score on, if the user keeps some apart
 
     def note(self, texts: Sequence[str]) -> None:
         for text in texts:
@@ -48,24 +59,76 @@ class Study:
             self.tell("warning", text)
 
     def fit(self, method: str, progress: Progress) -> None:
-        """Fit a method on all the rows."""
+        """Fit a method on all the rows, unless that is done."""
+        if method in self.fitted:
+            return
         self.fitted[method] = fit_pipeline(self.table, method, self.recipe, progress)
         if method in TREE_METHODS:
-            self.models[method] = self.fitted[method].to_ir()
+            self.models[method] = _with_roles(self.fitted[method].to_ir(), self.table)
             self.note(self.models[method].provenance.notes)
 
     def score(
         self, methods: Sequence[str], splitting: Splitting, progress: Progress, importances: bool
     ) -> None:
         """Score every method on the same folds."""
-        folds = make_folds(self.table.target, splitting)
-        self.note(small_class_notes(self.table.target, splitting))
-        self.scheme = str(splitting)
+        if self.test:
+            self._score_on(self.test, methods, progress, importances)
+        else:
+            self._cross_validate(methods, splitting, progress, importances)
+        self.note(rare_outcome_notes(self.results))
+
+    def _cross_validate(
+        self, methods: Sequence[str], splitting: Splitting, progress: Progress, importances: bool
+    ) -> None:
+        table = self.table
+        folds = make_folds(table.target, splitting, table.groups, table.times)
+        self.note(small_class_notes(table.target, splitting))
+        self.scheme = describe_folds(table, splitting, folds)
         for number, method in enumerate(methods):
             share = part(progress, number, len(methods))
-            self.results.append(
-                evaluate(self.table, method, self.recipe, folds, share, importances)
-            )
+            self.results.append(evaluate(table, method, self.recipe, folds, share, importances))
+
+    def _score_on(
+        self, test: Table, methods: Sequence[str], progress: Progress, importances: bool
+    ) -> None:
+        rows = np.arange(len(test.inputs))
+        for number, method in enumerate(methods):
+            self.fit(method, part(progress, number, len(methods)))
+            result = Result(method, method_named(method).title, test)
+            result.add(rows, self.fitted[method])
+            if importances:
+                result.add_losses(self.fitted[method].predict, rows)
+            self.results.append(result)
+
+
+def _with_roles(model: Model, table: Table) -> Model:
+    """The model, with the columns that weighted and grouped its rows, for scoring it later."""
+    settings = dict(model.provenance.settings)
+    if table.weighting:
+        settings |= {"weight": table.weighting.column, "weight_type": table.weighting.type}
+    if table.groups and table.groups.columns:
+        settings["group_by"] = table.groups.columns[-1]
+    provenance = msgspec.structs.replace(model.provenance, settings=settings)
+    return msgspec.structs.replace(model, provenance=provenance)
+
+
+def rare_outcome_notes(results: Sequence[Result]) -> list[str]:
+    """Advice where a method gains its accuracy by seldom naming a rare class."""
+    table = results[0].table
+    if not table.has_rare_outcome:
+        return []
+    sizes, labels = table.class_sizes, table.target.labels
+    rare = int(np.where(sizes > 0, sizes, np.inf).argmin())
+    tables = {result.method: result.confusion()[rare] for result in results}
+    missing = [method for method, called in tables.items() if 2 * called[rare] < called.sum()]
+    if not missing:
+        return []
+    option = shlex.quote(f"{labels[rare]}={sizes.max() / sizes[rare]:.0f}")
+    return [
+        f"only {sizes[rare] / sizes.sum():.1%} of the rows have {table.target.phrase(rare)}, and "
+        f"most are missed by {', '.join(missing)}; go by AUC and lift, not accuracy. To find "
+        f"more, price a miss with --costs {option} (for {', '.join(OWN_METHODS)})"
+    ]
 
 
 def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
@@ -74,11 +137,18 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
         raise OptionError("say which column to predict, with --target COLUMN")
     labelled = [*roles.nominal, *roles.ordinal]
     used = {roles.target, roles.weight, *labelled, *roles.text, *roles.keep}
-    if both := used & set(request.drop):
+    if both := used & set(roles.drop):
         raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
-    frame = read_table(
-        request.data, request.table, nominal=labelled, text=roles.text, drop=request.drop
-    )
+    # A dropped column is still read, as it stands, since it may say whose each row is.
+    text = [*roles.text, *roles.drop]
+    labelled += filter(None, [roles.group_by, roles.order_by])
+    frame = read_table(request.data, request.table, nominal=labelled, text=text)
+    roles = with_exact_names(roles, list(frame.columns))
+    for name in roles.drop:
+        with suppress(TypeError, ValueError):
+            frame[name] = pd.to_numeric(frame[name])
+    if roles.weight_type and not roles.weight:
+        raise OptionError("--weight-type needs a column of weights; add --weight")
     table = prepare(frame, roles)
     settings = dict(request.recipe.settings)
     if request.costs:
@@ -87,6 +157,14 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
         settings["first_split"] = table.inputs.columns[find_columns([first], list(table.inputs))[0]]
     study = Study(request.data, table, replace(request.recipe, settings=settings), tell)
     study.note(table.notes)
+    if request.test:
+        numbers = {name for name, kind in table.kinds.items() if kind == "number"}
+        text += [name for name in frame if name not in numbers and is_string_dtype(frame[name])]
+        labelled += [name for name in frame if name not in numbers and name != roles.weight]
+        rows = read_table(request.test, request.table, nominal=labelled, text=text)
+        study.test = prepare_test(rows, table, frame, roles)
+        study.scheme = f"the rows of {Path(request.test).name}"
+        study.note(study.test.notes)
     return study
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treec import explain
+from treec.explain.words import count, plural
 from treec.ir import Model
 from treec.report.evaluation import Figure, Result
 from treec.report.methods import method_named
@@ -19,11 +20,12 @@ from treec.report.table import Table
 
 MOST_NODES_SHOWN = 40
 _MOST_LISTED = 12
+_HEADLINE = ("accuracy", "sensitivity", "specificity", "auc", "lift")
 
 
 def describe_table(table: Table) -> str:
     target, kinds = table.target, table.kinds
-    lines = [f"{len(table.inputs):,} rows. {describe_target(table)}"]
+    lines = [f"{describe_rows(table)}. {describe_target(table)}"]
     if target.labels:
         lines.append(describe_positive(table))
     for kind in ("number", "ordinal", "nominal", "text"):
@@ -32,13 +34,30 @@ def describe_table(table: Table) -> str:
     return "\n".join(lines)
 
 
+def row_count(table: Table) -> int:
+    """How many rows of the user's table are in use."""
+    return len(np.unique(table.weighting.source_rows)) if table.weighting else len(table.inputs)
+
+
+def describe_rows(table: Table) -> str:
+    rows, weighting = plural(row_count(table), "row"), table.weighting
+    if weighting is None:
+        return rows
+    if weighting.type == "sampling":
+        return f"{rows}, with sampling weights scaled to average 1"
+    cases = len(table.inputs) if table.weights is None else table.weights.sum()
+    return f"{rows}, with frequency weights that add up to {count(cases)}"
+
+
 def describe_target(table: Table) -> str:
     target = table.target
     if not target.labels:
         low, high = target.values.min(), target.values.max()
         return f"The target {target.name!r} is a quantity, from {low:g} to {high:g}."
-    counts = np.bincount(target.values, minlength=len(target.labels))
-    classes = _some(f"{label!r} ({n:,})" for label, n in zip(target.labels, counts, strict=True))
+    counts = table.class_sizes
+    classes = _some(
+        f"{label!r} ({count(n)})" for label, n in zip(target.labels, counts, strict=True)
+    )
     return f"The target {target.name!r} has {len(counts)} classes: {classes}."
 
 
@@ -66,8 +85,8 @@ def describe_steps(fitted: Fitted) -> list[str]:
         chosen = _some(map(repr, names))
         lines.append(f"Kept {len(names)} of {selector.n_features_in_} columns: {chosen}.")
     if projection := steps.get("project"):
-        count = len(projection.get_feature_names_out())
-        lines.append(f"Projected onto {count} dimension{'s' * (count > 1)}.")
+        dimensions = plural(len(projection.get_feature_names_out()), "dimension")
+        lines.append(f"Projected onto {dimensions}.")
     if fitted.searched:
         lines.append(f"The search chose {_settings(fitted.searched)}.")
     return lines
@@ -94,9 +113,8 @@ def describe_fit(study: Study, method: str) -> str:
     lines.append(f"{method_named(method).title}: {describe_size(model)}.")
     for result in study.results:
         figures = result.figures()
-        names = ("accuracy", "sensitivity", "specificity") if "accuracy" in figures else figures
-        words = {name: FIGURES[name][0] if "rmse" in names else name for name in names}
-        shown = ", ".join(f"{word} {format_figure(figures[name])}" for name, word in words.items())
+        names = [name for name in _HEADLINE if name in figures] if model.is_classifier else figures
+        shown = ", ".join(f"{figure_name(name)} {format_figure(figures[name])}" for name in names)
         lines.append(f"Held-out {shown} ({study.scheme}).")
     return "\n".join(lines)
 
@@ -115,7 +133,9 @@ def describe_results(study: Study) -> str:
 
 
 def describe_spread(study: Study) -> str:
-    over = "the test sets" if len(study.results[0].rows) > 1 else "resamples of the test rows"
+    result = study.results[0]
+    units = "groups of rows" if result.table.groups else "rows"
+    over = "the test sets" if len(result.rows) > 1 else f"resamples of the test {units}"
     return f"± is the standard deviation over {over}"
 
 
@@ -135,6 +155,12 @@ def describe_choices(result: Result) -> list[str]:
     return lines
 
 
+def figure_name(name: str) -> str:
+    """As in running text."""
+    heading = FIGURES[name][0]
+    return heading if heading.isupper() else heading.lower()
+
+
 def format_figure(figure: Figure) -> str:
     if math.isnan(figure.mean):
         return "undefined"
@@ -151,7 +177,9 @@ def as_figures(study: Study) -> dict[str, Any]:
     for method, model in study.models.items():
         methods.setdefault(method, {}).update(model_size(model))
     return {
-        "rows": len(study.table.inputs),
+        "rows": row_count(study.table),
+        "weight_type": study.table.weighting and study.table.weighting.type,
+        "grouped_by": study.table.groups and study.table.groups.columns,
         "target": target.name,
         "classes": target.labels,
         "positive": None if target.positive is None else target.labels[target.positive],

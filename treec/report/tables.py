@@ -10,9 +10,10 @@ from treec.explain.ways import endings
 from treec.explain.words import count, number
 from treec.ir import Array, Model
 from treec.reference import answer
+from treec.report.column_types import kind_of
 from treec.report.evaluation import Figure, Result
 from treec.report.summary import format_figure
-from treec.report.table import Table, kind_of
+from treec.report.table import Table
 
 MOST_CLASSES = 12  # side by side
 MOST_CONFUSED = 30
@@ -42,6 +43,13 @@ def _weights(table: Table) -> pd.Series:
     return pd.Series(1.0 if table.weights is None else table.weights, table.inputs.index)
 
 
+def _first_of_source(table: Table) -> pd.Series:
+    """True once for each row of the user's table, however many cases it stands for."""
+    return ~pd.Series(
+        table.weighting.source_rows if table.weighting else table.inputs.index
+    ).duplicated()
+
+
 def column_statistics(table: Table) -> Grid:
     """Means and deviations of numbers, and counts of categories, in all rows and in each class."""
     labels, weights = table.target.labels, _weights(table)
@@ -50,8 +58,12 @@ def column_statistics(table: Table) -> Grid:
         groups[f"{label} "] = weights * (table.target.values == place)
     shares = pd.DataFrame(groups)
     lines = [[Cell("Rows"), Cell("", "words"), Cell(""), *(Cell(count(n)) for n in shares.sum())]]
+    if table.weighting:
+        unweighted = (Cell(count(n)) for n in (shares[_first_of_source(table)] > 0).sum())
+        lines.append([Cell("Unweighted rows"), Cell("", "words"), Cell(""), *unweighted])
     for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
-        start = [Cell(name), Cell(kind_of(column), "words"), Cell(count(column.isna().sum()))]
+        missing = count(weights[column.isna()].sum())
+        start = [Cell(name), Cell(kind_of(column), "words"), Cell(missing)]
         if kind_of(column) == "number":
             known = np.isfinite(column)
             lines.append(start + [_mean(column[known], shares[g][known]) for g in shares])
@@ -108,7 +120,8 @@ def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Gr
     assert leaves is not None
     weights, values = _weights(table), table.target.values
     outcomes = weights * (values if focus is None else values == focus)
-    sums = pd.DataFrame({"rows": weights, "hits": outcomes}).groupby(leaves[:, 0]).sum()
+    columns = {"rows": weights, "hits": outcomes, "unweighted": _first_of_source(table)}
+    sums = pd.DataFrame(columns).groupby(leaves[:, 0]).sum()
     sums["rate"] = sums.hits / sums.rows
     sums = sums.sort_values(["rate", "rows"], ascending=False)
     running, overall = sums.cumsum(), outcomes.sum() / weights.sum()
@@ -116,6 +129,8 @@ def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Gr
     for node, leaf in sums.iloc[:MOST_LEAVES].iterrows():
         so_far = running.loc[node]
         cells = [count(leaf.rows), number(leaf.rate, 4) if focus is None else f"{leaf.rate:.1%}"]
+        if table.weighting:
+            cells.insert(1, count(leaf.unweighted))
         cells.append(f"{so_far.rows / weights.sum():.1%}")
         if focus is not None and overall > 0:
             gain, lift = so_far.hits / outcomes.sum(), so_far.hits / so_far.rows / overall
@@ -124,6 +139,8 @@ def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Gr
         lines.append([Cell(str(node)), rule, *map(Cell, cells)])
     rate = "Mean" if focus is None else "Share"
     headings = ["Node", "Rule", "Rows", rate, "Rows so far", "Gain so far", "Lift", "Lift so far"]
+    if table.weighting:
+        headings.insert(3, "Unweighted")
     return Grid(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
 
 

@@ -1,0 +1,76 @@
+"""A table of test rows that the user keeps apart from the training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from treec.data.names import find_columns, listing, match_columns
+from treec.errors import DataError
+from treec.inputs.labels import Codes
+from treec.ir import Array
+from treec.learn.weights import row_keys, rows_are_distinctive
+from treec.report.column_types import typed_like
+from treec.report.recipe import Roles
+from treec.report.table import Table, assemble
+from treec.report.target import known_target
+from treec.report.weighting import usable_rows
+
+
+def prepare_test(frame: pd.DataFrame, table: Table, training: pd.DataFrame, roles: Roles) -> Table:
+    """`frame` with the types of `table`, which was prepared from `training`.
+
+    Rows of a group that training has met are left out, as they would be from a fold.
+    """
+    identifiers = table.groups.columns if table.groups else ()
+    needed = [*table.inputs, *filter(None, [roles.target, roles.weight, roles.order_by])]
+    present = list(frame.columns)
+    try:
+        places = dict(zip(needed, find_columns(needed, present), strict=True))
+    except DataError as error:
+        raise DataError(f"--test: {error}") from error
+    found = zip(identifiers, match_columns(identifiers, present), strict=True)
+    places |= {name: place for name, place in found if place is not None}
+    frame = frame.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+    frame, notes = usable_rows(frame, roles.target, roles.weight)
+    identifiers = tuple(name for name in identifiers if name in places)
+
+    inputs = pd.DataFrame({n: typed_like(frame[n], column) for n, column in table.inputs.items()})
+    target = known_target(frame[roles.target], table.target.labels)
+    weight_type = table.weighting and table.weighting.type
+    roles = replace(roles, group_by=None, weight_type=weight_type)
+    test = assemble(frame, inputs, target, roles, identifiers, [])
+    test = replace(test, target=replace(table.target, values=test.target.values))
+
+    if identifiers:
+        met = np.any([_is_among(frame[name], training[name]) for name in identifiers], axis=0)
+        met = met[test.weighting.source_rows] if test.weighting else met
+        fault = f"share their {listing(identifiers)} with training rows"
+    else:
+        met = _copies_training(test, table) & (not roles.independent)
+        fault = "are copies of training rows"
+    if met.all():
+        raise DataError(f"all test rows {fault}; if they are other cases, pass --independent")
+    if met.any():
+        notes.append(f"left out {met.sum():,} rows that {fault} (--independent keeps them)")
+        test = test.take(np.flatnonzero(~met))
+    if test.times and table.times and test.times.values.min() < table.times.values.max():
+        notes.append(f"some rows precede training rows by {test.times.column!r}")
+    return replace(test, notes=tuple(f"in the test table, {note}" for note in notes))
+
+
+def _is_among(column: pd.Series, known: pd.Series) -> Array:
+    labels = known.dropna().unique().tolist()
+    return Codes(labels).of(column) < len(labels)
+
+
+def _copies_training(test: Table, table: Table) -> Array:
+    both = pd.concat(
+        [
+            t.inputs.set_axis(range(t.inputs.shape[1]), axis=1).assign(target=t.target.values)
+            for t in (table, test)
+        ]
+    )
+    keys, count = row_keys(both), len(table.inputs)
+    is_copy = np.isin(keys[count:], keys[:count])
+    return is_copy & (is_copy.any() and rows_are_distinctive(both))

@@ -1,0 +1,121 @@
+"""Telling the columns that name rows, or the people behind them, from those that describe them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from treec.ir import Array
+
+FEWEST_GROUPS = 5
+_MANY_GROUPS = 20
+_SMALL_GROUP = 20  # rows, on average
+_MOST_COMPARED_COLUMNS, _MOST_COMPARED_ROWS = 30, 5000
+
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[\W_])(u?u?id|key|mrn|index|rownames|unnamed)($|[\W_])|(^|[\W_])(no|nr|number|code)\W*$)"
+    r"|[a-z](Id|ID)$"
+)
+# The patterns below match a name after `_words` has made it small words with spaces between.
+_SUFFIX = r"(u?u?id|guid|no|nr|num|number|code|key|name|ref)"
+_INDIVIDUAL = re.compile(
+    r"(.* )?(patient|pat|pt|person|participant|respondent|subject|subj|individual|volunteer|"
+    r"customer|client|user|member|student|employee|child|animal|donor|speaker|household|hh|family|"
+    rf"account|device|recording|session|encounter|admission|stay|case|record|sample) ?{_SUFFIX}"
+    r"|u?u?id|guid|pid|mrn|usubjid|eid|patient|person|participant|respondent|individual|"
+    r"volunteer|paciente|speaker|recording"
+)
+# These may also head a category, such as a school subject, so their cells must look like codes.
+_PERHAPS_INDIVIDUAL = re.compile(r"subject|subj|user|customer|client|student|animal|session")
+_CATEGORY = re.compile(
+    r"\b(ward|unit|department|dept|country|nation|state|region|province|county|district|city|town|"
+    r"zip|zipcode|postcode|postal|area|type|class|category|status|level|grade|group|source|"
+    r"diagnosis|diag|icd\d*|drg|procedure|drug|product|item|brand|model|occupation|job|industry|"
+    r"language|year|month|week|day|hour|age)(id|code)?\b"
+)
+
+
+def identifier_remedy(column: pd.Series, column_count: int) -> str | None:
+    """How to use a column that seems to name single rows; None for any other."""
+    known = column.dropna()
+    if len(known) < 20 or column.dtype.kind == "b":
+        return None
+    if column.dtype.kind not in "iuf":
+        # Hundreds of labels with two or three rows each let a tree learn the rows by heart.
+        is_label = known.nunique() > min(max(15, len(known) / 2), max(100, len(known) / 3))
+        return "--keep uses it as it is, and --text as free text" if is_label else None
+    if (known.to_numpy() % 1 != 0).any() or (distinct := known.nunique()) < 0.8 * len(known):
+        return None
+    counts_rows = distinct == len(column) == known.max() - known.min() + 1 and column_count > 1
+    return "--keep uses it" if counts_rows or _IDENTIFIER.search(str(column.name)) else None
+
+
+def repeated_identifiers(frame: pd.DataFrame) -> list[str]:
+    """The columns that name someone or something with several rows, such as a patient."""
+    step = -(-frame.shape[1] // _MOST_COMPARED_COLUMNS)
+    compared = frame.iloc[:, ::step]
+    ranks = pd.DataFrame({name: _ranks(column) for name, column in compared.items()})
+    return [name for name, column in frame.items() if _is_repeated_identifier(column, ranks)]
+
+
+def _is_repeated_identifier(column: pd.Series, ranks: pd.DataFrame) -> bool:
+    is_numeric = column.dtype.kind in "iuf"
+    if is_numeric and (np.nan_to_num(column.to_numpy(np.float64)) % 1 != 0).any():
+        return False
+    values, rows, name = pd.Series(column.dropna().unique()), column.count(), _words(column.name)
+    if not FEWEST_GROUPS <= len(values) < rows:
+        return False
+    are_codes = not is_numeric and _are_serial_codes(values)
+    if _INDIVIDUAL.fullmatch(name):
+        return True
+    if _PERHAPS_INDIVIDUAL.fullmatch(name) and (is_numeric or are_codes):
+        return True
+    if _CATEGORY.search(name) or len(values) > 0.9 * rows:
+        return False
+    has_small_groups = len(values) >= max(_MANY_GROUPS, rows / _SMALL_GROUP)
+    if has_small_groups and (are_codes or re.search(r"\b(u?u?id|guid|key)\b", name)):
+        return True
+    # A measurement that is made once for each patient is as constant as the patient's number, but
+    # its values are scattered.
+    if is_numeric and len(values) < 0.9 * (float(values.max()) - float(values.min())):
+        return False
+    others = ranks.drop(columns=column.name, errors="ignore")
+    return len(values) >= 2 * FEWEST_GROUPS and _marks_near_copies(column, others.to_numpy())
+
+
+def _words(name: object) -> str:
+    """A name such as "PatientID" or "patient_id" as "patient id"."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))).lower().strip()
+
+
+def _are_serial_codes(values: pd.Series) -> bool:
+    """Whether these are numbers after one prefix, as P001 is, or long hexadecimal keys."""
+    texts = values.astype(str)
+    prefixes = texts.str.extract(r"^(\D*)\d+$")[0]
+    is_serial = prefixes.notna().all() and prefixes.nunique() == 1
+    return bool(is_serial or texts.str.fullmatch(r"(?i)[\da-f]{8}[\da-f-]*").all())
+
+
+def _ranks(column: pd.Series) -> Array:
+    cells = column if column.dtype.kind in "iuf" else column.astype(str)
+    return pd.factorize(cells, sort=True)[0]
+
+
+def _marks_near_copies(column: pd.Series, others: Array) -> bool:
+    """Whether rows with one value are far more alike than rows with neighbouring values.
+
+    Neighbours on a scale such as age are alike too, but patients 17 and 18 are not.
+    """
+    codes = _ranks(column)
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(column.notna()))
+    order = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    is_same = np.diff(codes[order]) == 0
+
+    def distances(pairs: Array) -> Array:
+        first = np.flatnonzero(pairs)[:: 1 + pairs.sum() // _MOST_COMPARED_ROWS]
+        return np.abs(others[order[first]] - others[order[first + 1]]).mean(0)
+
+    alike = distances(is_same) < 0.4 * distances(~is_same)
+    # A fine category decides coarser ones, as a job does its department. That marks no copies.
+    is_fine = 2 * others.max(0) >= codes.max()
+    return bool(alike.sum() >= max(3, len(alike) / 2) and (alike & is_fine).sum() >= 2)
