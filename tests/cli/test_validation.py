@@ -124,7 +124,8 @@ def test_test_rows_of_patients_met_in_training_are_left_out():
 @pytest.mark.parametrize("method", ["cart", "chaid", "knn", "forest --trees 5 --impute"])
 def test_counts_score_as_the_rows_that_they_stand_for(method):
     command = f"evaluate t.csv -t Survived --folds 3 -m {method}"
-    counted = figures(f"{command} --weight Freq", titanic_counts())
+    numbered = titanic_counts().reset_index(names="rownames")
+    counted = figures(f"{command} --weight Freq", numbered)
     assert counted["confusion"] == figures(command, written_out(titanic_counts()))["confusion"]
     assert counted["weight_type"] == "frequency" and counted["rows"] == 24
 
@@ -162,6 +163,8 @@ def test_a_rare_outcome_is_judged_by_ranking(tmp_path):
     auc, lift = re.search(r"AUC ([\d.]+) .*lift ([\d.]+)", done.stdout).groups()
     assert float(auc) > 0.7 and float(lift) > 3
     assert 'alt="Importance"' in (tmp_path / "r.html").read_text()
+    lifts = re.findall(r"Rule .*, Yes [\d.]+% \(lift ([\d.]+)", (tmp_path / "r.html").read_text())
+    assert min(map(float, lifts)) < 1 < 3 < max(map(float, lifts))
     advice = re.search(r"--costs \S+", run("fit t.csv -t y -o m.json").stderr)[0]
     assert figures(f"fit t.csv -t y -o m.json {advice}")["sensitivity"]["mean"] > 0.5
     assert "Yes" in treec.load("m.json").predict(frame)

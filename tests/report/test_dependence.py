@@ -62,6 +62,12 @@ def test_real_tables_of_separate_cases_have_no_groups(name):
     assert prepare(X.assign(y=y)[:1300], Roles("y")).groups is None
 
 
+def test_a_column_with_one_row_at_each_visit_is_an_identifier():
+    rows = np.arange(120)
+    frame = pd.DataFrame({"chick": rows // 6, "visit": rows % 6, "x": rows % 7, "y": rows % 2})
+    assert prepare(frame, Roles("y")).groups.columns == ("chick",)
+
+
 def test_nested_identifiers_group_by_the_outer_one():
     rows = np.arange(240)
     frame = pd.DataFrame({"stay_id": rows // 2, "patient": rows // 6, "x": rows % 7, "y": rows % 2})

@@ -27,10 +27,12 @@ _INDIVIDUAL = re.compile(
 )
 # These may also head a category, such as a school subject, so their cells must look like codes.
 _PERHAPS_INDIVIDUAL = re.compile(r"subject|subj|user|customer|client|student|animal|session")
+_OCCASION = re.compile(r"\b(time|visit|wave|period|occasion|year|month|week|days?)\b")
 _CATEGORY = re.compile(
     r"\b(ward|unit|department|dept|country|nation|state|region|province|county|district|city|town|"
     r"zip|zipcode|postcode|postal|area|type|class|category|status|level|grade|group|source|"
     r"diagnosis|diag|icd\d*|drg|procedure|drug|product|item|brand|model|occupation|job|industry|"
+    r"store|shop|site|hospital|clinic|centre|center|school|"
     r"language|year|month|week|day|hour|age)(id|code)?\b"
 )
 
@@ -55,23 +57,28 @@ def repeated_identifiers(frame: pd.DataFrame) -> list[str]:
     step = -(-frame.shape[1] // _MOST_COMPARED_COLUMNS)
     compared = frame.iloc[:, ::step]
     ranks = pd.DataFrame({name: _ranks(column) for name, column in compared.items()})
-    return [name for name, column in frame.items() if _is_repeated_identifier(column, ranks)]
+    occasions = [column for name, column in frame.items() if _OCCASION.search(_words(name))]
+    return [name for name in frame if _is_repeated_identifier(frame[name], ranks, occasions[:3])]
 
 
-def _is_repeated_identifier(column: pd.Series, ranks: pd.DataFrame) -> bool:
+def _is_repeated_identifier(
+    column: pd.Series, ranks: pd.DataFrame, occasions: list[pd.Series]
+) -> bool:
     is_numeric = column.dtype.kind in "iuf"
     if is_numeric and (np.nan_to_num(column.to_numpy(np.float64)) % 1 != 0).any():
         return False
     values, rows, name = pd.Series(column.dropna().unique()), column.count(), _words(column.name)
     if not FEWEST_GROUPS <= len(values) < rows:
         return False
-    are_codes = not is_numeric and _are_serial_codes(values)
     if _INDIVIDUAL.fullmatch(name):
         return True
-    if _PERHAPS_INDIVIDUAL.fullmatch(name) and (is_numeric or are_codes):
+    if _PERHAPS_INDIVIDUAL.fullmatch(name) and (
+        is_numeric or values.astype(str).str.contains(r"\d").all()
+    ):
         return True
-    if _CATEGORY.search(name) or len(values) > 0.9 * rows:
+    if _CATEGORY.search(name) or len(values) > 0.9 * rows or 2 * rows < len(column):
         return False
+    are_codes = not is_numeric and _are_serial_codes(values)
     has_small_groups = len(values) >= max(_MANY_GROUPS, rows / _SMALL_GROUP)
     if has_small_groups and (are_codes or re.search(r"\b(u?u?id|guid|key)\b", name)):
         return True
@@ -79,8 +86,19 @@ def _is_repeated_identifier(column: pd.Series, ranks: pd.DataFrame) -> bool:
     # its values are scattered.
     if is_numeric and len(values) < 0.9 * (float(values.max()) - float(values.min())):
         return False
-    others = ranks.drop(columns=column.name, errors="ignore")
-    return len(values) >= 2 * FEWEST_GROUPS and _marks_near_copies(column, others.to_numpy())
+    if len(values) < 2 * FEWEST_GROUPS:
+        return False
+    if any(_makes_panel(column, occasion) for occasion in occasions):
+        return True
+    return _marks_near_copies(column, ranks.drop(columns=column.name, errors="ignore").to_numpy())
+
+
+def _makes_panel(column: pd.Series, occasion: pd.Series) -> bool:
+    """Whether each value has one row on most occasions, as a patient has at each visit."""
+    if _OCCASION.search(_words(column.name)):
+        return False
+    is_full = len(column) >= 0.7 * column.nunique() * occasion.nunique()
+    return is_full and not pd.concat([column, occasion], axis=1).duplicated().any()
 
 
 def _words(name: object) -> str:

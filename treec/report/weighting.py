@@ -64,7 +64,8 @@ def weigh(frame: pd.DataFrame, roles: Roles) -> tuple[Weighting, Array | None, l
 
 def _assumed_type(frame: pd.DataFrame, roles: Roles, weights: Array) -> WeightType:
     # R writes its row numbers as a first column, which would hide a cross-tabulation.
-    is_numbered = frame.iloc[:, 0].tolist() in (list(range(n, n + len(frame))) for n in (0, 1))
+    first = frame.iloc[:, 0]
+    is_numbered = first.dtype.kind in "iu" and first.is_unique and first.is_monotonic_increasing
     inputs = frame.iloc[:, int(is_numbered) :].drop(columns=roles.target, errors="ignore")
     if guess := guess_weight_type(inputs, pd.factorize(frame[roles.target])[0], weights):
         return guess
