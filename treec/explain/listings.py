@@ -10,6 +10,7 @@ from treec.explain.words import count, number, plural
 from treec.ir import BLEND, DECLINE, Model
 from treec.templating import render
 
+_RARE_SHARE = 0.2
 _DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
 
@@ -20,7 +21,8 @@ def text(model: Model, *, tree: int | None = None, max_depth: int | None = None)
     margins = {0: ("", "")}  # before a node's own line, and before the lines below it
     for node in outline.nodes:
         own, below = margins.pop(node.index)
-        parts = [str(node.branch) if node.branch else "all rows", summary(node)]
+        answer = ", ".join([summary(node), *_rare_share(outline, node)])
+        parts = [str(node.branch) if node.branch else "all rows", answer]
         lines.append(f"{own}[{node.id}] {': '.join(filter(None, parts))}")
         details = [", ".join(node.statistics)] if node.statistics else []
         lines += [f"{below}│   {detail}" for detail in details + node.remarks]
@@ -74,9 +76,22 @@ def support(outline: Outline, node: Node) -> str:
         figures.append(f"support {plural(node.rows, 'row')}{share}")
     if node.shares is not None:
         figures.append(f"confidence {node.confidence:.1%}")
+        figures += _rare_share(outline, node)
     if not math.isnan(node.deviation):
         figures.append(f"sd {number(node.deviation, 4)}")
     return ", ".join(figures)
+
+
+def _rare_share(outline: Outline, node: Node) -> list[str]:
+    """The share and lift of a rare second class, in which nodes with one answer still differ."""
+    overall = outline.nodes[0].shares
+    if overall is None or node.shares is None or node.counts is None or len(overall) != 2:
+        return []
+    rare = int(overall.argmin())
+    if not 0 < overall[rare] < _RARE_SHARE:
+        return []
+    lift = node.shares[rare] / overall[rare]
+    return [f"{outline.labels[rare]} {node.shares[rare]:.1%} (lift {lift:.2f})"]
 
 
 def _page(*blocks: list[str]) -> str:
