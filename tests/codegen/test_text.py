@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import cffi
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from tests.support import dataset, tool
 from tests.support.programs import SANITIZERS, assert_no_warnings
 from tests.support.rigs import need_chip
+from tests.support.texts import CONTRASTED
 from treec import DirtyCategoryEncoder
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
@@ -107,6 +109,17 @@ def test_c_agrees_on_any_bytes_with_abbreviations_and_corrections():
         column, [*(s.encode() for s in samples), *mutations(samples[:-2], 4000)]
     )
     assert slots.any(0).all()
+
+
+def test_c_keeps_opposites_apart_unless_the_model_has_no_contrasts():
+    seen, unseen = map(list, zip(*CONTRASTED, strict=True))
+    column = text_input(seen)
+    texts = [*(text.encode() for text in unseen), *mutations([*seen, *unseen, "un", "a"], 4000)]
+    assert not assert_c_agrees(column, texts)[: len(unseen)].any()
+    stored = msgspec.to_builtins(column.encoder)
+    del stored["contrasts"]
+    older = Input("notes", "text", encoder=msgspec.convert(stored, type(column.encoder)))
+    assert assert_c_agrees(older, texts)[:2].any(1).all()
 
 
 def every_kind():

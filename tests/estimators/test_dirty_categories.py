@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from tests.support import dataset
-from tests.support.texts import ABBREVIATIONS, ILLNESSES, ward
+from tests.support.texts import ABBREVIATIONS, CONTRASTED, ILLNESSES, ward
 from treec import DirtyCategoryEncoder, TreecError
 from treec.reference.text_groups import Splitter, similarity_blocks
 
@@ -74,6 +74,39 @@ def test_a_common_spelling_that_is_no_slip_is_a_thing_of_its_own():
     assert set(groups.group) == set(counts) - {"etchings", "etching plate"}
 
 
+@pytest.mark.parametrize(("one", "other"), [*CONTRASTED, *(pair[::-1] for pair in CONTRASTED)])
+def test_a_spelling_never_joins_its_opposite(one, other):
+    assert next(similarity_blocks([one], [other]))[0, 0] >= 300
+    for rows in (30, 1, 0):
+        encoder = DirtyCategoryEncoder(0.3).fit(notes(*[one] * 50, *[other] * rows))
+        assert named(encoder, other) == ({other} if rows else set())
+        assert named(encoder, one) == {one}
+
+
+def test_a_slip_joins_the_right_one_of_two_opposites():
+    encoder = DirtyCategoryEncoder().fit(notes(*np.ravel(CONTRASTED)))
+    slips = "hypotenson, no diabetis, unstable angna, rihgt hip fracture, type 2 diabetis"
+    assert named(encoder, slips) == {
+        "hypotension",
+        "no diabetes",
+        "unstable angina",
+        "type 2 diabetes",
+    }
+
+
+def test_a_frequent_spelling_is_no_slip():
+    counts = {"dysphagia": 50, "dysphasia": 30, "prednisolone": 90, "prednisone": 12}
+    slips = {"headache": 40, "headaches": 35, "prednisolon": 12}
+    cells = notes(*np.repeat([*counts, *slips], [*counts.values(), *slips.values()]))
+    assert set(DirtyCategoryEncoder().fit(cells).groups_.group) == {*counts, "headache"}
+
+
+def test_a_groups_file_may_join_opposites():
+    groups = pd.DataFrame({"spelling": ["hypertension", "hypotension"], "group": "pressure"})
+    encoder = DirtyCategoryEncoder(groups=groups).fit(notes("hypertension"))
+    assert named(encoder, "hypotension") == named(encoder, "hypotenson") == {"pressure"}
+
+
 def test_the_order_of_rows_does_not_matter(encoder):
     backwards = clone(encoder).fit(ward()[["history"]][::-1])
     pd.testing.assert_frame_equal(backwards.groups_, encoder.groups_)
@@ -114,7 +147,7 @@ def test_corrections_split_merge_and_drop_spellings(tmp_path):
     cells = notes("hypertension", "hypertension", "hypotension", "stroke", "ictus", "na", "007")
     path = tmp_path / "groups.csv"
     DirtyCategoryEncoder().fit(cells).save_groups(path)
-    text = path.read_text().replace("hypertension,hypotension", "Low pressure,hypotension")
+    text = path.read_text().replace("hypotension,hypotension", "Low pressure,hypotension")
     text = text.replace("ictus,ictus", "stroke,ictus").replace("na,na", ",na")
     path.write_text(text.replace(",", ";") + "notes;;Strokes;0\n")
     encoder = DirtyCategoryEncoder(groups=path).fit(cells)

@@ -16,6 +16,22 @@ ILLNESSES = {
     "asthma": ["asthma", "Asthma"],
 }
 ABBREVIATIONS = {"dm": "diabetes", "HTN": "hypertension"}
+# Each looks like the other, and means something else.
+CONTRASTED = [
+    ("hypertension", "hypotension"),
+    ("diabetes", "no diabetes"),
+    ("history of stroke", "denies history of stroke"),
+    ("smoker", "nonsmoker"),
+    ("stable angina", "unstable angina"),
+    ("asymptomatic", "symptomatic"),
+    ("left hip fracture", "right hip fracture"),
+    ("type 1 diabetes", "type 2 diabetes"),
+    ("aspirin 100 mg", "aspirin 10 mg"),
+    ("hepatitis b", "hepatitis c"),
+    ("stage ii cancer", "stage iii cancer"),
+    ("preoperative anaemia", "postoperative anaemia"),
+    ("painful swelling", "painless swelling"),
+]
 
 
 def ward(rows=240, seed=0):

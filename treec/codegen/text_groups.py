@@ -7,7 +7,7 @@ from treec.codegen.context import Context
 from treec.codegen.interface import Encoder
 from treec.codegen.literals import Table, c_type, narrowest_type, table, table_of
 from treec.codegen.names import comment
-from treec.ir.text import IDENTICAL, ITEM_LENGTH, UNKNOWN, TextGroups
+from treec.ir.text import IDENTICAL, ITEM_LENGTH, STEM_LENGTH, UNKNOWN, Contrasts, TextGroups
 from treec.reference.text_groups import trigrams
 
 
@@ -23,6 +23,8 @@ class Column:
 class GroupsPlan:
     columns: tuple[Column, ...]
     types: dict[str, str]  # of each table's cells, the same for every column
+    has_contrasts: bool  # whether any column has
+    stem_length: int = STEM_LENGTH
     item_length: int = ITEM_LENGTH
     identical: int = IDENTICAL
     unknown: int = UNKNOWN
@@ -38,14 +40,16 @@ def plan_groups(context: Context) -> GroupsPlan | None:
         return None
     encoders = [column.encoder for column in columns]
     texts = [t for e in encoders for t in (*e.spellings, *e.expansions, *e.expansions.values())]
+    texts += [text for e in encoders if e.contrasts for text in e.contrasts.texts]
     letter = _type_for(map(ord, "".join(texts)))
     types = {
         "folds": _type_for(max(fold) for e in encoders for fold in e.folds),
         "expansions": letter,
         "spellings": letter,
+        "contrasts": letter,
         "groups": _type_for(len(e.names) for e in encoders),
     }
-    return GroupsPlan(tuple(columns), types)
+    return GroupsPlan(tuple(columns), types, any(e.contrasts for e in encoders))
 
 
 def _column(context: Context, function: Encoder, encoder: TextGroups) -> Column:
@@ -60,6 +64,8 @@ def _column(context: Context, function: Encoder, encoder: TextGroups) -> Column:
         "spellings": _commented(spellings),
         "groups": table([group + 1 for group in encoder.groups]),
     }
+    if encoder.contrasts:
+        tables["contrasts"] = _contrasts(encoder.contrasts)
     name = function.input.name
     return Column(
         function=function.function,
@@ -67,6 +73,21 @@ def _column(context: Context, function: Encoder, encoder: TextGroups) -> Column:
         encoder=encoder,
         tables={key: (context.names.symbol(name, key), cells) for key, cells in tables.items()},
     )
+
+
+def _contrasts(contrasts: Contrasts) -> Table:
+    lists = {
+        "markers": [(marker,) for marker in contrasts.markers],
+        "opposites": contrasts.opposites,
+        "prefixes": [(prefix,) for prefix in contrasts.prefixes],
+    }
+    entries = []
+    for kind, lines in lists.items():
+        for texts in lines:
+            cells = [cell for text in texts for cell in (*_letters(text), "0")]
+            entries.append((cells, ", ".join(text.strip() for text in texts)))
+        entries.append((["0"], f"the end of the {kind}"))
+    return _commented(entries)
 
 
 def _letters(text: str) -> list[str]:

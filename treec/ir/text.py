@@ -6,6 +6,7 @@ ITEM_LENGTH = 48  # characters of an item that count; few enough for C to keep o
 IDENTICAL = 1000  # similarities are whole thousandths
 DROPPED, GAP, BREAK = 0, ord(" "), ord(",")
 UNKNOWN = 0xFFFD  # stands for every character beyond 16 bits
+STEM_LENGTH = 3  # characters after a prefix that must match
 
 
 class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
@@ -24,6 +25,25 @@ class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
         """Refuse fields that do not fit each other."""
 
 
+class Contrasts(Record, frozen=True):
+    """What sets two items apart, however alike they are. With a GAP before and after each:
+
+    - their digits differ, taken in order;
+    - only one holds a marker;
+    - each holds one of a pair of opposites, and not the other; or
+    - a word in one begins with a prefix and STEM_LENGTH more characters, and the other has a word
+      that begins with those characters, but none that begins with both.
+    """
+
+    markers: tuple[str, ...]
+    opposites: tuple[tuple[str, str], ...]
+    prefixes: tuple[str, ...]
+
+    @property
+    def texts(self) -> list[str]:
+        return [*self.markers, *(text for pair in self.opposites for text in pair), *self.prefixes]
+
+
 class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
     """Free text that lists things. Each group has a slot: 1 if the text names it, else 0.
 
@@ -33,7 +53,8 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
        replacement, which may hold both. An item is its words with one GAP between them, cut
        to ITEM_LENGTH characters, less a last GAP.
     3. An item that is one of `spellings` has that spelling's group. Any other has the group of
-       the first most similar leader, if that similarity reaches `threshold`.
+       the first most similar leader, if that similarity reaches `threshold`. Leaders that
+       `contrasts` set apart from the item do not count.
 
     Similarity is `IDENTICAL * shared // either`, over the two sets of runs of three characters,
     with a GAP put before and after each item.
@@ -46,6 +67,7 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
     threshold: int
     folds: tuple[tuple[int, int, int], ...]  # first, last and target, in order
     expansions: dict[str, str]
+    contrasts: Contrasts | None = None
 
     @property
     def slot_names(self) -> tuple[str, ...]:
@@ -63,7 +85,11 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
         demand(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no leaders")
         demand([-1 <= group < len(self.names) for group in self.groups], "a group is unknown")
         demand(0 < self.threshold <= IDENTICAL, "a similarity is out of range")
-        words = [*self.spellings, *self.expansions]
+        words = [
+            *self.spellings,
+            *self.expansions,
+            *(self.contrasts.texts if self.contrasts else ()),
+        ]
         demand([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
         letters = "".join([*words, *self.expansions.values()])
         demand(min(letters) > "\0" and max(letters) <= "\uffff", "a spelling is not cleaned")

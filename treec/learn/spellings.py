@@ -5,7 +5,8 @@ then joins its most similar leader. So a member is like its leader itself, never
 of other members.
 
 A spelling that is common enough for a column leads a group of its own unless it could be a slip for
-its leader: "photo etching" is not "etching", nor "hepatitis c" "hepatitis b".
+its leader: "photo etching" is not "etching". However rare, a spelling never joins one that
+`contrasts` sets it apart from: "no diabetes" is not "diabetes".
 """
 
 import itertools
@@ -19,11 +20,19 @@ import numpy as np
 from treec.errors import OptionError
 from treec.ir.text import BREAK, GAP, ITEM_LENGTH, TextGroups
 from treec.learn.characters import character_folds
-from treec.reference.text_groups import Splitter, find_groups, nearest_leaders, similarity_blocks
+from treec.learn.contrasts import CONTRASTS
+from treec.reference.text_groups import (
+    Splitter,
+    are_contrasted,
+    find_groups,
+    nearest_leaders,
+    similarity_blocks,
+)
 
 _CANDIDATES_PER_GROUP = 5  # leaders tried for each group that may be kept; bounds the work
 _BLOCK = 1000
 _COMMON_ROWS = 4
+_FREQUENT_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -73,8 +82,10 @@ def _one_word(plain: Splitter, text: str) -> str:
     return items[0]
 
 
-def find_leaders(spellings: Sequence[str], threshold: int, most: int, common: int = 0) -> list[str]:
-    """The first `common` spellings follow only a leader of which they could be a slip."""
+def find_leaders(
+    spellings: Sequence[str], threshold: int, most: int, common: Mapping[str, int]
+) -> list[str]:
+    """A spelling whose rows are in `common` follows only a leader for which it could be a slip."""
     leaders: list[str] = []
     for start in range(0, len(spellings), _BLOCK):
         block = spellings[start : start + _BLOCK]
@@ -83,13 +94,34 @@ def find_leaders(spellings: Sequence[str], threshold: int, most: int, common: in
         scores = (row for rows in similarity_blocks(block, rivals) for row in rows)
         for place, (spelling, row) in enumerate(zip(block, scores, strict=True)):
             alike = np.flatnonzero(leads & (row >= threshold))
-            is_rare = start + place >= common
-            follows = any(is_rare or _could_be_slip(spelling, rivals[i]) for i in alike)
+            follows = any(_may_follow(spelling, rivals[i], common) for i in alike)
             leads[len(leaders) + place] = not follows
         leaders = list(itertools.compress(rivals, leads))
         if len(leaders) >= most:
             break
     return leaders[:most]
+
+
+def _may_follow(spelling: str, leader: str, common: Mapping[str, int]) -> bool:
+    if are_contrasted(CONTRASTS, spelling, leader):
+        return False
+    if spelling not in common:
+        return True
+    if common[spelling] < _FREQUENT_ROWS:
+        return _could_be_slip(spelling, leader)
+    if len({text.replace(" ", "").removesuffix("s") for text in (spelling, leader)}) == 1:
+        return True  # they differ only in spaces, or as a plural does
+    is_much_rarer = 2 * common[spelling] < common[leader]
+    return is_much_rarer and _could_be_slip(spelling, leader) and _is_one_edit(spelling, leader)
+
+
+def _is_one_edit(one: str, other: str) -> bool:
+    """Whether a character is added, lost or changed, or two have changed places."""
+    while one and other and one[0] == other[0]:
+        one, other = one[1:], other[1:]
+    while one and other and one[-1] == other[-1]:
+        one, other = one[:-1], other[:-1]
+    return max(len(one), len(other)) == 1 or (len(one) == 2 and one == other[::-1])
 
 
 def _could_be_slip(spelling: str, leader: str) -> bool:
@@ -101,15 +133,15 @@ def _could_be_slip(spelling: str, leader: str) -> bool:
 def learn_groups(vocabulary: Vocabulary, threshold: int, least_rows: int, most: int) -> TextGroups:
     """The largest groups, each named after its leader. The very largest is always kept."""
     spellings = list(vocabulary.rows)
-    common = sum(rows >= max(least_rows, _COMMON_ROWS) for rows in vocabulary.rows.values())
+    common = {s: n for s, n in vocabulary.rows.items() if n >= max(least_rows, _COMMON_ROWS)}
     leaders = find_leaders(spellings, threshold, _CANDIDATES_PER_GROUP * most, common)
-    nearest = nearest_leaders(spellings, leaders, threshold)
+    nearest = nearest_leaders(spellings, leaders, threshold, CONTRASTS)
     sizes = np.bincount(nearest + 1, list(vocabulary.rows.values()), len(leaders) + 1)[1:]
     count = np.clip((sizes >= least_rows).sum(), 1, most)
     names = tuple(leaders[place] for place in np.sort(np.argsort(-sizes, kind="stable")[:count]))
     return TextGroups(
         names, names, tuple(range(count)), len(names), threshold, vocabulary.folds,
-        vocabulary.expansions,
+        vocabulary.expansions, CONTRASTS,
     )  # fmt: skip
 
 
@@ -127,11 +159,13 @@ def given_groups(
         members.setdefault(name, []).append(spelling)
     members.pop("", None)
     number = {name: place for place, name in enumerate(members)} | {"": -1}
-    leaders = [s for group in members.values() for s in find_leaders(group, threshold, len(group))]
+    leaders = [
+        s for group in members.values() for s in find_leaders(group, threshold, len(group), {})
+    ]
     groups = tuple(number[given[leader]] for leader in leaders)
     encoder = TextGroups(
         tuple(members), tuple(leaders), groups, len(leaders), threshold, vocabulary.folds,
-        vocabulary.expansions,
+        vocabulary.expansions, CONTRASTS,
     )  # fmt: skip
     found = zip(given, find_groups(encoder, list(given)), strict=True)
     moved = {s: number[given[s]] for s, group in found if group != number[given[s]]}

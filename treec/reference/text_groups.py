@@ -1,5 +1,6 @@
 """How free text is split into items, and items matched to groups. See ir.text.TextGroups."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,17 @@ import numpy as np
 
 from treec.ir import Array
 from treec.ir.arrays import offsets
-from treec.ir.text import BREAK, DROPPED, GAP, IDENTICAL, ITEM_LENGTH, UNKNOWN, TextGroups
+from treec.ir.text import (
+    BREAK,
+    DROPPED,
+    GAP,
+    IDENTICAL,
+    ITEM_LENGTH,
+    STEM_LENGTH,
+    UNKNOWN,
+    Contrasts,
+    TextGroups,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -72,19 +83,53 @@ def _incidence(sets: list[set[str]], vocabulary: dict[str, int]) -> tuple["csr_a
     return csr_array(cells, shape=(len(sets), len(vocabulary))), sizes
 
 
-def nearest_leaders(items: Sequence[str], leaders: Sequence[str], threshold: int) -> Array:
+def are_contrasted(contrasts: Contrasts, item: str, leader: str) -> bool:
+    one, other = f" {item} ", f" {leader} "
+    return (
+        re.findall("[0-9]", one) != re.findall("[0-9]", other)
+        or any((marker in one) != (marker in other) for marker in contrasts.markers)
+        or any(_side(pair, one) * _side(pair, other) < 0 for pair in contrasts.opposites)
+        or _adds_prefix(contrasts.prefixes, one, other)
+        or _adds_prefix(contrasts.prefixes, other, one)
+    )
+
+
+def _side(opposites: tuple[str, str], text: str) -> int:
+    """1 if the text holds only the first, -1 if only the second, and else 0."""
+    return (opposites[0] in text) - (opposites[1] in text)
+
+
+def _adds_prefix(prefixes: Sequence[str], one: str, other: str) -> bool:
+    for start in (gap.end() for gap in re.finditer(" ", one)):
+        for prefix in prefixes:
+            if one.startswith(prefix, start):
+                stem = one[start + len(prefix) :][:STEM_LENGTH]
+                is_bare = f" {stem}" in other and f" {prefix}{stem}" not in other
+                if len(stem) == STEM_LENGTH and is_bare:
+                    return True
+    return False
+
+
+def nearest_leaders(
+    items: Sequence[str], leaders: Sequence[str], threshold: int, contrasts: Contrasts | None
+) -> Array:
     """The number of each item's most similar leader; -1 where none reaches the threshold."""
-    found = [
-        np.where(block.max(1) >= threshold, block.argmax(1), -1)
-        for block in similarity_blocks(items, leaders)
-    ]
-    return np.concatenate([np.zeros(0, np.intp), *found])
+    found = np.full(len(items), -1)
+    rows = (row for block in similarity_blocks(items, leaders) for row in block)
+    for place, (item, row) in enumerate(zip(items, rows, strict=True)):
+        while row[best := row.argmax()] >= threshold:
+            if not (contrasts and are_contrasted(contrasts, item, leaders[best])):
+                found[place] = best
+                break
+            row[best] = 0
+    return found
 
 
 def find_groups(encoder: TextGroups, items: Sequence[str]) -> list[int]:
     """Each item's group; -1 for none."""
     listed = dict(zip(encoder.spellings, encoder.groups, strict=True))
-    nearest = nearest_leaders(items, encoder.spellings[: encoder.leader_count], encoder.threshold)
+    leaders = encoder.spellings[: encoder.leader_count]
+    nearest = nearest_leaders(items, leaders, encoder.threshold, encoder.contrasts)
     similar = np.array([*encoder.groups, -1])[nearest].tolist()
     return [listed.get(item, group) for item, group in zip(items, similar, strict=True)]
 
