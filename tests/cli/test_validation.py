@@ -55,6 +55,13 @@ def test_a_repeated_identifier_keeps_its_rows_in_one_fold(option):
     assert ("id" in found["columns"]) == (option == "--keep id")
 
 
+def test_a_dropped_column_may_hold_anything():
+    visits(20).assign(lists=[[1]] * 100, dirty=["?!", *"1" * 99]).to_parquet("t.parquet")
+    command = "evaluate t.parquet -t y -m lda --drop lists,dirty,id"
+    assert figures(command)["grouped_by"] == ["id"]
+    assert "did you mean 'a" in run(f"{command},aa", code=2).stderr
+
+
 def test_rows_can_be_declared_independent():
     assert accuracy(f"{FOREST} --independent", visits()) > 0.9
 

@@ -3,16 +3,12 @@
 import math
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_string_dtype
 
-from treec.data import read_table
 from treec.data.names import find_columns
 from treec.errors import OptionError, require
 from treec.ir import Label, Model
@@ -22,6 +18,7 @@ from treec.report.folds import describe_folds, make_folds, small_class_notes
 from treec.report.giveaways import giveaway_warnings
 from treec.report.methods import check_methods, method_named
 from treec.report.pipeline import Fitted, Progress, fit_pipeline
+from treec.report.reading import read_test, read_training
 from treec.report.recipe import OWN_METHODS, TREE_METHODS, Recipe, Request, Splitting
 from treec.report.table import Table, prepare, with_exact_names
 from treec.report.target import Target
@@ -135,20 +132,13 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
     roles = request.roles
     if not roles.target:
         raise OptionError("say which column to predict, with --target COLUMN")
-    labelled = [*roles.nominal, *roles.ordinal]
-    used = {roles.target, roles.weight, *labelled, *roles.text, *roles.keep}
+    used = {roles.target, roles.weight, *roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
     if both := used & set(roles.drop):
         raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
-    # A dropped column is still read, as it stands, since it may say whose each row is.
-    text = [*roles.text, *roles.drop]
-    labelled += filter(None, [roles.group_by, roles.order_by])
-    frame = read_table(request.data, request.table, nominal=labelled, text=text)
-    roles = with_exact_names(roles, list(frame.columns))
-    for name in roles.drop:
-        with suppress(TypeError, ValueError):
-            frame[name] = pd.to_numeric(frame[name])
     if roles.weight_type and not roles.weight:
         raise OptionError("--weight-type needs a column of weights; add --weight")
+    frame = read_training(request.data, request.table, roles)
+    roles = with_exact_names(roles, list(frame.columns))
     table = prepare(frame, roles)
     settings = dict(request.recipe.settings)
     if request.costs:
@@ -158,10 +148,7 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
     study = Study(request.data, table, replace(request.recipe, settings=settings), tell)
     study.note(table.notes)
     if request.test:
-        numbers = {name for name, kind in table.kinds.items() if kind == "number"}
-        text += [name for name in frame if name not in numbers and is_string_dtype(frame[name])]
-        labelled += [name for name in frame if name not in numbers and name != roles.weight]
-        rows = read_table(request.test, request.table, nominal=labelled, text=text)
+        rows = read_test(request.test, request.table, roles, frame, table)
         study.test = prepare_test(rows, table, frame, roles)
         study.scheme = f"the rows of {Path(request.test).name}"
         study.note(study.test.notes)
