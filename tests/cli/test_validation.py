@@ -151,6 +151,36 @@ def test_rounding_a_surveys_weights_changes_nothing(method):
     assert exact["leaves"] == rounded["leaves"] < 15 and rounded["weight_type"] == "sampling"
 
 
+def test_a_saved_model_is_scored_with_the_weights_that_it_was_fitted_with():
+    frame = survey()
+    run("fit t.csv -t y -m chaid --weight w -o m.json --no-evaluate", frame)
+    right = treec.load("m.json").predict(frame) == frame.y
+    command = "evaluate t.csv --model m.json"
+    assert accuracy(command) == pytest.approx(np.average(right, weights=frame.w))
+    assert "these figures have none" in run(command, frame.drop(columns="w")).stderr
+    assert accuracy(command) == pytest.approx(right.mean())
+
+
+def test_a_saved_models_spread_resamples_its_groups():
+    run("fit t.csv -t y -m forest --trees 5 -o m.json --no-evaluate", visits())
+    grouped = figures("evaluate t.csv --model m.json", visits(seed=1))["accuracy"]["sd"]
+    assert grouped > 1.5 * figures("evaluate t.csv --model m.json --independent")["accuracy"]["sd"]
+
+
+def test_the_saved_model_reads_cells_as_fit_did():
+    frame = survey().assign(age=lambda frame: frame.age.where(frame.age < 60, -999))
+    run("fit t.csv -t y --drop w --missing-text -999 -o m.json --no-evaluate", frame)
+    model = treec.load("m.json")
+    assert (model.predict_proba(frame) == model.predict_proba(frame.replace(-999, np.nan))).all()
+
+
+def test_a_learners_notes_reach_the_user():
+    frame = survey()[["age", "rooms", "y"]].astype({"age": float, "rooms": float})
+    frame.loc[:2, ["age", "rooms"]] = np.nan
+    done = run("fit t.csv -t y -m chaid -o m.json", frame)
+    assert done.stderr.count("left out 3 of the rows for having no predictor") == 1
+
+
 def test_a_weighted_report_gives_a_node_one_size_and_its_unweighted_count(tmp_path):
     pytest.importorskip("matplotlib")
     command = "fit t.csv -t y -m chaid --max-depth 1 --weight w -o m.json --report r.html"

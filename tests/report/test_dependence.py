@@ -45,7 +45,7 @@ def test_a_repeated_identifier_is_known_by_its_name_or_its_cells(column):
         ("ward_id", "", 40),
         ("country", "{}land", 60, True),
         ("store_id", "", 8),
-        ("subject", "{} studies", 12),
+        ("course", "{} studies", 12),
         ("patient_age", "", 60),
         ("household", "", 7),
         ("score", "", 100),

@@ -49,7 +49,8 @@ def test_the_c_gives_pythons_predictions_from_raw_columns(method, recipe, tmp_pa
     new.loc[:19, "history"] = ["Diabetess; gout", "DIABÈTES\nasma", "", "糖尿病"] * 5
     new.loc[10:29, ["age", "unit", "pain", "blood"]] = [140.0, 30, "unbearable", "AB"]
     inputs = new[list(table.inputs)].astype(dict.fromkeys(("unit", "pain", "blood"), "category"))
-    expected = [table.target.labels[number] for number in fitted.predict(inputs).values]
+    expected = [table.target.labels[number] for number in fitted.predict_in_pipeline(inputs).values]
+    assert [table.target.labels[number] for number in fitted.predict(inputs).values] == expected
     assert predict_in_c(model, new, tmp_path) == expected
     assert (new.outcome == expected)[30:].mean() > 0.7 and len(set(expected)) == 2
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from treec.cli.common import print_json
+from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
 from treec.cli.studies import opened, tell, working, write_report
 from treec.errors import OptionError
@@ -26,9 +26,15 @@ if TYPE_CHECKING:
 )
 @click.option("--model", metavar="MODEL", help="Score this saved model, and fit nothing.")
 @click.option("--trust-pickle", is_flag=True, help="Load a pickled MODEL, which runs its code.")
+@strict_option
 @fit_options
 def command(
-    request: Request, methods: tuple[str, ...], model: str | None, trust_pickle: bool, as_json: bool
+    request: Request,
+    methods: tuple[str, ...],
+    model: str | None,
+    trust_pickle: bool,
+    strict: bool,
+    as_json: bool,
 ) -> None:
     """Compare methods on the table DATA, by 10-fold cross-validation unless told otherwise.
 
@@ -48,7 +54,9 @@ def command(
 
     from treec.report import summary
 
-    study = _score_saved(request, model, trust_pickle) if model else _compare(request, methods)
+    study = (
+        _score_saved(request, model, trust_pickle, strict) if model else _compare(request, methods)
+    )
     if as_json:
         print_json(summary.as_figures(study))
     else:
@@ -81,17 +89,9 @@ def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
     return study
 
 
-def _score_saved(request: Request, path: str, trust_pickle: bool) -> "Study":
+def _score_saved(request: Request, path: str, trust_pickle: bool, strict: bool) -> "Study":
     from treec.api import load
-    from treec.inputs.files import read_inputs
-    from treec.ir import Input
     from treec.report.saved import score_saved
 
-    loaded = load(path, trust_pickle=trust_pickle)
-    model = loaded.to_ir()
-    if not (target := request.roles.target or model.outputs[0].name):
-        raise OptionError("the model does not name its target; add --target COLUMN")
-    also = [Input(target, categories=model.outputs[0].labels)]
-    also += [Input(request.roles.weight)] if request.roles.weight else []
-    table = read_inputs(model, request.data, request.table, also)
-    return score_saved(loaded, Path(path).name, table, also, request, tell)
+    model = load(path, trust_pickle=trust_pickle, strict=strict)
+    return score_saved(model, Path(path).name, request, tell)

@@ -7,18 +7,13 @@ import pandas as pd
 
 from treec.data.names import listing
 from treec.errors import DataError, OptionError
+from treec.inputs.kinds import column_kind
 from treec.inputs.labels import Codes
 from treec.report.recipe import Roles
 from treec.report.target import Target, known_target
 
 MOST_NUMERIC_CLASSES = 10  # a numeric target with more values than this is a quantity
 MOST_CLASSES = 1000
-
-
-def kind_of(column: pd.Series) -> str:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return "ordinal" if column.dtype.ordered else "nominal"
-    return "number" if column.dtype.kind in "iuf" else "text"
 
 
 def typed_target(column: pd.Series, roles: Roles) -> Target:
@@ -76,17 +71,20 @@ def _categorical(column: pd.Series, roles: Roles) -> pd.Categorical:
 
 def typed_like(column: pd.Series, model: pd.Series) -> Any:
     """A test table's column, with the type and the labels of the training table's."""
-    if kind_of(model) == "text":
-        return column.astype(object)
-    if kind_of(model) == "number":
+    if column_kind(model) == "number":
         if column.dtype.kind not in "iuf" and column.notna().any():
             raise DataError(f"{column.name!r} must hold numbers in the test table too; mend it")
         return column if column.notna().any() else column.astype(np.float64)
     labels = model.cat.categories.tolist()
+    codes = np.nan_to_num(Codes(labels).of(column), nan=-1).astype(np.intp)
+    if (codes == len(labels)).sum() == column.count() > 0:
+        raise DataError(
+            f"{column.name!r} holds {listing(column.dropna().unique().tolist(), 3)} in the test "
+            f"table, and {listing(labels, 3)} in training; give both the same labels"
+        )
     # One more category stands for all that training did not see.
     unseen = "unseen" if isinstance(labels[0], str | bool) else max(labels) + 1
     while unseen in labels:
         unseen += "'"
-    codes = np.nan_to_num(Codes(labels).of(column), nan=-1).astype(np.intp)
     cells = pd.Categorical.from_codes(codes, [*labels, unseen], model.cat.ordered)
     return cells if (codes == len(labels)).any() else cells.set_categories(model.cat.categories)

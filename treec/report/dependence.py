@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from treec.data.missing import MISSING_WORDS
 from treec.data.names import listing
-from treec.data.numbers import MISSING_WORDS
 from treec.errors import DataError
 from treec.ir import Array
 from treec.learn.weights import row_keys, rows_are_distinctive

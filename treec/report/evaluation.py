@@ -132,7 +132,7 @@ def evaluate(
         fitted = fit_pipeline(table.take(train), method, recipe, part(progress, number, len(folds)))
         result.add(test, fitted)
         if number < shuffled:
-            result.add_losses(fitted.predict, test, _SHUFFLED_CELLS // shuffled)
+            result.add_losses(fitted.predict_in_pipeline, test, _SHUFFLED_CELLS // shuffled)
         progress((number + 1) / len(folds))
     return result
 

@@ -35,7 +35,14 @@ def prepare_test(frame: pd.DataFrame, table: Table, training: pd.DataFrame, role
     frame, notes = usable_rows(frame, roles.target, roles.weight)
     identifiers = tuple(name for name in identifiers if name in places)
 
-    inputs = pd.DataFrame({n: typed_like(frame[n], column) for n, column in table.inputs.items()})
+    inputs = pd.DataFrame(
+        {
+            name: frame[name].astype(object)
+            if name in table.text
+            else typed_like(frame[name], column)
+            for name, column in table.inputs.items()
+        }
+    )
     target = known_target(frame[roles.target], table.target.labels)
     weight_type = table.weighting and table.weighting.type
     roles = replace(roles, group_by=None, weight_type=weight_type)

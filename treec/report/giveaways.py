@@ -6,8 +6,8 @@ from sklearn.metrics import cohen_kappa_score, r2_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from treec.errors import DataError
+from treec.inputs.kinds import column_kind
 from treec.ir import Array
-from treec.report.column_types import kind_of
 from treec.report.folds import Fold, inner_folds
 from treec.report.table import Table
 from treec.report.target import Target
@@ -54,7 +54,7 @@ def giveaway_warnings(table: Table) -> list[str]:
 
 def _as_numbers(column: pd.Series) -> Array:
     """Ranks, or codes with the commonest first, so that unseen ones fall among the rare."""
-    if kind_of(column) == "number":
+    if column_kind(column) == "number":
         return pd.factorize(column.to_numpy(), sort=True)[0] + 1
     codes = pd.factorize(column)[0] + 1
     return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]

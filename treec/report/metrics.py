@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from treec.ir import Array
+from treec.reference import Answers
 from treec.report.target import Target
 
 # Each figure's heading, and what it means to someone who is no statistician.
@@ -31,6 +32,19 @@ class Predictions(NamedTuple):
 
     def take(self, rows: Array) -> "Predictions":
         return Predictions(self.values[rows], None if self.shares is None else self.shares[rows])
+
+
+def predictions_from(answers: Answers, classes: Array | None, class_count: int) -> Predictions:
+    """A model's answers. `classes` has the target's number for each of the model's own classes."""
+    assert answers.predictions is not None
+    values, own_shares = answers.predictions[:, 0], answers.probabilities
+    if classes is None:
+        return Predictions(values.astype(np.float64))
+    shares = None
+    if own_shares is not None:
+        shares = np.zeros((len(values), class_count))
+        shares[:, classes] = np.where(np.isnan(own_shares), 1 / len(classes), own_shares)
+    return Predictions(np.append(classes, -1)[values], shares)
 
 
 def confusion(target: Target, predicted: Array, weights: Array | None) -> Array:

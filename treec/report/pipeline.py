@@ -17,20 +17,22 @@ from sklearn.model_selection import ParameterGrid, cross_val_score
 from sklearn.pipeline import Pipeline
 
 from treec import importers
-from treec.errors import DataError, TreecError
+from treec.errors import DataError, TreecError, UnsupportedError
 from treec.estimators.dirty_categories import DirtyCategoryEncoder
 from treec.estimators.options import RULES, check_options
 from treec.estimators.pca_importance import PCAImportanceSelector
 from treec.estimators.varimax import VarimaxSelector
 from treec.inputs.labels import Codes
+from treec.inputs.unseen import UnseenLabels
 from treec.ir import Array, Model
 from treec.report.folds import Fold, inner_folds, make_folds
 from treec.report.methods import make_estimator, search_grid, takes_weights
-from treec.report.metrics import Predictions, score
-from treec.report.recipe import OWN_METHODS, Recipe, Splitting
+from treec.report.metrics import Predictions, predictions_from, score
+from treec.report.recipe import OWN_METHODS, TREE_METHODS, Recipe, Splitting
 from treec.report.steps import method_steps, preparation
 from treec.report.table import Table
 from treec.report.target import Target
+from treec.runtime import model as runtime
 
 Progress = Callable[[float], None]
 
@@ -54,6 +56,21 @@ class Fitted:
         return None if step is None else step.named_transformers_["groups"]
 
     def predict(self, inputs: pd.DataFrame) -> Predictions:
+        """As users of the saved model will, wherever the method becomes one."""
+        if self.method not in TREE_METHODS:
+            return self.predict_in_pipeline(inputs)
+        try:
+            model = self.to_ir()
+        except UnsupportedError:  # `evaluate` may try settings that have no C
+            return self.predict_in_pipeline(inputs)
+        # A fold's unseen labels are no news, so nothing reports them.
+        answers = runtime.Model(model, strict=False).answers(inputs, unseen=UnseenLabels())
+        labels = self.target.labels
+        classes = np.array([labels.index(x) for x in model.outputs[0].labels]) if labels else None
+        return predictions_from(answers, classes, len(labels))
+
+    def predict_in_pipeline(self, inputs: pd.DataFrame) -> Predictions:
+        """The same answers, sooner: for the many trials of a search, or of shuffled columns."""
         with _library_errors(self.method):
             for _, step in self.pipeline.steps[:-1]:
                 inputs = step.transform(inputs)
@@ -120,7 +137,9 @@ class _Trial(BaseEstimator):
 
     def score(self, X: pd.DataFrame, y: Any = None) -> float:
         rows = self._rows(X)
-        found = score(self.table.main_figure, rows.target, self.fitted_.predict(X), rows.weights)
+        found = score(
+            self.table.main_figure, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
+        )
         return float(np.nan_to_num(found))  # a fold that has no figure has none for any rival
 
 

@@ -1,83 +1,105 @@
 """Scoring a model that exists already, on a table of new rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from treec import ir
-from treec.data.names import listing
-from treec.errors import DataError, OptionError, UnsupportedError
-from treec.inputs import tables
+from treec.data.names import match_columns
+from treec.data.opening import open_source
+from treec.errors import OptionError, UnsupportedError
+from treec.inputs.files import read_inputs
 from treec.inputs.frames import as_frame
-from treec.inputs.labels import Codes
+from treec.inputs.unseen import UnseenLabels
 from treec.report.evaluation import Result
-from treec.report.metrics import Predictions
-from treec.report.recipe import Recipe, Request
-from treec.report.study import Study
-from treec.runtime.model import Model
-from treec.report.table import Table
-from treec.report.target import Target
+from treec.report.metrics import Predictions, predictions_from
+from treec.report.recipe import Recipe, Request, Roles
+from treec.report.study import Study, rare_outcome_notes
+from treec.report.table import assemble
+from treec.report.target import known_target
 from treec.report.weighting import usable_rows
+from treec.runtime.model import Model
 
 
 def score_saved(
-    loaded: Model,
-    title: str,
-    cells: tables.Table,
-    also: list[ir.Input],
-    request: Request,
-    tell: Callable[[str, str], None],
+    loaded: Model, title: str, request: Request, tell: Callable[[str, str], None]
 ) -> Study:
-    """`cells` has the model's inputs in order, and `also`: the target, then any weights."""
     model = loaded.to_ir()
-    frame = as_frame([*model.inputs, *also], cells, model)
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
-    if len(twice := frame.columns[frame.columns.duplicated()]):
-        raise OptionError(f"{twice[0]!r} has two roles, of input, target and weight; keep one")
-    target_name, *weight = frame.columns[len(model.inputs) :]
-    frame, notes = usable_rows(frame, target_name, weight[0] if weight else None)
-    weights = frame[weight[0]].to_numpy(np.float64) if weight else None
-    target = _target(model, frame[target_name]).with_positive(request.roles.positive)
+    roles, notes = _roles(model, request)
+    frame = _read(model, request, roles)
+    frame, left_out = usable_rows(frame, roles.target, roles.weight)
+    target = known_target(frame[roles.target], model.outputs[0].labels)
     inputs = frame.iloc[:, : len(model.inputs)]
-    table = Table(inputs, target, weights)
-    predictions = predict(loaded, inputs)
+    table = assemble(frame, inputs, target, roles, (), notes + left_out)
+
+    predictions, notes = _predict(loaded, None, table.inputs), list(table.notes)
     declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)
     if declined.any():
         fate = "count as errors" if target.labels else "are given the mean"
         notes.append(f"the model gives no prediction for {declined.sum():,} rows, which {fate}")
         if not target.labels:
-            predictions.values[declined] = target.values.mean()
-    result = Result(title, title, table, [np.arange(len(inputs))], [predictions])
+            predictions.values[declined] = np.average(table.target.values, weights=table.weights)
+    result = Result(title, title, table, [np.arange(len(table.inputs))], [predictions])
     if request.report:
-        result.add_losses(partial(predict, loaded), result.rows[0])
+        result.add_losses(partial(_predict, loaded, UnseenLabels()), result.rows[0])
     study = Study(request.data, table, Recipe(), tell, "every row of this table", [result])
     study.models[title] = model
-    study.note(notes)
+    study.note([*notes, *rare_outcome_notes([result])])
     return study
 
 
-def predict(model: Model, inputs: pd.DataFrame) -> Predictions:
-    answers = model.answers(inputs)
-    assert answers.predictions is not None
-    shares = answers.probabilities
-    if shares is not None:
-        shares = np.where(np.isnan(shares), 1 / shares.shape[1], shares)
-    return Predictions(answers.predictions[:, 0], shares)
+def _roles(model: ir.Model, request: Request) -> tuple[Roles, list[str]]:
+    """The user's choices, and for the rest, the columns that `fit` used, if this table has them."""
+    roles, settings, notes = request.roles, model.provenance.settings, []
+    if not (target := roles.target or model.outputs[0].name):
+        raise OptionError("the model does not name its target; add --target COLUMN")
+    roles = replace(roles, target=target, text=[c.name for c in model.inputs if c.encoder])
+    weight, group_by = (str(settings.get(role, "")) for role in ("weight", "group_by"))
+    if weight and not roles.weight:
+        if _has_column(request, weight):
+            roles = replace(roles, weight=weight)
+        else:
+            notes.append(
+                f"the model was fitted with the weights {weight!r}, and these figures have none; "
+                "--weight names a column of them"
+            )
+    if weight and roles.weight == weight and not roles.weight_type:
+        is_counts = settings.get("weight_type") == "frequency"
+        roles = replace(roles, weight_type="frequency" if is_counts else "sampling")
+    if group_by and not (roles.group_by or roles.independent) and _has_column(request, group_by):
+        roles = replace(roles, group_by=group_by)
+    return roles, notes
 
 
-def _target(model: ir.Model, column: pd.Series) -> Target:
-    name, labels = str(column.name), model.outputs[0].labels
-    if not labels:
-        if not np.isfinite(column).all():
-            raise DataError(f"{name!r} must hold finite numbers for a regression; mend its cells")
-        return Target(name, column.to_numpy(np.float64))
-    numbers = Codes(labels).of(column).astype(np.intp)
-    if len(unknown := column[numbers == len(labels)].unique()):
-        raise DataError(
-            f"{name!r} holds {listing(unknown.tolist())}, and the model's classes are "
-            f"{listing(labels)}; give the column the model's labels"
-        )
-    return Target(name, numbers, labels)
+def _has_column(request: Request, name: str) -> bool:
+    if not Path(request.data).is_file():  # a pipe can be read only once
+        return False
+    with open_source(request.data, request.table) as source:
+        return match_columns([name], source.names)[0] is not None
+
+
+def _read(model: ir.Model, request: Request, roles: Roles) -> pd.DataFrame:
+    """The model's inputs in order, then the target, and any weights and groups."""
+    also = [ir.Input(roles.target, categories=model.outputs[0].labels)]
+    if roles.weight:
+        also.append(ir.Input(roles.weight))
+    if roles.group_by and roles.group_by not in (column.name for column in model.inputs):
+        also.append(ir.Input(roles.group_by, "nominal", ("",)))  # labels, and none of them known
+    cells = read_inputs(model, request.data, request.table, also)
+    frame = as_frame([*model.inputs, *also], cells, model)
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise OptionError(f"{twice[0]!r} has two roles, of input, target and weight; keep one")
+    return frame
+
+
+def _predict(model: Model, unseen: UnseenLabels | None, inputs: pd.DataFrame) -> Predictions:
+    """Unseen labels are reported, unless `unseen` is there to gather them."""
+    count = len(model.to_ir().outputs[0].labels)
+    answers = model.answers(inputs, unseen=unseen)
+    return predictions_from(answers, np.arange(count) if count else None, count)

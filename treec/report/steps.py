@@ -16,7 +16,7 @@ from treec.data.names import apart
 from treec.errors import OptionError
 from treec.estimators.cleaning import TableCleaner
 from treec.estimators.dirty_categories import DirtyCategoryEncoder
-from treec.report.column_types import kind_of
+from treec.inputs.kinds import column_kind
 from treec.report.methods import make_estimator, method_named
 from treec.report.recipe import OWN_METHODS, Recipe
 from treec.report.table import Table
@@ -70,7 +70,7 @@ def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
     )
     parts = [("nominal", one_hot, _nominal_columns)]
     for name, column in inputs.items():
-        if kind_of(column) == "ordinal":
+        if column_kind(column) == "ordinal":
             ranks = OrdinalEncoder(
                 categories=[column.cat.categories.tolist()],
                 handle_unknown="use_encoded_value",
@@ -82,4 +82,4 @@ def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
 
 
 def _nominal_columns(inputs: pd.DataFrame) -> list[str]:
-    return [name for name, column in inputs.items() if kind_of(column) == "nominal"]
+    return [name for name, column in inputs.items() if column_kind(column) == "nominal"]

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from treec.data.names import find_columns
 from treec.errors import OptionError, require
+from treec.inputs.reading import with_reading
 from treec.ir import Label, Model
 from treec.report.evaluation import Result, evaluate, part
 from treec.report.external import prepare_test
@@ -39,6 +41,7 @@ class Study:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     test: Table | None = None  # the rows to score on, if the user keeps some apart
+    frame: pd.DataFrame | None = None  # the training table as it was read
 
     def note(self, texts: Sequence[str]) -> None:
         for text in texts:
@@ -61,7 +64,8 @@ class Study:
             return
         self.fitted[method] = fit_pipeline(self.table, method, self.recipe, progress)
         if method in TREE_METHODS:
-            self.models[method] = _with_roles(self.fitted[method].to_ir(), self.table)
+            model = _with_roles(self.fitted[method].to_ir(), self.table)
+            self.models[method] = model if self.frame is None else with_reading(model, self.frame)
             self.note(self.models[method].provenance.notes)
 
     def score(
@@ -94,7 +98,7 @@ class Study:
             result = Result(method, method_named(method).title, test)
             result.add(rows, self.fitted[method])
             if importances:
-                result.add_losses(self.fitted[method].predict, rows)
+                result.add_losses(self.fitted[method].predict_in_pipeline, rows)
             self.results.append(result)
 
 
@@ -145,7 +149,9 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
         settings["costs"] = _costs(request.costs, table.target)
     if isinstance(first := settings.get("first_split"), str) and not roles.text:
         settings["first_split"] = table.inputs.columns[find_columns([first], list(table.inputs))[0]]
-    study = Study(request.data, table, replace(request.recipe, settings=settings), tell)
+    study = Study(
+        request.data, table, replace(request.recipe, settings=settings), tell, frame=frame
+    )
     study.note(table.notes)
     if request.test:
         rows = read_test(request.test, request.table, roles, frame, table)

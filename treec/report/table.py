@@ -9,8 +9,9 @@ import pandas as pd
 from treec.data.missing import MISSING_WORDS
 from treec.data.names import find_columns, listing
 from treec.errors import DataError, OptionError
+from treec.inputs.kinds import column_kind
 from treec.ir import Array
-from treec.report.column_types import kind_of, typed_input, typed_target
+from treec.report.column_types import typed_input, typed_target
 from treec.report.dependence import Groups, Times, copied_rows, groups_by, holds_dates, times_in
 from treec.report.identifiers import identifier_remedy, repeated_identifiers
 from treec.report.recipe import Roles
@@ -31,10 +32,14 @@ class Table:
     weighting: Weighting | None = None
     groups: Groups | None = None
     times: Times | None = None
+    text: Sequence[str] = ()  # the inputs that are free text
 
     @property
     def kinds(self) -> dict[str, str]:
-        return {name: kind_of(column) for name, column in self.inputs.items()}
+        return {
+            name: "text" if name in self.text else column_kind(column)
+            for name, column in self.inputs.items()
+        }
 
     @property
     def class_sizes(self) -> Array:
@@ -61,6 +66,7 @@ class Table:
             weighting=self.weighting and self.weighting.take(rows),
             groups=self.groups and self.groups.take(rows),
             times=self.times and self.times.take(rows),
+            text=self.text,
         )
 
 
@@ -94,7 +100,8 @@ def assemble(
     notes: list[str],
 ) -> Table:
     """Add the weights, groups and times that `frame` holds to its typed inputs and target."""
-    table = Table(inputs, target, times=times_in(frame[roles.order_by]) if roles.order_by else None)
+    times = times_in(frame[roles.order_by]) if roles.order_by else None
+    table = Table(inputs, target, times=times, text=roles.text)
     if roles.group_by:
         table = replace(table, groups=groups_by(frame, [roles.group_by]))
     elif identifiers and not roles.independent:

@@ -10,7 +10,6 @@ from treec.explain.ways import endings
 from treec.explain.words import count, number
 from treec.ir import Array, Model
 from treec.reference import answer
-from treec.report.column_types import kind_of
 from treec.report.evaluation import Figure, Result
 from treec.report.summary import format_figure
 from treec.report.table import Table
@@ -61,17 +60,18 @@ def column_statistics(table: Table) -> Grid:
     if table.weighting:
         unweighted = (Cell(count(n)) for n in (shares[_first_of_source(table)] > 0).sum())
         lines.append([Cell("Unweighted rows"), Cell("", "words"), Cell(""), *unweighted])
+    kinds = table.kinds
     for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
         missing = count(weights[column.isna()].sum())
-        start = [Cell(name), Cell(kind_of(column), "words"), Cell(missing)]
-        if kind_of(column) == "number":
+        start = [Cell(name), Cell(kinds[name], "words"), Cell(missing)]
+        if kinds[name] == "number":
             known = np.isfinite(column)
             lines.append(start + [_mean(column[known], shares[g][known]) for g in shares])
         else:
             lines.append(
                 start + [Cell(f"{column[shares[g] > 0].nunique():,} values") for g in shares]
             )
-            lines += _category_lines(column, shares)
+            lines += _category_lines(column, kinds[name], shares)
     omitted = _omitted(table.inputs.shape[1], MOST_COLUMNS, "columns")
     return Grid(["Column", "Type", "Missing", *groups], lines, omitted)
 
@@ -85,9 +85,9 @@ def _mean(values: pd.Series, weights: pd.Series) -> Cell:
     return Cell(format_figure(Figure(mean, np.sqrt(variance))))
 
 
-def _category_lines(column: pd.Series, shares: pd.DataFrame) -> list[list[Cell]]:
-    counts = shares.groupby(column, observed=True, sort=kind_of(column) != "text").sum()
-    if kind_of(column) != "ordinal" or len(counts) > 2 * _MOST_CATEGORIES:
+def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[list[Cell]]:
+    counts = shares.groupby(column, observed=True, sort=kind != "text").sum()
+    if kind != "ordinal" or len(counts) > 2 * _MOST_CATEGORIES:
         counts = counts.nlargest(_MOST_CATEGORIES, "All rows")
     totals = shares.sum().clip(lower=1e-300)
     return [
