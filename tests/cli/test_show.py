@@ -1,7 +1,12 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import treec
 from tests.support.ir_models import grown
@@ -43,7 +48,18 @@ def test_an_ensemble(show):
 
 def test_sql_options(show):
     query = show("--format", "sql", "--table", "clinic.visits", "--proba").stdout
-    assert 'AS "probability_ill"\nFROM "clinic"."visits" t;' in query
+    assert 'AS "probability_ill"\nFROM "clinic"."visits" t\n' in query
+
+
+def test_sql_learns_names_and_types_from_data(show):
+    X = pd.DataFrame({"a=b": np.arange(50, dtype=np.float32) / 7})
+    source = make_pipeline(StandardScaler(), DecisionTreeRegressor()).fit(X, np.arange(50) % 3)
+    table = X.set_axis(["years"], axis=1).assign(prediction=0)
+    table.to_parquet("rows.parquet")
+    options = ["--column", "a=b=years", "--data", "rows.parquet"]
+    query = show("--format", "sql", *options, model=source).stdout
+    assert query == explain.sql(treec.load(source).to_ir(), columns={"a=b": "years"}, X=table)
+    assert 'It reads a=b from the column "years"' in query
 
 
 @pytest.mark.parametrize(
@@ -53,6 +69,7 @@ def test_sql_options(show):
         (["-o", "tree.jpg"], ".jpg is no format"),
         (["-o", "model.json", "--format", "text"], "would overwrite"),
         (["--format", "sql", "--max-depth", "1"], "leave out --max-depth"),
+        (["--format", "sql", "--column", "height=h"], "names no input"),
         (["--proba"], "SQL only"),
     ],
 )

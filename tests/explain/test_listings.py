@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import treec
 from tests.support import dataset, shared, tool
 from tests.support.ir_models import EXTREMES, grown, random_ir
-from tests.support.tables import HOSTILE, small_model
+from tests.support.tables import HOSTILE, model_with_missing_codes, small_model
 from treec import explain, ir
 from treec.errors import OptionError
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Input, tree_from_tests
@@ -160,3 +160,11 @@ def test_graphviz_draws_hostile_names_as_text():
     drawn = " ".join(text.text for text in texts)
     assert all(name.replace("\n", "\\n") in drawn for name in HOSTILE[:4])
     assert explain.text(model).count("\n") == TEXT.count("\n")
+
+
+@pytest.mark.parametrize("write", [explain.text, explain.rules, explain.dot, explain.svg])
+def test_a_missing_value_code_is_a_note_and_no_hole_in_a_range(write):
+    shown = write(model_with_missing_codes())
+    assert "In age, -999 counts as missing." in shown
+    assert shown.count("999") == 1
+    assert "or missing" in shown

@@ -4,6 +4,8 @@
         found = database.predict(treec.load(source).to_ir(), frame)
 
 `databases` is the fixture for a test that chooses: `databases("duckdb").predict(...)`.
+For a frame with float32 columns, pass `load(source).for_table(frame).to_ir()` and `X=frame`,
+as `treec show --data` does.
 Outside pytest, use `with connect("postgresql") as database`.
 """
 
@@ -54,9 +56,11 @@ class Database:
         self.load(frame, types=types, nan=nan)
         query = explain.sql(model, probabilities=probabilities, **options)
         names = prediction_names(model) + (probability_names(model) if probabilities else [])
-        rows = sorted(self.connection.execute(query).fetchall(), key=lambda row: row[0])
-        assert [row[0] for row in rows] == list(range(len(frame)))
-        assert {len(row) for row in rows} == {1 + frame.shape[1] + len(names)}
+        cursor = self.connection.execute(query)
+        rows, heads = cursor.fetchall(), [column[0] for column in cursor.description]
+        first = heads.index(_ROW_NUMBER)
+        assert [row[first] for row in rows] == list(range(len(frame))), "rows lost or reordered"
+        assert len(heads) == first + 1 + frame.shape[1] + len(names)
         found = pd.DataFrame([row[-len(names) :] for row in rows], columns=names, dtype=object)
         return found.infer_objects() if found.notna().all(axis=None) else found
 

@@ -2,15 +2,15 @@
 
 import json
 import math
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import numpy as np
+import pandas as pd
+from msgspec.structs import replace
 
 from tests.support import tool
 from treec import explain
-from treec.ir import NEXT, Combine, Input, Model, Output, Statistics, Test, tree_from_tests
+from treec.ir import NEXT, Combine, Input, Model, Output, Statistics, Test, steps, tree_from_tests
 from treec.reference import answer
 
 HOSTILE = [
@@ -53,6 +53,14 @@ def small_model(names=("age", "ward"), wards=("north", "south", "east"), labels=
     return model
 
 
+def model_with_missing_codes():
+    """The small model, where an age of -999 is missing and a missing ward is the south."""
+    model = small_model()
+    made = (steps.Replace([0], [-999], [-999], [np.nan]), steps.Impute([1], [1]))
+    [tree] = model.trees
+    return replace(model, steps=made, trees=(replace(tree, feature=tree.feature + 2),))
+
+
 def cells(model, rows):
     """Encoded rows as users have them: labels for codes, and None for NaN."""
 
@@ -72,19 +80,13 @@ def with_whole_codes(model, rows):
     return rows
 
 
-def run_sql(model, rows, names=None):
+def run_sql(model, rows, database, names=None):
     """Each row's predictions and probabilities."""
-    query = explain.sql(model, probabilities=model.has_probabilities)
     names = names or [column.name for column in model.inputs]
-    quoted = ", ".join('"' + name.replace('"', '""') + '"' for name in names)
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE data ({quoted})")
-        marks = ", ".join("?" * len(names))
-        database.executemany(f"INSERT INTO data VALUES ({marks})", cells(model, rows))
-        found = database.execute(query).fetchall()
+    frame = pd.DataFrame(cells(model, rows), columns=names, dtype=object)
+    found = database.answers(model, frame, probabilities=model.has_probabilities)
     outputs = len(model.outputs)
-    width = outputs + model.has_probabilities * sum(len(o.labels) for o in model.outputs)
-    return [(list(row[-width:][:outputs]), list(row[-width:][outputs:])) for row in found]
+    return [(row[:outputs], row[outputs:]) for row in found.astype(object).to_numpy().tolist()]
 
 
 # Texts travel as lists of character codes, so that the test does not rely on treec's own quoting.
@@ -139,7 +141,7 @@ def assert_model_answers(model, rows, found, *, whole_rows=False):
     """With `whole_rows`, one output that gives no prediction leaves the others without one."""
     expected = answer(model, rows)
     rounded = model.combine.score_type == "float32"
-    tolerance = {"rtol": 2e-4, "atol": 2e-5} if rounded else {"rtol": 1e-11, "atol": 1e-13}
+    tolerance = {"rtol": 2e-6, "atol": 2e-7} if rounded else {"rtol": 1e-11, "atol": 1e-13}
     assert len(found) == len(rows) > 0
     for place, (predictions, shares) in enumerate(found):
         wanted = expected.predictions[place].tolist()
@@ -147,8 +149,7 @@ def assert_model_answers(model, rows, found, *, whole_rows=False):
             wanted = [(*o.labels, None)[x] for o, x in zip(model.outputs, wanted, strict=True)]
             if whole_rows and None in wanted:
                 wanted = []
-            if not (rounded and _is_close_call(model, expected.scores[place])):
-                assert predictions == wanted, rows[place]
+            assert predictions == wanted, rows[place]
         else:
             values = np.array(predictions or [None] * len(wanted), float)
             np.testing.assert_allclose(values, wanted, **tolerance, err_msg=str(rows[place]))
@@ -156,9 +157,3 @@ def assert_model_answers(model, rows, found, *, whole_rows=False):
             np.testing.assert_allclose(
                 np.array(shares, float), expected.probabilities[place], **tolerance
             )
-
-
-def _is_close_call(model, scores):
-    """32-bit sums may break a tie that 64-bit ones do not."""
-    rivals = np.sort([*scores, *(o.cutoff for o in model.outputs if o.is_binary_margin)])
-    return len(model.trees) > 1 and np.diff(rivals).min() < 1e-5

@@ -1,12 +1,14 @@
 """treec show: a tree as text, a picture, rules, Prolog or SQL."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from treec.cli.common import model_argument, note
+from treec.cli.common import model_argument, note, progress
 from treec.cli.output_option import output_option, refuse_overwriting
 from treec.errors import OptionError
 from treec.files import write_files
@@ -41,6 +43,16 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     help="Levels below the root.  [default: all, but in a picture as many as fit]",
 )
 @click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
+@click.option(
+    "--column",
+    "columns",
+    metavar="INPUT=COLUMN",
+    multiple=True,
+    help="The table's name for an input, where that differs. May be repeated.",
+)
+@click.option(
+    "--data", metavar="DATA", help="Some rows of the table, to show the SQL its names and types."
+)
 @click.option("--proba", is_flag=True, help="Make the SQL give each class's probability too.")
 def command(
     model: "Model",
@@ -49,6 +61,8 @@ def command(
     tree: int | None,
     max_depth: int | None,
     table: str | None,
+    columns: tuple[str, ...],
+    data: str | None,
     proba: bool,
 ) -> None:
     """Show a tree as text, a picture or rules, or write the whole model in Prolog or SQL.
@@ -62,14 +76,24 @@ def command(
       treec show model.ubj --tree 12 --max-depth 3 -o tree.png
     """
     from treec import explain
-    from treec.explain.language import ROUNDING, rounds_differently
 
-    refuse_overwriting(output, model.source)
+    refuse_overwriting(output, model.source, *([data] if data else []))
     form = form or _format_of(output)
-    options = _options(form, max_depth, table, proba)
+    if form != "sql" and (table or columns or data or proba):
+        raise OptionError(
+            "--table, --column, --data and --proba apply to SQL only; pass --format sql"
+        )
+    if form in _PROGRAMS and max_depth is not None:
+        raise OptionError(f"{form} cut to a depth would not be the model; leave out --max-depth")
     if form == "png" and output is None and sys.stdout.isatty():
         raise OptionError("a PNG cannot go to a terminal; name a file with -o")
-    result = getattr(explain, form)(model.to_ir(), tree=tree, **options)
+    if form == "sql":
+        result: Any = _sql(model, tree, table or "data", columns, data, proba)
+    elif form == "prolog":
+        with _tree_progress(model, tree) as advance:
+            result = explain.prolog(model.to_ir(), tree=tree, advance=advance)
+    else:
+        result = getattr(explain, form)(model.to_ir(), tree=tree, max_depth=max_depth)
     if output:
         write_files({output: result})
     else:
@@ -77,8 +101,6 @@ def command(
     count = len(model.to_ir().trees)
     if tree is None and form not in _PROGRAMS and count > 1:
         note(f"this is the first of {count:,} trees; choose another with --tree")
-    if tree is None and form in _PROGRAMS and rounds_differently(model.to_ir()):
-        note(ROUNDING)
 
 
 def _format_of(output: Path | None) -> str:
@@ -91,11 +113,46 @@ def _format_of(output: Path | None) -> str:
     return form
 
 
-def _options(form: str, max_depth: int | None, table: str | None, proba: bool) -> dict[str, Any]:
-    if form != "sql" and (table or proba):
-        raise OptionError("--table and --proba apply to SQL only; pass --format sql")
-    if form not in _PROGRAMS:
-        return {"max_depth": max_depth}
-    if max_depth is not None:
-        raise OptionError(f"{form} cut to a depth would not be the model; leave out --max-depth")
-    return {"table": table or "data", "probabilities": proba} if form == "sql" else {}
+def _sql(
+    model: "Model",
+    tree: int | None,
+    table: str,
+    pairs: tuple[str, ...],
+    data: str | None,
+    proba: bool,
+) -> str:
+    from treec.explain.sql_query import as_inputs, sql
+
+    columns = dict(_input_and_column(model, pair) for pair in pairs)
+    X = None
+    if data is not None:
+        from treec.data import read_table
+
+        X = read_table(data)
+        model = model.for_table(as_inputs(X, columns))
+    with _tree_progress(model, tree) as advance:
+        return sql(
+            model.to_ir(),
+            tree=tree,
+            table=table,
+            probabilities=proba,
+            columns=columns,
+            X=X,
+            advance=advance,
+        )
+
+
+def _input_and_column(model: "Model", pair: str) -> tuple[str, str]:
+    """Either name may itself hold an equals sign."""
+    names = [column.name for column in model.to_ir().inputs if pair.startswith(f"{column.name}=")]
+    if not names:
+        raise OptionError(f"--column {pair!r} names no input of the model; write INPUT=COLUMN")
+    name = max(names, key=len)
+    return name, pair.removeprefix(f"{name}=")
+
+
+@contextmanager
+def _tree_progress(model: "Model", tree: int | None) -> Iterator[Callable[[], None]]:
+    count = len(model.to_ir().trees) if tree is None else 1
+    with progress("Writing trees", count) as update:
+        yield lambda: update(advance=1)

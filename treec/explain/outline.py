@@ -8,12 +8,14 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.explain.derived import definitions, linear_leaf
+from treec.explain.missing_codes import without_missing_codes
 from treec.explain.subject import lone_tree, node_answers, origin
 from treec.explain.ways import Split, Ways
 from treec.explain.words import Phrase, Words, number, plural, printable
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
 from treec.passes import fold
 from treec.passes.conditions import AnyOf, Condition, Within
+from treec.reference.scores import read_features
 
 FATES = {
     STOP: "the node's own answer stands",
@@ -53,7 +55,8 @@ class Outline:
     def __init__(self, model: Model, tree: int | None, max_depth: int | None, digits: int) -> None:
         if max_depth is not None and max_depth < 0:
             raise OptionError("the depth to show must be 0 or more")
-        self._model = fold(lone_tree(model, tree or 0))
+        alone, self._missing_codes = without_missing_codes(lone_tree(model, tree or 0))
+        self._model = fold(alone)
         [self._tree] = self._model.trees
         self.words = Words(self._model, digits)
         self._ways = Ways(self._tree, self.words.last_codes)
@@ -164,7 +167,21 @@ class Outline:
             notes.append("Where a split's value is missing, its surrogates decide, in order.")
         if len(self._fates) == 1:
             notes.append(f"Where no branch applies, {FATES[self._fates[0]]}.")
-        return notes + self._definitions()
+        return notes + self._missing_notes() + self._definitions()
+
+    def _missing_notes(self) -> list[str]:
+        """Which numbers count as missing, in the columns that the tree reads."""
+        read = set(read_features(self._model).tolist())
+        read.update(source for d in definitions(self._model, read) for source in d.sources)
+        columns: dict[str, list[str]] = {}
+        for slot, codes in self._missing_codes.items():
+            if slot in read:
+                listed = " or ".join(dict.fromkeys(number(code, 7) for code in codes))
+                columns.setdefault(listed, []).append(self.words.name(slot))
+        every = {tuple(self._missing_codes.get(x, ())) for x in range(self._model.slot_count)}
+        if len(every) == 1:
+            return [f"In every column, {listed} counts as missing." for listed in columns]
+        return [f"In {', '.join(names)}, {x} counts as missing." for x, names in columns.items()]
 
     def _definitions(self) -> list[str]:
         """What the derived features are: in full if that is short, else what they are made of."""

@@ -2,17 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from treec.explain.derived import Definition, Formula, linear_leaf
 from treec.explain.language import Language
 from treec.explain.listings import support
 from treec.explain.outline import Outline
+from treec.explain.spellings import PADDING, spellings
 from treec.explain.subject import demand_unordered, is_plain_tree, node_answers
 from treec.explain.values import Bound, Members
 from treec.explain.ways import endings
-from treec.ir import BLEND, DECLINE, STOP, Label, Model, Output, Tree
+from treec.ir import BLEND, DECLINE, STOP, Input, Label, Model, Output, Tree
 from treec.templating import render
 
 _COMPARISONS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
@@ -23,19 +24,25 @@ _OPERATORS = re.compile(
 )
 
 
-def prolog(model: Model, *, tree: int | None = None) -> str:
-    """A program that defines predict/2 and, for a classifier, probabilities/2."""
+def prolog(
+    model: Model, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
+) -> str:
+    """A program that defines predict/2 and, for a classifier, probabilities/2.
+
+    `advance` is called as each tree of an ensemble is written.
+    """
     language = _Prolog(model, tree)
     is_plain = is_plain_tree(language.model)
     return render(
         "explain/rules.pl.j2" if is_plain else "explain/trees.pl.j2",
         heading=language.heading,
-        inputs=[_term(column.name) for column in language.model.inputs],
+        inputs=[fact for column in language.model.inputs for fact in _input_facts(column)],
+        padding=_quoted(PADDING),
         example=language.example(),
         definitions=[language.define(definition) for definition in language.definitions],
         computes=language.definitions or any(tree.linear for tree in language.model.trees),
         has_probabilities=language.model.has_probabilities,
-        **(language.rules() if is_plain else language.trees()),
+        **(language.rules() if is_plain else language.trees(advance)),
     )
 
 
@@ -72,20 +79,18 @@ class _Prolog(Language):
             ]
         )
 
-    def trees(self) -> dict[str, Any]:
+    def trees(self, advance: Callable[[], object]) -> dict[str, Any]:
         model, combine = self.model, self.model.combine
         weights = combine.weights or (1.0,) * len(model.trees)
+        trees = []
+        for number, tree in enumerate(model.trees):
+            clauses = list(self._clauses(number, tree))
+            trees.append((number, tree.first_score, _term(weights[number]), clauses))
+            advance()
         return {
-            "trees": [
-                (
-                    number,
-                    tree.first_score,
-                    _term(weights[number]),
-                    list(self._clauses(number, tree)),
-                )
-                for number, tree in enumerate(model.trees)
-            ],
+            "trees": trees,
             "method": combine.method,
+            "score_type": combine.score_type,
             "start": _list([_term(0.0 if combine.base_last else x) for x in combine.base]),
             "last": _list([_term(x if combine.base_last else 0.0) for x in combine.base]),
             "divisor": _term(combine.divisor),
@@ -159,6 +164,22 @@ class _Prolog(Language):
 
     def present(self, feature: int) -> str:
         return f"value(Row, {self._name(feature)}, _)"
+
+
+def _input_facts(column: Input) -> Iterator[str]:
+    name, labels = _term(column.name), column.categories
+    if not labels and not column.encoder:
+        yield f"input({name}, number)"
+    else:
+        yield f"input({name}, {'trimmed_label' if column.trimmed else 'label'})"
+    for text in column.missing_texts:
+        yield f"missing_text({name}, {_term(text)})"
+    texts, numbers = spellings(column) if labels else ({}, {})
+    for text, code in texts.items():
+        if numbers or text != labels[code]:  # Any other text is its own label.
+            yield f"text_label({name}, {_term(text)}, {_term(labels[code])})"
+    for number, code in numbers.items():
+        yield f"number_label({name}, {_term(number)}, {_term(labels[code])})"
 
 
 def _output(output: Output) -> str:

@@ -1,20 +1,22 @@
-"""SQL's names, literals and conditions, and one tree as an expression."""
+"""A model's conditions and formulas in SQL, and one tree as an expression."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from treec.errors import UnsupportedError
 from treec.explain.derived import Definition, Formula
 from treec.explain.language import Language
-from treec.explain.values import Bound, Members
-from treec.explain.words import printable
-from treec.ir import BLEND, DECLINE, STOP, Label, Model, Tree
+from treec.explain.sql_syntax import Names, case, chain, double, literal
+from treec.explain.values import Bound, Members, sides
+from treec.ir import BLEND, DECLINE, STOP, Model, Tree
 from treec.passes.conditions import Condition
 
-LONGEST_CHAIN = 400  # terms joined by one operator; SQLite stops at an expression 1,000 deep
 MAX_CHARACTERS = 100_000_000
+_LONGEST_SUM = 700  # terms of a formula added strictly in order; more would nest too deeply
 
 TreeWays = Sequence[Mapping[int, str]]  # for each node, the condition for each target
 
@@ -27,47 +29,60 @@ class Sql(Language):
         name: name.upper() for name in ("abs", "ceil", "floor", "trunc", "sqrt", "exp", "log10")
     }
 
-    def __init__(self, model: Model, tree: int | None) -> None:
-        super().__init__(model, tree)
-        self._taken: set[str] = set()
-        self._columns = {place: self.fresh(slot.name) for place, slot in enumerate(self.slots)}
-        for place in self.read_slots:
-            if self._columns[place] != identifier(name := self.slots[place].name):
-                renamed = printable(self._columns[place])
-                self.heading.append(f"It reads {printable(name)} from the column {renamed}.")
+    def __init__(self, model: Model, tree: int | None, input_type: DTypeLike) -> None:
+        super().__init__(model, tree, input_type)
+        self._sides = cache(self._say_sides)  # A booster's trees share their cuts.
+        # The prefix keeps these apart from the stages' other columns.
+        names = Names()
+        self._names = {slot: names.plain(f"x_{self.slots[slot].name}") for slot in self.read_slots}
         for definition in self.definitions:
-            self._columns[definition.feature] = self.fresh(f"derived_{definition.feature}")
+            self._names[definition.feature] = f"derived_{definition.feature}"
 
-    def fresh(self, name: str) -> str:
-        """An identifier that no other column has, in any letter case."""
-        name = name.replace("\0", "_") or "_"
-        names = (name if number == 1 else f"{name}_{number}" for number in count(1))
-        name = next(name for name in names if name.lower() not in self._taken)
-        self._taken.add(name.lower())
-        return identifier(name)
+    def name_of(self, feature: int) -> str:
+        return self._names[feature]
 
     def column(self, feature: int) -> str:
-        # Qualified, as SQLite would take a quoted name that it cannot find for a string.
-        return f"t.{self._columns[feature]}"
+        return f"s.{self._names[feature]}"
 
     def define(self, definition: Definition) -> tuple[str, str]:
         cases = [(self.say(condition), self.compute(x)) for condition, x in definition.cases]
-        return self._columns[definition.feature], case(cases, self.compute(definition.otherwise))
+        value = double(case(cases, self.compute(definition.otherwise)))
+        return self._names[definition.feature], f"NULLIF({value}, 'NaN')"
 
     def compute(self, formula: Formula) -> str:
+        if len(formula.operands) > 2 * _LONGEST_SUM:
+            terms = formula.pattern.replace(" - {}", " + -1 * {}").split(" + ")
+            formula = formula._replace(pattern=chain(terms, " + "))
         return formula.spell(self._number, literal, self.functions.__getitem__)
 
+    def _labels(self, feature: int) -> list[str]:
+        """A category is held as its label's text."""
+        is_slot = feature < len(self.slots)
+        return [str(label) for label in self.slots[feature].input.categories] if is_slot else []
+
     def _number(self, feature: int) -> str:
-        labels = self.slots[feature].input.categories if feature < len(self.slots) else ()
-        column = self.column(feature)
+        column, labels = self.column(feature), self._labels(feature)
         if not labels:
             return column
         cases = [(f"{column} = {literal(label)}", str(code)) for code, label in enumerate(labels)]
-        return case([*cases, (self.present(feature), str(len(labels)))])
+        return double(case([*cases, (self.present(feature), str(len(labels)))]))
 
     def tree_ways(self, tree: Tree) -> TreeWays:
         ways = self.ways(tree)
-        return [self._said(ways.exact(node)) for node in range(tree.node_count)]
+        found: list[dict[int, str]] = [{}] * tree.node_count
+        others = ~tree.is_leaf
+        for node, feature, cut, left, right, missing in ways.binary_splits():
+            low, high = self._sides(feature, cut, missing == left)
+            found[node], others[node] = {left: low, right: high}, False
+        for node in others.nonzero()[0].tolist():
+            found[node] = self._said(ways.exact(node))
+        return found
+
+    def _say_sides(self, feature: int, cut: float, missing_is_low: bool) -> tuple[str, str]:
+        low, high = (self.compare(feature, bound) for bound in sides(cut, np.float64))
+        if missing_is_low:
+            return self.any_of([low, self.missing(feature)]), high
+        return low, self.any_of([high, self.missing(feature)])
 
     def _said(self, ways: Mapping[int, Condition]) -> dict[int, str]:
         return {target: self.say(condition) for target, condition in ways.items()}
@@ -82,7 +97,8 @@ class Sql(Language):
         return f"{self.column(feature)} {bound.operator} {literal(bound.value)}"
 
     def among(self, feature: int, members: Members) -> str:
-        column, labels = self.column(feature), ", ".join(map(literal, members.labels))
+        column, are_texts = self.column(feature), feature in self.last_codes
+        labels = ", ".join(literal(str(x) if are_texts else x) for x in members.labels)
         if len(members.labels) == 1:
             return f"{column} {'<>' if members.negated else '='} {labels}"
         return f"{column} {'NOT IN' if members.negated else 'IN'} ({labels})"
@@ -92,33 +108,6 @@ class Sql(Language):
 
     def present(self, feature: int) -> str:
         return f"{self.column(feature)} IS NOT NULL"
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(value: Label) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if not isinstance(value, str):
-        return "NULL" if math.isnan(value) else repr(value).replace("inf", "9e999")
-    if "\0" in value:
-        raise UnsupportedError(f"SQL cannot hold the NUL character in {value!r}; rename it")
-    return "'" + value.replace("'", "''") + "'"
-
-
-def chain(parts: Sequence[str], operator: str) -> str:
-    """The parts joined; a long run of them goes in brackets."""
-    while len(parts) > LONGEST_CHAIN:
-        starts = range(0, len(parts), LONGEST_CHAIN)
-        parts = [f"({operator.join(parts[start : start + LONGEST_CHAIN])})" for start in starts]
-    return operator.join(parts)
-
-
-def case(cases: Iterable[tuple[str, str]], otherwise: str = "NULL") -> str:
-    whens = "".join(f"WHEN {condition} THEN {result} " for condition, result in cases)
-    return f"CASE {whens}ELSE {otherwise} END" if whens else otherwise
 
 
 def nested_case(ways: TreeWays, result: Callable[[int], str], margin: str = "    ") -> str:
@@ -134,7 +123,10 @@ def nested_case(ways: TreeWays, result: Callable[[int], str], margin: str = "   
         return same[target] if target >= 0 else result(node) if target == STOP else "NULL"
 
     for node in reversed(range(len(ways))):
-        results = {settled(node, target) for target in ways[node]} or {result(node)}
+        if not ways[node]:
+            same[node] = result(node)
+            continue
+        results = {same[target] if target >= 0 else settled(node, target) for target in ways[node]}
         same[node] = results.pop() if len(results) == 1 else None
         if same[node] is None:
             second, first = sorted([0, 0, *(nesting[t] for t in ways[node] if t >= 0)])[-2:]
@@ -164,14 +156,14 @@ def blended_sum(tree: Tree, ways: TreeWays, score: int) -> str:
     """Each ending's weight times its value, added in the order that the reference adds them."""
     terms, size = [], 0
     for node, target, factors in _weighted_endings(tree, ways):
-        weight = " * ".join(factors) or "1"
+        weight = " * ".join(map(double, factors)) or "1"
         if target == DECLINE:
             terms.append(case([(f"{weight} > 0", "NULL")], "0"))
         elif value := float(tree.values[node, score]):
             terms.append(f"{weight} * {literal(value)}")
         if (size := size + len(weight)) > MAX_CHARACTERS:
             raise too_long()
-    return "(" + (chain(terms, "\n      + ") or "0.0") + ")"
+    return double(chain(terms, "\n      + ") or "0")
 
 
 def _weighted_endings(tree: Tree, ways: TreeWays) -> Iterator[tuple[int, int, list[str]]]:

@@ -1,212 +1,200 @@
 """A model as one SQL query, which adds the prediction to each row of a table.
 
-A lone tree is one CASE. Anything more is a series of stages, each adding columns to the last.
+The model is a subquery that reads the row's cells once, and then works in columns of its own, so
+that no name of the user's can meet one of treec's:
+
+    SELECT t.*, (WITH inputs AS (SELECT ... t."age" ...), stage_1 AS (...) SELECT ...) FROM data t
+
+A subquery gives one value, and SQLite has no LATERAL. So where an ensemble gives several, the same
+stages run over the numbered rows, and are joined to them.
 """
 
 import math
-from collections.abc import Sequence
-from functools import partial
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
-from msgspec.structs import replace
+import numpy as np
 
-from treec.explain.derived import linear_leaf
-from treec.explain.sql_language import (
-    LONGEST_CHAIN,
-    MAX_CHARACTERS,
-    Sql,
-    blended_sum,
-    case,
-    chain,
-    identifier,
-    literal,
-    nested_case,
-    too_long,
-)
+from treec.errors import DataError
+from treec.explain.sql_language import Sql, nested_case
+from treec.explain.sql_scores import Stages
+from treec.explain.sql_syntax import Names, case, chain, double, identifier, largest, literal
+from treec.explain.sql_table import Sample, column_names, long_twins, read_columns
 from treec.explain.subject import (
     demand_unordered,
     is_plain_tree,
     node_answers,
     prediction_names,
     probability_names,
-    score_names,
 )
-from treec.ir import BLEND, Model, Output, Tree
+from treec.explain.words import printable
+from treec.inputs import encode
+from treec.ir import Model, Output
 from treec.reference.answers import demand_probabilities
 from treec.templating import render
 
-_LINKS = {
-    "identity": "{z}",
-    "sigmoid": "1 / (1 + EXP(-({z})))",
-    "exp": "EXP({z})",
-    "softplus": "LN(1 + EXP({z}))",
-    "signed_square": "{z} * ABS({z})",
-    "step": "CASE WHEN {z} > 0 THEN 1.0 WHEN {z} <= 0 THEN 0.0 END",
-}
+_LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
 
 
 def sql(
-    model: Model, *, tree: int | None = None, table: str = "data", probabilities: bool = False
+    model: Model,
+    *,
+    tree: int | None = None,
+    table: str = "data",
+    probabilities: bool = False,
+    columns: Mapping[str, str] | None = None,
+    X: Any = None,
+    advance: Callable[[], object] = lambda: None,
 ) -> str:
-    """A SELECT from `table`, which may be written schema.name. NULL is a missing value."""
-    query = _Query(Sql(model, tree))
+    """A SELECT from `table`, which may be written schema.name.
+
+    `columns` names the table's column for any input that has another name there. `X` is a pandas
+    frame with the table's names and types. `advance` is called as each tree is written.
+    """
+    sample = None if X is None else _sample(X)
+    input_type = np.float64 if X is None else encode(model, as_inputs(X, columns or {})).dtype
+    language = Sql(model, tree, input_type)
+    model = language.model
+    results = prediction_names(model)
     if probabilities:
-        demand_probabilities(query.model)
-    compute = query.from_nodes if is_plain_tree(query.model) else query.from_scores
-    names = prediction_names(query.model) + probability_names(query.model) * probabilities
-    results = zip(names, compute(probabilities), strict=True)
-    stages = [*query.stages, [(query.language.fresh(name), value) for name, value in results]]
-    sources = [".".join(map(identifier, table.split(".")))]
-    sources += [f"treec_stage_{number}" for number in range(1, len(stages))]
+        demand_probabilities(model)
+        results += probability_names(model)
+    names = column_names(model, columns or {}, sample)
+    read = [language.slots[slot].name for slot in language.read_slots]
+    stages = Stages(language, advance)
+    values = (_from_nodes if is_plain_tree(model) else _from_scores)(stages, probabilities)
+    fresh = Names([*names.values(), *(sample.names if sample else ())]).fresh
+    is_joined = len(values) > 1 and not is_plain_tree(model)
+    inputs = [language.name_of(slot) for slot in language.read_slots]
+    digest = zlib.crc32(repr((table, names, values)).encode())
+    renamed = [(printable(x), printable(identifier(names[x]))) for x in read if names[x] != x]
     return render(
-        "explain/query.sql.j2", heading=query.language.heading, stages=stages, sources=sources
+        "explain/joined.sql.j2" if is_joined else "explain/subqueries.sql.j2",
+        heading=language.heading,
+        renamed=renamed,
+        table=".".join(map(identifier, table.split("."))),
+        inputs=list(zip(inputs, read_columns(language, names, sample), strict=True)),
+        twins=long_twins(names.values()),
+        stages=stages.stages,
+        results=[(identifier(fresh(x)), value) for x, value in zip(results, values, strict=True)],
+        prefix=f"treec_{digest:08x}_" if is_joined else "",
+        row_number=fresh(f"treec_row_{digest:08x}") if is_joined else "",
     )
 
 
-class _Query:
-    def __init__(self, language: Sql) -> None:
-        self.language, self.model = language, language.model
-        self.stages: list[list[tuple[str, str]]] = []
-        self._size = 0
-        levels: dict[int, int] = {}
-        for definition in language.definitions:
-            level = levels[definition.feature] = 1 + max(
-                (levels.get(f, -1) for f in definition.sources), default=-1
-            )
-            self.stages += [[] for _ in range(level + 1 - len(self.stages))]
-            self.stages[level].append(language.define(definition))
+def as_inputs(X: Any, columns: Mapping[str, str]) -> Any:
+    """The frame with each of `columns` under its input's name."""
+    if absent := [column for column in columns.values() if column not in X.columns]:
+        raise DataError(f"the data has no column {absent[0]!r}; check its spelling")
+    return X.assign(**{name: X[column] for name, column in columns.items()})
 
-    def from_nodes(self, probabilities: bool) -> list[str]:
-        """A lone tree's predictions and then, if wanted, its probabilities."""
-        ways, answers = self.language.tree_ways(self.model.trees[0]), node_answers(self.model)
-        assert answers.predictions is not None
-        pairs = zip(self.model.outputs, answers.predictions.T.tolist(), strict=True)
-        columns = [
-            [(*o.labels, math.nan)[x] for x in found] if o.labels else found for o, found in pairs
-        ]
-        if probabilities and answers.probabilities is not None:
-            columns += answers.probabilities.T.tolist()
-        return [nested_case(ways, [*map(literal, column)].__getitem__, "  ") for column in columns]
 
-    def from_scores(self, probabilities: bool) -> list[str]:
-        """The same for any model, by way of its raw scores."""
-        scores = iter(self._scores())
-        parts = [(output, list(islice(scores, output.width))) for output in self.model.outputs]
-        predictions = [_decide(o, z) if o.labels else _link(o, z)[0] for o, z in parts]
-        if self.model.names_classes:
-            predictions = [f"COALESCE({self._named_class()}, {predictions[0]})"]
-        return predictions + [p for part in parts if probabilities for p in _probabilities(*part)]
+def _sample(X: Any) -> Sample:
+    from pandas.api.types import infer_dtype
 
-    def _stage(self, names: Sequence[str], values: Sequence[str]) -> list[str]:
-        """Add columns, and return how later stages refer to them."""
-        columns = [self.language.fresh(name) for name in names]
-        self.stages.append(list(zip(columns, values, strict=True)))
-        return [f"t.{column}" for column in columns]
+    booleans = [str(name) for name, cells in X.items() if infer_dtype(cells) == "boolean"]
+    return Sample([str(name) for name in X.columns], booleans)
 
-    def _scores(self) -> list[str]:
-        combine, names = self.model.combine, score_names(self.model)
-        sums = [[literal(0.0 if combine.base_last else base)] for base in combine.base]
-        if combine.method == "median":
-            sums = [[self._median()]]
-        for number, tree in enumerate(self.model.trees if combine.method != "median" else ()):
-            for score, value in enumerate(self._contributions(number, tree), tree.first_score):
-                sums[score].append(value)
-            if max(map(len, sums)) > LONGEST_CHAIN:
-                partial_sums = ["\n    + ".join(terms) for terms in sums]
-                sums = [[x] for x in self._stage([f"partial_{n}" for n in names], partial_sums)]
-        totals = ["\n    + ".join(terms) for terms in sums]
-        if (combine.divisor, combine.scale) != (1, 1):
-            totals = [_scaled(f"({total})", combine.divisor, combine.scale) for total in totals]
-        if combine.base_last:
-            totals = [f"{x} + {literal(b)}" for x, b in zip(totals, combine.base, strict=True)]
-        if self.model.can_decline and len(totals) > 1:  # one tree's refusal voids every score
-            totals = self._stage([f"partial_{name}" for name in names], totals)
-            totals = [case([(_any_null(totals), "NULL")], total) for total in totals]
-        return self._stage(names, totals)
 
-    def _contributions(self, number: int, tree: Tree) -> list[str]:
-        """What a tree adds to each of its scores."""
-        ways, combine = self.language.tree_ways(tree), self.model.combine
-        scores = range(tree.width)
-        if tree.blend_weights is not None and tree.uses(BLEND):
-            values = [blended_sum(tree, ways, score) for score in scores]
-            if combine.method == "vote":
-                values = self._stage([f"tree_{number}_{score}" for score in scores], values)
-                winner = _largest(values, [str(score) for score in scores])
-                weight = literal(combine.weights[number])
-                values = [
-                    case([(f"{winner} = {score}", weight), (f"{values[0]} IS NOT NULL", "0.0")])
-                    for score in scores
-                ]
+def _labels(output: Output) -> list[str]:
+    """The classes as literals of one type, as a column has only one."""
+    if any(isinstance(label, str) for label in output.labels):
+        return [literal(str(label)) for label in output.labels]
+    return [double(literal(x)) if isinstance(x, float) else literal(x) for x in output.labels]
+
+
+def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:
+    """A lone tree's predictions and then, if wanted, its probabilities."""
+    model = stages.model
+    ways, answers = stages.language.tree_ways(model.trees[0]), node_answers(model)
+    assert answers.predictions is not None
+
+    def numbers(column: list[float]) -> str:
+        return double(nested_case(ways, [*map(literal, column)].__getitem__, "  "))
+
+    results = []
+    for output, found in zip(model.outputs, answers.predictions.T.tolist(), strict=True):
+        if output.labels:
+            labels = [*_labels(output), "NULL"]
+            results.append(nested_case(ways, [labels[x] for x in found].__getitem__, "  "))
         else:
-            if combine.method == "vote":
-                votes = tree.values.argmax(1)[:, None] == scores
-                tree = replace(tree, values=votes * combine.weights[number])
-            values = [nested_case(ways, partial(self._value, tree, score)) for score in scores]
-        self._size += sum(map(len, values))
-        if self._size > MAX_CHARACTERS:
-            raise too_long()
-        return values
-
-    def _value(self, tree: Tree, score: int, node: int) -> str:
-        plain = literal(float(tree.values[node, score]))
-        formula = linear_leaf(tree, node)
-        return f"COALESCE({self.language.compute(formula)}, {plain})" if formula else plain
-
-    def _median(self) -> str:
-        trees = list(enumerate(self.model.trees))
-        values = [self._contributions(number, tree)[0] for number, tree in trees]
-        columns = self._stage([f"tree_{number}" for number, _ in trees], values)
-        weights = map(literal, self.model.combine.weights)
-        return render(
-            "explain/median.sql.j2", trees=list(zip(columns, weights, strict=True))
-        ).strip()
-
-    def _named_class(self) -> str:
-        [tree], [output] = self.model.trees, self.model.outputs
-        assert tree.classes is not None
-        labels = [literal(output.labels[number]) for number in tree.classes]
-        return nested_case(self.language.tree_ways(tree), labels.__getitem__, "  ")
+            results.append(numbers(found))
+    if probabilities and answers.probabilities is not None:
+        results += map(numbers, answers.probabilities.T.tolist())
+    return results
 
 
-def _scaled(value: str, divisor: float, scale: float) -> str:
-    value += f" / {literal(float(divisor))}" if divisor != 1 else ""
-    return value + (f" * {literal(float(scale))}" if scale != 1 else "")
-
-
-def _any_null(values: Sequence[str]) -> str:
-    return chain([f"{value} IS NULL" for value in values], " OR ")
-
-
-def _largest(scores: Sequence[str], results: Sequence[str]) -> str:
-    """The result for the first of the largest scores; NULL if any score is."""
-    beats_later = [
-        chain([f"{score} >= {later}" for later in scores[place + 1 :]], " AND ")
-        for place, score in enumerate(scores[:-1])
-    ]
-    return case(
-        [(_any_null(scores), "NULL"), *zip(beats_later, results, strict=False)], results[-1]
+def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
+    """The same for any model, by way of its raw scores."""
+    model = stages.model
+    named = (
+        stages.hold("class", [_named_class(stages)], stages.features) if model.names_classes else []
     )
+    raw = stages.scores()
+    stages.held += raw
+    scores = iter(raw)
+    predictions, shares = [], []
+    for output in model.outputs:
+        own = list(islice(scores, output.width))
+        if not output.labels:
+            predictions += _link(stages, output, own)
+            continue
+        predictions.append(_decide(output, own))
+        if probabilities:
+            linked = _link(stages, output, own[: len(output.labels)])
+            shares += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
+    if named:
+        predictions = [f"COALESCE({named[0]}, {predictions[0]})"]
+    return predictions + shares
+
+
+def _named_class(stages: Stages) -> str:
+    [tree], [output] = stages.model.trees, stages.model.outputs
+    assert tree.classes is not None
+    labels = _labels(output)
+    by_node = [labels[number] for number in tree.classes]
+    return nested_case(stages.language.tree_ways(tree), by_node.__getitem__, "  ")
 
 
 def _decide(output: Output, scores: Sequence[str]) -> str:
-    labels = [literal(label) for label in output.labels]
+    labels = _labels(output)
     if not output.is_binary_margin:
-        return _largest(scores, labels + ["NULL"] * output.abstains)
-    score, cutoff = scores[0], literal(output.cutoff)
+        return largest(scores, [*labels, "NULL"] if output.abstains else labels)
+    score, cutoff = scores[0], literal(float(output.cutoff))
     return case([(f"{score} > {cutoff}", labels[1]), (f"{score} <= {cutoff}", labels[0])])
 
 
-def _link(output: Output, scores: Sequence[str]) -> list[str]:
+def _link(stages: Stages, output: Output, scores: Sequence[str]) -> list[str]:
     demand_unordered(output)
-    zs = [_scaled(score, output.divisor, output.scale) for score in scores]
+    zs = stages.calculate(scores, "/", [output.divisor] * len(scores))
+    zs = stages.calculate(zs, "*", [output.scale] * len(scores))
+    stages.held += zs
     if output.link == "softmax":
-        return [f"1 / ({chain([f'EXP({other} - {z})' for other in zs], ' + ')})" for z in zs]
-    if output.link == "normalize":
-        return [f"{z} / ({chain(zs, ' + ')})" for z in zs]
-    return [_LINKS[output.link].format(z=z) for z in zs]
+        [top] = stages.add("largest", [largest(zs, zs)])
+        zs = stages.hold("power", [_exp(f"{z} - {top}") for z in zs])
+    if output.link in ("softmax", "normalize"):
+        [total] = stages.hold("total", [f"NULLIF({chain(zs, ' + ')}, 0)"])
+        return [f"{z} / {total}" for z in zs]
+    return [_link_one(output.link, z) for z in zs]
 
 
-def _probabilities(output: Output, scores: Sequence[str]) -> list[str]:
-    linked = _link(output, scores[: len(output.labels)])
-    return [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
+def _link_one(link: str, z: str) -> str:
+    match link:
+        case "sigmoid":
+            return f"1 / (1 + {_exp(f'-{z}')})"
+        case "exp":
+            return _exp(z)
+        case "softplus":
+            return f"LN(1 + {_exp(z)})"
+        case "signed_square":
+            return f"{z} * ABS({z})"
+        case "step":
+            return double(case([(f"{z} > 0", "1"), (f"{z} <= 0", "0")]))
+    return z
+
+
+def _exp(z: str) -> str:
+    beyond = [(f"{z} < -{_LARGEST_POWER}", "0"), (f"{z} > {_LARGEST_POWER}", literal(math.inf))]
+    return case(beyond, f"EXP({z})")

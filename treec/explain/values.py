@@ -72,16 +72,22 @@ def points(condition: Within, dtype: Any) -> Members | None:
 
 def bounds(span: Range, dtype: Any) -> list[Bound]:
     """A range's lower and upper bounds, where it has them, each in its shorter spelling."""
-    sides = ((span.above, ">", ">="), (span.up_to, "<=", "<"))
-    return [_bound(cut, at, past, dtype) for cut, at, past in sides if cut is not None]
+    lower = [] if span.above is None else [sides(span.above, dtype)[1]]
+    upper = [] if span.up_to is None else [sides(span.up_to, dtype)[0]]
+    return lower + upper
 
 
 @lru_cache(4096)
-def _bound(cut: float, at: str, past: str, dtype: Any) -> Bound:
-    """`x <= 2.4999998` is `x < 2.5`."""
-    value, beyond = _shortest(cut, dtype), _shortest(_next(cut, dtype), dtype)
+def sides(cut: float, dtype: Any) -> tuple[Bound, Bound]:
+    """The bounds of the values up to a cut and of those above it. `x <= 2.4999998` is `x < 2.5`."""
+    if dtype is np.float64:
+        value, beyond = cut + 0.0, math.nextafter(cut, math.inf) + 0.0
+    else:
+        value, beyond = _shortest(cut, dtype), _shortest(_next(cut, dtype), dtype)
     is_rounder = math.isfinite(beyond) and len(repr(beyond)) + 1 < len(repr(value))
-    return Bound(past, beyond) if is_rounder or math.isinf(value) else Bound(at, value)
+    if is_rounder or math.isinf(value):
+        return Bound("<", beyond), Bound(">=", beyond)
+    return Bound("<=", value), Bound(">", value)
 
 
 @np.errstate(over="ignore", under="ignore")

@@ -6,6 +6,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from treec.ir import NEXT, Test, Tree
 from treec.passes.conditions import AllOf, AnyOf, Condition, Range, Within, conditions, within
 
@@ -34,6 +36,21 @@ class Ways:
         if _ELSEWHERE not in (*merged.routes, merged.missing):
             tests = [merged]
         return _simplified(conditions(tests))
+
+    def binary_splits(self) -> Iterator[tuple[int, int, float, int, int, int]]:
+        """The nodes that one cut of a number divides in two, as nearly all of an ensemble's are.
+
+        Each is its node, feature and cut, then the targets of low, high and missing values.
+        """
+        tree = self._tree
+        node = np.flatnonzero(np.diff(tree.first_test) == 1)
+        node = node[np.diff(tree.first_cut)[tree.first_test[node]] == 1]
+        test = tree.first_test[node]
+        feature, missing, route = tree.feature[test], tree.missing[test], tree.first_route[test]
+        low, high = tree.routes[route], tree.routes[route + 1]
+        is_binary = ((missing == low) | (missing == high)) & ~np.isin(feature, [*self._last_codes])
+        fields = (node, feature, tree.cuts[tree.first_cut[test]], low, high, missing)
+        return zip(*(field[is_binary].tolist() for field in fields), strict=True)
 
     def main(self, node: int) -> Split:
         """The same, but without the surrogates that take over for a missing or unseen value."""

@@ -1,0 +1,51 @@
+"""The texts and numbers that stand for each category, for the programs that must match them."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.inputs.labels import label_texts
+from treec.ir import Input
+
+PADDING = " \t\N{NO-BREAK SPACE}"  # what is trimmed from a cell
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_EXACT_INTEGERS = 2**53  # from here on, a double stands for several
+
+
+class Spellings(NamedTuple):
+    """Codes by a cell's text and, for a cell that has none of those texts, by its value."""
+
+    texts: dict[str, int]
+    numbers: dict[float, int]
+
+
+def spellings(column: Input) -> Spellings:
+    texts = {text: code for text, code in label_texts(column).items() if code is not None}
+    numbers: dict[float, int] = {}
+    for code, label in [*enumerate(column.categories), *enumerate(column.codes)]:
+        if isinstance(label, str):
+            continue
+        if isinstance(label, int) and abs(label) >= _EXACT_INTEGERS:
+            texts.setdefault(str(label), code)
+        else:
+            numbers.setdefault(float(label), code)
+    with np.errstate(over="ignore"):
+        for number, code in list(numbers.items()):
+            if float(np.float32(number)) == number and not number.is_integer():
+                numbers.setdefault(float(str(np.float32(number))), code)  # as a REAL is printed
+    return Spellings(texts, _spelled_numbers(texts) | numbers)
+
+
+def _spelled_numbers(texts: dict[str, int]) -> dict[float, int]:
+    """The values of labels such as "1" and "True", where every label is one of those."""
+    numbers: dict[float, int] = {}
+    for text, code in texts.items():
+        if text.lower() in _TRUTHS:
+            numbers.setdefault(_TRUTHS[text.lower()], code)
+        elif not _NUMERAL.fullmatch(text):
+            return {}
+        elif abs(float(text)) < _EXACT_INTEGERS:
+            numbers.setdefault(float(text), code)
+    return numbers
