@@ -243,7 +243,7 @@ def test_two_classes_in_each_of_their_forms(scores, transform, saved):
             "classlabels_int64s": [5, 7],
         }
         node = operator("TreeEnsembleClassifier", "x", "label shares", **attributes)
-        assert_matches_library(saved(graph([node], "label shares")), dtypes=[np.float32])
+        assert_matches_library(saved(graph([node], "label shares")), row_types=[np.float32])
 
 
 def test_arithmetic_before_the_trees_in_c(saved):
