@@ -1,14 +1,22 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from click.testing import CliRunner
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import treec
 from tests.support.rigs import need_chip, small_tree
+from treec.api.emitting import generate_sources
 from treec.cli import main
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
+from treec.inputs import encode
 from treec.runtime.chip import build_predictor
 
 
@@ -53,3 +61,19 @@ def test_it_asks_for_a_chip(cost):
     done = cost()
     assert done.exit_code == 2
     assert "pass --cpu with one of cortex-m0" in done.stderr
+
+
+def test_a_table_of_two_float_types_is_measured_as_emit_writes_it(tmp_path):
+    values = np.random.default_rng(0).normal(20, 5, (200, 2)).round(1)
+    X = pd.DataFrame(values, columns=["a", "b"]).astype({"a": "float32"})
+    scalers = make_column_transformer((MinMaxScaler(), ["a"]), (MinMaxScaler(), ["b"]))
+    forest = RandomForestRegressor(3, max_depth=6, random_state=0)
+    pipeline = make_pipeline(scalers, forest).fit(X, np.sin(values).sum(axis=1))
+    skops.io.dump(pipeline, path := tmp_path / "forest.skops")
+    X.to_parquet(data := tmp_path / "rows.parquet")
+    options = ["--cpu", need_chip("cortex-m0"), "--layout", "shared", "--json"]
+    done = CliRunner().invoke(main, ["cost", str(path), "--data", str(data), *options])
+    [chosen] = [line for line in json.loads(done.stdout)["encodings"] if line["chosen"]]
+    model = treec.load(pipeline, dtypes=X.dtypes)
+    sources = generate_sources(model, encode(model.to_ir(), X), cpu="cortex-m0", layout="shared")
+    assert chosen["flash"] == build_predictor(sources).image.flash

@@ -13,7 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from xgboost import XGBRegressor
 
 import treec
@@ -30,6 +30,7 @@ from treec.ir import Combine, Input, Model, Output, steps, tree_from_tests
 from treec.ir import Test as Split
 from treec.passes import fold
 from treec.passes.conversion import Conversion
+from treec.passes.precision import fitted_precision
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import run
@@ -99,6 +100,24 @@ def test_the_cuts_give_the_answers_of_the_fitted_type(scaler, learner, kind, dty
         rows = X.to_numpy().astype(conversion.stored).astype(np.float64)
         actual = answer(fold(model, conversion), rows).predictions[:, 0]
         np.testing.assert_array_equal(actual, pipeline.predict(X), input_type)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler])
+def test_no_small_model_of_a_float64_table_is_taken_for_float32(scaler):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        X = random.normal(80, 10, (200, 1 + seed % 3)).round(seed % 2 * 2)
+        booster = XGBRegressor(n_estimators=1 + seed % 4, max_depth=1 + seed % 5, n_jobs=1)
+        pipeline = make_pipeline(scaler(), booster).fit(X, np.sin(X).sum(axis=1))
+        shown = fitted_precision(treec.load(pipeline).to_ir())
+        assert shown.dtype != np.float32 and not shown.is_mixed, seed
+
+
+def test_a_divisor_shows_float32_where_the_cuts_are_too_few():
+    X = table("decimals").astype("float32")
+    stump = RandomForestRegressor(1, max_depth=1, random_state=0)
+    pipeline = make_pipeline(MaxAbsScaler(), stump).fit(X, X["a"])
+    assert fitted_precision(treec.load(pipeline).to_ir()).dtype == np.float32
 
 
 @pytest.mark.parametrize(("scaler", "learner"), PIPELINES)

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.ir import Array
+from treec.ir import Array, Model
 from treec.ir.floats import just_below, round_down
-from treec.passes.column_cuts import ColumnCuts
+from treec.passes.column_cuts import ColumnCuts, is_xgboost
 from treec.passes.conversion import shortest_decimals
 
 MOST = 0.9  # of a column's cuts; the rest may lie beside a value that an imputer filled in
 _DENOMINATORS = sorted({10**power for power in range(7)} | {2**power for power in range(17)})
 _ROUNDING = 2.0**-21  # bounds the relative error of a few float32 operations
+_SHORT_ERROR = 0.05  # of the last digit, at most, when a cut is taken for a short decimal
 _NO_ACCIDENT = 1e-9  # a chance so small rules out that cuts fell on a grid by luck
 
 
@@ -57,17 +58,15 @@ def find_grid(column: ColumnCuts) -> Grid:
     return Grid(1, np.zeros(len(cuts), bool), np.zeros(0), is_certain=False)
 
 
-def match_cuts(columns: list[ColumnCuts], grids: list[Grid]) -> list[Matches]:
-    """Each column's matches, under whichever rule for rounding a cut explains the most cuts."""
-    if not columns:
-        return []
-    found = list(map(_match_by_each_rule, columns, grids))
-    rule = np.concatenate(found, axis=2).sum(axis=2).max(axis=0).argmax()
-    return [Matches(*matches[:, rule]) for matches in found]
+def has_short_cuts(column: ColumnCuts) -> bool:
+    """Whether most cuts are at or midway between short decimals, even if too few fix a grid."""
+    cuts, size = column.in_own_units()
+    scale = 2 * 10 ** np.floor(np.log10(_SHORT_ERROR / (2 * _ROUNDING * size)))
+    is_short = np.abs(scale * cuts - np.round(scale * cuts)) <= scale * _ROUNDING * size
+    return bool(3 * is_short.sum() >= 2 * len(cuts))
 
 
-def _match_by_each_rule(column: ColumnCuts, grid: Grid) -> Array:
-    """The fields of `Matches` x rules x the cuts on the grid."""
+def match_cuts(model: Model, column: ColumnCuts, grid: Grid) -> Matches:
     cuts, low, high = column.cuts[grid.is_on_grid], np.floor(grid.sums / 2), np.ceil(grid.sums / 2)
     # A cut at a point of the grid is at a training value, or in the gap that one would fill.
     gap = low == high
@@ -76,13 +75,20 @@ def _match_by_each_rule(column: ColumnCuts, grid: Grid) -> Array:
     for values in (shortest_decimals(pairs), pairs.astype(np.float64), pairs):
         middle = column.transform(values).astype(np.float64).mean(axis=1)
         if column.is_compared_in_float64:
-            is_match = [is_near(middle, cuts)] * 3
-        else:  # as scikit-learn, CatBoost and XGBoost round it
-            nearest = middle.astype(np.float32)
-            rounded = (round_down(middle, np.float32), nearest, just_below(nearest, np.float32))
-            is_match = [each == cuts for each in rounded]
-        matches.append(np.any(is_match, axis=1))
-    return np.array(matches)
+            is_match = is_near(middle, cuts)
+        else:
+            is_match = _float32_cut(model, middle) == cuts
+        matches.append(np.asarray(is_match.any(axis=0)))
+    return Matches(*matches)
+
+
+def _float32_cut(model: Model, middle: Array) -> Array:
+    """The cut that a library which compares in float32 makes at this value."""
+    if is_xgboost(model):
+        return just_below(middle.astype(np.float32), np.float32)
+    if model.provenance.library == "CatBoost":
+        return middle.astype(np.float32)
+    return round_down(middle, np.float32)
 
 
 def is_near(values: Array, cuts: Array) -> Array:

@@ -3,7 +3,7 @@
 No library records their type. But each cuts at a training value or midway between two, after any
 scaling, so the last bits of a cut tell which arithmetic made it. These are the signs of float32:
 
-- A MinMaxScaler's factors are float32 values.
+- A scaler's constants are float32 values. StandardScaler's never are.
 - On a grid of whole numbers or short decimals, float32 arithmetic gives the cuts (`guesses.py`).
 - Trees that compare in float64 have cuts of few bits.
 - XGBoost cuts at the values themselves. Scaling in float32 skips many floats, so it can hit every
@@ -22,7 +22,7 @@ from treec.ir.floats import from_order_keys, just_above, last_where, order_keys
 from treec.ir.steps import Arithmetic
 from treec.passes.column_cuts import LIBRARIES, ColumnCuts, cuts_by_column, is_xgboost
 from treec.passes.conversion import one_for_each_float, shortest_decimals
-from treec.passes.guesses import MOST, Matches, find_grid, is_near, match_cuts
+from treec.passes.guesses import MOST, Matches, find_grid, has_short_cuts, is_near, match_cuts
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _MOST_CUTS = 256  # that are examined in a column
@@ -54,7 +54,7 @@ def fitted_precision(model: Model) -> Precision:
     wide = [column for column in columns if column.is_compared_in_float64]
     scaled = [column for column in columns if column.computes]
     grids = [find_grid(column) for column in scaled]
-    matches = match_cuts(scaled, grids)
+    matches = [match_cuts(model, column, grid) for column, grid in zip(scaled, grids, strict=True)]
 
     binary = {column.slot for column in wide if not column.computes and _has_binary_cuts(column)}
     for column, grid, match in zip(scaled, grids, matches, strict=True):
@@ -95,10 +95,12 @@ def _types_shown(
     double = np.concatenate([match.double for match in matches])
     if _beats(double, single, cuts_at_values):
         return {_DOUBLE}
-    is_single = _beats(single, double, cuts_at_values)
-    return (
-        {_SINGLE} if is_single or (cuts_at_values and _float32_hits_every_cut(columns)) else set()
+    is_single = (
+        _beats(single, double, cuts_at_values)
+        or _has_float32_divisors(columns)
+        or (cuts_at_values and _only_float32_hits_every_cut(columns))
     )
+    return {_SINGLE} if is_single else set()
 
 
 def _thinned(column: ColumnCuts) -> ColumnCuts:
@@ -116,12 +118,27 @@ def _is_fraction(cuts: Array) -> Array:
     return ~is_near(np.round(2 * cuts) / 2, cuts)
 
 
+def _constants(columns: list[ColumnCuts], operation: str) -> Array:
+    constants = [
+        step.operands[output]
+        for column in columns
+        for step, output in column.steps
+        if isinstance(step, Arithmetic) and step.operation == operation
+    ]
+    return np.array(constants)
+
+
+def _has_float32_divisors(columns: list[ColumnCuts]) -> bool:
+    """Whether scalers divide only by float32 values, of which some are no short decimal."""
+    divisors = _constants(columns, "divide")
+    is_decimal = shortest_decimals(divisors.astype(np.float32)) == divisors
+    is_telling = ~is_decimal & _is_fraction(divisors) & ~_ends_in_zeros(divisors, _SIMPLE_ZEROS)
+    return bool((divisors.astype(np.float32) == divisors).all() and is_telling.any())
+
+
 def _factor_types(columns: list[ColumnCuts]) -> set[np.dtype]:
     """The types that scalers worked out their factors in. A simple fraction shows neither."""
-    steps = [(step, output) for column in columns for step, output in column.steps]
-    factors = np.array(
-        [s.operands[k] for s, k in steps if isinstance(s, Arithmetic) and s.operation == "multiply"]
-    )
+    factors = _constants(columns, "multiply")
     factors = factors[_is_fraction(factors) & ~_ends_in_zeros(factors, _SIMPLE_ZEROS)]
     return {_SINGLE if short else _DOUBLE for short in _ends_in_zeros(factors, _FLOAT32_ZEROS)}
 
@@ -152,7 +169,7 @@ def _saw_only_float32(columns: list[ColumnCuts]) -> bool:
     return is_shown
 
 
-def _float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
+def _only_float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
     """Whether float32 arithmetic can give each value that XGBoost cut at, but not those beside."""
     skipped = 0
     for column in columns:
@@ -160,7 +177,8 @@ def _float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
         if is_missed.any():
             return False
         skipped += int(is_skipped_below.sum())
-    return skipped >= _FEWEST_SKIPPED
+    decimals_miss = any(_out_of_reach(column, shortest_decimals)[0].any() for column in columns)
+    return skipped >= _FEWEST_SKIPPED and decimals_miss
 
 
 def _out_of_reach(column: ColumnCuts, read: Callable[[Array], Array]) -> tuple[Array, Array]:
@@ -197,7 +215,7 @@ def _long_values(column: ColumnCuts, cuts_at_values: bool) -> Array:
 
 def _has_long_values(column: ColumnCuts) -> bool:
     """Whether XGBoost cut at a value that no float32's shortest decimal gives."""
-    if find_grid(column).is_certain:  # then such a cut lies between two values
+    if find_grid(column).is_certain or has_short_cuts(column):  # its exact method cuts midway
         return False
     is_missed, _ = _out_of_reach(column, shortest_decimals)
     return bool(is_missed.any())
