@@ -197,7 +197,8 @@ def test_columns_scaled_in_two_types_need_their_table(scaler):
     choices = {"input_type": "float", "backend": "branches"}
     with pytest.raises(OptionError, match=r"dtypes=X\.dtypes"):
         sources_of(pipeline, **choices)
-    assert_same_in_c(pipeline, X, sources_of(pipeline, X, **choices))
+    assert_same_in_c(pipeline, X, sources := sources_of(pipeline, X, **choices))
+    assert "--data DATA" in sources.files["model.h"]
     assert_same_in_c(pipeline, X, sources_of(treec.load(pipeline, dtypes=X.dtypes), **choices))
 
 
@@ -247,25 +248,6 @@ def test_the_banner_regenerates_the_same_c(kind, dtype, tmp_path):
     assert CliRunner().invoke(main, [*words, "-o", str(tmp_path / "again")]).exit_code == 0
     assert (tmp_path / "again/pump.c").read_text() == first
     assert ("--data" in words) == ((kind, dtype) == ("ratios", "float64"))
-
-
-@pytest.mark.parametrize("input_type", ["float", "double", "int16"])
-@pytest.mark.parametrize("is_computed", [False, True])
-def test_a_number_that_fit_read_as_missing_is_missing_to_the_c(input_type, is_computed):
-    tests = [[Split(int(is_computed), [0.0], [1, 2], 3)], [], [], []]
-    model = Model(
-        inputs=(Input("age", missing_texts=("-999", "n/a")),),
-        steps=(steps.Affine([0], [[1.0]], [0.0]),) if is_computed else (),
-        trees=(tree_from_tests([-1, 0, 0, 0], tests, [0, 10, 20, 30]),),
-        combine=Combine((0.0,)),
-        outputs=(Output(),),
-    )
-    sources = generate(model, Options(input_type=input_type))
-    rows = np.array([[-1000], [-999], [-998], [5]], sources.interface.value_dtype)
-    [answers] = run_on_host(sources, rows).values()
-    assert answers.predictions[:, 0].tolist() == [10, 30, 10, 20]
-    assert answer(model, sources.stands_for(rows)).predictions[:, 0].tolist() == [10, 30, 10, 20]
-    assert "-999 means missing" in sources.files["model.h"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from treec.codegen.interface import missing_numbers
 from treec.codegen.options import Options
 from treec.errors import OptionError
 from treec.ir import Array, Model
@@ -38,13 +37,7 @@ def choose_conversion(model: Model, options: Options) -> Conversion:
             "the model scales some columns in float32 and others in float64; give its table with "
             "--data (X=), or load it with dtypes=X.dtypes"
         )
-    arithmetic = shown.dtype or _DOUBLE
-    codes = {
-        place: tuple(np.array(numbers, arithmetic).tolist())
-        for place, slot in enumerate(model.slots)
-        if (numbers := missing_numbers(slot.input))
-    }
-    conversion = Conversion(stored, arithmetic, shown.binary_slots, missing_codes=codes)
+    conversion = Conversion(stored, shown.dtype or _DOUBLE, shown.binary_slots)
     if conversion.finds_decimals:
         computed = _computed_slots(model)
         known = {slot: values for slot, values in shown.known.items() if slot not in computed}

@@ -110,10 +110,6 @@ class _Writer:
             value = self._call("decimal", value)
         elif dtype != conversion.stored:
             value = f"({c_type(dtype)}){value}"
-        if codes := conversion.missing_codes.get(slot):
-            value = self._share(c_type(dtype), "cell", value)
-            is_code = " || ".join(f"{value} == {number(code, dtype)}" for code in codes)
-            return f"{is_code} ? {number(np.nan, dtype)} : {value}"
         return value
 
     def _share(self, type_name: str, stem: str, expression: str, brackets: str = "") -> str:

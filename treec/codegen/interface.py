@@ -1,7 +1,5 @@
 """The declarations that every back end gives: types, enums and functions."""
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -154,15 +152,6 @@ def describe(
     )
 
 
-def missing_numbers(column: Input) -> list[float]:
-    """The numbers, such as -999, that stand for a missing value in a column of numbers."""
-    numbers = set()
-    for text in () if column.categories or column.encoder else column.missing_texts:
-        with suppress(ValueError):
-            numbers.add(float(text))
-    return sorted(filter(math.isfinite, numbers))
-
-
 def _class_enum(output: Output, names: Names) -> Enum:
     group = output.name or "class"
     members = tuple(Member(names.constant(group, label), quoted(label)) for label in output.labels)
@@ -184,8 +173,6 @@ def _slot_comment(name: str, column: Input, categories: Enum | None, is_read: bo
     elif column.seen:
         parts.append(f"{column.seen[0]:g} to {column.seen[1]:g} in training")
     remarks = [", ".join(parts)]
-    if codes := missing_numbers(column):
-        remarks.append(f"{' or '.join(f'{code:.10g}' for code in codes)} means missing")
     refused = {"a missing value": column.refuses_missing, "an unseen label": column.refuses_unseen}
     if cells := [cell for cell, is_refused in refused.items() if is_refused]:
         remarks.append(f"the source library refuses {' or '.join(cells)}")

@@ -27,7 +27,6 @@ class Conversion:
     binary_slots: frozenset[int] = frozenset()  # these held float32 values, which are only widened
     computed_slots: frozenset[int] = frozenset()  # the C computes with these, so it converts them
     known: Mapping[int, Array] = field(default_factory=dict)  # by slot: the table's values, sorted
-    missing_codes: Mapping[int, tuple[float, ...]] = field(default_factory=dict)  # by slot
 
     @property
     def finds_decimals(self) -> bool:
@@ -36,20 +35,16 @@ class Conversion:
     @property
     def is_exact(self) -> bool:
         """Whether every stored value stands for itself."""
-        is_cast = not (self.finds_decimals or self.missing_codes)
-        return is_cast and np.can_cast(self.stored, self.arithmetic)
+        return np.can_cast(self.stored, self.arithmetic) and not self.finds_decimals
 
     def rows(self, rows: Array) -> Array:
         """The rows of a table that rows of the stored type stand for."""
         slots = np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
-        values = self.values(slots, rows)
-        for slot, codes in self.missing_codes.items():
-            values[np.isin(values[:, slot], codes), slot] = np.nan
-        return values
+        return self.values(slots, rows)
 
     @np.errstate(over="ignore")
     def values(self, slots: Array, stored: Array) -> Array:
-        """What each stored value stands for in its slot, before any missing code is read."""
+        """What each stored value stands for in its slot."""
         if not self.finds_decimals:
             return stored.astype(self.arithmetic)
         stored = stored.astype(np.float32)
@@ -71,8 +66,7 @@ class Conversion:
             nearest = cuts.astype(np.float32)
             is_within = self.values(slots, nearest) <= cuts
             return np.where(is_within, nearest, just_below(nearest, np.float32)) + 0.0
-        is_rounded = not np.can_cast(self.stored, self.arithmetic)
-        return round_down(last_rounding_below(cuts) if is_rounded else cuts, self.stored)
+        return round_down(cuts if self.is_exact else last_rounding_below(cuts), self.stored)
 
 
 @np.errstate(over="ignore")

@@ -14,7 +14,7 @@ import numpy as np
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets, owners, spans
 from treec.ir.floats import just_below
-from treec.ir.steps import Cast, Replace, Step, UnaryStep
+from treec.ir.steps import Cast, Step, UnaryStep
 from treec.passes.conversion import Conversion
 from treec.passes.flat import Tests, distinct_pairs, join, with_tests
 from treec.passes.preimage import carry_back
@@ -84,10 +84,6 @@ def _chains(
     """Group the tested features by the steps that lead to them."""
     origins = model.origins()
     typed = Features(model, np.empty((0, model.slot_count), conversion.arithmetic))
-    missing_steps = {
-        slot: [Replace(*np.array([[slot], [code], [code], [np.nan]])) for code in codes]
-        for slot, codes in conversion.missing_codes.items()
-    }
     groups: dict[tuple[tuple[Step, ...], bool, np.dtype], list[list[int]]] = defaultdict(list)
     for feature in tested.tolist():
         root, steps, outputs = feature, [], []
@@ -95,9 +91,6 @@ def _chains(
             steps.append(origin[0])
             outputs.append(origin[1])
             [root] = origin[0].sources(origin[1])
-        for step in missing_steps.get(root, ()):
-            steps.append(step)
-            outputs.append(0)
         is_slot = origins[root] is None
         root_type = conversion.stored if is_slot else typed[root].dtype
         groups[tuple(steps[::-1]), is_slot, root_type].append([feature, root, *outputs[::-1]])
