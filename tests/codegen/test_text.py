@@ -126,6 +126,7 @@ def every_kind():
     return model_of(
         text_input([*FOREIGN, "asthma", "heart failure"], abbreviations={"hf": "heart failure"}),
         Input("ward", "nominal", ("north", "São João", 'a"b')),
+        Input("sex", "nominal", ("man", "woman"), trimmed=True, missing_texts=("ma",)),
         Input("code", "text", encoder=TextHash()),
     )
 

@@ -68,7 +68,7 @@ def _witnesses(column: Input) -> list[str]:
     if encoder:
         return texts
     # Only the reference reads "1.0" as 1, and an empty text may be missing to the C.
-    code = Codes(column.categories)
+    code = Codes.of_input(column)
     return [text for text in texts if text in known or (text and code(text) == code(_AWKWARD[2]))]
 
 
