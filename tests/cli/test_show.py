@@ -77,3 +77,26 @@ def test_bad_options_get_one_line(options, message, show):
     result = show(*options)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert message in result.stderr
+
+
+def test_a_saved_predictor(tmp_path):
+    treec.compile(small_model()).save(tmp_path / "model.treec")
+    result = CliRunner().invoke(main, ["show", str(tmp_path / "model.treec")])
+    assert result.stdout == explain.text(small_model())
+
+
+def test_a_tree_fitted_with_a_missing_text(tmp_path, monkeypatch, database):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    age, plan = rng.integers(1, 90, 400), rng.choice(["None", "gold", "basic"], 400)
+    age[::5] = -999
+    table = pd.DataFrame({"age": age, "plan": plan})
+    ill = np.where(((age > 60) | (age < 0)) & (plan != "None"), "yes", "no")
+    table.assign(ill=ill).to_csv("visits.csv", index=False)
+    fit = ["fit", "visits.csv", "--target", "ill", "--missing-text", "-999", "-o", "model.json"]
+    assert CliRunner().invoke(main, fit).exit_code == 0
+    shown = CliRunner().invoke(main, ["show", "model.json", "--format", "rules"]).stdout
+    assert shown.count("999") == shown.count("In age, -999 counts as missing.") == 1
+    model = treec.load("model.json")
+    for rows in (table, table.astype({"age": float}), pd.read_csv("visits.csv")):
+        assert database.predict(model.to_ir(), rows).tolist() == model.predict(table).tolist()

@@ -5,11 +5,12 @@ import subprocess
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
 import treec
-from tests.support import dataset, shared, tool
+from tests.support import dataset, pmml, shared, tool
 from tests.support.databases import ENGINES
 from tests.support.ir_models import EXTREMES, grown, probe_rows, random_ir
 from tests.support.tables import (
@@ -170,6 +171,16 @@ def test_a_misspelt_name_is_an_error_in_prolog(tmp_path):
     done = ask_prolog(small_model(), goal, tmp_path)
     assert done.stdout == "ill"
     assert "input_of_the_model" in done.stderr
+
+
+@pytest.mark.parametrize("copies", [1, 40])
+def test_a_tied_vote_goes_to_the_class_that_got_a_vote_first(copies, assert_agrees):
+    data, table = pmml.close_vote()
+    model = pmml.load(data)
+    combine = replace(model.combine, weights=model.combine.weights * copies)
+    combine = replace(combine, tie_break=combine.tie_break * copies)
+    model = replace(model, trees=model.trees * copies, combine=combine)
+    assert_agrees(model, encode(model, pd.DataFrame(table)))
 
 
 def test_a_missing_value_code_is_routed_as_missing(assert_agrees):

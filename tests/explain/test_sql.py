@@ -130,6 +130,7 @@ def test_cells_are_read_as_fit_read_them(database):
     )
     model = replace(small_model(), inputs=inputs)
     cells = {" south ": 1, "2": 1, "2.0": 1, "1": 0, "? ": np.nan, "west": 3, "9": 3}
+    cells |= {"south\r": 1, " ": np.nan}
     table = pd.DataFrame(
         [(age, x) for age in ("n/a", "45") for x in cells], columns=["age", "ward"]
     )
@@ -138,6 +139,13 @@ def test_cells_are_read_as_fit_read_them(database):
     np.testing.assert_array_equal(database.predict_proba(model, table), expected)
     coded = pd.DataFrame({"age": 45, "ward": [1.0, 2.0]})
     assert database.predict(model, coded).tolist() == ["well", "ill"]
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP"])
+def test_days_as_categories(kind, database):
+    model = small_model(wards=("2024-01-01 00:00:00", "2024-01-02 00:00:00", "2024-01-03 00:00:00"))
+    table = pd.DataFrame({"age": 45, "ward": ["2024-01-01", "2024-01-02"]})
+    assert database.predict(model, table, types={"ward": kind}).tolist() == ["well", "ill"]
 
 
 @cache

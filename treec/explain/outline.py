@@ -176,7 +176,7 @@ class Outline:
         columns: dict[str, list[str]] = {}
         for slot, codes in self._missing_codes.items():
             if slot in read:
-                listed = " or ".join(dict.fromkeys(number(code, 7) for code in codes))
+                listed = " or ".join(dict.fromkeys(codes))
                 columns.setdefault(listed, []).append(self.words.name(slot))
         every = {tuple(self._missing_codes.get(x, ())) for x in range(self._model.slot_count)}
         if len(every) == 1:

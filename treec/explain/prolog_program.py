@@ -90,6 +90,7 @@ class _Prolog(Language):
         return {
             "trees": trees,
             "method": combine.method,
+            "tie_break": _term(combine.tie_break) if combine.tie_break else None,
             "score_type": combine.score_type,
             "start": _list([_term(0.0 if combine.base_last else x) for x in combine.base]),
             "last": _list([_term(x if combine.base_last else 0.0) for x in combine.base]),
@@ -172,9 +173,9 @@ def _input_facts(column: Input) -> Iterator[str]:
         yield f"input({name}, number)"
     else:
         yield f"input({name}, {'trimmed_label' if column.trimmed else 'label'})"
-    for text in column.missing_texts:
+    texts, numbers, missing = spellings(column) if labels else ({}, {}, list(column.missing_texts))
+    for text in missing:
         yield f"missing_text({name}, {_term(text)})"
-    texts, numbers = spellings(column) if labels else ({}, {})
     for text, code in texts.items():
         if numbers or text != labels[code]:  # Any other text is its own label.
             yield f"text_label({name}, {_term(text)}, {_term(labels[code])})"

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treec.data.missing import MISSING_WORDS, PANDAS_MISSING
 from treec.inputs.labels import label_texts
 from treec.ir import Input
 
-PADDING = " \t\N{NO-BREAK SPACE}"  # what is trimmed from a cell
+PADDING = " \t\r\n\N{NO-BREAK SPACE}"  # what is trimmed from a cell
 _NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _EXACT_INTEGERS = 2**53  # from here on, a double stands for several
 
@@ -19,10 +21,21 @@ class Spellings(NamedTuple):
 
     texts: dict[str, int]
     numbers: dict[float, int]
+    missing: list[str]  # texts that stand for a missing value
 
 
 def spellings(column: Input) -> Spellings:
-    texts = {text: code for text, code in label_texts(column).items() if code is not None}
+    known = label_texts(column)
+    texts = {text: code for text, code in known.items() if code is not None}
+    for text, code in list(texts.items()):
+        if _MIDNIGHT.fullmatch(text):  # A DATE has no time of day, and a TIMESTAMP always has.
+            texts.setdefault(text[:10], code)
+            texts.setdefault(f"{text[:10]} 00:00:00", code)
+    missing = [text for text, code in known.items() if code is None]
+    missing += [f"{text}.0" for text in missing if text.removeprefix("-").isdecimal()]
+    if column.trimmed:
+        are_numbers = not any(isinstance(label, str) for label in column.categories)
+        missing += sorted({*PANDAS_MISSING, *MISSING_WORDS}) if are_numbers else [""]
     numbers: dict[float, int] = {}
     for code, label in [*enumerate(column.categories), *enumerate(column.codes)]:
         if isinstance(label, str):
@@ -35,7 +48,8 @@ def spellings(column: Input) -> Spellings:
         for number, code in list(numbers.items()):
             if float(np.float32(number)) == number and not number.is_integer():
                 numbers.setdefault(float(str(np.float32(number))), code)  # as a REAL is printed
-    return Spellings(texts, _spelled_numbers(texts) | numbers)
+    missing = [text for text in dict.fromkeys(missing) if text not in texts]
+    return Spellings(texts, _spelled_numbers(texts) | numbers, missing)
 
 
 def _spelled_numbers(texts: dict[str, int]) -> dict[float, int]:

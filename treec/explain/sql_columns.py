@@ -31,9 +31,9 @@ def read_label(column: Input, cell: str) -> str:
     text = f"CAST({cell} AS TEXT)"
     # Either way, SQLite forgets the column's collation, which may ignore case.
     text = f"TRIM({text}, {literal(PADDING)})" if column.trimmed else f"({text} || '')"
-    texts, numbers = spellings(column)
+    texts, numbers, missing = spellings(column)
     labels = [str(label) for label in column.categories]
-    cases = [(one_of(text, column.missing_texts), "NULL")] if column.missing_texts else []
+    cases = [(one_of(text, missing), "NULL")] if missing else []
     for spelling, code in texts.items():
         if spelling != labels[code]:
             cases.append((f"{text} = {literal(spelling)}", literal(labels[code])))

@@ -41,6 +41,7 @@ class Stages:
         self._advance = advance
         self._is_narrow = self.model.combine.score_type == "float32"
         self._blends = self.model.blends
+        self._first_votes: list[str] = []  # for each class, the first tree that voted for it
         self._size = 0
         self._define_features()
 
@@ -65,13 +66,18 @@ class Stages:
             return list(values)
         pairs = zip(values, self._rounded(constants), strict=True)
         results = [f"{value} {operator} {literal(constant)}" for value, constant in pairs]
+        return self._add_scores(results)
+
+    def _add_scores(self, values: Sequence[str]) -> list[str]:
         if self._is_narrow:
-            results = [float32(column) for column in self.add("unrounded", results)]
-        return self.add("score", results)
+            values = [float32(column) for column in self.add("unrounded", values)]
+        return self.add("score", values)
 
     def scores(self) -> list[str]:
         combine, count = self.model.combine, self.model.score_count
         scores = self._median() if combine.method == "median" else self._sums()
+        if combine.tie_break:
+            scores = self._untied(scores)
         scores = self.calculate(scores, "/", [combine.divisor] * count)
         scores = self.calculate(scores, "*", [combine.scale] * count)
         if combine.base_last:
@@ -111,14 +117,15 @@ class Stages:
         return self._add_block(sums, block)
 
     def _add_block(self, sums: list[str], block: list[tuple[int, Tree]]) -> list[str]:
-        kept = [*self.features, *(x for x in sums if x.startswith("s."))]
+        is_first, is_last = block[0][0] == 0, block[-1][0] == len(self.model.trees) - 1
+        kept = self.features if is_first else [*self.features, *sums, *self._first_votes]
         values = [value for number, tree in block for value in self._values(number, tree)]
         if self.model.combine.method == "vote" and self._blends:
             values = self._votes(block, self.add("tree", values, kept))
-        if self._is_narrow:
+        if self._is_narrow or self.model.combine.tie_break:
             values = self.add("tree", values, kept)
-            if any(tree.linear or tree.blend_weights is not None for _, tree in block):
-                values = self.add("tree", [float32(value) for value in values], kept)
+        if self._is_narrow and (self._blends or any(tree.linear for _, tree in block)):
+            values = self.add("tree", [float32(value) for value in values], kept)
         terms = [[total] for total in sums]
         scores = (tree.first_score + score for _, tree in block for score in range(tree.width))
         for score, value in zip(scores, values, strict=True):
@@ -127,8 +134,34 @@ class Stages:
             totals = [_float32_sum(x) for x in terms]
         else:
             totals = ["\n    + ".join(x) for x in terms]
-        is_last = block[-1][0] == len(self.model.trees) - 1
-        return self.add("sum", totals, () if is_last else self.features)
+        if self.model.combine.tie_break:
+            totals += self._earliest_votes([number for number, _ in block], terms)
+        columns = self.add("sum", totals, () if is_last else self.features)
+        self._first_votes = columns[len(sums) :]
+        return columns[: len(sums)]
+
+    def _earliest_votes(self, numbers: list[int], terms: list[list[str]]) -> list[str]:
+        """For each class, the first tree so far that voted for it, or NULL."""
+        found = [
+            case((f"{vote} > 0", str(n)) for n, vote in zip(numbers, votes, strict=False))
+            for _, *votes in terms[: len(self.model.outputs[0].labels)]
+        ]
+        if not self._first_votes:
+            return found
+        return [f"COALESCE({a}, {b})" for a, b in zip(self._first_votes, found, strict=True)]
+
+    def _untied(self, sums: list[str]) -> list[str]:
+        """Of the classes that tie for the most votes, the first to get one gains a little."""
+        classes = list(zip(sums, self._first_votes, strict=False))
+        [gain] = self._rounded([self.model.combine.tie_break])
+        scores = list(sums)
+        for place, (own, first) in enumerate(classes):
+            others = classes[:place] + classes[place + 1 :]
+            leads = [f"({own} > {x} OR {own} = {x} AND {first} < {rival})" for x, rival in others]
+            ties = self.language.any_of([f"{own} = {x}" for x, _ in others])
+            wins = self.language.all_of([ties, *leads])
+            scores[place] = case([(wins, f"{own} + {literal(gain)}")], own)
+        return self._add_scores(scores)
 
     def _values(self, number: int, tree: Tree) -> list[str]:
         """What a tree adds to each of its scores; or its shares, if its vote is decided later."""

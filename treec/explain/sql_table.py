@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.data.names import find_columns, listing
+from treec.data.names import listing
 from treec.errors import OptionError
 from treec.explain.language import Language
 from treec.explain.sql_columns import read_label, read_number
 from treec.explain.sql_syntax import identifier, shortened
+from treec.inputs import Encoder
 from treec.ir import Array, Model
 from treec.ir.arrays import owners
 from treec.ir.floats import just_above, round_down
@@ -43,10 +44,10 @@ def column_names(model: Model, given: Mapping[str, str], sample: Sample | None) 
     if unknown := [name for name in given if name not in inputs]:
         raise OptionError(f"the model has no input {unknown[0]!r}; it has {listing(inputs)}")
     known = dict(given)
-    if sample and model.named_inputs:
-        wanted = [name for name in inputs if name not in given]
-        places = find_columns(wanted, sample.names)
-        known |= {name: sample.names[place] for name, place in zip(wanted, places, strict=True)}
+    if sample:
+        present = [*sample.names, *(name for name in given if name not in sample.names)]
+        places = Encoder(model).find(present)
+        known = {name: present[place] for name, place in zip(inputs, places, strict=True)} | known
     names, used = {}, {name.lower() for name in given.values()}
     reserved = {name.lower() for name in (*inputs, *known.values())}
     for name in inputs:

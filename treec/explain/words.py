@@ -15,7 +15,7 @@ from treec.passes.conditions import AllOf, Condition, Range, Within
 
 _MIRRORED = {">": "<", ">=": "<="}
 _USUAL = {"<": "<=", ">": ">"}
-_FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
+FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
 
 
 def printable(label: Label) -> str:
@@ -123,7 +123,7 @@ class Words:
 
     def _rounded(self, bound: Bound) -> tuple[str, str]:
         operator, value = bound
-        if 0 < abs(value) < _FLUSHED:
+        if 0 < abs(value) < FLUSHED:
             return operator[0] + "=" * (operator.startswith("<") == (value > 0)), "0"
         with np.errstate(over="ignore"):
             if float(narrow := np.float32(value)) == value:  # 0.1 is kept as 0.10000000149
@@ -149,7 +149,7 @@ def _changes_little(step: Step, output: int) -> bool:
     """Whether a step only rounds, so that its result may go by its input's name."""
     if isinstance(step, Replace):
         figures = (step.lows[output], step.highs[output], step.values[output])
-        return all(abs(figure) < _FLUSHED for figure in figures)
+        return all(abs(figure) < FLUSHED for figure in figures)
     return isinstance(step, Cast)
 
 
