@@ -79,6 +79,21 @@ def test_pruning_holds_out_whole_groups(prune):
     assert 2 * figures(command, visits())["leaves"] < figures(f"{command} --independent")["leaves"]
 
 
+def test_two_groups_or_two_times_are_enough():
+    frame = visits(40).drop(columns="id").assign(site=np.arange(200) // 100)
+    for option, tested in (("--group-by", 200), ("--order-by", 100)):
+        found = figures(f"evaluate t.csv -t y -m cart {option} site", frame)
+        assert np.sum(found["confusion"]) == tested
+
+
+def test_gains_by_leaf_show_the_held_out_lift_beside_the_training_lift(tmp_path):
+    pytest.importorskip("matplotlib")
+    run("fit t.csv -t y --prune none -o m.json --report r.html", visits())
+    gains = (tmp_path / "r.html").read_text().partition("Held-out lift so far")[2]
+    *_, trained, held_out = re.findall(r">([^<]*)</td>", gains.split("<tr>")[3])
+    assert float(trained) == 2 and float(held_out) < 1.3
+
+
 def test_selection_scores_its_subsets_on_whole_groups():
     command = "evaluate t.csv -t y -m knn --holdout 0.3 --select pca-importance"
     assert max(figures(command, visits())["curve"].values()) < 0.65

@@ -38,3 +38,9 @@ def test_a_masked_cell_is_missing():
     rows = np.ma.array([[1], [2]], mask=[[True], [False]])
     for predictor in (model, treec.compile(model, "branches")):
         assert predictor.predict(rows).tolist() == ["c", "b"]
+
+
+def test_a_column_of_names_is_warned_of():
+    names = pd.DataFrame({"name": [f"n{number}" for number in range(80)]})
+    with pytest.warns(UserWarning, match="'name', so the tree may learn them by heart"):
+        treec.CARTClassifier().fit(names, np.arange(80) % 2)

@@ -6,7 +6,7 @@ from sklearn import metrics
 from treec import TreecError
 from treec.report.evaluation import Result
 from treec.report.folds import make_folds, small_class_notes
-from treec.report.metrics import Predictions, measure
+from treec.report.metrics import Predictions, lift, measure
 from treec.report.recipe import Splitting
 from treec.report.table import Table
 from treec.report.target import Target
@@ -50,6 +50,18 @@ def test_figures_for_several_classes_are_means_over_them():
     assert [figures[name] for name in ("ppv", "sensitivity", "f1")] == pytest.approx(macro[:3])
     area = metrics.roc_auc_score(y, predictions.shares, multi_class="ovr")
     assert figures["auc"] == pytest.approx(area)
+
+
+def test_a_class_that_is_never_predicted_lowers_the_mean_ppv():
+    target = Target("y", np.array([0, 1, 2, 2]), tuple("abc"))
+    assert measure(target, Predictions(np.array([0, 2, 2, 2])), None)["ppv"] == pytest.approx(5 / 9)
+
+
+def test_lift_is_that_of_the_likeliest_tenth():
+    y, predictions, _ = guesses(2)
+    top = np.argsort(-predictions.shares[:, 1])[:20]
+    found = lift(Target("y", y, ("a", "b"), positive=1), predictions, None)
+    assert found == pytest.approx(y[top].mean() / y.mean())
 
 
 def test_regression_figures_are_scikit_learns():

@@ -43,7 +43,7 @@ class TreeEstimator(BaseEstimator):
     ) -> Self:
         """Grow the tree. `progress` is called now and then with the share of the work done.
 
-        Whole-number weights count as that many rows. Others are scaled to average 1.
+        Frequency weights count as that many rows, and sampling weights are scaled to average 1.
         """
         options = self.get_params()
         check_options(options, self._rules)

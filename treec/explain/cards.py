@@ -25,6 +25,7 @@ from treec.explain.words import count, number
 
 _HEAD, _LINE, _BAR, _PAD, _SWATCH = 20, 15, 9, 7, 13
 _MOST_CLASSES = 6
+_BOLD = 1.17  # how much wider bold digits are, in DejaVu Sans
 _NARROWEST, _WIDEST = 112, 230
 
 
@@ -37,6 +38,11 @@ class _Row(NamedTuple):
     ruled: bool = False  # with a line above it
 
 
+def _figure_width(figure: str) -> float:
+    """With room for bold digits, which would else run into the next figure."""
+    return _BOLD * text_width(figure)
+
+
 class Cards:
     """All of a picture's boxes are one width, and their columns line up."""
 
@@ -44,7 +50,7 @@ class Cards:
         self._outline = outline
         self._rows = {node.index: self._table(node) for node in outline.nodes}
         rows = [row for table in self._rows.values() for row in table]
-        self._right = max((text_width(row.right) for row in rows), default=0)
+        self._right = max((_figure_width(row.right) for row in rows), default=0)
         widest = max((self._beside(row) + text_width(row.name) for row in rows), default=0)
         self.width = math.ceil(min(_WIDEST, max(_NARROWEST, widest + 2 * _PAD + 2)))
         values = [node.value for node in outline.nodes if not math.isnan(node.value)]
@@ -105,9 +111,9 @@ class Cards:
 
     def _beside(self, row: _Row) -> float:
         """The width that a row needs besides its name."""
-        figures = text_width(row.right) + 8 if row.right else 0
+        figures = _figure_width(row.right) + 8 if row.right else 0
         if row.middle:
-            figures = self._right + text_width(row.middle) + 16
+            figures = self._right + _figure_width(row.middle) + 16
         return figures + _SWATCH * bool(row.swatch)
 
     def _draw_row(self, scene: Scene, row: _Row, x: float, top: float) -> None:

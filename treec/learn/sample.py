@@ -23,6 +23,7 @@ from treec.learn.weights import WeightType, as_row_counts, guess_weight_type
 MAX_CLASSES = 1_000
 MAX_ROWS_BY_CLASSES = 200_000_000  # one column's tables can take a float for each
 _LARGEST_NUMBER = 1e50  # products of squares of sums must stay finite
+_MANY_LABELS = 30
 _ASSUMPTIONS = {
     "frequency": "the weights were taken for counts of identical cases; if each row is one case, "
     'set weight_type="sampling"',
@@ -98,6 +99,11 @@ def make_sample(
         np.minimum(codes[place], len(values), out=codes[place])  # -1 wrapped round to the top
         if codes[place].min() == len(values):
             notes.append(f"column {column.name!r} has no values, so the tree cannot use it")
+        if kind == "nominal" and len(column.categories) > max(_MANY_LABELS, len(weight) / 2):
+            notes.append(
+                f"most rows have a label of their own in {column.name!r}, so the tree may learn "
+                "them by heart; drop it if it is an identifier"
+            )
         inputs.append(column)
         levels.append(np.append(values, np.nan))
     cells = Cells(codes, offsets([len(values) for values in levels]), np.concatenate(levels))

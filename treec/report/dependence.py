@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+_FEWEST_COPIES = 0.01  # of the rows; fewer cannot move a figure by as much
 _COMMON_ROW = 0.02  # a row that fills more of the table, such as all zeros, is no copied case
 
 
@@ -73,7 +74,7 @@ def copied_rows(frame: pd.DataFrame) -> Groups | None:
     keys = pd.Series(row_keys(frame))
     sizes = keys.groupby(keys).transform("size")
     is_copy = sizes.between(2, max(10, _COMMON_ROW * len(frame)))
-    if not is_copy.any() or not rows_are_distinctive(frame):
+    if is_copy.mean() < _FEWEST_COPIES or not rows_are_distinctive(frame):
         return None
     return Groups(_numbered(keys.astype("UInt64").where(is_copy)), ())
 

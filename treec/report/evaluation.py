@@ -10,7 +10,15 @@ import pandas as pd
 from treec.ir import Array
 from treec.report.folds import Fold
 from treec.report.methods import method_named
-from treec.report.metrics import Predictions, confusion, lift, mean_of_known, measure, score
+from treec.report.metrics import (
+    Predictions,
+    confusion,
+    gains_curve,
+    lift,
+    mean_of_known,
+    measure,
+    score,
+)
 from treec.report.pipeline import Fitted, Progress, fit_pipeline
 from treec.report.recipe import Recipe
 from treec.report.table import Table
@@ -86,6 +94,14 @@ class Result:
         return replace(self.table, inputs=self.table.inputs[[]]).take(
             np.concatenate(self.rows)
         ), answers
+
+    def gains(self, focus: int) -> tuple[Array, Array] | None:
+        """The gains curve of a class over every test set, if the answers give one."""
+        tested, predictions = self.pooled()
+        truth = tested.target.values == focus
+        if predictions.shares is None or truth.all() or not truth.any():
+            return None
+        return gains_curve(truth, predictions.shares[:, focus], tested.weights)
 
     def confusion(self) -> Array:
         tested, predictions = self.pooled()

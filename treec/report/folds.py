@@ -132,8 +132,14 @@ def inner_folds(table: Table, seed: int, count: int = INNER_FOLDS) -> list[Fold]
     """Folds for a choice among training rows; fewer where there are few rows."""
     target = table.target
     most = np.bincount(target.values).max() if target.labels else len(target.values) // 2
-    splitting = Splitting(int(np.clip(most, 2, count)), seed=seed)
-    return make_folds(target, splitting, table.groups, table.times)
+    return inner_splits(table, Splitting(int(np.clip(most, 2, count)), seed=seed))
+
+
+def inner_splits(table: Table, splitting: Splitting) -> list[Fold]:
+    """Training rows may all be of one group, or of one time. They are then split without it."""
+    groups = table.groups if table.groups and np.ptp(table.groups.numbers) else None
+    times = table.times if table.times and len(np.unique(table.times.values)) > 1 else None
+    return make_folds(table.target, splitting, groups, times)
 
 
 def describe_folds(table: Table, splitting: Splitting, folds: list[Fold]) -> str:

@@ -11,7 +11,7 @@ from treec.estimators.dirty_categories import DirtyCategoryEncoder
 from treec.ir import Array
 from treec.report import charts, summary
 from treec.report.evaluation import Figure, Result
-from treec.report.metrics import FIGURES, gains_curve
+from treec.report.metrics import FIGURES
 from treec.report.pipeline import Progress
 from treec.report.sections import method_section
 from treec.report.study import Study
@@ -107,13 +107,11 @@ def _held_out_charts(results: list[Result], focus: int | None) -> dict[str, Any]
         if focus is None:
             chart = charts.agreement(target.values, predictions.values, target.name)
             scatters.append((result.title, chart))
-        elif predictions.shares is not None and 0 < (target.values == focus).mean() < 1:
+        elif predictions.shares is not None and (gained := result.gains(focus)):
             truth, weights = target.values == focus, tested.weights
             false, true, _ = roc_curve(truth, predictions.shares[:, focus], sample_weight=weights)
             rocs.append(_thinned(result.title, false, true))
-            gains.append(
-                _thinned(result.title, *gains_curve(truth, predictions.shares[:, focus], weights))
-            )
+            gains.append(_thinned(result.title, *gained))
     return {
         "roc": rocs
         and charts.curves(rocs, "false alarms (1 - specificity)", "found (sensitivity)"),

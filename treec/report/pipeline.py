@@ -25,7 +25,7 @@ from treec.estimators.varimax import VarimaxSelector
 from treec.inputs.labels import Codes
 from treec.inputs.unseen import UnseenLabels
 from treec.ir import Array, Model
-from treec.report.folds import Fold, inner_folds, make_folds
+from treec.report.folds import Fold, inner_folds, inner_splits
 from treec.report.methods import make_estimator, search_grid, takes_weights
 from treec.report.metrics import Predictions, predictions_from, score
 from treec.report.recipe import OWN_METHODS, TREE_METHODS, Recipe, Splitting
@@ -192,8 +192,7 @@ def _pruning_folds(table: Table, model: Any, seed: int) -> list[Fold]:
     """The folds that a learner asks for, but with groups whole and the test rows later."""
     check_options(model.get_params(), {name: RULES[name] for name in ("cv", "validation_fraction")})
     if model.prune == "holdout":
-        splitting = Splitting(holdout=model.validation_fraction, seed=seed)
-        return make_folds(table.target, splitting, table.groups, table.times)
+        return inner_splits(table, Splitting(holdout=model.validation_fraction, seed=seed))
     return inner_folds(table, seed, model.cv)
 
 

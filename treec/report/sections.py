@@ -58,11 +58,15 @@ def method_section(study: Study, result: Result) -> Section:
     elif result.losses:
         section.facts.append("Shuffling any one column changes none of its held-out figures.")
     if model := study.models.get(result.method):
-        _add_model(section, model, table)
+        focus = table.target.focus
+        held_out = result.gains(focus) if study.fitted and focus is not None else None
+        _add_model(section, model, table, held_out)
     return section
 
 
-def _add_model(section: Section, model: Model, table: Table) -> None:
+def _add_model(
+    section: Section, model: Model, table: Table, held_out: tuple[Array, Array] | None
+) -> None:
     rows, focus = encode(model, table.inputs), table.target.focus
     section.facts.append(f"The model has {summary.describe_size(model)}.")
     try:
@@ -75,7 +79,7 @@ def _add_model(section: Section, model: Model, table: Table) -> None:
     )
     if not section.is_ensemble:
         section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
-        section.gains = leaf_gains(model, rows, table, focus)
+        section.gains = leaf_gains(model, rows, table, focus, held_out)
     section.c_size = _c_size(model)
 
 

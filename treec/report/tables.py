@@ -114,8 +114,13 @@ def confusion_grid(result: Result) -> Grid | None:
     return Grid(["Actual ↓ Predicted →", *called], lines)
 
 
-def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Grid:
-    """The leaves, richest first: in the class `focus`, or by the mean of a quantity."""
+def leaf_gains(
+    model: Model, rows: Array, table: Table, focus: int | None, held_out: tuple[Array, Array] | None
+) -> Grid:
+    """The leaves, richest first: in the class `focus`, or by the mean of a quantity.
+
+    `held_out` is the method's gains curve on test rows, which is free of the leaves' optimism.
+    """
     leaves = answer(model, rows, leaves=True).leaves
     assert leaves is not None
     weights, values = _weights(table), table.target.values
@@ -135,10 +140,14 @@ def leaf_gains(model: Model, rows: Array, table: Table, focus: int | None) -> Gr
         if focus is not None and overall > 0:
             gain, lift = so_far.hits / outcomes.sum(), so_far.hits / so_far.rows / overall
             cells += [f"{gain:.1%}", f"{leaf.rate / overall:.2f}", f"{lift:.2f}"]
+            if held_out:
+                taken = so_far.rows / weights.sum()
+                cells.append(f"{np.interp(taken, *held_out) / taken:.2f}")
         rule = Cell(paths.get(node, ""), "words")
         lines.append([Cell(str(node)), rule, *map(Cell, cells)])
     rate = "Mean" if focus is None else "Share"
     headings = ["Node", "Rule", "Rows", rate, "Rows so far", "Gain so far", "Lift", "Lift so far"]
+    headings.append("Held-out lift so far")
     if table.weighting:
         headings.insert(3, "Unweighted")
     return Grid(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
