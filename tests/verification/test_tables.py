@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import treec
 from treec.api import verifying
 from treec.cli import main
-from treec.errors import TreecWarning
+from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
 from treec.inputs.labels import Codes
 from treec.runtime.library import Library
@@ -120,6 +121,7 @@ def test_a_damaged_encoding_function_in_the_c_is_caught(pipeline, monkeypatch):
     assert agreed == {"the numpy reference": True, "C, one row": False}
 
 
+@pytest.mark.filterwarnings("ignore:column .ward. has a category")
 def test_a_table_that_the_library_refuses_is_reported(pipeline):
     X = table()[0].replace({"west": "south"})
     with pytest.warns(TreecWarning, match="not compared.*unknown categories"):
@@ -164,11 +166,42 @@ def test_a_predictor_is_verified_as_it_stands(pipeline):
     assert result.ok and "treec.compile, on the table" in str(result)
 
 
+def test_a_saved_predictor_is_verified_by_its_model(pipeline, tmp_path):
+    treec.compile(pipeline).save(tmp_path / "model.treec")
+    table()[0].to_csv(tmp_path / "rows.csv")
+    ok, compared, notes = verify_command(tmp_path / "model.treec", "--data", tmp_path / "rows.csv")
+    assert ok and not compared and "(scikit-learn) was not compared" in notes
+
+
 def test_a_mistyped_keyword_is_named(pipeline):
-    with pytest.raises(
-        TypeError, match=r"^verify\(\) got an unexpected keyword argument 'optimise"
-    ):
+    with pytest.raises(TreecError, match="no option 'optimise'; did you mean optimize"):
         treec.verify(pipeline, optimise="size")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series(["a", "b", "c", None], dtype=object),
+        pd.Series(["a", "b", np.nan, None], dtype=object),
+        pd.Series(pd.date_range("2020-01-01", periods=4)),
+        pd.Series(pd.cut(range(4), 4)),
+    ],
+    ids=["None", "None and NaN", "dates", "intervals"],
+)
+def test_witness_rows_reach_a_pipeline_in_its_own_kind_of_label(labels):
+    codes = np.arange(40) % 4
+    X = labels[codes].reset_index(drop=True).to_frame("kind")
+    forest = RandomForestClassifier(2, random_state=0)
+    result = treec.verify(make_pipeline(OneHotEncoder(), forest).fit(X, codes), X, "branches")
+    assert result.ok and on_table(result) and result.comparisons[1].rows > len(X)
+
+
+def test_free_text_in_a_file_goes_through_the_c(tmp_path):
+    X, y = table()
+    settings = {"verbose": 0, "cat_features": ["ward"], "allow_writing_files": False}
+    catboost.CatBoostClassifier(3, depth=2, **settings).fit(X, y).save_model(tmp_path / "model.cbm")
+    X.to_csv(tmp_path / "rows.csv")
+    assert verify_command(tmp_path / "model.cbm", "--data", tmp_path / "rows.csv")[:2] == (True, 2)
 
 
 def test_an_assumed_missing_value_is_stated(booster_file, pipeline):
@@ -186,7 +219,7 @@ def test_an_assumed_missing_value_is_stated(booster_file, pipeline):
         (
             "rows.txt",
             lambda X, path: X.to_csv(path, sep=";", decimal=",", na_rep="none given"),
-            ["--separator", ";", "--decimal", ",", "--missing-text", "none given"],
+            ["--separator", ";", "--decimal", ",", "--missing-text", "dose=none given"],
         ),
     ],
 )

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from treec.api.compiling import compile
 from treec.api.emitting import generate_sources
+from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.codegen.options import Options
-from treec.errors import warn
 from treec.inputs import encode
 from treec.ir.floats import default_float_errors
 from treec.runtime.model import Model
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from treec.verification.sources import Source
 
 
+@with_checked_keywords
 @default_float_errors
 def verify(
     source: Any,
@@ -27,6 +28,7 @@ def verify(
     everything: bool = False,
     optimize: str | None = None,
     input_type: str | None = None,
+    arithmetic: str | None = None,
     layout: str | None = None,
     missing: bool = True,
     replay: bool = True,
@@ -42,14 +44,9 @@ def verify(
     from treec.runtime.predictor import Predictor
     from treec.verification.checking import check
     from treec.verification.compiled import check_predictor
-    from treec.verification.data_files import DataFile, read_for_library
+    from treec.verification.data_files import DataFile
     from treec.verification.sources import open_source
-    from treec.verification.tables import (
-        NotComparedError,
-        UserTable,
-        check_predictor_on_table,
-        check_table,
-    )
+    from treec.verification.tables import compare_on_table
     from treec.verification.texts import check_texts
 
     choices: dict[str, Any] = {
@@ -57,6 +54,7 @@ def verify(
         "cpu": cpu,
         "optimize": optimize,
         "input_type": input_type,
+        "arithmetic": arithmetic,
         "layout": layout,
         "missing": missing,
         "replay": replay,
@@ -73,7 +71,7 @@ def verify(
     library = open_source(model.source, form, **model.load_options)
     result = check(form, sources, rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(form, sources, cells)]
-    notes = [*result.notes, *_assumptions(model, library)]
+    notes = [*result.notes, *_assumptions(model, library), *sources.cautions]
 
     predictor = source.not_strict() if isinstance(source, Predictor) else None
     if not predictor and Options(**choices) == Options():
@@ -82,21 +80,9 @@ def verify(
         comparisons += check_predictor(predictor, everything)
 
     if rows is not None and len(rows):
-        table, on_table = UserTable(cells, cells, rows), []
-        try:
-            if library and isinstance(X, DataFile):
-                table = replace(table, for_library=read_for_library(X, form, library, len(rows)))
-            if library:
-                on_table = check_table(form, sources, predictor, library, table)
-        except NotComparedError as reason:
-            notes.append(
-                f"the table itself was not compared, as {reason}; the library was asked only "
-                "about treec's reading of the rows that it accepts"
-            )
-            warn(notes[-1])
-        if predictor and not on_table:
-            on_table = check_predictor_on_table(form, predictor, table)
+        on_table, omissions = compare_on_table(form, sources, predictor, library, X, rows)
         comparisons += on_table
+        notes += omissions
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
 
 

@@ -5,6 +5,7 @@ import click
 
 from treec.cli.budget_options import budget_options
 from treec.cli.common import c_options, json_option, model_argument, print_json, progress
+from treec.cli.emit import arithmetic_option
 from treec.cli.table_options import table_options
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of rows to check beside the witness rows.")
 @c_options
+@arithmetic_option
 @budget_options
 @click.option("--all", "everything", is_flag=True, help="Cover every split of a large model.")
 @json_option

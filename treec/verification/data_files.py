@@ -2,15 +2,17 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from treec.data import TableOptions
+from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
 from treec.importers.common import one_line
 from treec.ir import Input, Model
+from treec.verification.result import NotComparedError
 from treec.verification.sources import Source
-from treec.verification.tables import NotComparedError
 
 
 @dataclass(frozen=True)
@@ -55,19 +57,24 @@ def _read(path: Path, options: TableOptions) -> Any:
     settings: dict[str, Any] = {
         "header": None if options.header is False else 0,
         "skiprows": options.skip_rows,
-        "na_values": list(options.missing_texts),
         "decimal": options.decimal or ".",
     }
     if suffixes & {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}:
-        return pd.read_excel(path, options.sheet or 0, engine="calamine", **settings)
-    return pd.read_csv(
-        path,
-        sep=options.separator or ("\t" if ".tsv" in suffixes else ","),
-        encoding=options.encoding,
-        float_precision="round_trip",  # its default parser can be off in the last bit
-        low_memory=False,
-        **settings,
-    )
+        read = partial(pd.read_excel, path, options.sheet or 0, engine="calamine", **settings)
+    else:
+        read = partial(
+            pd.read_csv,
+            path,
+            sep=options.separator or ("\t" if ".tsv" in suffixes else ","),
+            encoding=options.encoding,
+            float_precision="round_trip",  # its default parser can be off in the last bit
+            low_memory=False,
+            **settings,
+        )
+    header = read(nrows=1).columns
+    names = [str(name + 1 if options.header is False else name) for name in header]
+    missing_texts = missing_texts_by_column(options.missing_texts, names)
+    return read(na_values=dict(zip(header, map(list, missing_texts), strict=True)))
 
 
 def _inputs(frame: Any, model: Model, names: list[str], options: TableOptions) -> Any:

@@ -7,6 +7,10 @@ MAX_SHOWN = 40  # values of a row or an answer
 REFERENCE = "the numpy reference"
 
 
+class NotComparedError(Exception):
+    """Why there are no answers from the library for the user's table."""
+
+
 @dataclass(frozen=True)
 class Difference:
     """The first row on which a predictor parts from what it is compared with."""

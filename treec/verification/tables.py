@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treec.codegen.sources import Sources
+from treec.errors import warn
 from treec.importers.common import one_line
 from treec.ir import Array, Model
 from treec.reference import Answers, answer
 from treec.verification.checking import c_runner, chunks
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.compiled import COMPILED, predictor_answers
-from treec.verification.result import REFERENCE, Comparison
+from treec.verification.data_files import DataFile, read_for_library
+from treec.verification.result import REFERENCE, Comparison, NotComparedError
 from treec.verification.sources import Source
 from treec.verification.tally import Tally
 from treec.verification.texts import with_texts_from_c
@@ -25,19 +27,43 @@ if TYPE_CHECKING:
     from treec.runtime.predictor import Predictor
 
 
-class NotComparedError(Exception):
-    """Why there are no answers from the library for the user's table."""
-
-
 @dataclass(frozen=True)
-class UserTable:
+class _UserTable:
     for_treec: Any
     for_library: Any  # the same object, unless each has read a file in its own way
     rows: Array  # as treec encodes it
 
 
-def check_table(
-    model: Model, sources: Sources, predictor: "Predictor | None", library: Source, table: UserTable
+def compare_on_table(
+    model: Model,
+    sources: Sources,
+    predictor: "Predictor | None",
+    library: Source | None,
+    X: Any,
+    rows: Array,
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons for a table or DataFile, and a note if the library's had to be left out."""
+    table, notes = _UserTable(X.cells if isinstance(X, DataFile) else X, X, rows), []
+    if library:
+        try:
+            if isinstance(X, DataFile):
+                table = replace(table, for_library=read_for_library(X, model, library, len(rows)))
+            return _against_library(model, sources, predictor, library, table), []
+        except NotComparedError as reason:
+            notes.append(
+                f"the table itself was not compared, as {reason}; the library was asked only "
+                "about treec's reading of the rows that it accepts"
+            )
+            warn(notes[-1])
+    return (_against_reference(model, predictor, table) if predictor else []), notes
+
+
+def _against_library(
+    model: Model,
+    sources: Sources,
+    predictor: "Predictor | None",
+    library: Source,
+    table: _UserTable,
 ) -> list[Comparison]:
     """The reference, the C and any predictor, each against the library."""
     expected, api = _ask(library, table.for_library), sources.interface
@@ -60,9 +86,7 @@ def check_table(
     return list(tally.comparisons.values())
 
 
-def check_predictor_on_table(
-    model: Model, predictor: "Predictor", table: UserTable
-) -> list[Comparison]:
+def _against_reference(model: Model, predictor: "Predictor", table: _UserTable) -> list[Comparison]:
     """Without the library's answers, a predictor's for the table must still be the reference's."""
     count = len(table.rows)
     actual, expected = (

@@ -7,7 +7,9 @@ import numpy as np
 
 from treec.codegen.interface import Encoder
 from treec.codegen.sources import Sources
+from treec.inputs import Encoder as RowEncoder
 from treec.inputs.labels import Codes
+from treec.inputs.tables import Dictionary
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
 from treec.reference.text import cell_text, encode_text
@@ -23,8 +25,8 @@ def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Compariso
     """One comparison for all the string columns, on texts built from the model and those in X."""
     comparison = Comparison("C, from text", kinds=["values"])
     for number, encoder in enumerate(sources.interface.encoders):
-        cells = _cells(model, encoder.input, X) if encoder.input.encoder else []
-        texts = _chosen([*_witnesses(encoder.input), *map(cell_text, cells)], sources)
+        given = _free_texts(model, encoder.input, X)
+        texts = _chosen([*_witnesses(encoder.input), *given], sources)
         expected = _expected(encoder.input, texts)
         actual = _run(sources, number, texts)[:, encoder.first_slot :][:, : expected.shape[1]]
         wrong = np.flatnonzero((actual != expected).any(1))
@@ -48,8 +50,7 @@ def with_texts_from_c(model: Model, sources: Sources, table: Any, rows: Array) -
         cells = enumerate(_cells(model, column, table))
         by_row = {row: cell for row, cell in cells if isinstance(cell, str)}
         if texts := _chosen(list(by_row.values()), sources):
-            width = len(column.encoder.slot_names) if column.encoder else 1
-            slots = slice(encoder.first_slot, encoder.first_slot + width)
+            slots = slice(encoder.first_slot, encoder.first_slot + column.slot_count)
             encoded = dict(zip(texts, _run(sources, number, texts)[:, slots], strict=True))
             for row, text in by_row.items():
                 rows[row, slots] = encoded.get(text.encode(errors="replace"), rows[row, slots])
@@ -72,9 +73,22 @@ def _witnesses(column: Input) -> list[str]:
     return [text for text in texts if text in known or (text and code(text) == code(_AWKWARD[2]))]
 
 
+def _free_texts(model: Model, column: Input, X: Any) -> list[str]:
+    if X is None or not column.encoder or _holds_slots(X):
+        return []
+    reader = RowEncoder(model)
+    table = reader.table(X)
+    [cells] = table.columns([reader.places(table)[model.inputs.index(column)]])
+    return list(map(cell_text, cells.values if isinstance(cells, Dictionary) else np.unique(cells)))
+
+
+def _holds_slots(table: Any) -> bool:
+    return isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+
+
 def _cells(model: Model, column: Input, table: Any) -> list[Any]:
     """No cells, where the column is not plainly there, or the table holds slots and not cells."""
-    if table is None or (isinstance(table, np.ndarray) and table.dtype.kind in "biuf"):
+    if _holds_slots(table):
         return []
     try:
         return column_cells(model, column, table)

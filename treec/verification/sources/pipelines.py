@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import sklearn
 
 from treec.importers import live
@@ -23,7 +24,14 @@ from treec.verification.sources.shapes import (
     decodable,
     decode,
 )
-from treec.verification.sources.wrappers import OwnModel, dense, predicting, with_own_answers
+from treec.verification.sources.wrappers import (
+    OwnModel,
+    dense,
+    estimators_within,
+    original_categories,
+    predicting,
+    with_own_answers,
+)
 
 
 class PipelineSource:
@@ -40,7 +48,9 @@ class PipelineSource:
         self._front = [step for step in front if not passes_through(step)]
         self._tolerant_front = copy.deepcopy(self._front)
         for step in self._tolerant_front:
-            _tolerate_unseen_within(step)
+            for part in estimators_within(step):
+                tolerate_unseen(part)
+        self._originals = original_categories([*self._front, final])
         # These options ask for answers that only the final model can be told to give.
         self._pipeline = None if options.all_rounds or options.missing is not None else pipeline
         self._model, self._inner = model, live.convert(final, options)
@@ -66,7 +76,7 @@ class PipelineSource:
         return with_own_answers(self._pipeline, self._model, table, answers)
 
     def accepts(self, rows: Array) -> Array:
-        taken = decodable(self._model, rows)
+        taken = decodable(self._model, rows, self._originals)
         if self._front:
             taken &= ~np.isinf(as_floats(self._model, rows)).any(axis=1)
         for slot, cells in zip(self._model.slots, rows.T, strict=True):
@@ -95,9 +105,12 @@ class PipelineSource:
             return self._final.answer(final_rows if self._takes_sparse else dense(final_rows))
 
     def _table(self, rows: Array) -> Any:
-        table = decode(self._model, rows)
+        table = decode(self._model, rows, self._originals)
+        if self._dtypes:
+            names = [column.name for column in self._model.inputs]
+            typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
+            table = typed if self._model.named_inputs else typed.set_axis(range(len(names)), axis=1)
         if self._model.named_inputs:  # columns that nothing reads are not among the inputs
-            table = table.astype(self._dtypes)
             table = table.reindex(columns=self._front[0].feature_names_in_, fill_value=0.0)
         return table
 
@@ -121,15 +134,3 @@ def _number_type(dtype: Any) -> np.dtype:
     name = str(getattr(dtype, "numpy_dtype", dtype)).lower()
     is_number = name in np.sctypeDict and np.dtype(name).kind in "biuf"
     return np.dtype(name if is_number else np.float64)
-
-
-def _tolerate_unseen_within(transformer: Any) -> None:
-    pending = [transformer]
-    while pending:
-        step = pending.pop()
-        if live.library_class(step)[1] == "FrozenEstimator":
-            pending.append(step.estimator)
-            continue
-        tolerate_unseen(step)
-        for parts in ("steps", "transformers_", "transformer_list"):
-            pending += [part[1] for part in getattr(step, parts, ())]

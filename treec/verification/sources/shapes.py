@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from treec.ir import Array, Input, Model
+from treec.ir import Array, Input, Label, Model
+from treec.ir.model import GAP_LABELS
 from treec.ir.text import TextGroups
 from treec.reference.text import encode_text
 from treec.reference.text_hash import join_halves, text_with_hash
+
+# For each category that a model knows only by its text, such as a date, the library's own object.
+Originals = Mapping[Label, Any]
 
 
 def as_floats(model: Model, rows: Any) -> Any:
@@ -50,7 +54,7 @@ def column_cells(model: Model, column: Input, table: Any) -> list[Any]:
     return [row[column.name if isinstance(row, Mapping) else place] for row in table]
 
 
-def decodable(model: Model, rows: Array) -> Array:
+def decodable(model: Model, rows: Array, originals: Originals | None = None) -> Array:
     """Which rows some table of labels, texts and numbers is encoded as."""
     possible = np.ones(len(rows), bool)
     for column, slots in _columns(model, rows):
@@ -58,11 +62,13 @@ def decodable(model: Model, rows: Array) -> Array:
             possible &= (encode_text(column.encoder, _texts(column, slots)) == slots).all(axis=1)
         elif column.categories:
             codes = slots[:, 0]
-            possible &= np.isnan(codes) | np.isin(codes, np.arange(len(column.categories) + 1))
+            has_unseen = not _has_originals(column, originals)  # no text would pass for a date
+            count = len(column.categories) + has_unseen
+            possible &= np.isnan(codes) | np.isin(codes, np.arange(count))
     return possible
 
 
-def decode(model: Model, rows: Array) -> Any:
+def decode(model: Model, rows: Array, originals: Originals | None = None) -> Any:
     """Decodable rows as the user's table: a frame, unless the model knew only an array."""
     rows = as_floats(model, rows)
     if not (model.named_inputs or any(c.categories or c.encoder for c in model.inputs)):
@@ -74,11 +80,7 @@ def decode(model: Model, rows: Array) -> Any:
         if column.encoder:
             cells.append(pd.Series(_texts(column, slots), dtype=object))
         elif column.categories:
-            codes = np.nan_to_num(slots[:, 0], nan=-1).astype(int)
-            labels = [*column.categories, _unseen(column)][
-                : max(codes.max() + 1, len(column.categories))
-            ]
-            cells.append(pd.Categorical.from_codes(codes, labels))
+            cells.append(_labels(column, slots[:, 0], originals or {}))
         else:
             cells.append(slots[:, 0])
     frame = pd.DataFrame(dict(enumerate(cells)))
@@ -87,12 +89,28 @@ def decode(model: Model, rows: Array) -> Any:
     return frame
 
 
+def _labels(column: Input, slot: Array, originals: Originals) -> Any:
+    """A `category` column, unless the library tells None from NaN: that takes one of objects."""
+    import pandas as pd
+
+    codes = np.nan_to_num(slot, nan=-1).astype(int)
+    labels = [originals.get(label, label) for label in column.categories]
+    if codes.max() == len(labels):
+        labels.append(_unseen(column))
+    if not column.labelled_gap or _has_originals(column, originals):
+        return pd.Categorical.from_codes(codes, labels)
+    labelled, missing = (None, np.nan) if column.labelled_gap == "None" else (np.nan, None)
+    labels = [labelled if label == GAP_LABELS[column.labelled_gap] else label for label in labels]
+    return pd.Series(np.array([*labels, missing], object)[codes], dtype=object)
+
+
+def _has_originals(column: Input, originals: Originals | None) -> bool:
+    return any(label in (originals or ()) for label in column.categories)
+
+
 def _columns(model: Model, rows: Array) -> Iterator[tuple[Input, Array]]:
-    first = 0
-    for column in model.inputs:
-        width = len(column.encoder.slot_names) if column.encoder else 1
-        yield column, rows[:, first : first + width]
-        first += width
+    for column, first in zip(model.inputs, model.first_slots, strict=True):
+        yield column, rows[:, first : first + column.slot_count]
 
 
 def _unseen(column: Input) -> Any:

@@ -23,7 +23,12 @@ from treec.verification.sources.shapes import (
     decode,
     side_by_side,
 )
-from treec.verification.sources.wrappers import PerTargetSource, dense, predicting
+from treec.verification.sources.wrappers import (
+    PerTargetSource,
+    dense,
+    original_categories,
+    predicting,
+)
 
 
 def open_estimator(
@@ -41,6 +46,7 @@ class EstimatorSource:
 
     def __init__(self, estimator: Any, model: Model) -> None:
         self._estimator, self._model = estimator, model
+        self._originals = original_categories([estimator])
         self._kind = library_class(estimator)[1]
         self.exact = self._kind != "LinearDiscriminantAnalysis"
 
@@ -53,10 +59,10 @@ class EstimatorSource:
         refused = infinite & (self._kind != "IsolationForest")
         if not get_tags(self._estimator).input_tags.allow_nan:
             refused |= np.isnan(rows)
-        return np.asarray(~refused.any(axis=1) & decodable(model, rows))
+        return np.asarray(~refused.any(axis=1) & decodable(model, rows, self._originals))
 
     def answer(self, rows: Array) -> Answers:
-        return self.predict(decode(self._model, rows), leaves=True)
+        return self.predict(decode(self._model, rows, self._originals), leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         table = dense(table)  # a pipeline's encoder may give a sparse matrix

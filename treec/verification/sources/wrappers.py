@@ -2,23 +2,26 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 import sklearn
 
 from treec.importers import live
 from treec.importers.common import Options
 from treec.inputs import encode
-from treec.ir import Array, Model
+from treec.inputs.labels import as_label
+from treec.ir import Array, Label, Model
 from treec.reference import Answers, answer
 from treec.verification.compare import join
 from treec.verification.sources import open_live
 from treec.verification.sources.shapes import (
+    Originals,
     as_table,
     class_numbers,
     decodable,
@@ -36,6 +39,32 @@ def predicting() -> Iterator[None]:
         joblib.parallel_config(backend="sequential"),
     ):
         yield
+
+
+def estimators_within(estimator: Any) -> Iterator[Any]:
+    """An estimator and all the fitted transformers in it, however deep."""
+    pending = [estimator]
+    while pending:
+        step = pending.pop()
+        if live.library_class(step)[1] == "FrozenEstimator":
+            pending.append(step.estimator)
+            continue
+        yield step
+        for parts in ("steps", "transformers_", "transformer_list"):
+            pending += [part[1] for part in getattr(step, parts, ())]
+        if getattr(step, "_preprocessor", None) is not None:  # HistGradientBoosting's encoder
+            pending.append(step._preprocessor)
+
+
+def original_categories(estimators: Iterable[Any]) -> Originals:
+    """The categories of their encoders that are neither text nor numbers, by their text."""
+    found: dict[Label, Any] = {}
+    for outer in estimators:
+        for step in estimators_within(outer):
+            for categories in getattr(step, "categories_", ()):
+                others = (c for c in categories if not (isinstance(c, str) or pd.isna(c)))
+                found |= {text: c for c in others if isinstance(text := as_label(c), str)}
+    return found
 
 
 def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -> Answers:
@@ -62,6 +91,7 @@ class PerTargetSource:
     def __init__(self, wrapper: Any, model: Model, options: Options) -> None:
         self._wrapper, self._model = wrapper, model
         self._has_own_answers = not options.all_rounds and options.missing is None
+        self._originals = original_categories(wrapper.estimators_)
         self._members = []
         for estimator in wrapper.estimators_:
             inner = live.convert(estimator, options)
@@ -76,7 +106,7 @@ class PerTargetSource:
         return with_own_answers(self._wrapper, self._model, table, answers)
 
     def accepts(self, rows: Array) -> Array:
-        taken = decodable(self._model, rows)
+        taken = decodable(self._model, rows, self._originals)
         for inner, source in self._members:
             if taken.any():
                 taken[taken] = source.accepts(self._rows_for(inner, rows[taken]))
@@ -87,7 +117,7 @@ class PerTargetSource:
         return join(parts, np.hstack)
 
     def _rows_for(self, inner: Model, rows: Array) -> Array:
-        return encode(inner, decode(self._model, rows))
+        return encode(inner, decode(self._model, rows, self._originals))
 
 
 class OwnModel:
