@@ -95,7 +95,9 @@ def test_predict_gives_the_known_outputs_and_the_c_agrees(folder, monkeypatch):
     monkeypatch.setattr(detect, "read", functools.cache(detect.read))  # read each file once
     path, rows = model_file(folder), shared(f"models/{folder}/input.csv")
     model = importers.load(path)
-    written = run_predict(path, rows, "--raw", *["--proba"] * model.has_probabilities)
+    written = run_predict(
+        path, rows, "--no-strict", "--raw", *["--proba"] * model.has_probabilities
+    )
     ends = len(model.outputs), written.shape[1] - model.score_count
     predicted = written.iloc[:, : ends[0]]
     shares = as_numbers(written.iloc[:, ends[0] : ends[1]])

@@ -121,12 +121,12 @@ class Dice:
         return np.column_stack([self.target(X, **options) for _ in range(self.between(2, 3))])
 
 
-def _tree(dice, **settings):
+def draw_tree(dice, **settings):
     kind = dice.by_task(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
     return kind(random_state=0, **{"max_depth": dice.pick(1, 3, 6), **settings})
 
 
-def _forest(dice):
+def draw_forest(dice):
     kind = dice.pick(
         dice.by_task(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
         dice.by_task(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
@@ -134,7 +134,7 @@ def _forest(dice):
     return kind(dice.between(1, 7), max_depth=dice.pick(2, 5, 8), random_state=0)
 
 
-def _gradient_boosting(dice):
+def draw_gradient_boosting(dice):
     kind = dice.by_task(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
     losses = {
         "binary": ("log_loss", "exponential"),
@@ -150,7 +150,7 @@ def _gradient_boosting(dice):
     )
 
 
-def _histogram_boosting(dice):
+def draw_histogram_boosting(dice):
     settings = {"max_iter": dice.between(1, 6), "max_leaf_nodes": 9, "min_samples_leaf": 3}
     if dice.classifies:
         return ensemble.HistGradientBoostingClassifier(**settings)
@@ -158,7 +158,7 @@ def _histogram_boosting(dice):
     return ensemble.HistGradientBoostingRegressor(loss=loss, quantile=0.3, **settings)
 
 
-def _xgboost(dice, **settings):
+def draw_xgboost(dice, **settings):
     import xgboost
 
     objectives = {
@@ -186,7 +186,7 @@ def _xgboost(dice, **settings):
     return dice.by_task(xgboost.XGBClassifier, xgboost.XGBRegressor)(**{**drawn, **settings})
 
 
-def _lightgbm(dice):
+def draw_lightgbm(dice):
     import lightgbm
 
     objectives = {
@@ -214,7 +214,7 @@ def _lightgbm(dice):
     )
 
 
-def _catboost(dice, X):
+def draw_catboost(dice, labels):
     import catboost
 
     return dice.by_task(catboost.CatBoostClassifier, catboost.CatBoostRegressor)(
@@ -223,12 +223,12 @@ def _catboost(dice, X):
         grow_policy=dice.pick("SymmetricTree", "SymmetricTree", "Depthwise", "Lossguide"),
         nan_mode=dice.pick("Min", "Max"),
         one_hot_max_size=dice.pick(2, 50),
-        cat_features=[name for name in X if name.startswith("c")],
+        cat_features=labels,
         **{"verbose": 0, "thread_count": 1, "allow_writing_files": False},
     )
 
 
-def _learner(dice):
+def draw_learner(dice):
     depth = {"max_depth": dice.pick(2, 4)}
     chaid = dice.by_task("CHAIDClassifier", "CHAIDRegressor")
     choices = [
@@ -242,24 +242,26 @@ def _learner(dice):
 def sklearn_tree(dice):
     X = dice.numeric()
     y = dice.targets(X, codes=True) if dice.chance(0.2) else dice.target(X)
-    estimator = _tree(dice, max_depth=dice.pick(1, 4, None), splitter=dice.pick("best", "random"))
+    estimator = draw_tree(
+        dice, max_depth=dice.pick(1, 4, None), splitter=dice.pick("best", "random")
+    )
     return estimator.fit(X, y), X
 
 
 def sklearn_forest(dice):
     X = dice.numeric()
     y = dice.targets(X, codes=True) if dice.chance(0.2) else dice.target(X)
-    return _forest(dice).fit(X, y), X
+    return draw_forest(dice).fit(X, y), X
 
 
 def sklearn_gradient_boosting(dice):
     X = dice.numeric(missing=False)
-    return _gradient_boosting(dice).fit(X, dice.target(X)), X
+    return draw_gradient_boosting(dice).fit(X, dice.target(X)), X
 
 
 def sklearn_histogram_boosting(dice):
     X = dice.table(labels=dice.between(0, 2))
-    return _histogram_boosting(dice).fit(X, dice.target(X, positive=True)), X
+    return draw_histogram_boosting(dice).fit(X, dice.target(X, positive=True)), X
 
 
 def sklearn_other_ensemble(dice):
@@ -268,8 +270,10 @@ def sklearn_other_ensemble(dice):
     adaboost = dice.by_task(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
     bagging = dice.by_task(ensemble.BaggingClassifier, ensemble.BaggingRegressor)
     estimator = dice.pick(
-        adaboost(_tree(dice, max_depth=3), n_estimators=count, random_state=0),
-        bagging(_tree(dice), count, max_samples=0.5, bootstrap_features=dice.chance(), **subsets),
+        adaboost(draw_tree(dice, max_depth=3), n_estimators=count, random_state=0),
+        bagging(
+            draw_tree(dice), count, max_samples=0.5, bootstrap_features=dice.chance(), **subsets
+        ),
         ensemble.IsolationForest(
             n_estimators=count, max_samples=24, contamination=dice.pick("auto", 0.2), **subsets
         ),
@@ -279,14 +283,16 @@ def sklearn_other_ensemble(dice):
 
 def sklearn_per_target(dice):
     X = dice.numeric(missing=False, extreme=False)
-    member = dice.pick(_forest, _gradient_boosting, _histogram_boosting, _lightgbm)(dice)
+    member = dice.pick(draw_forest, draw_gradient_boosting, draw_histogram_boosting, draw_lightgbm)(
+        dice
+    )
     wrapper = dice.by_task(MultiOutputClassifier, MultiOutputRegressor)
     return wrapper(member).fit(X, dice.targets(X, codes=True, positive=True)), X
 
 
 def xgboost_model(dice):
     X = dice.table(labels=dice.between(0, 2), words=[word for word in WORDS if word])
-    estimator = _xgboost(dice, enable_categorical=True, max_cat_to_onehot=dice.pick(1, 4))
+    estimator = draw_xgboost(dice, enable_categorical=True, max_cat_to_onehot=dice.pick(1, 4))
     estimator.fit(X, dice.target(X, codes=True, positive=True))
     is_plain = np.isnan(estimator.missing) and dice.chance(0.3)
     return estimator.get_booster() if is_plain else estimator, X
@@ -296,13 +302,15 @@ def xgboost_several_outputs(dice):
     X = dice.numeric()
     objective = {"binary": "binary:logistic", "multiclass": "multi:softprob"}
     vectors = {"multi_strategy": "multi_output_tree", "booster": "gbtree"} if dice.chance() else {}
-    estimator = _xgboost(dice, objective=objective.get(dice.task, "reg:squarederror"), **vectors)
+    estimator = draw_xgboost(
+        dice, objective=objective.get(dice.task, "reg:squarederror"), **vectors
+    )
     y = (dice.target if dice.task == "multiclass" else dice.targets)(X, codes=True)
     return estimator.fit(X, y), X
 
 
 def lightgbm_model(dice):
-    estimator = _lightgbm(dice)
+    estimator = draw_lightgbm(dice)
     is_linear = estimator.get_params().get("linear_tree")
     X = dice.table(labels=dice.between(0, 2), extreme=not is_linear)
     estimator.fit(X, dice.target(X, positive=True))
@@ -315,7 +323,7 @@ def catboost_model(dice):
     y = dice.targets(X, codes=True) if has_several else dice.target(X)
     for name in X.select_dtypes("category"):
         X[name] = X[name].astype(object).fillna("absent").map(str)
-    estimator = _catboost(dice, X)
+    estimator = draw_catboost(dice, [name for name in X if name.startswith("c")])
     if has_several:
         estimator.set_params(loss_function=dice.by_task("MultiLogloss", "MultiRMSE"))
     return estimator.fit(X, y), X
@@ -325,7 +333,7 @@ def onnx_model(dice):
     from skl2onnx import to_onnx
 
     X = dice.table(missing=False, extreme=False).to_numpy(np.float32)
-    estimator = dice.pick(_tree, _forest)(dice)
+    estimator = dice.pick(draw_tree, draw_forest)(dice)
     if dice.chance():
         estimator = make_pipeline(StandardScaler(), estimator)
     return to_onnx(estimator.fit(X, dice.target(X)), X[:1]), X
@@ -333,10 +341,10 @@ def onnx_model(dice):
 
 def treec_learner(dice):
     X = dice.table(labels=dice.between(0, 2))
-    return _learner(dice).fit(X, dice.target(X)), X
+    return draw_learner(dice).fit(X, dice.target(X)), X
 
 
-def _scaler(dice):
+def draw_scaler(dice):
     return dice.pick(
         StandardScaler(with_mean=dice.chance(0.8), with_std=dice.chance(0.8)),
         MinMaxScaler(dice.pick((0, 1), (-0.3, 7.1)), clip=dice.chance()),
@@ -345,12 +353,12 @@ def _scaler(dice):
     )
 
 
-def _imputer(dice):
+def draw_imputer(dice):
     strategy = dice.pick("mean", "median", "most_frequent", "constant")
     return SimpleImputer(strategy=strategy, add_indicator=dice.chance(0.3))
 
 
-def _encoder(dice):
+def draw_encoder(dice):
     rare = dice.pick({}, {}, {"min_frequency": 6}, {"max_categories": 4})
     return dice.pick(
         OneHotEncoder(
@@ -367,20 +375,22 @@ def _encoder(dice):
     )
 
 
-def _final(dice):
-    return dice.pick(_tree, _forest, _gradient_boosting, _xgboost, _xgboost, _lightgbm)(dice)
+def draw_final(dice):
+    return dice.pick(
+        draw_tree, draw_forest, draw_gradient_boosting, draw_xgboost, draw_xgboost, draw_lightgbm
+    )(dice)
 
 
 def numeric_pipeline(dice):
     X = dice.numeric(extreme=False)
-    steps = [_scaler(dice)] * dice.chance(0.3) + [_imputer(dice)]
+    steps = [draw_scaler(dice)] * dice.chance(0.3) + [draw_imputer(dice)]
     for _ in range(dice.between(1, 2)):
         bins = KBinsDiscretizer(4, encode=dice.pick("ordinal", "onehot-dense"))
         selector = dice.pick(VarianceThreshold(), SelectKBest(f_regression, k=2))
-        steps.append(dice.pick(_scaler(dice), _scaler(dice), bins, selector))
+        steps.append(dice.pick(draw_scaler(dice), draw_scaler(dice), bins, selector))
     if dice.chance(0.25):
         steps += [FunctionTransformer(np.abs), FunctionTransformer(dice.pick(np.log1p, np.sqrt))]
-    pipeline = make_pipeline(*steps, _final(dice))
+    pipeline = make_pipeline(*steps, draw_final(dice))
     return pipeline.fit(X, dice.target(X, codes=True, positive=True)), X
 
 
@@ -389,25 +399,25 @@ def column_pipeline(dice):
     y = dice.target(X, codes=True, positive=True)
     labels = [name for name in X if name.startswith("c")]
     filler = [SimpleImputer(strategy="most_frequent")] * dice.chance(0.4)
-    scaler = [_scaler(dice)] * dice.chance(0.7)
+    scaler = [draw_scaler(dice)] * dice.chance(0.7)
     numbers = [name for name in X if name.startswith("n")][: dice.between(1, 5)]
     router = ColumnTransformer(
         [
-            ("labels", make_pipeline(*filler, _encoder(dice)), labels),
-            ("numbers", make_pipeline(_imputer(dice), *scaler), numbers),
+            ("labels", make_pipeline(*filler, draw_encoder(dice)), labels),
+            ("numbers", make_pipeline(draw_imputer(dice), *scaler), numbers),
         ],
         sparse_threshold=dice.pick(0, 1),
     )
     after = [dice.pick(MaxAbsScaler(), StandardScaler(with_mean=False))] * dice.chance(0.3)
-    return make_pipeline(router, *after, _final(dice)).fit(X, y), X
+    return make_pipeline(router, *after, draw_final(dice)).fit(X, y), X
 
 
 def projecting_pipeline(dice):
     dice.task, dice.classifies = dice.pick("binary", "multiclass"), True
     X = dice.numeric(missing=False, extreme=False)
     ending = dice.pick(
-        [PCA(2, whiten=dice.chance()), _forest(dice)],
-        [LinearDiscriminantAnalysis(), _tree(dice)],
+        [PCA(2, whiten=dice.chance()), draw_forest(dice)],
+        [LinearDiscriminantAnalysis(), draw_tree(dice)],
         [LinearDiscriminantAnalysis()],
     )
     return make_pipeline(StandardScaler(), *ending).fit(X, dice.target(X)), X
@@ -430,7 +440,7 @@ def treec_pipeline(dice):
         [("text", treec.DirtyCategoryEncoder(), ["text"])], remainder="passthrough"
     )
     selector = [treec.VarimaxSelector()] * dice.chance(0.3)
-    pipeline = make_pipeline(cleaner, texts, *selector, _learner(dice))
+    pipeline = make_pipeline(cleaner, texts, *selector, draw_learner(dice))
     return pipeline.set_output(transform="pandas").fit(X, y), X
 
 
