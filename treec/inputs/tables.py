@@ -277,8 +277,8 @@ def _from_polars(series: Any) -> Column:
 
     if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return _from_array(series.to_numpy())
-    is_categorical = series.dtype != pl.String
-    if series.dtype != pl.Enum:
+    is_categorical = series.dtype == pl.Enum  # the codes of a Categorical differ from run to run
+    if not is_categorical:
         labels = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
         series = series.cast(pl.Enum(labels))
     indices = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

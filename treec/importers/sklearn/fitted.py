@@ -29,8 +29,6 @@ def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
 
 def takes_missing(estimator: Any) -> bool:
     """Whether its `predict` or `transform` accepts NaN."""
-    if library_class(estimator)[1].startswith("AdaBoost"):  # only its `fit` refuses them
-        return takes_missing(estimator.estimators_[0])
     is_constrained = getattr(estimator, "monotonic_cst", None) is not None
     is_histogram = library_class(estimator)[1].startswith("Hist")
     return bool(get_tags(estimator).input_tags.allow_nan) and (is_histogram or not is_constrained)
