@@ -109,7 +109,7 @@ def memory_ways(case, model, home, prefix=""):
             forms |= {"array": frame.to_numpy(), "list": frame.to_numpy().tolist()}
     for form, table in forms.items():
         expected = home
-        if form != case.form and (is_pipeline or not has_labels):
+        if form != case.form and (is_pipeline or "histogram" in case.kind or not has_labels):
             # scikit-learn reads Arrow as it does Polars, but for the gaps in a dictionary.
             expected = library_answers(case.source, forms["polars"] if form == "arrow" else table)
             if isinstance(expected, Exception):

@@ -1,10 +1,11 @@
 """Errors meant for users. Each message is one line that names the cause and the remedy."""
 
 import importlib
-import os
 import sys
 import warnings
 from types import ModuleType
+
+_OWN_MODULES = ("treec.", "numpy.")  # numpy's errstate wraps some entry points
 
 
 class TreecError(Exception):
@@ -41,8 +42,8 @@ class TreecWarning(UserWarning):
 
 def warn(text: str) -> None:
     """Give a TreecWarning, from the line of the user's program that called treec."""
-    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, TreecWarning, stacklevel=level)
 

@@ -9,11 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 import treec
+from treec.api.emitting import generate_sources
 from treec.cli import main
 from treec.errors import DataError
 from treec.inputs import encode
 from treec.runtime.host import run_on_host
-from treec.api.emitting import generate_sources
 
 ROWS = 600
 RNG = np.random.default_rng(0)

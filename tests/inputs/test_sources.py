@@ -1,4 +1,4 @@
-"""The library's own answers for the user's own table, in the cases that are easiest to get wrong."""
+"""The library's own answers for the user's own table, in the cases easiest to get wrong."""
 
 import io
 import warnings
@@ -56,7 +56,7 @@ def lightgbm_model():
 
 def encoding(*steps, final=None):
     router = make_column_transformer((make_pipeline(*steps), ["ward"]), remainder="passthrough")
-    return make_pipeline(router, final or tree())
+    return make_pipeline(router, tree() if final is None else final)
 
 
 def command(source, table, folder, *options, suffix="csv"):
@@ -139,7 +139,7 @@ def test_none_and_nan_are_told_apart_as_scikit_learn_does(make, fitted_gap, tmp_
 @pytest.mark.parametrize("make", [lightgbm_model, lambda: booster(enable_categorical=True)])
 def test_a_list_of_numbers_holds_a_boosters_codes_as_an_array_does(make):
     X, y = visits()
-    X["ward"] = X.ward.map({"east": 2, "north": 1, "west": 30}).astype("Int64").astype("category")
+    X["ward"] = X.ward.map({"east": 2, "north": 1, "west": 30}).fillna(0).astype(int).astype("category")
     source = make().fit(X, y)
     codes = X.assign(ward=X.ward.cat.codes.replace(-1, np.nan)).to_numpy()
     fast = treec.compile(source, "branches")
@@ -170,7 +170,9 @@ def with_cell(X, name, cell):
 
 
 def catboost_model():
-    return catboost.CatBoostRegressor(9, cat_features=["ward"], verbose=0, allow_writing_files=False)
+    return catboost.CatBoostRegressor(
+        9, cat_features=["ward"], verbose=0, allow_writing_files=False
+    )
 
 
 @pytest.mark.parametrize(
@@ -302,6 +304,9 @@ def test_an_arrow_table_in_chunks_and_records_with_absent_keys():
     X, y = visits()
     source = lightgbm_model().fit(X.astype({"ward": "category"}), y)
     model, expected = treec.load(source), source.predict(X.astype({"ward": "category"}))
-    parts = [pa.Table.from_pandas(X[rows].astype({"ward": "category"})) for rows in (np.s_[:2], np.s_[2:])]
+    parts = [
+        pa.Table.from_pandas(X[rows].astype({"ward": "category"}))
+        for rows in (np.s_[:2], np.s_[2:])
+    ]
     assert_same_bits(model.predict(pa.concat_tables(parts)), expected)
     assert_same_bits(model.predict([row.dropna().to_dict() for _, row in X.iterrows()]), expected)

@@ -198,6 +198,10 @@ def _other_ensemble(dice, frame, labels):
     return dice.pick(models.draw_gradient_boosting(dice), adaboost(**settings), bagging(**settings))
 
 
+def _xgboost(dice, frame, labels):
+    return models.draw_xgboost(dice, enable_categorical=True, missing=dice.pick(np.nan, -3.0))
+
+
 def _catboost(dice, frame, labels):
     return models.draw_catboost(dice, [list(frame).index(name) for name in labels])
 
@@ -210,11 +214,7 @@ SOURCES = {
     "forest": (lambda dice, *_: dice.pick(models.draw_tree, models.draw_forest)(dice), (), True),
     "other ensemble": (_other_ensemble, (), False),
     "histogram boosting": (lambda dice, *_: models.draw_histogram_boosting(dice), _CATEGORY, True),
-    "xgboost": (
-        lambda dice, *_: models.draw_xgboost(dice, enable_categorical=True),
-        _CATEGORY,
-        True,
-    ),
+    "xgboost": (_xgboost, _CATEGORY, True),
     "lightgbm": (lambda dice, *_: models.draw_lightgbm(dice), _CATEGORY, True),
     "catboost": (_catboost, _ANY, True),
     "number pipeline": (_number_pipeline, (), True),

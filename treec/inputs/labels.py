@@ -101,10 +101,11 @@ class Codes:
 
     def _with_stored_codes(self, column: Dictionary, as_labels: Array, as_stored: Array) -> Array:
         """An SPSS variable may come as its labels or its codes, and a label may spell a code."""
-        not_label, not_stored = as_labels == self.unseen, as_stored == self.unseen
-        in_doubt = ~not_label & ~not_stored & (as_labels != as_stored) & ~np.isnan(as_labels)
+        not_label = as_labels == self.unseen
+        is_label, is_code = as_labels < self.unseen, as_stored < self.unseen
+        in_doubt = is_label & is_code & (as_labels != as_stored)
         if in_doubt.any() and not (column.is_categorical or column.value_labels):
-            has_codes, has_labels = (not_label & ~not_stored).any(), (not_stored & ~not_label).any()
+            has_codes, has_labels = (is_code & ~is_label).any(), (is_label & ~is_code).any()
             first = column.values[int(in_doubt.argmax())]
             if has_codes == has_labels and self._in_file:
                 raise DataError(
