@@ -127,7 +127,7 @@ def test_a_tied_chain_goes_to_its_first_table(listed, method, even):
     assert predict(data, a=[0]) == [listed[0]]
 
 
-@pytest.mark.parametrize("backend", ["branches", "batch"])
+@pytest.mark.parametrize("backend", ["branches", "batch", "tables"])
 def test_tied_votes_in_c(backend):
     data, rows = pmml.close_vote()
     expected = pmml.answers(data, rows)

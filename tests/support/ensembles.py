@@ -63,6 +63,11 @@ def _voters(rng):
     )
 
 
+def _tied_voters(rng, classes, weights):
+    combine = Combine((0.0,) * classes, "float64", "vote", weights, divisor=6.0, tie_break=3e-15)
+    return chosen_leaves(rng.random((len(weights), 8, classes)), combine, _classes(classes))
+
+
 _FADING = np.repeat([10, 3, 1, 1], 4)[:, None]  # late trees are small, so rows leave early
 _MAKERS = {
     "pure forest": lambda rng: _forest(np.eye(3)[rng.integers(0, 3, (36, 8))]),
@@ -81,6 +86,8 @@ _MAKERS = {
     "multiclass out of turn": lambda rng: _boosted(_tenths(rng, 8, 8), "float64", 4, turns=3),
     "vector boosting": lambda rng: _boosted(_tenths(rng, 6, 8, 3), "float64", 3, turns=1),
     "weighted vote": _voters,
+    "tied vote": lambda rng: _tied_voters(rng, 4, (1.0,) * 6),
+    "tied vote of two": lambda rng: _tied_voters(rng, 2, (1.0, 2.0, 1.0, 2.0)),
 }
 KINDS = list(_MAKERS)
 

@@ -79,7 +79,7 @@ def estimate(context: Context, rounding: Rounding) -> Estimate | None:
     low, high = low + true_starts - starts, high + true_starts - starts
     spread = max(high.max(), -low.min()) + drift if is_margin else np.ptp([low, high]) + 2 * drift
     is_exact = not (errors.any() or starts.any() or is_margin or any(combine.base))
-    is_exact = is_exact and largest < 2**20
+    is_exact = is_exact and largest < 2**20 and not combine.tie_break
     slack = 0 if is_exact else math.floor(spread) + 1
     lowest, highest = _extremes(context, amounts)
     most = np.maximum.reduceat(amounts.sum(1), graph.first_leaf[:-1]).sum()

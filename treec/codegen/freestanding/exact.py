@@ -49,6 +49,7 @@ class Exact:
     terms: Terms | None
     blend: Blend | None
     median_weights: Stored | None
+    tie_break: str | None
     declines: bool
     divisor: str | None
     scale: str | None
@@ -76,6 +77,7 @@ def plan_exact(context: Context, diagram: Diagram) -> Exact:
         terms=_terms(graph.leaves.linear) if graph.leaves.linear else None,
         blend=blend,
         median_weights=weights if combine.method == "median" else None,
+        tie_break=own.literal(combine.tie_break) if combine.tie_break else None,
         declines=model.can_decline,
         divisor=None if combine.divisor == 1 else own.literal(combine.divisor),
         scale=None if combine.scale == 1 else own.literal(combine.scale),
