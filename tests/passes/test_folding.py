@@ -3,6 +3,7 @@ import pytest
 
 from tests.support import assert_same_bits
 from tests.support.ir_models import probe_rows, random_ir
+from treec import ir
 from treec.ir import Combine, Input, Model, Output, steps, tree_from_tests
 from treec.ir import Test as Split
 from treec.ir.floats import just_above
@@ -48,3 +49,20 @@ def test_a_negative_factor_swaps_the_sides():
 def test_a_cut_outside_an_integer_type_disappears(cut, child):
     [test] = fold(stump(cut), "uint8").trees[0].tests(0)
     assert (test.cuts, test.routes, test.missing) == ([], [child], child)
+
+
+@pytest.mark.parametrize(("name", "x"), [("log", 91.2765), ("log", 1.44211), ("exp", 0.177627)])
+def test_a_function_that_dips_is_folded_exactly(name, x):
+    """With AVX-512, numpy's float32 function is lower at the next float than at `x`."""
+    rows = (np.float32(x).view(np.int32) + np.arange(-50, 50, dtype=np.int32)).view(np.float32)
+    cut = float(np.nextafter(getattr(np, name)(np.float32(x)), np.float32(-np.inf)))
+    tests = [[ir.Test(1, (cut,), (1, 2), 2)], [], []]
+    model = ir.Model(
+        inputs=(ir.Input("x"),),
+        steps=(ir.steps.Function(np.array([0]), name),),
+        trees=(ir.tree_from_tests([-1, 0, 0], tests, np.array([[0.0], [1.0], [2.0]])),),
+        combine=ir.Combine((0.0,)),
+        outputs=(ir.Output(),),
+    )
+    found = answer(fold(model, np.float32), rows[:, None]).scores
+    np.testing.assert_array_equal(found, answer(model, rows[:, None]).scores)

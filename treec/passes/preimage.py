@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from treec.ir import Array
-from treec.ir.floats import just_above, just_below, last_where, round_down
+from treec.ir.floats import (
+    from_order_keys,
+    just_above,
+    just_below,
+    last_where,
+    order_keys,
+    round_down,
+)
 from treec.ir.steps import (
     Arithmetic,
     Cast,
@@ -22,6 +29,8 @@ from treec.ir.steps import (
     UnaryStep,
 )
 from treec.reference.steps import apply_unary
+
+_DIP_REACH = 16  # floats to each side; the longest dip found in a scan of float32 spans 4
 
 
 def carry_back(
@@ -47,11 +56,8 @@ def carry_back(
         case Function():
             # The others rise, and are NaN below their domain, whose edge is one more cut.
             tops = np.append(cuts, np.full(len(everyone), np.nan))
-            return np.append(owner, everyone), last_where(
-                lambda x: np.isnan(y := apply_unary(step, 0, x)) | (y <= tops),
-                len(tops),
-                input_type,
-            )
+            places, crossings = _crossings(step, tops, input_type)
+            return np.append(owner, everyone)[places], crossings
         case Impute():
             return owner, cuts
         case Replace():
@@ -73,3 +79,22 @@ def last_rounding_below(cuts: Array) -> Array:
     middle = (np.maximum(below, -beyond) + np.minimum(above, beyond)) / 2
     with np.errstate(over="ignore"):
         return np.where(middle.astype(np.float32) <= below, middle, just_below(middle))
+
+
+def _crossings(step: Function, tops: Array, input_type: np.dtype) -> tuple[Array, Array]:
+    """Each place among `tops`, beside an input after which the function crosses that value.
+
+    numpy's exp and log dip by a float here and there, so they can cross a value several times.
+    Bisection finds one crossing, and the others lie close by.
+    """
+
+    def is_below(x: Array) -> Array:
+        y = apply_unary(step, 0, x)
+        return np.asarray(np.isnan(y) | (y <= tops))
+
+    found = last_where(is_below, len(tops), input_type)
+    keys, infinity = (order_keys(np.asarray(x, input_type)) for x in (found, [np.inf]))
+    around = keys + np.arange(-_DIP_REACH, _DIP_REACH + 1)[:, None]
+    near = from_order_keys(np.clip(around, -infinity, infinity), input_type)
+    offsets, places = np.nonzero(np.diff(is_below(near), axis=0))
+    return np.append(np.arange(len(tops)), places), np.append(found, near[offsets, places])
