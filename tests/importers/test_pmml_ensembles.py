@@ -140,8 +140,12 @@ def test_tied_votes_in_c(backend):
 
 def test_a_constant_model_needs_neither_fields_nor_trees():
     leaf = f'<TreeModel functionName="regression"><MiningSchema/>{pmml.node(score=3)}</TreeModel>'
-    for data, rows in [(document(leaf), [[0.0], [1.0]]), (chain([], "none", table(None, 3)), ROWS)]:
-        assert treec.compile(pmml.load(data)).predict(rows).tolist() == [3, 3]
+    for rows in (ROWS, ROWS[["colour"]], np.ones((2, 5))):
+        assert treec.compile(pmml.load(document(leaf))).predict(rows).tolist() == [3, 3]
+    assert treec.compile(pmml.load(chain([], "none", table(None, 3)))).predict(ROWS).tolist() == [
+        3,
+        3,
+    ]
 
 
 def logistic_of(name):

@@ -17,6 +17,7 @@ from treec.inputs.number_types import NumberTypes, column_type
 from treec.inputs.tables import ArrayTable, Column, Table, as_table
 from treec.inputs.unseen import UnseenLabels
 from treec.ir import Array, Model
+from treec.ir.model import UNUSED_INPUT
 
 
 def encode(model: Model, X: Any) -> Array:
@@ -34,6 +35,7 @@ class Encoder:
         self._model, self._strict, self._width = model, strict, model.slot_count
         self._has_labels = any(column.categories or column.encoder for column in model.inputs)
         self._layout: tuple[list[Any], bool, list[int]] | None = None  # of the last table
+        self._takes_any_table = model.inputs == (UNUSED_INPUT,)
         self.types = NumberTypes(model)
         # The slots to look at in a numeric array, with the places of their inputs.
         first_slots = model.first_slots
@@ -67,6 +69,8 @@ class Encoder:
 
         All have one float type, and are views of the table wherever that is possible.
         """
+        if self._takes_any_table:
+            return np.zeros((table.shape[0], 1))
         if self._holds_slots(table):
             assert isinstance(table, ArrayTable)
             return self._numeric(table, unseen)
@@ -102,6 +106,8 @@ class Encoder:
 
     def find(self, names: Sequence[Any], ordered: bool = True) -> list[int]:
         """Where each input is among these names. Only `ordered` names also give positions."""
+        if self._takes_any_table:
+            return [0]
         wanted, count = [column.name for column in self._model.inputs], len(names)
         present = [str(name) for name in names]
         if count and isinstance(names[0], tuple) and not set(wanted) <= set(present):

@@ -55,6 +55,10 @@ class Input(Record, frozen=True):
         return len(self.encoder.slot_names) if self.encoder else 1
 
 
+# The one input of a constant model whose source lists none, since a row needs a slot.
+UNUSED_INPUT = Input("unused", "nominal", ("",))
+
+
 class Slot(NamedTuple):
     """One place in a row."""
 

@@ -18,9 +18,8 @@ from treec.importers.pmml.results import assemble
 from treec.importers.pmml.scope import Scope, Shared
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
-from treec.ir import FloatType, Input, Model, Provenance
-
-_UNREAD = Input("unused")  # for a constant model that lists no field, since a row needs a slot
+from treec.ir import FloatType, Model, Provenance
+from treec.ir.model import UNUSED_INPUT
 
 
 def read(data: bytes) -> Model:
@@ -55,7 +54,7 @@ def _model(root: Element, element: Element) -> Model:
     steps, finished = scope.shared.calculator.finish(trees)
     fields = scope.shared.slots
     return Model(
-        inputs=tuple(field.to_input() for field in fields) or (_UNREAD,),
+        inputs=tuple(field.to_input() for field in fields) or (UNUSED_INPUT,),
         steps=steps,
         trees=finished,
         combine=combine,
