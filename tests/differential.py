@@ -42,7 +42,7 @@ TURNS = ("compile", "host C", "chip", "sqlite", "host C", "duckdb", "chip", "pos
 
 class Outcome(NamedTuple):
     way: str
-    verdict: str  # "agreed", "both refused", "refused", "warned" or "fault"
+    verdict: str  # "agreed", "agreed in float64", "both refused", "refused", "warned" or "fault"
     detail: str = ""
 
 
@@ -72,7 +72,8 @@ def difference(actual, expected, tolerance):
     return None if same.all() else f"{(~same).sum()} rows differ, such as row {same.argmin()}"
 
 
-def judge(way, ask, expected, tolerance=2e-6):
+def judge(way, ask, expected, tolerance=2e-6, otherwise=None):
+    """`otherwise` gives a second answer of the library's, where the way in admits of two."""
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
         try:
@@ -84,9 +85,23 @@ def judge(way, ask, expected, tolerance=2e-6):
         return Outcome(way, "fault", f"treec answered, but the library raised {expected!r:.200}")
     if not (found := difference(actual, expected, tolerance)):
         return Outcome(way, "agreed")
+    if otherwise and not difference(actual, otherwise(), tolerance):
+        return Outcome(way, "agreed in float64")
     notes = [str(w.message) for w in heard if w.category is TreecWarning]
     notes = [note for note in notes if "has not seen" not in note]
     return Outcome(way, "warned", f"{found}: {notes[0]}") if notes else Outcome(way, "fault", found)
+
+
+def as_float64(case, as_text):
+    """The library's answers if its user parses a CSV file or records, which have no float32.
+
+    treec gives these where the model does not show that it was fitted on float32.
+    """
+    singles = case.table.select_dtypes("float32")
+    wide = (singles.astype(str) if as_text else singles).astype(np.float64)
+    table = case.table.copy()
+    table[wide.columns] = wide
+    return library_answers(case.source, in_form(table, case.form))
 
 
 def through_python(model, table):
@@ -120,9 +135,10 @@ def memory_ways(case, model, home, prefix=""):
             {name: None if pd.isna(cell) else cell for name, cell in reversed(record.items())}
             for record in frame.to_dict("records")
         ]
-        yield judge(prefix + "records", partial(through_python, model, records), home)
+        judged = partial(judge, expected=home, otherwise=partial(as_float64, case, False))
+        yield judged(prefix + "records", partial(through_python, model, records))
         if hasattr(model, "predict_one"):
-            yield judge("predict_one", lambda: (list(map(model.predict_one, records)), None), home)
+            yield judged("predict_one", lambda: (list(map(model.predict_one, records)), None))
 
 
 def through_command(model, table, folder, suffix):
@@ -177,8 +193,12 @@ def try_seed(seed, folder, connect):
     with warnings.catch_warnings(action="ignore"):
         model, home = treec.load(case.source), library_answers(case.source, table)
     yield from memory_ways(case, model, home)
-    for suffix in ("csv", "parquet"):
-        yield judge(suffix, partial(through_command, model, case.table, folder, suffix), home)
+    in_files, parsed = (
+        partial(through_command, model, case.table, folder),
+        partial(as_float64, case, True),
+    )
+    yield judge("csv", partial(in_files, "csv"), home, otherwise=parsed)
+    yield judge("parquet", partial(in_files, "parquet"), home)
     lap, place = divmod(seed // len(SOURCES) + seed % len(SOURCES), len(TURNS))
     turn = TURNS[place]
     if turn == "compile":
@@ -189,7 +209,13 @@ def try_seed(seed, folder, connect):
     elif turn in ("host C", "chip"):
         cpu, is_given = "cortex-m0" if turn == "chip" else "host", place > len(TURNS) // 2 - 1
         way = f"{turn} with data" if is_given else turn
-        yield judge(way, partial(through_c, model, table, cpu, is_given), home, 3e-5)
+        yield judge(
+            way,
+            partial(through_c, model, table, cpu, is_given),
+            home,
+            3e-5,
+            None if is_given else parsed,
+        )
     else:
         yield judge(turn, partial(through_sql, connect(turn), model, case.table), home, 3e-5)
 
@@ -204,7 +230,7 @@ def soak(seeds, folder):
             try:
                 for way, verdict, detail in try_seed(seed, folder, connect):
                     counts[way][verdict] += 1
-                    if verdict not in ("agreed", "both refused"):
+                    if verdict in ("refused", "warned", "fault"):
                         print(f"{about}, {way}: {verdict}: {detail}", flush=True)
             except Exception:
                 counts["any"]["fault"] += 1

@@ -139,7 +139,9 @@ def test_none_and_nan_are_told_apart_as_scikit_learn_does(make, fitted_gap, tmp_
 @pytest.mark.parametrize("make", [lightgbm_model, lambda: booster(enable_categorical=True)])
 def test_a_list_of_numbers_holds_a_boosters_codes_as_an_array_does(make):
     X, y = visits()
-    X["ward"] = X.ward.map({"east": 2, "north": 1, "west": 30}).fillna(0).astype(int).astype("category")
+    X["ward"] = (
+        X.ward.map({"east": 2, "north": 1, "west": 30}).fillna(0).astype(int).astype("category")
+    )
     source = make().fit(X, y)
     codes = X.assign(ward=X.ward.cat.codes.replace(-1, np.nan)).to_numpy()
     fast = treec.compile(source, "branches")

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.ir.floats import default_float_errors
 
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from treec.runtime.predictor import Predictor
 
 
+@with_checked_keywords
 @default_float_errors
 def compile(
     source: Any, backend: str = "auto", threads: int | None = None, *, strict: bool = True

@@ -3,6 +3,7 @@
 from typing import Any
 
 from treec import importers
+from treec.api.keywords import with_checked_keywords
 from treec.errors import OptionError, warn
 from treec.inputs.number_types import with_column_types
 from treec.ir.floats import default_float_errors
@@ -10,6 +11,7 @@ from treec.runtime.answering import BaseModel
 from treec.runtime.model import Model
 
 
+@with_checked_keywords
 @default_float_errors
 def load(
     source: Any,

@@ -3,10 +3,13 @@
 A scaler rounds in the type that it is handed, and scikit-learn hands each step its own group of
 columns in that group's common type. A row has one type, so a table whose groups differ in type gets
 a copy of the model in which each group's type is stated.
+
+Records and CSV files have no types. Their columns take those that the model shows it was fitted on.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,11 +18,17 @@ from treec.errors import DataError
 from treec.inputs.tables import Column, Dictionary
 from treec.ir import FloatType, Model
 from treec.ir.steps import Arithmetic, Cast, Function, Step
+from treec.passes.precision import fitted_precision
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _GROUPS_UNKNOWN = "scales groups"  # marks a pipeline of format 1, which did not record its groups
 
 ColumnTypes = tuple[np.dtype | None, ...]  # for each input; None where the table does not say
+
+
+class _Float32Inputs(NamedTuple):
+    held: set[int]  # the places of those whose values were float32
+    computed: set[int]  # and of those that a step also computed with in float32
 
 
 def column_type(cells: Column, is_typed: bool) -> np.dtype | None:
@@ -56,10 +65,32 @@ class NumberTypes:
     def model_for(self, types: ColumnTypes, is_numpy: bool) -> Model:
         return self._find(types, is_numpy)[1]
 
+    def filled(self, types: ColumnTypes) -> list[np.dtype]:
+        """The types, with the one that the model was fitted in wherever a table does not say."""
+        filled = [FLOAT64 if dtype is None else dtype for dtype in types]
+        for place in self._numbers:
+            if types[place] is None and place in self._fitted.computed:
+                filled[place] = FLOAT32
+        return filled
+
+    def rounded(self, types: ColumnTypes) -> list[int]:
+        """The untyped inputs that held float32 values in training, and so are rounded to that."""
+        untyped = [place for place in self._numbers if types[place] is None]
+        return [place for place in untyped if place in self._fitted.held]
+
+    @cached_property
+    def _fitted(self) -> _Float32Inputs:
+        model = self._model
+        if model.value_type == "float32" and not self._computes:
+            return _Float32Inputs(set(), set())  # the trees round every number so themselves
+        shown, slots = fitted_precision(model), list(enumerate(model.first_slots))
+        computed = {place for place, slot in slots if slot in shown.single_slots}
+        held = {place for place, slot in slots if slot in shown.binary_slots}
+        return _Float32Inputs(held | computed, computed)
+
     def _find(self, types: ColumnTypes, is_numpy: bool) -> tuple[np.dtype, Model]:
         if (found := self._found.get((types, is_numpy))) is None:
-            known = [FLOAT64 if dtype is None else dtype for dtype in types]
-            found = self._found[types, is_numpy] = self._work_out(known, is_numpy)
+            found = self._found[types, is_numpy] = self._work_out(self.filled(types), is_numpy)
         return found
 
     def _work_out(self, types: list[np.dtype], is_numpy: bool) -> tuple[np.dtype, Model]:

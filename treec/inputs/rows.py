@@ -13,7 +13,7 @@ import numpy as np
 from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
-from treec.inputs.number_types import NumberTypes, column_type
+from treec.inputs.number_types import ColumnTypes, NumberTypes, column_type
 from treec.inputs.tables import ArrayTable, Column, Table, as_table
 from treec.inputs.unseen import UnseenLabels
 from treec.ir import Array, Model
@@ -75,23 +75,28 @@ class Encoder:
             assert isinstance(table, ArrayTable)
             return self._numeric(table, unseen)
         columns = table.columns(self.places(table))
-        dtype = self.types.row_type(self._column_types(table, columns), table.is_numpy)
+        types = self._column_types(table, columns)
+        dtype = self.types.row_type(types, table.is_numpy)
         pairs = zip(self._readers, columns, strict=True)
-        return [
-            slot for reader, cells in pairs for slot in reader.read(cells, table, dtype, unseen)
-        ]
+        slots = [reader.read(cells, table, dtype, unseen) for reader, cells in pairs]
+        for place in () if table.is_typed else self.types.rounded(types):
+            with np.errstate(over="ignore"):
+                slots[place] = [slots[place][0].astype(np.float32).astype(dtype)]
+        return [slot for own in slots for slot in own]
 
     def model_for(self, table: Table) -> Model:
         """The model as its source computes it for the types of this table's columns."""
         if not self.types.can_matter or self._holds_slots(table):
             return self._model
-        return self.types.model_for(tuple(self.dtypes(table).values()), table.is_numpy)
+        return self.types.model_for(self._types_in(table), table.is_numpy)
 
-    def dtypes(self, table: Table) -> dict[str, np.dtype | None]:
-        """The number type of each input in a table, if the table says."""
-        columns = table.slice(slice(1)).columns(self.places(table))
+    def dtypes(self, table: Table) -> dict[str, np.dtype]:
+        """The number type that each input has in a table, or is taken to have."""
         names = [column.name for column in self._model.inputs]
-        return dict(zip(names, self._column_types(table, columns), strict=True))
+        return dict(zip(names, self.types.filled(self._types_in(table)), strict=True))
+
+    def _types_in(self, table: Table) -> ColumnTypes:
+        return self._column_types(table, table.slice(slice(1)).columns(self.places(table)))
 
     def places(self, table: Table) -> list[int]:
         """Where each input is among a table's columns."""
@@ -152,7 +157,7 @@ class Encoder:
                 reader.check(rows[:, slot], table, unseen)
         return rows
 
-    def _column_types(self, table: Table, columns: list[Column]) -> tuple[np.dtype | None, ...]:
+    def _column_types(self, table: Table, columns: list[Column]) -> ColumnTypes:
         return tuple([column_type(cells, table.is_typed) for cells in columns])
 
     def _demand_width(self, found: int, wanted: int) -> None:

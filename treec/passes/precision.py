@@ -11,7 +11,9 @@ scaling, so the last bits of a cut tell which arithmetic made it. These are the 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import takewhile
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -19,10 +21,11 @@ import numpy as np
 
 from treec.ir import Array, Model
 from treec.ir.floats import from_order_keys, just_above, last_where, order_keys
-from treec.ir.steps import Arithmetic
+from treec.ir.steps import Arithmetic, Cast, Function
 from treec.passes.column_cuts import LIBRARIES, ColumnCuts, cuts_by_column, is_xgboost
 from treec.passes.conversion import one_for_each_float, shortest_decimals
 from treec.passes.guesses import MOST, Matches, find_grid, has_short_cuts, is_near, match_cuts
+from treec.passes.row import with_sources
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _MOST_CUTS = 256  # that are examined in a column
@@ -43,6 +46,7 @@ class Precision(NamedTuple):
     binary_slots: frozenset[int] = frozenset()  # those that held float32 values, not decimals
     known: Mapping[int, Array] = MappingProxyType({})  # by slot: long values that cuts lie at
     is_mixed: bool = False  # some columns were scaled in float32, and others in float64
+    single_slots: frozenset[int] = frozenset()  # those that a step computed with in float32
 
 
 @np.errstate(all="ignore")
@@ -63,20 +67,42 @@ def fitted_precision(model: Model) -> Precision:
 
     voters = [pair for pair in zip(scaled, matches, strict=True) if pair[0].computes_in_own_type]
     types = _types_shown([c for c, _ in voters], [m for _, m in voters], cuts_at_values)
+    by_group = _types_by_group(voters, cuts_at_values)
+    types = types.union(*by_group.values()) if _SINGLE in types else types
+    # A group that shows nothing goes with the rest of the table.
+    like = [group.like for group, own in by_group.items() if (own or types) == {_SINGLE}]
+    sources = with_sources(model, [feature for features in like for feature in features])
+    single = frozenset(sources) & frozenset(range(model.slot_count))
     if _saw_only_float32(wide):
         types.add(_SINGLE)
+        binary |= {column.slot for column in wide if not column.computes}
     if _SINGLE in types and any(not c.computes and _has_long_cuts(c) for c in wide):
         types.add(_DOUBLE)
-    if len(types) > 1:
-        return Precision(None, frozenset(binary), is_mixed=True)
+    if len(types) > 1 or (single and _SINGLE not in types):
+        return Precision(None, frozenset(binary), is_mixed=True, single_slots=single)
     if _SINGLE in types:
-        return Precision(_SINGLE)
+        return Precision(_SINGLE, frozenset(binary), single_slots=single)
     known = {
         column.slot: values
         for column in every
         if column.slot not in binary and len(values := _long_values(column, cuts_at_values))
     }
     return Precision(_DOUBLE if types else None, frozenset(binary), known)
+
+
+def _types_by_group(
+    scaled: list[tuple[ColumnCuts, Matches]], cuts_at_values: bool
+) -> dict[Cast, set[np.dtype]]:
+    """The types shown by each group of columns that a step scaled together, by the group's cast."""
+    groups = defaultdict(list)
+    for column, matches in scaled:
+        before = takewhile(lambda s: not isinstance(s, Arithmetic | Function), dict(column.steps))
+        if casts := [step for step in before if isinstance(step, Cast) and step.like]:
+            groups[casts[-1]].append((column, matches))
+    return {
+        cast: _types_shown([c for c, _ in members], [m for _, m in members], cuts_at_values)
+        for cast, members in groups.items()
+    }
 
 
 def _types_shown(

@@ -10,7 +10,7 @@ from sklearn.utils._set_output import _get_output_config
 
 from treec.errors import UnsupportedError
 from treec.importers.common import replacing
-from treec.importers.live import library_class
+from treec.importers.live import describe_class, library_class
 from treec.importers.recipes import Recipe
 from treec.importers.sklearn import encoders, scalers
 from treec.importers.sklearn.columns import Builder, Column, common_precision
@@ -185,6 +185,6 @@ def _only_selects(step: Any) -> bool:
 def _unsupported_step(step: Any) -> UnsupportedError:
     function = getattr(getattr(step, "func", None), "__name__", "")
     return UnsupportedError(
-        f"the pipeline step {type(step).__name__}{function and f'({function})'} is not supported; "
+        f"the pipeline step {describe_class(step)}{function and f' of {function}'} is not supported; "
         "apply it before the pipeline, or use a step that docs/models.md lists"
     )

@@ -8,7 +8,7 @@ import sklearn
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels
-from treec.importers.live import library_class
+from treec.importers.live import describe_class, library_class
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
 from treec.ir.arrays import demand
@@ -47,7 +47,8 @@ def convert_forest(forest: Any) -> Model:
 
 def convert_bagging(bagging: Any) -> Model:
     [output], members = _outputs(bagging), []
-    for tree, columns in zip(tree_members(bagging), bagging.estimators_features_, strict=True):
+    pairs = zip(tree_members(bagging), bagging.estimators_features_, strict=True)
+    for tree, columns in list(pairs)[: bagging.n_estimators]:  # which may be set after the fit
         values = tree.tree_.value[:, 0]
         if output.labels:  # a tree knows only the classes that its sample held
             values = np.zeros((len(values), output.width))
@@ -63,7 +64,7 @@ def tree_members(ensemble: Any) -> list[Any]:
     for member in ensemble.estimators_:
         if library_class(member)[1] not in TREES or member.n_outputs_ != 1:
             raise UnsupportedError(
-                f"{type(ensemble).__name__} of {type(member).__name__} is not supported; "
+                f"{type(ensemble).__name__} of {describe_class(member)} is not supported; "
                 "fit it with a scikit-learn decision tree and one target"
             )
     return list(ensemble.estimators_)
