@@ -133,6 +133,7 @@ def test_a_test_table_gets_the_saved_models_own_answers(method):
     new.iloc[:, ::-1].to_csv("new.csv", index=False)
     options = f"t.csv -t outcome -m {method} --text history --nominal unit --test new.csv"
     fitted = accuracy(f"fit {options} -o m.json", ward())
+    assert "'blood' has a label that training lacks" in run(f"evaluate {options}").stderr
     assert fitted == accuracy(f"evaluate {options}") == accuracy("evaluate new.csv --model m.json")
 
 
@@ -229,6 +230,7 @@ def test_a_rare_outcome_is_judged_by_ranking(tmp_path):
         ("--weight half --weight-type frequency", "whole counts"),
         ("--weight-type sampling", "add --weight"),
         ("--group-by y", "two roles"),
+        ("--drop Y", "both used and dropped"),
         ("--group-by flat", "none can be held out"),
         ("--group-by id --independent", "choose one"),
         ("--order-by flat", "give numbers, or dates"),

@@ -43,6 +43,9 @@ def prepare_test(frame: pd.DataFrame, table: Table, training: pd.DataFrame, role
             for name, column in table.inputs.items()
         }
     )
+    for name, column in table.inputs.select_dtypes("category").items():
+        if unseen := int((inputs[name].cat.codes == len(column.cat.categories)).sum()):
+            notes.append(f"{name!r} has a label that training lacks in {unseen:,} of the rows")
     target = known_target(frame[roles.target], table.target.labels)
     weight_type = table.weighting and table.weighting.type
     roles = replace(roles, group_by=None, weight_type=weight_type)
@@ -59,7 +62,9 @@ def prepare_test(frame: pd.DataFrame, table: Table, training: pd.DataFrame, role
     if met.all():
         raise DataError(f"all test rows {fault}; if they are other cases, pass --independent")
     if met.any():
-        notes.append(f"left out {met.sum():,} rows that {fault} (--independent keeps them)")
+        notes.append(
+            f"left out {met.sum():,} of the rows, as they {fault} (--independent keeps them)"
+        )
         test = test.take(np.flatnonzero(~met))
     if test.times and table.times and test.times.values.min() < table.times.values.max():
         notes.append(f"some rows precede training rows by {test.times.column!r}")

@@ -136,9 +136,6 @@ def open_study(request: Request, tell: Callable[[str, str], None]) -> Study:
     roles = request.roles
     if not roles.target:
         raise OptionError("say which column to predict, with --target COLUMN")
-    used = {roles.target, roles.weight, *roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
-    if both := used & set(roles.drop):
-        raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
     if roles.weight_type and not roles.weight:
         raise OptionError("--weight-type needs a column of weights; add --weight")
     frame = read_training(request.data, request.table, roles)

@@ -180,6 +180,9 @@ def with_exact_names(roles: Roles, present: list[str]) -> Roles:
         group_by=roles.group_by and exact([roles.group_by])[0],
         order_by=roles.order_by and exact([roles.order_by])[0],
     )
+    used = {roles.target, roles.weight, *roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
+    if both := used & set(roles.drop):
+        raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
     listed = [*set(roles.nominal), *roles.ordinal, *set(roles.text), roles.weight]
     twice = [name for name in listed if name and listed.count(name) > 1]
     if roles.target in (*roles.text, roles.weight, roles.group_by, roles.order_by):
