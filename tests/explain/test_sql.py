@@ -219,6 +219,14 @@ def test_float32_columns_are_scaled_in_float32(narrow, database):
             database.predict(ir(source), X)
 
 
+def test_scaled_float32_indicators_are_not_taken_for_booleans(databases):
+    X = pd.DataFrame(np.random.default_rng(3).random((200, 6)) < 0.3).add_prefix("c")
+    X = X.astype("float32")
+    source = make_pipeline(StandardScaler(), SOURCES["xgboost"]()).fit(X, target(X))
+    with pytest.raises(Exception, match="again with --data"):
+        databases("duckdb").predict(ir(source), X)
+
+
 def test_a_scaled_boolean(database):
     rng = np.random.default_rng(3)
     X = pd.DataFrame({"flag": rng.random(200) < 0.3, "size": rng.normal(size=200)})

@@ -16,7 +16,7 @@ from treec.inputs import Encoder
 from treec.ir import Array, Model
 from treec.ir.arrays import owners
 from treec.ir.floats import just_above, round_down
-from treec.ir.steps import Arithmetic, Function, Impute, Replace
+from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.passes import fold
 from treec.passes.flat import Tests, join
 from treec.reference.walk import find_buckets
@@ -76,25 +76,43 @@ def read_columns(language: Language, names: Mapping[str, str], sample: Sample | 
     computed = {source for definition in language.definitions for source in definition.sources}
     for tree in language.model.trees:
         computed.update(tree.linear.feature.tolist() if tree.linear else ())
-    rounded = set() if sample else _rounded_slots(language, tests)
+    numbers = [slot for slot in language.read_slots if slot not in language.last_codes]
+    cuts = {slot: np.unique(tests.cuts[tested == slot]) for slot in numbers}
+    booleans = {slot for slot in numbers if slot not in computed and _suit_a_boolean(cuts[slot])}
+    checked = set()
+    if sample:
+        booleans |= {x for x in numbers if names[language.slots[x].name] in sample.booleans}
+    elif rounded := _rounded_slots(language, tests):
+        # PostgreSQL cannot check a boolean for being a REAL. But one wider column widens its whole
+        # group, so a column that looks like a boolean may leave the check to another.
+        flags = {slot for slot in rounded & booleans if len(cuts[slot]) <= _FEW_CUTS}
+        checked = rounded - flags
+        checked |= {slot for slot in flags if not checked & _type_group(language.model, slot)}
     expressions = []
     for slot in language.read_slots:
         column = language.slots[slot].input
         cell = f"t.{identifier(names[column.name])}"
         if column.categories:
             expressions.append(read_label(column, cell))
-            continue
-        cuts = np.unique(tests.cuts[tested == slot])
-        may_be_boolean = slot not in computed and _suit_a_boolean(cuts)
-        if slot in rounded and len(cuts) > _FEW_CUTS:
-            may_be_boolean = False
-        if sample and names[column.name] in sample.booleans:
-            may_be_boolean = True
-        refuse_real = slot in rounded and not may_be_boolean
-        expressions.append(
-            read_number(column, cell, may_be_boolean=may_be_boolean, refuse_real=refuse_real)
-        )
+        else:
+            expressions.append(
+                read_number(
+                    column,
+                    cell,
+                    may_be_boolean=slot in booleans - checked,
+                    refuse_real=slot in checked,
+                )
+            )
     return expressions
+
+
+def _type_group(model: Model, slot: int) -> set[int]:
+    """The slots that the source puts in one array with this one, and so gives one type."""
+    group = set(range(model.slot_count))
+    for step in model.steps:
+        if isinstance(step, Cast) and step.to is None and slot in step.features:
+            group &= set(step.like)
+    return group
 
 
 def _suit_a_boolean(cuts: Array) -> bool:
