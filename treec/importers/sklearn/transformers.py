@@ -184,7 +184,8 @@ def _only_selects(step: Any) -> bool:
 
 def _unsupported_step(step: Any) -> UnsupportedError:
     function = getattr(getattr(step, "func", None), "__name__", "")
+    name = f"{type(step).__name__}({function})" if function else describe_class(step)
     return UnsupportedError(
-        f"the pipeline step {describe_class(step)}{function and f' of {function}'} is not supported; "
+        f"the pipeline step {name} is not supported; "
         "apply it before the pipeline, or use a step that docs/models.md lists"
     )
