@@ -9,6 +9,7 @@ import argparse
 import collections
 import copy
 import os
+import sqlite3
 import sys
 import tempfile
 import time
@@ -21,8 +22,10 @@ from typing import NamedTuple
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pyarrow as pa
 from click.testing import CliRunner
 
@@ -104,8 +107,14 @@ def as_float64(case, as_text):
     return library_answers(case.source, in_form(table, case.form))
 
 
+def holds_words(frame):
+    return any(isinstance(cell, str) for cell in frame.to_numpy().flat)
+
+
 def through_python(model, table):
     gives_more = model.to_ir().has_probabilities
+    for note in model.notes:  # as `load` gave them
+        warnings.warn(note, TreecWarning, stacklevel=1)
     return model.predict(table), model.predict_proba(table) if gives_more else None
 
 
@@ -120,7 +129,8 @@ def memory_ways(case, model, home, prefix=""):
         if all(isinstance(name, str) for name in frame):
             forms["polars"] = in_form(frame, "polars")
             forms["arrow"] = pa.Table.from_pandas(frame)
-        if not (has_labels and is_pipeline):
+        # In an array of numbers alone, a category is its code.
+        if not has_labels or (not is_pipeline and holds_words(frame)):
             forms |= {"array": frame.to_numpy(), "list": frame.to_numpy().tolist()}
     for form, table in forms.items():
         expected = home
@@ -176,14 +186,21 @@ def through_c(model, table, cpu, is_given):
     return shape_predictions(model.to_ir(), found.predictions), found.probabilities
 
 
-def through_sql(database, model, frame):
-    form = model.to_ir()
-    if not form.named_inputs:
-        frame = frame.set_axis(model.feature_names, axis=1)
-    found = database.answers(form, frame, probabilities=form.has_probabilities)
-    return found.iloc[:, 0].to_numpy(), found.iloc[:, 1:].to_numpy(float) if found.shape[
-        1
-    ] > 1 else None
+def through_sql(database, model, frame, is_given):
+    """With or without the table as `--data`. An engine's error counts as a refusal."""
+    form = (model.for_table(frame) if is_given else model).to_ir()
+    frame = (
+        frame.rename(columns=str)
+        if form.named_inputs
+        else frame.set_axis(model.feature_names, axis=1)
+    )
+    options = {"probabilities": form.has_probabilities, "X": frame if is_given else None}
+    try:
+        found = database.answers(form, frame, **options)
+    except (sqlite3.Error, duckdb.Error, psycopg.Error) as error:
+        raise TreecError(str(error).splitlines()[0]) from error
+    predictions, probabilities = found.iloc[:, 0], found.iloc[:, 1:].to_numpy(float)
+    return predictions.to_numpy(), probabilities if form.has_probabilities else None
 
 
 def try_seed(seed, folder, connect):
@@ -192,7 +209,8 @@ def try_seed(seed, folder, connect):
     table = in_form(case.table, case.form)
     with warnings.catch_warnings(action="ignore"):
         model, home = treec.load(case.source), library_answers(case.source, table)
-    yield from memory_ways(case, model, home)
+    outcomes = list(memory_ways(case, model, home))
+    yield from outcomes
     in_files, parsed = (
         partial(through_command, model, case.table, folder),
         partial(as_float64, case, True),
@@ -204,7 +222,7 @@ def try_seed(seed, folder, connect):
     if turn == "compile":
         fast = treec.compile(model, "auto" if lap % 4 == 3 else "branches")
         yield from memory_ways(case, fast, home, "compiled ")
-    elif isinstance(home, Exception):
+    elif "refused" in outcomes[0].verdict:
         return  # C and SQL cannot raise
     elif turn in ("host C", "chip"):
         cpu, is_given = "cortex-m0" if turn == "chip" else "host", place > len(TURNS) // 2 - 1
@@ -217,7 +235,9 @@ def try_seed(seed, folder, connect):
             None if is_given else parsed,
         )
     else:
-        yield judge(turn, partial(through_sql, connect(turn), model, case.table), home, 3e-5)
+        is_given = lap % 2 == 1
+        ask = partial(through_sql, connect(turn), model, case.table, is_given)
+        yield judge(f"{turn} with data" if is_given else turn, ask, home, 3e-5, parsed)
 
 
 def soak(seeds, folder):
@@ -247,7 +267,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TREEC_CACHE"] = str(Path(folder, "cache"))
         counts = soak(seeds, Path(folder))
-    print(pd.DataFrame(counts).T.fillna(0).astype(int).sort_index())
+    print(pd.DataFrame(counts).T.fillna(0).astype(int).sort_index().to_string())
     print(f"{len(seeds):,} models in {time.perf_counter() - start:.0f} s")
     return any(verdicts["fault"] for verdicts in counts.values())
 

@@ -42,9 +42,11 @@ class Encoder:
         self._checked = {
             first_slots[place]: place
             for place, c in enumerate(model.inputs)
-            if strict and not (c.categories or c.encoder) and (c.refuses_missing or c.known_numbers)
+            if strict
+            and not (c.categories or c.encoder)
+            and (c.refuses_missing or c.refuses_unseen)
         }
-        self._has_known_numbers = any(column.known_numbers for column in model.inputs)
+        self._refuses_numbers = any(model.inputs[p].refuses_unseen for p in self._checked.values())
         self.takes_any_floats = not self._checked
 
     def table(self, X: Any) -> Table:
@@ -150,7 +152,7 @@ class Encoder:
     def _numeric(self, table: ArrayTable, unseen: UnseenLabels | None) -> Array:
         self._demand_width(table.shape[1], self._width)
         rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
-        if self._checked and (self._has_known_numbers or np.isnan(rows.min(initial=0))):
+        if self._checked and (self._refuses_numbers or np.isnan(rows.min(initial=0))):
             for slot, place in self._checked.items():
                 reader = self._readers[place]
                 assert isinstance(reader, NumberInput)

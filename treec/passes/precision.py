@@ -70,7 +70,11 @@ def fitted_precision(model: Model) -> Precision:
     by_group = _types_by_group(voters, cuts_at_values)
     types = types.union(*by_group.values()) if _SINGLE in types else types
     # A group that shows nothing goes with the rest of the table.
-    like = [group.like for group, own in by_group.items() if (own or types) == {_SINGLE}]
+    like = [
+        (*group.like, *group.features)
+        for group, own in by_group.items()
+        if (own or types) == {_SINGLE}
+    ]
     sources = with_sources(model, [feature for features in like for feature in features])
     single = frozenset(sources) & frozenset(range(model.slot_count))
     if _saw_only_float32(wide):

@@ -187,6 +187,11 @@ class Builder:
         """The feature that maps a column's labels, or its exact numbers, through a table."""
         return int(self.steps.add(self._lookup_step(column, table, unseen, keep_type))[0])
 
+    def note_numbers(self, column: Column, labels: Sequence[Label]) -> None:
+        """Note an encoder's labels for a raw column, if they are numbers, to warn of any other."""
+        if labels and self.is_undecided(column) and are_numbers(labels) and not column.swaps:
+            self.declare(column, Input("", "nominal", known_numbers=tuple(map(float, labels))))
+
     def refuse_others(self, column: Column, accepted: Iterable[Key]) -> None:
         """Note that a step raises an error for any other cell."""
         step = self._lookup_step(column, dict.fromkeys(accepted, 0.0), np.nan)

@@ -66,7 +66,7 @@ def indicate(builder: Builder, indicator: Any, columns: Columns, sparse: bool) -
 
 
 def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
-    _note_refusals(builder, encoder, columns)
+    _note_labels(builder, encoder, columns)
     flags, precision = _probe(encoder).tocsc(), precision_of(encoder.dtype)
     made, first = [], 0
     for column, categories, count in zip(
@@ -83,7 +83,7 @@ def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> C
 
 def numbered(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
     """An encoder that gives each category a number, or several."""
-    _note_refusals(builder, encoder, columns)
+    _note_labels(builder, encoder, columns)
     numbers = _probe(encoder)
     each, precision = numbers.shape[1] // len(columns), precision_of(numbers.dtype)
     return [
@@ -143,9 +143,10 @@ def _key(cell: Any) -> Key:
     return Gap.NAN if pd.isna(cell) is True else as_categories([cell])[0]
 
 
-def _note_refusals(builder: Builder, encoder: Any, columns: Columns) -> None:
-    if getattr(encoder, "handle_unknown", None) == "error":
-        for column, categories in zip(columns, encoder.categories_, strict=True):
+def _note_labels(builder: Builder, encoder: Any, columns: Columns) -> None:
+    for column, categories in zip(columns, encoder.categories_, strict=True):
+        builder.note_numbers(column, known_labels(categories))
+        if getattr(encoder, "handle_unknown", None) == "error":
             builder.refuse_others(column, _keys(categories))
 
 

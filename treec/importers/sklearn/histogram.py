@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import numpy as np
-from msgspec import structs
 
 from treec.importers.common import fill_inner_values
 from treec.importers.sklearn.boosting import loss_output
@@ -11,7 +10,7 @@ from treec.importers.sklearn.columns import are_numbers
 from treec.importers.sklearn.encoders import holds_none, known_labels
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
-from treec.ir import Array, Combine, Model, Statistics, Tree
+from treec.ir import Array, Combine, Input, Model, Statistics, Tree
 from treec.ir.arrays import demand, offsets, owners
 from treec.ir.binary import binary_trees
 
@@ -28,8 +27,9 @@ def convert_histogram_boosting(booster: Any) -> Model:
             named = () if are_numbers(labels) else labels
             # None is a category to it, ranked after the labels; NaN goes with the unseen ones.
             gap: Literal["NaN"] | None = "NaN" if has_none and named else None
-            inputs[slot] = structs.replace(
-                inputs[slot], kind="nominal", categories=named, labelled_gap=gap
+            numbers = () if named else tuple(map(float, labels))
+            inputs[slot] = Input(
+                inputs[slot].name, "nominal", named, known_numbers=numbers, labelled_gap=gap
             )
             values = [*(range(len(labels)) if named else labels), *([np.nan] if has_none else [])]
             ranked.append(np.array(values, np.float64))
