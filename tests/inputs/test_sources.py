@@ -4,6 +4,7 @@ import io
 import warnings
 
 import catboost
+import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -99,6 +100,15 @@ def test_polars_and_arrow_are_scaled_in_the_type_that_scikit_learn_makes_of_them
     pipeline = make_pipeline(first, StandardScaler(), booster()).fit(X, y)
     for table in (X, X.to_arrow(), X.to_pandas()):
         assert_same_bits(treec.load(pipeline).predict(table), pipeline.predict(table))
+
+
+def test_verify_gives_the_library_a_csv_files_numbers_in_the_types_of_the_fit(mixed, tmp_path):
+    pipeline, X = mixed
+    joblib.dump(pipeline, tmp_path / "model.joblib")
+    X.to_csv(tmp_path / "table.csv", index=False)
+    files = [str(tmp_path / "model.joblib"), "--data", str(tmp_path / "table.csv")]
+    result = CliRunner().invoke(main, ["verify", *files, "--trust-pickle", "--backend", "branches"])
+    assert result.exit_code == 0 and "not compared" not in result.output, result.output
 
 
 def test_a_compiled_pipeline_does_not_follow_a_later_fit():

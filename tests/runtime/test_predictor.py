@@ -199,15 +199,28 @@ def test_a_saved_predictor_loads_and_pickles_with_no_compiler(
     [
         (cpu, "__cpu_features__", {}, "CPU lacks; save it with instructions='plain'"),
         (saved, "system_name", lambda: "Plan 9", "save the model on Plan 9"),
-        (treec, "__version__", "99", "install that version"),
     ],
 )
-def test_a_saved_predictor_is_refused_where_it_cannot_run(
-    file, monkeypatch, module, name, value, words
+def test_a_saved_predictor_that_cannot_run_here_needs_a_compiler(
+    fast, file, rows, monkeypatch, module, name, value, words
 ):
     monkeypatch.setattr(module, name, value)
+    assert_same_bits(Predictor.load(file).predict_raw(rows), fast.predict_raw(rows))
+    monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(UnsupportedError, match=words):
         Predictor.load(file)
+
+
+def test_a_predictor_saved_by_the_first_release_loads_with_no_compiler(monkeypatch):
+    folder = ROOT / "tests/ir/released/1"
+    kept = np.load(folder / "8-catboost.npz")
+    if cpu.system_name() == "Linux x86_64":
+        monkeypatch.setenv("CC", "no-such-compiler")
+    loaded, model = (
+        Predictor.load(folder / "8-catboost.treec"),
+        treec.load(folder / "8-catboost.json"),
+    )
+    assert_same_bits(loaded.predict_raw(kept["rows"]), model.predict_raw(kept["rows"]))
 
 
 def test_a_damaged_file_is_refused(file, tmp_path):

@@ -47,7 +47,8 @@ def command(
     from treec.inputs.files import read_inputs
     from treec.verification.data_files import DataFile
 
-    file = None if data is None else DataFile(read_inputs(model.to_ir(), data, table), data, table)
+    form = model.to_ir()
+    file = None if data is None else DataFile(form, read_inputs(form, data, table), data, table)
     with progress("Verifying"):
         result = verify(model, file, everything=everything, **choices, **budget)
     if as_json:

@@ -86,6 +86,8 @@ class NumberTypes:
         shown, slots = fitted_precision(model), list(enumerate(model.first_slots))
         computed = {place for place, slot in slots if slot in shown.single_slots}
         held = {place for place, slot in slots if slot in shown.binary_slots}
+        if shown.dtype == FLOAT32 and not self._computes:
+            computed = {place for place in self._numbers if model.inputs[place].kind != "nominal"}
         return _Float32Inputs(held | computed, computed)
 
     def _find(self, types: ColumnTypes, is_numpy: bool) -> tuple[np.dtype, Model]:

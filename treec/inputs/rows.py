@@ -97,6 +97,11 @@ class Encoder:
         names = [column.name for column in self._model.inputs]
         return dict(zip(names, self.types.filled(self._types_in(table)), strict=True))
 
+    def rounded(self, table: Table) -> list[str]:
+        """The inputs that an untyped table's numbers are rounded to float32 for."""
+        places = [] if table.is_typed else self.types.rounded(self._types_in(table))
+        return [self._model.inputs[place].name for place in places]
+
     def _types_in(self, table: Table) -> ColumnTypes:
         return self._column_types(table, table.slice(slice(1)).columns(self.places(table)))
 

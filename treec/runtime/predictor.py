@@ -20,7 +20,6 @@ from treec.runtime.cpu import choose_set, core_count, system_name
 from treec.runtime.library import Library
 from treec.runtime.model import Model
 from treec.runtime.saved import Build, read_predictor, write_predictor
-from treec.toolchain.compiler import find_compiler
 
 _FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -89,14 +88,14 @@ class Predictor(BaseModel):
         Code that was built for another kind of machine is built again, if there is a compiler.
         """
         model, build = read_predictor(path)
-        if misfit := build.misfit():
-            try:
-                find_compiler()
-            except ToolError:
-                raise UnsupportedError(f"{path} was built for {misfit}") from None
         for note in model.provenance.notes:
             warn(note)
-        return cls(model, build.backend, threads, strict, saved=build)
+        try:
+            return cls(model, build.backend, threads, strict, saved=build)
+        except ToolError:
+            if misfit := build.misfit():
+                raise UnsupportedError(f"{path} was built for {misfit}") from None
+            raise
 
     def not_strict(self) -> Self:
         """The same code, answering every cell as the C does."""

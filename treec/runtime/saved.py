@@ -7,8 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-import treec
-from treec.errors import ModelError, UnsupportedError
+from treec.errors import ModelError
 from treec.files import PathLike, read_bytes, replacing
 from treec.ir import Model
 from treec.ir.file import dumps, loads
@@ -20,6 +19,8 @@ _MODEL, _BUILD = "model.json", "build.msgpack"
 
 
 class Build(msgspec.Struct, frozen=True):
+    """Every release loads it, so the functions of `host/glue.c.j2` must keep their meaning."""
+
     version: str
     system: str
     instructions: str
@@ -28,8 +29,6 @@ class Build(msgspec.Struct, frozen=True):
 
     def misfit(self) -> str | None:
         """Why it cannot run here, with the remedy."""
-        if self.version != treec.__version__:
-            return f"treec {self.version}; install that version, or compile the model again"
         if self.system != system_name():
             return f"{self.system}; compile and save the model on {system_name()}"
         if self.instructions not in present_sets():
@@ -65,6 +64,4 @@ def read_predictor(path: PathLike) -> tuple[Model, Build]:
             f"{path} is damaged, or is not a saved predictor; "
             "write one with treec.compile(model).save(path)"
         ) from error
-    if misfit := build.misfit():
-        raise UnsupportedError(f"{path} was built for {misfit}")
     return loads(model), build

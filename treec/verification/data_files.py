@@ -10,6 +10,8 @@ from treec.data import TableOptions
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
 from treec.importers.common import one_line
+from treec.inputs import Encoder
+from treec.inputs.tables import Table
 from treec.ir import Input, Model
 from treec.verification.result import NotComparedError
 from treec.verification.sources import Source
@@ -19,7 +21,8 @@ from treec.verification.sources import Source
 class DataFile:
     """What the command gives `verify` in place of a table."""
 
-    cells: Any  # as treec reads the file
+    model: Model  # that it was read for
+    cells: Table  # as treec reads the file
     path: str
     options: TableOptions
 
@@ -40,9 +43,13 @@ def read_for_library(file: DataFile, model: Model, library: Source, row_count: i
         ) from error
     if len(frame) != row_count:
         raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {row_count:,}")
+    encoder = Encoder(file.model)
+    rounded, dtypes = encoder.rounded(file.cells), encoder.dtypes(file.cells)
     for place, column in enumerate(model.inputs):
         name = frame.columns[names.index(column.name) if model.named_inputs else place]
         frame[name] = _typed(frame[name], column)
+        if column.name in rounded:  # text has no float32, so the library is told of that type
+            frame[name] = frame[name].astype("float32").astype(dtypes[column.name])
     return frame
 
 
