@@ -137,3 +137,15 @@ def test_bad_options_get_one_line(options, message, predict, tmp_path):
     result = predict(None, *options, data="in.csv", status=2)
     assert message in result.stderr
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_one_note_counts_the_empty_rows(predict, form):
+    table = pd.DataFrame(
+        {"age": [45, None, None, 3, None], "ward": ["south", None, "north", None, " "]}
+    )
+    getattr(table, f"to_{form}")(f"t.{form}", index=False)
+    result = predict(None, data=f"t.{form}")
+    assert len(result.stdout.splitlines()) == 6
+    assert result.stderr.count("scored 2 rows with no value") == 1
+    assert predict("age,ward\n45,\n,south\n").stderr == ""

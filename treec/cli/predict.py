@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from treec.cli.common import model_argument, progress, strict_option
+from treec.cli.common import model_argument, note, progress, strict_option
 from treec.cli.output_option import output_option, refuse_overwriting
 from treec.cli.table_options import table_options
 from treec.data import TableOptions
@@ -66,11 +66,13 @@ def command(
     from treec.api import load
     from treec.cli.scoring import Scorer
     from treec.data.writer import table_writer
+    from treec.explain.words import plural
     from treec.inputs.files import open_inputs
 
     refuse_overwriting(output, data, model.source)
     scorer = Scorer(load(model, strict=strict), proba=proba, raw=raw, leaf=leaf, threads=threads)
     is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
+    empty_rows = 0
     with (
         open_inputs(model.to_ir(), data, table, tuple(dict.fromkeys(keep))) as (kept, chunks),
         table_writer(
@@ -82,8 +84,14 @@ def command(
         for chunk in chunks if threads == 1 else _read_ahead(chunks, reader):
             for start, columns in scorer.score(chunk.table, chunk.done):
                 write([*(cells.slice(start, len(columns[0])) for cells in chunk.kept), *columns])
+            empty_rows += chunk.empty_rows
             update(completed=chunk.done)
         scorer.unseen.report()
+    if empty_rows:
+        note(
+            f"scored {plural(empty_rows, 'row')} with no value in any of the model's columns, "
+            "so that the output lines up with the input"
+        )
 
 
 def _read_ahead(chunks: Iterator["Chunk"], reader: Executor) -> Iterator["Chunk"]:

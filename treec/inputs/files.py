@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from treec.data.cells import is_text, odd_cells, truths, without_missing_texts
+from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
-from treec.data.numbers import NumberReader, Parsed
+from treec.data.numbers import NumberReader, Parsed, flags
 from treec.data.opening import open_source
 from treec.data.options import TableOptions
 from treec.data.source import Source
@@ -25,6 +25,7 @@ class Chunk(NamedTuple):
     table: Table  # the model's inputs, in its order
     kept: list[pa.Array]  # further columns, as the file has them
     done: float  # the share of the file read so far
+    empty_rows: int  # how many have no value for any input
 
 
 def read_inputs(
@@ -93,7 +94,21 @@ def _chunks(
                 columns.append(from_arrow(x))
         table = ColumnTable([column.name for column, _ in wanted], columns, is_typed=not texts)
         first_row += table.shape[0]
-        yield Chunk(table, [_plain(raw[place]) for place in keep], batch.done)
+        kept = [_plain(raw[place]) for place in keep]
+        yield Chunk(table, kept, batch.done, _count_empty_rows(cells, columns))
+
+
+def _count_empty_rows(cells: Sequence[pa.Array], columns: Sequence[Column]) -> int:
+    empty = np.ones(len(cells[0]) if cells else 0, bool)
+    for given, column in zip(cells, columns, strict=True):
+        if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+            empty &= np.isnan(column)
+        else:
+            plain = _plain(given)
+            empty &= flags((trimmed(plain) if is_text(plain) else plain).is_null(nan_is_null=True))
+        if not empty.any():
+            break
+    return int(empty.sum())
 
 
 def _plain(cells: pa.Array) -> pa.Array:
