@@ -1,4 +1,6 @@
 import os
+import shutil
+import signal
 import subprocess
 import sys
 
@@ -103,3 +105,22 @@ def test_with_no_compiler_the_error_says_how_to_get_one(monkeypatch):
 def test_a_compiler_that_fails_is_quoted_in_one_line():
     with pytest.raises(ToolError, match=r"^[^\n]* failed: [^\n]*broken[^\n]*$"):
         build_library({"bad.c": "#error broken\n"})
+
+
+@pytest.mark.skipif(os.name != "posix" or not shutil.which("gcc"), reason="needs gcc and signals")
+def test_a_signal_during_a_build_leaves_no_temporary_files(tmp_path):
+    spool, pipe = tmp_path / "spool", tmp_path / "pipe.h"
+    spool.mkdir()
+    os.mkfifo(pipe)
+    script = (
+        "import sys; from treec.cli.process import *; from treec.toolchain.compiler import *\n"
+        "with signals_as_exits(): build_library({'one.c': sys.argv[1]})"
+    )
+    process = subprocess.Popen(
+        [sys.executable, "-c", script, f'#include "{pipe}"\n'],
+        env=os.environ | {"TMPDIR": str(spool), "CC": "gcc"},
+    )
+    with pipe.open("w"):  # opens once the compiler is reading, and keeps it waiting
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert not [*spool.iterdir(), *(tmp_path / "builds").iterdir()]

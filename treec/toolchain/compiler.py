@@ -30,10 +30,13 @@ class Compiler:
     def run(self, arguments: Sequence[str], folder: Path | None = None) -> str:
         """Its standard output. A failure is reported by its first error."""
         name = shlex.join(self.command)
+        # A compiler that is killed leaves its temporary files, so they go where the build's do.
+        environment = os.environ | {"TMPDIR": str(folder.absolute())} if folder else None
         try:
             done = subprocess.run(
                 [*self.command, *arguments],
                 cwd=folder,
+                env=environment,
                 input="",
                 capture_output=True,
                 encoding="utf-8",
