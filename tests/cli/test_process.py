@@ -116,3 +116,27 @@ def test_a_warning_is_one_note():
     assert result.stdout == "prediction\n'+ve\n'-ve\n" and line.startswith("note: text such as")
     result = CliRunner().invoke(main, [*arguments, "--no-escape-formulas"])
     assert (result.stdout, result.stderr) == ("prediction\n+ve\n-ve\n", "")
+
+
+@pytest.fixture
+def fit(folder):
+    (folder / "cases.csv").write_text("age,state\n" + "1,well\n70,ill\n" * 20)
+    return "fit cases.csv -t state --prune none --no-evaluate"
+
+
+@pytest.mark.parametrize("rest", ["> new.json", "--json | cat > new.json"])
+def test_a_model_on_standard_output_is_alone_there(fit, rest):
+    assert "40" in shell(f"{fit} -o /dev/stdout {rest}").stderr
+    assert treec.load("new.json").predict([[70]]).tolist() == ["ill"]
+
+
+def test_a_model_is_not_mixed_with_notes(fit, folder):
+    assert shell(f"{fit} -o /dev/stdout > log 2>&1").returncode == 2
+    assert "standard error also goes to" in (folder / "log").read_text()
+
+
+def test_a_model_is_saved_though_nobody_reads_the_summary(fit, folder):
+    with (folder / "cases.csv").open("a") as table:
+        table.write("3,\n")  # a row without a target gets a note
+    shell(f"{fit} -o new.json 2>&1 | true")
+    assert treec.load("new.json").predict([[70]]).tolist() == ["ill"]

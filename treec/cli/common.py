@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from treec.cli.process import echo
 from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS, Options
 
 Command = Callable[..., Any]
@@ -98,11 +99,11 @@ def print_json(figures: Any) -> None:
     """JSON has no NaN or infinity, so they appear as null."""
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(figures, enc_hook=lambda v: v.tolist())))
+    echo(msgspec.json.format(msgspec.json.encode(figures, enc_hook=lambda v: v.tolist())))
 
 
 def note(text: str) -> None:
-    click.echo(f"note: {text}", err=True)
+    echo(f"note: {text}", err=True)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import click
 
 from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
+from treec.cli.process import echo
 from treec.cli.studies import opened, tell, working, write_report
 from treec.errors import OptionError
 from treec.report.recipe import METHODS, Recipe, Request, Splitting
@@ -60,7 +61,7 @@ def command(
     if as_json:
         print_json(summary.as_figures(study))
     else:
-        click.echo(f"{summary.describe_table(study.table)}\n\n{summary.describe_results(study)}")
+        echo(f"{summary.describe_table(study.table)}\n\n{summary.describe_results(study)}")
     if request.report:
         write_report(study, request.report)
 

@@ -6,6 +6,7 @@ import click
 
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
+from treec.cli.process import echo
 from treec.cli.studies import opened, working, write_report
 from treec.errors import DataError, OptionError
 from treec.files import write_files
@@ -51,7 +52,7 @@ def command(
     study = opened(request)
     study.check([method], report=bool(request.report))
     if not as_json:
-        click.echo(summary.describe_table(study.table) + "\n")
+        echo(summary.describe_table(study.table) + "\n")
     with working("Fitting") as advance:
         study.fit(method, advance)
     write_files({Path(output): dumps(study.models[method])})
@@ -71,6 +72,6 @@ def command(
     if as_json:
         print_json(summary.as_figures(study))
     else:
-        click.echo(f"{summary.describe_fit(study, method)}\nSaved {output}")
+        echo(f"{summary.describe_fit(study, method)}\nSaved {output}")
     if request.report:
         write_report(study, request.report)

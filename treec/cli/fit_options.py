@@ -10,7 +10,7 @@ import click
 from treec.cli import fit_values
 from treec.cli.common import Command, decorated, json_option
 from treec.cli.fit_values import Finite
-from treec.cli.output_option import refuse_overwriting
+from treec.cli.output_option import print_apart_from, refuse_overwriting
 from treec.cli.table_options import table_options
 from treec.errors import OptionError
 from treec.report.recipe import (
@@ -212,7 +212,7 @@ def _refuse_idle_options(given: dict[str, Any]) -> None:
 
 
 def check_outputs(request: Request, *outputs: str | None, model: str | None = None) -> None:
-    """No output may take the place of an input, or of another output."""
+    """No output may take the place of an input, or of another output, or mix with a summary."""
     spelling = request.recipe.spelling
     inputs = (
         request.data,
@@ -222,8 +222,10 @@ def check_outputs(request: Request, *outputs: str | None, model: str | None = No
         spelling.get("groups"),
     )
     taken = [path for path in inputs if path]
-    for path in filter(None, (request.report, *outputs)):
+    written = [path for path in (request.report, *outputs) if path]
+    for path in written:
         if path == "-" or Path(path).is_dir():
             raise OptionError(f"cannot write to {path!r}; name a file")
         refuse_overwriting(Path(path), *taken)
         taken.append(path)
+    print_apart_from(written)

@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
@@ -57,6 +57,12 @@ def standard_streams() -> Iterator[None]:
         raise FileError("standard output is closed, so the printed result is lost; redirect it")
 
 
+def echo(text: str | bytes, err: bool = False) -> None:
+    """Print a line, and go on if the pipe's reader has left: there may be files still to write."""
+    with suppress(BrokenPipeError):
+        click.echo(text, err=err)
+
+
 @contextmanager
 def warnings_as_notes() -> Iterator[None]:
     """Print each distinct TreecWarning once, as a line on standard error."""
@@ -68,7 +74,7 @@ def warnings_as_notes() -> Iterator[None]:
             show_other(message, category, *where, **more)
         elif (text := " ".join(str(message).splitlines())) not in shown:
             shown.add(text)
-            click.echo(f"note: {text}", err=True)
+            echo(f"note: {text}", err=True)
 
     with warnings.catch_warnings(action="always", category=TreecWarning):
         warnings.showwarning = show

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from treec.cli.common import progress
+from treec.cli.process import echo
 from treec.files import write_files
 from treec.report.recipe import Request
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def tell(kind: str, text: str) -> None:
-    click.echo(f"{kind}: {text}", err=True)
+    echo(f"{kind}: {text}", err=True)
 
 
 @contextmanager
