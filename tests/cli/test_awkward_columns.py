@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 import treec
 from treec.cli import main
+from treec.report.dependence import times_in
 
 CLASSES = ["p", "q", "r"] * 20
 DAYS = pd.to_datetime(["2020-01-01", "2020-01-02", "2021-03-04"])
@@ -130,3 +131,32 @@ def test_dates_fitted_in_python_are_found_in_a_file():
 def test_free_text_that_looks_like_numbers_is_fitted_as_it_is_scored():
     fit(path := save(codes=["250.10", "250.20", "250.30"]), "--text codes")
     assert predictions(path) == CLASSES
+
+
+@pytest.mark.parametrize("amount", ["2.34-", "1.234,50-", "$5-", "5- €", "$1,23,456"])
+def test_amounts_are_not_taken_for_labels(amount):
+    path = save(sum=[amount, amount.replace("5", "6"), "7"])
+    assert "'sum' holds numbers, but also" in run(f"fit {path} -t y -o m.json", 2).stderr
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["17.02.2023", "05.01.2024", "01.04.2024"],
+        ["17 Feb 2023", "5 Jan 2024", "1 Apr 2024"],
+        ["Feb 17, 2023", "Jan. 5, 2024", "April 1st, 2024"],
+        ["17-SEP-2023 09:30", "17-Sep-2023 10:30", "01-Apr-2024 08:00"],
+    ],
+)
+def test_dates_are_known_and_put_in_order(dates):
+    assert "left out 'seen': it holds dates" in fit(save(x=[1, 2, 3], seen=dates)).stderr
+    times = times_in(pd.Series(dates, name="seen"))[0]
+    assert times[0] < times[1] < times[2]
+
+
+def test_labels_that_are_nearly_the_same_get_a_note():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "well")
+    labels = ["well", "WELL", "well.", wide, "ill", "1.5", "15"]
+    pd.DataFrame({"y": labels * 5, "x": [1, 2, 3, 4, 5, 6, 7] * 5}).to_csv("t.csv", index=False)
+    [note] = [line for line in fit("t.csv").stderr.splitlines() if "separate classes" in line]
+    assert note.startswith(f"note: 'WELL', 'well', 'well.', '{wide}' count as")

@@ -20,7 +20,8 @@ from treec.data.reading import Reading, keep_readings
 from treec.data.source import Source, Variable
 from treec.errors import DataError
 
-_AMOUNT = r"^[(+-]?[$€£¥]? ?[+-]?\d[\d.,]*[ \x{a0}]?[%$€£¥)]?$"
+_DIGITS = r"\d+(,\d\d)*([.,]\d{3})*([.,]\d*)?"  # 1.234,5 or 1,23,456, but not the date 17.02.2024
+_AMOUNT = rf"^[(+-]?[$€£¥]? ?[+-]?{_DIGITS}-?[ \x{{a0}}]?[%$€£¥)]?-?$"
 
 
 def infer_frame(
@@ -115,7 +116,7 @@ def _demand_clean(name: str, cells: pa.Array, parsed: Parsed, row_numbers: Array
         return
     numbers = ~np.isnan(parsed.values)
     odd = cells.filter(parsed.odd).value_counts()
-    words = ~matches(odd.field("values"), _AMOUNT)  # "12%" and "$5" are meant as numbers
+    words = ~matches(odd.field("values"), _AMOUNT)  # "12%", "$5" and "2.3-" mean numbers
     word_cells = odd.field("counts").to_numpy()[words].sum()
     few_cells = word_cells <= 0.2 * (numbers.sum() + parsed.odd.sum())
     if few_cells or 9 * words.sum() <= len(np.unique(parsed.values[numbers])):

@@ -17,8 +17,17 @@ from treec.learn.weights import row_keys, rows_are_distinctive
 from treec.report.identifiers import FEWEST_GROUPS
 
 _DATE = re.compile(
-    r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
+    r"((19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
 )
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_DAY, _MONTH = r"(?P<day>\d\d?)(st|nd|rd|th|\.)?", r"(?P<month>[A-Za-z]{3,9})\.?"
+_DATES_WITH_MONTH_NAMES = [
+    re.compile(rf"{first}[-/ ]{second},?[-/ ](?P<year>\d{{4}}),?(?P<time>.*)")
+    for first, second in ((_DAY, _MONTH), (_MONTH, _DAY))
+]
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 _FEWEST_COPIES = 0.01  # of the rows; fewer cannot move a figure by as much
 _COMMON_ROW = 0.02  # a row that fills more of the table, such as all zeros, is no copied case
@@ -85,7 +94,17 @@ def holds_dates(column: pd.Series) -> bool:
         return False
     texts = {str(cell) for cell in column.dropna().unique()}
     texts = {text for text in texts if text.lower() not in MISSING_WORDS}
-    return bool(texts) and all(map(_DATE.fullmatch, texts))
+    return bool(texts) and all(_DATE.fullmatch(_with_month_number(text)) for text in texts)
+
+
+def _with_month_number(text: str) -> str:
+    """A date such as "5 Jan 2024" or "January 5, 2024" as 2024-01-05; other text as it is."""
+    for pattern in _DATES_WITH_MONTH_NAMES:
+        if date := pattern.fullmatch(text):
+            for number, month in enumerate(_MONTHS, 1):
+                if month.startswith(date["month"].lower()):
+                    return f"{date['year']}-{number:02}-{int(date['day']):02}{date['time']}"
+    return text
 
 
 def times_in(column: pd.Series) -> Times:
@@ -97,7 +116,7 @@ def times_in(column: pd.Series) -> Times:
         return Times(column.to_numpy(), name)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return Times(column.cat.codes.to_numpy(), name)
-    texts = column.astype(str)
+    texts = column.astype(str).map(_with_month_number)
     day_first, month_first = (
         _instants(texts.str.replace(_DAY_AND_MONTH, form, regex=True))
         for form in (r"\3-\2-\1", r"\3-\1-\2")

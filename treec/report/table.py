@@ -80,6 +80,10 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Table:
         for label in target.labels
         if str(label).lower() in MISSING_WORDS
     ]
+    notes += [
+        f"{listing(labels)} count as separate classes; if they are one, spell them alike"
+        for labels in target.similar_labels()
+    ]
     others = frame.drop(columns=[name for name in (roles.target, roles.weight) if name])
     repeated = _repeated_identifiers(others, roles)
     inputs, left_out = _inputs(others, roles, repeated)

@@ -1,5 +1,6 @@
 """The column to predict."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,6 +30,14 @@ class Target:
             return self.positive
         present, counts = np.unique(self.values, return_counts=True)
         return int(present[counts.argmin()])
+
+    def similar_labels(self) -> list[list[str]]:
+        """The sets of classes that differ only in case, full-width letters or a trailing point."""
+        spellings: dict[str, list[str]] = {}
+        for label in map(str, self.labels):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".。 ")
+            spellings.setdefault(plain, []).append(label)
+        return [labels for labels in spellings.values() if len(labels) > 1]
 
     def as_series(self) -> pd.Series:
         if not self.labels:
