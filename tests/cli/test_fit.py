@@ -138,3 +138,26 @@ def test_bad_input_gets_one_line_and_leaves_no_file(command, cause, tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, treec.cli.fit, treec.cli.evaluate; print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "False\n"
+
+
+@pytest.mark.parametrize("method", ["cart", "chaid", "c45"])
+@pytest.mark.parametrize(("kind", "sizes"), [("frequency", (180, 60)), ("sampling", (60, 20))])
+def test_a_weighted_node_also_shows_its_unweighted_count(method, kind, sizes):
+    rows = [(1, "well", 6)] * 30 + [(9, "ill", 1)] * 40 + [(9, "ill", 2)] * 10
+    pd.DataFrame(rows, columns=["x", "y", "w"]).to_csv("t.csv", index=False)
+    options = f"-m {method} --weight w --weight-type {kind} "
+    options += "--min-samples-leaf 2 --min-samples-split 4"
+    text = run(f"fit t.csv -t y {options} --no-evaluate -o m.json").stdout
+    assert f"of {sizes[0]} rows, 30 unweighted)" in text
+    assert f"of {sizes[1]} rows, 50 unweighted)" in text
+    picture = run("show m.json --format svg").stdout
+    assert picture.count(">Unweighted<") == 3 and ">50<" in picture
+
+
+def test_unweighted_counts_leave_out_the_rows_held_out_for_pruning():
+    assert "unweighted" not in run(f"{FIT} --no-evaluate").stdout
+    ward(200).assign(w=[1.001, 0.999] * 100).to_csv("ward.csv", index=False)
+    run(f"{FIT} --weight w --prune holdout --no-evaluate")
+    known = treec.load("model.json").to_ir().trees[0].statistics
+    assert known.unweighted_rows[0] < 200
+    assert known.unweighted_rows == pytest.approx(known.rows, rel=0.002)

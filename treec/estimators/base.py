@@ -39,11 +39,18 @@ class TreeEstimator(BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = RULES
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        progress: Progress | None = None,
+        source_rows: Any = None,
     ) -> Self:
         """Grow the tree. `progress` is called now and then with the share of the work done.
 
         Frequency weights count as that many rows, and sampling weights are scaled to average 1.
+        Where counts were written out as copies of rows, `source_rows` gives each row's original, so
+        that the nodes' unweighted counts take it once.
         """
         options = self.get_params()
         check_options(options, self._rules)
@@ -57,6 +64,7 @@ class TreeEstimator(BaseEstimator):
             nominal=options["nominal"],
             ordinal=options["ordinal"],
             weight_type=options["weight_type"],
+            source_rows=None if source_rows is None else as_weights(source_rows, len(frame)),
         )
         holds_slots = table is not frame and table.dtype.kind in "fiu"
         if holds_slots and any(column.categories for column in sample.inputs):

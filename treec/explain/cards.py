@@ -36,6 +36,7 @@ class _Row(NamedTuple):
     swatch: str = ""
     bold: bool = False
     ruled: bool = False  # with a line above it
+    muted: bool = False
 
 
 def _figure_width(figure: str) -> float:
@@ -88,7 +89,9 @@ class Cards:
         if not math.isnan(node.rows):
             total = self._outline.nodes[0].rows
             share = f"{node.rows / total:.1%}" if total > 0 else ""
-            rows.append(_Row("Rows", share, count(node.rows), ruled=bool(rows)))
+            rows.append(_Row("Rows", share, count(node.rows), ruled=bool(rows), muted=bool(rows)))
+        if not math.isnan(node.unweighted_rows):
+            rows.append(_Row("Unweighted", right=count(node.unweighted_rows), muted=True))
         return rows
 
     def _class_rows(self, node: Node) -> list[_Row]:
@@ -124,7 +127,7 @@ class Cards:
         if row.swatch:
             scene.boxes.append(Box(left, top + 3.5, 8, 8, row.swatch))
         name = shortened(row.name, right - left - self._beside(row))
-        ink = MUTED if row.ruled else INK
+        ink = MUTED if row.muted else INK
         start = left + _SWATCH * bool(row.swatch)
         scene.labels.append(Label(start, baseline, name, "start", 11, ink, row.bold, row.name))
         for figure, end in ((row.middle, right - self._right - 8), (row.right, right)):

@@ -43,7 +43,7 @@ def summary(node: Node) -> str:
         figures = [f"{share} of {rows}"] if node.counts is not None else [share, rows]
     else:
         figures = ["" if math.isnan(node.deviation) else f"sd {number(node.deviation, 4)}", rows]
-    known = ", ".join(filter(None, figures))
+    known = ", ".join(filter(None, figures + _unweighted(node)))
     return f"{node.answer} ({known})" if node.answer and known else node.answer or known
 
 
@@ -74,12 +74,17 @@ def support(outline: Outline, node: Node) -> str:
     if not math.isnan(node.rows):
         share = f" ({node.rows / total:.1%})" if total > 0 else ""
         figures.append(f"support {plural(node.rows, 'row')}{share}")
+    figures += _unweighted(node)
     if node.shares is not None:
         figures.append(f"confidence {node.confidence:.1%}")
         figures += _rare_share(outline, node)
     if not math.isnan(node.deviation):
         figures.append(f"sd {number(node.deviation, 4)}")
     return ", ".join(figures)
+
+
+def _unweighted(node: Node) -> list[str]:
+    return [] if math.isnan(node.unweighted_rows) else [f"{count(node.unweighted_rows)} unweighted"]
 
 
 def _rare_share(outline: Outline, node: Node) -> list[str]:

@@ -34,6 +34,7 @@ class Node:
     depth: int
     branch: Phrase | None  # what leads here
     rows: float
+    unweighted_rows: float = math.nan
     answer: str = ""
     chosen: int = -1  # the class that it predicts
     shares: Array | None = None  # of each class
@@ -94,6 +95,7 @@ class Outline:
     def _node(self, index: int, depth: int, branch: Phrase | None) -> Node:
         known = self._statistics
         node = Node(index, int(self._ids[index]), depth, branch, _figure(known.rows, index))
+        node.unweighted_rows = _figure(known.unweighted_rows, index)
         if self.labels and known.class_counts is not None:
             counts = known.class_counts[index]
             if len(counts) == len(self.labels) and counts.sum() > 0:

@@ -63,6 +63,7 @@ class Statistics(Record, frozen=True):
     freedom: Array | None = None  # degrees of freedom
     residual_freedom: Array | None = None  # of an F test's denominator
     log_p: Array | None = None  # natural logarithm of the adjusted p-value
+    unweighted_rows: Array | None = None  # only where the rows had weights
 
     def __post_init__(self) -> None:
         self._coerce(np.float64, *self.arrays())

@@ -19,7 +19,7 @@ from treec.ir import (
 )
 from treec.ir.arrays import offsets, owners
 from treec.learn.cuts import float32_copy
-from treec.learn.frontier import MEAN
+from treec.learn.frontier import MEAN, Frontier
 from treec.learn.grown import Grown
 from treec.learn.kernels.routing import Tests
 from treec.learn.kernels.tally import SQUARES, WEIGHT
@@ -146,9 +146,19 @@ def _value_type(sample: Sample, trees: Sequence[Tree]) -> FloatType:
 def _statistics(sample: Sample, grown: Grown, criterion: str) -> Statistics:
     names = ("statistic", "freedom", "residual_freedom", "log_p")
     found = {n: f for n, f in zip(names, grown.findings.T, strict=True) if not np.isnan(f).all()}
+    if sample.sources is not None:
+        found["unweighted_rows"] = _unweighted_rows(sample, grown, sample.sources)
     totals = grown.totals
     if sample.target.class_count:
         return Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
     rows = totals[:, WEIGHT]
     deviation = np.sqrt(totals[:, SQUARES] / np.where(rows > 1, rows - 1, np.nan))
     return Statistics(rows, mean=totals[:, MEAN], deviation=deviation, criterion=criterion, **found)
+
+
+def _unweighted_rows(sample: Sample, grown: Grown, sources: Array) -> Array:
+    """Per node. The copies of a row count once, and a row that is divided counts in parts."""
+    _, first_copies = np.unique(sources[grown.rows], return_index=True)
+    root = Frontier.root(sample, grown.rows[first_copies], np.ones(len(sample.weight)))
+    levels = (frontier for _, frontier in grown.descend(root))
+    return np.concatenate([np.bincount(level.node, level.weight, len(level)) for level in levels])

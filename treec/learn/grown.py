@@ -22,6 +22,7 @@ class Grown:
     share: Array  # per node: its part of a row that its parent's tests cannot place
     totals: Array  # per node, as Frontier.totals gives them
     findings: Array  # per node, as in Splits
+    rows: Array  # the sample's rows that it was grown on
 
     def __len__(self) -> int:
         return len(self.share)
@@ -72,4 +73,5 @@ class Grown:
             self.share[kept],
             self.totals[kept],
             np.where(source[:, None] < 0, np.nan, self.findings[source]),
+            self.rows,
         )

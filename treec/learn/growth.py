@@ -46,6 +46,7 @@ def grow(
 ) -> Grown:
     """`find_splits` is given the open nodes and their depth; `worth_splitting`, nodes' totals."""
     share, tests, meter = np.ones(1), [no_tests()], _Meter(limits, progress)
+    rows = frontier.row
     levels: list[tuple[Array, ...]] = []
     while len(frontier):
         depth, totals = len(levels), frontier.totals()
@@ -67,8 +68,17 @@ def grow(
         share = _shares(frontier, branch, first_child, splits.blends)
         frontier = frontier.children(branch, first_child, share)
     progress(1.0)
-    child_counts, test_counts, *rest = map(np.concatenate, zip(*levels, strict=True))
-    return Grown(1 + offsets(child_counts), join_tests(offsets(test_counts), tests), *rest)
+    child_counts, test_counts, share, totals, findings = map(
+        np.concatenate, zip(*levels, strict=True)
+    )
+    return Grown(
+        1 + offsets(child_counts),
+        join_tests(offsets(test_counts), tests),
+        share,
+        totals,
+        findings,
+        rows,
+    )
 
 
 def _is_mixed(frontier: Frontier, totals: Array) -> Array:

@@ -57,6 +57,7 @@ class Sample:
     places: Array  # per row: where it was in the user's table
     notes: tuple[str, ...]
     counts: Array | None  # per row: its cases, which costs do not reweight; None if sampled
+    sources: Array | None = None  # per row: the row that it is a copy of; None without weights
 
     @cached_property
     def nominal(self) -> Array:
@@ -85,6 +86,7 @@ def make_sample(
     nominal: Columns = None,
     ordinal: Ordinals = None,
     weight_type: WeightType | None = None,
+    source_rows: Array | None = None,
 ) -> Sample:
     """Rank each column, leaving out the rows that have no target or no weight."""
     kinds, orders = column_kinds(frame, nominal, ordinal), declared_orders(frame, ordinal)
@@ -116,7 +118,18 @@ def make_sample(
             notes.append(_ASSUMPTIONS[weight_type])
     weight = as_row_counts(weight, weight_type)
     counts = weight if weight_type == "frequency" else None
-    return Sample(tuple(inputs), cells, answers, weight, places, tuple(notes), counts)
+    sources = places if source_rows is None else source_rows[kept]
+    is_weighted = (weight != 1).any() or not pd.Index(sources).is_unique
+    return Sample(
+        tuple(inputs),
+        cells,
+        answers,
+        weight,
+        places,
+        tuple(notes),
+        counts,
+        sources if is_weighted else None,
+    )
 
 
 def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list[str]]:

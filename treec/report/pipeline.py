@@ -182,6 +182,7 @@ def _fit_method(
         arguments["model__sample_weight"] = table.weights
     if method in OWN_METHODS:
         arguments["model__progress"] = progress
+        arguments["model__source_rows"] = table.weighting and table.weighting.source_rows
         model.set_params(weight_type=table.weighting and table.weighting.type)
         if getattr(model, "prune", None) and (table.groups or table.times):
             model.set_params(cv=_pruning_folds(table, model, recipe.seed))
