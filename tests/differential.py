@@ -45,7 +45,7 @@ TURNS = ("compile", "host C", "chip", "sqlite", "host C", "duckdb", "chip", "pos
 
 class Outcome(NamedTuple):
     way: str
-    verdict: str  # "agreed", "agreed in float64", "both refused", "refused", "warned" or "fault"
+    verdict: str  # "agreed", "agreed otherwise", "both refused", "refused", "warned" or "fault"
     detail: str = ""
 
 
@@ -88,8 +88,9 @@ def judge(way, ask, expected, tolerance=2e-6, otherwise=None):
         return Outcome(way, "fault", f"treec answered, but the library raised {expected!r:.200}")
     if not (found := difference(actual, expected, tolerance)):
         return Outcome(way, "agreed")
-    if otherwise and not difference(actual, otherwise(), tolerance):
-        return Outcome(way, "agreed in float64")
+    second = otherwise() if otherwise else None
+    if isinstance(second, tuple) and not difference(actual, second, tolerance):
+        return Outcome(way, "agreed otherwise")
     notes = [str(w.message) for w in heard if w.category is TreecWarning]
     notes = [note for note in notes if "has not seen" not in note]
     return Outcome(way, "warned", f"{found}: {notes[0]}") if notes else Outcome(way, "fault", found)
@@ -215,12 +216,13 @@ def try_seed(seed, folder, connect):
         partial(through_command, model, case.table, folder),
         partial(as_float64, case, True),
     )
+    in_pandas = partial(library_answers, case.source, case.table)
     yield judge("csv", partial(in_files, "csv"), home, otherwise=parsed)
-    yield judge("parquet", partial(in_files, "parquet"), home)
+    yield judge("parquet", partial(in_files, "parquet"), home, otherwise=in_pandas)
     lap, place = divmod(seed // len(SOURCES) + seed % len(SOURCES), len(TURNS))
     turn = TURNS[place]
     if turn == "compile":
-        fast = treec.compile(model, "auto" if lap % 4 == 3 else "branches")
+        fast = treec.compile(model, "auto" if lap % 4 == 3 or model.to_ir().blends else "branches")
         yield from memory_ways(case, fast, home, "compiled ")
     elif "refused" in outcomes[0].verdict:
         return  # C and SQL cannot raise
@@ -237,7 +239,7 @@ def try_seed(seed, folder, connect):
     else:
         is_given = lap % 2 == 1
         ask = partial(through_sql, connect(turn), model, case.table, is_given)
-        yield judge(f"{turn} with data" if is_given else turn, ask, home, 3e-5, parsed)
+        yield judge(f"{turn} with data" if is_given else turn, ask, home, 3e-5, in_pandas)
 
 
 def soak(seeds, folder):

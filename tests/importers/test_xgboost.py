@@ -164,7 +164,7 @@ def test_stored_categories_are_matched_by_label(tmp_path, suffix, labels):
     assert_same_bits(treec.load(path).predict(plain), estimator.predict(X[:3])[::-1])
 
 
-def test_garbled_category_names_are_not_trusted(tmp_path):
+def test_garbled_category_names_are_matched_by_what_is_left(tmp_path):
     estimator, X = categorical(["a", "b", "né"])
 
     def store(version, offsets):
@@ -178,8 +178,9 @@ def test_garbled_category_names_are_not_trusted(tmp_path):
     whole, garbled = store([3, 4, 0], [0, 1, 2, 5]), store([3, 2, 0], [0, 1, 2, 4])
     assert_same_bits(whole.predict(X.astype(str)), estimator.predict(X))
     assert_same_bits(garbled.predict(X), estimator.predict(X))
+    assert_same_bits(garbled.predict(X.astype(str)), estimator.predict(X))
     with pytest.raises(DataError, match="kind"):
-        garbled.predict(X.astype(str))
+        garbled.predict(X.astype(str).replace("b", "c"))
 
 
 def test_inner_nodes_hold_the_mean_of_their_leaves():

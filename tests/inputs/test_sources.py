@@ -312,6 +312,29 @@ def test_categories_of_any_type_are_known_by_their_text(labels):
         assert_same_bits(treec.load(source.fit(X, y)).predict(X), source.predict(X))
 
 
+def test_named_rows_of_any_kind_are_matched_by_name():
+    X, y = visits()
+    source = tree().fit(X[["dose", "age"]], y)
+    model, swapped = treec.load(source), X[["age", "dose"]][:30]
+    series = [row for _, row in swapped.iterrows()]
+    for rows in list(swapped.itertuples(index=False)), series, swapped.to_records(index=False):
+        assert_same_bits(model.predict(rows), source.predict(X[["dose", "age"]][:30]))
+
+
+@pytest.mark.filterwarnings("ignore::treec.TreecWarning")
+def test_names_that_xgboost_cut_off_are_still_matched(tmp_path):
+    X, y = visits()
+    X["ward"] = X.ward.map({"east": "Bern", "north": "Genève", "west": "Zürich"})
+    fitted = X.astype({"ward": "category"})
+    source = booster(enable_categorical=True).fit(fitted, y)
+    model, expected, some = treec.load(source), source.predict(fitted), X.ward != "Bern"
+    assert_same_bits(model.predict(fitted), expected)
+    assert_same_bits(model.predict(X[some].astype({"ward": "category"})), expected[some])
+    assert_same_bits(predictions(command(source, X, tmp_path)).to_numpy(np.float32), expected)
+    with pytest.raises(DataError, match="'ward'"):
+        model.predict(with_cell(X, "ward", "Basel"))
+
+
 def test_an_arrow_table_in_chunks_and_records_with_absent_keys():
     X, y = visits()
     source = lightgbm_model().fit(X.astype({"ward": "category"}), y)

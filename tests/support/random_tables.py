@@ -55,9 +55,8 @@ def _fit(dice, kind):
     codes = frame.apply(lambda c: c.astype("category") if c.name in labels else c.astype(float))
     y = dice.target(codes, codes=True, positive=True)
     form = dice.pick("pandas", "pandas", "pandas", "polars", "pandas" if labels else "array")
-    has_categories = frame.select_dtypes("category").shape[1] > 0
-    if form == "polars" and kind in ("lightgbm", "catboost") and has_categories:
-        form = "pandas"  # these two libraries crash on Polars's categories
+    if form == "polars" and kind in ("lightgbm", "catboost") and labels:
+        form = "pandas"  # these two libraries can crash on Polars's labels
     if form == "pandas" and "column" not in kind and dice.chance(0.1):
         numbers = dict(zip(frame, dice.rng.permutation(frame.shape[1]).tolist(), strict=True))
         frame, labels = frame.rename(columns=numbers), [numbers[name] for name in labels]

@@ -86,7 +86,7 @@ def command(
                 write([*(cells.slice(start, len(columns[0])) for cells in chunk.kept), *columns])
             empty_rows += chunk.empty_rows
             update(completed=chunk.done)
-        scorer.unseen.report()
+        scorer.notes.report()
     if empty_rows:
         note(
             f"scored {plural(empty_rows, 'row')} with no value in any of the model's columns, "

@@ -10,7 +10,7 @@ from treec.cli.common import note
 from treec.errors import TreecError
 from treec.explain.subject import prediction_names, probability_names, score_names
 from treec.inputs.tables import Table
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.ir import Array, Output
 from treec.reference.answers import Answers, demand_probabilities
 from treec.runtime.answering import BaseModel
@@ -40,7 +40,7 @@ class Scorer:
             self.names += ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
         self._row_count = 0
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read
-        self.unseen = UnseenLabels()
+        self.notes = TableNotes()
 
     def score(self, table: Table, done: float) -> Iterator[tuple[int, list[pa.Array]]]:
         """The columns for each run of rows, with where it starts. `done` is the share read."""
@@ -50,9 +50,9 @@ class Scorer:
         step = max(1, _MOST_CELLS // max(len(self.names), self._form.slot_count))
         for start in range(0, table.shape[0], step):
             part = table.slice(slice(start, start + step))
-            answers = self._model.answers(part, self._leaf, self.unseen)
+            answers = self._model.answers(part, self._leaf, self.notes)
             if part.shape[0] == self._row_count and done == 1:  # refuse before any output
-                self.unseen.report()
+                self.notes.report()
             yield start, self._columns(answers)
 
     def _pays(self, row_count: float) -> bool:

@@ -10,9 +10,10 @@ import numpy as np
 from treec.data.missing import MISSING_NUMBERS, is_missing_word
 from treec.data.names import listing, tidy
 from treec.errors import DataError
+from treec.inputs.garbled import recovered_codes
 from treec.inputs.labels import Codes, number_in
 from treec.inputs.tables import Column, Dictionary, Table, dictionary
-from treec.inputs.unseen import ALLOW, Finding, UnseenLabels
+from treec.inputs.notes import ALLOW, Finding, TableNotes
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextHash
 from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing
@@ -30,7 +31,7 @@ class InputReader:
         self.model, self.input, self._strict = model, column, strict
 
     def read(
-        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+        self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         raise NotImplementedError
 
@@ -42,7 +43,7 @@ class InputReader:
             )
 
     def _note_unseen(
-        self, cells: Dictionary, codes: Array, table: Table, unseen: UnseenLabels | None
+        self, cells: Dictionary, codes: Array, table: Table, notes: TableNotes | None
     ) -> None:
         """`codes` are those of the distinct cells, among the labels that the model knows."""
         known = self.input.categories or self.input.known_numbers
@@ -51,16 +52,17 @@ class InputReader:
         if is_unseen.any():
             counts = np.bincount(cells.indices % np.intp(len(codes)), minlength=len(codes))
             rows, is_known = int(counts[is_unseen].sum()), is_known & (counts > 0)
-            examples = [cells.values[place] for place in np.flatnonzero(is_unseen * counts)[:3]]
+            places = np.flatnonzero(is_unseen * counts)
+            examples = list(dict.fromkeys(cells.values[place] for place in places))[:3]
         if rows and self._strict and self.input.refuses_unseen:
             raise DataError(
                 f"column {self.input.name!r} has {listing(examples)}, which this model has not "
                 f"seen and its library refuses; use one of {listing(known, 3)}, or pass {ALLOW} "
                 "for the answer that the C would give"
             )
-        if unseen and (not rows or self._is_read):
+        if notes and (not rows or self._is_read):
             may_stop = self._strict and (table.is_file or self.input.trimmed)
-            unseen.add(
+            notes.add(
                 self.input.name, Finding(known, rows, examples, bool(is_known.any()), may_stop)
             )
 
@@ -72,19 +74,19 @@ class InputReader:
 
 class NumberInput(InputReader):
     def read(
-        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+        self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         slot = self._numbers(cells, dtype)
-        self.check(slot, table, unseen)
+        self.check(slot, table, notes)
         return [slot]
 
-    def check(self, slot: Array, table: Table, unseen: UnseenLabels | None) -> None:
+    def check(self, slot: Array, table: Table, notes: TableNotes | None) -> None:
         self._refuse_gaps(slot)
         if known := self.input.known_numbers:
             distinct = dictionary(slot)
             codes = np.where(np.isin(distinct.values, known), 0.0, len(known))
             codes[np.isnan(distinct.values)] = np.nan
-            self._note_unseen(distinct, codes, table, unseen)
+            self._note_unseen(distinct, codes, table, notes)
 
     def _numbers(self, cells: Column, dtype: np.dtype) -> Array:
         if isinstance(cells, np.ndarray):
@@ -95,6 +97,8 @@ class NumberInput(InputReader):
                     f"column {self.input.name!r} holds {cells.dtype}; convert it to numbers"
                 )
             return np.where(np.isnat(cells), np.nan, cells.astype(np.int64)).astype(dtype)
+        if self.input.garbled_names and any(map(_is_word, cells.values)):
+            return recovered_codes(self.input, cells).astype(dtype).take(cells.indices)
         if cells.is_categorical and self.input.kind == "nominal" and takes_codes(self.model):
             return np.where(cells.indices < 0, np.nan, cells.indices).astype(dtype)
         return np.array([self._number(cell) for cell in cells.values], dtype).take(cells.indices)
@@ -116,11 +120,11 @@ class NumberInput(InputReader):
 
 class LabelInput(InputReader):
     def read(
-        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+        self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         distinct = dictionary(cells)
         codes = self.codes(distinct, table)
-        self._note_unseen(distinct, codes, table, unseen)
+        self._note_unseen(distinct, codes, table, notes)
         slot = codes.astype(dtype, copy=False).take(distinct.indices)
         self._refuse_gaps(slot)
         return [slot]
@@ -163,7 +167,7 @@ class LabelInput(InputReader):
 
 class TextInput(InputReader):
     def read(
-        self, cells: Column, table: Table, dtype: np.dtype, unseen: UnseenLabels | None
+        self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         assert self.input.encoder
         distinct = dictionary(cells)
@@ -189,7 +193,6 @@ class TextInput(InputReader):
         spelled = np.array([text.strip() or None for text in texts], object)
         if self._are_known is None:
             return list(spelled)
-        spelled[[is_missing_word(text.strip()) for text in texts]] = None
         for form in (_as_whole_number, str.strip, str):  # the closest comes last, and wins
             forms = [form(text) for text in texts]
             known = self._are_known(forms)
@@ -199,6 +202,10 @@ class TextInput(InputReader):
     @cached_property
     def _are_known(self) -> Any:
         return hashed_labels(self.model, self.input)
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and number_in(cell) is None
 
 
 def _as_whole_number(text: str) -> str:

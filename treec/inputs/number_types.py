@@ -73,6 +73,14 @@ class NumberTypes:
                 filled[place] = FLOAT32
         return filled
 
+    def as_fitted(self, types: ColumnTypes) -> ColumnTypes:
+        """A file's types, as the fit would have had them: Polars's float32 is scaled in float64."""
+        widened = self._fitted.held - self._fitted.computed
+        return tuple(
+            FLOAT64 if place in widened and dtype is not None else dtype
+            for place, dtype in enumerate(types)
+        )
+
     def rounded(self, types: ColumnTypes) -> list[int]:
         """The untyped inputs that held float32 values in training, and so are rounded to that."""
         untyped = [place for place in self._numbers if types[place] is None]

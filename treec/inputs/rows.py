@@ -15,7 +15,7 @@ from treec.errors import DataError
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
 from treec.inputs.number_types import ColumnTypes, NumberTypes, column_type
 from treec.inputs.tables import ArrayTable, Column, Table, as_table
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
 
@@ -61,12 +61,12 @@ class Encoder:
             return table if numbers is None else ArrayTable(numbers)
         return table
 
-    def rows(self, X: Any, unseen: UnseenLabels | None = None) -> Array:
+    def rows(self, X: Any, notes: TableNotes | None = None) -> Array:
         """Rows x slots, in any memory order. A float array comes back as it is."""
-        slots = self.slots(self.table(X), unseen)
+        slots = self.slots(self.table(X), notes)
         return slots if isinstance(slots, np.ndarray) else np.array(slots).T
 
-    def slots(self, table: Table, unseen: UnseenLabels | None = None) -> Array | list[Array]:
+    def slots(self, table: Table, notes: TableNotes | None = None) -> Array | list[Array]:
         """A numeric array as rows x slots, and any other table as one array for each slot.
 
         All have one float type, and are views of the table wherever that is possible.
@@ -75,13 +75,16 @@ class Encoder:
             return np.zeros((table.shape[0], 1))
         if self._holds_slots(table):
             assert isinstance(table, ArrayTable)
-            return self._numeric(table, unseen)
+            return self._numeric(table, notes)
         columns = table.columns(self.places(table))
         types = self._column_types(table, columns)
         dtype = self.types.row_type(types, table.is_numpy)
         pairs = zip(self._readers, columns, strict=True)
-        slots = [reader.read(cells, table, dtype, unseen) for reader, cells in pairs]
-        for place in () if table.is_typed else self.types.rounded(types):
+        slots = [reader.read(cells, table, dtype, notes) for reader, cells in pairs]
+        rounded = [] if table.is_typed else self.types.rounded(types)
+        if rounded and notes:
+            notes.note_float32([self._model.inputs[place].name for place in rounded])
+        for place in rounded:
             with np.errstate(over="ignore"):
                 slots[place] = [slots[place][0].astype(np.float32).astype(dtype)]
         return [slot for own in slots for slot in own]
@@ -154,18 +157,19 @@ class Encoder:
         has_a_cell_each = table.shape[1] == len(self._model.inputs)
         return not (is_catboost and table.array.dtype.kind != "f" and has_a_cell_each)
 
-    def _numeric(self, table: ArrayTable, unseen: UnseenLabels | None) -> Array:
+    def _numeric(self, table: ArrayTable, notes: TableNotes | None) -> Array:
         self._demand_width(table.shape[1], self._width)
         rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
         if self._checked and (self._refuses_numbers or np.isnan(rows.min(initial=0))):
             for slot, place in self._checked.items():
                 reader = self._readers[place]
                 assert isinstance(reader, NumberInput)
-                reader.check(rows[:, slot], table, unseen)
+                reader.check(rows[:, slot], table, notes)
         return rows
 
     def _column_types(self, table: Table, columns: list[Column]) -> ColumnTypes:
-        return tuple([column_type(cells, table.is_typed) for cells in columns])
+        types = tuple([column_type(cells, table.is_typed) for cells in columns])
+        return self.types.as_fitted(types) if table.is_file and self.types.can_matter else types
 
     def _demand_width(self, found: int, wanted: int) -> None:
         if found != wanted:

@@ -6,6 +6,7 @@ No library is imported unless the caller's table comes from it.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -169,20 +170,33 @@ def as_table(X: Any, keep_objects: bool = False) -> Table:
         return ArrowTable(X)
     if hasattr(X, "to_series") and hasattr(X, "columns"):
         return PolarsTable(X)
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        if not all(isinstance(record, Mapping) for record in X):
-            raise DataError("some rows are mappings and some are not; give them all in one form")
-        return RecordTable(X, list(dict.fromkeys(name for record in X for name in record)))
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        X = [dict(zip(X.dtype.names, row, strict=True)) for row in X.ravel()]
+    if isinstance(X, list | tuple) and X and _as_record(X[0]) is not None:
+        records = [record for row in X if (record := _as_record(row)) is not None]
+        if len(records) < len(X):
+            raise DataError("some rows have names and some do not; give them all in one form")
+        table = RecordTable(records, list(dict.fromkeys(chain.from_iterable(records))))
+        table.is_record = isinstance(X[0], Mapping)  # other rows keep the order of their frame
+        return table
     return ArrayTable(_as_array(X, keep_objects))
 
 
 def one_row(row: Any) -> Any:
-    """A table of one row, from a sequence, a mapping or a pandas Series."""
+    """A table of one row."""
+    return row[None] if isinstance(row, np.ndarray | np.void) else [row]
+
+
+def _as_record(row: Any) -> Mapping[Any, Any] | None:
+    """A row's cells by name, if it has names: a mapping, a pandas Series or a named tuple."""
+    if isinstance(row, Mapping):
+        return row
     if hasattr(row, "iloc"):
-        table = RecordTable([dict(zip(row.index, row.to_numpy(), strict=True))], list(row.index))
-        table.is_record = False  # it has the order of the frame that it came from
-        return table
-    return row[None] if isinstance(row, np.ndarray) else [row]
+        return dict(zip(row.index, row.to_numpy(), strict=True))
+    # A named tuple calls a column _1 if its name is no identifier, and then has only positions.
+    if hasattr(row, "_fields") and not any(name.startswith("_") for name in row._fields):
+        return dict(zip(row._fields, row, strict=True))
+    return None
 
 
 def _as_array(X: Any, keep_objects: bool) -> Array:

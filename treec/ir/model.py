@@ -14,6 +14,7 @@ from treec.ir.tree import BLEND, DECLINE, Tree
 
 Label = str | int | float | bool
 
+LOST_CHARACTER = "\ufffd"
 GAP_LABELS = {"None": "(None)", "NaN": "(NaN)"}
 
 MAX_FEATURES = 1_000_000
@@ -49,6 +50,10 @@ class Input(Record, frozen=True):
     # scikit-learn tells None from NaN. The one that stood for training's gaps is the missing value.
     # The other is named here, and is read as its label in GAP_LABELS, which may be unseen.
     labelled_gap: Literal["None", "NaN"] | None = None
+
+    # For a column that takes codes, as XGBoost garbled its names: each way to read what is left.
+    # A name that was cut off ends in one LOST_CHARACTER for each that it lost.
+    garbled_names: tuple[tuple[str, ...], ...] = ()
 
     @property
     def slot_count(self) -> int:

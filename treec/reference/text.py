@@ -50,4 +50,6 @@ def is_missing(cell: Any) -> bool:
     """None, NaN, or one of pandas's two markers."""
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(cell))
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")

@@ -23,7 +23,7 @@ from treec.estimators.options import RULES, check_options
 from treec.estimators.pca_importance import PCAImportanceSelector
 from treec.estimators.varimax import VarimaxSelector
 from treec.inputs.labels import Codes
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
 from treec.report.folds import Fold, inner_folds, inner_splits
 from treec.report.methods import make_estimator, search_grid, takes_weights
@@ -64,7 +64,7 @@ class Fitted:
         except UnsupportedError:  # `evaluate` may try settings that have no C
             return self.predict_in_pipeline(inputs)
         # A fold's unseen labels are no news, so nothing reports them.
-        answers = runtime.Model(model, strict=False).answers(inputs, unseen=UnseenLabels())
+        answers = runtime.Model(model, strict=False).answers(inputs, unseen=TableNotes())
         labels = self.target.labels
         classes = np.array([labels.index(x) for x in model.outputs[0].labels]) if labels else None
         return predictions_from(answers, classes, len(labels))

@@ -14,7 +14,7 @@ from treec.data.opening import open_source
 from treec.errors import OptionError, UnsupportedError
 from treec.inputs.files import read_inputs
 from treec.inputs.frames import as_frame
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.report.evaluation import Result
 from treec.report.metrics import Predictions, predictions_from
 from treec.report.recipe import Recipe, Request, Roles
@@ -47,7 +47,7 @@ def score_saved(
             predictions.values[declined] = np.average(table.target.values, weights=table.weights)
     result = Result(title, title, table, [np.arange(len(table.inputs))], [predictions])
     if request.report:
-        result.add_losses(partial(_predict, loaded, UnseenLabels()), result.rows[0])
+        result.add_losses(partial(_predict, loaded, TableNotes()), result.rows[0])
     study = Study(request.data, table, Recipe(), tell, "every row of this table", [result])
     study.models[title] = model
     study.note([*notes, *rare_outcome_notes([result])])
@@ -98,7 +98,7 @@ def _read(model: ir.Model, request: Request, roles: Roles) -> pd.DataFrame:
     return frame
 
 
-def _predict(model: Model, unseen: UnseenLabels | None, inputs: pd.DataFrame) -> Predictions:
+def _predict(model: Model, unseen: TableNotes | None, inputs: pd.DataFrame) -> Predictions:
     """Unseen labels are reported, unless `unseen` is there to gather them."""
     count = len(model.to_ir().outputs[0].labels)
     answers = model.answers(inputs, unseen=unseen)

@@ -10,7 +10,7 @@ from treec import ir
 from treec.inputs import Encoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.tables import Table
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.reference.answers import Answers, demand_probabilities
 
 AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
@@ -72,14 +72,14 @@ class BaseModel(ABC):
         """Rows x trees: the node that each tree ends at, numbered as its source numbers it."""
         return self._answer(X, "leaves", lambda nodes: nodes.astype(np.int32))
 
-    def answers(self, X: Any, leaves: bool = False, unseen: UnseenLabels | None = None) -> Answers:
+    def answers(self, X: Any, leaves: bool = False, notes: TableNotes | None = None) -> Answers:
         """Every kind of answer at once, with classes as numbers.
 
-        A caller that scores a table in chunks passes one `unseen` for all, and has it report.
+        A caller that scores a table in chunks passes one `notes` for all, and has it report.
         """
-        table, found = self._encoder.table(X), unseen or UnseenLabels()
+        table, found = self._encoder.table(X), notes or TableNotes()
         rows = self._encoder.rows(table, found)
-        if unseen is None:
+        if notes is None:
             found.report()
         return self.for_table(table)._answer_rows(rows, leaves)
 
@@ -99,9 +99,9 @@ class BaseModel(ABC):
         return self._variants[id(form)]
 
     def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
-        table, unseen = self._encoder.table(X), UnseenLabels()
-        found = self.for_table(table)._answer_table(table, unseen, kind, convert)
-        unseen.report()
+        table, unseen = self._encoder.table(X), TableNotes()
+        found = self.for_table(table)._answer_table(table, notes, kind, convert)
+        notes.report()
         return found
 
     @abstractmethod
@@ -113,7 +113,7 @@ class BaseModel(ABC):
 
     @abstractmethod
     def _answer_table(
-        self, table: Table, unseen: UnseenLabels, kind: AnswerKind, convert: Convert | None
+        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array: ...
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from treec import ir
 from treec.files import PathLike, replacing
 from treec.inputs.tables import Table
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.ir.file import dumps
 from treec.reference import Answers, answer
 from treec.runtime.answering import AnswerKind, BaseModel, Convert
@@ -34,9 +34,9 @@ class Model(BaseModel):
         return answer(self._form, rows, leaves=leaves)
 
     def _answer_table(
-        self, table: Table, unseen: UnseenLabels, kind: AnswerKind, convert: Convert | None
+        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array:
-        rows = self._encoder.rows(table, unseen)
+        rows = self._encoder.rows(table, notes)
         found: ir.Array = getattr(self._answer_rows(rows, kind == "leaves"), kind)
         return convert(found) if convert else found
 

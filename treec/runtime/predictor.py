@@ -10,7 +10,7 @@ from treec import ir
 from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.tables import Table, one_row
-from treec.inputs.unseen import UnseenLabels
+from treec.inputs.notes import TableNotes
 from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
 from treec.runtime.answering import AnswerKind, BaseModel, Convert
@@ -139,29 +139,27 @@ class Predictor(BaseModel):
         return super()._answer(X, kind, convert)
 
     def _answer_table(
-        self, table: Table, unseen: UnseenLabels, kind: AnswerKind, convert: Convert | None
+        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array:
         count = table.shape[0]
         if count < self._splitter.whole_rows:
-            found = self._fill(self._empty(count, kind), table, unseen, kind)
+            found = self._fill(self._empty(count, kind), table, notes, kind)
             return convert(found) if convert else found
         if not convert:
             out = self._empty(count, kind)
-            self._splitter.run(count, lambda s: self._fill(out[s], table.slice(s), unseen, kind))
+            self._splitter.run(count, lambda s: self._fill(out[s], table.slice(s), notes, kind))
             return out
         out = np.empty((count, self._shapes[kind][0]), convert(self._empty(0, kind)).dtype)
 
         def work(rows: slice) -> None:
             chunk = table.slice(rows)
-            out[rows] = convert(self._fill(self._empty(chunk.shape[0], kind), chunk, unseen, kind))
+            out[rows] = convert(self._fill(self._empty(chunk.shape[0], kind), chunk, notes, kind))
 
         self._splitter.run(count, work)
         return out
 
-    def _fill(
-        self, out: ir.Array, table: Table, unseen: UnseenLabels, kind: AnswerKind
-    ) -> ir.Array:
-        slots = self._encoder.slots(table, unseen)
+    def _fill(self, out: ir.Array, table: Table, notes: TableNotes, kind: AnswerKind) -> ir.Array:
+        slots = self._encoder.slots(table, notes)
         if isinstance(slots, list) and len(out) > 1:
             self.library(slots[0].dtype).all_columns(slots, {kind: out})
         else:

@@ -48,7 +48,7 @@ def read_for_library(file: DataFile, model: Model, library: Source, row_count: i
     for place, column in enumerate(model.inputs):
         name = frame.columns[names.index(column.name) if model.named_inputs else place]
         frame[name] = _typed(frame[name], column)
-        if column.name in rounded:  # text has no float32, so the library is told of that type
+        if column.name in rounded or frame[name].dtype == "float32":  # in the type of the fit
             frame[name] = frame[name].astype("float32").astype(dtypes[column.name])
     return frame
 
@@ -111,4 +111,6 @@ def _typed(cells: Any, column: Input) -> Any:
         raise NotComparedError(
             f"pandas reads {column.name!r} as {found}, where the model was fitted on {wanted}"
         )
+    if column.labelled_gap == "NaN":  # a file's gap stands for the None that training had
+        return cells.astype(object).where(cells.notna(), None)
     return cells.astype("category") if column.categories else cells

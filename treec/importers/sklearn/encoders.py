@@ -128,6 +128,8 @@ def holds_none(categories: Array) -> bool:
 
 
 def _keys(categories: Array) -> list[Key]:
+    if categories.dtype.kind in "mM":  # NaT comes last, and an encoder never finds it again
+        categories = categories[~np.isnat(categories)]
     keys = list(map(_key, categories))
     if Gap.NONE in keys and Gap.NAN in keys and are_numbers(keys):
         raise UnsupportedError(

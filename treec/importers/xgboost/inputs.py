@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from treec.errors import UnsupportedError
+from treec.ir.model import LOST_CHARACTER
 from treec.importers.common import as_labels, input_names
 from treec.ir import Input, Label
 from treec.ir.arrays import demand, demand_offsets
@@ -23,37 +25,43 @@ def read_inputs(
     encodings = forest.get("cats", {}).get("enc") or [None] * count
     demand(len(types) == len(encodings) == count, "its columns and their types differ in number")
     return tuple(
-        _nominal(name, _categories(encoding, version) if encoding else ())
+        _nominal(name, encoding, version)
         if kind == "c"
         else Input(name, whole=kind in ("int", "i") or None)
         for name, kind, encoding in zip(names, types, encodings, strict=True)
     )
 
 
-def _nominal(name: str, categories: tuple[Label, ...]) -> Input:
-    """XGBoost raises an error for a label that is not among the names that it stores."""
-    return Input(name, "nominal", categories, refuses_unseen=bool(categories))
-
-
 def notes_on_codes(inputs: tuple[Input, ...]) -> list[str]:
     coded = [column.name for column in inputs if column.kind == "nominal" and not column.categories]
     if not coded:
         return []
-    return [f"The model keeps no usable category names for {', '.join(coded)}: give their codes."]
+    names = ", ".join(coded)
+    return [f"The model keeps no whole category names for {names}: C and SQL take their codes."]
 
 
-def _categories(encoding: dict[str, Any], version: tuple[int, ...]) -> tuple[Label, ...]:
-    """A column's category names, or none where XGBoost has garbled them."""
+def _nominal(name: str, encoding: dict[str, Any] | None, version: tuple[int, ...]) -> Input:
+    """XGBoost raises an error for a label that is not among the names that it stores."""
+    if not encoding or not len(encoding.get("offsets", encoding["values"])):
+        return Input(name, "nominal")
     values = np.asarray(encoding["values"], np.int64)
     if "offsets" not in encoding:
-        return as_labels(values.astype(_INTEGER_TYPES[encoding["type"]]))
+        labels = as_labels(values.astype(_INTEGER_TYPES[encoding["type"]]))
+        return Input(name, "nominal", labels, refuses_unseen=True)
     first, text = np.asarray(encoding["offsets"], np.int64), values.astype(np.uint8).tobytes()
-    if not len(first):
-        return ()
     demand_offsets(first, len(first) - 1, text, "the table of category names")
-    if version < _KEEPS_UTF8 and not text.isascii():
-        return ()
+    pieces = [text[start:end] for start, end in pairwise(first)]
     try:
-        return tuple(text[start:end].decode() for start, end in pairwise(first))
-    except UnicodeDecodeError:  # fitted by an older version than the one that saved it
-        return ()
+        readings = [tuple(piece.decode() for piece in pieces)]
+    except UnicodeDecodeError:  # garbled, even if a later version saved it again
+        readings = []
+    if readings and (version >= _KEEPS_UTF8 or text.isascii()):
+        return Input(name, "nominal", readings[0], refuses_unseen=bool(readings[0]))
+    if len(set(pieces)) < len(pieces):
+        raise UnsupportedError(
+            f"XGBoost garbled the category names of {name!r} so that it confuses them itself; "
+            "fit the model again with XGBoost 3.4 or later, or with names in ASCII"
+        )
+    characters = text.decode(errors="ignore").ljust(len(text), LOST_CHARACTER)
+    readings.append(tuple(characters[start:end] for start, end in pairwise(first)))
+    return Input(name, "nominal", garbled_names=tuple(readings))

@@ -1,4 +1,4 @@
-"""Counting the labels that a model has not seen, over one call or over a whole file."""
+"""What a user should hear about a table, gathered over one call or over a whole file."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -20,17 +20,26 @@ class Finding(NamedTuple):
     may_stop: bool  # whether a column with no known label at all is an error
 
 
-class UnseenLabels:
+class TableNotes:
     """Several threads may add to it."""
 
     def __init__(self) -> None:
         self._findings: list[tuple[str, Finding]] = []
+        self._float32_columns: list[str] = []
 
     def add(self, column_name: str, finding: Finding) -> None:
         self._findings.append((column_name, finding))
 
+    def note_float32(self, column_names: list[str]) -> None:
+        self._float32_columns = column_names
+
     def report(self) -> None:
         """Warn of each column's unseen labels, or refuse a column that has nothing else."""
+        if self._float32_columns:
+            warn(
+                f"the table does not give its numbers a type, so {listing(self._float32_columns)} "
+                "count as float32, which the model shows that it was fitted on"
+            )
         by_column = defaultdict(list)
         for name, finding in self._findings:
             by_column[name].append(finding)
