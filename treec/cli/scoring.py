@@ -9,8 +9,8 @@ from treec.api import Model, compile
 from treec.cli.common import note
 from treec.errors import TreecError
 from treec.explain.subject import prediction_names, probability_names, score_names
-from treec.inputs.tables import Table
 from treec.inputs.notes import TableNotes
+from treec.inputs.tables import Table
 from treec.ir import Array, Output
 from treec.reference.answers import Answers, demand_probabilities
 from treec.runtime.answering import BaseModel

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from treec.data.missing import MISSING_NUMBERS, is_missing_word
+from treec.data.missing import MISSING_NUMBERS
 from treec.data.names import listing, tidy
 from treec.errors import DataError
 from treec.inputs.garbled import recovered_codes
 from treec.inputs.labels import Codes, number_in
-from treec.inputs.tables import Column, Dictionary, Table, dictionary
 from treec.inputs.notes import ALLOW, Finding, TableNotes
+from treec.inputs.tables import Column, Dictionary, Table, dictionary
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextHash
 from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing

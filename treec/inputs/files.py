@@ -81,7 +81,7 @@ def _chunks(
         raw = dict(zip(places, batch.columns, strict=True))
         cells = [without_missing_texts(raw[p], given[p] + c.missing_texts) for c, p in wanted]
         pairs = list(zip(wanted, cells, strict=True))
-        texts = {c.name: x for (c, _), x in pairs if is_text(x) and not (c.categories or c.encoder)}
+        texts = {c.name: x for (c, _), x in pairs if is_text(x) and _takes_numbers(c)}
         parsed = numbers.read(texts)
         columns: list[Column] = []
         for (column, place), x in pairs:
@@ -109,6 +109,10 @@ def _count_empty_rows(cells: Sequence[pa.Array], columns: Sequence[Column]) -> i
         if not empty.any():
             break
     return int(empty.sum())
+
+
+def _takes_numbers(column: Input) -> bool:
+    return not (column.categories or column.encoder or column.garbled_names)
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -13,9 +13,9 @@ import numpy as np
 from treec.data.names import find_columns, listing, match_columns
 from treec.errors import DataError
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
+from treec.inputs.notes import TableNotes
 from treec.inputs.number_types import ColumnTypes, NumberTypes, column_type
 from treec.inputs.tables import ArrayTable, Column, Table, as_table
-from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
 

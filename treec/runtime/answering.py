@@ -9,8 +9,8 @@ import numpy as np
 from treec import ir
 from treec.inputs import Encoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
-from treec.inputs.tables import Table
 from treec.inputs.notes import TableNotes
+from treec.inputs.tables import Table
 from treec.reference.answers import Answers, demand_probabilities
 
 AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]

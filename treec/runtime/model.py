@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from treec import ir
 from treec.files import PathLike, replacing
-from treec.inputs.tables import Table
 from treec.inputs.notes import TableNotes
+from treec.inputs.tables import Table
 from treec.ir.file import dumps
 from treec.reference import Answers, answer
 from treec.runtime.answering import AnswerKind, BaseModel, Convert

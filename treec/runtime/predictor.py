@@ -9,8 +9,8 @@ import treec
 from treec import ir
 from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
-from treec.inputs.tables import Table, one_row
 from treec.inputs.notes import TableNotes
+from treec.inputs.tables import Table, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
 from treec.runtime.answering import AnswerKind, BaseModel, Convert

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.ir.model import LOST_CHARACTER
 from treec.importers.common import as_labels, input_names
-from treec.ir import Input, Label
+from treec.ir import Input
 from treec.ir.arrays import demand, demand_offsets
+from treec.ir.model import LOST_CHARACTER
 
 # Whole-number categories are written as signed, whatever their type.
 _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=9))
