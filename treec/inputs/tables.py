@@ -184,7 +184,7 @@ def as_table(X: Any, keep_objects: bool = False) -> Table:
 
 def one_row(row: Any) -> Any:
     """A table of one row."""
-    return row[None] if isinstance(row, np.ndarray | np.void) else [row]
+    return np.asanyarray(row)[None] if isinstance(row, np.ndarray | np.void) else [row]
 
 
 def _as_record(row: Any) -> Mapping[Any, Any] | None:

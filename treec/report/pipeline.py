@@ -64,7 +64,7 @@ class Fitted:
         except UnsupportedError:  # `evaluate` may try settings that have no C
             return self.predict_in_pipeline(inputs)
         # A fold's unseen labels are no news, so nothing reports them.
-        answers = runtime.Model(model, strict=False).answers(inputs, unseen=TableNotes())
+        answers = runtime.Model(model, strict=False).answers(inputs, notes=TableNotes())
         labels = self.target.labels
         classes = np.array([labels.index(x) for x in model.outputs[0].labels]) if labels else None
         return predictions_from(answers, classes, len(labels))

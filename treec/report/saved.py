@@ -101,5 +101,5 @@ def _read(model: ir.Model, request: Request, roles: Roles) -> pd.DataFrame:
 def _predict(model: Model, unseen: TableNotes | None, inputs: pd.DataFrame) -> Predictions:
     """Unseen labels are reported, unless `unseen` is there to gather them."""
     count = len(model.to_ir().outputs[0].labels)
-    answers = model.answers(inputs, unseen=unseen)
+    answers = model.answers(inputs, notes=unseen)
     return predictions_from(answers, np.arange(count) if count else None, count)

@@ -99,7 +99,7 @@ class BaseModel(ABC):
         return self._variants[id(form)]
 
     def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
-        table, unseen = self._encoder.table(X), TableNotes()
+        table, notes = self._encoder.table(X), TableNotes()
         found = self.for_table(table)._answer_table(table, notes, kind, convert)
         notes.report()
         return found
