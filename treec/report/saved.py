@@ -98,8 +98,8 @@ def _read(model: ir.Model, request: Request, roles: Roles) -> pd.DataFrame:
     return frame
 
 
-def _predict(model: Model, unseen: TableNotes | None, inputs: pd.DataFrame) -> Predictions:
-    """Unseen labels are reported, unless `unseen` is there to gather them."""
+def _predict(model: Model, notes: TableNotes | None, inputs: pd.DataFrame) -> Predictions:
+    """Unseen labels are reported, unless `notes` is there to gather them."""
     count = len(model.to_ir().outputs[0].labels)
-    answers = model.answers(inputs, notes=unseen)
+    answers = model.answers(inputs, notes=notes)
     return predictions_from(answers, np.arange(count) if count else None, count)
