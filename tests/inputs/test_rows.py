@@ -35,7 +35,9 @@ def test_a_float_array_is_not_copied(dtype, order):
 
 def test_a_frames_columns_are_not_copied():
     frame = pd.DataFrame({"b": [1.0, 2.0], "a": [3.0, 4.0]})
-    assert np.shares_memory(Encoder(NUMBERS).slots(as_table(frame))[0], frame["a"].to_numpy())
+    assert np.shares_memory(
+        Encoder(NUMBERS).encode(as_table(frame)).slots[0], frame["a"].to_numpy()
+    )
 
 
 def test_arrays_need_no_pandas():

@@ -28,6 +28,7 @@ class Scorer:
         self._form = form = model.to_ir()
         if proba:
             demand_probabilities(form)
+        self._loaded = model
         self._model: BaseModel = model
         self._proba, self._raw, self._leaf, self._threads = proba, raw, leaf, threads
         trees = len(form.trees)
@@ -62,7 +63,7 @@ class Scorer:
     def _compile(self, table: Table) -> None:
         self._may_compile = False
         try:
-            self._model = compile(self._model.for_table(table), threads=self._threads)
+            self._model = compile(self._loaded.for_table(table), threads=self._threads)
         except TreecError as error:
             note(f"scoring in Python, which is slower but gives the same answers, as {error}")
 

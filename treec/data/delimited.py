@@ -51,7 +51,7 @@ def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], floa
             if not line_end:
                 block = _without_totals(block, separator)
             stored, line_count = splitter.split(block, lines, line)
-            columns = [unescaped(cells) for cells in stored]
+            columns = [unescaped(cells) for cells in stored] if "'" in block else stored
             changes = filter(None, map(first_change, stored, columns))
             if not has_warned and (change := next(changes, None)):
                 has_warned = True

@@ -3,8 +3,6 @@
 import re
 from typing import IO
 
-import chardet
-
 from treec.errors import warn
 
 # Each further one-byte encoding on this list makes chardet misread some short cp1252 files.
@@ -19,6 +17,10 @@ def detect_encoding(stream: IO[bytes], name: str) -> str:
         pass
     sample += stream.read(4)  # so that a character that starts in the stretch is whole
     stream.seek(0)
+    if not sample:  # all ASCII
+        return "utf-8"
+    import chardet
+
     found = chardet.detect(
         sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
     )

@@ -45,15 +45,12 @@ class InputReader:
     def _note_unseen(
         self, cells: Dictionary, codes: Array, table: Table, notes: TableNotes | None
     ) -> None:
-        """`codes` are those of the distinct cells, among the labels that the model knows."""
+        """`codes` are each row's, among the labels that the model knows."""
         known = self.input.categories or self.input.known_numbers
-        is_unseen, is_known = codes == len(known), codes < len(known)
-        rows, examples = 0, []
-        if is_unseen.any():
-            counts = np.bincount(cells.indices % np.intp(len(codes)), minlength=len(codes))
-            rows, is_known = int(counts[is_unseen].sum()), is_known & (counts > 0)
-            places = np.flatnonzero(is_unseen * counts)
-            examples = list(dict.fromkeys(cells.values[place] for place in places))[:3]
+        unseen = cells.indices[codes == len(known)]
+        rows, examples = len(unseen), []
+        if rows:
+            examples = list(dict.fromkeys(cells.values[index] for index in unseen[:100]))[:3]
         if rows and self._strict and self.input.refuses_unseen:
             raise DataError(
                 f"column {self.input.name!r} has {listing(examples)}, which this model has not "
@@ -62,9 +59,11 @@ class InputReader:
             )
         if notes and (not rows or self._is_read):
             may_stop = self._strict and (table.is_file or self.input.trimmed)
-            notes.add(
-                self.input.name, Finding(known, rows, examples, bool(is_known.any()), may_stop)
-            )
+            has_known = may_stop and bool((codes < len(known)).any())
+            if rows or has_known:
+                notes.add(
+                    self.input.name, Finding(known, rows, examples, may_stop and not has_known)
+                )
 
     @cached_property
     def _is_read(self) -> bool:
@@ -86,7 +85,7 @@ class NumberInput(InputReader):
             distinct = dictionary(slot)
             codes = np.where(np.isin(distinct.values, known), 0.0, len(known))
             codes[np.isnan(distinct.values)] = np.nan
-            self._note_unseen(distinct, codes, table, notes)
+            self._note_unseen(distinct, codes.take(distinct.indices), table, notes)
 
     def _numbers(self, cells: Column, dtype: np.dtype) -> Array:
         if isinstance(cells, np.ndarray):
@@ -123,9 +122,9 @@ class LabelInput(InputReader):
         self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         distinct = dictionary(cells)
-        codes = self.codes(distinct, table)
-        self._note_unseen(distinct, codes, table, notes)
-        slot = codes.astype(dtype, copy=False).take(distinct.indices)
+        slot = self.codes(distinct, table).astype(dtype, copy=False).take(distinct.indices)
+        if notes or self._strict:
+            self._note_unseen(distinct, slot, table, notes)
         self._refuse_gaps(slot)
         return [slot]
 

@@ -16,8 +16,7 @@ class Finding(NamedTuple):
     known_labels: tuple[Any, ...]
     unseen_rows: int
     examples: list[Any]
-    has_known: bool
-    may_stop: bool  # whether a column with no known label at all is an error
+    is_fatal: bool  # whether it had no known label, in a table where that is an error
 
 
 class TableNotes:
@@ -36,10 +35,7 @@ class TableNotes:
     def report(self) -> None:
         """Warn of each column's unseen labels, or refuse a column that has nothing else."""
         if self._float32_columns:
-            warn(
-                f"the table does not give its numbers a type, so {listing(self._float32_columns)} "
-                "count as float32, which the model shows that it was fitted on"
-            )
+            warn(float32_note(self._float32_columns))
         by_column = defaultdict(list)
         for name, finding in self._findings:
             by_column[name].append(finding)
@@ -47,8 +43,7 @@ class TableNotes:
             if not (rows := sum(finding.unseen_rows for finding in findings)):
                 continue
             examples = list(dict.fromkeys(cell for f in findings for cell in f.examples))[:3]
-            is_wholly_unseen = not any(finding.has_known for finding in findings)
-            if is_wholly_unseen and findings[0].may_stop and rows >= _WHOLE_COLUMN_ROWS:
+            if all(finding.is_fatal for finding in findings) and rows >= _WHOLE_COLUMN_ROWS:
                 raise DataError(
                     f"the model has seen no label of column {name!r}: it holds "
                     f"{listing(examples)}, and the model knows "
@@ -58,3 +53,10 @@ class TableNotes:
                 f"column {name!r} has a category that the model has not seen in "
                 f"{rows:,} {'row' if rows == 1 else 'rows'}, such as {listing(examples)}"
             )
+
+
+def float32_note(column_names: list[str]) -> str:
+    return (
+        f"records and text files give their numbers no type, so {listing(column_names)} count "
+        "as float32, which the model shows that it was fitted on"
+    )

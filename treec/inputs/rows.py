@@ -6,23 +6,35 @@ cell for each input, and a category is its label.
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treec.data.names import find_columns, listing, match_columns
-from treec.errors import DataError
+from treec.errors import DataError, warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
-from treec.inputs.notes import TableNotes
-from treec.inputs.number_types import ColumnTypes, NumberTypes, column_type
-from treec.inputs.tables import ArrayTable, Column, Table, as_table
+from treec.inputs.notes import TableNotes, float32_note
+from treec.inputs.number_types import FLOAT64, ColumnTypes, NumberTypes, column_type
+from treec.inputs.single_row import RowLayout, has_plain_inputs
+from treec.inputs.tables import ArrayTable, Column, RecordTable, Table, as_table
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
+
+_MOST_LAYOUTS = 64
 
 
 def encode(model: Model, X: Any) -> Array:
     """The rows x slots array for X. Unseen labels and missing values pass without a word."""
     return Encoder(model).rows(X)
+
+
+class Encoded(NamedTuple):
+    slots: Array | list[Array]  # rows x slots for a numeric array; else one array for each slot
+    model: Model  # the copy that computes as the source does for this table's types
+
+    @property
+    def rows(self) -> Array:
+        return self.slots if isinstance(self.slots, np.ndarray) else np.array(self.slots).T
 
 
 class Encoder:
@@ -35,6 +47,7 @@ class Encoder:
         self._model, self._strict, self._width = model, strict, model.slot_count
         self._has_labels = any(column.categories or column.encoder for column in model.inputs)
         self._layout: tuple[list[Any], bool, list[int]] | None = None  # of the last table
+        self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
         self.types = NumberTypes(model)
         # The slots to look at in a numeric array, with the places of their inputs.
@@ -61,21 +74,17 @@ class Encoder:
             return table if numbers is None else ArrayTable(numbers)
         return table
 
-    def rows(self, X: Any, notes: TableNotes | None = None) -> Array:
+    def rows(self, X: Any) -> Array:
         """Rows x slots, in any memory order. A float array comes back as it is."""
-        slots = self.slots(self.table(X), notes)
-        return slots if isinstance(slots, np.ndarray) else np.array(slots).T
+        return self.encode(self.table(X)).rows
 
-    def slots(self, table: Table, notes: TableNotes | None = None) -> Array | list[Array]:
-        """A numeric array as rows x slots, and any other table as one array for each slot.
-
-        All have one float type, and are views of the table wherever that is possible.
-        """
+    def encode(self, table: Table, notes: TableNotes | None = None) -> Encoded:
+        """The slots all have one float type, and are views of the table where that is possible."""
         if self._takes_any_table:
-            return np.zeros((table.shape[0], 1))
+            return Encoded(np.zeros((table.shape[0], 1)), self._model)
         if self._holds_slots(table):
             assert isinstance(table, ArrayTable)
-            return self._numeric(table, notes)
+            return Encoded(self._numeric(table, notes), self._model)
         columns = table.columns(self.places(table))
         types = self._column_types(table, columns)
         dtype = self.types.row_type(types, table.is_numpy)
@@ -87,7 +96,33 @@ class Encoder:
         for place in rounded:
             with np.errstate(over="ignore"):
                 slots[place] = [slots[place][0].astype(np.float32).astype(dtype)]
-        return [slot for own in slots for slot in own]
+        model = self.types.model_for(types, table.is_numpy)
+        return Encoded([slot for own in slots for slot in own], model)
+
+    def layout(self, row: Any) -> RowLayout | None:
+        """The quick way to read rows like this one, if it is a dict or a list with labels."""
+        keys = tuple(row) if type(row) is dict else len(row) if type(row) in (list, tuple) else None
+        try:
+            return self._row_layouts[keys]
+        except KeyError:
+            layout = None if keys is None else self._new_layout(row)
+        if len(self._row_layouts) < _MOST_LAYOUTS:
+            self._row_layouts[keys] = layout
+        return layout
+
+    def _new_layout(self, row: dict[Any, Any] | Sequence[Any]) -> RowLayout | None:
+        model, is_record = self._model, isinstance(row, dict)
+        is_plain = has_plain_inputs(model) and not self._takes_any_table
+        if not (is_plain and (is_record or self._has_labels)):
+            return None
+        names = list(row) if is_record else list(range(len(row)))
+        table = RecordTable([], names) if is_record else ArrayTable(np.empty((0, len(row))))
+        keys = [names[place] for place in self.places(table)]
+        types = (None if is_record else FLOAT64,) * len(keys)
+        dtype, rounded = self.types.row_type(types, True), self.types.rounded(types)
+        if rounded:
+            warn(float32_note([model.inputs[place].name for place in rounded]))
+        return RowLayout(self.types.model_for(types, True), keys, dtype, rounded, self._strict)
 
     def model_for(self, table: Table) -> Model:
         """The model as its source computes it for the types of this table's columns."""

@@ -246,7 +246,9 @@ def from_pandas(series: Any) -> Column:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
         return cells
     if hasattr(cells, "codes"):
-        return Dictionary([*cells.categories.tolist(), math.nan], cells.codes, True)
+        return Dictionary(
+            [*cells.categories.to_numpy(object).tolist(), math.nan], cells.codes, True
+        )
     if cells.dtype.kind in "fiub":
         # Nullable numbers. As integers they stay exact; scikit-learn computes them in float64.
         is_whole = cells.dtype.kind in "iu" and not cells.isna().any()
@@ -262,7 +264,7 @@ def from_pandas(series: Any) -> Column:
     except TypeError:
         return dictionary(cells.tolist())
     if not isinstance(cells, np.ndarray):
-        return Dictionary([*values.tolist(), cells.dtype.na_value], indices)
+        return Dictionary([*values.astype(object).tolist(), cells.dtype.na_value], indices)
     gaps = np.flatnonzero(indices < 0)
     indices[gaps[[cell is None for cell in cells[gaps]]]] = -2  # pandas takes None for NaN
     return Dictionary([*values.tolist(), None, math.nan], indices)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from treec import ir
 from treec.inputs import Encoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.notes import TableNotes
+from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table
 from treec.reference.answers import Answers, demand_probabilities
 
@@ -27,7 +28,7 @@ class BaseModel(ABC):
     def __init__(self, form: ir.Model, strict: bool) -> None:
         self._form, self.strict = form, strict
         self._encoder = Encoder(form, strict)
-        self._variants: dict[int, Self] = {}
+        self._variants: dict[int, BaseModel] = {}
         self._has_one_output = len(form.outputs) == 1
         self._has_probabilities = form.has_probabilities
         output = form.outputs[0]
@@ -77,44 +78,44 @@ class BaseModel(ABC):
 
         A caller that scores a table in chunks passes one `notes` for all, and has it report.
         """
-        table, found = self._encoder.table(X), notes or TableNotes()
-        rows = self._encoder.rows(table, found)
+        gathered = notes or TableNotes()
+        encoded = self._encoder.encode(self._encoder.table(X), gathered)
         if notes is None:
-            found.report()
-        return self.for_table(table)._answer_rows(rows, leaves)
+            gathered.report()
+        return self._for(encoded.model)._answer_rows(encoded.rows, leaves)
 
-    def for_table(self, X: Any) -> Self:
-        """The model as its source computes it for X, which differs only for some pipelines.
-
-        scikit-learn scales a frame's float32 columns in float32, whatever its other columns are.
-        """
-        if X is None or not self._encoder.types.can_matter:
-            return self
-        table = self._encoder.table(X)
-        form = self._encoder.model_for(table)
+    def _for(self, form: ir.Model) -> "BaseModel":
+        """The like of this object for a copy of its model that has other float types."""
         if form is self._form:
             return self
         if id(form) not in self._variants:
-            self._variants[id(form)] = self._variant(form, self._encoder.dtypes(table))
+            self._variants[id(form)] = self._variant(form)
         return self._variants[id(form)]
 
     def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
         table, notes = self._encoder.table(X), TableNotes()
-        found = self.for_table(table)._answer_table(table, notes, kind, convert)
+        found = self._answer_table(table, notes, kind, convert)
         notes.report()
         return found
 
+    def _answer_table(
+        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
+    ) -> ir.Array:
+        encoded = self._encoder.encode(table, notes)
+        found = self._for(encoded.model)._answer_encoded(encoded, kind)
+        return convert(found) if convert else found
+
     @abstractmethod
-    def _variant(self, form: ir.Model, dtypes: dict[str, Any]) -> Self:
-        """The like of this object, for the copy of its model that suits columns of these types."""
+    def _variant(self, form: ir.Model) -> "BaseModel": ...
 
     @abstractmethod
     def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers: ...
 
     @abstractmethod
-    def _answer_table(
-        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
-    ) -> ir.Array: ...
+    def _answer_encoded(
+        self, encoded: Encoded, kind: AnswerKind, out: ir.Array | None = None
+    ) -> ir.Array:
+        """One kind of answer, in `out` if that is given."""
 
     def __repr__(self) -> str:
         from treec.codegen.sources import describe_model

@@ -1,14 +1,13 @@
 """The model that users hold."""
 
-from typing import Any, Self
+from typing import Any
 
 from treec import ir
 from treec.files import PathLike, replacing
-from treec.inputs.notes import TableNotes
-from treec.inputs.tables import Table
+from treec.inputs.rows import Encoded
 from treec.ir.file import dumps
 from treec.reference import Answers, answer
-from treec.runtime.answering import AnswerKind, BaseModel, Convert
+from treec.runtime.answering import AnswerKind, BaseModel
 
 
 class Model(BaseModel):
@@ -26,19 +25,32 @@ class Model(BaseModel):
         with replacing(path) as scratch:
             scratch.write_bytes(dumps(self._form))
 
-    def _variant(self, form: ir.Model, dtypes: dict[str, Any]) -> Self:
-        options = self.load_options | {"dtypes": dtypes}
-        return type(self)(form, self.source, strict=self.strict, **options)
+    def for_table(self, X: Any) -> "Model":
+        """The model as its source computes it for X, which differs only for some pipelines.
+
+        scikit-learn scales a frame's float32 columns in float32, whatever its other columns are.
+        """
+        if X is None:
+            return self
+        table = self._encoder.table(X)
+        if (form := self._encoder.model_for(table)) is self._form:
+            return self
+        options = self.load_options | {"dtypes": self._encoder.dtypes(table)}
+        return Model(form, self.source, strict=self.strict, **options)
+
+    def _variant(self, form: ir.Model) -> BaseModel:
+        return Model(form)
 
     def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers:
         return answer(self._form, rows, leaves=leaves)
 
-    def _answer_table(
-        self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
+    def _answer_encoded(
+        self, encoded: Encoded, kind: AnswerKind, out: ir.Array | None = None
     ) -> ir.Array:
-        rows = self._encoder.rows(table, notes)
-        found: ir.Array = getattr(self._answer_rows(rows, kind == "leaves"), kind)
-        return convert(found) if convert else found
+        found: ir.Array = getattr(self._answer_rows(encoded.rows, kind == "leaves"), kind)
+        if out is not None:
+            out[:] = found
+        return found
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_variants": {}}  # they are found by identity, which a copy loses

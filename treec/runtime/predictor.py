@@ -10,6 +10,7 @@ from treec import ir
 from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.notes import TableNotes
+from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
@@ -57,10 +58,12 @@ class Predictor(BaseModel):
 
     def predict_one(self, row: Any) -> Any:
         """The label or value for one row: a sequence, or a mapping by column name."""
-        is_encoded = type(row) is np.ndarray and row.shape == self._row_shape
-        library = self._direct.get(row.dtype) if is_encoded else None
         if not self._has_one_output:
             return self.predict(one_row(row))[0]
+        if type(row) is np.ndarray and row.shape == self._row_shape:
+            library = self._direct.get(row.dtype)
+        else:
+            library, row = self._ready_row(row)
         if library:
             answer = library.one(row.tobytes())
         else:
@@ -119,7 +122,16 @@ class Predictor(BaseModel):
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix('>')}; {self.instructions}>"
 
-    def _variant(self, form: ir.Model, dtypes: dict[str, Any]) -> Any:
+    def _ready_row(self, row: Any) -> tuple[Library | None, Any]:
+        """An ordinary record or list as slots, with their library; or else None and the row."""
+        layout = self._encoder.layout(row)
+        if layout and (slots := layout.read(row)) is not None:
+            predictor = self._for(layout.model)
+            if isinstance(predictor, Predictor):
+                return predictor.library(slots.dtype), slots
+        return None, row
+
+    def _variant(self, form: ir.Model) -> BaseModel:
         try:
             return Predictor(form, self.backend, self.threads, self.strict, self.instructions)
         except ToolError as error:
@@ -136,6 +148,11 @@ class Predictor(BaseModel):
                 found = self._empty(len(X), kind)
                 library.all_rows(X, {kind: found})
                 return convert(found) if convert else found
+        elif type(X) is list and len(X) == 1:
+            library, row = self._ready_row(X[0])
+            if library:
+                found = library.one_row(row, kind)
+                return convert(found) if convert else found
         return super()._answer(X, kind, convert)
 
     def _answer_table(
@@ -143,27 +160,31 @@ class Predictor(BaseModel):
     ) -> ir.Array:
         count = table.shape[0]
         if count < self._splitter.whole_rows:
-            found = self._fill(self._empty(count, kind), table, notes, kind)
-            return convert(found) if convert else found
-        if not convert:
-            out = self._empty(count, kind)
-            self._splitter.run(count, lambda s: self._fill(out[s], table.slice(s), notes, kind))
-            return out
-        out = np.empty((count, self._shapes[kind][0]), convert(self._empty(0, kind)).dtype)
+            return super()._answer_table(table, notes, kind, convert)
+        dtype = convert(self._empty(0, kind)).dtype if convert else self._shapes[kind][1]
+        out = np.empty((count, self._shapes[kind][0]), dtype)
 
         def work(rows: slice) -> None:
-            chunk = table.slice(rows)
-            out[rows] = convert(self._fill(self._empty(chunk.shape[0], kind), chunk, notes, kind))
+            encoded = self._encoder.encode(table.slice(rows), notes)
+            answer = self._for(encoded.model)._answer_encoded
+            if convert:
+                out[rows] = convert(answer(encoded, kind))
+            else:
+                answer(encoded, kind, out[rows])
 
         self._splitter.run(count, work)
         return out
 
-    def _fill(self, out: ir.Array, table: Table, notes: TableNotes, kind: AnswerKind) -> ir.Array:
-        slots = self._encoder.slots(table, notes)
-        if isinstance(slots, list) and len(out) > 1:
+    def _answer_encoded(
+        self, encoded: Encoded, kind: AnswerKind, out: ir.Array | None = None
+    ) -> ir.Array:
+        slots = encoded.slots
+        count = len(slots[0] if isinstance(slots, list) else slots)
+        out = self._empty(count, kind) if out is None else out
+        if isinstance(slots, list) and count > 1:
             self.library(slots[0].dtype).all_columns(slots, {kind: out})
         else:
-            rows = np.array(slots).T if isinstance(slots, list) else slots
+            rows = encoded.rows
             self.library(rows.dtype).all_rows(rows, {kind: out})
         return out
 
