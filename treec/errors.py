@@ -48,7 +48,7 @@ def warn(text: str) -> None:
     warnings.warn(text, TreecWarning, stacklevel=level)
 
 
-def require(module: str, extra: str, purpose: str) -> ModuleType:
+def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional package, or say how to install it."""
     try:
         return importlib.import_module(module)

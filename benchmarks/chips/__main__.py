@@ -16,8 +16,8 @@ from benchmarks.chips.ours import Subject
 from benchmarks.chips.peers import PACKAGES
 from benchmarks.chips.targets import Baseline, verdicts
 from treec.codegen.options import GOALS
-from treec.runtime.chip import describe_rig
-from treec.toolchain.chips import CHIPS
+from treec.runtime.chip import describe_tools
+from treec.targets import CHIPS
 
 COMPARED = ("cortex-m0", "cortex-m4f")
 OTHERS = tuple(cpu for cpu in CHIPS if cpu not in COMPARED)
@@ -41,7 +41,7 @@ def main(models, all_peers, arm_only):
         ours |= {(name, cpu, goal): subject.build(cpu, goal) for cpu in cpus for goal in GOALS}
         checked += len(subject.rows)
 
-    for rig in dict.fromkeys(map(describe_rig, cpus)):
+    for rig in dict.fromkeys(map(describe_tools, cpus)):
         click.echo(f"- {rig}")
     click.echo("- " + ", ".join(f"{p} {importlib.metadata.version(p)}" for p in PACKAGES))
     for cpu in COMPARED:

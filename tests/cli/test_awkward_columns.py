@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import treec
 from treec.cli import main
-from treec.report.dependence import times_in
+from treec.fit.training.dependence import times_in
 
 CLASSES = ["p", "q", "r"] * 20
 DAYS = pd.to_datetime(["2020-01-01", "2020-01-02", "2021-03-04"])

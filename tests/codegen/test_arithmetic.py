@@ -28,9 +28,9 @@ from treec.errors import DataError, OptionError, TreecWarning, UnsupportedError
 from treec.inputs import encode
 from treec.ir import Combine, Input, Model, Output, steps, tree_from_tests
 from treec.ir import Test as Split
-from treec.passes import fold
-from treec.passes.conversion import Conversion
-from treec.passes.precision import fitted_precision
+from treec.lowering import fold
+from treec.lowering.conversion import Conversion
+from treec.lowering.precision import fitted_precision
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import run

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support import tool
 from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS, assert_no_warnings
-from treec.codegen.literals import number
-from treec.codegen.names import Names, comment, model_prefix
+from treec.codegen.common.literals import number
+from treec.codegen.common.names import Names, comment, model_prefix
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.ir import Combine, Input, Model, Output, Provenance, tree_from_tests

@@ -7,7 +7,7 @@ from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from treec import importers
-from treec.codegen.context import lower
+from treec.codegen.common.context import lower
 from treec.codegen.options import Options
 from treec.errors import OptionError
 

@@ -12,7 +12,7 @@ from treec.costs.table import tabulate
 from treec.errors import OptionError
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError
-from treec.toolchain.chips import CHIPS
+from treec.targets import CHIPS
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import pytest
 
 from treec.data import TableOptions, read_table
 from treec.errors import DataError, TreecWarning
-from treec.estimators.spelling_files import read_groups
+from treec.fit.preprocessing.free_text.files import read_groups
 
 
 @pytest.fixture

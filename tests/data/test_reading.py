@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tests.support import assert_same_bits
 from tests.support.tables import small_model
 from treec.data import TableOptions, delimited, read_table
-from treec.data.opening import open_source
+from treec.data.opening import open_table
 from treec.errors import DataError, FileError
 from treec.inputs import encode
 from treec.inputs.files import read_inputs
@@ -282,7 +282,7 @@ def test_spss_variables_record_their_user_missing_values(tmp_path):
     missing = {"age": [{"lo": -np.inf, "hi": -1}, 99], "town": ["DK"]}
     table = pd.DataFrame({"age": [30, 99, -5], "town": ["Ely", "DK", "Rye"]})
     pyreadstat.write_sav(table, path, missing_ranges=missing)
-    with open_source(path, TableOptions()) as source:
+    with open_table(path, TableOptions()) as source:
         age, town = source.variables.values()
         [batch] = source.read([0, 1])
     assert (age.missing_ranges, age.missing_texts) == (((-np.inf, -1), (99, 99)), ())

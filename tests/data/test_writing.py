@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from treec.data import TableOptions, read_table
-from treec.data.opening import open_source
+from treec.data.opening import open_table
 from treec.data.writer import table_writer
 from treec.errors import OptionError, TreecWarning
 
@@ -31,7 +31,7 @@ def test_any_text_is_read_back_and_none_would_run(tmp_path):
     assert not [x for x in cells if re.match(r"[=\t]|-.", x) and not re.fullmatch(r"\s*-?1+\s*", x)]
     with (
         pytest.warns(TreecWarning, match="is read as"),
-        open_source(path, TableOptions()) as source,
+        open_table(path, TableOptions()) as source,
     ):
         [batch] = source.read([0])
     assert (source.names, batch.columns[0].to_pylist()) == (["=id", "n"], TEXTS)

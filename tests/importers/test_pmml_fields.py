@@ -7,7 +7,7 @@ from tests.support import pmml
 from tests.support.pmml import document, model, node, predict, simple, stump
 from treec.errors import ModelError, UnsupportedError
 from treec.inputs import encode
-from treec.passes import fold
+from treec.lowering import fold
 from treec.reference.steps import Features
 
 A, B, COLOUR = (f'<FieldRef field="{name}"/>' for name in ("a", "b", "colour"))

@@ -12,7 +12,7 @@ from scipy import sparse
 from tests.support import ROOT, assert_same_bits
 from tests.support.tables import small_model
 from treec.errors import DataError
-from treec.inputs import Encoder, encode
+from treec.inputs import RowEncoder, encode
 from treec.inputs.tables import as_table, one_row
 from treec.ir import Input, Provenance
 from treec.ir.text import TextHash
@@ -36,7 +36,7 @@ def test_a_float_array_is_not_copied(dtype, order):
 def test_a_frames_columns_are_not_copied():
     frame = pd.DataFrame({"b": [1.0, 2.0], "a": [3.0, 4.0]})
     assert np.shares_memory(
-        Encoder(NUMBERS).encode(as_table(frame)).slots[0], frame["a"].to_numpy()
+        RowEncoder(NUMBERS).encode(as_table(frame)).slots[0], frame["a"].to_numpy()
     )
 
 
@@ -133,7 +133,7 @@ def test_an_arrow_table():
 
 
 def test_one_row_in_each_form():
-    encoder = pickle.loads(pickle.dumps(Encoder(MODEL)))
+    encoder = pickle.loads(pickle.dumps(RowEncoder(MODEL)))
     named = {"ward": "south", "age": 3}
     for row in ([3, "south"], named, pd.Series(named), np.array([3.0, 1.0])):
         assert encoder.rows(one_row(row)).tolist() == [[3, 1]]

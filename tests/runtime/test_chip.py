@@ -9,7 +9,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.reference import answer
 from treec.runtime.chip import build_predictor, run_on_chip
-from treec.toolchain.chips import CHIPS
+from treec.targets import CHIPS
 
 
 @every_family

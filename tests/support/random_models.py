@@ -26,7 +26,7 @@ from sklearn.preprocessing import (
 )
 
 import treec
-from treec.estimators.cleaning import TableCleaner
+from treec.fit.preprocessing.cleaning import TableCleaner
 
 WORDS = ["red", "Red", "two words", "NA", "", 'q"uote', "*/", "back\\slash", "1st", "int", "a,b"]
 TASKS = ("binary", "multiclass", "regression")

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.support import tool
 from treec import importers
 from treec.runtime.emulation import Entry, build_firmware
-from treec.toolchain.chips import CHIPS
+from treec.targets import CHIPS
 
 _COMPILERS = {"arm": "arm-none-eabi-gcc", "riscv": "riscv64-unknown-elf-gcc", "avr": "avr-gcc"}
 

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import treec
 from tests.support.rigs import need_chip
-from treec.codegen.literals import number
+from treec.codegen.common.literals import number
 from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.errors import DataError

@@ -8,8 +8,8 @@ import treec
 from tests.support.libraries import blobs
 from treec import ir
 from treec.ir import steps
-from treec.passes import folding
-from treec.passes.preimage import carry_back
+from treec.lowering import folding
+from treec.lowering.preimage import carry_back
 from treec.reference import answer
 from treec.witness.unfolded import unfolded_rows
 

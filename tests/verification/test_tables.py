@@ -21,7 +21,7 @@ from treec.api import verifying
 from treec.cli import main
 from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
-from treec.inputs.labels import Codes
+from treec.inputs.labels import LabelMatcher
 from treec.runtime.library import Library
 
 
@@ -64,9 +64,9 @@ def damage_rows(monkeypatch, damage):
 
 
 def swap_labels(monkeypatch):
-    made = Codes.__init__
+    made = LabelMatcher.__init__
     monkeypatch.setattr(
-        Codes, "__init__", lambda self, labels, **rest: made(self, labels[::-1], **rest)
+        LabelMatcher, "__init__", lambda self, labels, **rest: made(self, labels[::-1], **rest)
     )
 
 

@@ -10,10 +10,10 @@ from treec.cli.fit_options import SectionedCommand, check_outputs, fit_options
 from treec.cli.process import echo
 from treec.cli.studies import opened, tell, working, write_report
 from treec.errors import OptionError
-from treec.report.recipe import METHODS, Recipe, Request, Splitting
+from treec.fit.training.config import METHODS, ExperimentConfig, PipelineConfig, Splitting
 
 if TYPE_CHECKING:
-    from treec.report.study import Study
+    from treec.fit.evaluation.experiment import Experiment
 
 
 @click.command(cls=SectionedCommand)
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @strict_option
 @fit_options
 def command(
-    request: Request,
+    request: ExperimentConfig,
     methods: tuple[str, ...],
     model: str | None,
     trust_pickle: bool,
@@ -53,7 +53,7 @@ def command(
     if model and (methods or _asks_for_fitting(request)):
         raise OptionError("a saved model is scored as it is; leave out the options for fitting")
 
-    from treec.report import summary
+    from treec.fit.report import summary
 
     study = (
         _score_saved(request, model, trust_pickle, strict) if model else _compare(request, methods)
@@ -66,16 +66,16 @@ def command(
         write_report(study, request.report)
 
 
-def _asks_for_fitting(request: Request) -> bool:
+def _asks_for_fitting(request: ExperimentConfig) -> bool:
     roles = request.roles
     columns = (roles.task, roles.nominal, roles.ordinal, roles.text, roles.keep, roles.drop)
     if any(columns) or roles.order_by or request.costs or request.test:
         return True
-    return (request.recipe, request.splitting) != (Recipe(), Splitting())
+    return (request.recipe, request.splitting) != (PipelineConfig(), Splitting())
 
 
-def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
-    from treec.report.evaluation import part
+def _compare(request: ExperimentConfig, methods: tuple[str, ...]) -> "Experiment":
+    from treec.fit.evaluation.held_out import part
 
     study = opened(request)
     usual = ("cart", "chaid", "c45") if study.table.target.labels else ("cart", "chaid")
@@ -90,9 +90,11 @@ def _compare(request: Request, methods: tuple[str, ...]) -> "Study":
     return study
 
 
-def _score_saved(request: Request, path: str, trust_pickle: bool, strict: bool) -> "Study":
+def _score_saved(
+    request: ExperimentConfig, path: str, trust_pickle: bool, strict: bool
+) -> "Experiment":
     from treec.api import load
-    from treec.report.saved import score_saved
+    from treec.fit.evaluation.saved import score_saved
 
     model = load(path, trust_pickle=trust_pickle, strict=strict)
     return score_saved(model, Path(path).name, request, tell)

@@ -10,7 +10,7 @@ from treec.cli.process import echo
 from treec.cli.studies import opened, working, write_report
 from treec.errors import DataError, OptionError
 from treec.files import write_files
-from treec.report.recipe import TREE_METHODS, Request
+from treec.fit.training.config import TREE_METHODS, ExperimentConfig
 
 MOST_ROWS_FOR_FOLDS = 10_000
 
@@ -22,7 +22,7 @@ MOST_ROWS_FOR_FOLDS = 10_000
 @click.option("--no-evaluate", is_flag=True, help="Fit once, and skip the held-out figures.")
 @fit_options
 def command(
-    request: Request,
+    request: ExperimentConfig,
     output: str,
     method: str,
     save_groups: str | None,
@@ -46,8 +46,8 @@ def command(
     if no_evaluate and (request.report or request.test):
         raise OptionError("--report and --test are for held-out figures; leave out --no-evaluate")
 
+    from treec.fit.report import summary
     from treec.ir.file import dumps
-    from treec.report import summary
 
     study = opened(request)
     study.check([method], report=bool(request.report))

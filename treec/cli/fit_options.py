@@ -13,14 +13,14 @@ from treec.cli.fit_values import Finite
 from treec.cli.output_option import print_apart_from, refuse_overwriting
 from treec.cli.table_options import table_options
 from treec.errors import OptionError
-from treec.report.recipe import (
+from treec.fit.training.config import (
     METHODS,
     PROJECTIONS,
     SELECTORS,
     TASKS,
     WEIGHT_TYPES,
-    Recipe,
-    Request,
+    ExperimentConfig,
+    PipelineConfig,
     Roles,
     Splitting,
 )
@@ -177,7 +177,7 @@ def fit_options(command: Command) -> Command:
     return decorated(gathering, click.argument("data"), *options, json_option, table_options)
 
 
-def _request(given: dict[str, Any]) -> Request:
+def _request(given: dict[str, Any]) -> ExperimentConfig:
     """Takes the shared options out of `given`."""
 
     def take(*names: str) -> dict[str, Any]:
@@ -188,10 +188,14 @@ def _request(given: dict[str, Any]) -> Request:
     settings = take(*_SETTINGS, *_LEARNER_SETTINGS) | given.pop("settings")
     if settings.get("prune") == "none":
         settings["prune"] = None
-    recipe = Recipe(take(*_CLEANING), take(*_SPELLING), settings=settings, **take(*_CHOICES))
+    recipe = PipelineConfig(
+        take(*_CLEANING), take(*_SPELLING), settings=settings, **take(*_CHOICES)
+    )
     splitting = Splitting(**take("folds", "holdout", "repeats"), seed=recipe.seed)
     rest = take("data", "table", "costs", "test", "report")
-    return Request(roles=Roles(**take(*_ROLES, *_ROWS)), recipe=recipe, splitting=splitting, **rest)
+    return ExperimentConfig(
+        roles=Roles(**take(*_ROLES, *_ROWS)), recipe=recipe, splitting=splitting, **rest
+    )
 
 
 def _refuse_idle_options(given: dict[str, Any]) -> None:
@@ -211,7 +215,9 @@ def _refuse_idle_options(given: dict[str, Any]) -> None:
         raise OptionError("--variance needs --select or --project pca")
 
 
-def check_outputs(request: Request, *outputs: str | None, model: str | None = None) -> None:
+def check_outputs(
+    request: ExperimentConfig, *outputs: str | None, model: str | None = None
+) -> None:
     """No output may take the place of an input, or of another output, or mix with a summary."""
     spelling = request.recipe.spelling
     inputs = (

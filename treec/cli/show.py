@@ -121,7 +121,7 @@ def _sql(
     data: str | None,
     proba: bool,
 ) -> str:
-    from treec.explain.sql_query import as_inputs, sql
+    from treec.export.sql.query import as_inputs, sql
 
     columns = dict(_input_and_column(model, pair) for pair in pairs)
     X = None

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from treec.cli.common import progress
 from treec.cli.process import echo
 from treec.files import write_files
-from treec.report.recipe import Request
+from treec.fit.training.config import ExperimentConfig
 
 if TYPE_CHECKING:
-    from treec.report.study import Study
+    from treec.fit.evaluation.experiment import Experiment
 
 
 def tell(kind: str, text: str) -> None:
@@ -25,15 +25,15 @@ def working(description: str) -> Iterator[Callable[[float], None]]:
         yield lambda done: update(completed=done)
 
 
-def opened(request: Request) -> "Study":
+def opened(request: ExperimentConfig) -> "Experiment":
     with progress("Reading the table"):
-        from treec.report.study import open_study
+        from treec.fit.evaluation.experiment import open_study
 
         return open_study(request, tell)
 
 
-def write_report(study: "Study", path: str) -> None:
-    from treec.report.page import page
+def write_report(study: "Experiment", path: str) -> None:
+    from treec.fit.report.page import page
 
     with working("Writing the report") as advance:
         write_files({Path(path): page(study, advance)})

@@ -8,11 +8,11 @@ from treec.codegen.options import Options
 from treec.errors import OptionError
 from treec.ir import Array, Model
 from treec.ir.steps import Cast, UnaryStep
-from treec.passes.conversion import Conversion, one_for_each_float, shortest_decimals
-from treec.passes.flat import join
-from treec.passes.folding import fold
-from treec.passes.precision import Precision, fitted_precision
-from treec.passes.row import with_sources
+from treec.lowering.conversion import Conversion, one_for_each_float, shortest_decimals
+from treec.lowering.flat import join
+from treec.lowering.folding import fold
+from treec.lowering.precision import Precision, fitted_precision
+from treec.lowering.row import with_sources
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _DTYPES = {"float": "float32", "double": "float64"}

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from treec.codegen.arithmetic import choose_conversion, fit_to_data, input_dtype
-from treec.codegen.context import demand_input_type
-from treec.codegen.literals import c_type
+from treec.codegen.common.context import require_input_type
+from treec.codegen.common.literals import c_type
 from treec.codegen.options import Options
 from treec.errors import DataError, OptionError
 from treec.ir import Array, Model
-from treec.passes.column_cuts import cuts_by_column
+from treec.lowering.column_cuts import cuts_by_column
 from treec.reference import answer
 
 _NARROWEST_FIRST = ("uint8", "int16", "int32", "float", "double")
@@ -102,7 +102,7 @@ def _find_remedy(model: Model, options: Options, data: Array) -> str:
 
 def _would_do(model: Model, options: Options, data: Array) -> bool:
     try:
-        demand_input_type(model, options.cpu, input_dtype(model, options))
+        require_input_type(model, options.cpu, input_dtype(model, options))
     except OptionError:
         return False
     return not _describe_loss(model, fit_to_data(model, options, data)[0], data)

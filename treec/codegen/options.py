@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from treec.errors import OptionError
 
 if TYPE_CHECKING:
-    from treec.passes.conversion import Conversion
+    from treec.lowering.conversion import Conversion
 
 BACKENDS = ("auto", "branches", "tables", "batch")
 CPUS = ("host", "cortex-m0", "cortex-m4f", "rv32imc", "atmega328p", "atmega2560")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import treec
-from treec.codegen.interface import Interface
-from treec.codegen.names import string_literal
+from treec.codegen.common.interface import Interface
+from treec.codegen.common.names import string_literal
 from treec.codegen.sources import MARK, Sources
 from treec.errors import OptionError
 from treec.templating import render

@@ -8,12 +8,12 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.ir import Model
-from treec.passes.column_cuts import LIBRARIES, cuts_by_column, is_xgboost
+from treec.lowering.column_cuts import LIBRARIES, cuts_by_column, is_xgboost
 
 _ROUNDING = 1e-3, 1e-5  # absolute, and relative to the cut and to what a scaler subtracts
 
 
-def demand_whole_cuts(model: Model, dtype: np.dtype) -> None:
+def require_whole_cuts(model: Model, dtype: np.dtype) -> None:
     """Refuse an integer type if the model's cuts show that it cannot hold the training values."""
     source = model.provenance
     if dtype.kind == "f" or source.library not in LIBRARIES:

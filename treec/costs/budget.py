@@ -10,7 +10,7 @@ from treec.costs.savings import describe_savings
 from treec.errors import ModelError, OptionError, ToolError
 from treec.ir import Array, Model
 from treec.runtime.emulation import TooBigError
-from treec.toolchain.chips import CHIPS, find_chip
+from treec.targets import CHIPS, find_chip
 
 
 class BudgetError(ModelError):

@@ -11,8 +11,8 @@ from treec.costs.encodings import label, measure_each
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError
 from treec.ir import Array, Model
-from treec.runtime.chip import describe_rig
-from treec.toolchain.chips import Chip, find_chip
+from treec.runtime.chip import describe_tools
+from treec.targets import Chip, find_chip
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class CostTable:
 
 def tabulate(model: Model, options: Options, budget: Budget, rows: Array | None) -> CostTable:
     """`rows` are encoded."""
-    chip, rig = find_chip(options.cpu), describe_rig(options.cpu)
+    chip, rig = find_chip(options.cpu), describe_tools(options.cpu)
     default = generate(model, options)
     bench = Bench(model, default, rows)
     chosen = bench.cost(default)

@@ -1,7 +1,7 @@
 """Users' tables: one reader for every format.
 
 `opening.open_source` gives any file's cells in Arrow batches. `infer` then decides each column's
-type, for fitting; `typed` reads cells as a model's columns demand, for prediction.
+type, for fitting; `typed` reads cells as a model's columns require, for prediction.
 Arrow and pandas are imported on first use, as commands that read no table should not pay for them.
 """
 
@@ -31,8 +31,8 @@ def read_table(
     Those in `drop` are left out unread.
     """
     from treec.data.infer import infer_frame
-    from treec.data.opening import open_source
+    from treec.data.opening import open_table
 
     options = options or TableOptions()
-    with open_source(path, options) as source:
+    with open_table(path, options) as source:
         return infer_frame(source, options, nominal, text, drop)

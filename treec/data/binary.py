@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treec.data.layout import ends_in_totals, find_header
-from treec.data.names import listing, match_columns
+from treec.data.names import match_columns, quoted_list
 from treec.data.options import TableOptions
-from treec.data.source import Batch, Source, Variable, text_columns
-from treec.errors import DataError, require, warn
+from treec.data.source import Batch, OpenTable, Variable, text_columns
+from treec.errors import DataError, import_optional, warn
 
 Cell = tuple[int, int]  # a row and a column
 
 BATCH_CELLS = 1 << 20
 
 
-def open_workbook(path: Path, options: TableOptions) -> Source:
+def open_workbook(path: Path, options: TableOptions) -> OpenTable:
     rows = [[_sheet_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
     rows = rows[options.skip_rows or 0 :]
     header = find_header(rows[:200], options)
@@ -33,7 +33,9 @@ def open_workbook(path: Path, options: TableOptions) -> Source:
     def read(places: Sequence[int]) -> Iterator[Batch]:
         yield Batch(text_columns(rows, places), 1.0)
 
-    return Source(header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful)
+    return OpenTable(
+        header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful
+    )
 
 
 def _sheet(path: Path, name: str | None) -> list[list[Any]]:
@@ -48,14 +50,14 @@ def _sheet(path: Path, name: str | None) -> list[list[Any]]:
         if name is not None:
             [place] = match_columns([name], book.sheet_names)
             if place is None:
-                raise DataError(f"it has no sheet {name!r}; choose from {listing(names)}")
+                raise DataError(f"it has no sheet {name!r}; choose from {quoted_list(names)}")
             names = [book.sheet_names[place]]
         sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in names]
         best = max(sheets, key=_table_likeness, default=None)
         if best is None or not best.height:
             return []
         if others := [s.name for s in sheets if s is not best and _table_likeness(s) == (2, 2)]:
-            warn(f"the sheet {best.name!r} is read; --sheet chooses another: {listing(others)}")
+            warn(f"the sheet {best.name!r} is read; --sheet chooses another: {quoted_list(others)}")
         rows: list[list[Any]] = best.to_python(skip_empty_area=False)
         with suppress(calamine.MergedCellsNotSupported):  # as in .ods
             merged = book.get_sheet_by_name(best.name, load_merged_cells=True).merged_cell_ranges
@@ -94,7 +96,7 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def open_parquet(path: Path, options: TableOptions) -> Source:
+def open_parquet(path: Path, options: TableOptions) -> OpenTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -109,7 +111,7 @@ def open_parquet(path: Path, options: TableOptions) -> Source:
                 columns = [_plain(name, batch[name]) for name in wanted]
                 yield Batch(columns, count / file.metadata.num_rows)
 
-    return Source(names, read)
+    return OpenTable(names, read)
 
 
 def _plain(name: str, cells: pa.Array) -> pa.Array:
@@ -125,8 +127,8 @@ def _plain(name: str, cells: pa.Array) -> pa.Array:
     return texts
 
 
-def open_sav(path: Path, options: TableOptions) -> Source:
-    pyreadstat = require("pyreadstat", "spss", "reading an SPSS file")
+def open_sav(path: Path, options: TableOptions) -> OpenTable:
+    pyreadstat = import_optional("pyreadstat", "spss", "reading an SPSS file")
     try:  # user-missing codes arrive as NaN
         frame, _ = pyreadstat.read_sav(path, encoding=options.encoding)
         _, meta = pyreadstat.read_sav(
@@ -142,7 +144,7 @@ def open_sav(path: Path, options: TableOptions) -> Source:
         pairs = zip(table.column_names, table.columns, strict=True)
         yield Batch([_plain(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
 
-    return Source(names, read, variables=variables)
+    return OpenTable(names, read, variables=variables)
 
 
 def _variable(name: str, meta: Any) -> Variable:

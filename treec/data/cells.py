@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.data.names import tidy
+from treec.data.names import normalized
 from treec.data.numbers import Array
 
 
@@ -25,7 +25,7 @@ def tidied(cells: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return trimmed(cells)
     encoded = cells.dictionary_encode()
-    texts = [tidy(text) or None for text in encoded.dictionary.to_pylist()]
+    texts = [normalized(text) or None for text in encoded.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(encoded.indices)
 
 

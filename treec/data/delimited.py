@@ -20,7 +20,7 @@ import pyarrow.csv
 from treec.data.formulas import first_change, unescaped
 from treec.data.layout import ends_in_totals, find_header, is_number, may_be_totals
 from treec.data.options import TableOptions
-from treec.data.source import Batch, Source, text_columns
+from treec.data.source import Batch, OpenTable, text_columns
 from treec.errors import DataError, warn
 
 BLOCK = 4 << 20  # characters
@@ -29,7 +29,7 @@ _SAMPLE_LINES = 200
 _SEPARATORS = "\t;|,"  # the comma is last, as it also turns up inside the others' cells
 
 
-def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], float]) -> Source:
+def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], float]) -> OpenTable:
     skipped = options.skip_rows or 0
     lines = _lines(text)
     sample = list(islice(lines, skipped, skipped + _SAMPLE_LINES))
@@ -63,7 +63,7 @@ def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], floa
             block, line = "", line + line_count
 
     names = unescaped(pa.array(header.names, pa.string())).to_pylist()
-    return Source(names, read, separator == ";", True, header.is_doubtful)
+    return OpenTable(names, read, separator == ";", True, header.is_doubtful)
 
 
 def _without_totals(block: str, separator: str) -> str:

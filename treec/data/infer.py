@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from treec.data.binary import cell_text
 from treec.data.cells import is_text, odd_cells, tidied, trimmed, truths, without_missing_texts
 from treec.data.missing import MISSING_WORDS, missing_texts_by_column
-from treec.data.names import find_columns, listing, match_columns
+from treec.data.names import find_columns, match_columns, quoted_list
 from treec.data.numbers import Array, NumberReader, Parsed, flags, matches
 from treec.data.options import TableOptions
 from treec.data.reading import Reading, keep_readings
-from treec.data.source import Source, Variable
+from treec.data.source import OpenTable, Variable
 from treec.errors import DataError
 
 _DIGITS = r"\d+(,\d\d)*([.,]\d{3})*([.,]\d*)?"  # 1.234,5 or 1,23,456, but not the date 17.02.2024
@@ -25,20 +25,20 @@ _AMOUNT = rf"^[(+-]?[$€£¥]? ?[+-]?{_DIGITS}-?[ \x{{a0}}]?[%$€£¥)]?-?$"
 
 
 def infer_frame(
-    source: Source,
+    source: OpenTable,
     options: TableOptions,
     nominal: Collection[str],
     text: Collection[str],
     drop: Collection[str],
 ) -> pd.DataFrame:
-    source.demand_header()
+    source.require_header()
     names = [name or f"column {place + 1}" for place, name in enumerate(source.names)]
     dropped = {find_columns([name], names)[0] for name in drop}
     declared = {match_columns([name], names)[0] for name in nominal}
     free_text = {match_columns([name], names)[0] for name in text}
     places = [place for place in range(len(names)) if place not in dropped]
     if twice := [name for name, n in Counter(names[place] for place in places).items() if n > 1]:
-        raise DataError(f"several columns are called {listing(twice)}; give each its own name")
+        raise DataError(f"several columns are called {quoted_list(twice)}; give each its own name")
     missing = missing_texts_by_column(options.missing_texts, names)
     cells, row_numbers = _filled_rows(source, places, missing)
     cells = {p: c for p, c in cells.items() if source.names[p] or c.null_count < len(c)}
@@ -54,7 +54,7 @@ def infer_frame(
             columns[name] = _categories(variables[place], column)
         elif name in parsed:
             if place not in declared:
-                _demand_clean(name, column, parsed[name], row_numbers)
+                _require_clean(name, column, parsed[name], row_numbers)
             is_text_only = place in declared and _merges_spellings(column, parsed[name])
             columns[name] = column.to_pandas() if is_text_only else _from_text(column, parsed[name])
         else:
@@ -92,7 +92,7 @@ def _distinct(cells: pa.Array) -> pa.Array:
 
 
 def _filled_rows(
-    source: Source, places: list[int], missing: list[tuple[str, ...]]
+    source: OpenTable, places: list[int], missing: list[tuple[str, ...]]
 ) -> tuple[dict[int, pa.Array], Array]:
     """Each column's cells in the rows that are not empty, and those rows' numbers."""
     batches = [batch.columns for batch in source.read(places)] if places else []
@@ -110,7 +110,7 @@ def _filled_rows(
     return dict(zip(places, columns, strict=True)), np.flatnonzero(filled) + 1
 
 
-def _demand_clean(name: str, cells: pa.Array, parsed: Parsed, row_numbers: Array) -> None:
+def _require_clean(name: str, cells: pa.Array, parsed: Parsed, row_numbers: Array) -> None:
     """Refuse a column that is nearly all numbers, by its cells or by its distinct cells."""
     if parsed.odd is None:
         return

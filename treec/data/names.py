@@ -9,7 +9,7 @@ from itertools import chain, count
 from treec.errors import DataError
 
 
-def tidy(text: str) -> str:
+def normalized(text: str) -> str:
     """Without the differences that cannot be seen: padding, no-break spaces, an accent's form."""
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
@@ -48,8 +48,8 @@ def match_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int | N
             if len(free[key]) != claims[key] or (claims[key] > 1 and form is not str):
                 rivals = [wanted[i] for i, other in open_names.items() if other == key]
                 raise DataError(
-                    f"cannot tell how {listing(present[p] for p in free[key])} in the table "
-                    f"should match {listing(rivals)}; give each column its exact name, once"
+                    f"cannot tell how {quoted_list(present[p] for p in free[key])} in the table "
+                    f"should match {quoted_list(rivals)}; give each column its exact name, once"
                 )
             claims[key] -= 1
             places[index] = free[key].pop(0)
@@ -65,18 +65,20 @@ def find_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     taken = set(places)
     spare = {name.casefold(): name for place, name in enumerate(present) if place not in taken}
     near = difflib.get_close_matches(absent[0].casefold(), spare, 1)
-    hint = f"did you mean {spare[near[0]]!r}?" if near else f"its columns are {listing(present)}"
+    hint = (
+        f"did you mean {spare[near[0]]!r}?" if near else f"its columns are {quoted_list(present)}"
+    )
     noun = "column" if len(absent) == 1 else "columns"
-    raise DataError(f"the table has no {noun} {listing(absent)}; {hint}")
+    raise DataError(f"the table has no {noun} {quoted_list(absent)}; {hint}")
 
 
-def apart(name: str, taken: Container[str]) -> str:
+def unique_name(name: str, taken: Container[str]) -> str:
     """The name, with a number after it if it is taken."""
     choices = chain([name], (f"{name} ({number})" for number in count(2)))
     return next(choice for choice in choices if choice not in taken)
 
 
-def listing(names: Iterable[object], most: int = 6) -> str:
+def quoted_list(names: Iterable[object], most: int = 6) -> str:
     """A few quoted names on one line, and a count of the rest."""
     quoted = [repr(name[:60] if isinstance(name, str) else name) for name in names]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from treec.data.missing import MISSING_NUMBERS
 from treec.data.options import TableOptions
-from treec.data.source import Source
+from treec.data.source import OpenTable
 from treec.errors import DataError, warn
 
 Array = np.ndarray[Any, Any]
@@ -93,7 +93,7 @@ class NumberReader:
     which may be lists of codes.
     """
 
-    def __init__(self, options: TableOptions, source: Source) -> None:
+    def __init__(self, options: TableOptions, source: OpenTable) -> None:
         self._decimal, self._source = options.decimal, source
         self._marks: dict[str, str] = {}
 

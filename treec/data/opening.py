@@ -19,11 +19,11 @@ from treec.data.delimited import open_delimited
 from treec.data.encoding import detect_encoding
 from treec.data.layout import doubtful_header_note
 from treec.data.options import TableOptions
-from treec.data.source import Batch, Source
+from treec.data.source import Batch, OpenTable
 from treec.errors import DataError, FileError, warn
 from treec.files import PathLike
 
-_BINARY: dict[bytes, Callable[[Path, TableOptions], Source]] = {
+_BINARY: dict[bytes, Callable[[Path, TableOptions], OpenTable]] = {
     b"PAR1": open_parquet,
     b"$FL2": open_sav,
     b"$FL3": open_sav,
@@ -33,7 +33,7 @@ _BINARY: dict[bytes, Callable[[Path, TableOptions], Source]] = {
 
 
 @contextmanager
-def open_source(path: PathLike, options: TableOptions) -> Iterator[Source]:
+def open_table(path: PathLike, options: TableOptions) -> Iterator[OpenTable]:
     """Open a file, or standard input for "-". A DataError raised inside gains the file's name."""
     name = "standard input" if path == "-" else str(path)
     try:
@@ -68,7 +68,7 @@ def _reading(name: str) -> Iterator[None]:
         raise DataError(f"it is damaged or cut off ({cause}); save it again") from error
 
 
-def _open(given: PathLike, name: str, options: TableOptions, stack: ExitStack) -> Source:
+def _open(given: PathLike, name: str, options: TableOptions, stack: ExitStack) -> OpenTable:
     path = _spool(sys.stdin.buffer, stack) if given == "-" else Path(given)
     if not path.is_file():  # a pipe cannot be read twice
         path = _spool(stack.enter_context(path.open("rb")), stack)

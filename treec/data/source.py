@@ -25,7 +25,7 @@ class Variable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenTable:
     names: list[str]  # "" where the header gives none
     read: Callable[[Sequence[int]], Iterator[Batch]]  # the columns at these places; call it once
     points_may_group: bool = False  # whether 1.234 is in doubt even with no comma in sight
@@ -33,7 +33,7 @@ class Source:
     header_is_doubtful: bool = False
     variables: dict[int, Variable] = field(default_factory=dict)
 
-    def demand_header(self) -> None:
+    def require_header(self) -> None:
         if self.header_is_doubtful:
             raise DataError(
                 f"the first row ({', '.join(map(repr, self.names[:4]))}...) looks like data; "

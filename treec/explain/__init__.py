@@ -7,7 +7,7 @@ round a threshold and only name a surrogate. The two programs leave nothing out.
 
 from treec.explain.listings import dot, rules, text
 from treec.explain.pictures import png, svg
-from treec.explain.prolog_program import prolog
-from treec.explain.sql_query import sql
+from treec.export.prolog import prolog
+from treec.export.sql.query import sql
 
 __all__ = ["dot", "png", "prolog", "rules", "sql", "svg", "text"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Model, Tree, steps
-from treec.passes.conditions import AllOf, Condition, Range, Within
+from treec.lowering.conditions import AllOf, Condition, Range, Within
 
 _SIGNS = {"add": "+", "multiply": "*", "divide": "/"}
 

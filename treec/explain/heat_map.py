@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from treec.errors import require
+from treec.errors import import_optional
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def heat_map(similarities: "pd.DataFrame") -> Any:
     """A matplotlib figure of a square table of numbers from 0 to 1."""
-    figures = require("matplotlib.figure", "plot", "a heat map")
+    figures = import_optional("matplotlib.figure", "plot", "a heat map")
     side = 3.5 + 0.18 * len(similarities)
     figure = figures.Figure((side + 0.8, side), layout="constrained")
     axes = figure.add_subplot()

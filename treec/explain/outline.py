@@ -13,8 +13,8 @@ from treec.explain.subject import lone_tree, node_answers, origin
 from treec.explain.ways import Split, Ways
 from treec.explain.words import Phrase, Words, number, plural, printable
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
-from treec.passes import fold
-from treec.passes.conditions import AnyOf, Condition, Within
+from treec.lowering import fold
+from treec.lowering.conditions import AnyOf, Condition, Within
 from treec.reference.scores import read_features
 
 FATES = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treec.errors import OptionError, require
+from treec.errors import OptionError, import_optional
 from treec.explain.drawing import draw
 from treec.explain.outline import Outline
 from treec.explain.scene import FONTS, INK, RULE, Scene
@@ -31,7 +31,7 @@ def svg(model: Model, *, tree: int | None = None, max_depth: int | None = None) 
 
 def png(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> bytes:
     """The same picture, at up to twice the size so that it is sharp."""
-    require("matplotlib", "plot", "a PNG picture")
+    import_optional("matplotlib", "plot", "a PNG picture")
     scene = _scene(model, tree, max_depth)
     scale = min(
         2.0,

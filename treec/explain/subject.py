@@ -36,7 +36,7 @@ def _predicts_alone(model: Model) -> bool:
     return averaged and all(o.link in ("identity", "normalize") for o in model.outputs)
 
 
-def demand_unordered(output: Output) -> None:
+def require_unordered(output: Output) -> None:
     if output.ordered:
         raise UnsupportedError(
             "sorted quantiles cannot be written as SQL or Prolog; fit one model for each alpha"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treec.ir import Label, Model
-from treec.passes.conditions import Range, Within
+from treec.lowering.conditions import Range, Within
 
 _MOST_CODES = 10_000  # in a run that is listed one by one
 

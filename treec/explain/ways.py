@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import NEXT, Test, Tree
-from treec.passes.conditions import AllOf, AnyOf, Condition, Range, Within, conditions, within
+from treec.lowering.conditions import AllOf, AnyOf, Condition, Range, Within, conditions, within
 
 _ELSEWHERE = 1 << 40  # in place of a target: another feature decides
 

@@ -11,7 +11,7 @@ from treec.explain.values import Bound, Members
 from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
-from treec.passes.conditions import AllOf, Condition, Range, Within
+from treec.lowering.conditions import AllOf, Condition, Range, Within
 
 _MIRRORED = {">": "<", ">=": "<="}
 _USUAL = {"<": "<=", ">": ">"}

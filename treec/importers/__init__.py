@@ -5,7 +5,7 @@ from typing import Any
 
 from treec.errors import OptionError
 from treec.importers import detect
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.importers.live import convert
 from treec.ir import Model
 
@@ -24,7 +24,7 @@ def load(
     `all_rounds` keeps the trees after an early-stopped model's best round. `missing` is the number
     that an XGBoost model takes as missing, which its files do not record.
     """
-    options = Options(all_rounds, missing)
+    options = ImportOptions(all_rounds, missing)
     if is_path(source):
         model = detect.read(source, options, trust_pickle)
     else:

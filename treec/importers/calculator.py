@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from treec.ir import Array, FloatType, StepList, Tree
-from treec.ir.model import demand_limit
+from treec.ir.model import require_limit
 from treec.ir.steps import (
     Affine,
     Arithmetic,
@@ -162,7 +162,7 @@ class Calculator:
     ) -> Operand:
         settings = repr(fields)
         self._cost += 1 + len(operands) // 10 + len(settings) // 100
-        demand_limit(self._cost, MAX_STEPS, "operations on its columns")
+        require_limit(self._cost, MAX_STEPS, "operations on its columns")
         if not any(isinstance(operand, Feature) for operand in operands):
             self._cost += 5
             columns = [np.array([operand], np.float64) for operand in operands]

@@ -10,12 +10,12 @@ import numpy as np
 from treec.errors import ModelError, TreecError, UnsupportedError
 from treec.inputs.labels import as_label
 from treec.ir import Array, Label, StepList, Tree
-from treec.ir.arrays import demand, offsets, owners
+from treec.ir.arrays import offsets, owners, require
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import Replace, Step
 
 
-class Options(NamedTuple):
+class ImportOptions(NamedTuple):
     all_rounds: bool = False
     missing: float | None = None
     sparse: bool = False  # whether a pipeline hands the model a sparse matrix
@@ -66,9 +66,9 @@ def multiclass_regressor(wrapper: Any, objective: str, booster: str) -> Unsuppor
 
 def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
     """The source's names for its columns, or made-up ones."""
-    demand(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")
+    require(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")
     listed = [f"x{place}" for place in range(count)] if names is None else list(map(str, names))
-    demand(len(listed) == count, "its columns and their names differ in number")
+    require(len(listed) == count, "its columns and their names differ in number")
     return listed
 
 

@@ -16,7 +16,7 @@ from typing import IO
 from treec.errors import ModelError, UnsupportedError
 from treec.files import PathLike, read_bytes
 from treec.importers import lightgbm, live, stored, xgboost
-from treec.importers.common import Options, one_line
+from treec.importers.common import ImportOptions, one_line
 from treec.ir import Model, file
 
 MAX_INFLATED_BYTES = 2**30
@@ -56,7 +56,7 @@ _PREDICTOR_MODEL = "model.json"  # in the zip archive of a saved predictor
 _piped: dict[str, bytes] = {}
 
 
-def read(path: PathLike, options: Options, trust_pickle: bool) -> Model:
+def read(path: PathLike, options: ImportOptions, trust_pickle: bool) -> Model:
     _piped.pop(os.fspath(path), None)
     kind, data = open_file(path)
     match kind:

@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 from treec.errors import UnsupportedError
-from treec.importers.common import Options, refusing_damage
+from treec.importers.common import ImportOptions, refusing_damage
 from treec.ir import Model
 
 TAKE_OPTIONS = {"sklearn", "xgboost", "lightgbm"}
@@ -27,7 +27,7 @@ _REMEDIES = {
 }
 
 
-def convert(source: Any, options: Options) -> Model:
+def convert(source: Any, options: ImportOptions) -> Model:
     if isinstance(source, Model):
         return source
     if isinstance(source, type):

@@ -10,7 +10,7 @@ from treec.ir.steps import UnaryStep
 from treec.ir.text import TextEncoder
 
 
-class Recipe(NamedTuple):
+class ColumnSteps(NamedTuple):
     """With only a `place`, the column passes through untouched."""
 
     place: int  # among the transformer's input columns

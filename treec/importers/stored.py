@@ -5,7 +5,7 @@ import io
 import zipfile
 from typing import Any
 
-from treec.errors import ModelError, TreecError, require
+from treec.errors import ModelError, TreecError, import_optional
 from treec.importers.common import one_line
 
 _MAX_UNPACKED_BYTES = 2**32
@@ -75,7 +75,7 @@ def _from_skops(data: bytes, trust_pickle: bool) -> Any:
             )
         if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
             raise ModelError(f"the skops file unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
-    skops = require("skops.io", "skops", "reading a skops file")
+    skops = import_optional("skops.io", "skops", "reading a skops file")
     types = skops.get_untrusted_types(data=data)
     strange = [name for name in types if not _is_harmless(name)]
     if strange and not trust_pickle:

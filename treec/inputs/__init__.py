@@ -1,5 +1,5 @@
 """The one path from users' tables and records to rows, and from answers back to their labels."""
 
-from treec.inputs.rows import Encoder, encode
+from treec.inputs.rows import RowEncoder, encode
 
-__all__ = ["Encoder", "encode"]
+__all__ = ["RowEncoder", "encode"]

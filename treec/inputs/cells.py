@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from treec.data.missing import MISSING_NUMBERS
-from treec.data.names import listing, tidy
+from treec.data.names import normalized, quoted_list
 from treec.errors import DataError
 from treec.inputs.garbled import recovered_codes
-from treec.inputs.labels import Codes, number_in
+from treec.inputs.labels import LabelMatcher, number_in
 from treec.inputs.notes import ALLOW, Finding, TableNotes
 from treec.inputs.tables import Column, Dictionary, Table, dictionary
 from treec.ir import Array, Input, Model
@@ -53,9 +53,9 @@ class InputReader:
             examples = list(dict.fromkeys(cells.values[index] for index in unseen[:100]))[:3]
         if rows and self._strict and self.input.refuses_unseen:
             raise DataError(
-                f"column {self.input.name!r} has {listing(examples)}, which this model has not "
-                f"seen and its library refuses; use one of {listing(known, 3)}, or pass {ALLOW} "
-                "for the answer that the C would give"
+                f"column {self.input.name!r} has {quoted_list(examples)}, which this model has not "
+                f"seen and its library refuses; use one of {quoted_list(known, 3)}, or pass "
+                f"{ALLOW} for the answer that the C would give"
             )
         if notes and (not rows or self._is_read):
             may_stop = self._strict and (table.is_file or self.input.trimmed)
@@ -104,7 +104,7 @@ class NumberInput(InputReader):
 
     def _number(self, cell: Any) -> float:
         if isinstance(cell, str) and self.input.trimmed:
-            text = tidy(cell)
+            text = normalized(cell)
             if text in self.input.missing_texts or text.lower() in MISSING_NUMBERS:
                 return math.nan
             cell = cell if (number := number_in(text)) is None else number
@@ -132,7 +132,9 @@ class LabelInput(InputReader):
         """The code of each distinct cell."""
         in_file, one_gap = key = table.is_file, table.is_file or not table.is_typed
         if key not in self._matchers:
-            self._matchers[key] = Codes.of_input(self.input, in_file=in_file, one_gap=one_gap)
+            self._matchers[key] = LabelMatcher.of_input(
+                self.input, in_file=in_file, one_gap=one_gap
+            )
         matcher = self._matchers[key]
         codes = matcher.of_values(cells)
         may_be_numbers = matcher.are_words and not (cells.is_categorical or self.input.codes)
@@ -141,7 +143,7 @@ class LabelInput(InputReader):
         return codes
 
     @cached_property
-    def _matchers(self) -> dict[tuple[bool, bool], Codes]:
+    def _matchers(self) -> dict[tuple[bool, bool], LabelMatcher]:
         return {}
 
     def _from_numbers(self, cells: Dictionary, codes: Array, in_file: bool) -> Array:
@@ -160,7 +162,7 @@ class LabelInput(InputReader):
             return np.where((numbers >= 0) & (numbers < count), numbers, codes)
         raise DataError(
             f"column {self.input.name!r} holds numbers, but the model's categories are "
-            f"{listing(self.input.categories, 3)}; pass the labels"
+            f"{quoted_list(self.input.categories, 3)}; pass the labels"
         )
 
 
@@ -209,5 +211,5 @@ def _is_word(cell: Any) -> bool:
 
 def _as_whole_number(text: str) -> str:
     """True, 01 and 1.0 are all 1."""
-    whole = re.fullmatch(r"0*(\d{1,20})(\.0+)?", text := tidy(text))
+    whole = re.fullmatch(r"0*(\d{1,20})(\.0+)?", text := normalized(text))
     return whole[1] if whole else {"true": "1", "false": "0"}.get(text.lower(), text)

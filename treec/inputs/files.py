@@ -11,12 +11,12 @@ from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missin
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
 from treec.data.numbers import NumberReader, Parsed, flags
-from treec.data.opening import open_source
+from treec.data.opening import open_table
 from treec.data.options import TableOptions
-from treec.data.source import Source
+from treec.data.source import OpenTable
 from treec.errors import DataError
 from treec.files import PathLike
-from treec.inputs.rows import Encoder
+from treec.inputs.rows import RowEncoder
 from treec.inputs.tables import Column, ColumnTable, Dictionary, Table, dictionary, from_arrow
 from treec.ir import Array, Input, Model
 
@@ -49,7 +49,7 @@ def open_inputs(
     also: Sequence[Input] = (),
 ) -> Iterator[tuple[list[str], Iterator[Chunk]]]:
     """The file's own names for the columns in `keep`, and its rows a chunk at a time."""
-    with open_source(path, options) as source:
+    with open_table(path, options) as source:
         kept = [find_columns([name], source.names)[0] for name in keep]
         others = [find_columns([column.name], source.names)[0] for column in also]
         places = _places(model, source, options, kept + others) + others
@@ -57,21 +57,21 @@ def open_inputs(
         yield [source.names[place] for place in kept], _chunks(source, options, wanted, kept)
 
 
-def _places(model: Model, source: Source, options: TableOptions, kept: list[int]) -> list[int]:
+def _places(model: Model, source: OpenTable, options: TableOptions, kept: list[int]) -> list[int]:
     """Where each input is. Nameless and kept columns do not count towards a position."""
     names = {column.name for column in model.inputs}
     if not names <= set(source.names):
-        source.demand_header()
+        source.require_header()
     places = [place for place, name in enumerate(source.names) if name or "" in names]
     by_position = options.header is False or not model.named_inputs
     if by_position and len(places) > len(model.inputs):
         places = [p for p in places if p not in kept or source.names[p] in names]
     present = range(len(places)) if options.header is False else (source.names[p] for p in places)
-    return [places[index] for index in Encoder(model).find(list(present))]
+    return [places[index] for index in RowEncoder(model).find(list(present))]
 
 
 def _chunks(
-    source: Source, options: TableOptions, wanted: list[tuple[Input, int]], keep: Sequence[int]
+    source: OpenTable, options: TableOptions, wanted: list[tuple[Input, int]], keep: Sequence[int]
 ) -> Iterator[Chunk]:
     """Every row, even one of empty cells, so that output lines up with input."""
     places = sorted({*keep, *(place for _, place in wanted)})

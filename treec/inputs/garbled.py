@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treec.data.names import listing
+from treec.data.names import quoted_list
 from treec.errors import DataError
 from treec.inputs.tables import Dictionary
 from treec.ir import Array, Input
@@ -16,7 +16,7 @@ def recovered_codes(column: Input, cells: Dictionary) -> Array:
     if not fitting or fitting[0] != fitting[-1]:
         raise DataError(
             f"XGBoost before 3.4 garbles category names beyond ASCII, and what it kept of "
-            f"{column.name!r} does not identify {listing(labels, 3)}; give the column the "
+            f"{column.name!r} does not identify {quoted_list(labels, 3)}; give the column the "
             "categories that it had in training, or their codes"
         )
     return np.array([fitting[0].get(cell, np.nan) for cell in cells.values])

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from treec.data.missing import is_missing_word
-from treec.data.names import tidy
+from treec.data.names import normalized
 from treec.errors import DataError
 from treec.inputs.tables import Dictionary, dictionary, from_pandas
 from treec.ir import Array, Input, Label
@@ -17,7 +17,7 @@ from treec.reference.text import cell_text, is_missing
 _TRUTHS = {"true": True, "false": False}
 
 
-class Codes:
+class LabelMatcher:
     """A label's place among the categories. An equal label wins; then 1, 1.0 and "1" are one.
 
     A label that is not among them gets `len(categories)`, and a missing cell NaN. With `trims`,
@@ -39,7 +39,7 @@ class Codes:
         self._are_numbers = not texts
         self._are_whole = not texts and all(float(label).is_integer() for label in categories)
         self._gaps: dict[str, float] = {}
-        self._stored: Codes | None = None
+        self._stored: LabelMatcher | None = None
         self._name = ""
 
     @classmethod
@@ -155,5 +155,5 @@ def number_in(text: str) -> int | float | None:
 
 def _loose(text: str) -> str:
     """Spreadsheets also change the case of true and false, and leave midnight off a date."""
-    text = tidy(text).removesuffix(" 00:00:00")
+    text = normalized(text).removesuffix(" 00:00:00")
     return text.lower() if text.lower() in _TRUTHS else text

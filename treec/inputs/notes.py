@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from treec.data.names import listing
+from treec.data.names import quoted_list
 from treec.errors import DataError, warn
 
 ALLOW = "strict=False (--no-strict)"
@@ -46,17 +46,18 @@ class TableNotes:
             if all(finding.is_fatal for finding in findings) and rows >= _WHOLE_COLUMN_ROWS:
                 raise DataError(
                     f"the model has seen no label of column {name!r}: it holds "
-                    f"{listing(examples)}, and the model knows "
-                    f"{listing(findings[0].known_labels, 3)}; give those labels, or pass {ALLOW}"
+                    f"{quoted_list(examples)}, and the model knows "
+                    f"{quoted_list(findings[0].known_labels, 3)}; give those labels, "
+                    f"or pass {ALLOW}"
                 )
             warn(
                 f"column {name!r} has a category that the model has not seen in "
-                f"{rows:,} {'row' if rows == 1 else 'rows'}, such as {listing(examples)}"
+                f"{rows:,} {'row' if rows == 1 else 'rows'}, such as {quoted_list(examples)}"
             )
 
 
 def float32_note(column_names: list[str]) -> str:
     return (
-        f"records and text files give their numbers no type, so {listing(column_names)} count "
+        f"records and text files give their numbers no type, so {quoted_list(column_names)} count "
         "as float32, which the model shows that it was fitted on"
     )

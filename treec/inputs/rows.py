@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.data.names import find_columns, listing, match_columns
+from treec.data.names import find_columns, match_columns, quoted_list
 from treec.errors import DataError, warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
 from treec.inputs.notes import TableNotes, float32_note
@@ -25,7 +25,7 @@ _MOST_LAYOUTS = 64
 
 def encode(model: Model, X: Any) -> Array:
     """The rows x slots array for X. Unseen labels and missing values pass without a word."""
-    return Encoder(model).rows(X)
+    return RowEncoder(model).rows(X)
 
 
 class Encoded(NamedTuple):
@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
         return self.slots if isinstance(self.slots, np.ndarray) else np.array(self.slots).T
 
 
-class Encoder:
+class RowEncoder:
     """Encodes tables for one model, and keeps its look-ups from call to call.
 
     With `strict`, it refuses the cells that the model's source library refuses.
@@ -146,7 +146,7 @@ class Encoder:
     def places(self, table: Table) -> list[int]:
         """Where each input is among a table's columns."""
         if table.names is None:
-            self._demand_width(table.shape[1], len(self._model.inputs))
+            self._require_width(table.shape[1], len(self._model.inputs))
             return list(range(table.shape[1]))
         layout = self._layout
         if layout is None or layout[0] != table.names or layout[1] != table.is_record:
@@ -171,9 +171,10 @@ class Encoder:
         elif not (ordered or are_positions):
             raise DataError(
                 "the model was fitted on columns without names, so it cannot match a mapping's "
-                f"keys; pass a list in the order of training, or use the keys {listing(wanted, 3)}"
+                f"keys; pass a list in the order of training, or use the keys "
+                f"{quoted_list(wanted, 3)}"
             )
-        self._demand_width(count, len(wanted))
+        self._require_width(count, len(wanted))
         return list(range(count)) if ordered else [names.index(place) for place in range(count)]
 
     @cached_property
@@ -193,7 +194,7 @@ class Encoder:
         return not (is_catboost and table.array.dtype.kind != "f" and has_a_cell_each)
 
     def _numeric(self, table: ArrayTable, notes: TableNotes | None) -> Array:
-        self._demand_width(table.shape[1], self._width)
+        self._require_width(table.shape[1], self._width)
         rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
         if self._checked and (self._refuses_numbers or np.isnan(rows.min(initial=0))):
             for slot, place in self._checked.items():
@@ -206,7 +207,7 @@ class Encoder:
         types = tuple([column_type(cells, table.is_typed) for cells in columns])
         return self.types.as_fitted(types) if table.is_file and self.types.can_matter else types
 
-    def _demand_width(self, found: int, wanted: int) -> None:
+    def _require_width(self, found: int, wanted: int) -> None:
         if found != wanted:
             order = "in the order of training" if found > wanted else "with a cell for each"
             raise DataError(

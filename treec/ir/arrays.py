@@ -28,21 +28,21 @@ class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
             msgspec.structs.force_setattr(self, field, array)
 
 
-def demand(condition: Any, problem: str) -> None:
+def require(condition: Any, problem: str) -> None:
     """Refuse a model unless `condition` holds everywhere."""
     if condition is not True and not np.all(condition):
         raise ModelError(f"the model is damaged: {problem}; save it again from its source")
 
 
-def demand_shape(array: Array | None, shape: tuple[int, ...], what: str) -> None:
-    demand(array is None or array.shape == shape, f"{what} has the wrong length")
+def require_shape(array: Array | None, shape: tuple[int, ...], what: str) -> None:
+    require(array is None or array.shape == shape, f"{what} has the wrong length")
 
 
-def demand_offsets(first: Array, count: int, items: Sized, what: str) -> None:
+def require_offsets(first: Array, count: int, items: Sized, what: str) -> None:
     """`first` must cut `items` into `count` runs."""
-    demand_shape(first, (count + 1,), what)
-    demand(first[0] == 0 and first[-1] == len(items), f"{what} does not span its array")
-    demand(first[1:] >= first[:-1], f"{what} is out of order")
+    require_shape(first, (count + 1,), what)
+    require(first[0] == 0 and first[-1] == len(items), f"{what} does not span its array")
+    require(first[1:] >= first[:-1], f"{what} is out of order")
 
 
 def offsets(counts: Any) -> Array:

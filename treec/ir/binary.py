@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from treec.ir.arrays import Array, demand, offsets, owners
+from treec.ir.arrays import Array, offsets, owners, require
 from treec.ir.tree import Statistics, Tree
 
 
@@ -41,9 +41,9 @@ def binary_trees(
     place in its tree's arrays.
     """
     first = offsets(sizes)
-    demand(len(sizes) > 0 and min(sizes) > 0, "a tree has no nodes")
+    require(len(sizes) > 0 and min(sizes) > 0, "a tree has no nodes")
     for array in (left, right, feature, cut, missing_left, values):
-        demand(len(array) == first[-1], "a tree's arrays differ in length")
+        require(len(array) == first[-1], "a tree's arrays differ in length")
     tree = owners(first)
     kept = _parents_first(first, tree, left, right)
     first_node = offsets(np.bincount(tree[kept]))
@@ -53,7 +53,7 @@ def binary_trees(
 
     is_split = left[kept] >= 0
     splits = kept[is_split]
-    demand(np.abs(feature[splits]) < 2**31, "a split's feature is unknown")
+    require(np.abs(feature[splits]) < 2**31, "a split's feature is unknown")
     to_left, to_right = (number[first[tree[splits]] + side[splits]] for side in (left, right))
     parent = np.full(len(kept), -1, np.int32)
     for child in (to_left, to_right):
@@ -139,8 +139,8 @@ def _breadth_first(lefts: list[int], rights: list[int]) -> list[int]:
     for node in order:
         for child in (lefts[node], rights[node]) if lefts[node] >= 0 else ():
             if not 0 <= child < len(lefts) or seen[child]:
-                demand(0 <= child < len(lefts), "a split leads out of its tree")
-                demand(False, "a tree holds a cycle or a shared node")
+                require(0 <= child < len(lefts), "a split leads out of its tree")
+                require(False, "a tree holds a cycle or a shared node")
             seen[child] = True
             order.append(child)
     return order

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treec.ir.arrays import Array, demand, demand_offsets, demand_shape, offsets, owners
+from treec.ir.arrays import Array, offsets, owners, require, require_offsets, require_shape
 from treec.ir.tree import BLEND, NEXT, Tree
 
 
@@ -17,9 +17,9 @@ def check_trees(trees: Sequence[Tree], feature_count: int) -> None:
         if tree.linear:
             _check_linear(tree, feature_count)
     values = np.concatenate([tree.values.ravel() for tree in trees])
-    demand(np.isfinite(values), "a node's value is not finite")
+    require(np.isfinite(values), "a node's value is not finite")
     ids = [tree.ids for tree in trees if tree.ids is not None]
-    demand(np.concatenate([[], *ids]) >= 0, "a node's id is negative")
+    require(np.concatenate([[], *ids]) >= 0, "a node's id is negative")
     forest = _Forest(trees)
     forest.check_tests(feature_count)
     forest.check_targets(forest.joined("missing"), np.arange(len(forest.node_of_test)))
@@ -27,10 +27,10 @@ def check_trees(trees: Sequence[Tree], feature_count: int) -> None:
 
 
 def _check_shapes(tree: Tree) -> None:
-    demand(tree.parent.ndim == tree.feature.ndim == tree.cuts.ndim == 1, "an array is not a list")
+    require(tree.parent.ndim == tree.feature.ndim == tree.cuts.ndim == 1, "an array is not a list")
     nodes, tests = len(tree.parent), len(tree.feature)
-    demand(nodes > 0, "a tree has no root")
-    demand(tree.values.ndim == 2 and tree.values.size > 0, "values is not a table")
+    require(nodes > 0, "a tree has no root")
+    require(tree.values.ndim == 2 and tree.values.size > 0, "values is not a table")
     shapes = {
         "values": (nodes, tree.width),
         "first_test": (nodes + 1,),
@@ -42,20 +42,20 @@ def _check_shapes(tree: Tree) -> None:
     for name, shape in shapes.items():
         array = getattr(tree, name)
         if array is not None and array.shape != shape:
-            demand_shape(array, shape, name)
+            require_shape(array, shape, name)
     for name, array in tree.statistics.arrays().items() if tree.statistics else ():
         dimensions = 2 if name == "class_counts" else 1
-        demand(array.ndim == dimensions and len(array) == nodes, f"{name} has the wrong length")
+        require(array.ndim == dimensions and len(array) == nodes, f"{name} has the wrong length")
 
 
 def _check_linear(tree: Tree, feature_count: int) -> None:
     linear = tree.linear
     assert linear
-    demand(tree.width == 1 and linear.feature.ndim == 1, "a linear leaf is misshapen")
-    demand_shape(linear.constant, (tree.node_count,), "constant")
-    demand_shape(linear.coefficient, linear.feature.shape, "coefficient")
-    demand_offsets(linear.first_term, tree.node_count, linear.feature, "first_term")
-    demand((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
+    require(tree.width == 1 and linear.feature.ndim == 1, "a linear leaf is misshapen")
+    require_shape(linear.constant, (tree.node_count,), "constant")
+    require_shape(linear.coefficient, linear.feature.shape, "coefficient")
+    require_offsets(linear.first_term, tree.node_count, linear.feature, "first_term")
+    require((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
 
 
 class _Forest:
@@ -70,11 +70,11 @@ class _Forest:
         tree_of_node = owners(first_node)
         self._root, self._end = first_node[:-1][tree_of_node], first_node[1:][tree_of_node]
         parent, place = self.joined("parent"), np.arange(first_node[-1]) - self._root
-        demand(parent[place == 0] == -1, "a tree has no root")
-        demand((place == 0) | ((parent >= 0) & (parent < place)), "a node precedes its parent")
+        require(parent[place == 0] == -1, "a tree has no root")
+        require((place == 0) | ((parent >= 0) & (parent < place)), "a node precedes its parent")
         self._parent = np.where(place == 0, -1, self._root + parent)
         test_counts = self._run_lengths("first_test", first_node, first_test)
-        demand(test_counts[self._parent[place > 0]] > 0, "a leaf has children")
+        require(test_counts[self._parent[place > 0]] > 0, "a leaf has children")
         self._first_test = offsets(test_counts)
         self.node_of_test = owners(self._first_test)
         self.cut_counts = self._run_lengths("first_cut", first_test, first_cut)
@@ -84,19 +84,19 @@ class _Forest:
 
     def check_tests(self, feature_count: int) -> None:
         feature, cuts = self.joined("feature"), self.joined("cuts")
-        demand((feature >= 0) & (feature < feature_count), "a split's feature is unknown")
-        demand(~np.isnan(cuts), "a threshold is NaN")
+        require((feature >= 0) & (feature < feature_count), "a split's feature is unknown")
+        require(~np.isnan(cuts), "a threshold is NaN")
         new_test = np.diff(owners(offsets(self.cut_counts))) > 0
-        demand(new_test | (cuts[1:] > cuts[:-1]), "a split's thresholds are out of order")
+        require(new_test | (cuts[1:] > cuts[:-1]), "a split's thresholds are out of order")
 
     def check_targets(self, targets: Array, test: Array) -> None:
         node = self.node_of_test[test]
         descends, jumps, blends = targets >= 0, targets <= NEXT, targets == BLEND
         child = self._root[node] + targets
-        demand(child < self._end[node], "a split leads out of its tree")
-        demand(self._parent[child[descends]] == node[descends], "a split leads to another's child")
+        require(child < self._end[node], "a split leads out of its tree")
+        require(self._parent[child[descends]] == node[descends], "a split leads to another's child")
         landing = test[jumps] + 1 + NEXT - targets[jumps].astype(np.int64)
-        demand(landing < self._first_test[node[jumps] + 1], "a test jumps out of its node")
+        require(landing < self._first_test[node[jumps] + 1], "a test jumps out of its node")
         if blends.any():
             self._check_blends(node[blends])
 
@@ -107,16 +107,16 @@ class _Forest:
                 for t in self._trees
             ]
         )
-        demand(np.isfinite(weights) & (weights >= 0), "a blend weight is negative")
+        require(np.isfinite(weights) & (weights >= 0), "a blend weight is negative")
         totals = np.bincount(self._parent + 1, weights, len(weights) + 1)[1:]
-        demand(totals[nodes] > 0, "a node blends children that have no weight")
+        require(totals[nodes] > 0, "a node blends children that have no weight")
 
     def _run_lengths(self, name: str, first_run: Array, first_item: Array) -> Array:
         """How long the runs are that each tree's array of offsets cuts its items into."""
         joined = self.joined(name).astype(np.int64)
         last = first_run[1:] + np.arange(len(self._trees))
         spans = (joined[last - np.diff(first_run)] == 0) & (joined[last] == np.diff(first_item))
-        demand(spans, f"{name} does not span its array")
+        require(spans, f"{name} does not span its array")
         lengths = np.delete(np.diff(joined), last[:-1])
-        demand(lengths >= 0, f"{name} is out of order")
+        require(lengths >= 0, f"{name} is out of order")
         return lengths

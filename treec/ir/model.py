@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from treec.errors import ModelError
-from treec.ir.arrays import FloatType, Record, demand
+from treec.ir.arrays import FloatType, Record, require
 from treec.ir.checks import check_trees
 from treec.ir.steps import Cast, Step
 from treec.ir.text import TextEncoder
@@ -225,46 +225,46 @@ class Model(Record, frozen=True, kw_only=True):
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""
-        demand_limit(len(self.trees), MAX_TREES, "trees")
-        demand_limit(self.node_count, MAX_NODES, "nodes")
-        demand_limit(self.score_count, MAX_SCORES, "scores")
+        require_limit(len(self.trees), MAX_TREES, "trees")
+        require_limit(self.node_count, MAX_NODES, "nodes")
+        require_limit(self.score_count, MAX_SCORES, "scores")
         feature_count = self._check_features()
         self._check_scores()
         check_trees(self.trees, feature_count)
         is_median = self.combine.method == "median"
         for tree in self.trees:
-            demand(0 <= tree.first_score <= self.score_count - tree.width, "a tree has no score")
+            require(0 <= tree.first_score <= self.score_count - tree.width, "a tree has no score")
             if is_median or tree.linear:
-                demand(not tree.uses(BLEND), "a median or a linear tree blends")
-                demand(tree.classes is None, "a median or a linear tree names classes")
+                require(not tree.uses(BLEND), "a median or a linear tree blends")
+                require(tree.classes is None, "a median or a linear tree names classes")
             if tree.classes is not None:
-                demand(self.names_classes and len(self.outputs) == 1, "several trees name classes")
+                require(self.names_classes and len(self.outputs) == 1, "several trees name classes")
                 label_count = len(self.outputs[0].labels)
-                demand((tree.classes >= 0) & (tree.classes < label_count), "a class is unknown")
+                require((tree.classes >= 0) & (tree.classes < label_count), "a class is unknown")
 
     def _check_features(self) -> int:
-        demand(len(self.inputs) > 0, "it has no inputs")
+        require(len(self.inputs) > 0, "it has no inputs")
         for column in self.inputs:
-            demand((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
-            demand(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
+            require((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
+            require(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
             if column.encoder:
                 column.encoder.check()
         count = self.slot_count
         for step in self.steps:
-            demand(step.features.ndim == 1, "a step's features are not a list")
-            demand((step.features >= 0) & (step.features < count), "a step's feature is unknown")
+            require(step.features.ndim == 1, "a step's features are not a list")
+            require((step.features >= 0) & (step.features < count), "a step's feature is unknown")
             if isinstance(step, Cast):
-                demand([0 <= other < count for other in step.like], "a cast's type is unknown")
+                require([0 <= other < count for other in step.like], "a cast's type is unknown")
             step.check()
             count += step.width
-        demand_limit(count, MAX_FEATURES, "features")
+        require_limit(count, MAX_FEATURES, "features")
         return count
 
     def _check_scores(self) -> None:
         combine = self.combine
-        demand(len(self.outputs) > 0, "it has no output")
-        demand(len(self.trees) > 0, "it has no trees")
-        demand(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
+        require(len(self.outputs) > 0, "it has no output")
+        require(len(self.trees) > 0, "it has no trees")
+        require(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
         constants = [
             *combine.base,
             *combine.weights,
@@ -273,27 +273,27 @@ class Model(Record, frozen=True, kw_only=True):
             combine.tie_break,
         ]
         for output in self.outputs:
-            demand(bool(output.labels) == self.is_classifier, "outputs differ in kind")
+            require(bool(output.labels) == self.is_classifier, "outputs differ in kind")
             wanted = len(output.labels) + output.abstains if output.labels else 1
             fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
-            demand(self.is_classifier or not output.abstains, "a regression abstains")
-            demand(not (self.is_classifier and output.ordered), "classes are sorted as values")
-            demand(fits, "classes and scores differ")
-            demand(output.divisor != 0, "it divides by zero")
+            require(self.is_classifier or not output.abstains, "a regression abstains")
+            require(not (self.is_classifier and output.ordered), "classes are sorted as values")
+            require(fits, "classes and scores differ")
+            require(output.divisor != 0, "it divides by zero")
             constants += [output.divisor, output.scale, output.cutoff]
-        demand(np.isfinite(constants), "a constant is not finite")
-        demand(combine.divisor != 0, "it divides by zero")
+        require(np.isfinite(constants), "a constant is not finite")
+        require(combine.divisor != 0, "it divides by zero")
         weight_count = 0 if combine.method == "sum" else len(self.trees)
-        demand(len(combine.weights) == weight_count, "trees and weights differ")
+        require(len(combine.weights) == weight_count, "trees and weights differ")
         if combine.tie_break:
             is_one_vote = combine.method == "vote" and len(self.outputs) == 1
             is_whole = all(t.first_score == 0 and t.width > 1 for t in self.trees)
-            demand(is_one_vote and is_whole and self.is_classifier, "a tie-break has no vote")
-            demand(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
+            require(is_one_vote and is_whole and self.is_classifier, "a tie-break has no vote")
+            require(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
         if combine.method == "median":
-            demand(self.score_count == 1 and weight_count > 0, "a median needs one score")
+            require(self.score_count == 1 and weight_count > 0, "a median needs one score")
 
 
-def demand_limit(count: int, most: int, what: str) -> None:
+def require_limit(count: int, most: int, what: str) -> None:
     if count > most:
         raise ModelError(f"the model has {count:,} {what}; treec's limit is {most:,}")

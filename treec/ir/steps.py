@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from treec.ir.arrays import Array, FloatType, Record, demand, demand_shape
+from treec.ir.arrays import Array, FloatType, Record, require, require_shape
 
 KEY_FACTOR = 0x4906BA494954CB65
 
@@ -65,9 +65,9 @@ class Arithmetic(BaseStep, frozen=True):
         self._coerce(np.float64, "operands")
 
     def check(self) -> None:
-        demand_shape(self.operands, (self.width,), "operands")
-        demand(np.isfinite(self.operands), "a step's constant is not finite")
-        demand(self.operation == "add" or self.operands.all(), "a step scales by zero")
+        require_shape(self.operands, (self.width,), "operands")
+        require(np.isfinite(self.operands), "a step's constant is not finite")
+        require(self.operation == "add" or self.operands.all(), "a step scales by zero")
 
 
 class Function(BaseStep, frozen=True):
@@ -86,7 +86,7 @@ class Impute(BaseStep, frozen=True):
         self._coerce(np.float64, "values")
 
     def check(self) -> None:
-        demand_shape(self.values, (self.width,), "values")
+        require_shape(self.values, (self.width,), "values")
 
 
 class Replace(BaseStep, frozen=True):
@@ -105,8 +105,8 @@ class Replace(BaseStep, frozen=True):
 
     def check(self) -> None:
         for name in ("lows", "highs", "values"):
-            demand_shape(getattr(self, name), (self.width,), name)
-        demand(self.lows <= self.highs, "a step's range is empty")
+            require_shape(getattr(self, name), (self.width,), name)
+        require(self.lows <= self.highs, "a step's range is empty")
 
 
 class Lookup(BaseStep, frozen=True):
@@ -126,10 +126,10 @@ class Lookup(BaseStep, frozen=True):
         self._coerce(np.float64, "cuts", "values")
 
     def check(self) -> None:
-        demand(self.width == 1 and self.cuts.ndim == 1, "a lookup is misshapen")
-        demand_shape(self.values, (len(self.cuts) + 2,), "values")
-        demand(~np.isnan(self.cuts), "a lookup's key is NaN")
-        demand(self.cuts[1:] > self.cuts[:-1], "a lookup's keys are out of order")
+        require(self.width == 1 and self.cuts.ndim == 1, "a lookup is misshapen")
+        require_shape(self.values, (len(self.cuts) + 2,), "values")
+        require(~np.isnan(self.cuts), "a lookup's key is NaN")
+        require(self.cuts[1:] > self.cuts[:-1], "a lookup's keys are out of order")
 
 
 class OneHot(BaseStep, frozen=True):
@@ -145,7 +145,7 @@ class OneHot(BaseStep, frozen=True):
         return [int(self.features[0])]
 
     def check(self) -> None:
-        demand(len(self.features) == 1 and self.count > 0, "a one-hot step is misshapen")
+        require(len(self.features) == 1 and self.count > 0, "a one-hot step is misshapen")
 
 
 class Affine(BaseStep, frozen=True):
@@ -166,8 +166,8 @@ class Affine(BaseStep, frozen=True):
         return list(self.features.tolist())
 
     def check(self) -> None:
-        demand_shape(self.offsets, (self.width,), "offsets")
-        demand_shape(self.weights, (self.width, len(self.features)), "weights")
+        require_shape(self.offsets, (self.width,), "offsets")
+        require_shape(self.weights, (self.width, len(self.features)), "weights")
 
 
 class Calculate(BaseStep, frozen=True):
@@ -184,7 +184,7 @@ class Calculate(BaseStep, frozen=True):
         return list(self.features.tolist())
 
     def check(self) -> None:
-        demand_shape(self.features, (3 if self.operation == "choose" else 2,), "features")
+        require_shape(self.features, (3 if self.operation == "choose" else 2,), "features")
 
 
 class HashLookup(BaseStep, frozen=True):
@@ -224,12 +224,12 @@ class HashLookup(BaseStep, frozen=True):
 
     def check(self) -> None:
         dimensions = (self.thresholds.ndim, self.keys.ndim, self.values.ndim)
-        demand(dimensions == (1, 1, 2) and self.text_count > 0, "a hash table is misshapen")
-        demand_shape(self.features, (2 * self.text_count + len(self.thresholds),), "features")
-        demand_shape(self.missing, self.thresholds.shape, "missing")
-        demand_shape(self.values, (len(self.keys) + 1, max(self.width, 1)), "values")
-        demand(~np.isnan(self.thresholds), "a threshold is NaN")
-        demand(self.keys[1:] > self.keys[:-1], "a hash table's keys are out of order")
+        require(dimensions == (1, 1, 2) and self.text_count > 0, "a hash table is misshapen")
+        require_shape(self.features, (2 * self.text_count + len(self.thresholds),), "features")
+        require_shape(self.missing, self.thresholds.shape, "missing")
+        require_shape(self.values, (len(self.keys) + 1, max(self.width, 1)), "values")
+        require(~np.isnan(self.thresholds), "a threshold is NaN")
+        require(self.keys[1:] > self.keys[:-1], "a hash table's keys are out of order")
 
 
 # Each output of these is a function of one feature, so lowering folds it into the tests.

@@ -1,6 +1,6 @@
 """Encoders that turn one text input into several slots of a row."""
 
-from treec.ir.arrays import Record, demand
+from treec.ir.arrays import Record, require
 
 ITEM_LENGTH = 48  # characters of an item that count; few enough for C to keep on its stack
 IDENTICAL = 1000  # similarities are whole thousandths
@@ -80,24 +80,24 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
 
     def check(self) -> None:
         """Refuse fields that do not fit each other."""
-        demand(len(self.names) > 0, "a text input has no groups")
-        demand(len(self.groups) == len(set(self.spellings)), "spellings and groups differ")
-        demand(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no leaders")
-        demand([-1 <= group < len(self.names) for group in self.groups], "a group is unknown")
-        demand(0 < self.threshold <= IDENTICAL, "a similarity is out of range")
+        require(len(self.names) > 0, "a text input has no groups")
+        require(len(self.groups) == len(set(self.spellings)), "spellings and groups differ")
+        require(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no leaders")
+        require([-1 <= group < len(self.names) for group in self.groups], "a group is unknown")
+        require(0 < self.threshold <= IDENTICAL, "a similarity is out of range")
         words = [
             *self.spellings,
             *self.expansions,
             *(self.contrasts.texts if self.contrasts else ()),
         ]
-        demand([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
+        require([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
         letters = "".join([*words, *self.expansions.values()])
-        demand(min(letters) > "\0" and max(letters) <= "\uffff", "a spelling is not cleaned")
-        demand(len(self.folds) > 0, "a text input has no separators")
+        require(min(letters) > "\0" and max(letters) <= "\uffff", "a spelling is not cleaned")
+        require(len(self.folds) > 0, "a text input has no separators")
         previous = 0
         for first, last, target in self.folds:
-            demand(previous < first <= last <= 0x10FFFF, "characters are out of order")
-            demand(0 <= target <= 0xFFFF, "a character is out of range")
+            require(previous < first <= last <= 0x10FFFF, "characters are out of order")
+            require(0 <= target <= 0xFFFF, "a character is out of range")
             previous = last
 
 

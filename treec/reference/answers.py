@@ -53,6 +53,6 @@ def _sort_in(values: Array) -> None:
         pair[swaps] = pair[swaps, ::-1]
 
 
-def demand_probabilities(model: Model) -> None:
+def require_probabilities(model: Model) -> None:
     if not model.has_probabilities:
         raise OptionError("this model gives no probabilities; use its prediction or raw score")

@@ -40,7 +40,7 @@ class _Translation(dict[int, int | None]):
         return self[code]
 
 
-class Splitter:
+class ItemSplitter:
     """Cleans a cell, and splits it into the items that it lists."""
 
     def __init__(self, folds: Sequence[tuple[int, int, int]], expansions: Mapping[str, str]):
@@ -110,7 +110,7 @@ def _adds_prefix(prefixes: Sequence[str], one: str, other: str) -> bool:
     return False
 
 
-def nearest_leaders(
+def nearest_centres(
     items: Sequence[str], leaders: Sequence[str], threshold: int, contrasts: Contrasts | None
 ) -> Array:
     """The number of each item's most similar leader; -1 where none reaches the threshold."""
@@ -129,13 +129,13 @@ def find_groups(encoder: TextGroups, items: Sequence[str]) -> list[int]:
     """Each item's group; -1 for none."""
     listed = dict(zip(encoder.spellings, encoder.groups, strict=True))
     leaders = encoder.spellings[: encoder.leader_count]
-    nearest = nearest_leaders(items, leaders, encoder.threshold, encoder.contrasts)
+    nearest = nearest_centres(items, leaders, encoder.threshold, encoder.contrasts)
     similar = np.array([*encoder.groups, -1])[nearest].tolist()
     return [listed.get(item, group) for item, group in zip(items, similar, strict=True)]
 
 
 def encode_groups(encoder: TextGroups, texts: Sequence[str]) -> Array:
-    splitter = Splitter(encoder.folds, encoder.expansions)
+    splitter = ItemSplitter(encoder.folds, encoder.expansions)
     listed = {text: splitter.items(text) for text in set(texts)}
     items = list(set().union(*listed.values()))
     group = dict(zip(items, find_groups(encoder, items), strict=True))

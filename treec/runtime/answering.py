@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from treec import ir
-from treec.inputs import Encoder
+from treec.inputs import RowEncoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table
-from treec.reference.answers import Answers, demand_probabilities
+from treec.reference.answers import Answers, require_probabilities
 
 AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
 Convert = Callable[[ir.Array], ir.Array]
@@ -27,7 +27,7 @@ class BaseModel(ABC):
 
     def __init__(self, form: ir.Model, strict: bool) -> None:
         self._form, self.strict = form, strict
-        self._encoder = Encoder(form, strict)
+        self._encoder = RowEncoder(form, strict)
         self._variants: dict[int, BaseModel] = {}
         self._has_one_output = len(form.outputs) == 1
         self._has_probabilities = form.has_probabilities
@@ -61,7 +61,7 @@ class BaseModel(ABC):
     def predict_proba(self, X: Any) -> Any:
         """Rows x classes; a list of those for several outputs."""
         if not self._has_probabilities:
-            demand_probabilities(self._form)
+            require_probabilities(self._form)
         found = self._answer(X, "probabilities")
         return found if self._has_one_output else shape_probabilities(self._form, found)
 

@@ -12,7 +12,7 @@ from treec.codegen.options import Options
 from treec.codegen.sources import generate
 from treec.ir import Model
 from treec.ir.file import digest
-from treec.passes.conversion import Conversion
+from treec.lowering.conversion import Conversion
 from treec.runtime.cpu import flags_for, system_name
 from treec.runtime.host import build_for_host
 from treec.toolchain.cache import cached, make_key

@@ -17,11 +17,11 @@ from treec.runtime.emulation import (
     measure,
     run,
 )
-from treec.toolchain.chips import find_chip
+from treec.targets import find_chip
 from treec.toolchain.cross import find_cross_compiler
 
 
-def describe_rig(cpu: str) -> str:
+def describe_tools(cpu: str) -> str:
     """The compiler and the emulator, for a report."""
     return f"{find_cross_compiler(cpu).name}, {emulator_name(find_chip(cpu))}"
 

@@ -13,7 +13,7 @@ _LEAST_CHUNK_ROWS = 8192  # but pandas takes a while over each column of each ch
 _THREAD_NANOSECONDS = 400_000  # the least work that repays starting a thread
 
 
-class Splitter:
+class ChunkRunner:
     """Threads live for one call only, so there is no pool for a fork to break."""
 
     def __init__(self, model: Model, threads: int) -> None:

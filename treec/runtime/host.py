@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from treec.codegen.names import string_literal
+from treec.codegen.common.names import string_literal
 from treec.codegen.sources import Sources
 from treec.ir import Array
 from treec.reference.answers import Answers
@@ -21,7 +21,7 @@ _POISON = 0xA5  # in every byte of an output, so that one that is never written 
 def glue(sources: Sources) -> str:
     signature = signature_of(sources)
     return render(
-        "host/glue.c.j2",
+        "runtime/glue.c.j2",
         name=sources.name,
         api=sources.interface,
         has_batch=signature.has_batch,

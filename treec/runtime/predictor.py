@@ -16,7 +16,7 @@ from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
 from treec.runtime.answering import AnswerKind, BaseModel, Convert
 from treec.runtime.builds import find_library
-from treec.runtime.chunks import Splitter
+from treec.runtime.chunks import ChunkRunner
 from treec.runtime.cpu import choose_set, core_count, system_name
 from treec.runtime.library import Library
 from treec.runtime.model import Model
@@ -47,7 +47,7 @@ class Predictor(BaseModel):
         self.backend, self.threads = backend, threads
         self._saved = None if saved is None or saved.misfit() else saved
         self.instructions = choose_set(self._saved.instructions if self._saved else instructions)
-        self._splitter = Splitter(model, int(threads or core_count()))
+        self._splitter = ChunkRunner(model, int(threads or core_count()))
         self._libraries: dict[np.dtype, Library] = {}
         # The libraries that a float array may go to as it is: none, if its cells need checking.
         self._direct = self._libraries if self._encoder.takes_any_floats else {}

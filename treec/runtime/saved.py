@@ -19,7 +19,7 @@ _MODEL, _BUILD = "model.json", "build.msgpack"
 
 
 class Build(msgspec.Struct, frozen=True):
-    """Every release loads it, so the functions of `host/glue.c.j2` must keep their meaning."""
+    """Every release loads it, so the functions of `runtime/glue.c.j2` must keep their meaning."""
 
     version: str
     system: str

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treec.errors import ToolError
-from treec.toolchain.chips import Chip, Family, find_chip
+from treec.targets import Chip, Family, find_chip
 from treec.toolchain.compiler import Compiler, find_zig
 
 _GCC_NAMES: dict[Family, tuple[str, ...]] = {

@@ -8,8 +8,8 @@ import numpy as np
 
 from treec.codegen.sources import Sources
 from treec.ir import Array, Model
-from treec.passes import fold
-from treec.passes.conversion import Conversion
+from treec.lowering import fold
+from treec.lowering.conversion import Conversion
 from treec.reference import Answers, answer
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.coverage import Coverage
@@ -123,9 +123,9 @@ def chunks(model: Model, row_count: int) -> Iterator[Array]:
 def c_runner(sources: Sources) -> tuple[Callable[[Array], dict[str, Answers]], str]:
     """What runs rows through each path of the C, and the names of its compiler and emulator."""
     if sources.options.on_chip:
-        from treec.runtime.chip import describe_rig, run_on_chip
+        from treec.runtime.chip import describe_tools, run_on_chip
 
-        rig = describe_rig(sources.options.cpu)
+        rig = describe_tools(sources.options.cpu)
         return lambda rows: {"emulated": run_on_chip(sources, rows)}, rig
     from treec.runtime.host import build_for_host, run_library
     from treec.runtime.library import Library

@@ -10,7 +10,7 @@ from treec.data import TableOptions
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
 from treec.importers.common import one_line
-from treec.inputs import Encoder
+from treec.inputs import RowEncoder
 from treec.inputs.tables import Table
 from treec.ir import Input, Model
 from treec.verification.result import NotComparedError
@@ -43,7 +43,7 @@ def read_for_library(file: DataFile, model: Model, library: Source, row_count: i
         ) from error
     if len(frame) != row_count:
         raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {row_count:,}")
-    encoder = Encoder(file.model)
+    encoder = RowEncoder(file.model)
     rounded, dtypes = encoder.rounded(file.cells), encoder.dtypes(file.cells)
     for place, column in enumerate(model.inputs):
         name = frame.columns[names.index(column.name) if model.named_inputs else place]

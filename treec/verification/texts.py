@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from treec.codegen.interface import Encoder
+from treec.codegen.common.interface import EncodeFunction
 from treec.codegen.sources import Sources
-from treec.inputs import Encoder as RowEncoder
-from treec.inputs.labels import Codes
+from treec.inputs import RowEncoder
+from treec.inputs.labels import LabelMatcher
 from treec.inputs.tables import Dictionary
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
@@ -69,7 +69,7 @@ def _witnesses(column: Input) -> list[str]:
     if encoder:
         return texts
     # Only the reference reads "1.0" as 1, and an empty text may be missing to the C.
-    code = Codes.of_input(column)
+    code = LabelMatcher.of_input(column)
     return [text for text in texts if text in known or (text and code(text) == code(_AWKWARD[2]))]
 
 
@@ -107,7 +107,7 @@ def _chosen(texts: Sequence[str], sources: Sources) -> list[bytes]:
 def _expected(column: Input, texts: Sequence[bytes]) -> Array:
     if column.encoder:
         return encode_text(column.encoder, texts)
-    return Codes(column.categories).of(np.array(texts, object))[:, None]
+    return LabelMatcher(column.categories).of(np.array(texts, object))[:, None]
 
 
 def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
@@ -118,7 +118,7 @@ def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
     return encode_on_host(sources, number, texts)
 
 
-def encode_on_chip(sources: Sources, encoder: Encoder, texts: Sequence[bytes]) -> Array:
+def encode_on_chip(sources: Sources, encoder: EncodeFunction, texts: Sequence[bytes]) -> Array:
     from treec.runtime.emulation import Entry, build_firmware, run
 
     api, size = sources.interface, LONGEST_ON_CHIP + 1

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array
-from treec.passes.graph import NO_FORK, NO_SET, Graph
+from treec.lowering.graph import NO_FORK, NO_SET, Graph
 
 FREE = -1  # in place of a rank: the path does not depend on this column
 _MAX_VISITS = 4  # of a node with several ways in

@@ -8,9 +8,9 @@ import numpy as np
 from treec.ir import Array, Model
 from treec.ir.floats import just_above, just_below, round_down
 from treec.ir.steps import Affine, HashLookup
-from treec.passes import binarize, fold
-from treec.passes.graph import NO_SET
-from treec.passes.row import lay_out_row
+from treec.lowering import binarize, fold
+from treec.lowering.graph import NO_SET
+from treec.lowering.row import lay_out_row
 from treec.witness.affine import steer
 from treec.witness.hashes import table_rows
 from treec.witness.paths import FREE, PathFinder, bits

@@ -15,8 +15,8 @@ from treec.importers.catboost.tables import binary_tables, json_tables
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
 from treec.importers.common import fill_inner_values, no_trees, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
-from treec.ir.arrays import demand
-from treec.ir.model import MAX_TREES, demand_limit
+from treec.ir.arrays import require
+from treec.ir.model import MAX_TREES, require_limit
 
 CBM_MAGIC = b"CBM1"
 
@@ -44,7 +44,7 @@ def _prediction_type(live: Any) -> str:
 @refusing_damage("the CatBoost model")
 def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None) -> Model:
     document = msgspec.json.decode(text, type=Document)
-    demand_limit(len(document.oblivious_trees) + len(document.trees), MAX_TREES, "trees")
+    require_limit(len(document.oblivious_trees) + len(document.trees), MAX_TREES, "trees")
     tables = binary_tables(binary) if binary else json_tables(document)
     columns = Columns(document.features_info, tables)
     trees = [symmetric_tree(tree, columns) for tree in document.oblivious_trees]
@@ -52,7 +52,7 @@ def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None
     if not trees:
         raise no_trees()
     widths = {tree.width for tree in trees}
-    demand(len(widths) == 1, "its trees' leaves differ in length")
+    require(len(widths) == 1, "its trees' leaves differ in length")
     (width,) = widths
     fill_inner_values([tree for tree in trees if tree.statistics])
     scale, bias = document.scale_and_bias

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from treec.errors import ModelError, UnsupportedError, require
+from treec.errors import ModelError, UnsupportedError, import_optional
 from treec.files import read_bytes
 
 MAX_SECONDS = 300
@@ -35,7 +35,7 @@ def export_live(live: Any, form: str) -> bytes:
 def export_cbm(data: bytes) -> bytes:
     """In another process, since a damaged file can crash the library."""
     if not importlib.util.find_spec("catboost"):
-        require("catboost", "catboost", "reading a .cbm file")
+        import_optional("catboost", "catboost", "reading a .cbm file")
     with tempfile.TemporaryDirectory() as folder:
         exported = Path(folder, "model.json")
         try:

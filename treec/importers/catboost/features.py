@@ -18,8 +18,8 @@ from treec.importers.catboost.schema import (
 from treec.importers.catboost.statistics import rank_table
 from treec.importers.catboost.tables import Table
 from treec.ir import Input, StepList
-from treec.ir.arrays import demand, offsets
-from treec.ir.model import MAX_FEATURES, demand_limit
+from treec.ir.arrays import offsets, require
+from treec.ir.model import MAX_FEATURES, require_limit
 from treec.ir.steps import Cast, HashLookup
 from treec.ir.text import TextHash
 from treec.reference.steps import combined_keys
@@ -46,7 +46,7 @@ class Columns:
         if info.text_features or info.embedding_features:
             raise unsupported_text()
         cell_count = sum(table.counts.size for table in tables)
-        demand_limit(cell_count, MAX_TABLE_CELLS, "counts behind its category statistics")
+        require_limit(cell_count, MAX_TABLE_CELLS, "counts behind its category statistics")
         self._numbers = {column.feature_index: column for column in info.float_features}
         self._categories = {column.feature_index: column for column in info.categorical_features}
         self._combinations: dict[tuple[Element, ...], list[tuple[Statistic, Table]]] = defaultdict(
@@ -79,10 +79,10 @@ class Columns:
                 code = self._code(index, split.value)
                 return Condition(self._code_feature(index), code, match=True)
             case "OnlineCtr":
-                demand(split.split_index in self._statistic_splits, "a split has no statistic")
+                require(split.split_index in self._statistic_splits, "a split has no statistic")
                 statistic, rank = self._statistic_splits[split.split_index]
                 same = np.float32(statistic.borders[rank]) == np.float32(split.border)
-                demand(same, "a split and its statistic differ")
+                require(same, "a split and its statistic differ")
                 return Condition(self._rank_feature(statistic), rank)
         raise UnsupportedError(
             f"CatBoost's split type {split.split_type!r} is not supported; train without it"
@@ -91,8 +91,8 @@ class Columns:
     def _lay_out_inputs(self) -> None:
         listed: list[Column] = [*self._numbers.values(), *self._categories.values()]
         columns = {column.flat_feature_index: column for column in listed}
-        demand(len(columns) == len(listed) > 0, "its columns are misnumbered")
-        demand_limit(max(columns) + 1, MAX_FEATURES, "columns")
+        require(len(columns) == len(listed) > 0, "its columns are misnumbered")
+        require_limit(max(columns) + 1, MAX_FEATURES, "columns")
         self.named = any(c.feature_id not in ("", str(place)) for place, c in columns.items())
         # Unused columns may have been dropped; where columns go by position, they still take one.
         places = sorted(columns) if self.named else range(max(columns) + 1)
@@ -126,18 +126,18 @@ class Columns:
         return self._slots[column.flat_feature_index]
 
     def _halves(self, index: int) -> list[int]:
-        demand(index in self._categories, "a statistic's column is unknown")
+        require(index in self._categories, "a statistic's column is unknown")
         slot = self._slot(self._categories[index])
         return [slot, slot + 1]
 
     def _above(self, index: int, border: float) -> Condition:
-        demand(index in self._rounded, "a split's column is unknown")
+        require(index in self._rounded, "a split's column is unknown")
         column = self._numbers[index]
         missing_is_high = column.has_nans and column.nan_value_treatment == "AsTrue"
         return Condition(self._rounded[index], float(np.float32(border)), missing_is_high)
 
     def _code(self, index: int, value: int) -> int:
-        demand(_signed(value) in self._codes.get(index, ()), "a split's category is unknown")
+        require(_signed(value) in self._codes.get(index, ()), "a split's category is unknown")
         return self._codes[index][_signed(value)]
 
     def _code_feature(self, index: int) -> int:
@@ -175,7 +175,7 @@ class Columns:
         parts = defaultdict(list)
         for element in elements:
             parts[element.combination_element].append(element)
-        demand(parts.keys() <= {_TEXT, _NUMBER, _ONE_HOT}, "a statistic has an unknown part")
+        require(parts.keys() <= {_TEXT, _NUMBER, _ONE_HOT}, "a statistic has an unknown part")
         halves = [slot for part in parts[_TEXT] for slot in self._halves(part.cat_feature_index)]
         conditions = [self._above(part.float_feature_index, part.border) for part in parts[_NUMBER]]
         conditions += [

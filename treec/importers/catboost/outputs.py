@@ -8,7 +8,7 @@ import msgspec
 from treec.errors import UnsupportedError
 from treec.importers.catboost.schema import ClassParams, Loss, ModelInfo, Params, Recipes
 from treec.ir import Label, Output
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 _Record = TypeVar("_Record")
 
@@ -90,17 +90,17 @@ def _labels(classes: ClassParams | None, count: int) -> tuple[Label, ...]:
     """The classes that have scores. Others may have been declared, but are never predicted."""
     classes = classes or ClassParams()
     numbers = [int(number) for number in classes.class_to_label] or list(range(count))
-    demand(len(numbers) == count, "classes and scores differ")
+    require(len(numbers) == count, "classes and scores differ")
     if not classes.class_names:
         return tuple(numbers)
-    demand(min(numbers) >= 0 and max(numbers) < len(classes.class_names), "a class has no name")
+    require(min(numbers) >= 0 and max(numbers) < len(classes.class_names), "a class has no name")
     names = [classes.class_names[number] for number in numbers]
     return tuple(map(float, names) if classes.class_label_type == "Float" else names)
 
 
 def _cutoff(info: ModelInfo) -> float:
     probability = float(info.binclass_probability_threshold)
-    demand(0 <= probability <= 1, "its probability threshold is not between 0 and 1")
+    require(0 <= probability <= 1, "its probability threshold is not between 0 and 1")
     if probability in (0, 1):
         return math.copysign(_BEYOND_ANY_SCORE, probability - 0.5)
     return 0.0 - math.log(1 / probability - 1)

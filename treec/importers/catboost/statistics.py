@@ -9,7 +9,7 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost.schema import Statistic
 from treec.importers.catboost.tables import Table
 from treec.ir import Array
-from treec.ir.model import demand_limit
+from treec.ir.model import require_limit
 
 MAX_RANKS = 200_000_000
 
@@ -17,7 +17,7 @@ MAX_RANKS = 200_000_000
 def rank_table(statistics: list[tuple[Statistic, Table]]) -> tuple[Array, Array]:
     """The keys of one combination, and a line of ranks for each key and then for any other."""
     keys = np.unique(np.concatenate([table.keys for _, table in statistics]))
-    demand_limit(len(keys) * len(statistics), MAX_RANKS, "ranks in one table")
+    require_limit(len(keys) * len(statistics), MAX_RANKS, "ranks in one table")
     ranks = np.empty((len(keys) + 1, len(statistics)), np.int32)
     for place, (statistic, table) in enumerate(statistics):
         own_ranks = _ranks(statistic, np.pad(table.counts, ((0, 1), (0, 0))), table.denominator)

@@ -13,7 +13,7 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost.outputs import has_several_targets
 from treec.importers.catboost.schema import Counts, Document
 from treec.ir import Array
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 _EMPTY_BUCKET = -1
 _BUCKET = np.dtype([("key", "<i8"), ("line", "<u4")])
@@ -37,7 +37,7 @@ def json_tables(document: Document) -> list[Table]:
             "binning of the target; save this model as .cbm"
         )
     tables = {name: _listed_table(counts) for name, counts in (document.ctr_data or {}).items()}
-    demand([s.identifier in tables for s in statistics], "a statistic lacks its table")
+    require([s.identifier in tables for s in statistics], "a statistic lacks its table")
     return [tables[statistic.identifier] for statistic in statistics]
 
 
@@ -56,7 +56,7 @@ def binary_tables(data: bytes) -> list[Table]:
 def _listed_table(table: Counts) -> Table:
     cells, stride = table.hash_map, table.hash_stride
     whole = 1 < stride <= max(len(cells), 3) and len(cells) % stride == 0
-    demand(whole, "a table of category statistics is cut off")
+    require(whole, "a table of category statistics is cut off")
     keys = np.array([int(key) for key in cells[::stride]], np.uint64).view(np.int64)
     counts = np.array([cells[column::stride] for column in range(1, stride)], np.float64).T
     filled = keys != _EMPTY_BUCKET
@@ -100,7 +100,7 @@ class _Record(NamedTuple):
 
 def _number(data: bytes, place: int, form: str) -> int:
     if not 0 <= place <= len(data) - struct.calcsize(form):
-        demand(False, "a table of category statistics is cut off")
+        require(False, "a table of category statistics is cut off")
     return int(struct.unpack_from(form, data, place)[0])
 
 
@@ -127,5 +127,5 @@ def _packed_table(record: _Record) -> Table:
     else:
         width = 1 if kind in _COUNTER_TYPES else record.number(4)
         counts = np.frombuffer(record.raw(2), "<i4").reshape(-1, width)
-    demand(len(buckets) <= len(counts), "a table of category statistics is cut off")
+    require(len(buckets) <= len(counts), "a table of category statistics is cut off")
     return Table(buckets["key"], counts[buckets["line"]].astype(np.float64), record.number(3))

@@ -5,7 +5,7 @@ import numpy as np
 from treec.importers.catboost.features import Columns, Condition
 from treec.importers.catboost.schema import Node, SymmetricTree
 from treec.ir import Array, Statistics, Tree
-from treec.ir.arrays import demand, offsets
+from treec.ir.arrays import offsets, require
 
 
 def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
@@ -13,7 +13,7 @@ def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
     splits = (source.splits or [])[::-1]
     leaf_count = 1 << len(splits)
     width, spare = divmod(len(source.leaf_values), leaf_count)
-    demand(width > 0 and spare == 0, "a tree's leaves do not fit its depth")
+    require(width > 0 and spare == 0, "a tree's leaves do not fit its depth")
     inner = leaf_count - 1
     values = np.zeros((inner + leaf_count, width))
     values[inner:] = np.reshape(source.leaf_values, (leaf_count, width))
@@ -41,7 +41,7 @@ def nested_tree(root: Node, columns: Columns) -> Tree:
             sides = [(node.right, children[-1], 1), (node.left, children[-1], 0)]
             stack += sides[::-1] if node.left.split and not node.right.split else sides
         else:
-            demand(node.split is None and node.value is not None, "a node is incomplete")
+            require(node.split is None and node.value is not None, "a node is incomplete")
     rows = [node.weight for node in nodes]
     for place, (if_false, if_true) in reversed(list(enumerate(children))):
         if if_false >= 0:

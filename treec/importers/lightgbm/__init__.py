@@ -6,7 +6,7 @@ from msgspec import structs
 
 from treec.errors import UnsupportedError
 from treec.importers.common import (
-    Options,
+    ImportOptions,
     as_labels,
     multiclass_regressor,
     no_trees,
@@ -17,7 +17,7 @@ from treec.importers.lightgbm import objectives, text
 from treec.importers.lightgbm.inputs import read_inputs
 from treec.importers.lightgbm.trees import build_trees
 from treec.ir import Combine, Label, Model, Provenance, StepList
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.model import MAX_SCORES
 
 # The objectives for which LightGBM heeds pred_early_stop.
@@ -35,7 +35,7 @@ def read(data: bytes) -> Model:
     return structs.replace(model, provenance=structs.replace(model.provenance, notes=notes))
 
 
-def convert(source: Any, options: Options) -> Model:
+def convert(source: Any, options: ImportOptions) -> Model:
     """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
     if hasattr(source, "boosters") or not hasattr(source, "predict"):
         raise UnsupportedError(f"{type(source).__name__} is not one model; give a fitted Booster")
@@ -69,11 +69,11 @@ def _check_wrapper(wrapper: Any, objective: str) -> None:
 def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: bool) -> Model:
     header = document.header
     score_count = int(header["num_tree_per_iteration"])
-    demand(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
+    require(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
     rounds, spare = divmod(len(document.trees), score_count)
     if not document.trees:
         raise no_trees()
-    demand(not spare, "its last round lacks some trees")
+    require(not spare, "its last round lacks some trees")
     averages, objective = "average_output" in header, header.get("objective", "custom")
     divisor = rounds if averages else 1
     outputs = objectives.outputs(objective, score_count, divisor, labels)

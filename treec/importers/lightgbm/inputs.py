@@ -10,7 +10,7 @@ from treec.errors import UnsupportedError
 from treec.importers.common import as_categories, input_names
 from treec.importers.lightgbm.text import Document
 from treec.ir import Input
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 _MAX_PAIRINGS = 5_000_000
 
@@ -22,7 +22,7 @@ def read_inputs(document: Document) -> tuple[tuple[Input, ...], bool]:
     names = input_names(header["feature_names"].split(" "), count)
     named = names != [f"Column_{place}" for place in range(count)]
     infos = header["feature_infos"].split(" ")
-    demand(len(infos) == count, "its columns and their ranges differ in number")
+    require(len(infos) == count, "its columns and their ranges differ in number")
     lists = dict(zip(_list_owners(document, infos), document.category_lists, strict=True))
     inputs = []
     for place, (name, info) in enumerate(zip(names, infos, strict=True)):
@@ -57,7 +57,7 @@ def _list_owners(document: Document, infos: list[str]) -> list[int]:
     sizes = [len(labels) for labels in document.category_lists]
     if not sizes:
         return []
-    demand(len(sizes) <= len(infos), "it has more category lists than columns")
+    require(len(sizes) <= len(infos), "it has more category lists than columns")
     declared = set(document.declared_categorical.split(","))
     is_categorical = [_is_set(info) or str(place) in declared for place, info in enumerate(infos)]
     tops = [_top_code(info) for info in infos]

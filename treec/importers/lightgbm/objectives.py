@@ -8,7 +8,7 @@ import numpy as np
 from treec.errors import UnsupportedError
 from treec.importers.common import one_line
 from treec.ir import Array, Label, Link, Output
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.floats import last_where
 
 _LINKS: dict[str, Link] = {
@@ -57,9 +57,9 @@ def outputs(
         )
     link = "signed_square" if "sqrt" in settings and _LINKS[name] == "identity" else _LINKS[name]
     scale = float(settings.get("sigmoid", 1))
-    demand(scale > 0, "its sigmoid is not positive")
+    require(scale > 0, "its sigmoid is not positive")
     if name.startswith("multiclass"):
-        demand(int(settings["num_class"]) == score_count, "classes and scores differ")
+        require(int(settings["num_class"]) == score_count, "classes and scores differ")
         labels = labels or tuple(range(score_count))
         return (Output("", labels, score_count, link, divisor, scale),)
     if labels is None:

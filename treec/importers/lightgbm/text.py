@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treec.errors import UnsupportedError
 from treec.importers.common import one_line
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 Section = dict[str, str]
 
@@ -30,9 +30,9 @@ def parse(text: str) -> Document:
         )
     if not end:  # LightGBM 2.0 and 2.1 mark the end of the trees only by what follows
         _, end, tail = body.partition("\nfeature importances:")
-    demand(bool(end) and _is_whole(tail, header["version"]), "the LightGBM file is cut off")
+    require(bool(end) and _is_whole(tail, header["version"]), "the LightGBM file is cut off")
     if "tree_sizes" in header:
-        demand(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
+        require(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
     declared = re.search(r"^\[categorical_feature: (.*)\]$", tail, re.MULTILINE)
     _, found, lists = tail.rpartition("\npandas_categorical:")
     return Document(

@@ -12,7 +12,7 @@ from msgspec import structs
 from treec.importers.common import derive, replacing
 from treec.importers.lightgbm.text import Section
 from treec.ir import Array, Input, Linear, Statistics, StepList, Tree
-from treec.ir.arrays import demand, demand_offsets, offsets, owners
+from treec.ir.arrays import offsets, owners, require, require_offsets
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Replace, Truncate
@@ -30,7 +30,7 @@ class _Nodes:
         self.trees = trees
         leaf_counts = np.array([int(tree["num_leaves"]) for tree in trees], np.int64)
         listed = [tree["leaf_value"].count(" ") + 1 for tree in trees]
-        demand(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
+        require(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
         self._leaf_counts = leaf_counts
         self.first = offsets(2 * leaf_counts - 1)
         self.tree = tree = owners(self.first)
@@ -56,13 +56,13 @@ class _Nodes:
     def read_children(self, key: str) -> Array:
         child = self.read(key, np.int64)
         inside = (child < self.split_count) & (~child <= self.split_count)
-        demand(~self.is_split | inside, "a split leads out of its tree")
+        require(~self.is_split | inside, "a split leads out of its tree")
         return np.where(self.is_split, np.where(child < 0, self.split_count + ~child, child), -1)
 
     def _numbers(self, key: str, counts: Array, dtype: Any) -> Array:
         lines = [tree.get(key, "").strip() for tree in self.trees]
         listed = [line.count(" ") + 1 if line else 0 for line in lines]
-        demand(np.array_equal(listed, counts), f"{key} has the wrong length")
+        require(np.array_equal(listed, counts), f"{key} has the wrong length")
         return _numbers(" ".join(lines), dtype)
 
 
@@ -77,7 +77,7 @@ def build_trees(
     nodes, numbers = _Nodes(trees), _numeric_features(steps, inputs)
     left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
     # LightGBM numbers a split after its parent, so nodes keep the places that linear leaves use.
-    demand(~nodes.is_split | (np.minimum(left, right) > nodes.place), "a tree holds a cycle")
+    require(~nodes.is_split | (np.minimum(left, right) > nodes.place), "a tree holds a cycle")
     values = nodes.read_both("value")
     gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
     built = binary_trees(
@@ -91,7 +91,7 @@ def build_trees(
         statistics=Statistics(rows=nodes.read_both("count"), criterion="Gain", statistic=gain),
         **_tests(nodes, steps, numbers, dense),
     )
-    demand(sum(tree.node_count for tree in built) == len(left), "a node has no parent")
+    require(sum(tree.node_count for tree in built) == len(left), "a node has no parent")
     return tuple(
         structs.replace(tree, linear=linear) if linear else tree
         for tree, linear in zip(built, _linear_leaves(trees, steps, numbers, dense), strict=True)
@@ -101,8 +101,8 @@ def build_trees(
 def _tests(nodes: _Nodes, steps: StepList, numbers: Array, dense: bool) -> dict[str, Any]:
     """What each split asks, as arguments of `binary_trees`."""
     slots, decision = nodes.read("split_feature", np.int64), nodes.read("decision_type", np.int64)
-    demand((slots >= 0) & (slots < len(numbers)), "a split's feature is unknown")
-    demand((decision >= 0) & (decision >> 2 <= _NAN), "a split's type is unknown")
+    require((slots >= 0) & (slots < len(numbers)), "a split's feature is unknown")
+    require((decision >= 0) & (decision >> 2 <= _NAN), "a split's type is unknown")
     by_category, missing_type = decision & _CATEGORICAL > 0, decision >> 2
     by_zeros = ~by_category & (missing_type == _ZEROS)
     codes = derive(steps, numbers, slots[by_category], Truncate)
@@ -151,8 +151,8 @@ def _around_zero(thresholds: Array) -> Array:
 def _category_sets(tree: Section, numbers: Array) -> list[Array]:
     """The members of the bit sets with these numbers, which must be all of the tree's."""
     first, words = _numbers(tree["cat_boundaries"], np.int64), tree["cat_threshold"].split()
-    demand_offsets(first, len(numbers), words, "cat_boundaries")
-    demand(np.array_equal(np.sort(numbers), np.arange(len(numbers))), "a category set is unknown")
+    require_offsets(first, len(numbers), words, "cat_boundaries")
+    require(np.array_equal(np.sort(numbers), np.arange(len(numbers))), "a category set is unknown")
     bits = np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little")
     ends = (32 * first).tolist()
     return [bits[ends[k] : ends[k + 1]].nonzero()[0] for k in map(int, numbers)]
@@ -167,7 +167,7 @@ def _linear_leaves(
         if tree.get("is_linear", "0") != "0"
     }
     used = np.concatenate([np.zeros(0, np.int64), *slots.values()])
-    demand((used >= 0) & (used < len(numbers)), "a linear leaf's feature is unknown")
+    require((used >= 0) & (used < len(numbers)), "a linear leaf's feature is unknown")
     features = derive(steps, numbers, used, replacing(-ZERO, ZERO, 0.0)) if dense else numbers
     linears: list[Linear | None] = [None] * len(trees)
     for index, terms in slots.items():
@@ -176,8 +176,8 @@ def _linear_leaves(
         constants = np.append(at_splits, _numbers(tree["leaf_const"], np.float64))
         first = offsets(np.append(at_splits, _numbers(tree["num_features"], np.int64)))
         coefficients = _numbers(tree["leaf_coeff"], np.float64)
-        demand(len(constants) == 2 * len(at_splits) + 1, "leaf_const has the wrong length")
-        demand(len(coefficients) == len(terms), "leaf_coeff has the wrong length")
-        demand_offsets(first, len(constants), terms, "num_features")
+        require(len(constants) == 2 * len(at_splits) + 1, "leaf_const has the wrong length")
+        require(len(coefficients) == len(terms), "leaf_coeff has the wrong length")
+        require_offsets(first, len(constants), terms, "num_features")
         linears[index] = Linear(constants, first, features[terms], coefficients)
     return linears

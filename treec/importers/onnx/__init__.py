@@ -17,10 +17,10 @@ from treec.importers.onnx.graph import ENSEMBLES, Graph, Node, parse, read_graph
 from treec.importers.onnx.preprocessing import Preprocessing
 from treec.importers.onnx.refusals import Refusals
 from treec.importers.onnx.results import Classes, Result, Scores
-from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room
+from treec.importers.onnx.tensors import Tensor, Text, constant, require_room
 from treec.ir import Combine, Input, Model, Output, Provenance
-from treec.ir.arrays import demand
-from treec.ir.model import demand_limit
+from treec.ir.arrays import require
+from treec.ir.model import require_limit
 
 MAX_CELLS_IN_ALL = 10_000_000  # in all the tensors before the trees
 FACTOR_SETTING = "factor after exp"
@@ -46,7 +46,7 @@ def input_widths(graph: Graph) -> list[int]:
         if len(given.shape) == 1 and (width == 0 or len(graph.inputs) > 1):
             width = 1
         widths.append(width or _columns_read(graph))
-    demand_room((sum(widths),))
+    require_room((sum(widths),))
     return widths
 
 
@@ -119,7 +119,7 @@ class _Reader:
             self._values.update(zip(node.outputs, made, strict=False))
             if isinstance(made[0], Tensor):
                 computed += made[0].cells.size
-            demand_limit(computed, MAX_CELLS_IN_ALL, "values in its tensors")
+            require_limit(computed, MAX_CELLS_IN_ALL, "values in its tensors")
 
     def _feed_inputs(self) -> None:
         first = 0
@@ -157,7 +157,7 @@ class _Reader:
         return [made]
 
     def _ensemble(self, node: Node, x: Tensor) -> list[Tensor | Result]:
-        demand(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
+        require(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
         x = self._preprocessing.rounded(x.cells, x.dtype if x.dtype.kind == "f" else np.dtype("f4"))
         calculator, cells = self._calculator, x.cells.ravel()
         features = np.array([calculator.feature(cell).number for cell in cells])
@@ -172,7 +172,7 @@ def _outputs(ends: list[Tensor | Result], ensemble: Ensemble) -> tuple[tuple[Out
     """The model's outputs, and the factor that the graph applies after them."""
     classes = [end for end in ends if isinstance(end, Classes)]
     scores = [end for end in ends if isinstance(end, Scores)]
-    demand(bool(classes or scores), "no output comes from its trees")
+    require(bool(classes or scores), "no output comes from its trees")
     output, factor = (scores[0].output, scores[0].factor) if scores else (ensemble.output, 1.0)
     labels = classes[0].labels if classes else output.labels
     if not labels and output.link != "softmax":

@@ -8,7 +8,7 @@ import numpy as np
 from treec.importers.onnx.graph import Node, unsupported
 from treec.importers.onnx.trees import Forest, make_trees, read_forest
 from treec.ir import Array, Combine, FloatType, Label, Link, Output, Tree
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.model import MAX_SCORES
 
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
@@ -32,9 +32,9 @@ def read_ensemble(node: Node, features: Array, truncated: Array, float_type: Flo
         raise unsupported(f"aggregate_function {aggregate}")
     labels = class_labels(node)
     width = len(labels) or node.attributes["n_targets"]
-    demand(0 < width <= MAX_SCORES, f"it claims {width:,} scores")
+    require(0 < width <= MAX_SCORES, f"it claims {width:,} scores")
     forest, base = read_forest(node, float_type), node.array("base_values", float_type)
-    demand((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
+    require((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
     link = _link(node, transform, width)
     notes = []
     if link != _LINKS[transform]:
@@ -47,8 +47,8 @@ def read_ensemble(node: Node, features: Array, truncated: Array, float_type: Flo
     elif len(labels) == 1:
         raise unsupported("classifier of one class", "train the model on two or more")
     elif labels:
-        _demand_every_class_scored(forest, base, width)
-    demand(len(base) in (0, output.width), "its base values and its scores differ in number")
+        _require_every_class_scored(forest, base, width)
+    require(len(base) in (0, output.width), "its base values and its scores differ in number")
     combine = Combine(
         tuple(base.tolist()) or (0.0,) * output.width,
         float_type,
@@ -110,7 +110,7 @@ def _binary(forest: Forest, base: Array, output: Output) -> tuple[Forest, Array,
     return forest, base, margin
 
 
-def _demand_every_class_scored(forest: Forest, base: Array, width: int) -> None:
+def _require_every_class_scored(forest: Forest, base: Array, width: int) -> None:
     """A class that got no weight cannot win, which differs from a 0 only beside negative scores."""
     if not len(base) and (forest.weight < 0).any() and len(np.unique(forest.weight_score)) < width:
         raise unsupported("classifier with a class that no leaf weighs, and no base_values")

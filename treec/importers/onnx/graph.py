@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from treec.errors import ModelError, UnsupportedError, require
+from treec.errors import ModelError, UnsupportedError, import_optional
 from treec.importers.common import one_line
 from treec.ir import Array
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 ENSEMBLES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -46,7 +46,7 @@ class Graph:
 
 def parse(data: bytes) -> Any:
     """The file's ModelProto."""
-    onnx = require("onnx", "onnx", "reading an ONNX file")
+    onnx = import_optional("onnx", "onnx", "reading an ONNX file")
     from google.protobuf.message import DecodeError
 
     try:
@@ -114,5 +114,5 @@ def _array(tensor: Any) -> Array:
     if tensor.data_location == tensor.EXTERNAL:
         raise unsupported("external data", "save the model as one file")
     element_type(tensor.data_type)
-    demand(all(size >= 0 for size in tensor.dims), "a tensor's size is negative")
+    require(all(size >= 0 for size in tensor.dims), "a tensor's size is negative")
     return np.asarray(to_array(tensor))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from treec.importers.onnx.graph import Node
-from treec.importers.onnx.tensors import Tensor, demand_room
+from treec.importers.onnx.tensors import Tensor, require_room
 from treec.ir import Array
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 Inputs = list[Tensor | None]
 
@@ -39,8 +39,8 @@ def _unsqueeze(node: Node, cells: Array, inputs: Inputs) -> Array:
 
 def _concat(node: Node, _: Array, inputs: Inputs) -> Array:
     parts = [tensor.cells for tensor in inputs if tensor]
-    demand(len({tensor.dtype for tensor in inputs if tensor}) == 1, "a Concat mixes types")
-    demand_room((sum(part.size for part in parts),))
+    require(len({tensor.dtype for tensor in inputs if tensor}) == 1, "a Concat mixes types")
+    require_room((sum(part.size for part in parts),))
     return np.concatenate(parts, node.attributes["axis"])
 
 
@@ -49,7 +49,7 @@ def _gather(node: Node, cells: Array, inputs: Inputs) -> Array:
     places, axis = given.whole_numbers(), node.attributes.get("axis", 0)
     if node.operator == "ArrayFeatureExtractor":
         cells, places, axis = np.atleast_2d(cells), places.ravel(), -1
-    demand_room((cells.size // cells.shape[axis], places.size))
+    require_room((cells.size // cells.shape[axis], places.size))
     return np.asarray(cells.take(places, axis), object)
 
 

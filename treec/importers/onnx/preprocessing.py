@@ -8,9 +8,9 @@ import numpy as np
 
 from treec.importers.calculator import Calculator, Operand
 from treec.importers.onnx.graph import Node, element_type, unsupported
-from treec.importers.onnx.tensors import Tensor, Text, constant, demand_room, each
+from treec.importers.onnx.tensors import Tensor, Text, constant, each, require_room
 from treec.ir import Array
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 _FLOAT, _WHOLE, _TRUTH = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -142,7 +142,7 @@ class Preprocessing:
         sizes = [part.cells.size for part in parts]
         if sizes != node.attributes["inputdimensions"]:
             raise unsupported("FeatureVectorizer that pads or cuts its inputs")
-        demand_room((sum(sizes),))
+        require_room((sum(sizes),))
         return self.rounded(np.hstack([part.cells.reshape(1, -1) for part in parts]), _FLOAT)
 
     def _one_hot(self, node: Node, x: Tensor) -> Tensor:
@@ -173,7 +173,7 @@ class Preprocessing:
         return self._calculator.look_up(cell, numbers, other, missing)
 
     def _mat_mul(self, _: Node, a: Tensor, b: Tensor) -> Tensor:
-        demand(a.cells.shape == (1, len(b.cells)) and b.cells.ndim == 2, "a MatMul is misshapen")
+        require(a.cells.shape == (1, len(b.cells)) and b.cells.ndim == 2, "a MatMul is misshapen")
         row, columns = a.cells[0].tolist(), b.cells.astype(np.float64).T.tolist()
         sums = [self._calculator.weighted_sum(row, weights) for weights in columns]
         return self.rounded(np.array([sums], object), a.dtype)

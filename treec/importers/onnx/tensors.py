@@ -9,7 +9,7 @@ import numpy as np
 
 from treec.importers.calculator import Feature
 from treec.ir import Array, FloatType
-from treec.ir.model import demand_limit
+from treec.ir.model import require_limit
 
 MAX_CELLS = 250_000  # in one tensor
 
@@ -40,16 +40,16 @@ class Tensor(NamedTuple):
 
 
 def constant(array: Array) -> Tensor:
-    demand_room(array.shape)
+    require_room(array.shape)
     cells = array if array.dtype == object else array.astype(np.float64).astype(object)
     return Tensor(cells, array.dtype)
 
 
 def each(function: Callable[..., Any], *arrays: Any) -> Array:
     """A function of each cell, with the arrays broadcast together."""
-    demand_room(np.broadcast_shapes(*map(np.shape, arrays)))
+    require_room(np.broadcast_shapes(*map(np.shape, arrays)))
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 
 
-def demand_room(shape: tuple[int, ...]) -> None:
-    demand_limit(math.prod(shape), MAX_CELLS, "values in a tensor for one row")
+def require_room(shape: tuple[int, ...]) -> None:
+    require_limit(math.prod(shape), MAX_CELLS, "values in a tensor for one row")

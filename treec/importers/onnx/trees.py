@@ -6,9 +6,9 @@ import numpy as np
 
 from treec.importers.onnx.graph import Node, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
-from treec.ir.arrays import demand, offsets, owners, spans
+from treec.ir.arrays import offsets, owners, require, spans
 from treec.ir.floats import just_below
-from treec.ir.model import MAX_TREES, demand_limit
+from treec.ir.model import MAX_TREES, require_limit
 
 MAX_VALUES = 100_000_000  # nodes times the scores that their trees add to
 
@@ -39,15 +39,15 @@ class Forest:
 def read_forest(node: Node, float_type: FloatType) -> Forest:
     forest = (_listed if node.operator != "TreeEnsemble" else _split)(node, float_type)
     per_node = ("ids", "column", "threshold", "missing_is_true", "if_true", "if_false")
-    demand({len(getattr(forest, name)) for name in per_node} == {len(forest.mode)}, "nodes differ")
-    demand(
+    require({len(getattr(forest, name)) for name in per_node} == {len(forest.mode)}, "nodes differ")
+    require(
         len(forest.weight_node) == len(forest.weight_score) == len(forest.weight), "weights differ"
     )
     splits = forest.mode != _LEAF
     places = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
-    demand((places >= 0) & (places < len(splits)), "a split leads out of its tree")
-    demand(len(forest.roots) > 0, "it has no trees")
-    demand_limit(len(forest.roots), MAX_TREES, "trees")
+    require((places >= 0) & (places < len(splits)), "a split leads out of its tree")
+    require(len(forest.roots) > 0, "it has no trees")
+    require_limit(len(forest.roots), MAX_TREES, "trees")
     return forest
 
 
@@ -56,7 +56,7 @@ def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
     without its fraction.
     """
     column = np.where(forest.mode == _LEAF, 0, forest.column)
-    demand((column >= 0) & (column < len(features)), "a split's column is unknown")
+    require((column >= 0) & (column < len(features)), "a split's column is unknown")
     feature = features[column]
     for node, values in forest.members.items():
         if _drops_fractions(values):
@@ -92,10 +92,10 @@ def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
 def _listed(node: Node, float_type: FloatType) -> Forest:
     """The layout in which each node has a tree's id and its own."""
     tree_ids, ids = node.array("nodes_treeids", np.int64), node.array("nodes_nodeids", np.int64)
-    demand((ids >= 0) & (ids < 2**31) & (abs(tree_ids) < 2**31), "a node's id is out of range")
+    require((ids >= 0) & (ids < 2**31) & (abs(tree_ids) < 2**31), "a node's id is out of range")
     keys = tree_ids << 32 | ids
     order = np.argsort(keys)
-    demand(np.diff(keys[order]) > 0, "two nodes share an id")
+    require(np.diff(keys[order]) > 0, "two nodes share an id")
 
     def find(trees: Array, name: str) -> Array:
         wanted = trees << 32 | node.array(name, np.int64)
@@ -104,7 +104,7 @@ def _listed(node: Node, float_type: FloatType) -> Forest:
 
     prefix = "class" if node.operator == "TreeEnsembleClassifier" else "target"
     weight_node = find(node.array(f"{prefix}_treeids", np.int64), f"{prefix}_nodeids")
-    demand(weight_node >= 0, "a weight has no node")
+    require(weight_node >= 0, "a weight has no node")
     modes = node.attributes["nodes_modes"]
     if unknown := set(modes) - _MODE_NUMBERS.keys() | {"BRANCH_MEMBER"} & set(modes):
         raise unsupported(f"node mode {min(unknown)!r}")
@@ -127,7 +127,7 @@ def _listed(node: Node, float_type: FloatType) -> Forest:
 def _split(node: Node, float_type: FloatType) -> Forest:
     """The layout with separate arrays for splits and leaves. A leaf's id is its place in those."""
     modes, weights = node.array("nodes_modes", np.int64), node.array("leaf_weights", float_type)
-    demand((modes >= 0) & (modes < _LEAF), "a node's mode is unknown")
+    require((modes >= 0) & (modes < _LEAF), "a node's mode is unknown")
     split_count, leaves = len(modes), np.arange(len(weights))
 
     def padded(array: Array) -> Array:
@@ -170,7 +170,7 @@ def _members(forest: Forest) -> dict[int, list[float]]:
     """The values that go left, at each split that no cut can express."""
     mode, threshold = forest.mode, forest.threshold
     is_nan = np.isnan(threshold) & (mode < _MEMBER)
-    demand(~(is_nan & np.isin(mode, (_GTE, _GT))), "a threshold is NaN")
+    require(~(is_nan & np.isin(mode, (_GTE, _GT))), "a threshold is NaN")
     never = is_nan | (np.isin(mode, (_LT, _GTE)) & (threshold == -np.inf))
     equalities = np.flatnonzero(np.isin(mode, (_EQ, _NEQ))).tolist()
     members = {node: [float(threshold[node])] for node in equalities}
@@ -187,7 +187,7 @@ def _join_equalities(forest: Forest, members: dict[int, list[float]]) -> Array:
     for array in (forest.column, forest.if_true, forest.missing_is_true):
         links &= array[after] == array[equalities]
     following = dict(zip(equalities[links].tolist(), after[links].tolist(), strict=True))
-    demand(len(set(following.values())) == len(following), "a tree holds a shared node")
+    require(len(set(following.values())) == len(following), "a tree holds a shared node")
     for head in following.keys() - following.values():
         node = head
         while node in following:
@@ -210,7 +210,7 @@ def _unfold(roots: list[int], left: list[int], right: list[int]) -> list[tuple[A
             if left[node] >= 0:
                 nodes += (left[node], right[node])
                 if len(nodes) > room:
-                    demand(False, "a tree holds a cycle, or too many shared nodes")
+                    require(False, "a tree holds a cycle, or too many shared nodes")
         room -= len(nodes)
         trees.append((np.array(nodes), np.array(first_child)))
     return trees
@@ -234,7 +234,7 @@ class _Weights:
         scores = self._score[own]
         first, last = (int(scores.min()), int(scores.max())) if len(own) else (0, 0)
         self._count += len(nodes) * (last - first + 1)
-        demand_limit(self._count, MAX_VALUES, "values in its nodes")
+        require_limit(self._count, MAX_VALUES, "values in its nodes")
         values = np.zeros((len(nodes), last - first + 1))
         values[owners(offsets(counts)), scores - first] = self._weight[own]
         return values, first

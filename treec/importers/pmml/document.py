@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from treec.errors import ModelError, UnsupportedError
 from treec.importers.common import one_line
-from treec.ir.model import demand_limit
+from treec.ir.model import require_limit
 
 MAX_TAGS = 20_000_000
 MAX_NESTING = 64  # of predicates, expressions, derived fields and models; nodes have no limit
@@ -17,7 +17,7 @@ _ARRAY_ITEM = re.compile(r'"((?:\\.|[^"\\])*+)"|(\S+)')
 
 def parse(data: bytes) -> Element:
     """The root element. Tags lose their namespaces, which producers spell in many ways."""
-    demand_limit(data.count(b"<"), MAX_TAGS, "XML tags")
+    require_limit(data.count(b"<"), MAX_TAGS, "XML tags")
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = builder.start

@@ -10,21 +10,21 @@ from treec.importers.pmml.scope import Scope, as_sum
 from treec.importers.pmml.sums import Sum, add
 from treec.importers.pmml.trees import predicate_of
 from treec.ir import Link, Output
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 
 def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Result:
     tables, method = model.findall("RegressionTable"), model.get("normalizationMethod", "none")
     totals = [_total(table, scope) for table in tables]
     if classes is None:
-        demand(len(totals) == 1, "a regression needs one RegressionTable")
+        require(len(totals) == 1, "a regression needs one RegressionTable")
         if method not in ("none", "exp", "logit", "softmax"):
             raise unsupported(f"normalizationMethod {method!r}")
         if method == "none":
             return regression(totals[0])
         return regression(totals[0].linked("exp" if method == "exp" else "sigmoid"))
     numbers = [classes.number(table.attrib["targetCategory"]) for table in tables]
-    demand(sorted(numbers) == list(range(len(classes.labels))), "classes and their tables differ")
+    require(sorted(numbers) == list(range(len(classes.labels))), "classes and their tables differ")
     if method == "simplemax" and all(total.link == "exp" for total in totals):
         method, totals = "softmax", [total.unlinked() for total in totals]
     if len(totals) == 2 and (binary := _binary(totals, method, numbers[0] == 1, classes)):

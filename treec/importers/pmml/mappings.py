@@ -10,7 +10,7 @@ import numpy as np
 from treec.importers.calculator import Calculator, Operand
 from treec.importers.pmml.document import child, local_name
 from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 
 def norm_discrete(calculator: Calculator, element: Element, x: Value) -> Value:
@@ -49,7 +49,7 @@ def norm_continuous(calculator: Calculator, element: Element, x: Value) -> Value
     points = [
         (float(p.attrib["orig"]), float(p.attrib["norm"])) for p in element.iter("LinearNorm")
     ]
-    demand(len(points) > 1 and all(a[0] < b[0] for a, b in pairwise(points)), "a bad LinearNorm")
+    require(len(points) > 1 and all(a[0] < b[0] for a, b in pairwise(points)), "a bad LinearNorm")
     operand = calculator.cast(x.operand, "float64")
     if (outliers := element.get("outliers", "asIs")) != "asIs":
         clips = {"asExtremeValues": True, "asMissingValues": False}[outliers]

@@ -16,8 +16,8 @@ from treec.importers.pmml.scope import Scope, Term
 from treec.importers.pmml.sums import Sum, add
 from treec.importers.pmml.trees import Purpose, predicate_of, read_tree
 from treec.ir import DECLINE, Array, Output
-from treec.ir.arrays import demand
-from treec.ir.model import MAX_TREES, demand_limit
+from treec.ir.arrays import require
+from treec.ir.model import MAX_TREES, require_limit
 
 _AVERAGES = ("average", "weightedAverage")
 _SUMS = ("sum", "weightedSum")
@@ -96,8 +96,8 @@ def _tree(model: Element, scope: Scope, purpose: Purpose) -> Result:
 def _segmentation(element: Element, scope: Scope, purpose: Purpose, depth: int) -> Result:
     method = element.attrib["multipleModelMethod"].removeprefix("x-")
     segments = element.findall("Segment")
-    demand(len(segments) > 0, "a Segmentation has no segments")
-    demand_limit(len(segments), MAX_TREES, "segments")
+    require(len(segments) > 0, "a Segmentation has no segments")
+    require_limit(len(segments), MAX_TREES, "segments")
     if method == "selectFirst" and predicate_of(segments[0]).tag == "True":
         segments = segments[:1]
     if any(predicate_of(segment).tag != "True" for segment in segments):

@@ -11,7 +11,7 @@ from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.inputs import declared
 from treec.importers.pmml.values import parse_label
 from treec.ir import Array, Label, Statistics
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 
 _EMBEDDED_MODELS = ("Regression", "DecisionTree")
 _CLASS_ATTRIBUTES = {
@@ -40,7 +40,7 @@ class Classes:
         labels = [parse_label(text, self._data_type) for text in dict.fromkeys(texts)]
         self.labels: tuple[Label, ...] = tuple(dict.fromkeys(labels))
         self._places = {label: place for place, label in enumerate(self.labels)}
-        demand(len(self.labels) > 0, "a classifier has no classes")
+        require(len(self.labels) > 0, "a classifier has no classes")
 
     def number(self, text: str) -> int:
         return self._places[parse_label(text, self._data_type)]

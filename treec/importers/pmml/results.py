@@ -9,7 +9,7 @@ import numpy as np
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.sums import Sum
 from treec.ir import Combine, FloatType, Output, Tree, tree_from_tests
-from treec.ir.model import MAX_NODES, demand_limit
+from treec.ir.model import MAX_NODES, require_limit
 
 
 class Result(NamedTuple):
@@ -46,7 +46,7 @@ def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine
         own = 1.0 if len(factors) == 1 else total.scale / total.divisor
         weighted = total.trees()
         node_count += sum(tree.node_count for tree, _ in weighted)
-        demand_limit(node_count, MAX_NODES, "nodes")
+        require_limit(node_count, MAX_NODES, "nodes")
         for tree, weight in weighted:
             if result.method != "sum":
                 weights.append(weight)

@@ -14,7 +14,7 @@ from treec.importers.pmml.predicates import Field
 from treec.importers.pmml.sums import Sum
 from treec.importers.pmml.values import Value, blank, convert, is_number
 from treec.ir import Test
-from treec.ir.model import demand_limit
+from treec.ir.model import require_limit
 
 MAX_CALLED_ELEMENTS = 100_000  # in the bodies of a file's own functions, over all their calls
 
@@ -155,7 +155,9 @@ class Scope:
 
     def _call(self, function: Element, arguments: list[Term], depth: int) -> Term:
         self.shared.called_elements += sum(1 for _ in function.iter())
-        demand_limit(self.shared.called_elements, MAX_CALLED_ELEMENTS, "elements in function calls")
+        require_limit(
+            self.shared.called_elements, MAX_CALLED_ELEMENTS, "elements in function calls"
+        )
         body = Scope(self.shared)
         for parameter, term in zip(function.findall("ParameterField"), arguments, strict=True):
             if isinstance(term, Value):

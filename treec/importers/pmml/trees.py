@@ -20,8 +20,8 @@ from treec.importers.pmml.predicates import (
 from treec.importers.pmml.scope import Scope
 from treec.importers.pmml.splits import Rules, Split
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
-from treec.ir.arrays import demand
-from treec.ir.model import demand_limit
+from treec.ir.arrays import require
+from treec.ir.model import require_limit
 
 MAX_VALUES = 50_000_000  # nodes times classes
 
@@ -47,7 +47,7 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     builder = _Builder(model, scope.tested, strategy, scope.shared.checked)
     width = len(purpose.classes.labels) if purpose.classes else 1
     scope.shared.value_count += len(builder.nodes) * width
-    demand_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
+    require_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
     contents = read_contents(builder.nodes, purpose.classes, strategy)
     tree = builder.build(contents, purpose)
     is_counted = tree.statistics and tree.statistics.rows is not None
@@ -76,7 +76,7 @@ class _Builder:
         self._parent: list[int] = []
         self._children: list[list[int]] = []
         stack = [(node, -1) for node in model.findall("Node")]
-        demand(len(stack) == 1, "a TreeModel needs one root")
+        require(len(stack) == 1, "a TreeModel needs one root")
         while stack:
             node, parent = stack.pop()
             if parent >= 0:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.importers.live import library_class, unsupported_model
 from treec.importers.sklearn import boosting, discriminant, histogram, pipelines, trees
-from treec.importers.sklearn.fitted import demand_fitted, unwrap
+from treec.importers.sklearn.fitted import require_fitted, unwrap
 from treec.ir import Model
 
 PER_TARGET = ("MultiOutputClassifier", "MultiOutputRegressor")
@@ -30,14 +30,14 @@ _CONVERTERS: dict[str, Callable[[Any], Model]] = {
 }
 
 
-def convert(estimator: Any, options: Options) -> Model:
+def convert(estimator: Any, options: ImportOptions) -> Model:
     front, final = unwrap(estimator)
     if final is not estimator:
         return pipelines.convert_pipeline(front, final, options)
     name = library_class(estimator)[1]
     if name not in _CONVERTERS and name not in PER_TARGET:
         raise unsupported_model(estimator)
-    demand_fitted(estimator)
+    require_fitted(estimator)
     if name in PER_TARGET:
         return pipelines.convert_per_target(estimator, options)
     return _CONVERTERS[name](estimator)

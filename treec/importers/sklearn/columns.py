@@ -131,10 +131,10 @@ class Builder:
         if self.is_undecided(column):
             self.declare(column, Input(""))
         if labels := self._labels(column):
-            self._demand_numbers(column, labels)
+            self._require_numbers(column, labels)
             feature = self.lookup(column, {label: float(label) for label in labels}, np.nan)
             return Column(feature, "float64", False)
-        self._demand_numbers(column, [key for swap in column.swaps for key in swap])
+        self._require_numbers(column, [key for swap in column.swaps for key in swap])
         swaps, column = column.swaps, replace(column, swaps=())
         for old, new in swaps:
             [column] = self.apply([column], lambda features: Cast(features, "float64"))
@@ -270,7 +270,7 @@ class Builder:
             self.declare(column, Input("", "nominal", () if are_numbers(table) else tuple(table)))
         labels = self._labels(column)
         if not labels:
-            self._demand_numbers(column, table)
+            self._require_numbers(column, table)
             self.reads_numbers |= bool(table)
             return {float(label): value for label, value in table.items()}
         if not column.labels:  # a label that only this reader knows is unseen to earlier ones
@@ -284,7 +284,7 @@ class Builder:
             raise self._two_readings(column)
         return column.labels or (declared.categories if declared else ())
 
-    def _demand_numbers(self, column: Column, labels: Iterable[Key]) -> None:
+    def _require_numbers(self, column: Column, labels: Iterable[Key]) -> None:
         if not are_numbers(labels):
             raise self._two_readings(column)
 

@@ -13,7 +13,7 @@ from treec.importers.live import library_class
 from treec.ir import Input
 
 
-def demand_fitted(estimator: Any) -> None:
+def require_fitted(estimator: Any) -> None:
     try:
         check_is_fitted(estimator)
     except NotFittedError:
@@ -45,11 +45,11 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
         elif name == "FrozenEstimator":
             estimator = estimator.estimator
         elif name in ("RFE", "RFECV"):
-            demand_fitted(estimator)
+            require_fitted(estimator)
             front.append(estimator)
             estimator = estimator.estimator_
         elif name and isinstance(estimator, BaseSearchCV):
-            demand_fitted(estimator)
+            require_fitted(estimator)
             if not hasattr(estimator, "best_estimator_"):
                 raise ModelError(f"the {name} kept no best estimator; fit it with refit=True")
             estimator = estimator.best_estimator_

@@ -11,7 +11,7 @@ from treec.importers.sklearn.encoders import holds_none, known_labels
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
 from treec.ir import Array, Combine, Input, Model, Statistics, Tree
-from treec.ir.arrays import demand, offsets, owners
+from treec.ir.arrays import offsets, owners, require
 from treec.ir.binary import binary_trees
 
 
@@ -50,7 +50,7 @@ def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -
     sizes = [len(predictor.nodes) for predictor in predictors]
     nodes, tree = np.concatenate([p.nodes for p in predictors]), owners(offsets(sizes))
     is_split, columns = nodes["is_leaf"] == 0, nodes["feature_idx"]
-    demand(columns >= 0, "a split's feature is unknown")
+    require(columns >= 0, "a split's feature is unknown")
     by_category = is_split & (nodes["is_categorical"] != 0)
     missing_left = nodes["missing_go_to_left"] != 0
     # An unseen category goes with the missing ones, so the set lists the other side, put left.

@@ -9,18 +9,18 @@ from msgspec import structs
 
 from treec.errors import UnsupportedError
 from treec.importers import live
-from treec.importers.common import Options, input_names, unfitted
+from treec.importers.common import ImportOptions, input_names, unfitted
 from treec.importers.sklearn.columns import Builder, Column
 from treec.importers.sklearn.transformers import Table, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.steps import Affine
 
 _PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
 
 
-def convert_pipeline(front: Sequence[Any], final: Any, options: Options) -> Model:
+def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -> Model:
     front = [step for step in front if not passes_through(step)]
     if not front:
         return live.convert(final, options)
@@ -58,7 +58,7 @@ def _provenance(final: Provenance) -> Provenance:
     return Provenance("scikit-learn", sklearn.__version__, method, final.settings, final.notes)
 
 
-def convert_per_target(wrapper: Any, options: Options) -> Model:
+def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
     """MultiOutputRegressor or MultiOutputClassifier."""
     members = [live.convert(member, options) for member in wrapper.estimators_]
     first = members[0]
@@ -90,7 +90,7 @@ def convert_per_target(wrapper: Any, options: Options) -> Model:
     )
 
 
-def _start(first: Any, final: Any, options: Options) -> tuple[Builder, bool]:
+def _start(first: Any, final: Any, options: ImportOptions) -> tuple[Builder, bool]:
     """A builder over the columns that the first step was fitted on, and whether they have names."""
     if not hasattr(first, "n_features_in_"):
         live.convert(final, options)  # if this is unfitted too, it is the better one to name
@@ -102,7 +102,7 @@ def _start(first: Any, final: Any, options: Options) -> tuple[Builder, bool]:
 
 def _graft(builder: Builder, columns: Sequence[Column], inner: Model) -> list[Tree]:
     """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
-    demand(len(columns) == len(inner.inputs), "its steps were not fitted together")
+    require(len(columns) == len(inner.inputs), "its steps were not fitted together")
     numbers = [
         slot.feature if slot.stored is None else slot.stored
         for column, wanted in zip(columns, inner.inputs, strict=True)

@@ -11,12 +11,12 @@ from sklearn.utils._set_output import _get_output_config
 from treec.errors import UnsupportedError
 from treec.importers.common import replacing
 from treec.importers.live import describe_class, library_class
-from treec.importers.recipes import Recipe
+from treec.importers.recipes import ColumnSteps
 from treec.importers.sklearn import encoders, scalers
 from treec.importers.sklearn.columns import Builder, Column, common_precision
-from treec.importers.sklearn.fitted import demand_fitted, takes_missing
+from treec.importers.sklearn.fitted import require_fitted, takes_missing
 from treec.ir import Input
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.build import renumber_step
 
 
@@ -83,11 +83,11 @@ class Tracer:
         has_recipes = hasattr(step, "column_recipes")
         if not (is_router or has_recipes or name in _STEPS or _only_selects(step)):
             raise _unsupported_step(step)
-        demand_fitted(step)
+        require_fitted(step)
         if is_router:
             return self._side_by_side(step, table)
         width = getattr(step, "n_features_in_", len(table.columns))
-        demand(width == len(table.columns), "its steps were not fitted together")
+        require(width == len(table.columns), "its steps were not fitted together")
         if has_recipes:
             recipes = step.column_recipes()
             return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
@@ -137,7 +137,7 @@ class Tracer:
         precision, like = common_precision(columns), self._builder.common_like(columns)
         return [replace(column, precision=precision, like=like, frame=None) for column in columns]
 
-    def _follow(self, recipe: Recipe, column: Column) -> list[Column]:
+    def _follow(self, recipe: ColumnSteps, column: Column) -> list[Column]:
         builder, labels = self._builder, recipe.categories
         if recipe.encoder:
             return builder.text(column, recipe.encoder)

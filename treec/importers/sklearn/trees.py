@@ -11,7 +11,7 @@ from treec.importers.common import as_labels
 from treec.importers.live import describe_class, library_class
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.binary import binary_trees
 from treec.ir.floats import round_down
 from treec.ir.steps import Cast
@@ -84,7 +84,7 @@ def convert_trees(owner: Any, members: Sequence[Member], shares: bool = False) -
             for tree, member in zip(arrays, members, strict=True)
         ]
     )
-    demand((left < 0) | ((slots >= 0) & (slots < count)), "a split's feature is unknown")
+    require((left < 0) | ((slots >= 0) & (slots < count)), "a split's feature is unknown")
     values = np.concatenate([member.values for member in members])
     return binary_trees(
         [tree.node_count for tree in arrays],

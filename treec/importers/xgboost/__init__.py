@@ -8,7 +8,7 @@ import numpy as np
 
 from treec.errors import UnsupportedError
 from treec.importers.common import (
-    Options,
+    ImportOptions,
     as_labels,
     multiclass_regressor,
     no_trees,
@@ -20,7 +20,7 @@ from treec.importers.xgboost import objectives, ubjson
 from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
 from treec.importers.xgboost.trees import Document, build_trees, learnt_from_gaps, node_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
-from treec.ir.arrays import demand
+from treec.ir.arrays import require
 from treec.ir.model import MAX_SCORES
 
 # XGBoost adds keys when it changes what a model means, so an unknown one is refused.
@@ -54,7 +54,7 @@ class _Caller(NamedTuple):
     is_wrapper: bool = False  # a live one, whose own predict settles what a file leaves open
 
 
-def read(data: bytes, options: Options) -> Model:
+def read(data: bytes, options: ImportOptions) -> Model:
     with refusing_damage("the XGBoost file"):
         document = parse(data)
         wrapper = json.loads(document["learner"].get("attributes", {}).get("scikit_learn", "{}"))
@@ -67,7 +67,7 @@ def read(data: bytes, options: Options) -> Model:
         return _build(document, caller, options)
 
 
-def convert(source: Any, options: Options) -> Model:
+def convert(source: Any, options: ImportOptions) -> Model:
     """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
     if hasattr(source, "save_raw"):
         booster, caller = source, _Caller(stops_at_best=False)
@@ -81,7 +81,7 @@ def convert(source: Any, options: Options) -> Model:
         raise unfitted(source)
     else:
         raise UnsupportedError(f"{type(source).__name__} is not a model; give a fitted Booster")
-    _demand_ubjson()
+    _require_ubjson()
     try:
         saved = booster.save_raw("ubj")
     except ValueError:
@@ -89,7 +89,7 @@ def convert(source: Any, options: Options) -> Model:
     return _build(ubjson.loads(bytes(saved)), caller, options)
 
 
-def _demand_ubjson() -> None:
+def _require_ubjson() -> None:
     """A live model is read through UBJSON, which came with XGBoost 1.6."""
     installed = sys.modules["xgboost"].__version__
     if tuple(map(int, installed.split(".")[:2])) < (1, 6):
@@ -104,7 +104,7 @@ def parse(data: bytes) -> Any:
     return ubjson.loads(data) if is_binary else json.loads(data)
 
 
-def _build(document: Document, caller: _Caller, options: Options) -> Model:
+def _build(document: Document, caller: _Caller, options: ImportOptions) -> Model:
     version, learner = _version(document), document["learner"]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     forest = _forest(booster)
@@ -120,11 +120,11 @@ def _build(document: Document, caller: _Caller, options: Options) -> Model:
             "--all-rounds (in Python, all_rounds=True) uses them all"
         )
     trees, first_scores = forest["trees"][:count], list(map(int, forest["tree_info"][:count]))
-    demand(all(0 <= score < len(base) for score in first_scores), "a tree has no score")
+    require(all(0 <= score < len(base) for score in first_scores), "a tree has no score")
     values = [node_values(tree) for tree in trees]
     weights = booster.get("weight_drop", forest.get("weight_drop"))
     if weights is not None:
-        demand(len(weights) == total, "trees and weights differ")
+        require(len(weights) == total, "trees and weights differ")
         # Before 3.3, the wrapper's path adds the base to each leaf and takes it off again.
         through_base = caller.is_wrapper and version < (3, 3)
         shifts = base[first_scores] if through_base else np.zeros(count, np.float32)
@@ -179,10 +179,12 @@ def _forest(booster: Document) -> Document:
             "upgrade treec, or save the model with XGBoost 3.4 or older"
         )
     count = int(forest["gbtree_model_param"]["num_trees"])
-    demand(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
+    require(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
     if not count:
         raise no_trees()
-    demand([tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order")
+    require(
+        [tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order"
+    )
     return forest
 
 
@@ -190,10 +192,10 @@ def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
     """Each score's float32 starting value."""
     parameters = learner["learner_model_param"]
     count = max(int(parameters["num_class"]), int(parameters.get("num_target", 1)))
-    demand(0 < count <= MAX_SCORES, f"it claims {count:,} scores")
+    require(0 < count <= MAX_SCORES, f"it claims {count:,} scores")
     scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
-    demand(len(scores) in (1, count), "base_score has the wrong length")
-    objectives.demand_independent_scores(objective, count)
+    require(len(scores) in (1, count), "base_score has the wrong length")
+    objectives.require_independent_scores(objective, count)
     margins = objectives.base_margins(scores, objective, version)
     return np.broadcast_to(margins, count)
 
@@ -203,7 +205,7 @@ def _trees_to_best_round(attributes: Document, forest: Document, score_count: in
     if "best_iteration" not in attributes:
         return total
     rounds = int(attributes["best_iteration"]) + 1
-    demand(rounds > 0, "best_iteration is negative")
+    require(rounds > 0, "best_iteration is negative")
     if "iteration_indptr" in forest:
         ends = forest["iteration_indptr"]
         count = int(ends[min(rounds, len(ends) - 1)])
@@ -213,5 +215,5 @@ def _trees_to_best_round(attributes: Document, forest: Document, score_count: in
         count = rounds * score_count * list(forest["tree_info"]).index(1)
     else:
         count = int(attributes.get("best_ntree_limit", rounds))
-    demand(count > 0, "its best round has no trees")
+    require(count > 0, "its best round has no trees")
     return min(count, total)

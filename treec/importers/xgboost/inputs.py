@@ -8,7 +8,7 @@ import numpy as np
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, input_names
 from treec.ir import Input
-from treec.ir.arrays import demand, demand_offsets
+from treec.ir.arrays import require, require_offsets
 from treec.ir.model import LOST_CHARACTER
 
 # Whole-number categories are written as signed, whatever their type.
@@ -23,7 +23,7 @@ def read_inputs(
     names = input_names(learner.get("feature_names") or None, count)
     types = learner.get("feature_types") or ["float"] * count
     encodings = forest.get("cats", {}).get("enc") or [None] * count
-    demand(len(types) == len(encodings) == count, "its columns and their types differ in number")
+    require(len(types) == len(encodings) == count, "its columns and their types differ in number")
     return tuple(
         _nominal(name, encoding, version)
         if kind == "c"
@@ -49,7 +49,7 @@ def _nominal(name: str, encoding: dict[str, Any] | None, version: tuple[int, ...
         labels = as_labels(values.astype(_INTEGER_TYPES[encoding["type"]]))
         return Input(name, "nominal", labels, refuses_unseen=True)
     first, text = np.asarray(encoding["offsets"], np.int64), values.astype(np.uint8).tobytes()
-    demand_offsets(first, len(first) - 1, text, "the table of category names")
+    require_offsets(first, len(first) - 1, text, "the table of category names")
     pieces = [text[start:end] for start, end in pairwise(first)]
     try:
         readings = [tuple(piece.decode() for piece in pieces)]

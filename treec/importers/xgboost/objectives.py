@@ -46,7 +46,7 @@ def link_of(objective: str) -> Link:
     return _LINKS[objective]
 
 
-def demand_independent_scores(objective: str, score_count: int) -> None:
+def require_independent_scores(objective: str, score_count: int) -> None:
     if objective == "reg:expectileerror" and score_count > 1:
         raise UnsupportedError(
             f"{objective} with several alphas is not supported, as XGBoost builds each "

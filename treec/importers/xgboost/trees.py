@@ -7,7 +7,7 @@ import numpy as np
 
 from treec.importers.common import derive, fill_inner_values, replacing
 from treec.ir import Array, Statistics, StepList, Tree
-from treec.ir.arrays import demand, offsets, owners
+from treec.ir.arrays import offsets, owners, require
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Truncate
@@ -30,24 +30,24 @@ def build_trees(
     def column(key: str, dtype: Any, absent: float | None = None) -> Array:
         if absent is not None and not any(len(tree.get(key, ())) for tree in trees):
             return np.full(sum(sizes), absent, dtype)
-        demand([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
+        require([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
         return np.concatenate([np.asarray(tree[key], dtype) for tree in trees])
 
     left, right = column("left_children", np.int64), column("right_children", np.int64)
-    demand(left >= -1, "a split leads out of its tree")
+    require(left >= -1, "a split leads out of its tree")
     first = offsets(sizes)
     parents = np.delete(column("parents", np.int64), first[:-1])  # XGBoost itself trusts these
     limits = np.delete(np.repeat(sizes, sizes), first[:-1])
-    demand((parents >= 0) & (parents < limits), "a node's parent is out of its tree")
+    require((parents >= 0) & (parents < limits), "a node's parent is out of its tree")
     splits = left >= 0
     by_category = splits & (column("split_type", np.int64, absent=0) == 1)
     slots = np.where(splits, column("split_indices", np.int64), 0)
-    demand((slots >= 0) & (slots < steps.feature_count), "a split's feature is unknown")
+    require((slots >= 0) & (slots < steps.feature_count), "a split's feature is unknown")
     numbers, codes = _features(steps, missing, slots[by_category])
     feature = np.where(by_category, codes[slots], numbers[slots])
 
     # The members of a category set go right in XGBoost, and left in `binary_trees`.
-    demand(~splits | (right >= 0), "a split leads out of its tree")
+    require(~splits | (right >= 0), "a split leads out of its tree")
     left, right = np.where(by_category, right, left), np.where(by_category, left, right)
     missing_left = column("default_left", bool) ^ by_category
     thresholds = column("split_conditions", np.float32)
@@ -79,7 +79,7 @@ def build_trees(
 def node_values(tree: Document) -> Array:
     """A float32 table with a line for each node, which means nothing at an inner node."""
     count, parameters = len(tree["left_children"]), tree["tree_param"]
-    demand(int(parameters["num_nodes"]) == count, "a tree's node count is false")
+    require(int(parameters["num_nodes"]) == count, "a tree's node count is false")
     width = int(parameters.get("size_leaf_vector", 1))
     if width <= 1:
         return np.asarray(tree["split_conditions"], np.float32).reshape(count, 1)
@@ -87,9 +87,9 @@ def node_values(tree: Document) -> Array:
         return np.asarray(tree["base_weights"], np.float32).reshape(count, width)
     is_leaf = np.asarray(tree["left_children"], np.int64) < 0
     table = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width)
-    demand(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
+    require(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
     lines = np.where(is_leaf, tree["right_children"], 0)
-    demand(lines >= 0, "a leaf has no values")
+    require(lines >= 0, "a leaf has no values")
     return table[lines]
 
 
@@ -119,12 +119,12 @@ def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Arra
 
 
 def _category_sets(tree: Document, nodes: list[int]) -> dict[int, Array]:
-    demand(set(nodes) <= set(tree["categories_nodes"]), "a categorical split has no categories")
+    require(set(nodes) <= set(tree["categories_nodes"]), "a categorical split has no categories")
     members = np.asarray(tree["categories"], np.int64)
     first = offsets(np.asarray(tree["categories_sizes"], np.int64))
-    demand(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")
-    demand(first[-1] == len(members) and (np.diff(first) >= 0).all(), "a category set is cut off")
-    demand((members >= 0) & (members < _CATEGORY_LIMIT), "a category is out of range")
+    require(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")
+    require(first[-1] == len(members) and (np.diff(first) >= 0).all(), "a category set is cut off")
+    require((members >= 0) & (members < _CATEGORY_LIMIT), "a category is out of range")
     sets = dict(
         zip(map(int, tree["categories_nodes"]), np.split(members, first[1:-1]), strict=True)
     )

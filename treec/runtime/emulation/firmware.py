@@ -12,9 +12,9 @@ from numpy.typing import DTypeLike
 from treec.errors import ModelError, ToolError
 from treec.files import write_files
 from treec.runtime.emulation.image import HARNESS, Image, read_image
+from treec.targets import Chip
 from treec.templating import render
 from treec.toolchain.cache import cached, make_key
-from treec.toolchain.chips import Chip
 from treec.toolchain.cross import CrossCompiler, find_cross_compiler
 
 # Where flash and RAM start. qemu's boards have memory there too, so they can run the same image.
@@ -106,17 +106,17 @@ def _support_files(compiler: CrossCompiler) -> dict[str, str]:
     if compiler.chip.family in MEMORY:
         flash, ram = MEMORY[compiler.chip.family]
         files["layout.ld"] = render(
-            "emulation/layout.ld.j2", harness=HARNESS, flash=hex(flash), ram=hex(ram)
+            "runtime/emulation/layout.ld.j2", harness=HARNESS, flash=hex(flash), ram=hex(ram)
         )
     if not compiler.has_memset:
-        files["treec-memory.c"] = render("emulation/memory.c.j2")
+        files["treec-memory.c"] = render("runtime/emulation/memory.c.j2")
     return files
 
 
 def _harness(entry: Entry, row_size: int) -> str:
     dtype = np.dtype(entry.dtype)
     return render(
-        "emulation/harness.c.j2",
+        "runtime/emulation/harness.c.j2",
         harness=HARNESS,
         entry=entry,
         row_size=row_size,

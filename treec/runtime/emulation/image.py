@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 from typing import Any
 
-from treec.errors import require
+from treec.errors import import_optional
 
 HARNESS = "treec_harness"
 
@@ -37,7 +37,7 @@ class Image:
 
 
 def read_image(elf: bytes) -> Image:
-    elffile = require("elftools.elf.elffile", "chips", "Emulating a chip")
+    elffile = import_optional("elftools.elf.elffile", "chips", "Emulating a chip")
     file = elffile.ELFFile(io.BytesIO(elf))
     loaded = [s for s in file.iter_sections() if s["sh_flags"] & _ALLOCATED and s["sh_size"]]
     in_ram = [s for s in loaded if s["sh_flags"] & _WRITABLE]

@@ -8,7 +8,7 @@ import numpy as np
 from treec.ir import Array
 from treec.runtime.emulation import simavr, unicorn
 from treec.runtime.emulation.firmware import Firmware
-from treec.toolchain.chips import Chip
+from treec.targets import Chip
 
 _BATCH_ROWS = 4096
 _BATCH_BYTES = 1 << 24

@@ -32,7 +32,7 @@ def failure(firmware: Firmware, what: str) -> ToolError:
 
 def load_helper(template: str, declarations: str, libraries: Sequence[str] = ()) -> tuple[Any, Any]:
     """Build and open a piece of host C; return cffi's handle and the library."""
-    files = {"helper.c": render(f"emulation/{template}", declarations=declarations)}
+    files = {"helper.c": render(f"runtime/emulation/{template}", declarations=declarations)}
     path = build(find_compiler(), files, ("-O2", "-shared", "-fPIC"), LIBRARY_SUFFIX, libraries)
     ffi = cffi.FFI()
     ffi.cdef(declarations)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treec.errors import require
+from treec.errors import import_optional
 from treec.ir import Array
 from treec.runtime.emulation.firmware import Firmware
 from treec.runtime.emulation.trace import UNWRITTEN, Trace, failure, load_helper
@@ -127,7 +127,7 @@ def _engine(unicorn: ModuleType, cpu: str) -> tuple[Any, list[int]]:
 
 
 def _unicorn() -> ModuleType:
-    return require("unicorn", "chips", "Emulating an Arm or RISC-V chip")
+    return import_optional("unicorn", "chips", "Emulating an Arm or RISC-V chip")
 
 
 @functools.cache

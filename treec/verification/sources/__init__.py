@@ -7,7 +7,7 @@ from typing import Any
 
 from treec import importers
 from treec.importers import detect, stored
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.importers.live import TAKE_OPTIONS, library_class
 from treec.ir import Model
 from treec.verification.sources.base import Source
@@ -36,7 +36,7 @@ def open_source(
 
     None if there is none, if it is not installed, or if its version would misread the file.
     """
-    options = Options(all_rounds, missing)
+    options = ImportOptions(all_rounds, missing)
     if not importers.is_path(source):
         return open_live(source, model, options, dtypes)
     kind, data = detect.open_file(source)
@@ -46,7 +46,7 @@ def open_source(
 
 
 def open_live(
-    source: Any, model: Model, options: Options, dtypes: Mapping[str, Any] | None = None
+    source: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any] | None = None
 ) -> Source | None:
     """`dtypes` are the column types of the frames that a pipeline is to be handed."""
     kind = "" if hasattr(source, "to_ir") else library_class(source)[0]
@@ -57,7 +57,9 @@ def open_live(
     return _open(kind, "open_live", source, model, options)
 
 
-def _open(kind: str, opener: str, source: Any, model: Model, options: Options) -> Source | None:
+def _open(
+    kind: str, opener: str, source: Any, model: Model, options: ImportOptions
+) -> Source | None:
     if kind not in _PACKAGES or not importlib.util.find_spec(_PACKAGES[kind]):
         return None
     module = importlib.import_module(f"{__name__}.{kind}")

@@ -7,17 +7,17 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
 from treec.verification.sources.shapes import as_floats, as_table, class_numbers
 
 
-def open_live(source: Any, model: Model, options: Options) -> "LightGBMSource":
+def open_live(source: Any, model: Model, options: ImportOptions) -> "LightGBMSource":
     return LightGBMSource(source, model, options)
 
 
-def open_file(data: bytes, model: Model, options: Options) -> "LightGBMSource | None":
+def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMSource | None":
     # LightGBM aborts the process if tree_sizes is off, as it is once line ends have been changed.
     text = re.sub(r"\ntree_sizes=.*", "", data.decode().replace("\r\n", "\n"), count=1)
     try:
@@ -30,7 +30,7 @@ class LightGBMSource:
     name = f"LightGBM {lightgbm.__version__}"
     exact = True
 
-    def __init__(self, predictor: Any, model: Model, options: Options) -> None:
+    def __init__(self, predictor: Any, model: Model, options: ImportOptions) -> None:
         self._predictor, self._model = predictor, model
         self._settings = {"num_iteration": -1 if options.all_rounds else None}
 

@@ -9,7 +9,7 @@ import pandas as pd
 import sklearn
 
 from treec.importers import live
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.importers.sklearn.encoders import tolerate_unseen
 from treec.importers.sklearn.fitted import unwrap
 from treec.importers.sklearn.transformers import passes_through
@@ -42,7 +42,7 @@ class PipelineSource:
     """
 
     def __init__(
-        self, pipeline: Any, model: Model, options: Options, dtypes: Mapping[str, Any]
+        self, pipeline: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
     ) -> None:
         front, final = unwrap(pipeline)
         self._front = [step for step in front if not passes_through(step)]

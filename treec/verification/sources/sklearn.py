@@ -7,7 +7,7 @@ import numpy as np
 import sklearn
 from sklearn.utils import get_tags
 
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.importers.live import library_class
 from treec.importers.sklearn import PER_TARGET
 from treec.importers.sklearn.fitted import unwrap
@@ -32,7 +32,7 @@ from treec.verification.sources.wrappers import (
 
 
 def open_estimator(
-    estimator: Any, model: Model, options: Options, dtypes: Mapping[str, Any]
+    estimator: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
 ) -> Source:
     if unwrap(estimator)[1] is not estimator:
         return PipelineSource(estimator, model, options, dtypes)

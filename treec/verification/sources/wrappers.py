@@ -13,7 +13,7 @@ import pandas as pd
 import sklearn
 
 from treec.importers import live
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.inputs import encode
 from treec.inputs.labels import as_label
 from treec.ir import Array, Label, Model
@@ -88,7 +88,7 @@ def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -
 class PerTargetSource:
     """Each target's own estimator, side by side."""
 
-    def __init__(self, wrapper: Any, model: Model, options: Options) -> None:
+    def __init__(self, wrapper: Any, model: Model, options: ImportOptions) -> None:
         self._wrapper, self._model = wrapper, model
         self._has_own_answers = not options.all_rounds and options.missing is None
         self._originals = original_categories(wrapper.estimators_)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from treec.importers.common import Options
+from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
 from treec.verification.sources.shapes import as_floats, as_table
@@ -15,13 +15,13 @@ from treec.verification.sources.shapes import as_floats, as_table
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def open_live(source: Any, model: Model, options: Options) -> "XGBoostSource":
+def open_live(source: Any, model: Model, options: ImportOptions) -> "XGBoostSource":
     if isinstance(source, xgboost.Booster):
         return XGBoostSource(source, model, options._replace(all_rounds=True))
     return XGBoostSource(source.get_booster(), model, options, source)
 
 
-def open_file(data: bytes, model: Model, options: Options) -> "XGBoostSource | None":
+def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostSource | None":
     """XGBoost silently misreads newer files than its own, and crashes on older vector leaves."""
     saved, installed = _release(model.provenance.version), _release(xgboost.__version__)
     if tuple(map(int, model.provenance.version.split("."))) < (1, 3, 1):
@@ -40,7 +40,9 @@ class XGBoostSource:
     name = f"XGBoost {xgboost.__version__}"
     exact = True
 
-    def __init__(self, booster: Any, model: Model, options: Options, wrapper: Any = None) -> None:
+    def __init__(
+        self, booster: Any, model: Model, options: ImportOptions, wrapper: Any = None
+    ) -> None:
         self._booster, self._model = booster, model
         self._missing = float(model.provenance.settings["missing"])
         best = None if options.all_rounds else booster.attr("best_iteration")

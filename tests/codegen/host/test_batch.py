@@ -1,0 +1,155 @@
+import functools
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from tests.support import ROOT, assert_same_bits, tool
+from tests.support.ir_models import EXTREMES, probe_rows, random_ir
+from tests.support.kernel_models import symmetric_model, varied_model, varied_rows
+from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
+from treec.codegen.common import bulk
+from treec.codegen.common.context import input_dtype, lower
+from treec.codegen.host import batch
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.errors import ToolError
+from treec.reference import answer
+from treec.runtime.cpu import present_sets
+from treec.runtime.host import run_on_host
+from treec.verification.checking import check
+
+INPUT_TYPES = [None, "float", "double", "uint8", "int32"]
+AVX512 = ("-mavx512f", "-mavx512bw")
+# Runs of eight trees that are all small, all larger, and then trees that go on below their crowns.
+SIZES = [1, 2, 9, 16, 17, 33, 49, 64, *range(65, 257, 26), 256, 3, 700, 257]
+
+needs_avx2 = pytest.mark.skipif("avx2" not in present_sets(), reason="this CPU has no AVX2")
+
+
+def on_host(*flags):
+    return functools.partial(run_on_host, flags=flags)
+
+
+def on_avx512(sources, rows):
+    """Natively where the CPU has it, and otherwise through SIMDe's portable intrinsics."""
+    if "avx512" in present_sets():
+        return run_on_host(sources, rows, ("-O2", *AVX512))
+    try:
+        header = str(ROOT / "tests/support/simde_avx512.h")
+        return run_on_host(sources, rows, ("-O0", "-mavx2", "-include", header))
+    except ToolError as error:
+        if "simde/" in str(error) and "No such file" in str(error):
+            pytest.skip("libsimde-dev is not installed")
+        raise
+
+
+def on_neon(sources, rows):
+    run = program_runner("aarch64-linux-gnu-gcc", ("-O1", "-static"), [tool("qemu-aarch64")])
+    return run(sources, rows)
+
+
+@functools.cache
+def varied(dtype):
+    model = varied_model(dtype, SIZES)
+    return model, generate(model, Options(backend="batch")), varied_rows(model, 800)
+
+
+def assert_reference_answers(model, rows, paths):
+    expected = answer(model, rows, leaves=True)
+    assert list(paths) == ["one row", "batch"]
+    for found in paths.values():
+        assert_same_bits(found.scores, expected.scores)
+        np.testing.assert_array_equal(found.leaves, expected.leaves)
+
+
+def plan_of(model):
+    return batch.plan(lower(model, Options(backend="batch"))).values
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_models_give_the_reference_answers(seed):
+    model, options = random_ir(seed), Options(backend="batch", input_type=INPUT_TYPES[seed % 5])
+    sources = generate(model, options)
+    rows = probe_rows(model, input_dtype(model, options))
+    result = check(model, sources, rows, run=on_host("-O0"))
+    assert result.ok, result
+    assert_no_warnings(sources, compilers=[("gcc", "clang", "g++", "clang++")[seed % 4]])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "run",
+    [
+        pytest.param(program_runner("gcc", ("-O0", *SANITIZERS)), id="plain"),
+        pytest.param(
+            program_runner("clang", ("-O0", "-mavx2", *SANITIZERS)), id="avx2", marks=needs_avx2
+        ),
+        pytest.param(on_avx512, id="avx512", marks=needs_avx2),
+        pytest.param(on_neon, id="neon"),
+    ],
+)
+def test_every_instruction_set_gives_the_same_bits(run, dtype):
+    model, sources, rows = varied(dtype)
+    assert_reference_answers(model, rows, run(sources, rows))
+
+
+def test_the_varied_model_reaches_every_part_of_the_kernel():
+    values = plan_of(varied("float32")[0])
+    assert {ruler.levels for ruler in values["sets"].rulers} == set(range(1, 9))
+    assert len(values["sets"].rulers) > values["block"].positions.length
+    assert values["sets"].term_counts and values["trees"].exits and values["walker"].rank_keys
+
+
+@needs_avx2
+@pytest.mark.parametrize(
+    ("compiler", "flags", "dtype"),
+    [("g++", AVX512, "float64"), ("clang", AVX512, "float32"), ("gcc", ["-mavx2"], "float32")],
+)
+def test_the_optimized_vector_paths_give_no_warnings(compiler, flags, dtype):
+    assert_no_warnings(varied(dtype)[1], "-O2", *flags, compilers=[compiler])
+
+
+@pytest.mark.parametrize(("dtype", "most_leaves"), [("float32", 32), ("float64", 64)])
+def test_many_small_trees_take_one_row_by_masks(dtype, most_leaves):
+    model = varied_model(dtype, [1, 2, most_leaves] + [20] * 34)
+    assert plan_of(model)["masks"].words == most_leaves // 32
+    sources = generate(model, Options(backend="batch"))
+    run = program_runner("gcc", ("-O0", *SANITIZERS))
+    result = check(model, sources, varied_rows(model, 300), run=run)
+    assert result.ok, result
+
+
+def test_leaves_with_the_same_vector_share_it():
+    model = EXTREMES["300 classes"]()
+    pure = [replace(t, values=np.eye(300)[np.arange(t.node_count) % 5]) for t in model.trees]
+    model, rows = replace(model, trees=tuple(pure)), probe_rows(model, np.dtype("float32"))
+    assert plan_of(model)["combiner"].values.length == 5 * 300
+    sources = generate(model, Options(backend="batch"))
+    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+
+
+def test_huge_tables_are_written_as_bytes(monkeypatch):
+    monkeypatch.setattr(bulk, "MOST_NUMBERS", 10)
+    model, _, rows = varied("float64")
+    sources = generate(model, Options(backend="batch"))
+    assert sources.files["model.c"].count("static const union") == 10
+    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+    assert_no_warnings(sources, "-fsyntax-only")
+
+
+def test_a_symmetric_tree_needs_one_test_for_each_level():
+    model = symmetric_model(depth=8)
+    assert plan_of(model)["trees"].turn_sets.length == 8 + 8  # and a spare group
+    rows = varied_rows(model, 600)
+    sources = generate(model, Options(backend="batch"))
+    assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
+
+
+@pytest.mark.parametrize("extreme", EXTREMES)
+def test_extreme_models_work(extreme):
+    model = EXTREMES[extreme]()
+    rows = probe_rows(model, np.dtype("float32"))
+    rows[:300] = np.linspace(-2001, 1, 300)[:, None]  # down the whole of a chain
+    sources = generate(model, Options(backend="batch"))
+    assert_reference_answers(model, sources.stands_for(rows), run_on_host(sources, rows, ["-O0"]))

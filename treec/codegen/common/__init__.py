@@ -1,0 +1,1 @@
+"""What every back end shares: the header, names, literals, the combiner and text encoders."""

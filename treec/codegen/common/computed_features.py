@@ -1,0 +1,227 @@
+"""C for the steps that cannot be folded into tests: it fills the rest of the walkers' row."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from treec.codegen.common.context import Context
+from treec.codegen.common.literals import CArray, c_type, number, numbers, table
+from treec.errors import UnsupportedError
+from treec.ir.floats import round_down
+from treec.ir.steps import (
+    KEY_FACTOR,
+    Affine,
+    Arithmetic,
+    Calculate,
+    Cast,
+    Function,
+    HashLookup,
+    Impute,
+    Lookup,
+    OneHot,
+    Replace,
+    Step,
+    Truncate,
+    UnaryStep,
+)
+from treec.lowering.conversion import COMPUTED_RANGE
+from treec.lowering.row import with_sources
+from treec.reference.steps import Features
+
+
+@dataclass(frozen=True)
+class Local:
+    """`const TYPE NAME = EXPRESSION;`"""
+
+    type: str
+    name: str
+    expression: str
+    position: int | None = None  # where it goes in the row, if trees test it
+
+
+@dataclass(frozen=True)
+class Derivation:
+    row_type: str
+    row_length: int
+    tables: dict[str, CArray]  # by identifier
+    helpers: frozenset[str]
+    locals: tuple[Local, ...]
+    results: tuple[int, ...]  # the features that the row holds after the slots
+    key_factor: int = KEY_FACTOR
+    decimal_range: tuple[str, ...] = tuple(numbers(COMPUTED_RANGE))
+
+
+def plan_derivation(context: Context) -> Derivation:
+    row, writer = context.row, _Writer(context)
+    for feature in with_sources(context.model, row.computed):
+        writer.define(feature)
+    if context.options.cpu.startswith("atmega") and writer.needs_double:
+        remedy = "fit the model on the computed columns"
+        combines = any(isinstance(step, Affine | Calculate) for step in context.model.steps)
+        if context.conversion.arithmetic == np.float64 and not combines:
+            remedy = "pass --arithmetic float, for its answers on a float32 table"
+        raise UnsupportedError(
+            "the model computes a feature in 64-bit floats, which an ATmega lacks; "
+            f"choose a 32-bit CPU, or {remedy}"
+        )
+    return Derivation(
+        row_type=c_type(row.dtype),
+        row_length=len(row.features),
+        tables=writer.tables,
+        helpers=frozenset(writer.helpers),
+        locals=tuple(writer.locals),
+        results=tuple(row.computed),
+    )
+
+
+class _Writer:
+    def __init__(self, context: Context) -> None:
+        model, self._context = context.model, context
+        self._origins = model.origins()
+        no_rows = np.empty((0, model.slot_count), context.conversion.arithmetic)
+        self._typed = Features(model, no_rows)
+        self._positions = {f: place for place, f in enumerate(context.row.features.tolist())}
+        self._shared: dict[str, str] = {}  # locals that several features read
+        self._lines: dict[Step, tuple[str, str]] = {}
+        self.tables: dict[str, CArray] = {}
+        self.helpers: set[str] = set()
+        self.locals: list[Local] = []
+
+    @property
+    def needs_double(self) -> bool:
+        return any("double" in local.type + local.expression for local in self.locals)
+
+    def define(self, feature: int) -> None:
+        dtype = self._typed[feature].dtype
+        if origin := self._origins[feature]:
+            expression = self._expression(*origin, dtype)
+        else:
+            expression = self._slot(feature)
+        position = self._positions.get(feature) if origin else None
+        self.locals.append(Local(c_type(dtype), f"f{feature}", expression, position))
+
+    def _slot(self, slot: int) -> str:
+        """What an input stands for, as `Conversion.rows` has it."""
+        conversion = self._context.conversion
+        dtype, value = conversion.arithmetic, f"x[{self._context.interface.slots[slot].identifier}]"
+        if conversion.finds_decimals and slot not in conversion.binary_slots:
+            self.helpers.add("double_product")
+            value = self._call("decimal", value)
+        elif dtype != conversion.stored:
+            value = f"({c_type(dtype)}){value}"
+        return value
+
+    def _share(self, type_name: str, stem: str, expression: str, brackets: str = "") -> str:
+        """A local that is defined once, however many ask for it."""
+        if expression not in self._shared:
+            self._shared[expression] = name = f"{stem}{len(self._shared)}"
+            self.locals.append(Local(type_name, name + brackets, expression))
+        return self._shared[expression]
+
+    def _call(self, helper: str, *arguments: object) -> str:
+        self.helpers.add(helper)
+        return f"{self._context.names.prefix}_{helper}({', '.join(map(str, arguments))})"
+
+    def _table(self, purpose: str, values: np.ndarray, dtype: type | None = np.float64) -> str:
+        identifier = self._context.names.symbol(purpose, len(self.tables))
+        self.tables[identifier] = table(values, dtype)
+        return identifier
+
+    def _expression(self, step: Step, output: int, dtype: np.dtype) -> str:
+        match step:
+            case Affine():
+                return self._affine(step, output)
+            case Calculate():
+                return self._calculate(step)
+            case HashLookup():
+                values, line = self._lines.get(step) or self._hash_line(step)
+                place = line if step.width == 1 else f"{step.width} * {line} + {output}"
+                return f"(float){values}[{place}]"
+        return self._unary(step, output, f"f{step.sources(output)[0]}", dtype)
+
+    def _unary(self, step: UnaryStep, output: int, x: str, dtype: np.dtype) -> str:
+        own = c_type(dtype)
+        match step:
+            case Cast():
+                return f"({own}){x}"
+            case Truncate():
+                return f"({own}){self._call('truncate', f'(double){x}')}"
+            case Arithmetic():
+                return self._arithmetic(step, output, x, dtype)
+            case Function():
+                return self._function(step, x, own)
+            case Impute():
+                return f"{x} != {x} ? {number(step.values[output], dtype)} : {x}"
+            case Replace():
+                low = number(-round_down(-step.lows[output], dtype), dtype)
+                high = number(round_down(step.highs[output], dtype), dtype)
+                return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
+            case Lookup():
+                keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
+                arguments = (f"(double){x}", keys, len(step.cuts), int(step.match), values)
+                return f"({own}){self._call('look_up', *arguments)}"
+            case OneHot():
+                return f"{x} == {number(output, dtype)} ? {number(1, dtype)} : {number(0, dtype)}"
+
+    def _function(self, step: Function, x: str, own: str) -> str:
+        if step.name == "abs":
+            return f"{x} <= 0 ? 0 - {x} : {x}"
+        if step.name not in ("ceil", "floor", "rint"):
+            raise UnsupportedError(
+                f"the model combines the {step.name} of a column with other columns, which C "
+                "cannot do bit for bit; fit the model on the computed column"
+            )
+        self.helpers.add("truncate")
+        return f"({own}){self._call(step.name, f'(double){x}')}"
+
+    def _calculate(self, step: Calculate) -> str:
+        first, *others = (f"(double)f{feature}" for feature in step.features.tolist())
+        if step.operation == "choose":
+            return self._call("choose", first, *others)
+        if step.operation == "multiply":
+            return self._call("double_product", first, *others)
+        return f"{first} {'+' if step.operation == 'add' else '/'} {others[0]}"
+
+    def _hash_line(self, step: HashLookup) -> tuple[str, str]:
+        """The names of a step's table of values, and of the local that holds the row's line."""
+        features, halves = step.features.tolist(), 2 * step.text_count
+        usable, parts = [], []
+        for high, low in zip(features[0:halves:2], features[1:halves:2], strict=True):
+            in_range = " && ".join(f"f{half} >= 0 && f{half} < 65536" for half in (high, low))
+            usable.append(self._share("int", "usable", in_range))
+            joined = self._call("join_halves", f"(uint32_t)f{high}", f"(uint32_t)f{low}")
+            parts.append(self._share("uint64_t", "text", f"{usable[-1]} ? {joined} : 0"))
+        conditions = zip(features[halves:], step.thresholds, step.missing, strict=True)
+        parts += [self._condition(*condition) for condition in conditions]
+        key = reduce(lambda key, part: self._call("extend_key", key, part), parts, "0")
+        order = np.argsort(step.keys.view(np.uint64))
+        keys = self._table("keys", step.keys.view(np.uint64)[order], np.uint64)
+        values = self._table("ranks", step.values[np.append(order, len(order))], None)
+        found = self._call("find_key", key, keys, len(order))
+        line = self._share("uint32_t", "line", f"{' && '.join(usable)} ? {found} : {len(order)}")
+        self._lines[step] = values, line
+        return values, line
+
+    def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
+        dtype = self._typed[feature].dtype
+        cut = number(round_down(threshold, dtype), dtype)
+        return f"!(f{feature} <= {cut})" if if_missing else f"f{feature} > {cut}"
+
+    def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
+        work = np.dtype(np.float64) if step.wide else dtype
+        x = x if work == dtype else f"(double){x}"
+        operand = number(step.operands[output], work)
+        if step.operation == "multiply":
+            result = self._call(f"{c_type(work)}_product", x, operand)
+        else:
+            result = f"({x} {'+' if step.operation == 'add' else '/'} {operand})"
+        return result if work == dtype else f"(float){result}"
+
+    def _affine(self, step: Affine, output: int) -> str:
+        listed = ", ".join(f"(double)f{feature}" for feature in step.features.tolist())
+        terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
+        self.helpers.add("double_product")
+        offset = number(step.offsets[output], np.float64)
+        weights = self._table("weights", step.weights[output])
+        return self._call("affine", offset, weights, terms, len(step.features))

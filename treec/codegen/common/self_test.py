@@ -1,0 +1,76 @@
+"""A function for the real board: it predicts stored rows and compares with Python's answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.common.context import Context
+from treec.codegen.common.literals import CArray, c_type, table, table_of
+from treec.ir import Array, Model
+from treec.reference import answer
+from treec.witness import witness_rows
+from treec.witness.close_calls import close_calls, margins
+
+_BYTES, _FEWEST_ROWS, _MOST_ROWS = 1024, 4, 32
+_CANDIDATE_SPLITS = 200
+# Steps between floats that a prediction may be off by, where it passes through a link.
+_LINK_TOLERANCE = 1024
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    count: int
+    rows: CArray  # floats as their bits, so that NaN needs no <math.h> and survives -ffast-math
+    answers: CArray  # class numbers, or the bits of values
+    tolerance: int
+
+
+def plan_self_test(model: Model, context: Context) -> SelfTest | None:
+    """`model` is the one that the user gave, not the context's folded one."""
+    options, api = context.options, context.interface
+    if not options.self_test:
+        return None
+    rows = _choose_rows(model, context)
+    expected = np.asarray(answer(model, context.conversion.rows(rows)).predictions)
+    return SelfTest(
+        count=len(rows),
+        rows=_bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype),
+        answers=table(expected) if api.classes else _bits(expected.astype(api.score_dtype)),
+        tolerance=0 if model.links_nothing and options.replay else _LINK_TOLERANCE,
+    )
+
+
+def _choose_rows(model: Model, context: Context) -> Array:
+    """A close call, and then witness rows that show as many leaves and classes as they can."""
+    options, dtype = context.options, context.interface.value_dtype
+    # The folded model has the cuts that the C has.
+    rows = witness_rows(context.model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS)
+    count = int(np.clip(_BYTES // rows[0].nbytes, _FEWEST_ROWS, _MOST_ROWS))
+    if model.is_classifier and not options.replay:  # close calls may then go either way
+        clearness = margins(model, context.conversion.rows(rows))
+        rows = rows[clearness >= np.median(clearness)]
+    first = close_calls(context.model, rows, 1) if options.replay else rows[:0]
+    varied = _most_varied(model, context.conversion.rows(rows), count - len(first))
+    return np.vstack([first, rows[varied]])
+
+
+def _most_varied(model: Model, rows: Array, count: int) -> list[int]:
+    answers = answer(model, rows, leaves=True)
+    predictions, leaves = np.asarray(answers.predictions), np.asarray(answers.leaves)
+    traits = np.column_stack([leaves, predictions, np.isnan(rows).any(axis=1)])
+    # A new class, or the first gap, counts for more than all new leaves together.
+    worth = np.where(np.arange(traits.shape[1]) < leaves.shape[1], 1, leaves.shape[1] + 1)
+    is_new, is_unused, chosen = np.zeros(traits.shape, bool), np.ones(len(rows), bool), []
+    for _ in range(min(count, len(rows))):
+        if not is_new.any():  # all has been shown: show it again, by other rows
+            is_new[is_unused] = True
+        chosen.append(best := int((is_new @ worth).argmax()))
+        is_new &= traits != traits[best]
+        is_new[best] = is_unused[best] = False
+    return chosen
+
+
+def _bits(values: Array) -> CArray:
+    bits = np.ascontiguousarray(values).view(f"u{values.itemsize}")
+    cells = [f"0x{cell:0{2 * bits.itemsize}x}u" for cell in bits.ravel().tolist()]
+    return table_of(c_type(bits.dtype), cells)

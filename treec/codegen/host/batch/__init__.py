@@ -1,0 +1,96 @@
+"""The `batch` back end: a bit-sliced kernel for blocks of rows, and a path for one row.
+
+A block is 512 rows, and a set of its rows is 512 bits. For each block the C
+1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
+2. combines those sets into the number of the exit that each row takes from a tree (`crowns`);
+3. in a large tree, walks on from there (`walker`);
+4. looks up the leaves' values and adds them, tree after tree (`trees`).
+
+One row goes by `masks` where the trees are small and many, and otherwise by the walker. All of it
+is driven by tables, so the code does not grow with the model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.common.combiner import plan_combiner
+from treec.codegen.common.context import Context, Plan
+from treec.codegen.common.literals import CArray, c_type, table
+from treec.codegen.host.batch.crowns import MAX_EXITS, find_crowns
+from treec.codegen.host.batch.masks import Masks, plan_masks
+from treec.codegen.host.batch.sets import Sets, plan_sets
+from treec.codegen.host.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
+from treec.codegen.host.batch.walker import Walker, plan_walker
+
+BLOCK_ROWS = 512
+_SET_BYTES = BLOCK_ROWS // 8
+
+
+@dataclass(frozen=True)
+class Block:
+    rows: int
+    run_trees: int
+    real_type: str  # holds every value and cut exactly
+    positions: CArray  # per column
+    least_rows: int  # fewer are quicker one by one
+    keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
+    workspace_size: int
+
+
+def plan(context: Context) -> Plan:
+    graph = context.graph
+    real = np.result_type(context.row.dtype, np.float32)
+    crowns = find_crowns(graph)
+    numbering = number_leaves(graph, crowns)
+    combiner = plan_combiner(context, graph.leaves.take(numbering.order))
+    crown_nodes = np.array([node for crown in crowns for node in crown.nodes], np.int64)
+    sets, node_sets = plan_sets(graph, crown_nodes, real)
+    trees = plan_trees(graph, crowns, numbering, node_sets)
+    masks = plan_masks(graph, crowns, numbering.first_leaf, real)
+    walker = None if masks else plan_walker(graph, numbering.numbers, real)
+    keeps_leaves = any(
+        (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
+    )
+    block = Block(
+        rows=BLOCK_ROWS,
+        run_trees=RUN_TREES,
+        real_type=c_type(real),
+        positions=table([column.position for column in graph.columns] or [0]),
+        least_rows=_least_rows(sets, trees, masks),
+        keeps_leaves=keeps_leaves,
+        workspace_size=_workspace_size(
+            context, sets, walker if trees.exits else None, keeps_leaves, real
+        ),
+    )
+    values = {"block": block, "sets": sets, "trees": trees, "masks": masks, "walker": walker}
+    return Plan(
+        "c/host/batch/batch.c.j2",
+        {"combiner": combiner, **values},
+        summary="bit-sliced batches",
+        header_template="c/host/batch/batch.h.j2",
+        flags=("-O2", "-march=native"),
+    )
+
+
+def _least_rows(sets: Sets, trees: Trees, masks: Masks | None) -> int:
+    """From rough nanoseconds: those that a block takes however empty it is, and those of a row."""
+    block = 2 * (trees.turn_sets.length + sets.count) + sets.terms.length
+    block += 40 * len(trees.slices) + 200 * len(sets.rulers)
+    if masks:
+        row = (masks.first_ranks.length - 1) * (masks.group_count + 12) + 2 * len(trees.slices)
+    else:
+        row = 3 * (len(sets.rulers) + sum(entry.exit_count.bit_length() for entry in trees.slices))
+    return min(2 + block // (row + 10), BLOCK_ROWS // 2)
+
+
+def _workspace_size(
+    context: Context, sets: Sets, walker: Walker | None, keeps_leaves: bool, real: np.dtype
+) -> int:
+    """At least the size of the C's `workspace`, with room to align it. The C checks this."""
+    api, columns = context.interface, max(1, len(context.graph.columns))
+    row = RUN_TREES + 8  # exits, and one tree's places and leaves
+    row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
+    row += real.itemsize * (columns + (walker.key_count if walker else 0))
+    lines = sets.count + MAX_EXITS + 2 * columns + 2  # sets, the columns' spares, and alignment
+    return BLOCK_ROWS * row + _SET_BYTES * lines + 8 * len(api.slots)

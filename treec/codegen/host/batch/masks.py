@@ -1,0 +1,93 @@
+"""A quicker way than walking to take one row through many small trees.
+
+A test that sends a row right rules out the exits to the node's left, and the row takes the first
+exit that is left. What a column rules out depends only on the value's rank, so it is tabulated: a
+mask of exits for each tree, for a group of trees at a time. The work is then one vector operation
+for each column and group, and none of them waits for another.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treec.codegen.common.bulk import bulk_table
+from treec.codegen.common.literals import CArray, table
+from treec.codegen.host.batch.crowns import Crown
+from treec.ir import Array
+from treec.ir.arrays import offsets
+from treec.lowering import Graph
+from treec.lowering.graph import NO_SET
+
+_GROUP_WORDS = 8  # of 32 bits: one AVX2 vector
+_MAX_CELLS = 20_000_000  # of the full table, from which the plan is made
+_MAX_NUMBERS = 1_500_000  # in the C
+
+
+@dataclass(frozen=True)
+class Masks:
+    words: int  # for each tree
+    group_count: int
+    first_ranks: CArray  # per column, and the end; its last rank is that of a missing value
+    cuts: CArray  # each column's, from its first rank on
+    choices: CArray  # per rank and group: a line of `lines`
+    lines: CArray  # the exits that are ruled out in each tree of a group
+    first_leaves: CArray
+
+
+def plan_masks(
+    graph: Graph, crowns: list[Crown], first_leaves: list[int], real: np.dtype
+) -> Masks | None:
+    """None where the trees are too large, or walking them is quicker."""
+    words = -(-max(len(crown.exits) for crown in crowns) // 32)
+    group_count = -(-len(crowns) * words // _GROUP_WORDS)
+    first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
+    steps = sum(len(crown.nodes).bit_length() for crown in crowns)
+    if words > 2 or len(graph.columns) * (group_count + 12) >= 3 * steps or not steps:
+        return None
+    if first_ranks[-1] * group_count * _GROUP_WORDS > _MAX_CELLS:
+        return None
+    full = _rule_out(graph, crowns, first_ranks, group_count * _GROUP_WORDS // words)
+    parts = [full & 0xFFFFFFFF, full >> 32][:words]
+    lines, choices = _share_lines(np.stack(parts, 2).reshape(len(full), group_count, -1))
+    if lines.size + choices.size > _MAX_NUMBERS:
+        return None
+    return Masks(
+        words=words,
+        group_count=group_count,
+        first_ranks=table(first_ranks),
+        cuts=table(np.concatenate([np.append(c.cuts, [np.inf] * 2) for c in graph.columns]), real),
+        choices=bulk_table(choices),
+        lines=bulk_table(lines, np.uint32),
+        first_leaves=table(first_leaves),
+    )
+
+
+def _rule_out(graph: Graph, crowns: list[Crown], first_ranks: Array, tree_count: int) -> Array:
+    """Ranks x trees: a bit for each exit that is ruled out."""
+    node, tree, mask = np.array(
+        [
+            (node, tree, (1 << number) - (1 << owner))
+            for tree, crown in enumerate(crowns)
+            for number, (node, owner) in enumerate(zip(crown.nodes, crown.owners, strict=True), 1)
+        ],
+        np.uint64,
+    ).T
+    full = np.zeros((first_ranks[-1], tree_count), np.uint64)
+    first, missing = first_ranks[graph.column[node]], first_ranks[graph.column[node] + 1] - 1
+    is_cut, passes = graph.set_number[node] == NO_SET, graph.missing_right[node]
+    np.bitwise_or.at(full, ((first + graph.rank[node] + 1)[is_cut], tree[is_cut]), mask[is_cut])
+    for ranks in np.split(full, first_ranks[1:-1]):
+        np.bitwise_or.accumulate(ranks, out=ranks)
+        ranks[-1] = 0
+    np.bitwise_or.at(full, (missing[passes], tree[passes]), mask[passes])
+    for i in np.flatnonzero(~is_cut).tolist():
+        full[first[i] : missing[i], tree[i]] |= graph.sets[graph.set_number[node[i]]] * mask[i]
+    return full
+
+
+def _share_lines(full: Array) -> tuple[Array, Array]:
+    """Keep a group's line once for each stretch of ranks, and say which each rank has."""
+    by_group = full.transpose(1, 0, 2)
+    is_new = np.ones(by_group.shape[:2], bool)
+    is_new[:, 1:] = (by_group[:, 1:] != by_group[:, :-1]).any(2)
+    return by_group[is_new], (np.cumsum(is_new) - 1).reshape(is_new.shape).T

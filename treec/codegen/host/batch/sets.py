@@ -1,0 +1,117 @@
+"""The sets of rows that pass each distinct test in the crowns; every block computes them once.
+
+A *ruler* is up to 254 cuts of one column, so that a value's rank on it, or "missing", fits a byte.
+A cut test is read off a ruler. A range of categories is the exclusive or of the cut tests at its
+two edges, and a category test is that of its ranges.
+"""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.codegen.common.bulk import bulk_table
+from treec.codegen.common.literals import CArray, table
+from treec.ir import Array
+from treec.ir.arrays import offsets
+from treec.lowering import Graph
+from treec.lowering.graph import NO_SET
+
+NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their mixtures
+RULER_CUTS = 254
+_SPARE_CUTS = 256  # vector code reads past a short ruler, and gcc fears that it reads this far
+
+
+class Ruler(NamedTuple):
+    column: int
+    levels: int  # of its search tree
+    first_cut: int
+    test_count: int
+
+
+@dataclass(frozen=True)
+class Sets:
+    count: int
+    rulers: tuple[Ruler, ...]
+    cuts: CArray  # per ruler, a search tree in breadth-first order from index 1
+    tests: CArray  # per cut test: its rank on its ruler, plus 17 * 16 if missing values pass
+    term_counts: CArray | None  # per mixture: an exclusive or of earlier sets
+    terms: CArray
+
+
+def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
+    """The plan, and the number of each of these nodes' set."""
+    # A cut test's code is twice its cut's place among all, plus one if missing values pass. The
+    # infinite cut that ends each column stands for the test of a missing value.
+    first_cut = offsets([len(column.cuts) + 1 for column in graph.columns])
+    column, passes = graph.column[nodes], graph.missing_right[nodes]
+    codes = 2 * (first_cut[column] + graph.rank[nodes]) + passes
+    is_cut = graph.set_number[nodes] == NO_SET
+    kinds = np.stack([column, graph.set_number[nodes], passes], axis=1)[~is_cut]
+    kinds, kind = np.unique(kinds, axis=0, return_inverse=True)
+    terms = [_terms(graph.sets[s], first_cut[c], bool(p)) for c, s, p in kinds.tolist()]
+    term_codes = np.concatenate([np.zeros(0, np.int64), *terms])
+    tests = np.union1d(codes[is_cut], term_codes[term_codes >= 0])
+
+    term_sets = np.where(term_codes < 0, ALL_ROWS, FIRST_TEST + np.searchsorted(tests, term_codes))
+    mixtures = _share_pairs(term_sets.tolist(), list(map(len, terms)), FIRST_TEST + len(tests))
+    count = FIRST_TEST + len(tests) + len(mixtures)
+    numbers = FIRST_TEST + np.searchsorted(tests, codes)
+    numbers[~is_cut] = count - len(terms) + kind.ravel()
+    rulers, cuts, ranks = _lay_rulers(graph, first_cut, tests >> 1)
+    sets = Sets(
+        count=count,
+        rulers=rulers,
+        cuts=bulk_table(cuts, real),
+        tests=bulk_table(ranks + 17 * 16 * (tests & 1), np.uint16),
+        term_counts=table(list(map(len, mixtures))) if mixtures else None,
+        terms=bulk_table([term for mixture in mixtures for term in mixture] or [NO_ROWS]),
+    )
+    return sets, numbers
+
+
+def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:
+    """The codes of the cut tests whose exclusive or is this category test; -1 is all rows."""
+    edges = 2 * (first_cut + np.flatnonzero(mask[1:] != mask[:-1]))
+    is_missing = 2 * (first_cut + len(mask) - 1) + 1
+    others = [-1] * int(mask[0]) + [is_missing] * int(mask[0] != passes_missing)
+    return np.append(edges, others).astype(np.int64)
+
+
+def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list[list[int]]:
+    """Mixtures for the pairs of terms that recur, and then one for each of these runs of terms."""
+    runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
+    paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
+    uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
+    shared = [list(pair) for pair, count in uses.items() if count > 3]
+    names = {tuple(pair): [number] for number, pair in enumerate(shared, first_number)}
+    rest = [[term for pair in pairs for term in names.get(pair, pair)] for pairs in paired]
+    return shared + rest
+
+
+def _lay_rulers(
+    graph: Graph, first_cut: Array, places: Array
+) -> tuple[tuple[Ruler, ...], Array, Array]:
+    """Rulers for tests at these sorted places, their cuts, and each test's rank on its ruler."""
+    rulers, trees, ranks, size = [], [], np.zeros(len(places), np.int64), 0
+    distinct = np.unique(places)
+    bounds = np.searchsorted(distinct, first_cut).tolist()
+    for index, column in enumerate(graph.columns):
+        cuts = np.append(column.cuts, np.inf)
+        for start in range(bounds[index], bounds[index + 1], RULER_CUTS):
+            own = distinct[start : min(start + RULER_CUTS, bounds[index + 1])]
+            low, high = np.searchsorted(places, [own[0], own[-1] + 1]).tolist()
+            ranks[low:high] = np.searchsorted(own, places[low:high])
+            trees.append(_search_tree(cuts[own - first_cut[index]]))
+            rulers.append(Ruler(index, len(own).bit_length(), size, high - low))
+            size += len(trees[-1])
+    return tuple(rulers), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
+
+
+def _search_tree(cuts: Array) -> Array:
+    size = 1 << len(cuts).bit_length()
+    padded = np.concatenate([[0], cuts, np.full(size - 1 - len(cuts), np.inf)])
+    steps = [size >> level for level in range(len(cuts).bit_length())]
+    return np.concatenate([[0], *(padded[step // 2 :: step] for step in steps)])

@@ -1,0 +1,113 @@
+"""The walker, which takes one row through every tree, and many rows on from a crown's exits.
+
+It compares *keys*: integers in the order of the values. A column has one key for each way that
+missing values go, and one, its rank, for category tests. So a step needs no branch.
+
+A *place* is a tree's root or one way out of a node; a node's two ways are neighbours. Its record
+holds a bound, a key's number and the first way on. A leaf's record tests key 0, which is always 0,
+and leads to itself; its bound is the leaf's number.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.codegen.common.bulk import bulk_table
+from treec.codegen.common.literals import CArray, c_type, table
+from treec.ir import Array
+from treec.ir.arrays import offsets
+from treec.lowering import Graph
+from treec.lowering.graph import NO_SET
+
+_MISSING_LEFT, _MISSING_RIGHT, _RANK = range(3)  # kinds of key, in the order of a row of keys
+
+
+class RankKey(NamedTuple):
+    column: int
+    first_cut: int
+    cut_count: int
+
+
+@dataclass(frozen=True)
+class Walker:
+    key_type: str
+    key_columns: CArray  # of the keys that are not ranks
+    first_right_key: int
+    first_rank_key: int
+    key_count: int
+    rank_keys: tuple[RankKey, ...]
+    rank_cuts: CArray
+    members: CArray  # per category test, a bit for each rank and one for a missing value
+    records: CArray  # 32-bit words; compilers are slow to read structs, and some wider integers
+    record_words: int
+    key_bits: int | None  # the low bits of a word that it shares with the way on; None if too many
+
+
+def _references(graph: Graph) -> Array:
+    """What is at each place."""
+    return np.append(graph.roots, np.stack([graph.left, graph.right], axis=1))
+
+
+def find_places(graph: Graph) -> Array:
+    """A place for each of the graph's references."""
+    references = _references(graph)
+    places = np.zeros(graph.node_count + len(graph.leaves), np.int64)
+    places[references] = np.arange(len(references))
+    return places
+
+
+def plan_walker(graph: Graph, leaf_numbers: Array, real: np.dtype) -> Walker:
+    """`leaf_numbers` has the C's number for each of the graph's leaves."""
+    has_set = graph.set_number != NO_SET
+    kind = np.where(has_set, _RANK, graph.missing_right)
+    column_count = max(1, len(graph.columns))
+    keys, key = np.unique(kind * column_count + graph.column, return_inverse=True)
+    key_kind, key_column = np.divmod(keys, column_count)
+    ranked = key_column[key_kind == _RANK].tolist()
+    cuts = [graph.columns[column].cuts for column in ranked]
+
+    bound = _ordered(graph.thresholds().astype(real))
+    members, bound[has_set] = _members(graph, has_set)
+    records, key_bits = _records(graph, bound, key + 1, leaf_numbers)
+    return Walker(
+        key_type=c_type(bound.dtype),
+        key_columns=table(np.append(0, key_column[key_kind != _RANK])),
+        first_right_key=1 + int((key_kind == _MISSING_LEFT).sum()),
+        first_rank_key=1 + len(keys) - len(ranked),
+        key_count=1 + len(keys),
+        rank_keys=tuple(map(RankKey, ranked, offsets(list(map(len, cuts))), map(len, cuts))),
+        rank_cuts=table(np.concatenate([[], *cuts]), real),
+        members=bulk_table(members),
+        records=bulk_table(records, np.uint32),
+        record_words=records.shape[1],
+        key_bits=key_bits,
+    )
+
+
+def _records(graph: Graph, bound: Array, key: Array, leaves: Array) -> tuple[Array, int | None]:
+    references = _references(graph)
+    bounds = np.append(bound, leaves[::-1].astype(bound.dtype))[references]
+    keys = np.append(key, np.zeros_like(leaves))[references]
+    ways = np.where(references < 0, np.arange(len(references)), graph.tree_count + 2 * references)
+    words = [bounds & 0xFFFFFFFF, bounds >> 32] if bounds.itemsize == 8 else [bounds]
+    key_bits = max(8, int(keys.max()).bit_length())
+    if key_bits + len(references).bit_length() <= 32:
+        return np.array([*words, ways << key_bits | keys], np.uint32).T, key_bits
+    return np.array([*words, keys, ways], np.uint32).T, None
+
+
+def _ordered(values: Array) -> Array:
+    """Unsigned integers in the order of these floats; both zeros give the same."""
+    magnitude = np.abs(values).view(f"u{values.itemsize}")
+    zero = magnitude.dtype.type(1 << (8 * values.itemsize - 1))
+    return np.where(values < 0, zero - magnitude, zero + magnitude)
+
+
+def _members(graph: Graph, has_set: Array) -> tuple[Array, Array]:
+    """The bits of all category tests, and where those of each node with a set start."""
+    codes = 2 * graph.set_number[has_set] + graph.missing_right[has_set]
+    distinct, which = np.unique(codes, return_inverse=True)
+    masks = [np.append(graph.sets[code >> 1], bool(code & 1)) for code in distinct.tolist()]
+    bits = np.concatenate([np.zeros(0, bool), *masks])
+    return np.packbits(bits, bitorder="little"), offsets(list(map(len, masks)))[which]

@@ -1,1 +1,0 @@
-"""scikit-learn classes, thin over `treec.learn`. `treec` exports them by name."""

@@ -1,0 +1,225 @@
+"""A model as a Prolog program: a rule for each leaf of a lone tree, or else branches and a walk."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+from treec.explain.derived import Definition, Formula, linear_leaf
+from treec.explain.listings import support
+from treec.explain.outline import Outline
+from treec.explain.subject import is_plain_tree, node_answers, require_unordered
+from treec.explain.values import Bound, Members
+from treec.explain.ways import endings
+from treec.export.labels import PADDING, spellings
+from treec.export.language import Language
+from treec.ir import BLEND, DECLINE, STOP, Input, Label, Model, Output, Tree
+from treec.templating import render
+
+_COMPARISONS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
+_FATES = {STOP: "stop", DECLINE: "decline", BLEND: "blend"}
+_OPERATORS = re.compile(
+    "as|is|mod|rem|div|rdiv|divmod|tdiv|xor|tnot|table|dynamic|discontiguous|initialization|"
+    "meta_predicate|module_transparent|multifile|public|volatile|thread_local|thread_initialization"
+)
+
+
+def prolog(
+    model: Model, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
+) -> str:
+    """A program that defines predict/2 and, for a classifier, probabilities/2.
+
+    `advance` is called as each tree of an ensemble is written.
+    """
+    language = _Prolog(model, tree)
+    is_plain = is_plain_tree(language.model)
+    return render(
+        "export/prolog/rules.pl.j2" if is_plain else "export/prolog/trees.pl.j2",
+        heading=language.heading,
+        inputs=[fact for column in language.model.inputs for fact in _input_facts(column)],
+        padding=_quoted(PADDING),
+        example=language.example(),
+        definitions=[language.define(definition) for definition in language.definitions],
+        computes=language.definitions or any(tree.linear for tree in language.model.trees),
+        has_probabilities=language.model.has_probabilities,
+        **(language.rules() if is_plain else language.trees(advance)),
+    )
+
+
+class _Prolog(Language):
+    name = "Prolog"
+    functions: ClassVar = {"ceil": "ceiling", "trunc": "float_integer_part"} | {
+        name: name for name in ("abs", "floor", "sqrt", "exp", "log", "log10")
+    }
+
+    def rules(self) -> dict[str, Any]:
+        model, answers = self.model, node_answers(self.model)
+        assert answers.predictions is not None
+        outline = Outline(model, None, None, 6)
+        nodes = {node.index: node for node in outline.nodes}
+        rules, shares = [], {}
+        for node, target, path in endings(self.ways(model.trees[0]).exact):
+            if target == DECLINE or (model.is_classifier and answers.predictions[node].min() < 0):
+                continue
+            found = zip(model.outputs, answers.predictions[node].tolist(), strict=True)
+            answer = _one_or_list([_term(o.labels[x] if o.labels else x) for o, x in found])
+            remark = support(outline, nodes[node]) if target is None else ""
+            goals = [self.say(condition) for condition in path]
+            rules.append((nodes[node].id, answer, remark, goals))
+            if answers.probabilities is not None:
+                shares[nodes[node].id] = self._shares(answers.probabilities[node].tolist())
+        return {"rules": rules, "shares": shares}
+
+    def _shares(self, shares: list[float]) -> str:
+        each = iter(shares)
+        return _one_or_list(
+            [
+                _list([f"{_term(label)} = {_term(next(each))}" for label in output.labels])
+                for output in self.model.outputs
+            ]
+        )
+
+    def trees(self, advance: Callable[[], object]) -> dict[str, Any]:
+        model, combine = self.model, self.model.combine
+        weights = combine.weights or (1.0,) * len(model.trees)
+        trees = []
+        for number, tree in enumerate(model.trees):
+            clauses = list(self._clauses(number, tree))
+            trees.append((number, tree.first_score, _term(weights[number]), clauses))
+            advance()
+        return {
+            "trees": trees,
+            "method": combine.method,
+            "tie_break": _term(combine.tie_break) if combine.tie_break else None,
+            "score_type": combine.score_type,
+            "start": _list([_term(0.0 if combine.base_last else x) for x in combine.base]),
+            "last": _list([_term(x if combine.base_last else 0.0) for x in combine.base]),
+            "divisor": _term(combine.divisor),
+            "scale": _term(combine.scale),
+            "outputs": [_output(output) for output in model.outputs],
+            "names_classes": model.names_classes,
+        }
+
+    def _clauses(self, number: int, tree: Tree) -> Iterator[str]:
+        ways, children = self.ways(tree), tree.children()
+        for node in tree.preorder():
+            onward = ways.exact(node)
+            for target, condition in onward.items():
+                goal = self.say(condition)
+                head = f"branch({number}, {node}, {_row(goal)}, {_FATES.get(target, target)})"
+                yield f"{head} :- {goal}"
+            if BLEND in onward and tree.blend_weights is not None:
+                for child in children[node]:
+                    if (weight := float(tree.blend_weights[child])) > 0:
+                        yield f"share({number}, {node}, {child}, {_term(weight)})"
+            if onward and STOP not in onward:
+                continue
+            if formula := linear_leaf(tree, node):
+                goal = self._compute(formula)
+                yield f"values({number}, {node}, {_row(goal)}, [Value]) :- {goal}"
+            yield f"values({number}, {node}, _, {_list([*map(_term, tree.values[node].tolist())])})"
+            if tree.classes is not None:
+                yield f"class({node}, {_term(self.model.outputs[0].labels[tree.classes[node]])})"
+
+    def define(self, definition: Definition) -> str:
+        cases = [f"{self.say(test)} -> {self._compute(x)}" for test, x in definition.cases]
+        goal = "( " + "\n    ; ".join([*cases, self._compute(definition.otherwise)]) + " )"
+        return f"derived({definition.feature}, {_row(goal)}, Value) :-\n    {goal}"
+
+    def _compute(self, formula: Formula) -> str:
+        if any(isinstance(x, float) and math.isnan(x) for x in formula.operands):
+            return "fail"
+        fetches = [self._fetch(feature) for feature in dict.fromkeys(formula.features)]
+        sum_ = formula.spell("X{}".format, _term, self.functions.__getitem__)
+        return ", ".join([*fetches, f"Value is {sum_}"])
+
+    def _fetch(self, feature: int) -> str:
+        if feature < len(self.slots) and (labels := self.slots[feature].input.categories):
+            return f"code(Row, {self._name(feature)}, {_list([*map(_term, labels)])}, X{feature})"
+        return f"value(Row, {self._name(feature)}, X{feature})"
+
+    def example(self) -> str:
+        columns = [self.slots[feature].input for feature in self.read_slots[:3]]
+        cells = [c.categories[0] if c.categories else (c.seen or (1,))[0] for c in columns]
+        return _list([f"{_term(c.name)} = {_term(x)}" for c, x in zip(columns, cells, strict=True)])
+
+    def _name(self, feature: int) -> str:
+        is_slot = feature < len(self.slots)
+        return _term(self.slots[feature].name) if is_slot else f"derived({feature})"
+
+    def all_of(self, parts: Sequence[str]) -> str:
+        return ", ".join(parts) or "true"
+
+    def any_of(self, parts: Sequence[str]) -> str:
+        return f"once(( {' ; '.join(parts)} ))" if len(parts) > 1 else "".join(parts) or "fail"
+
+    def compare(self, feature: int, bound: Bound) -> str:
+        return f"{_COMPARISONS[bound.operator]}(Row, {self._name(feature)}, {_term(bound.value)})"
+
+    def among(self, feature: int, members: Members) -> str:
+        labels = _list([*map(_term, members.labels)])
+        return f"{'none_of' if members.negated else 'one_of'}(Row, {self._name(feature)}, {labels})"
+
+    def missing(self, feature: int) -> str:
+        return f"missing(Row, {self._name(feature)})"
+
+    def present(self, feature: int) -> str:
+        return f"value(Row, {self._name(feature)}, _)"
+
+
+def _input_facts(column: Input) -> Iterator[str]:
+    name, labels = _term(column.name), column.categories
+    if not labels and not column.encoder:
+        yield f"input({name}, number)"
+    else:
+        yield f"input({name}, {'trimmed_label' if column.trimmed else 'label'})"
+    texts, numbers, missing = spellings(column) if labels else ({}, {}, list(column.missing_texts))
+    for text in missing:
+        yield f"missing_text({name}, {_term(text)})"
+    for text, code in texts.items():
+        if numbers or text != labels[code]:  # Any other text is its own label.
+            yield f"text_label({name}, {_term(text)}, {_term(labels[code])})"
+    for number, code in numbers.items():
+        yield f"number_label({name}, {_term(number)}, {_term(labels[code])})"
+
+
+def _output(output: Output) -> str:
+    require_unordered(output)
+    labels = _list([*map(_term, output.labels)])
+    constants = ", ".join(map(_term, (output.divisor, output.scale, output.cutoff)))
+    return f"output({output.width}, {labels}, {output.link}, {constants})"
+
+
+def _row(goal: str) -> str:
+    """Prolog warns of a variable that is never used."""
+    return "Row" if "(Row, " in goal else "_"
+
+
+def _list(terms: Sequence[str]) -> str:
+    return f"[{', '.join(terms)}]"
+
+
+def _one_or_list(terms: Sequence[str]) -> str:
+    return terms[0] if len(terms) == 1 else _list(terms)
+
+
+def _term(value: Label) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return _atom(value)
+    if not math.isfinite(value):
+        return "1.5NaN" if math.isnan(value) else f"{math.copysign(1, value)}Inf"
+    text = repr(value)
+    return text if "." in text else text.replace("e", ".0e")
+
+
+def _atom(text: str) -> str:
+    if _OPERATORS.fullmatch(text) or re.fullmatch(r"[-+*/\\^<>=~:.?@#&$|,;]+", text):
+        return f"({_quoted(text)})"
+    return text if re.fullmatch("[a-z][a-zA-Z0-9_]*", text) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'")
+    return "'" + "".join(c if c.isprintable() else f"\\x{ord(c):x}\\" for c in escaped) + "'"

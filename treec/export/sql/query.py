@@ -1,0 +1,200 @@
+"""A model as one SQL query, which adds the prediction to each row of a table.
+
+The model is a subquery that reads the row's cells once, and then works in columns of its own, so
+that no name of the user's can meet one of treec's:
+
+    SELECT t.*, (WITH inputs AS (SELECT ... t."age" ...), stage_1 AS (...) SELECT ...) FROM data t
+
+A subquery gives one value, and SQLite has no LATERAL. So where an ensemble gives several, the same
+stages run over the numbered rows, and are joined to them.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from treec.errors import DataError
+from treec.explain.subject import (
+    is_plain_tree,
+    node_answers,
+    prediction_names,
+    probability_names,
+    require_unordered,
+)
+from treec.explain.words import printable
+from treec.export.sql.language import Sql, nested_case
+from treec.export.sql.scores import Stages
+from treec.export.sql.syntax import Names, case, chain, double, identifier, largest, literal
+from treec.export.sql.table import Sample, column_names, long_twins, read_columns
+from treec.inputs import encode
+from treec.ir import Model, Output
+from treec.reference.answers import require_probabilities
+from treec.templating import render
+
+_LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
+
+
+def sql(
+    model: Model,
+    *,
+    tree: int | None = None,
+    table: str = "data",
+    probabilities: bool = False,
+    columns: Mapping[str, str] | None = None,
+    X: Any = None,
+    advance: Callable[[], object] = lambda: None,
+) -> str:
+    """A SELECT from `table`, which may be written schema.name.
+
+    `columns` names the table's column for any input that has another name there. `X` is a pandas
+    frame with the table's names and types. `advance` is called as each tree is written.
+    """
+    sample = None if X is None else _sample(X)
+    input_type = np.float64 if X is None else encode(model, as_inputs(X, columns or {})).dtype
+    language = Sql(model, tree, input_type)
+    model = language.model
+    results = prediction_names(model)
+    if probabilities:
+        require_probabilities(model)
+        results += probability_names(model)
+    names = column_names(model, columns or {}, sample)
+    read = [language.slots[slot].name for slot in language.read_slots]
+    stages = Stages(language, advance)
+    values = (_from_nodes if is_plain_tree(model) else _from_scores)(stages, probabilities)
+    fresh = Names([*names.values(), *(sample.names if sample else ())]).fresh
+    is_joined = len(values) > 1 and not is_plain_tree(model)
+    inputs = [language.name_of(slot) for slot in language.read_slots]
+    digest = zlib.crc32(repr((table, names, values)).encode())
+    renamed = [(printable(x), printable(identifier(names[x]))) for x in read if names[x] != x]
+    return render(
+        "export/sql/joined.sql.j2" if is_joined else "export/sql/subqueries.sql.j2",
+        heading=language.heading,
+        renamed=renamed,
+        table=".".join(map(identifier, table.split("."))),
+        inputs=list(zip(inputs, read_columns(language, names, sample), strict=True)),
+        twins=long_twins(names.values()),
+        stages=stages.stages,
+        results=[(identifier(fresh(x)), value) for x, value in zip(results, values, strict=True)],
+        prefix=f"treec_{digest:08x}_" if is_joined else "",
+        row_number=fresh(f"treec_row_{digest:08x}") if is_joined else "",
+    )
+
+
+def as_inputs(X: Any, columns: Mapping[str, str]) -> Any:
+    """The frame with each of `columns` under its input's name."""
+    if absent := [column for column in columns.values() if column not in X.columns]:
+        raise DataError(f"the data has no column {absent[0]!r}; check its spelling")
+    return X.assign(**{name: X[column] for name, column in columns.items()})
+
+
+def _sample(X: Any) -> Sample:
+    from pandas.api.types import infer_dtype
+
+    booleans = [str(name) for name, cells in X.items() if infer_dtype(cells) == "boolean"]
+    return Sample([str(name) for name in X.columns], booleans)
+
+
+def _labels(output: Output) -> list[str]:
+    """The classes as literals of one type, as a column has only one."""
+    if any(isinstance(label, str) for label in output.labels):
+        return [literal(str(label)) for label in output.labels]
+    return [double(literal(x)) if isinstance(x, float) else literal(x) for x in output.labels]
+
+
+def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:
+    """A lone tree's predictions and then, if wanted, its probabilities."""
+    model = stages.model
+    ways, answers = stages.language.tree_ways(model.trees[0]), node_answers(model)
+    assert answers.predictions is not None
+
+    def numbers(column: list[float]) -> str:
+        return double(nested_case(ways, [*map(literal, column)].__getitem__, "  "))
+
+    results = []
+    for output, found in zip(model.outputs, answers.predictions.T.tolist(), strict=True):
+        if output.labels:
+            labels = [*_labels(output), "NULL"]
+            results.append(nested_case(ways, [labels[x] for x in found].__getitem__, "  "))
+        else:
+            results.append(numbers(found))
+    if probabilities and answers.probabilities is not None:
+        results += map(numbers, answers.probabilities.T.tolist())
+    return results
+
+
+def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
+    """The same for any model, by way of its raw scores."""
+    model = stages.model
+    named = (
+        stages.hold("class", [_named_class(stages)], stages.features) if model.names_classes else []
+    )
+    raw = stages.scores()
+    stages.held += raw
+    scores = iter(raw)
+    predictions, shares = [], []
+    for output in model.outputs:
+        own = list(islice(scores, output.width))
+        if not output.labels:
+            predictions += _link(stages, output, own)
+            continue
+        predictions.append(_decide(output, own))
+        if probabilities:
+            linked = _link(stages, output, own[: len(output.labels)])
+            shares += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
+    if named:
+        predictions = [f"COALESCE({named[0]}, {predictions[0]})"]
+    return predictions + shares
+
+
+def _named_class(stages: Stages) -> str:
+    [tree], [output] = stages.model.trees, stages.model.outputs
+    assert tree.classes is not None
+    labels = _labels(output)
+    by_node = [labels[number] for number in tree.classes]
+    return nested_case(stages.language.tree_ways(tree), by_node.__getitem__, "  ")
+
+
+def _decide(output: Output, scores: Sequence[str]) -> str:
+    labels = _labels(output)
+    if not output.is_binary_margin:
+        return largest(scores, [*labels, "NULL"] if output.abstains else labels)
+    score, cutoff = scores[0], literal(float(output.cutoff))
+    return case([(f"{score} > {cutoff}", labels[1]), (f"{score} <= {cutoff}", labels[0])])
+
+
+def _link(stages: Stages, output: Output, scores: Sequence[str]) -> list[str]:
+    require_unordered(output)
+    zs = stages.calculate(scores, "/", [output.divisor] * len(scores))
+    zs = stages.calculate(zs, "*", [output.scale] * len(scores))
+    stages.held += zs
+    if output.link == "softmax":
+        [top] = stages.add("largest", [largest(zs, zs)])
+        zs = stages.hold("power", [_exp(f"{z} - {top}") for z in zs])
+    if output.link in ("softmax", "normalize"):
+        [total] = stages.hold("total", [f"NULLIF({chain(zs, ' + ')}, 0)"])
+        return [f"{z} / {total}" for z in zs]
+    return [_link_one(output.link, z) for z in zs]
+
+
+def _link_one(link: str, z: str) -> str:
+    match link:
+        case "sigmoid":
+            return f"1 / (1 + {_exp(f'-{z}')})"
+        case "exp":
+            return _exp(z)
+        case "softplus":
+            return f"LN(1 + {_exp(z)})"
+        case "signed_square":
+            return f"{z} * ABS({z})"
+        case "step":
+            return double(case([(f"{z} > 0", "1"), (f"{z} <= 0", "0")]))
+    return z
+
+
+def _exp(z: str) -> str:
+    beyond = [(f"{z} < -{_LARGEST_POWER}", "0"), (f"{z} > {_LARGEST_POWER}", literal(math.inf))]
+    return case(beyond, f"EXP({z})")

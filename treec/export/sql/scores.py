@@ -1,0 +1,212 @@
+"""A query's stages, from the model's features to its raw scores.
+
+Each stage selects from the one before, as `s`, and sees nothing of the user's table.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from treec.explain.derived import linear_leaf
+from treec.export.sql.language import MAX_CHARACTERS, Sql, blended_sum, nested_case, too_long
+from treec.export.sql.syntax import (
+    LONGEST_CHAIN,
+    any_null,
+    case,
+    double,
+    float32,
+    largest,
+    literal,
+)
+from treec.ir import BLEND, Tree
+from treec.templating import render
+
+_MOST_COLUMNS = 1500  # in a stage, where each term may need one; PostgreSQL allows 1,664
+
+
+class Stage(NamedTuple):
+    kept: list[str]  # columns of the stage before
+    columns: list[tuple[str, str]]  # each new column's name and value
+
+
+class Stages:
+    def __init__(self, language: Sql, advance: Callable[[], object]) -> None:
+        self.language, self.model = language, language.model
+        self.stages: list[Stage] = []
+        self.features = [language.column(slot) for slot in language.read_slots]
+        self.held: list[str] = []  # columns that every further stage passes on
+        self._advance = advance
+        self._is_narrow = self.model.combine.score_type == "float32"
+        self._blends = self.model.blends
+        self._first_votes: list[str] = []  # for each class, the first tree that voted for it
+        self._size = 0
+        self._define_features()
+
+    def add(self, name: str, values: Sequence[str], kept: Sequence[str] = ()) -> list[str]:
+        """Add a stage of numbered columns, and return how the next stage refers to them."""
+        names = [f"{name}_{len(self.stages) + 1}_{number}" for number in range(len(values))]
+        kept = list(dict.fromkeys([*self.held, *kept]))
+        self.stages.append(Stage(kept, list(zip(names, values, strict=True))))
+        return [f"s.{name}" for name in names]
+
+    def hold(self, name: str, values: Sequence[str], kept: Sequence[str] = ()) -> list[str]:
+        """Add a stage whose columns last to the end."""
+        columns = self.add(name, values, kept)
+        self.held += columns
+        return columns
+
+    def calculate(
+        self, values: Sequence[str], operator: str, constants: Sequence[float]
+    ) -> list[str]:
+        """Apply an operator and a constant to each score, rounding as the model does."""
+        if all(constant == (0 if operator == "+" else 1) for constant in constants):
+            return list(values)
+        pairs = zip(values, self._rounded(constants), strict=True)
+        results = [f"{value} {operator} {literal(constant)}" for value, constant in pairs]
+        return self._add_scores(results)
+
+    def _add_scores(self, values: Sequence[str]) -> list[str]:
+        if self._is_narrow:
+            values = [float32(column) for column in self.add("unrounded", values)]
+        return self.add("score", values)
+
+    def scores(self) -> list[str]:
+        combine, count = self.model.combine, self.model.score_count
+        scores = self._median() if combine.method == "median" else self._sums()
+        if combine.tie_break:
+            scores = self._untied(scores)
+        scores = self.calculate(scores, "/", [combine.divisor] * count)
+        scores = self.calculate(scores, "*", [combine.scale] * count)
+        if combine.base_last:
+            scores = self.calculate(scores, "+", combine.base)
+        if self.model.can_decline and count > 1:  # One tree's refusal voids every score.
+            scores = self.add("score", [case([(any_null(scores), "NULL")], x) for x in scores])
+        return scores
+
+    def _define_features(self) -> None:
+        levels: dict[int, int] = {}
+        for definition in self.language.definitions:
+            earlier = (levels.get(source, -1) for source in definition.sources)
+            levels[definition.feature] = 1 + max(earlier, default=-1)
+        for level in sorted(set(levels.values())):
+            made = [d for d in self.language.definitions if levels[d.feature] == level]
+            later = [d for d in self.language.definitions if levels[d.feature] > level]
+            wanted = self.language.tree_features.union(*(d.sources for d in later))
+            live = {self.language.column(feature) for feature in wanted}
+            self.features = [column for column in self.features if column in live]
+            self.stages.append(Stage(self.features, [self.language.define(d) for d in made]))
+            self.features = self.features + [self.language.column(d.feature) for d in made]
+
+    def _sums(self) -> list[str]:
+        """Add the trees in order, so few to a stage that no engine's limit is reached."""
+        combine = self.model.combine
+        base = [0.0] * len(combine.base) if combine.base_last else self._rounded(combine.base)
+        sums = [double(literal(value)) for value in base]
+        block: list[tuple[int, Tree]] = []
+        terms = np.zeros(len(sums), int)  # of each sum, in the block
+        room = max(_MOST_COLUMNS - len(self.features) - len(sums), LONGEST_CHAIN // 4)
+        for number, tree in enumerate(self.model.trees):
+            if block and (terms.max() == LONGEST_CHAIN or terms.sum() + tree.width > room):
+                sums, block = self._add_block(sums, block), []
+                terms[:] = 0
+            block.append((number, tree))
+            terms[tree.first_score : tree.first_score + tree.width] += 1
+        return self._add_block(sums, block)
+
+    def _add_block(self, sums: list[str], block: list[tuple[int, Tree]]) -> list[str]:
+        is_first, is_last = block[0][0] == 0, block[-1][0] == len(self.model.trees) - 1
+        kept = self.features if is_first else [*self.features, *sums, *self._first_votes]
+        values = [value for number, tree in block for value in self._values(number, tree)]
+        if self.model.combine.method == "vote" and self._blends:
+            values = self._votes(block, self.add("tree", values, kept))
+        if self._is_narrow or self.model.combine.tie_break:
+            values = self.add("tree", values, kept)
+        if self._is_narrow and (self._blends or any(tree.linear for _, tree in block)):
+            values = self.add("tree", [float32(value) for value in values], kept)
+        terms = [[total] for total in sums]
+        scores = (tree.first_score + score for _, tree in block for score in range(tree.width))
+        for score, value in zip(scores, values, strict=True):
+            terms[score].append(value)
+        if self._is_narrow:
+            totals = [_float32_sum(x) for x in terms]
+        else:
+            totals = ["\n    + ".join(x) for x in terms]
+        if self.model.combine.tie_break:
+            totals += self._earliest_votes([number for number, _ in block], terms)
+        columns = self.add("sum", totals, () if is_last else self.features)
+        self._first_votes = columns[len(sums) :]
+        return columns[: len(sums)]
+
+    def _earliest_votes(self, numbers: list[int], terms: list[list[str]]) -> list[str]:
+        """For each class, the first tree so far that voted for it, or NULL."""
+        found = [
+            case((f"{vote} > 0", str(n)) for n, vote in zip(numbers, votes, strict=False))
+            for _, *votes in terms[: len(self.model.outputs[0].labels)]
+        ]
+        if not self._first_votes:
+            return found
+        return [f"COALESCE({a}, {b})" for a, b in zip(self._first_votes, found, strict=True)]
+
+    def _untied(self, sums: list[str]) -> list[str]:
+        """Of the classes that tie for the most votes, the first to get one gains a little."""
+        classes = list(zip(sums, self._first_votes, strict=False))
+        [gain] = self._rounded([self.model.combine.tie_break])
+        scores = list(sums)
+        for place, (own, first) in enumerate(classes):
+            others = classes[:place] + classes[place + 1 :]
+            leads = [f"({own} > {x} OR {own} = {x} AND {first} < {rival})" for x, rival in others]
+            ties = self.language.any_of([f"{own} = {x}" for x, _ in others])
+            wins = self.language.all_of([ties, *leads])
+            scores[place] = case([(wins, f"{own} + {literal(gain)}")], own)
+        return self._add_scores(scores)
+
+    def _values(self, number: int, tree: Tree) -> list[str]:
+        """What a tree adds to each of its scores; or its shares, if its vote is decided later."""
+        ways, combine = self.language.tree_ways(tree), self.model.combine
+        scores = range(tree.width)
+        if tree.blend_weights is not None and tree.uses(BLEND):
+            values = [blended_sum(tree, ways, score) for score in scores]
+        else:
+            if combine.method == "vote":
+                votes = tree.values.argmax(1)[:, None] == scores
+                weight = 1.0 if self._blends else combine.weights[number]
+                tree = replace(tree, values=votes * weight)
+            columns = [self._rounded(column) for column in tree.values.T]
+            values = [double(nested_case(ways, partial(self._value, tree, x))) for x in columns]
+        self._size += sum(map(len, values))
+        if self._size > MAX_CHARACTERS:
+            raise too_long()
+        self._advance()
+        return values
+
+    def _value(self, tree: Tree, values: list[float], node: int) -> str:
+        plain, formula = literal(values[node]), linear_leaf(tree, node)
+        return f"COALESCE({self.language.compute(formula)}, {plain})" if formula else plain
+
+    def _votes(self, block: list[tuple[int, Tree]], columns: list[str]) -> list[str]:
+        votes: list[str] = []
+        for number, tree in block:
+            shares = columns[len(votes) : len(votes) + tree.width]
+            weight = literal(self.model.combine.weights[number])
+            for score in range(tree.width):
+                results = [weight if place == score else "0" for place in range(tree.width)]
+                votes.append(double(largest(shares, results)))
+        return votes
+
+    def _median(self) -> list[str]:
+        answers = [self._values(number, tree)[0] for number, tree in enumerate(self.model.trees)]
+        weights = [double(literal(x)) for x in self._rounded(self.model.combine.weights)]
+        median = render("export/sql/median.sql.j2", trees=list(zip(answers, weights, strict=True)))
+        return self.add("median", [median.strip()])
+
+    def _rounded(self, values: Sequence[float]) -> list[float]:
+        return list(np.array(values, self.model.combine.score_type).tolist())
+
+
+def _float32_sum(terms: list[str]) -> str:
+    if len(terms) == 1:
+        return terms[0]
+    return render("export/sql/float32_sum.sql.j2", terms=terms, rounded=float32("r.total")).strip()

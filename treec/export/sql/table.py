@@ -1,0 +1,151 @@
+"""Which column of the user's table holds each input, and how the query may read it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.data.names import quoted_list
+from treec.errors import OptionError
+from treec.export.language import Language
+from treec.export.sql.columns import read_label, read_number
+from treec.export.sql.syntax import identifier, shortened
+from treec.inputs import RowEncoder
+from treec.ir import Array, Model
+from treec.ir.arrays import owners
+from treec.ir.floats import just_above, round_down
+from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
+from treec.lowering import fold
+from treec.lowering.flat import Tests, join
+from treec.reference.walk import find_buckets
+
+# The cuts that a learner puts on a column of 0 and 1. LightGBM has one just below 0, and XGBoost
+# one just above 2, to set missing values apart.
+_BOOLEAN_CUTS = (-1e-3, 2.1)
+_FEW_CUTS = 3
+
+
+class Sample(NamedTuple):
+    """What a sample of the table shows."""
+
+    names: list[str]
+    booleans: Collection[str]  # the names of the columns of that type
+
+
+def column_names(model: Model, given: Mapping[str, str], sample: Sample | None) -> dict[str, str]:
+    """For each input's name, the table's name for it.
+
+    SQLite and DuckDB ignore case, so of two names that differ in nothing else, the second is
+    numbered. So is a name that SQL cannot write.
+    """
+    inputs = [column.name for column in model.inputs]
+    if unknown := [name for name in given if name not in inputs]:
+        raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
+    known = dict(given)
+    if sample:
+        present = [*sample.names, *(name for name in given if name not in sample.names)]
+        places = RowEncoder(model).find(present)
+        known = {name: present[place] for name, place in zip(inputs, places, strict=True)} | known
+    names, used = {}, {name.lower() for name in given.values()}
+    reserved = {name.lower() for name in (*inputs, *known.values())}
+    for name in inputs:
+        chosen = known.get(name, name)
+        if name not in given and (chosen.lower() in used or "\0" in chosen or not chosen):
+            stem = chosen.replace("\0", "_")
+            candidates = (f"{stem}_{number}" for number in count(2))
+            chosen = next(x for x in candidates if x.lower() not in used | reserved)
+        names[name] = chosen
+        used.add(chosen.lower())
+    return names
+
+
+def long_twins(names: Collection[str]) -> list[list[str]]:
+    """Groups of identifiers that PostgreSQL would take for one."""
+    groups = defaultdict(list)
+    for name in dict.fromkeys(names):
+        groups[shortened(name)].append(identifier(name))
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def read_columns(language: Language, names: Mapping[str, str], sample: Sample | None) -> list[str]:
+    """For each slot that the model reads, an expression over the table `t`."""
+    tests = join(language.model.trees)
+    tested = tests.feature[owners(tests.first_cut)]
+    computed = {source for definition in language.definitions for source in definition.sources}
+    for tree in language.model.trees:
+        computed.update(tree.linear.feature.tolist() if tree.linear else ())
+    numbers = [slot for slot in language.read_slots if slot not in language.last_codes]
+    cuts = {slot: np.unique(tests.cuts[tested == slot]) for slot in numbers}
+    booleans = {slot for slot in numbers if slot not in computed and _suit_a_boolean(cuts[slot])}
+    checked = set()
+    if sample:
+        booleans |= {x for x in numbers if names[language.slots[x].name] in sample.booleans}
+    elif rounded := _rounded_slots(language, tests):
+        # PostgreSQL cannot check a boolean for being a REAL. But one wider column widens its whole
+        # group, so a column that looks like a boolean may leave the check to another.
+        flags = {slot for slot in rounded & booleans if len(cuts[slot]) <= _FEW_CUTS}
+        checked = rounded - flags
+        checked |= {slot for slot in flags if not checked & _type_group(language.model, slot)}
+    expressions = []
+    for slot in language.read_slots:
+        column = language.slots[slot].input
+        cell = f"t.{identifier(names[column.name])}"
+        if column.categories:
+            expressions.append(read_label(column, cell))
+        else:
+            expressions.append(
+                read_number(
+                    column,
+                    cell,
+                    may_be_boolean=slot in booleans - checked,
+                    refuse_real=slot in checked,
+                )
+            )
+    return expressions
+
+
+def _type_group(model: Model, slot: int) -> set[int]:
+    """The slots that the source puts in one array with this one, and so gives one type."""
+    group = set(range(model.slot_count))
+    for step in model.steps:
+        if isinstance(step, Cast) and step.to is None and slot in step.features:
+            group &= set(step.like)
+    return group
+
+
+def _suit_a_boolean(cuts: Array) -> bool:
+    """Whether the cuts could be a boolean's, and no answer changes if a cell is read from its text.
+
+    The text of a REAL is its shortest decimal, which may lie on the other side of a cut.
+    """
+    cuts = cuts[np.abs(cuts) < np.finfo(np.float32).max / 2]  # The rest only set NaN apart.
+    if not ((_BOOLEAN_CUTS[0] <= cuts) & (cuts <= _BOOLEAN_CUTS[1])).all():
+        return False
+    below = round_down(cuts, np.float32).astype(np.float32)
+    above = np.nextafter(below, np.float32(np.inf))
+    low, high = (floats.astype(str).astype(np.float64) for floats in (below, above))
+    return bool(((low <= cuts) & (cuts < high)).all())
+
+
+def _rounded_slots(language: Language, wide: Tests) -> set[int]:
+    """The slots in which a float32 may take another branch than the same number as a double.
+
+    scikit-learn, for one, scales a float32 column in float32.
+    """
+    model = language.unfolded
+    if not any(isinstance(step, Arithmetic | Function | Impute | Replace) for step in model.steps):
+        return set()
+    narrow = join(fold(model, np.float32).trees)
+    test = np.tile(np.append(owners(wide.first_cut), owners(narrow.first_cut)), 2)
+    below = round_down(np.append(wide.cuts, narrow.cuts), np.float32)
+    probes = np.append(below, just_above(below, np.float32))
+    wide_routes, narrow_routes = (
+        t.routes[t.first_route[test] + find_buckets(t.first_cut, t.cuts, t.match, test, probes)]
+        for t in (wide, narrow)
+    )
+    differing = np.append(
+        test[wide_routes != narrow_routes], np.flatnonzero(wide.missing != narrow.missing)
+    )
+    return set(wide.feature[differing].tolist())

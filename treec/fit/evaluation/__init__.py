@@ -1,0 +1,1 @@
+"""Scoring methods on rows that they have not seen."""

@@ -1,0 +1,83 @@
+"""Finding a column that alone gives the target away, as one recorded after the outcome does."""
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import cohen_kappa_score, r2_score
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from treec.errors import DataError
+from treec.fit.training.folds import Fold, inner_folds
+from treec.fit.training.table import Dataset
+from treec.fit.training.target import Target
+from treec.inputs.kinds import column_kind
+from treec.ir import Array
+
+SUSPECT_KAPPA = 0.93
+SUSPECT_R2 = 0.97
+_MOST_ROWS = 4000
+_WORTH_A_TREE = 0.4  # of `_neighbour_agreement`; a column that gives the target away nears 1
+
+
+def giveaway_warnings(table: Dataset) -> list[str]:
+    """A tree on each column alone learns from half of the rows, and answers for the other half."""
+    if len(table.inputs) < 20:
+        return []
+    sample = table.take(np.random.default_rng(0).permutation(len(table.inputs))[:_MOST_ROWS])
+    target, found = sample.target, []
+    if np.ptp(target.values) == 0:
+        return []
+    try:
+        folds = inner_folds(sample, seed=0, count=2)
+    except DataError:  # too few rows or groups to hold any out
+        return []
+    actual = np.concatenate([target.values[test] for _, test in folds])
+    if np.ptp(actual) == 0:
+        return []
+    for name, column in sample.inputs.items():
+        numbers = _as_numbers(column)
+        if _neighbour_agreement(numbers, target) < _WORTH_A_TREE:
+            continue
+        guesses = _guesses(numbers, target, folds)
+        if target.labels:
+            suspect = cohen_kappa_score(actual, guesses) >= SUSPECT_KAPPA
+            evidence = f"{(guesses == actual).mean():.1%} right"
+        else:
+            explained = r2_score(actual, guesses)
+            suspect, evidence = explained >= SUSPECT_R2, f"R² {explained:.3f}"
+        if suspect:
+            found.append(
+                f"{name!r} alone gives {target.name!r} away ({evidence}); if it is known only "
+                "after the outcome, --drop it"
+            )
+    return found
+
+
+def _as_numbers(column: pd.Series) -> Array:
+    """Ranks, or codes with the commonest first, so that unseen ones fall among the rare."""
+    if column_kind(column) == "number":
+        return pd.factorize(column.to_numpy(), sort=True)[0] + 1
+    codes = pd.factorize(column)[0] + 1
+    return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
+
+
+def _neighbour_agreement(column: Array, target: Target) -> float:
+    """How alike the targets of rows next to each other in a column are: 0 by chance, at most 1.
+
+    It takes one sort, and so spares nearly every column its trees.
+    """
+    values = target.values[np.argsort(column, kind="stable")]
+    if not target.labels:
+        return float(1 - np.mean(np.diff(values) ** 2) / (2 * values.var()))
+    by_chance = 1 - ((np.bincount(values) / len(values)) ** 2).sum()
+    return float(1 - np.mean(np.diff(values) != 0) / by_chance)
+
+
+def _guesses(column: Array, target: Target, folds: list[Fold]) -> Array:
+    kind = DecisionTreeClassifier if target.labels else DecisionTreeRegressor
+    tree = kind(max_leaf_nodes=64 + len(target.labels), random_state=0)
+    return np.concatenate(
+        [
+            tree.fit(column[train, None], target.values[train]).predict(column[test, None])
+            for train, test in folds
+        ]
+    )

@@ -1,0 +1,143 @@
+"""How good some predictions are."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from treec.fit.training.target import Target
+from treec.ir import Array
+from treec.reference import Answers
+
+# Each figure's heading, and what it means to someone who is no statistician.
+FIGURES = {
+    "accuracy": ("Accuracy", "the share of all rows that were classed rightly"),
+    "sensitivity": ("Sensitivity", "the share of the positive rows that were found"),
+    "specificity": ("Specificity", "the share of the negative rows that were cleared"),
+    "ppv": ("PPV", "positive predictive value: how often a positive answer was right"),
+    "npv": ("NPV", "negative predictive value: how often a negative answer was right"),
+    "f1": ("F", "the harmonic mean of sensitivity and PPV"),
+    "auc": ("AUC", "the chance that a positive row scores above a negative one; 0.5 is guessing"),
+    "lift": ("Lift", "how many times the usual share of positive rows the likeliest tenth holds"),
+    "rmse": ("RMSE", "the root mean square error of the probabilities or values; lower is better"),
+    "mae": ("MAE", "the mean absolute error; lower is better"),
+    "r2": ("R²", "the share of the target's variance that was explained; 0 is guessing the mean"),
+}
+_LIFT_SHARE = 0.1
+
+
+class Predictions(NamedTuple):
+    values: Array  # class numbers (-1 for no prediction), or values (NaN for none)
+    shares: Array | None = None  # rows x classes
+
+    def take(self, rows: Array) -> "Predictions":
+        return Predictions(self.values[rows], None if self.shares is None else self.shares[rows])
+
+
+def predictions_from(answers: Answers, classes: Array | None, class_count: int) -> Predictions:
+    """A model's answers. `classes` has the target's number for each of the model's own classes."""
+    assert answers.predictions is not None
+    values, own_shares = answers.predictions[:, 0], answers.probabilities
+    if classes is None:
+        return Predictions(values.astype(np.float64))
+    shares = None
+    if own_shares is not None:
+        shares = np.zeros((len(values), class_count))
+        shares[:, classes] = np.where(np.isnan(own_shares), 1 / len(classes), own_shares)
+    return Predictions(np.append(classes, -1)[values], shares)
+
+
+def confusion(target: Target, predicted: Array, weights: Array | None) -> Array:
+    """Actual classes down and predicted across, with a last column for no prediction."""
+    count = len(target.labels)
+    cells = target.values * (count + 1) + np.where(predicted < 0, count, predicted)
+    return np.bincount(cells, weights, count * (count + 1)).reshape(count, count + 1)
+
+
+@np.errstate(all="ignore")
+def measure(target: Target, predictions: Predictions, weights: Array | None) -> dict[str, float]:
+    """Every figure that suits the target; NaN for one that these rows leave undefined."""
+    weights = np.ones(len(target.values)) if weights is None else weights
+    if not target.labels:
+        return _errors(target.values, predictions.values, weights)
+    table = confusion(target, predictions.values, weights)
+    total, hits = table.sum(), table.diagonal()
+    actual, called = table.sum(1), table.sum(0)[:-1]
+    not_called = called.sum() - called
+    cleared = not_called - (table[:, :-1].sum(1) - hits)
+    positives = np.flatnonzero(actual) if target.positive is None else np.array([target.positive])
+    by_class = {
+        "sensitivity": hits / actual,
+        "specificity": cleared / (total - actual),
+        # In a mean over classes, leaving out one that is never predicted would reward that.
+        "ppv": hits / called if target.positive is not None else np.nan_to_num(hits / called),
+        "npv": cleared / not_called,
+        "f1": 2 * hits / (actual + called),
+    }
+    return {
+        "accuracy": float(hits.sum() / total),
+        **{name: mean_of_known(values[positives]) for name, values in by_class.items()},
+        **_probability_figures(target, positives, predictions.shares, weights),
+    }
+
+
+def _probability_figures(
+    target: Target, positives: Array, shares: Array | None, weights: Array
+) -> dict[str, float]:
+    if shares is None:
+        return {"auc": np.nan, "rmse": np.nan}
+    truth = target.values[:, None] == np.arange(len(target.labels))
+    areas = [
+        roc_auc_score(truth[:, number], shares[:, number], sample_weight=weights)
+        for number in positives
+        if 0 < truth[:, number].sum() < len(truth)
+    ]
+    scored = slice(None) if target.positive is None else positives
+    squares = ((shares - truth)[:, scored] ** 2).mean(1)
+    return {
+        "auc": mean_of_known(np.array(areas)),
+        "rmse": float(np.average(squares, 0, weights) ** 0.5),
+    }
+
+
+def gains_curve(truth: Array, scores: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The share of rows taken, the likeliest first, and the share of the true rows among them."""
+    false, true, _ = roc_curve(truth, scores, sample_weight=weights)
+    rate = np.average(truth, weights=weights)
+    return true * rate + false * (1 - rate), true
+
+
+def lift(target: Target, predictions: Predictions, weights: Array | None) -> float:
+    """The lift in the tenth of the rows that is likeliest to be positive."""
+    if predictions.shares is None:
+        return np.nan
+    lifts = []
+    for number in range(len(target.labels)) if target.positive is None else [target.positive]:
+        truth = target.values == number
+        if 0 < truth.sum() < len(truth):
+            taken, found = gains_curve(truth, predictions.shares[:, number], weights)
+            lifts.append(np.interp(_LIFT_SHARE, taken, found) / _LIFT_SHARE)
+    return mean_of_known(np.array(lifts))
+
+
+def score(figure: str, target: Target, predictions: Predictions, weights: Array | None) -> float:
+    """One figure, without the cost of AUC where it is another."""
+    wanted = predictions if figure == "auc" else Predictions(predictions.values)
+    return measure(target, wanted, weights)[figure]
+
+
+def _errors(actual: Array, predicted: Array, weights: Array) -> dict[str, float]:
+    def mean(values: Array) -> np.floating:
+        return np.average(values, weights=weights)
+
+    square, variance = mean((predicted - actual) ** 2), mean((actual - mean(actual)) ** 2)
+    return {
+        "rmse": float(np.sqrt(square)),
+        "mae": float(mean(np.abs(predicted - actual))),
+        "r2": float(1 - square / variance) if variance > 0 else np.nan,
+    }
+
+
+def mean_of_known(values: Array) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else np.nan

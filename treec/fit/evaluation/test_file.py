@@ -1,0 +1,90 @@
+"""A table of test rows that the user keeps apart from the training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from treec.data.names import find_columns, match_columns, quoted_list
+from treec.errors import DataError
+from treec.fit.training.column_types import typed_like
+from treec.fit.training.config import Roles
+from treec.fit.training.table import Dataset, assemble
+from treec.fit.training.target import known_target
+from treec.fit.training.weighting import usable_rows
+from treec.fit.trees.weights import row_keys, rows_are_distinctive
+from treec.inputs.labels import LabelMatcher
+from treec.ir import Array
+
+
+def prepare_test(
+    frame: pd.DataFrame, table: Dataset, training: pd.DataFrame, roles: Roles
+) -> Dataset:
+    """`frame` with the types of `table`, which was prepared from `training`.
+
+    Rows of a group that training has met are left out, as they would be from a fold.
+    """
+    identifiers = table.groups.columns if table.groups else ()
+    needed = [*table.inputs, *filter(None, [roles.target, roles.weight, roles.order_by])]
+    present = list(frame.columns)
+    try:
+        places = dict(zip(needed, find_columns(needed, present), strict=True))
+    except DataError as error:
+        raise DataError(f"--test: {error}") from error
+    found = zip(identifiers, match_columns(identifiers, present), strict=True)
+    places |= {name: place for name, place in found if place is not None}
+    frame = frame.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+    frame, notes = usable_rows(frame, roles.target, roles.weight)
+    identifiers = tuple(name for name in identifiers if name in places)
+
+    inputs = pd.DataFrame(
+        {
+            name: frame[name].astype(object)
+            if name in table.text
+            else typed_like(frame[name], column)
+            for name, column in table.inputs.items()
+        }
+    )
+    for name, column in table.inputs.select_dtypes("category").items():
+        if unseen := int((inputs[name].cat.codes == len(column.cat.categories)).sum()):
+            notes.append(f"{name!r} has a label that training lacks in {unseen:,} of the rows")
+    target = known_target(frame[roles.target], table.target.labels)
+    weight_type = table.weighting and table.weighting.type
+    roles = replace(roles, group_by=None, weight_type=weight_type)
+    test = assemble(frame, inputs, target, roles, identifiers, [])
+    test = replace(test, target=replace(table.target, values=test.target.values))
+
+    if identifiers:
+        met = np.any([_is_among(frame[name], training[name]) for name in identifiers], axis=0)
+        met = met[test.weighting.source_rows] if test.weighting else met
+        fault = f"share their {quoted_list(identifiers)} with training rows"
+    else:
+        met = _copies_training(test, table) & (not roles.independent)
+        fault = "are copies of training rows"
+    if met.all():
+        raise DataError(f"all test rows {fault}; if they are other cases, pass --independent")
+    if met.any():
+        notes.append(
+            f"left out {met.sum():,} of the rows, as they {fault} (--independent keeps them)"
+        )
+        test = test.take(np.flatnonzero(~met))
+    if test.times and table.times and test.times.values.min() < table.times.values.max():
+        notes.append(f"some rows precede training rows by {test.times.column!r}")
+    return replace(test, notes=tuple(f"in the test table, {note}" for note in notes))
+
+
+def _is_among(column: pd.Series, known: pd.Series) -> Array:
+    labels = known.dropna().unique().tolist()
+    return LabelMatcher(labels).of(column) < len(labels)
+
+
+def _copies_training(test: Dataset, table: Dataset) -> Array:
+    both = pd.concat(
+        [
+            t.inputs.set_axis(range(t.inputs.shape[1]), axis=1).assign(target=t.target.values)
+            for t in (table, test)
+        ]
+    )
+    keys, count = row_keys(both), len(table.inputs)
+    is_copy = np.isin(keys[count:], keys[:count])
+    return is_copy & (is_copy.any() and rows_are_distinctive(both))

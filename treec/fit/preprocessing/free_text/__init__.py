@@ -1,0 +1,1 @@
+"""Free text as one column for each group of spellings."""

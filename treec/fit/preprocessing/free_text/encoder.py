@@ -1,0 +1,192 @@
+"""Free text that lists things, as one column for each group of spellings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
+
+from treec.data.names import find_columns, quoted_list, unique_name
+from treec.errors import DataError, OptionError
+from treec.files import PathLike
+from treec.fit.preprocessing.free_text.files import read_abbreviations, read_groups, write_groups
+from treec.fit.preprocessing.free_text.spellings import (
+    Vocabulary,
+    given_groups,
+    learn_groups,
+    read_vocabulary,
+)
+from treec.importers.recipes import ColumnSteps
+from treec.ir import Array
+from treec.ir.text import IDENTICAL, TextGroups
+from treec.reference.text import cell_text, encode_text
+from treec.reference.text_groups import ItemSplitter, find_groups, similarity_blocks
+
+
+class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
+    """Splits each cell into items, groups their spellings, and marks the groups that it names.
+
+    Case, accents and punctuation are ignored. Items end at any of `separators` and at the words in
+    `conjunctions`. `abbreviations` maps a word to what it stands for, or is a file of such pairs.
+    Two spellings are alike if `threshold` of their runs of three characters are common to both.
+    A group gets a column if it is named `min_frequency` times (or, as a float, in that share of
+    the rows), up to `max_groups` for each input column.
+
+    `groups` is a corrected copy of what `save_groups` wrote, or such a frame. Its groups are used
+    as they stand, and a spelling that it lacks joins the group that it is most like.
+    """
+
+    def __init__(
+        self,
+        threshold: float = 0.44,
+        *,
+        abbreviations: Mapping[str, str] | PathLike | None = None,
+        separators: str = ",;.+/|&()\n",
+        conjunctions: Sequence[str] = ("and", "or", "with", "on"),
+        min_frequency: float = 0.001,
+        max_groups: int = 300,
+        groups: pd.DataFrame | PathLike | None = None,
+    ) -> None:
+        self.threshold = threshold
+        self.abbreviations = abbreviations
+        self.separators = separators
+        self.conjunctions = conjunctions
+        self.min_frequency = min_frequency
+        self.max_groups = max_groups
+        self.groups = groups
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if not 0.001 <= self.threshold <= 1:
+            raise OptionError(f"the similarity is {self.threshold}; give a number from 0.001 to 1")
+        if self.max_groups < 1:
+            raise OptionError(f"the limit on groups is {self.max_groups}; give at least 1")
+        columns = self._texts(X, reset=True)
+        abbreviations = read_abbreviations(self.abbreviations)
+        given = read_groups(self.groups, self._names())
+        fitted = [
+            self._fit_column(name, texts, abbreviations, given.get(name, []))
+            for name, texts in zip(self._names(), columns, strict=True)
+        ]
+        self.encoders_ = [encoder for encoder, _ in fitted]
+        self.spellings_ = [vocabulary.rows for _, vocabulary in fitted]
+        return self
+
+    def _fit_column(
+        self,
+        name: str,
+        texts: list[str],
+        abbreviations: Mapping[str, str],
+        given: list[tuple[str, str]],
+    ) -> tuple[TextGroups, Vocabulary]:
+        listed = [spelling for spelling, _ in given]
+        vocabulary = read_vocabulary(
+            texts, self.separators, self.conjunctions, abbreviations, listed
+        )
+        threshold = round(self.threshold * IDENTICAL)
+        if given:
+            return given_groups(vocabulary, threshold, given), vocabulary
+        if not vocabulary.rows:
+            raise DataError(f"the text column {name!r} holds no words; leave it out")
+        least = self.min_frequency * (len(texts) if isinstance(self.min_frequency, float) else 1)
+        return learn_groups(vocabulary, threshold, math.ceil(least), self.max_groups), vocabulary
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        columns = zip(self.encoders_, self._texts(X, reset=False), strict=True)
+        parts = [encode_text(encoder, texts) for encoder, texts in columns]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        columns = zip(_check_feature_names_in(self, input_features), self.encoders_, strict=True)
+        names: dict[str, None] = {}
+        for column, encoder in columns:
+            for group in encoder.names:
+                names[unique_name(f"{column} {group}", names)] = None
+        return np.array(list(names), object)
+
+    def column_recipes(self) -> list[ColumnSteps]:
+        """How the importer, and so the C, reads each column."""
+        return [ColumnSteps(place, encoder=encoder) for place, encoder in enumerate(self.encoders_)]
+
+    @property
+    def groups_(self) -> pd.DataFrame:
+        """Each spelling seen or listed: its column, its group ("" for none) and its rows."""
+        check_is_fitted(self)
+        lines = []
+        for column, encoder, rows in zip(
+            self._names(), self.encoders_, self.spellings_, strict=True
+        ):
+            spellings = list(dict.fromkeys([*encoder.spellings, *rows]))
+            names = [*encoder.names, ""]
+            found = zip(find_groups(encoder, spellings), spellings, strict=True)
+            for group, spelling in sorted(found, key=lambda pair: pair[0] % len(names)):
+                lines.append((column, names[group], spelling, rows.get(spelling, 0)))
+        return pd.DataFrame(lines, columns=["column", "group", "spelling", "rows"])
+
+    def save_groups(self, path: PathLike) -> None:
+        """Write `groups_` as CSV, to be corrected and passed back as `groups`."""
+        write_groups(self.groups_, path)
+
+    def similarities(self, count: int = 25, column: str | None = None) -> pd.DataFrame:
+        """The similarity of each pair among a column's commonest spellings, group by group."""
+        place = self._place(column)
+        common = list(self.spellings_[place])[:count]
+        groups = find_groups(self.encoders_[place], common)
+        common = [common[i] for i in np.argsort(groups, kind="stable")]
+        table = np.vstack([np.zeros((0, len(common))), *similarity_blocks(common, common)])
+        return pd.DataFrame(table / IDENTICAL, common, common)
+
+    def neighbours(
+        self, texts: Sequence[str] | str | None = None, count: int = 4, column: str | None = None
+    ) -> pd.DataFrame:
+        """The known spellings most like each item of `texts`, or like each known spelling."""
+        place = self._place(column)
+        encoder, known = self.encoders_[place], list(self.spellings_[place])
+        items = known
+        if texts is not None:
+            splitter = ItemSplitter(encoder.folds, encoder.expansions)
+            cells = [texts] if isinstance(texts, str) else texts
+            items = list(dict.fromkeys(item for cell in cells for item in splitter.items(cell)))
+        lines = []
+        scores = (row for block in similarity_blocks(items, known) for row in block)
+        for item, row in zip(items, scores, strict=True):
+            related = np.flatnonzero(row)
+            closest = related[np.argsort(-row[related], kind="stable")[: count + 1]]
+            near = [(item, known[i], row[i] / IDENTICAL) for i in closest if known[i] != item]
+            lines += near[:count]
+        return pd.DataFrame(lines, columns=["spelling", "neighbour", "similarity"])
+
+    def heat_map(self, count: int = 25, column: str | None = None) -> Any:
+        """`similarities` as a matplotlib figure."""
+        from treec.explain.heat_map import heat_map
+
+        return heat_map(self.similarities(count, column))
+
+    def _names(self) -> list[str]:
+        return list(_check_feature_names_in(self, None))
+
+    def _place(self, column: str | None) -> int:
+        check_is_fitted(self)
+        if column is None and len(self.encoders_) > 1:
+            raise OptionError(f"say which column: {quoted_list(self._names())}")
+        return 0 if column is None else find_columns([column], self._names())[0]
+
+    def _texts(self, X: Any, reset: bool) -> list[list[str]]:
+        cells = np.asarray(X, object)
+        if cells.ndim != 2 or 0 in cells.shape[1 - reset :]:
+            raise DataError(
+                f"the text has shape {cells.shape}; give a table with rows, as in frame[['notes']]"
+            )
+        validate_data(
+            self, X if isinstance(X, pd.DataFrame) else cells, skip_check_array=True, reset=reset
+        )
+        return [[cell_text(cell) for cell in column] for column in cells.T]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,1 @@
+"""An experiment as text, as JSON and as an HTML page."""

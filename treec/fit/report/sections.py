@@ -1,0 +1,132 @@
+"""What the report says of one method: its columns, its SHAP values, its tree and its C."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from treec import explain
+from treec.codegen.options import Options
+from treec.codegen.sources import generate
+from treec.errors import TreecError, UnsupportedError
+from treec.explain.shap import shap_values
+from treec.fit.evaluation.experiment import Experiment
+from treec.fit.evaluation.held_out import Result
+from treec.fit.report import charts, summary
+from treec.fit.report.tables import Grid, leaf_gains
+from treec.fit.training.table import Dataset
+from treec.fit.training.target import Target
+from treec.inputs import encode
+from treec.ir import Array, Model
+from treec.reference.steps import Features
+from treec.runtime.chip import build_predictor
+
+CHIP = "cortex-m4f"
+_MOST_CHIP_NODES = 100_000
+_MOST_RULES = 64
+_SHAP_ROWS, _SHAP_WORK = (30, 250), 6_000_000  # the work is nodes x rows x scores
+
+
+@dataclass
+class Section:
+    """Charts are data URIs. Whatever does not apply is empty."""
+
+    title: str
+    facts: list[str] = field(default_factory=list)
+    kept: str = ""
+    curve: str = ""
+    importance: str = ""
+    shap: str = ""
+    picture: str = ""  # an <svg> element
+    is_ensemble: bool = False
+    rules: str = ""
+    gains: Grid | None = None
+    c_size: str = ""
+
+
+def method_section(study: Experiment, result: Result) -> Section:
+    section, table = Section(result.title), study.table
+    score = summary.figure_name(table.main_figure)
+    if fitted := study.fitted.get(result.method):
+        section.facts += summary.describe_steps(fitted)
+    if result.kept:
+        section.kept = charts.bars(result.kept_shares(), "share of the splits that kept it")
+    if result.curves:
+        section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
+    if result.losses and result.importances().fillna(0).any():
+        lost = f"held-out {summary.figure_name(result.table.main_figure)} lost"
+        section.importance = charts.bars(result.importances(), lost)
+    elif result.losses:
+        section.facts.append("Shuffling any one column changes none of its held-out figures.")
+    if model := study.models.get(result.method):
+        focus = table.target.focus
+        held_out = result.gains(focus) if study.fitted and focus is not None else None
+        _add_model(section, model, table, held_out)
+    return section
+
+
+def _add_model(
+    section: Section, model: Model, table: Dataset, held_out: tuple[Array, Array] | None
+) -> None:
+    rows, focus = encode(model, table.inputs), table.target.focus
+    section.facts.append(f"The model has {summary.describe_size(model)}.")
+    try:
+        section.shap = _shap_chart(model, rows, table.target, focus)
+    except UnsupportedError as error:
+        section.facts.append(f"{error}.")
+    section.is_ensemble = len(model.trees) > 1
+    section.picture = explain.svg(
+        model, max_depth=_depth_for(model, 8 if section.is_ensemble else 12)
+    )
+    if not section.is_ensemble:
+        section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
+        section.gains = leaf_gains(model, rows, table, focus, held_out)
+    section.c_size = _c_size(model)
+
+
+def _depth_for(model: Model, leaves: int) -> int:
+    """The greatest depth at which the first tree has no more than so many ends."""
+    tree = model.trees[0]
+    depths = tree.depths()
+    ends = np.cumsum(np.bincount(depths, tree.is_leaf)) + np.bincount(depths, ~tree.is_leaf)
+    return max(1, int((ends <= leaves).sum()) - 1)
+
+
+def _shap_chart(model: Model, rows: Array, target: Target, focus: int | None) -> str:
+    work = sum(tree.values.size for tree in model.trees)
+    chosen = np.random.default_rng(0).permutation(len(rows))
+    sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
+    shap, output = shap_values(model, sample), model.outputs[0]
+    if focus is None:
+        effects, across = shap.values[..., 0], "change in the raw prediction"
+    else:
+        is_margin = output.is_binary_margin
+        effects = shap.values[..., 0] * (2 * focus - 1) if is_margin else shap.values[..., focus]
+        across = f"push towards {target.phrase(focus)}"
+    slots, features = model.slots, Features(model, sample)
+    names = [slot.name for slot in slots]
+    names += [f"combination {n + 1}" for n in range(len(shap.features) - len(slots))]
+    values = np.column_stack([features[feature] for feature in shap.features])
+    for place, (name, column) in enumerate(slots):
+        if len(column.categories) == 2:
+            names[place] = f"{name} = {column.categories[1]}"
+        elif column.kind == "nominal" and len(np.unique(values[:, place])) > 2:
+            values[:, place] = np.nan
+    used = np.nan_to_num(effects).any(0) | (not np.nan_to_num(effects).any())
+    return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], across)
+
+
+def _c_size(model: Model) -> str:
+    if model.node_count > _MOST_CHIP_NODES:
+        return f"With {model.node_count:,} nodes it suits a server; treec emit writes its C."
+    try:
+        sources = generate(model, Options(cpu=CHIP, optimize="size"))
+    except TreecError as error:
+        return f"It has no C for a microcontroller: {error}."
+    size = sum(len(text.encode()) for text in sources.files.values())
+    source = f"Its C for a Cortex-M4F microcontroller is {size / 1000:,.0f} kB of source"
+    try:
+        flash = build_predictor(sources).image.flash
+    except TreecError as error:
+        return f"{source}. Its flash was not measured: {error}."
+    text = ", besides reading text" * any(column.encoder for column in model.inputs)
+    return f"{source}, and predicting takes {flash:,} bytes of flash{text}."

@@ -1,0 +1,228 @@
+"""A study in plain text, and as figures for JSON."""
+
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from treec import explain
+from treec.explain.words import count, plural
+from treec.fit.evaluation.experiment import Experiment
+from treec.fit.evaluation.held_out import Figure, Result
+from treec.fit.evaluation.metrics import FIGURES
+from treec.fit.training.methods import method_named
+from treec.fit.training.pipeline import Fitted
+from treec.fit.training.table import Dataset
+from treec.ir import Model
+
+MOST_NODES_SHOWN = 40
+_MOST_LISTED = 12
+_HEADLINE = ("accuracy", "sensitivity", "specificity", "auc", "lift")
+
+
+def describe_table(table: Dataset) -> str:
+    target, kinds = table.target, table.kinds
+    lines = [f"{describe_rows(table)}. {describe_target(table)}"]
+    if target.labels:
+        lines.append(describe_positive(table))
+    for kind in ("number", "ordinal", "nominal", "text"):
+        if names := [_printable(name) for name in kinds if kinds[name] == kind]:
+            lines.append(_wrapped(f"  {kind:8}", names))
+    return "\n".join(lines)
+
+
+def row_count(table: Dataset) -> int:
+    """How many rows of the user's table are in use."""
+    return len(np.unique(table.weighting.source_rows)) if table.weighting else len(table.inputs)
+
+
+def describe_rows(table: Dataset) -> str:
+    rows, weighting = plural(row_count(table), "row"), table.weighting
+    if weighting is None:
+        return rows
+    if weighting.type == "sampling":
+        return f"{rows}, with sampling weights scaled to average 1"
+    cases = len(table.inputs) if table.weights is None else table.weights.sum()
+    return f"{rows}, with frequency weights that add up to {count(cases)}"
+
+
+def describe_target(table: Dataset) -> str:
+    target = table.target
+    if not target.labels:
+        low, high = target.values.min(), target.values.max()
+        return f"The target {target.name!r} is a quantity, from {low:g} to {high:g}."
+    counts = table.class_sizes
+    classes = _some(
+        f"{label!r} ({count(n)})" for label, n in zip(target.labels, counts, strict=True)
+    )
+    return f"The target {target.name!r} has {len(counts)} classes: {classes}."
+
+
+def describe_positive(table: Dataset) -> str:
+    target = table.target
+    if target.positive is None:
+        return "Each class is taken as the positive class in turn, and the figures are means."
+    return f"The positive class is {target.labels[target.positive]!r}."
+
+
+def describe_steps(fitted: Fitted) -> list[str]:
+    """What each step before the method made of the table."""
+    lines, steps = [], fitted.pipeline.named_steps
+    if cleaner := steps.get("clean"):
+        kept = set(cleaner.get_feature_names_out())
+        if dropped := [name for name in cleaner.feature_names_in_ if name not in kept]:
+            lines.append(f"Dropped as mostly missing: {_some(map(repr, dropped))}.")
+    if text := fitted.text_encoder:
+        for name, encoder, rows in zip(
+            text.feature_names_in_, text.encoders_, text.spellings_, strict=True
+        ):
+            lines.append(f"{name!r}: {len(rows):,} spellings in {len(encoder.names):,} groups.")
+    if selector := fitted.selector:
+        names = selector.get_feature_names_out()
+        chosen = _some(map(repr, names))
+        lines.append(f"Kept {len(names)} of {selector.n_features_in_} columns: {chosen}.")
+    if projection := steps.get("project"):
+        dimensions = plural(len(projection.get_feature_names_out()), "dimension")
+        lines.append(f"Projected onto {dimensions}.")
+    if fitted.searched:
+        lines.append(f"The search chose {_settings(fitted.searched)}.")
+    return lines
+
+
+def model_size(model: Model) -> dict[str, int]:
+    return {
+        "trees": len(model.trees),
+        "leaves": sum(int(tree.is_leaf.sum()) for tree in model.trees),
+        "depth": max((int(tree.depths().max()) for tree in model.trees), default=0),
+    }
+
+
+def describe_size(model: Model) -> str:
+    trees, leaves, depth = model_size(model).values()
+    leaf_word = "leaf" if leaves == 1 else "leaves"
+    return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {leaf_word}, depth {depth}"
+
+
+def describe_fit(study: Experiment, method: str) -> str:
+    model, lines = study.models[method], describe_steps(study.fitted[method])
+    if len(model.trees) == 1 and model.node_count <= MOST_NODES_SHOWN:
+        lines += [explain.text(model).rstrip("\n"), ""]
+    lines.append(f"{method_named(method).title}: {describe_size(model)}.")
+    for result in study.results:
+        figures = result.figures()
+        names = [name for name in _HEADLINE if name in figures] if model.is_classifier else figures
+        shown = ", ".join(f"{figure_name(name)} {format_figure(figures[name])}" for name in names)
+        lines.append(f"Held-out {shown} ({study.scheme}).")
+    return "\n".join(lines)
+
+
+def describe_results(study: Experiment) -> str:
+    figures = [result.figures() for result in study.results]
+    rows = [["", *(_printable(result.method) for result in study.results)]]
+    rows += [[FIGURES[name][0], *(format_figure(f[name]) for f in figures)] for name in figures[0]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [f"Scored by {study.scheme}; {describe_spread(study)}.", ""]
+    lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    for result in study.results:
+        if choices := describe_choices(result):
+            lines += ["", *(f"{result.method}: {line}" for line in choices)]
+    return "\n".join(lines)
+
+
+def describe_spread(study: Experiment) -> str:
+    result = study.results[0]
+    units = "groups of rows" if result.table.groups else "rows"
+    over = "the test sets" if len(result.rows) > 1 else f"resamples of the test {units}"
+    return f"± is the standard deviation over {over}"
+
+
+def describe_choices(result: Result) -> list[str]:
+    """What the selections and searches inside the training folds came to."""
+    lines = []
+    if result.kept:
+        shares = result.kept_shares()
+        listed = _some(f"{_printable(name)} {share:.0%}" for name, share in shares.items() if share)
+        lines.append(f"kept {shares.sum():.1f} columns on average: {listed}")
+    if result.curves:
+        listed = ", ".join(f"{size}: {score:.3f}" for size, score in result.curve().items())
+        lines.append(f"score within the training rows, by number of columns: {listed}")
+    if result.searched:
+        choice, times = Counter(map(_settings, result.searched)).most_common(1)[0]
+        lines.append(f"the search chose {choice} in {times} of {len(result.searched)} splits")
+    return lines
+
+
+def figure_name(name: str) -> str:
+    """As in running text."""
+    heading = FIGURES[name][0]
+    return heading if heading.isupper() else heading.lower()
+
+
+def format_figure(figure: Figure) -> str:
+    if math.isnan(figure.mean):
+        return "undefined"
+    largest = np.nanmax(np.abs(figure))
+    size = math.floor(math.log10(largest)) if 0 < largest < math.inf else 0
+    places = max(0, 3 - size) if size >= 0 else max(3, 1 - size)
+    spread = "" if math.isnan(figure.spread) else f" ± {figure.spread:.{places}f}"
+    return f"{figure.mean:.{places}f}{spread}"
+
+
+def as_figures(study: Experiment) -> dict[str, Any]:
+    target = study.table.target
+    methods = {result.method: _result_figures(result) for result in study.results}
+    for method, model in study.models.items():
+        methods.setdefault(method, {}).update(model_size(model))
+    return {
+        "rows": row_count(study.table),
+        "weight_type": study.table.weighting and study.table.weighting.type,
+        "grouped_by": study.table.groups and study.table.groups.columns,
+        "target": target.name,
+        "classes": target.labels,
+        "positive": None if target.positive is None else target.labels[target.positive],
+        "columns": study.table.kinds,
+        "scored_by": study.scheme or None,
+        "methods": methods,
+        "notes": study.notes,
+        "warnings": study.warnings,
+    }
+
+
+def _result_figures(result: Result) -> dict[str, Any]:
+    figures: dict[str, Any] = {
+        name: {"mean": mean, "sd": spread} for name, (mean, spread) in result.figures().items()
+    }
+    if result.table.target.labels:
+        figures["confusion"] = result.confusion()[:, :-1]
+    if result.kept:
+        figures["kept"] = result.kept_shares().to_dict()
+    if result.curves:
+        figures["curve"] = result.curve().to_dict()
+    if result.searched:
+        figures["searched"] = result.searched
+    return figures
+
+
+def _settings(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _some(texts: Iterable[str]) -> str:
+    listed = list(texts)
+    rest = len(listed) - _MOST_LISTED
+    return ", ".join(listed[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)
+
+
+def _wrapped(heading: str, names: Sequence[str]) -> str:
+    indent = " " * len(heading)
+    return textwrap.fill(
+        ", ".join(names), 100, initial_indent=heading, subsequent_indent=indent,
+        break_long_words=False, break_on_hyphens=False,
+    )  # fmt: skip

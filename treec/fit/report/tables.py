@@ -1,0 +1,183 @@
+"""The report's tables: columns by class, confusion, and gains by leaf."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treec.explain.outline import Outline
+from treec.explain.ways import endings
+from treec.explain.words import count, number
+from treec.fit.evaluation.held_out import Figure, Result
+from treec.fit.report.summary import format_figure
+from treec.fit.training.table import Dataset
+from treec.ir import Array, Model
+from treec.reference import answer
+
+MOST_CLASSES = 12  # side by side
+MOST_CONFUSED = 30
+MOST_COLUMNS = 200
+MOST_LEAVES = 40
+MOST_GROUPS = 20
+_MOST_CATEGORIES = 6
+
+
+class Cell(NamedTuple):
+    text: str
+    style: str = ""  # a class of the page's
+    shade: float = 0.0
+
+
+class Grid(NamedTuple):
+    headings: list[str]
+    lines: list[list[Cell]]  # each begins with its own heading
+    omitted: str = ""
+
+
+def _omitted(total: int, most: int, what: str) -> str:
+    return f"{total - most:,} more {what} are not shown." * (total > most)
+
+
+def _weights(table: Dataset) -> pd.Series:
+    return pd.Series(1.0 if table.weights is None else table.weights, table.inputs.index)
+
+
+def _first_of_source(table: Dataset) -> pd.Series:
+    """True once for each row of the user's table, however many cases it stands for."""
+    return ~pd.Series(
+        table.weighting.source_rows if table.weighting else table.inputs.index
+    ).duplicated()
+
+
+def column_statistics(table: Dataset) -> Grid:
+    """Means and deviations of numbers, and counts of categories, in all rows and in each class."""
+    labels, weights = table.target.labels, _weights(table)
+    groups = {"All rows": weights}
+    for place, label in enumerate(labels if len(labels) <= MOST_CLASSES else ()):
+        groups[f"{label} "] = weights * (table.target.values == place)
+    shares = pd.DataFrame(groups)
+    lines = [[Cell("Rows"), Cell("", "words"), Cell(""), *(Cell(count(n)) for n in shares.sum())]]
+    if table.weighting:
+        unweighted = (Cell(count(n)) for n in (shares[_first_of_source(table)] > 0).sum())
+        lines.append([Cell("Unweighted rows"), Cell("", "words"), Cell(""), *unweighted])
+    kinds = table.kinds
+    for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
+        missing = count(weights[column.isna()].sum())
+        start = [Cell(name), Cell(kinds[name], "words"), Cell(missing)]
+        if kinds[name] == "number":
+            known = np.isfinite(column)
+            lines.append(start + [_mean(column[known], shares[g][known]) for g in shares])
+        else:
+            lines.append(
+                start + [Cell(f"{column[shares[g] > 0].nunique():,} values") for g in shares]
+            )
+            lines += _category_lines(column, kinds[name], shares)
+    omitted = _omitted(table.inputs.shape[1], MOST_COLUMNS, "columns")
+    return Grid(["Column", "Type", "Missing", *groups], lines, omitted)
+
+
+def _mean(values: pd.Series, weights: pd.Series) -> Cell:
+    total = weights.sum()
+    if total == 0:
+        return Cell("")
+    mean = (values * weights).sum() / total
+    variance = (weights * (values - mean) ** 2).sum() / (total - 1) if total > 1 else np.nan
+    return Cell(format_figure(Figure(mean, np.sqrt(variance))))
+
+
+def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[list[Cell]]:
+    counts = shares.groupby(column, observed=True, sort=kind != "text").sum()
+    if kind != "ordinal" or len(counts) > 2 * _MOST_CATEGORIES:
+        counts = counts.nlargest(_MOST_CATEGORIES, "All rows")
+    totals = shares.sum().clip(lower=1e-300)
+    return [
+        [Cell(str(label)[:80], "inner"), Cell(""), Cell("")]
+        + [Cell(f"{count(n)} ({n / total:.0%})") for n, total in zip(row, totals, strict=True)]
+        for label, row in counts.iterrows()
+    ]
+
+
+def confusion_grid(result: Result) -> Grid | None:
+    labels = [str(label) for label in result.table.target.labels]
+    if not 0 < len(labels) <= MOST_CONFUSED:
+        return None
+    counts = result.confusion()
+    called = [*labels, "no prediction"][: len(labels) + bool(counts[:, -1].any())]
+    lines = []
+    for actual, row in enumerate(counts[:, : len(called)]):
+        shades = row / (row.sum() or 1)
+        cells = [
+            Cell(count(n), "right" if place == actual else "wrong", shades[place])
+            for place, n in enumerate(row)
+        ]
+        lines.append([Cell(labels[actual]), *cells])
+    return Grid(["Actual ↓ Predicted →", *called], lines)
+
+
+def leaf_gains(
+    model: Model,
+    rows: Array,
+    table: Dataset,
+    focus: int | None,
+    held_out: tuple[Array, Array] | None,
+) -> Grid:
+    """The leaves, richest first: in the class `focus`, or by the mean of a quantity.
+
+    `held_out` is the method's gains curve on test rows, which is free of the leaves' optimism.
+    """
+    leaves = answer(model, rows, leaves=True).leaves
+    assert leaves is not None
+    weights, values = _weights(table), table.target.values
+    outcomes = weights * (values if focus is None else values == focus)
+    columns = {"rows": weights, "hits": outcomes, "unweighted": _first_of_source(table)}
+    sums = pd.DataFrame(columns).groupby(leaves[:, 0]).sum()
+    sums["rate"] = sums.hits / sums.rows
+    sums = sums.sort_values(["rate", "rows"], ascending=False)
+    running, overall = sums.cumsum(), outcomes.sum() / weights.sum()
+    paths, lines = _paths(model), []
+    for node, leaf in sums.iloc[:MOST_LEAVES].iterrows():
+        so_far = running.loc[node]
+        cells = [count(leaf.rows), number(leaf.rate, 4) if focus is None else f"{leaf.rate:.1%}"]
+        if table.weighting:
+            cells.insert(1, count(leaf.unweighted))
+        cells.append(f"{so_far.rows / weights.sum():.1%}")
+        if focus is not None and overall > 0:
+            gain, lift = so_far.hits / outcomes.sum(), so_far.hits / so_far.rows / overall
+            cells += [f"{gain:.1%}", f"{leaf.rate / overall:.2f}", f"{lift:.2f}"]
+            if held_out:
+                taken = so_far.rows / weights.sum()
+                cells.append(f"{np.interp(taken, *held_out) / taken:.2f}")
+        rule = Cell(paths.get(node, ""), "words")
+        lines.append([Cell(str(node)), rule, *map(Cell, cells)])
+    rate = "Mean" if focus is None else "Share"
+    headings = ["Node", "Rule", "Rows", rate, "Rows so far", "Gain so far", "Lift", "Lift so far"]
+    headings.append("Held-out lift so far")
+    if table.weighting:
+        headings.insert(3, "Unweighted")
+    return Grid(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
+
+
+def _paths(model: Model) -> dict[int, str]:
+    """The conditions that lead to each leaf, by its id."""
+    outline = Outline(model, None, None, 6)
+    ids = {node.index: node.id for node in outline.nodes}
+    return {
+        ids[ending.node]: "; ".join(map(outline.words.say, ending.conditions)) or "all rows"
+        for ending in endings(outline.ways)
+    }
+
+
+def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:
+    """The largest groups, their commonest spellings, and the nearest spellings outside them."""
+    lines, named = [], groups[groups.group != ""]
+    sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_GROUPS)
+    for name, size in sizes.items():
+        members = named.spelling[named.group == name]
+        near = neighbours[neighbours.spelling == members.iloc[0]]
+        near = near[~near.neighbour.isin(members)].head(3)
+        outside = (f"{n} ({s:.2f})" for n, s in zip(near.neighbour, near.similarity, strict=True))
+        more = f" and {len(members) - 6:,} more" * (len(members) > 6)
+        inside = Cell(", ".join(members[:6]) + more, "words")
+        lines.append([Cell(name), Cell(count(size)), inside, Cell(", ".join(outside), "words")])
+    headings = ["Group", "Mentions", "Spellings", "Nearest spellings outside it"]
+    return Grid(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))

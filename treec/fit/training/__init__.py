@@ -1,0 +1,1 @@
+"""From a table file to a fitted pipeline."""

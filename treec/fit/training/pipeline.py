@@ -1,0 +1,218 @@
+"""The one pipeline of `fit` and `evaluate`: clean, encode text, select, project, then a method.
+
+`fit_pipeline` sees nothing but the rows that it is given, which is why no step can leak.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid, cross_val_score
+from sklearn.pipeline import Pipeline
+
+from treec import importers
+from treec.errors import DataError, TreecError, UnsupportedError
+from treec.fit.evaluation.metrics import Predictions, predictions_from, score
+from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
+from treec.fit.preprocessing.pca_importance import PCAImportanceSelector
+from treec.fit.preprocessing.varimax import VarimaxSelector
+from treec.fit.training.config import OWN_METHODS, TREE_METHODS, PipelineConfig, Splitting
+from treec.fit.training.folds import Fold, inner_folds, inner_splits
+from treec.fit.training.methods import make_estimator, search_grid, takes_weights
+from treec.fit.training.steps import method_steps, preparation
+from treec.fit.training.table import Dataset
+from treec.fit.training.target import Target
+from treec.fit.trees.estimators.options import RULES, check_options
+from treec.inputs.labels import LabelMatcher
+from treec.inputs.notes import TableNotes
+from treec.ir import Array, Model
+from treec.runtime import model as runtime
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """treec's own learners are fitted on labels, and other methods on class numbers."""
+
+    method: str
+    pipeline: Pipeline
+    target: Target
+    searched: dict[str, Any]  # the settings that a search chose
+
+    @property
+    def selector(self) -> Any:
+        return self.pipeline.named_steps.get("select")
+
+    @property
+    def text_encoder(self) -> DirtyCategoryEncoder | None:
+        step = self.pipeline.named_steps.get("text")
+        return None if step is None else step.named_transformers_["groups"]
+
+    def predict(self, inputs: pd.DataFrame) -> Predictions:
+        """As users of the saved model will, wherever the method becomes one."""
+        if self.method not in TREE_METHODS:
+            return self.predict_in_pipeline(inputs)
+        try:
+            model = self.to_ir()
+        except UnsupportedError:  # `evaluate` may try settings that have no C
+            return self.predict_in_pipeline(inputs)
+        # A fold's unseen labels are no news, so nothing reports them.
+        answers = runtime.Model(model, strict=False).answers(inputs, notes=TableNotes())
+        labels = self.target.labels
+        classes = np.array([labels.index(x) for x in model.outputs[0].labels]) if labels else None
+        return predictions_from(answers, classes, len(labels))
+
+    def predict_in_pipeline(self, inputs: pd.DataFrame) -> Predictions:
+        """The same answers, sooner: for the many trials of a search, or of shuffled columns."""
+        with _library_errors(self.method):
+            for _, step in self.pipeline.steps[:-1]:
+                inputs = step.transform(inputs)
+            model = self.pipeline[-1]
+            if not self.target.labels:
+                return Predictions(model.predict(inputs).astype(np.float64))
+            shares = np.zeros((len(inputs), len(self.target.labels)))
+            shares[:, self._class_numbers(model.classes_)] = model.predict_proba(inputs)
+            shares[np.isnan(shares).any(1)] = 1 / shares.shape[1]  # naive Bayes, on constants
+            return Predictions(self._class_numbers(model.predict(inputs)), shares)
+
+    def _class_numbers(self, classes: Any) -> Array:
+        if self.method not in OWN_METHODS:
+            return np.unique(self.target.values).take(classes)
+        return LabelMatcher(self.target.labels).of(np.asarray(classes)).astype(np.intp)
+
+    def to_ir(self) -> Model:
+        model = importers.load(self.pipeline)
+        if labels := model.outputs[0].labels:
+            labels = tuple(self.target.labels[number] for number in self._class_numbers(labels))
+        output = msgspec.structs.replace(model.outputs[0], name=self.target.name, labels=labels)
+        source = self.pipeline[-1].to_ir() if self.method in OWN_METHODS else model
+        provenance = msgspec.structs.replace(source.provenance, notes=model.provenance.notes)
+        return msgspec.structs.replace(model, outputs=(output,), provenance=provenance)
+
+
+def fit_pipeline(
+    table: Dataset, method: str, recipe: PipelineConfig, progress: Progress | None = None
+) -> Fitted:
+    with _library_errors(method):
+        inputs, head = table.inputs, []
+        for name, step in preparation(table, recipe):
+            inputs = step.fit_transform(inputs)
+            head.append((name, step))
+        if recipe.select:
+            selector = _selector(replace(table, inputs=inputs), method, recipe)
+            inputs = selector.fit_transform(inputs, table.target.values)
+            head.append(("select", selector))
+        table = replace(table, inputs=inputs)
+        searched = _search(table, method, recipe)
+        tail = _fit_method(table, method, recipe, searched, progress)
+    searched = {setting.rpartition("__")[2]: value for setting, value in searched.items()}
+    return Fitted(method, Pipeline(head + tail.steps), table.target, searched)
+
+
+class _Trial(BaseEstimator):
+    """A method as an estimator for inner folds. A frame's index says which rows it holds, so
+    that each fit and score has those rows' weights, groups and times."""
+
+    def __init__(
+        self, table: Dataset, method: str, recipe: PipelineConfig, chosen: dict[str, Any]
+    ) -> None:
+        self.table, self.method, self.recipe, self.chosen = table, method, recipe, chosen
+
+    def __sklearn_clone__(self) -> "_Trial":
+        return _Trial(self.table, self.method, self.recipe, self.chosen)
+
+    def _rows(self, X: pd.DataFrame) -> Dataset:
+        return replace(self.table, inputs=self.table.inputs[X.columns]).take(X.index.to_numpy())
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> "_Trial":
+        rows = self._rows(X)
+        pipeline = _fit_method(rows, self.method, self.recipe, self.chosen)
+        self.fitted_ = Fitted(self.method, pipeline, rows.target, {})
+        return self
+
+    def score(self, X: pd.DataFrame, y: Any = None) -> float:
+        rows = self._rows(X)
+        found = score(
+            self.table.main_figure, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
+        )
+        return float(np.nan_to_num(found))  # a fold that has no figure has none for any rival
+
+
+def _selector(table: Dataset, method: str, recipe: PipelineConfig) -> Any:
+    if recipe.select == "varimax":
+        return VarimaxSelector(recipe.variance)
+    # A forced first split would fail on every subset without its column.
+    settings = {k: v for k, v in recipe.settings.items() if k != "first_split"}
+    plain = PipelineConfig(settings={} if recipe.select_with else settings, seed=recipe.seed)
+    trial = _Trial(table, recipe.select_with or method, plain, {})
+    selector = PCAImportanceSelector(trial, cv=inner_folds(table, recipe.seed))
+    return selector.set_params(variance=recipe.variance) if recipe.variance else selector
+
+
+def _search(table: Dataset, method: str, recipe: PipelineConfig) -> dict[str, Any]:
+    """The first of the best settings in the grid, by inner folds."""
+    grid = search_grid(method, make_estimator(method, bool(table.target.labels), recipe), recipe)
+    if not grid:
+        return {}
+    folds = inner_folds(table, recipe.seed)
+
+    def merit(chosen: dict[str, Any]) -> float:
+        trial = _Trial(table, method, recipe, chosen)
+        return float(cross_val_score(trial, table.inputs, cv=folds, error_score="raise").mean())
+
+    return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=merit)
+
+
+def _fit_method(
+    table: Dataset,
+    method: str,
+    recipe: PipelineConfig,
+    chosen: dict[str, Any],
+    progress: Progress | None = None,
+) -> Pipeline:
+    pipeline = Pipeline(method_steps(table.inputs, method, table.target, recipe))
+    model = pipeline[-1].set_params(**chosen)
+    arguments: dict[str, Any] = {}
+    if table.weights is not None and takes_weights(model):
+        arguments["model__sample_weight"] = table.weights
+    if method in OWN_METHODS:
+        arguments["model__progress"] = progress
+        arguments["model__source_rows"] = table.weighting and table.weighting.source_rows
+        model.set_params(weight_type=table.weighting and table.weighting.type)
+        if getattr(model, "prune", None) and (table.groups or table.times):
+            model.set_params(cv=_pruning_folds(table, model, recipe.seed))
+    return pipeline.fit(table.inputs, _outcomes(table.target, method), **arguments)
+
+
+def _pruning_folds(table: Dataset, model: Any, seed: int) -> list[Fold]:
+    """The folds that a learner asks for, but with groups whole and the test rows later."""
+    check_options(model.get_params(), {name: RULES[name] for name in ("cv", "validation_fraction")})
+    if model.prune == "holdout":
+        return inner_splits(table, Splitting(holdout=model.validation_fraction, seed=seed))
+    return inner_folds(table, seed, model.cv)
+
+
+def _outcomes(target: Target, method: str) -> Any:
+    if method in OWN_METHODS or not target.labels:
+        return target.as_series()
+    return np.unique(target.values, return_inverse=True)[1]  # XGBoost allows no gaps
+
+
+@contextmanager
+def _library_errors(method: str) -> Iterator[None]:
+    """Libraries warn at length and fail with tracebacks; users get one line, if it matters."""
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    except (TreecError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        raise DataError(f"{method} failed: {cause}; check its settings and the table") from error

@@ -1,0 +1,87 @@
+"""The unfitted steps of a pipeline, before and after the selection of columns."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from treec.data.names import unique_name
+from treec.errors import OptionError
+from treec.fit.preprocessing.cleaning import TableCleaner
+from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
+from treec.fit.training.config import OWN_METHODS, PipelineConfig
+from treec.fit.training.methods import make_estimator, method_named
+from treec.fit.training.table import Dataset
+from treec.fit.training.target import Target
+from treec.inputs.kinds import column_kind
+
+MOST_ONE_HOT = 100  # columns for one nominal column; its rarest categories share the last
+
+Steps = list[tuple[str, Any]]
+
+
+def preparation(table: Dataset, recipe: PipelineConfig) -> Iterator[tuple[str, Any]]:
+    texts = [name for name, kind in table.kinds.items() if kind == "text"]
+    if recipe.cleaning:
+        plain = {"impute": False, "max_missing": 1.0}
+        yield "clean", TableCleaner(**{**plain, **recipe.cleaning}, untouched=texts)
+    if texts:
+        others = set(table.inputs) - set(texts)
+        step = ColumnTransformer(
+            [("groups", DirtyCategoryEncoder(**recipe.spelling), texts)],
+            remainder="passthrough",
+            verbose_feature_names_out=lambda by, name: (
+                unique_name(name, others) if by == "groups" else name
+            ),
+        )
+        yield "text", step.set_output(transform="pandas")
+
+
+def method_steps(
+    inputs: pd.DataFrame, method: str, target: Target, recipe: PipelineConfig
+) -> Steps:
+    """The steps after selection. They take any subset of these columns."""
+    steps: Steps = []
+    if recipe.project or method not in OWN_METHODS:
+        steps.append(("encode", _category_encoder(inputs)))
+    if recipe.project or not method_named(method).takes_missing:
+        steps.append(("impute", SimpleImputer(keep_empty_features=True)))
+    if recipe.project == "lda":
+        if not target.labels:
+            raise OptionError("an LDA projection needs classes, and the target is a quantity")
+        steps.append(("project", LinearDiscriminantAnalysis()))
+    elif recipe.project or method == "knn":
+        steps.append(("scale", StandardScaler()))
+    if recipe.project == "pca":
+        share = 0.95 if recipe.select or not recipe.variance else recipe.variance
+        steps.append(("project", PCA(share if share < 1 else None, svd_solver="full")))
+    return [*steps, ("model", make_estimator(method, bool(target.labels), recipe))]
+
+
+def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
+    """Numbers for methods that take nothing else: a rank for a level, a column for a category."""
+    one_hot = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=MOST_ONE_HOT, sparse_output=False
+    )
+    parts = [("nominal", one_hot, _nominal_columns)]
+    for name, column in inputs.items():
+        if column_kind(column) == "ordinal":
+            ranks = OrdinalEncoder(
+                categories=[column.cat.categories.tolist()],
+                handle_unknown="use_encoded_value",
+                unknown_value=np.nan,
+            )
+            if_present = make_column_selector(rf"^{re.escape(name)}\Z")
+            parts.append((f"ordinal {len(parts)}", ranks, if_present))
+    return ColumnTransformer(parts, remainder="passthrough")
+
+
+def _nominal_columns(inputs: pd.DataFrame) -> list[str]:
+    return [name for name, column in inputs.items() if column_kind(column) == "nominal"]

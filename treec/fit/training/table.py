@@ -1,0 +1,203 @@
+"""A table made ready to fit: its inputs, its target, its weights, and how its rows are related."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from treec.data.missing import MISSING_WORDS
+from treec.data.names import find_columns, quoted_list
+from treec.errors import DataError, OptionError
+from treec.fit.training.column_types import typed_input, typed_target
+from treec.fit.training.config import Roles
+from treec.fit.training.dependence import (
+    Groups,
+    Times,
+    copied_rows,
+    groups_by,
+    holds_dates,
+    times_in,
+)
+from treec.fit.training.identifiers import identifier_remedy, repeated_identifiers
+from treec.fit.training.target import Target
+from treec.fit.training.weighting import Weighting, usable_rows, weigh
+from treec.inputs.kinds import column_kind
+from treec.ir import Array
+
+RARE_SHARE = 0.2  # an outcome is rare if all classes but the commonest hold less than this
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Frequency weights are written out, so that each row here is a case, or a few alike."""
+
+    inputs: pd.DataFrame  # numbers, Categoricals, and free text as it came
+    target: Target
+    weights: Array | None = None
+    notes: tuple[str, ...] = ()
+    weighting: Weighting | None = None
+    groups: Groups | None = None
+    times: Times | None = None
+    text: Sequence[str] = ()  # the inputs that are free text
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {
+            name: "text" if name in self.text else column_kind(column)
+            for name, column in self.inputs.items()
+        }
+
+    @property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.target.values, self.weights, len(self.target.labels))
+
+    @property
+    def has_rare_outcome(self) -> bool:
+        if not self.target.labels:
+            return False
+        return bool(self.class_sizes.max() > (1 - RARE_SHARE) * self.class_sizes.sum())
+
+    @property
+    def main_figure(self) -> str:
+        """What ranks methods, settings and columns. Accuracy hardly moves for a rare outcome."""
+        if not self.target.labels:
+            return "r2"
+        return "auc" if self.has_rare_outcome else "accuracy"
+
+    def take(self, rows: Array) -> "Dataset":
+        return Dataset(
+            self.inputs.iloc[rows].reset_index(drop=True),
+            replace(self.target, values=self.target.values[rows]),
+            None if self.weights is None else self.weights[rows],
+            weighting=self.weighting and self.weighting.take(rows),
+            groups=self.groups and self.groups.take(rows),
+            times=self.times and self.times.take(rows),
+            text=self.text,
+        )
+
+
+def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
+    """Nothing here looks at how a column bears on the target, so it may precede the folds."""
+    roles = with_exact_names(roles, list(frame.columns))
+    frame, notes = usable_rows(frame, roles.target, roles.weight)
+    target = typed_target(frame[roles.target], roles)
+    notes += [
+        f"{label!r} counts as a class; if it marks a missing value, pass --missing-text {label!r}"
+        for label in target.labels
+        if str(label).lower() in MISSING_WORDS
+    ]
+    notes += [
+        f"{quoted_list(labels)} count as separate classes; if they are one, spell them alike"
+        for labels in target.similar_labels()
+    ]
+    others = frame.drop(columns=[name for name in (roles.target, roles.weight) if name])
+    repeated = _repeated_identifiers(others, roles)
+    inputs, left_out = _inputs(others, roles, repeated)
+    notes += left_out
+    if inputs.empty:
+        raise DataError("; ".join([f"no column is left to predict {roles.target!r} from", *notes]))
+    if not any(column.nunique(dropna=False) > 1 for _, column in inputs.items()):
+        raise DataError(f"no column to predict {roles.target!r} from varies; add one that does")
+    return assemble(frame, inputs, target, roles, repeated, notes)
+
+
+def assemble(
+    frame: pd.DataFrame,
+    inputs: pd.DataFrame,
+    target: Target,
+    roles: Roles,
+    identifiers: Sequence[str],
+    notes: list[str],
+) -> Dataset:
+    """Add the weights, groups and times that `frame` holds to its typed inputs and target."""
+    times = times_in(frame[roles.order_by]) if roles.order_by else None
+    table = Dataset(inputs, target, times=times, text=roles.text)
+    if roles.group_by:
+        table = replace(table, groups=groups_by(frame, [roles.group_by]))
+    elif identifiers and not roles.independent:
+        groups = groups_by(frame, identifiers)
+        table = replace(table, groups=groups)
+        notes.append(
+            f"{quoted_list(groups.columns)} repeats, so rows that share it are held out together "
+            "(--group-by names another column, and --independent none)"
+        )
+    if roles.weight:
+        weighting, weights, weight_notes = weigh(frame, roles)
+        table = replace(table.take(weighting.source_rows), weights=weights, weighting=weighting)
+        notes += weight_notes
+    if table.groups is None and not roles.independent:
+        cells = pd.concat([table.inputs, pd.Series(table.target.values)], axis=1)
+        if copies := copied_rows(cells):
+            table = replace(table, groups=copies)
+            notes.append(
+                f"{len(cells) - len(np.unique(copies.numbers)):,} rows are copies of others, and "
+                "are held out with them (--independent takes each for a case of its own)"
+            )
+    target = table.target.with_positive(roles.positive)
+    return replace(table, target=target, notes=tuple(notes))
+
+
+def _repeated_identifiers(frame: pd.DataFrame, roles: Roles) -> list[str]:
+    """Dropped columns count too: dropping a patient's number does not make the rows unrelated."""
+    unsuited = {*roles.text, *roles.ordinal, roles.order_by}
+    names = [name for name in frame if name not in unsuited and not holds_dates(frame[name])]
+    return repeated_identifiers(frame[names]) if names else []
+
+
+def _inputs(
+    frame: pd.DataFrame, roles: Roles, repeated: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The columns to predict from, and a note of each that is left out unasked."""
+    declared = {*roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
+    unused = {*roles.drop, *({roles.group_by, roles.order_by} - set(roles.keep))}
+    names = [name for name in frame.columns if name not in unused]
+    inputs, notes = {}, []
+    for name in names:
+        column = frame[name]
+        if column.isna().all():
+            notes.append(f"left out {name!r}: it is empty")
+        elif name in declared:
+            inputs[name] = typed_input(column, roles)
+        elif holds_dates(column):
+            notes.append(
+                f"left out {name!r}: it holds dates; give it as a number, such as days, or test "
+                "on later rows with --order-by"
+            )
+        elif (
+            remedy := "--keep uses it"
+            if name in repeated
+            else identifier_remedy(column, len(names))
+        ):
+            notes.append(f"left out {name!r}: it looks like an identifier ({remedy})")
+        else:
+            inputs[name] = typed_input(column, roles)
+    return pd.DataFrame(inputs, copy=False), notes
+
+
+def with_exact_names(roles: Roles, present: list[str]) -> Roles:
+    def exact(names: Sequence[str]) -> list[str]:
+        return [present[find_columns([name], present)[0]] for name in names]
+
+    roles = replace(
+        roles,
+        target=exact([roles.target])[0],
+        nominal=exact(roles.nominal),
+        ordinal=dict(zip(exact(list(roles.ordinal)), roles.ordinal.values(), strict=True)),
+        text=exact(roles.text),
+        keep=exact(roles.keep),
+        drop=exact(roles.drop),
+        weight=roles.weight and exact([roles.weight])[0],
+        group_by=roles.group_by and exact([roles.group_by])[0],
+        order_by=roles.order_by and exact([roles.order_by])[0],
+    )
+    used = {roles.target, roles.weight, *roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
+    if both := used & set(roles.drop):
+        raise OptionError(f"the column {both.pop()!r} is both used and dropped; choose one")
+    listed = [*set(roles.nominal), *roles.ordinal, *set(roles.text), roles.weight]
+    twice = [name for name in listed if name and listed.count(name) > 1]
+    if roles.target in (*roles.text, roles.weight, roles.group_by, roles.order_by):
+        twice.append(roles.target)
+    if twice:
+        raise OptionError(f"the column {twice[0]!r} is given two roles; keep one")
+    return roles

@@ -1,0 +1,89 @@
+"""The column to predict."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from treec.data.names import quoted_list
+from treec.errors import DataError, OptionError
+from treec.inputs.labels import LabelMatcher
+from treec.ir import Array, Label
+
+_YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    values: Array  # each row's class number, or its value
+    labels: tuple[Label, ...] = ()  # none in a regression
+    ordered: bool = False
+    positive: int | None = None  # with None, figures are means over the classes
+
+    @property
+    def focus(self) -> int | None:
+        """The class that gains and SHAP values are about: the positive one, else the rarest."""
+        if self.positive is not None or not self.labels:
+            return self.positive
+        present, counts = np.unique(self.values, return_counts=True)
+        return int(present[counts.argmin()])
+
+    def similar_labels(self) -> list[list[str]]:
+        """The sets of classes that differ only in case, full-width letters or a trailing point."""
+        spellings: dict[str, list[str]] = {}
+        for label in map(str, self.labels):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".。 ")
+            spellings.setdefault(plain, []).append(label)
+        return [labels for labels in spellings.values() if len(labels) > 1]
+
+    def as_series(self) -> pd.Series:
+        if not self.labels:
+            return pd.Series(self.values, name=self.name)
+        labels = pd.Series(pd.Categorical.from_codes(self.values, self.labels, self.ordered))
+        return (labels if self.ordered else pd.Series(labels.to_numpy())).rename(self.name)
+
+    def find(self, label: str) -> int:
+        """The number of the class that a user names."""
+        if not self.labels:
+            raise OptionError(f"{self.name!r} is a quantity, with no class {label!r}; see --task")
+        number = int(LabelMatcher(self.labels)(label))
+        if number == len(self.labels):
+            raise OptionError(
+                f"there is no class {label!r}; choose from {quoted_list(self.labels)}"
+            )
+        return number
+
+    def phrase(self, number: int) -> str:
+        """A class in running text, where a bare 1 or "yes" would say nothing."""
+        return f"{self.name} = {self.labels[number]}"
+
+    def with_positive(self, label: str | None) -> Self:
+        """Unless named, of two classes: the larger number, the word for yes, or the rarer."""
+        if label is not None:
+            return replace(self, positive=self.find(label))
+        if len(self.labels) != 2:
+            return self
+        if not any(isinstance(label, str) for label in self.labels):
+            return replace(self, positive=int(np.argmax(self.labels)))
+        yes = [number for number, word in enumerate(self.labels) if str(word).lower() in _YES]
+        rarer = int((self.values == 1).sum() <= (self.values == 0).sum())
+        return replace(self, positive=yes[0] if yes else rarer)
+
+
+def known_target(column: pd.Series, labels: tuple[Label, ...]) -> Target:
+    """The target of new rows, for a model with these classes, or with none."""
+    name = str(column.name)
+    if not labels:
+        if column.dtype.kind not in "iuf" or not np.isfinite(column).all():
+            raise DataError(f"{name!r} must hold finite numbers for a regression; mend its cells")
+        return Target(name, column.to_numpy(np.float64))
+    numbers = LabelMatcher(labels).of(column).astype(np.intp)
+    if len(unknown := column[numbers == len(labels)].unique()):
+        raise DataError(
+            f"{name!r} holds {quoted_list(unknown.tolist())}, and the model's classes are "
+            f"{quoted_list(labels)}; give the column the model's labels"
+        )
+    return Target(name, numbers, labels)

@@ -1,0 +1,164 @@
+"""From grown trees to the IR."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treec.fit.trees.growth.cuts import float32_copy
+from treec.fit.trees.growth.frontier import MEAN, Frontier
+from treec.fit.trees.growth.grown import Grown
+from treec.fit.trees.kernels.routing import Tests
+from treec.fit.trees.kernels.tally import SQUARES, WEIGHT
+from treec.fit.trees.loss import Loss, Misclassification
+from treec.fit.trees.sample import Sample
+from treec.ir import (
+    BLEND,
+    NEXT,
+    Array,
+    Combine,
+    FloatType,
+    Link,
+    Model,
+    Output,
+    Provenance,
+    Statistics,
+    Tree,
+)
+from treec.ir.arrays import offsets, owners
+
+
+def make_model(
+    sample: Sample,
+    trees: Sequence[Tree],
+    votes: Sequence[float],
+    provenance: Provenance,
+    named_inputs: bool,
+) -> Model:
+    """One tree that stands alone, or several that vote."""
+    width, voting = max(sample.target.class_count, 1), len(trees) > 1
+    link: Link = "normalize" if voting else "identity"
+    combine = Combine((0.0,) * width)
+    if voting:
+        combine = Combine(combine.base, method="vote", weights=tuple(votes))
+    model = Model(
+        inputs=sample.inputs,
+        trees=tuple(trees),
+        combine=combine,
+        outputs=(Output(sample.target.name, sample.target.labels, width, link),),
+        value_type=_value_type(sample, trees),
+        named_inputs=named_inputs,
+        provenance=provenance,
+    )
+    model.check()
+    return model
+
+
+def make_tree(sample: Sample, grown: Grown, loss: Loss, criterion: str) -> Tree:
+    values, classes = loss.values(grown.totals), None
+    if isinstance(loss, Misclassification) and loss.has_costs:
+        classes = loss.answers(grown.totals)
+    # A blend is decided by its largest share, so a tree that names classes takes the largest child.
+    fallback = _fallbacks(grown, may_blend=classes is None)
+    tests = _with_float32_matches(_with_unseen_levels(sample, grown.tests))
+    node = owners(tests.first_test)
+    is_last = np.diff(node, append=len(grown)) > 0
+
+    def targets(branch: Array, test: Array) -> Array:
+        undecided = np.where(is_last[test], fallback[node[test]], NEXT)
+        return np.where(branch == NEXT, undecided, grown.first_child[node[test]] + branch)
+
+    every_test = np.arange(len(node))
+    return Tree(
+        parent=grown.parent,
+        values=values,
+        first_test=tests.first_test,
+        feature=tests.feature,
+        match=tests.match,
+        missing=targets(tests.missing, every_test),
+        first_cut=tests.first_cut,
+        cuts=tests.cuts,
+        routes=targets(tests.routes, np.repeat(every_test, np.diff(tests.first_cut) + 1)),
+        classes=classes,
+        blend_weights=grown.share if (fallback == BLEND).any() else None,
+        statistics=_statistics(sample, grown, criterion),
+    )
+
+
+def importances(model: Model) -> Array:
+    """Each input's share of the Gini impurity, or squared error, that the splits remove."""
+    found = np.zeros(len(model.inputs))
+    for tree, vote in zip(model.trees, model.combine.weights or [1.0], strict=True):
+        assert tree.statistics and tree.statistics.rows is not None
+        parent = tree.parent[1:]
+        removed = tree.statistics.rows[1:] * ((tree.values[1:] - tree.values[parent]) ** 2).sum(1)
+        found += vote * np.bincount(tree.feature[tree.first_test[parent]], removed, len(found))
+    return found / (found.sum() or 1.0)
+
+
+def _fallbacks(grown: Grown, may_blend: bool) -> Array:
+    """Per node: the target of a row that none of its tests can place."""
+    ranked = 1 + np.lexsort((-grown.share[1:], grown.parent[1:]))
+    largest = ranked[grown.first_child[:-1][grown.is_split] - 1]
+    fallback = np.zeros(len(grown), np.int64)
+    fallback[grown.is_split] = np.where(may_blend & (grown.share[largest] < 1), BLEND, largest)
+    return fallback
+
+
+def _with_unseen_levels(sample: Sample, tests: Tests) -> Tests:
+    """An unseen label's code is above an ordinal column's highest; a last cut sets it apart."""
+    counts = np.array([len(column.categories) for column in sample.inputs])[tests.feature]
+    which = np.flatnonzero(~tests.match & (counts > 0))
+    ends = tests.first_cut[which + 1]
+    return tests._replace(
+        first_cut=offsets(np.diff(tests.first_cut) + (~tests.match & (counts > 0))),
+        cuts=np.insert(tests.cuts, ends, counts[which] - 1),
+        routes=np.insert(tests.routes, ends + which + 1, NEXT),
+    )
+
+
+def _with_float32_matches(tests: Tests) -> Tests:
+    """Let the float32 copy of a nominal value such as 0.1 match too, unless two values share it."""
+    test, copies = owners(tests.first_cut), float32_copy(tests.cuts)
+    distinct = (np.diff(test) > 0) | (copies[1:] != copies[:-1])
+    alone = np.append(distinct, True) & np.append(True, distinct)
+    # The other way round: a value that was fitted as a float32 matches the decimal it prints as.
+    narrow = tests.match[test] & (copies == tests.cuts) & (copies != np.round(copies))
+    copies[narrow] = copies[narrow].astype(np.float32).astype(str).astype(np.float64)
+    which = np.flatnonzero(tests.match[test] & alone & (copies != tests.cuts) & np.isfinite(copies))
+    place = which + (copies > tests.cuts)[which]
+    return tests._replace(
+        first_cut=tests.first_cut + offsets(np.bincount(test[which], minlength=len(tests.match))),
+        cuts=np.insert(tests.cuts, place, copies[which]),
+        routes=np.insert(tests.routes, place + test[which], tests.routes[which + test[which]]),
+    )
+
+
+def _value_type(sample: Sample, trees: Sequence[Tree]) -> FloatType:
+    """float32, unless a tested column holds two values that it cannot tell apart."""
+    for column in np.unique(np.concatenate([tree.feature for tree in trees])):
+        levels = sample.levels(column)[:-1]
+        copies = float32_copy(levels)
+        if (copies[1:] == copies[:-1]).any() or (np.isinf(copies) != np.isinf(levels)).any():
+            return "float64"
+    return "float32"
+
+
+def _statistics(sample: Sample, grown: Grown, criterion: str) -> Statistics:
+    names = ("statistic", "freedom", "residual_freedom", "log_p")
+    found = {n: f for n, f in zip(names, grown.findings.T, strict=True) if not np.isnan(f).all()}
+    if sample.sources is not None:
+        found["unweighted_rows"] = _unweighted_rows(sample, grown, sample.sources)
+    totals = grown.totals
+    if sample.target.class_count:
+        return Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
+    rows = totals[:, WEIGHT]
+    deviation = np.sqrt(totals[:, SQUARES] / np.where(rows > 1, rows - 1, np.nan))
+    return Statistics(rows, mean=totals[:, MEAN], deviation=deviation, criterion=criterion, **found)
+
+
+def _unweighted_rows(sample: Sample, grown: Grown, sources: Array) -> Array:
+    """Per node. The copies of a row count once, and a row that is divided counts in parts."""
+    _, first_copies = np.unique(sources[grown.rows], return_index=True)
+    root = Frontier.root(sample, grown.rows[first_copies], np.ones(len(sample.weight)))
+    levels = (frontier for _, frontier in grown.descend(root))
+    return np.concatenate([np.bincount(level.node, level.weight, len(level)) for level in levels])

@@ -1,0 +1,47 @@
+"""Where a cut lies between two training values.
+
+A chip compares float32 copies of its inputs, and the copy of 0.1 is above 0.1. So each cut is
+raised to its own copy where that is higher: a value and its copy then take the same side.
+"""
+
+import numpy as np
+
+from treec.fit.trees.kernels.routing import Cells
+from treec.ir import Array
+from treec.ir.arrays import count_below
+
+
+def at_lower_value(cells: Cells, low: Array, high: Array) -> Array:
+    return _steadied(cells.levels[low], cells.levels[low + 1])
+
+
+def at_value_below_middle(cells: Cells, low: Array, high: Array) -> Array:
+    """The column's largest training value that is not above the middle."""
+    above = np.nextafter(_middle(cells.levels[low], cells.levels[high]), np.inf)
+    return at_lower_value(cells, low + count_below(cells.levels, low + 1, high, above), high)
+
+
+def at_middle(cells: Cells, low: Array, high: Array) -> Array:
+    below, above = cells.levels[low], cells.levels[high]
+    cuts = _steadied(_middle(below, above), above)
+    return np.where(cuts < float32_copy(above), cuts, _steadied(below, above))
+
+
+@np.errstate(over="ignore")
+def float32_copy(values: Array) -> Array:
+    return values.astype(np.float32).astype(np.float64)
+
+
+def _steadied(cuts: Array, above: Array) -> Array:
+    raised = np.maximum(cuts, float32_copy(cuts))
+    return np.where(raised < above, raised, cuts) + 0.0
+
+
+@np.errstate(all="ignore")
+def _middle(below: Array, above: Array) -> Array:
+    """Halfway, to 14 digits, so that 0.1 and 0.2 give 0.15; `below` if no float lies between."""
+    middle = below / 2 + above / 2
+    scale = 10.0 ** np.minimum(13 - np.floor(np.log10(np.abs(middle))), 22)
+    short = np.rint(middle * scale) / scale
+    middle = np.where((below < short) & (short < above), short, middle)
+    return np.where((below < middle) & (middle < above), middle, below)

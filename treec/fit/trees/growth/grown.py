@@ -1,0 +1,77 @@
+"""A tree while it is being learnt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treec.fit.trees.growth.frontier import Frontier
+from treec.fit.trees.growth.splits import take_tests
+from treec.fit.trees.kernels.routing import Tests
+from treec.ir import Array
+from treec.ir.arrays import offsets, owners, spans
+
+
+@dataclass(frozen=True)
+class Grown:
+    """Nodes are numbered breadth first, so a level is a run, and so are a node's children."""
+
+    first_child: Array  # per node, and the end
+    tests: Tests
+    share: Array  # per node: its part of a row that its parent's tests cannot place
+    totals: Array  # per node, as Frontier.totals gives them
+    findings: Array  # per node, as in Splits
+    rows: Array  # the sample's rows that it was grown on
+
+    def __len__(self) -> int:
+        return len(self.share)
+
+    @cached_property
+    def parent(self) -> Array:
+        return np.append(-1, owners(self.first_child))
+
+    @cached_property
+    def is_split(self) -> Array:
+        return np.diff(self.first_child) > 0
+
+    def levels(self) -> Iterator[slice]:
+        start, end = 0, 1
+        while start < end:
+            yield slice(start, end)
+            start, end = end, int(self.first_child[end])
+
+    def descend(self, frontier: Frontier) -> Iterator[tuple[slice, Frontier]]:
+        """Each level's nodes, and the rows that reach them from the root's `frontier`."""
+        for level in self.levels():
+            yield level, frontier
+            bounds = slice(level.start, level.stop + 1)
+            first_child = self.first_child[bounds]
+            branch = frontier.branches(
+                self.tests._replace(first_test=self.tests.first_test[bounds])
+            )
+            share = self.share[first_child[0] : first_child[-1]]
+            frontier = frontier.children(branch, first_child - first_child[0], share)
+
+    def keeping(self, splits: Array) -> "Grown":
+        """The tree in which every node that is not marked in `splits` is a leaf."""
+        return self.reshaped(np.where(splits & self.is_split, np.arange(len(self)), -1))
+
+    def reshaped(self, source: Array) -> "Grown":
+        """The tree in which each node makes the split of the node `source`, or none for -1."""
+        child_counts = np.append(np.diff(self.first_child), 0)[source]
+        levels = [np.zeros(1, np.int64)]
+        while len(level := levels[-1]):
+            levels.append(spans(self.first_child[source[level]], child_counts[level]))
+        kept = np.concatenate(levels)
+        source = source[kept]
+        test_counts = np.append(np.diff(self.tests.first_test), 0)[source]
+        which = spans(self.tests.first_test[source], test_counts)
+        return Grown(
+            1 + offsets(child_counts[kept]),
+            take_tests(self.tests, offsets(test_counts), which),
+            self.share[kept],
+            self.totals[kept],
+            np.where(source[:, None] < 0, np.nan, self.findings[source]),
+            self.rows,
+        )

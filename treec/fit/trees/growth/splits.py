@@ -1,0 +1,90 @@
+"""From what the searches found on each column to the tests that nodes make."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.fit.trees.kernels.routing import Cells, Tests
+from treec.fit.trees.sample import Sample
+from treec.ir import NEXT, Array
+from treec.ir.arrays import offsets, owners, spans
+
+# Places the cuts between the levels `low` and `high`, which index `Cells.levels`.
+CutPlacer = Callable[[Cells, Array, Array], Array]
+
+
+class Proposals(NamedTuple):
+    """Ways to split: each a run of entries, which give codes in order and the branch of each.
+
+    An ordered column needs only the codes beside a cut. The branch NEXT decides nothing.
+    """
+
+    first: Array  # per proposal, and the end
+    code: Array
+    branch: Array
+
+    @classmethod
+    def of_cuts(cls, sides: Array, branch: Array | None = None) -> "Proposals":
+        branch = np.arange(len(sides)) & 1 if branch is None else branch
+        return cls(np.arange(0, len(sides) + 1, 2), sides, branch)
+
+
+class Splits(NamedTuple):
+    """What a learner makes of each node of a level. One with no tests is a leaf."""
+
+    tests: Tests
+    findings: Array  # per node: the statistic, its two degrees of freedom, and log p
+    blends: Array | None = None  # per node: whether it divides the rows that it cannot place
+
+
+def first_best(scores: Array) -> Array:
+    """For scores by node and column, each node's first column that only rounding could better."""
+    best = scores.max(1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        return ((scores == best) | (scores >= best - 1e-10 * np.abs(best))).argmax(1)
+
+
+def make_tests(
+    sample: Sample, first_test: Array, column: Array, proposals: Proposals, place_cuts: CutPlacer
+) -> Tests:
+    """One test from each proposal."""
+    cells, test, match = sample.cells, owners(proposals.first), sample.nominal[column]
+    level, branch = cells.first_level[column][test] + proposals.code, proposals.branch
+    known, missing = ~np.isnan(cells.levels[level]), np.full(len(column), NEXT)
+    missing[test[~known]] = branch[~known]
+    test, level, branch = test[known], level[known], branch[known]
+
+    # A match has a cut for each entry; another test, where the branch changes.
+    values, is_cut = cells.levels[level], match[test]
+    between = ((test[:-1] == test[1:]) & (branch[:-1] != branch[1:]) & ~is_cut[1:]).nonzero()[0]
+    values[between] = place_cuts(cells, level[between], level[between + 1])
+    is_cut[between] = True
+    cut, ends = is_cut.nonzero()[0], test.searchsorted(np.arange(len(column) + 1))
+    first_cut, routes = cut.searchsorted(ends), np.empty(len(cut) + len(column), int)
+    routes[np.arange(len(cut)) + test[cut]] = branch[cut]
+    routes[first_cut[1:] + np.arange(len(column))] = np.where(match, NEXT, branch[ends[1:] - 1])
+    return Tests(first_test, column, match, missing, first_cut, values[cut], routes)
+
+
+def take_tests(tests: Tests, first_test: Array, which: Array) -> Tests:
+    """The tests `which`, shared out among nodes by `first_test`."""
+    starts, counts = tests.first_cut[which], tests.first_cut[which + 1] - tests.first_cut[which]
+    cuts, routes = (
+        tests.cuts[spans(starts, counts)],
+        tests.routes[spans(starts + which, counts + 1)],
+    )
+    feature, match, missing = tests.feature[which], tests.match[which], tests.missing[which]
+    return Tests(first_test, feature, match, missing, offsets(counts), cuts, routes)
+
+
+def join_tests(first_test: Array, parts: Sequence[Tests]) -> Tests:
+    """All the tests of some parts in turn, shared out among nodes by `first_test`."""
+    _, feature, match, missing, _, cuts, routes = map(np.concatenate, zip(*parts, strict=True))
+    first_cut = offsets(np.concatenate([np.diff(part.first_cut) for part in parts]))
+    return Tests(first_test, feature, match, missing, first_cut, cuts, routes)
+
+
+def no_tests() -> Tests:
+    start, none = np.zeros(1, np.int64), np.zeros(0, np.int64)
+    return Tests(start, none, none.astype(bool), none, start, none.astype(float), none)

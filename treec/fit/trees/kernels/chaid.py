@@ -1,0 +1,235 @@
+"""CHAID's merging of one predictor's categories. A group is known by its first category."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.fit.trees.kernels.jit import kernel, part, pasted, signed
+from treec.fit.trees.kernels.significance import ANOVA, compare
+from treec.fit.trees.kernels.tally import WEIGHT
+from treec.ir import Array
+
+_TIE = 1e-11  # log p-values this close are equal but for rounding
+_MOST_DIVIDED = 12  # a larger nominal group is re-split only by taking one category out
+
+
+class Rules(NamedTuple):
+    test: int
+    ordered: bool
+    exhaustive: bool
+    log_merge: float
+    log_resplit: float  # NaN for never
+    smallest_child: float
+
+
+class _Merger(NamedTuple):
+    group: Array  # per category
+    saved: Array  # a grouping to return to
+    alive: Array  # the groups, in order
+    pair: Array
+    totals: Array  # per group
+    alike: Array  # groups x groups: log p, or NaN until it is wanted
+    work: Array
+
+
+@kernel
+def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> tuple[Array, Array]:
+    """Each entry's branch; and each table's statistic, two freedoms, log p and number of branches.
+
+    `floats` marks the tables whose last entry is an ordinal predictor's missing category.
+    """
+    most = 2
+    for index in range(len(floats)):
+        most = max(most, first[index + 1] - first[index])
+    merger = _Merger(
+        np.zeros(most, np.int64),
+        np.zeros(most, np.int64),
+        np.zeros(most, np.int64),
+        np.zeros(2, np.int64),
+        np.zeros((most + 2, sums.shape[1]), np.float64),
+        np.zeros((most, most), np.float64),
+        np.zeros((5, max(most, sums.shape[1])), np.float64),
+    )
+    branch, results = np.zeros(len(sums), np.int64), np.zeros((len(floats), 5), np.float64)
+    for index in range(len(floats)):
+        table = sums[first[index] : first[index + 1]]
+        for category in range(len(table)):
+            merger.group[category] = category
+        count = _merge(table[: len(table) - floats[index]], merger, rules)
+        floater = len(table) - 1 if floats[index] else -1
+        if floats[index]:
+            count = _place_missing(table, merger, rules)
+        count = _join_small(table, count, floater, merger, rules)
+        if count > 1:
+            found = compare(merger.totals, merger.alive[:count], rules.test, merger.work)
+            for place in range(4):
+                results[index, place] = found[place]
+        results[index, 4] = count
+        for place in range(count):
+            merger.saved[merger.alive[place]] = place
+        for category in range(len(table)):
+            branch[first[index] + category] = merger.saved[merger.group[category]]
+    return branch, results
+
+
+@pasted
+def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
+    """Join the most alike pair while it is alike enough; or, if exhaustive, keep the best stage."""
+    count, best, anyone = _restart(table, merger), np.inf, signed(-1)
+    resplits = len(table) if rules.log_resplit <= 0 else 0  # a limit, since re-splitting can cycle
+    while count >= 2:
+        if rules.exhaustive:
+            log_p = _log_p(merger.alive[:count], merger, rules)
+            if log_p <= best + _TIE:
+                best = log_p
+                _copy(merger.group, merger.saved, len(table))
+        if count == 2:
+            break
+        kept, joined, log_p = _most_alike(count, anyone, anyone, merger, rules)
+        if not rules.exhaustive and log_p <= rules.log_merge:
+            break
+        count = _join(table, kept, joined, merger)
+        if resplits and _resplit(table, kept, merger, rules):
+            count, resplits = _restart(table, merger), resplits - 1
+    if best < np.inf:
+        _copy(merger.saved, merger.group, len(table))
+        count = _restart(table, merger)
+    return count
+
+
+@pasted
+def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
+    """Join the last category to the group most like it, unless it does better alone."""
+    count, missing = _restart(table, merger), len(table) - 1
+    if count <= 2:
+        return count
+    apart = _log_p(merger.alive[:count], merger, rules)
+    kept, _, _ = _most_alike(count, missing, missing, merger, rules)
+    count = _join(table, kept, missing, merger)
+    if _log_p(merger.alive[:count], merger, rules) <= apart + _TIE:
+        return count
+    merger.group[missing] = missing
+    return _restart(table, merger)
+
+
+@pasted
+def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: Rules) -> int:
+    """Join each undersized group, the smallest first, to the permitted one most like it."""
+    while count > 1:
+        small, least = signed(-1), rules.smallest_child
+        for group in merger.alive[:count]:
+            size = 0.0
+            for k in range(WEIGHT + 1 if rules.test == ANOVA else table.shape[1]):
+                size += merger.totals[group, k]
+            if size < least:
+                small, least = group, size
+        if small < 0:
+            break
+        kept, joined, _ = _most_alike(count, small, floater, merger, rules)
+        count = _join(table, kept, joined, merger)
+    return count
+
+
+@part
+def _most_alike(
+    count: int, member: int, floater: int, merger: _Merger, rules: Rules
+) -> tuple[int, int, float]:
+    """The permitted pair with the largest p, and its log p. It holds `member`, unless that is -1.
+
+    The group `floater` is a neighbour of every other.
+    """
+    alike, pair = merger.alike, merger.pair
+    kept, joined, best = -1, -1, -np.inf
+    for i in range(count - 1):
+        for j in range(i + 1, i + 2 if rules.ordered and floater < 0 else count):
+            a, b = merger.alive[i], merger.alive[j]
+            apart = rules.ordered and j > i + 1 and b != floater
+            if apart or (member >= 0 and a != member and b != member):
+                continue
+            if alike[a, b] != alike[a, b]:
+                pair[0], pair[1] = a, b
+                alike[a, b] = _log_p(pair, merger, rules)
+            if kept < 0 or alike[a, b] > best * (1 - _TIE) + 1e-14:
+                kept, joined, best = a, b, alike[a, b]
+    return kept, joined, best
+
+
+@pasted
+def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
+    """Divide a group of three or more categories in its best way, if that is significant."""
+    members, size = merger.saved, 0
+    for category in range(len(table)):
+        members[size] = category
+        size += merger.group[category] == group
+    if size < 3:
+        return False
+    every_way = not rules.ordered and size <= _MOST_DIVIDED
+    best_way, best = signed(0), np.inf
+    merger.pair[0], merger.pair[1] = len(table), len(table) + 1
+    for way in range(1, 1 << (size - 1) if every_way else size + (not rules.ordered)):
+        for k in range(table.shape[1]):
+            merger.totals[len(table), k] = merger.totals[len(table) + 1, k] = 0.0
+            for place in range(size):
+                side = _side(way, place, every_way, rules.ordered)
+                merger.totals[len(table) + side, k] += table[members[place], k]
+        log_p = _log_p(merger.pair, merger, rules)
+        if log_p < best:
+            best_way, best = way, log_p
+    if best > rules.log_resplit:
+        return False
+    merger.pair[0] = merger.pair[1] = -1  # now each side's first category
+    for place in range(size):
+        side = _side(best_way, place, every_way, rules.ordered)
+        if merger.pair[side] < 0:
+            merger.pair[side] = members[place]
+        merger.group[members[place]] = merger.pair[side]
+    return True
+
+
+@part
+def _side(way: int, place: int, every_way: bool, ordered: bool) -> int:
+    if every_way:
+        return way >> place & 1
+    return signed(place >= way if ordered else place == way - 1)
+
+
+@pasted
+def _log_p(groups: Array, merger: _Merger, rules: Rules) -> float:
+    return compare(merger.totals, groups, rules.test, merger.work)[3]
+
+
+@part
+def _join(table: Array, kept: int, joined: int, merger: _Merger) -> int:
+    for category in range(len(table)):
+        merger.alike[kept, category] = merger.alike[category, kept] = np.nan
+        if merger.group[category] == joined:
+            merger.group[category] = kept
+    return _add_up(table, merger.group, merger.alive, merger.totals)
+
+
+@part
+def _restart(table: Array, merger: _Merger) -> int:
+    """Take up the grouping in `merger.group`, whatever came before."""
+    for a in range(len(table)):
+        for b in range(len(table)):
+            merger.alike[a, b] = np.nan
+    return _add_up(table, merger.group, merger.alive, merger.totals)
+
+
+@part
+def _add_up(table: Array, group: Array, alive: Array, totals: Array) -> int:
+    count = 0
+    for category in range(len(table)):
+        leads = group[category] == category
+        alive[count] = category
+        count += leads
+        for k in range(table.shape[1]):
+            earlier = 0.0 if leads else totals[group[category], k]
+            totals[group[category], k] = earlier + table[category, k]
+    return count
+
+
+@part
+def _copy(source: Array, target: Array, count: int) -> None:
+    for place in range(count):
+        target[place] = source[place]

@@ -1,0 +1,159 @@
+"""Contingency tables of columns against the target. The learners search these, not rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.fit.trees.kernels.jit import inline, kernel, lowest_bit, part, prefetch, signed, unsigned
+from treec.ir import Array
+
+# The sums of a continuous target, whose values are measured from their node's mean.
+WEIGHT, SUM, SQUARES = range(3)
+_AHEAD = unsigned(8)  # rows between asking for one and using it
+_FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
+
+
+class Tables(NamedTuple):
+    """For each node in turn, a table for each column: an entry for each code found, in order."""
+
+    first: Array  # per table, and the end
+    known: Array  # per table: where its entries end, but for a last one of missing values
+    code: Array  # per entry
+    sums: Array  # per entry: each class's weight, or WEIGHT, SUM and SQUARES
+
+
+class Rows(NamedTuple):
+    """The rows at some nodes, with what each adds to its entries' sums."""
+
+    first: Array  # per node, and the end
+    row: Array
+    weight: Array
+    label: Array  # the sum that gets the weight
+    value: Array  # of a continuous target; otherwise empty
+
+
+@kernel
+def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tables) -> None:
+    """Fill `tables`. A cell's key is its code plus its column's `first_key`.
+
+    `by_key` is zeros, in which a node's sums gather. The keys that it holds go into a set of bits,
+    from which they come out in order: a sort with no comparisons.
+    """
+    columns, key_count = len(first_key) - 1, first_key[-1]
+    first, known, code, sums = tables
+    bits, words = np.zeros(key_count // 64 + 1, np.int64), np.zeros(key_count // 4096 + 1, np.int64)
+    first[0] = 0
+    for node in range(len(rows.first) - 1):
+        start, end, entry = rows.first[node], rows.first[node + 1], first[node * columns]
+        crowded = (end - start) * columns >= key_count
+        if columns == 1:  # compiled apart, without the loop across a row
+            _add_rows(keys, signed(1), rows, start, end, by_key, crowded, bits, words)
+        else:
+            _add_rows(keys, columns, rows, start, end, by_key, crowded, bits, words)
+        if len(rows.value):
+            _add_values(keys, rows, start, end, by_key)
+        if crowded:
+            _mark_used(by_key, bits, words)
+        last = _take_entries(bits, words, by_key, entry, code, sums)
+        for column in range(columns):
+            low, high = first_key[column], first_key[column + 1]
+            while entry < last and code[unsigned(entry)] < high:
+                code[unsigned(entry)] -= low
+                entry += 1
+            first[node * columns + column + 1] = entry
+            known[node * columns + column] = entry - (code[entry - 1] == high - low - 1)
+
+
+@inline
+def _add_rows(
+    keys: Array,
+    columns: int,
+    rows: Rows,
+    start: int,
+    end: int,
+    by_key: Array,
+    crowded: bool,
+    bits: Array,
+    words: Array,
+) -> None:
+    """Going across each row lets the additions overlap. A crowded node's keys are marked later."""
+    for i in range(unsigned(start), unsigned(end)):
+        if i + _AHEAD + _AHEAD < unsigned(len(rows.row)):
+            prefetch(keys, rows.row[i + _AHEAD + _AHEAD])
+            if columns == 1:  # it may have too many keys for their sums to stay in the cache
+                prefetch(by_key, keys[rows.row[i + _AHEAD], 0])
+        row, label, weight = rows.row[i], rows.label[i], rows.weight[i]
+        if crowded:
+            for column in range(unsigned(columns)):
+                by_key[keys[row, column], label] += weight
+        else:
+            for column in range(unsigned(columns)):
+                key = keys[row, column]
+                by_key[key, label] += weight
+                bits[unsigned(key >> 6)] |= 1 << signed(key & 63)
+                if len(bits) > _FEW_WORDS:
+                    words[unsigned(key >> 12)] |= 1 << signed(key >> 6 & 63)
+    if len(bits) <= _FEW_WORDS:
+        words[0] = (1 << len(bits)) - 1
+
+
+@inline
+def _add_values(keys: Array, rows: Rows, start: int, end: int, by_key: Array) -> None:
+    for i in range(unsigned(start), unsigned(end)):
+        row, value, weight = rows.row[i], rows.value[i], rows.weight[i]
+        for column in range(unsigned(keys.shape[1])):
+            by_key[keys[row, column], SUM] += weight * value
+            by_key[keys[row, column], SQUARES] += weight * value * value
+
+
+@inline
+def _mark_used(by_key: Array, bits: Array, words: Array) -> None:
+    for word in range(len(bits)):
+        block, members = by_key[64 * word : 64 * word + 64], 0
+        for k in range(unsigned(block.shape[1])):
+            for key in range(unsigned(len(block))):
+                members |= signed(block[key, k] != 0) << signed(key)
+        bits[word] = members
+        words[word >> 6] |= 1 << (word & 63)
+
+
+@inline
+def _take_entries(
+    bits: Array, words: Array, by_key: Array, entry: int, code: Array, sums: Array
+) -> int:
+    """Move each marked key to the next entry, and leave zeros. `words` says where to look."""
+    for block in range(unsigned(len(words))):
+        marks, words[block] = words[block], 0
+        while marks:
+            word = 64 * signed(block) + lowest_bit(marks)
+            marks &= marks - 1
+            members, bits[unsigned(word)] = bits[unsigned(word)], 0
+            while members:
+                key, place = unsigned(64 * word + lowest_bit(members)), unsigned(entry)
+                members &= members - 1
+                code[place], entry = key, entry + 1
+                for k in range(unsigned(sums.shape[1])):
+                    sums[place, k], by_key[key, k] = by_key[key, k], 0.0
+    return entry
+
+
+@kernel
+def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums: Array) -> None:
+    """Add each row's weight to one of its node's bins, unless its bin is negative.
+
+    `sums` has two lines, to be added together, so that an addition need not wait for the last.
+    """
+    for node in range(len(first_row) - 1):
+        start = first_bin[node]
+        for i in range(unsigned(first_row[node]), unsigned(first_row[node + 1])):
+            if bins[i] >= 0:
+                sums[i & unsigned(1), unsigned(start + bins[i])] += weight[i]
+
+
+@part
+def add_entries(entries: Array, total: Array) -> None:
+    for k in range(unsigned(len(total))):
+        added = 0.0
+        for entry in range(unsigned(len(entries))):
+            added += entries[entry, k]
+        total[k] = added

@@ -1,0 +1,202 @@
+"""Cost-complexity pruning (Breiman, Friedman, Olshen and Stone, 1984)."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from treec.errors import DataError, OptionError
+from treec.fit.trees.growth.frontier import Frontier
+from treec.fit.trees.growth.grown import Grown
+from treec.fit.trees.growth.levels import Progress, portion
+from treec.fit.trees.loss import Loss
+from treec.fit.trees.sample import Sample
+from treec.fit.trees.weights import divide_counts, rows_are_distinctive
+from treec.ir import Array
+
+_NOISE = 1e-12  # of the root's risk
+
+
+@dataclass(frozen=True)
+class Pruning:
+    cp: float | None  # a split must save more than this share of the root's risk for each leaf
+    prune: Literal["cv", "holdout"] | None
+    cv: Any  # a number of folds, a scikit-learn splitter, or pairs of training and held-out rows
+    validation_fraction: float
+    standard_errors: float
+    seed: int
+
+
+def grow_and_prune(
+    sample: Sample,
+    grow: Callable[[Frontier, Progress], Grown],
+    loss: Loss,
+    options: Pruning,
+    progress: Progress,
+) -> Grown:
+    """Grow on some rows, with `grow`, and keep the subtree that the options ask for."""
+
+    def grown(root: Frontier, progress: Progress) -> Path:
+        tree = grow(root, progress)
+        return Path(tree if options.cp is None else Path(tree, loss).subtree(options.cp), loss)
+
+    everything = Frontier.root(sample, np.arange(len(sample.weight)))
+    if options.prune is None:
+        return grown(everything, progress).tree
+    if len(sample.weight) < 2:
+        raise DataError("one sample cannot both grow and prune a tree; give it more rows")
+    rows, weights, folds = _folds(sample, options)
+
+    def root(parts: Array) -> Frontier:
+        shares = np.bincount(rows[parts], weights[parts], len(sample.weight))
+        return Frontier.root(sample, np.flatnonzero(shares), shares)
+
+    if options.prune == "holdout":
+        training, held = folds[0]
+        path = grown(root(training), progress)
+        sums = path.losses(root(held), path.stages)
+    else:
+        path = grown(everything, portion(progress, 0, len(folds) + 1))
+        typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
+        sums = np.zeros((3, len(typical)))
+        for fold, (training, held) in enumerate(folds, 1):
+            trial = grown(root(training), portion(progress, fold, len(folds) + 1))
+            sums += trial.losses(root(held), typical)
+    return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
+
+
+def prune_within_one_error(tree: Grown, loss: Loss) -> Grown:
+    """Cut the weakest links for as long as training errors rise by at most a standard error."""
+    risks = loss.risks(tree.totals)
+    errors, rows = risks[~tree.is_split].sum(), tree.totals[0].sum()
+    _, added = _weakest_links(tree, risks)
+    return tree.keeping(added > np.sqrt(errors * (1 - errors / rows)))
+
+
+class Path:
+    """The nested subtrees that are best as each leaf costs more. Costs are shares of root risk."""
+
+    def __init__(self, tree: Grown, loss: Loss) -> None:
+        self.tree, self._loss = tree, loss
+
+    @cached_property
+    def collapse(self) -> Array:
+        """Per node: the cost from which it is a leaf, or gone."""
+        risks = self._loss.risks(self.tree.totals)
+        return _weakest_links(self.tree, risks / (risks[0] or 1.0))[0]
+
+    @cached_property
+    def stages(self) -> Array:
+        """The cost at which each subtree becomes the best, from zero to the bare root's."""
+        return np.unique(self.collapse)
+
+    def subtree(self, cost: float) -> Grown:
+        return self.tree.keeping(self.collapse > cost + _NOISE)
+
+    def losses(self, root: Frontier, costs: Array) -> Array:
+        """For the subtree at each cost: the rows' weight, their loss, and their squared loss."""
+        answers, by_node = self._loss.answers(self.tree.totals), np.zeros((3, len(self.tree)))
+        for level, frontier in self.tree.descend(root):
+            lost = self._loss.of_rows(frontier.target, answers[level][frontier.node])
+            terms = frontier.weight, frontier.weight * lost, frontier.weight * lost * lost
+            by_node[:, level] = [np.bincount(frontier.node, t, len(frontier)) for t in terms]
+        # A node is a leaf from its own collapse until its parent's.
+        since = np.searchsorted(costs + _NOISE, self.collapse)
+        until = np.append(since, len(costs))[self.tree.parent]
+        count = len(costs) + 1
+        changes = [np.bincount(since, s, count) - np.bincount(until, s, count) for s in by_node]
+        return np.cumsum(changes, axis=1)[:, :-1]
+
+
+def _weakest_links(tree: Grown, risks: Array) -> tuple[Array, Array]:
+    """Per node: the cost of a leaf at which its split falls, and the risk added by then.
+
+    Splits are taken by what they save for each leaf, the most first. One that comes before the
+    splits above it props them up, so it joins its parent's block. A block whose parent is settled
+    falls as one, at its own rate.
+    """
+    parent = tree.parent.tolist()
+    saving = (risks - np.bincount(tree.parent[1:], risks[1:], len(tree))).tolist()
+    leaves = (np.diff(tree.first_child) - 1).tolist()
+    splits = np.flatnonzero(tree.is_split).tolist()
+    block, settled = list(range(len(tree))), {}
+    heap = [(-saving[node] / leaves[node], node, leaves[node]) for node in splits]
+    heapq.heapify(heap)
+    while heap:
+        rate, node, size = heapq.heappop(heap)
+        if size != leaves[node]:
+            continue  # the block has grown since
+        above = parent[node]
+        while above >= 0 and block[above] != above:
+            block[above] = above = block[block[above]]
+        if above < 0 or above in settled:
+            settled[node] = max(-rate, 0.0)
+            continue
+        block[node] = above
+        saving[above] += saving[node]
+        leaves[above] += leaves[node]
+        heapq.heappush(heap, (-saving[above] / leaves[above], above, leaves[above]))
+    for node in splits:
+        block[node] = block[block[node]]
+    weakest_first, (cost, added) = list(settled)[::-1], np.zeros((2, len(tree)))
+    cost[weakest_first] = [settled[node] for node in weakest_first]
+    added[weakest_first] = np.cumsum([saving[node] for node in weakest_first])
+    return cost[block], added[block]
+
+
+def _folds(sample: Sample, options: Pruning) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+    """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
+    rows, weights = np.arange(len(sample.weight)), sample.weight
+    if not isinstance(options.cv, Integral):
+        return rows, weights, _given_folds(sample, options.cv)
+    if sample.counts is not None and _are_separate_cases(sample, sample.counts):
+        rows, counts = divide_counts(sample.counts)
+        weights = counts * (sample.weight / sample.counts)[rows]
+    turn, count = _deal(sample, rows, options.seed), len(rows)
+    if options.prune == "holdout":
+        held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
+        held_out = [turn * held_count % count < held_count]
+    else:
+        held_out = [turn % int(options.cv) == k for k in range(min(int(options.cv), count))]
+    return rows, weights, [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
+
+
+def _are_separate_cases(sample: Sample, counts: Array) -> bool:
+    """Whether folds should share a row's count. Copies of one case must stay together."""
+    return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(sample.cells.codes.T))
+
+
+def _given_folds(sample: Sample, cv: Any) -> list[tuple[Array, Array]]:
+    try:
+        if hasattr(cv, "split"):
+            folds = list(cv.split(sample.weight[:, None], sample.target.values))
+        else:
+            rows = partial(np.isin, sample.places)
+            folds = [(np.flatnonzero(rows(one)), np.flatnonzero(rows(other))) for one, other in cv]
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"cv cannot divide the rows ({error}); give a number of folds") from error
+    if not folds or not all(len(training) and len(held) for training, held in folds):
+        raise OptionError("cv gives a fold with no rows; give a number of folds")
+    return folds
+
+
+def _deal(sample: Sample, rows: Array, seed: int) -> Array:
+    """Each row's turn in a shuffle that keeps classes together, so that folds are stratified."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    if sample.target.class_count:
+        order = order[np.argsort(sample.target.values[rows[order]], kind="stable")]
+    return np.argsort(order)
+
+
+def _simplest_good(sums: Array, standard_errors: float) -> int:
+    """The last stage whose loss is within some standard errors of the least."""
+    rows, lost, squared = sums
+    best = lost.argmin()
+    error = np.sqrt(max(squared[best] - lost[best] ** 2 / rows[best], 0.0))
+    allowed = lost[best] + standard_errors * error + _NOISE * lost.max()
+    return int(np.flatnonzero(lost <= allowed)[-1])

@@ -1,0 +1,192 @@
+"""A training table, in the form that the learners read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from treec.errors import DataError, OptionError
+from treec.fit.trees.columns import (
+    Columns,
+    Ordinals,
+    as_label,
+    column_kinds,
+    declared_orders,
+    rank_column,
+)
+from treec.fit.trees.kernels.routing import Cells
+from treec.fit.trees.weights import WeightType, as_row_counts, guess_weight_type
+from treec.ir import Array, Input, Label
+from treec.ir.arrays import offsets
+
+MAX_CLASSES = 1_000
+MAX_ROWS_BY_CLASSES = 200_000_000  # one column's tables can take a float for each
+_LARGEST_NUMBER = 1e50  # products of squares of sums must stay finite
+_MANY_LABELS = 30
+_ASSUMPTIONS = {
+    "frequency": "the weights were taken for counts of identical cases; if each row is one case, "
+    'set weight_type="sampling"',
+    "sampling": "the weights were taken for sampling weights, and scaled to average 1; if they "
+    'count identical cases, set weight_type="frequency"',
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    values: Array  # per row: a number, or its class's place in `classes`
+    classes: Array | None = None  # sorted, as scikit-learn's metrics expect
+    order: Array | None = None  # of an ordinal target: the classes' places, lowest first
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return () if self.classes is None else tuple(map(as_label, self.classes))
+
+    @property
+    def class_count(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    inputs: tuple[Input, ...]
+    cells: Cells
+    target: Target
+    weight: Array
+    places: Array  # per row: where it was in the user's table
+    notes: tuple[str, ...]
+    counts: Array | None  # per row: its cases, which costs do not reweight; None if sampled
+    sources: Array | None = None  # per row: the row that it is a copy of; None without weights
+
+    @cached_property
+    def nominal(self) -> Array:
+        return np.array([column.kind == "nominal" for column in self.inputs])
+
+    @cached_property
+    def missing_code(self) -> list[int]:
+        """Per column; it is also how many distinct values the column has."""
+        return (np.diff(self.cells.first_level) - 1).tolist()
+
+    @cached_property
+    def has_missing(self) -> Array:
+        return self.cells.codes.max(1) == self.missing_code
+
+    def levels(self, column: int) -> Array:
+        """A column's distinct values in order, then NaN."""
+        return self.cells.levels[slice(*self.cells.first_level[column : column + 2])]
+
+
+def make_sample(
+    frame: pd.DataFrame,
+    target: pd.Series,
+    weights: Array | None,
+    *,
+    classify: bool,
+    nominal: Columns = None,
+    ordinal: Ordinals = None,
+    weight_type: WeightType | None = None,
+    source_rows: Array | None = None,
+) -> Sample:
+    """Rank each column, leaving out the rows that have no target or no weight."""
+    kinds, orders = column_kinds(frame, nominal, ordinal), declared_orders(frame, ordinal)
+    weights = np.ones(len(frame)) if weights is None else weights
+    kept, notes = _usable_rows(target, weights)
+    weight = weights[kept]
+    places, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
+    inputs, levels = [], []
+    for place, ((_, series), kind) in enumerate(zip(frame.items(), kinds.values(), strict=True)):
+        column, values, ranks = rank_column(series.iloc[kept], kind, orders.get(place))
+        codes[place] = ranks
+        np.minimum(codes[place], len(values), out=codes[place])  # -1 wrapped round to the top
+        if codes[place].min() == len(values):
+            notes.append(f"column {column.name!r} has no values, so the tree cannot use it")
+        if kind == "nominal" and len(column.categories) > max(_MANY_LABELS, len(weight) / 2):
+            notes.append(
+                f"most rows have a label of their own in {column.name!r}, so the tree may learn "
+                "them by heart; drop it if it is an identifier"
+            )
+        inputs.append(column)
+        levels.append(np.append(values, np.nan))
+    cells = Cells(codes, offsets([len(values) for values in levels]), np.concatenate(levels))
+    answers = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
+    if answers.class_count == 1:
+        notes.append(f"the target has one class, so the tree always says {answers.labels[0]!r}")
+    if weight_type is None:
+        weight_type = _assumed_type(codes, answers, weight)
+        if (weight != 1).any():
+            notes.append(_ASSUMPTIONS[weight_type])
+    weight = as_row_counts(weight, weight_type)
+    counts = weight if weight_type == "frequency" else None
+    sources = places if source_rows is None else source_rows[kept]
+    is_weighted = (weight != 1).any() or not pd.Index(sources).is_unique
+    return Sample(
+        tuple(inputs),
+        cells,
+        answers,
+        weight,
+        places,
+        tuple(notes),
+        counts,
+        sources if is_weighted else None,
+    )
+
+
+def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list[str]]:
+    if (weights < 0).any() or (weights > _LARGEST_NUMBER).any():
+        raise DataError("a weight is negative, infinite or huge; mend it, or make it zero")
+    known, weighed = target.notna().to_numpy(), weights > 0
+    if not known.any():
+        raise DataError("the target is missing (NaN) in every row; choose another column")
+    if not (known & weighed).any():
+        raise DataError("every weight is zero or missing; give some rows a positive weight")
+    lacking = {"no target": (~known).sum(), "no weight": (known & ~weighed).sum()}
+    notes = [f"left out {n:,} of the rows for having {what}" for what, n in lacking.items() if n]
+    return np.flatnonzero(known & weighed) if notes else slice(None), notes
+
+
+def _assumed_type(codes: Array, target: Target, weights: Array) -> WeightType:
+    if guess := guess_weight_type(pd.DataFrame(codes.T, copy=False), target.values, weights):
+        return guess
+    raise OptionError(
+        'the weights could be of two kinds: set weight_type="frequency" if each counts identical '
+        'cases, or "sampling" if each row is one case'
+    )
+
+
+def _name(target: pd.Series) -> str:
+    return target.name if isinstance(target.name, str) else ""
+
+
+def _numbers(target: pd.Series) -> Target:
+    try:
+        values = target.to_numpy(np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"the target is not numeric ({error}); fit a classifier") from error
+    if not (np.abs(values) <= _LARGEST_NUMBER).all():
+        raise DataError("the target contains infinity or a value too large; mend those rows")
+    return Target(_name(target), values)
+
+
+def _classes(target: pd.Series) -> Target:
+    codes, found = pd.factorize(target, sort=True)
+    labels = np.asarray(found.infer_objects())
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
+        raise DataError(
+            "Unknown label type: the target is continuous or contains infinity; "
+            "fit a regressor, or give the classes as text"
+        )
+    most = min(MAX_CLASSES, MAX_ROWS_BY_CLASSES // len(target))
+    if len(labels) > most:
+        raise DataError(
+            f"the target has {len(labels):,} classes, and the limit for this many rows is "
+            f"{most:,}; group them, or fit a regressor"
+        )
+    try:
+        classes, places = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise DataError("the target mixes text with other values; make it all text") from error
+    ordered = isinstance(target.dtype, pd.CategoricalDtype) and target.dtype.ordered
+    return Target(
+        _name(target), places.astype(np.uint32)[codes], classes, places if ordered else None
+    )

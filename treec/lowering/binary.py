@@ -1,0 +1,223 @@
+"""Lowering a folded model to two-way tests on ranks."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Model
+from treec.ir.arrays import offsets, owners
+from treec.lowering.flat import distinct_pairs, join
+from treec.lowering.graph import NO_FORK, NO_SET, Column, Graph
+from treec.lowering.leaves import gather_leaves
+from treec.lowering.row import Row
+from treec.lowering.splits import two_way
+
+
+@dataclass
+class _Draft:
+    """Two-way nodes for every test, in the tests' order; some may be idle or out of reach.
+
+    Nodes of all trees are numbered as one run. Node n ends a walk as leaf 2n, or declines as leaf
+    2n + 1. A reference is as in `Graph`.
+    """
+
+    source: Array  # per draft node: the IR node that it came from
+    feature: Array
+    threshold: Array
+    missing_right: Array
+    ways: Array  # draft nodes x (left, right)
+    roots: Array
+    edges: dict[int, Array] = field(default_factory=dict)  # of the nodes that test a set
+    forks: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+
+def binarize(folded: Model, row: Row) -> Graph:
+    first_source = offsets([tree.node_count for tree in folded.trees])
+    draft = _Drafter(folded, first_source).draft()
+    _skip_idle_nodes(draft)
+    nodes = _reached_nodes(draft)
+    ends = np.append(draft.ways[nodes], draft.roots)
+    leaves = np.flatnonzero(np.bincount(~ends[ends < 0]))
+    number = np.zeros(len(draft.source) + 2 * first_source[-1], np.int32)
+    number[nodes], number[~leaves] = np.arange(len(nodes)), ~np.arange(len(leaves))
+
+    columns, column, rank, sets, set_number = _rank_tests(draft, nodes, row)
+    forks = nodes[np.isin(nodes, list(draft.forks))]
+    fork_number = np.full(len(nodes), NO_FORK, np.int32)
+    fork_number[number[forks]] = np.arange(len(forks))
+    first_leaf = np.searchsorted(leaves >> 1, first_source)
+    leaf_nodes = (leaves >> 1) - first_source[owners(first_leaf)]
+    return Graph(
+        columns=columns,
+        column=column,
+        rank=rank,
+        set_number=set_number,
+        missing_right=draft.missing_right[nodes],
+        left=number[draft.ways[nodes, 0]],
+        right=number[draft.ways[nodes, 1]],
+        sets=sets,
+        fork_number=fork_number,
+        fork_weights=np.array([draft.forks[fork] for fork in forks.tolist()]).reshape(-1, 2),
+        fork_ids=np.concatenate([tree.node_ids for tree in folded.trees])[draft.source[forks]],
+        roots=number[draft.roots],
+        first_node=np.searchsorted(draft.source[nodes], first_source),
+        first_leaf=first_leaf,
+        first_score=np.array([tree.first_score for tree in folded.trees]),
+        widths=np.array([tree.width for tree in folded.trees]),
+        leaves=gather_leaves(folded, row, first_leaf, leaf_nodes, leaves & 1 == 1),
+    )
+
+
+class _Drafter:
+    def __init__(self, model: Model, first_source: Array) -> None:
+        self._first_source = first_source
+        self._tests = tests = join(model.trees)
+        self._first_test = offsets(np.concatenate([np.diff(t.first_test) for t in model.trees]))
+        self._source = owners(self._first_test)
+        self._tree_start = first_source[owners(first_source)][self._source]
+        self._blended = _blended_children(model, first_source)
+
+        first_route = tests.first_route[:-1]
+        self._ways = tests.routes[first_route[:, None] + np.outer(self._cut_counts > 0, [0, 1])]
+        plain = (self._cut_counts == 1) & (self._ways == tests.missing[:, None]).any(1)
+        self._splits = {
+            test: two_way(tests.cuts[start:end], tests.routes[start + test : end + test + 1], way)
+            for test in np.flatnonzero(~plain).tolist()
+            for start, end, way in [(*tests.first_cut[test : test + 2], int(tests.missing[test]))]
+        }
+        # A node's forks follow the splits of its last test.
+        sizes = np.ones(len(plain), np.int64)
+        sizes[list(self._splits)] = [len(splits) for splits in self._splits.values()]
+        for source, children in self._blended.items():
+            sizes[self._first_test[source + 1] - 1] += len(children) - 1
+        self._first_draft = offsets(sizes)
+        self._first_fork = np.zeros(first_source[-1], np.int64)
+        for source, children in self._blended.items():
+            end = self._first_draft[self._first_test[source + 1]]
+            self._first_fork[source] = end - len(children) + 1
+
+    @property
+    def _cut_counts(self) -> Array:
+        return np.diff(self._tests.first_cut)
+
+    def draft(self) -> _Draft:
+        tests, test = self._tests, owners(self._first_draft)
+        draft = _Draft(
+            source=self._source[test],
+            feature=tests.feature[test],
+            threshold=np.append(tests.cuts, np.inf)[tests.first_cut[test]],
+            missing_right=(tests.missing == self._ways[:, 1])[test],
+            ways=self._ways[test].astype(np.int64),
+            roots=self._entries(self._first_source[:-1]),
+        )
+        inner = self._place_splits(draft)
+        draft.ways[~inner] = self._references(test[np.nonzero(~inner)[0]], draft.ways[~inner])
+        self._place_forks(draft)
+        return draft
+
+    def _place_splits(self, draft: _Draft) -> Array:
+        """Fill in tests that need more than a plain node; mark the ways that stay within one."""
+        inner = np.zeros(draft.ways.shape, bool)
+        for test, splits in self._splits.items():
+            start = int(self._first_draft[test])
+            for node, split in enumerate(splits, start):
+                inner[node] = split.left_inner, split.right_inner
+                draft.ways[node] = (
+                    split.left + start * split.left_inner,
+                    split.right + start * split.right_inner,
+                )
+                draft.missing_right[node] = split.missing_right
+                draft.threshold[node] = split.edges[0] if len(split.edges) == 1 else np.inf
+                if len(split.edges) > 1:
+                    draft.edges[node] = split.edges
+        return inner
+
+    def _place_forks(self, draft: _Draft) -> None:
+        for source, children in self._blended.items():
+            entries = self._entries(np.array([child for child, _ in children]))
+            for index in range(len(children) - 1):
+                node, is_last = int(self._first_fork[source]) + index, index == len(children) - 2
+                draft.ways[node] = entries[index], entries[-1] if is_last else node + 1
+                draft.forks[node] = children[index][1], children[-1][1] if is_last else 1.0
+                draft.threshold[node] = np.inf
+
+    def _entries(self, sources: Array) -> Array:
+        first = self._first_test[sources]
+        is_leaf = first == self._first_test[sources + 1]
+        return np.where(is_leaf, ~(2 * sources), self._first_draft[first])
+
+    def _references(self, test: Array, targets: Array) -> Array:
+        source = self._source[test]
+        found = self._entries(self._tree_start[test] + np.maximum(targets, 0))
+        for kind, references in (
+            (STOP, ~(2 * source)),
+            (DECLINE, ~(2 * source + 1)),
+            (BLEND, self._first_fork[source]),
+        ):
+            np.copyto(found, references, where=targets == kind)
+        jumps = targets <= NEXT
+        found[jumps] = self._first_draft[test[jumps] + 1 + NEXT - targets[jumps]]
+        return found
+
+
+def _blended_children(model: Model, first_source: Array) -> dict[int, list[tuple[int, float]]]:
+    """For each node that may blend, two or more children and their weights."""
+    blended = {}
+    for tree, start in zip(model.trees, first_source.tolist(), strict=False):
+        if tree.blend_weights is not None and tree.uses(BLEND):
+            weights = tree.blend_weights.tolist()
+            for node, children in enumerate(tree.children()):
+                if shares := [(start + c, weights[c]) for c in children if weights[c] > 0]:
+                    blended[start + node] = shares + [(shares[0][0], 0.0)] * (len(shares) == 1)
+    return blended
+
+
+def _skip_idle_nodes(draft: _Draft) -> None:
+    """Lead past nodes whose two ways are the same."""
+    is_test = np.ones(len(draft.source), bool)
+    is_test[list(draft.forks)] = False
+    moved = len(is_test) > 0
+    while moved:
+        idle, moved = is_test & (draft.ways[:, 0] == draft.ways[:, 1]), False
+        for references in (draft.ways.reshape(-1), draft.roots):
+            skipping = (references >= 0) & idle[np.maximum(references, 0)]
+            references[skipping] = draft.ways[references[skipping], 0]
+            moved |= bool(skipping.any())
+
+
+def _reached_nodes(draft: _Draft) -> Array:
+    reached, frontier = np.zeros(len(draft.source), bool), draft.roots
+    while len(frontier := np.unique(frontier[frontier >= 0])):
+        frontier = frontier[~reached[frontier]]
+        reached[frontier] = True
+        frontier = draft.ways[frontier].ravel()
+    return np.flatnonzero(reached)
+
+
+def _rank_tests(
+    draft: _Draft, nodes: Array, row: Row
+) -> tuple[tuple[Column, ...], Array, Array, tuple[Array, ...], Array]:
+    features, column = np.unique(draft.feature[nodes], return_inverse=True)
+    with_set = np.flatnonzero(np.isin(nodes, list(draft.edges)))
+    edges = [draft.edges[node] for node in nodes[with_set].tolist()]
+    # Here each column has an infinite last cut, the rank of a test for missing values.
+    owner = [column, np.arange(len(features)), np.repeat(column[with_set], list(map(len, edges)))]
+    cuts = np.concatenate([draft.threshold[nodes], np.full(len(features), np.inf), *edges])
+    distinct, place = distinct_pairs(np.concatenate(owner).astype(np.int64), cuts)
+    cuts = cuts[distinct]
+    first_cut = np.append(0, np.flatnonzero(cuts == np.inf) + 1)
+    columns = tuple(
+        Column(position, cuts[first_cut[index] : first_cut[index + 1] - 1])
+        for index, position in enumerate(row.positions(features).tolist())
+    )
+    rank = place[: len(nodes)] - first_cut[column]
+    rank[with_set] = 0
+
+    set_number = np.full(len(nodes), NO_SET, np.int32)
+    known: dict[tuple[int, bytes], int] = {}
+    for node, own in zip(with_set.tolist(), edges, strict=True):
+        index = int(column[node])
+        mask = np.searchsorted(own, cuts[first_cut[index] : first_cut[index + 1]]) & 1 == 1
+        set_number[node] = known.setdefault((index, mask.tobytes()), len(known))
+    sets = tuple(np.frombuffer(mask, bool) for _, mask in known)
+    return columns, column, rank, sets, set_number

@@ -1,0 +1,179 @@
+"""Folding unary steps into the tests that read them.
+
+Scaling, imputing, encoding and then testing one value is a step function of that value. Its
+edges are found by carrying the test's cuts back through the steps, and the way taken between two
+edges by running the steps forward on a value there. Nothing is inverted by algebra, so it is exact.
+"""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.ir.arrays import offsets, owners, spans
+from treec.ir.floats import just_below
+from treec.ir.steps import Cast, Step, UnaryStep
+from treec.lowering.conversion import Conversion
+from treec.lowering.flat import Tests, distinct_pairs, join, with_tests
+from treec.lowering.preimage import carry_back
+from treec.reference.steps import Features, apply_unary
+from treec.reference.walk import find_buckets
+
+_MISSING = -1  # in place of a bucket
+
+
+class _Chain(NamedTuple):
+    """Unary steps in the order that they apply, shared by some features."""
+
+    steps: list[UnaryStep]
+    outputs: Array  # features x steps
+    roots: Array  # per feature: what the first step reads
+    conversion: Conversion  # of the roots' values
+    has_missing: bool
+
+
+def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model:
+    """An equal model for inputs of one type, whose trees have cut tests only.
+
+    They test the input slots, or the output of a step that cannot be folded. Each cut is a value
+    of its feature's type, no bucket is empty, and neighbouring buckets have different targets.
+    Without `missing`, and for integers, the result holds only for rows with no NaN.
+
+    `input_type` may be a `Conversion`, which is then folded into the tests of the slots too.
+    """
+    conversion = input_type
+    if not isinstance(conversion, Conversion):
+        stored = np.dtype(input_type or model.value_type)
+        arithmetic = stored if stored.kind == "f" else np.dtype(model.integers_as)
+        conversion = Conversion(stored, arithmetic)
+    if not conversion.is_exact:
+        model = _convert_linear_terms(model)
+    tests = join(model.trees)
+    if not len(tests.feature):
+        return model
+    parts, places = [], []
+    for features, chain in _chains(model, np.unique(tests.feature), conversion, missing):
+        places.append(np.flatnonzero(np.isin(tests.feature, features)))
+        part = tests.take(places[-1])
+        parts.append(_fold_chain(part, chain, np.searchsorted(features, part.feature)))
+    folded = join(parts).take(np.argsort(np.concatenate(places)))
+    return msgspec.structs.replace(model, trees=with_tests(model.trees, folded))
+
+
+def _convert_linear_terms(model: Model) -> Model:
+    """Make linear leaves read the slots through a step, so that the C converts them first."""
+    if not any(tree.linear for tree in model.trees):
+        return model
+    first = len(model.origins())
+    slot_count, trees = model.slot_count, []
+    for tree in model.trees:
+        linear = tree.linear
+        if linear:
+            moved = linear.feature + first * (linear.feature < slot_count)
+            linear = msgspec.structs.replace(linear, feature=moved.astype(np.int32))
+        trees.append(msgspec.structs.replace(tree, linear=linear))
+    steps = (*model.steps, Cast(np.arange(slot_count), None))
+    return msgspec.structs.replace(model, steps=steps, trees=tuple(trees))
+
+
+def _chains(
+    model: Model, tested: Array, conversion: Conversion, missing: bool
+) -> list[tuple[Array, _Chain]]:
+    """Group the tested features by the steps that lead to them."""
+    origins = model.origins()
+    typed = Features(model, np.empty((0, model.slot_count), conversion.arithmetic))
+    groups: dict[tuple[tuple[Step, ...], bool, np.dtype], list[list[int]]] = defaultdict(list)
+    for feature in tested.tolist():
+        root, steps, outputs = feature, [], []
+        while (origin := origins[root]) and isinstance(origin[0], UnaryStep):
+            steps.append(origin[0])
+            outputs.append(origin[1])
+            [root] = origin[0].sources(origin[1])
+        is_slot = origins[root] is None
+        root_type = conversion.stored if is_slot else typed[root].dtype
+        groups[tuple(steps[::-1]), is_slot, root_type].append([feature, root, *outputs[::-1]])
+    chains = []
+    for (shared, is_slot, root_type), members in groups.items():
+        table, chain = np.array(members), [s for s in shared if isinstance(s, UnaryStep)]
+        own = conversion if is_slot else Conversion(root_type, root_type)
+        has_missing = root_type.kind == "f" and (missing or not is_slot)
+        chains.append((table[:, 0], _Chain(chain, table[:, 2:], table[:, 1], own, has_missing)))
+    return chains
+
+
+def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
+    """Fold tests whose features (number `member` of the chain's) share their steps."""
+    # Tests with one cut recur across trees, so each distinct question is worked out once.
+    plain = ~tests.match & (np.diff(tests.first_cut) == 1)
+    only_cut = np.append(tests.cuts, 0.0)[tests.first_cut[:-1]]
+    asker, question = distinct_pairs(
+        np.where(plain, member, -1), np.where(plain, only_cut, np.arange(len(member)))
+    )
+    questions, outputs = tests.take(asker), chain.outputs[member[asker]]
+    roots = chain.roots[member[asker]]
+    owner, tops = _cells(questions, chain, outputs, roots)
+    values = chain.conversion.values(roots[owner], tops)
+    buckets = _buckets(questions, chain, outputs, owner, values)
+    keep = _run_ends(owner, buckets)
+    owner, tops, buckets = owner[keep], tops[keep], buckets[keep]
+
+    counts = np.bincount(owner)
+    cell = spans(offsets(counts)[question], counts[question])
+    test = np.repeat(np.arange(len(question)), counts[question])
+    routes = _targets(tests, test, buckets[cell])
+    keep = _run_ends(test, routes)
+    test, tops, routes = test[keep], tops[cell[keep]], routes[keep]
+    first_route = offsets(np.bincount(test))
+
+    missing = routes[first_route[:-1]]
+    if chain.has_missing:
+        blanks = np.full(len(asker), np.nan, chain.conversion.arithmetic)
+        blank_buckets = _buckets(questions, chain, outputs, np.arange(len(asker)), blanks)
+        missing = _targets(tests, np.arange(len(question)), blank_buckets[question])
+    return Tests(
+        feature=chain.roots[member].astype(np.int32),
+        match=np.zeros(len(question), bool),
+        missing=missing,
+        first_cut=first_route - np.arange(len(first_route)),
+        cuts=np.delete(tops, first_route[1:] - 1),
+        routes=routes,
+    )
+
+
+def _cells(questions: Tests, chain: _Chain, outputs: Array, roots: Array) -> tuple[Array, Array]:
+    """Divide the root's values into cells on which an answer is constant; give each one's top."""
+    owner, cuts = owners(questions.first_cut), questions.cuts
+    matched = questions.match[owner]
+    owner, cuts = np.append(owner, owner[matched]), np.append(cuts, just_below(cuts[matched]))
+    types, probe = [], np.zeros(0, chain.conversion.arithmetic)
+    for step in chain.steps:
+        types.append(probe.dtype)
+        probe = apply_unary(step, outputs[:0, 0], probe)
+    for place, step in reversed(list(enumerate(chain.steps))):
+        owner, cuts = carry_back(step, outputs[:, place], types[place], owner, cuts)
+    owner = np.append(owner, np.arange(len(outputs)))
+    cuts = np.append(cuts, np.full(len(outputs), np.inf))
+    tops = chain.conversion.carry_back(roots[owner], cuts)
+    cells, _ = distinct_pairs(owner, tops)
+    if chain.conversion.stored.kind != "f":
+        cells = cells[tops[cells] >= np.iinfo(chain.conversion.stored).min]
+    return owner[cells], tops[cells]
+
+
+def _buckets(questions: Tests, chain: _Chain, outputs: Array, owner: Array, x: Array) -> Array:
+    for place, step in enumerate(chain.steps):
+        x = apply_unary(step, outputs[owner, place], x)
+    buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, owner, x)
+    return np.where(np.isnan(x), _MISSING, buckets)
+
+
+def _targets(tests: Tests, test: Array, buckets: Array) -> Array:
+    routed = tests.routes[tests.first_route[test] + buckets]
+    return np.where(buckets == _MISSING, tests.missing[test], routed)
+
+
+def _run_ends(owner: Array, values: Array) -> Array:
+    """Mark the last of each run of equal values within an owner."""
+    return np.append((owner[1:] != owner[:-1]) | (values[1:] != values[:-1]), True)

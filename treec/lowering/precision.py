@@ -1,0 +1,263 @@
+"""What a model shows about the numbers in the table that it was fitted on.
+
+No library records their type. But each cuts at a training value or midway between two, after any
+scaling, so the last bits of a cut tell which arithmetic made it. These are the signs of float32:
+
+- A scaler's constants are float32 values. StandardScaler's never are.
+- On a grid of whole numbers or short decimals, float32 arithmetic gives the cuts (`guesses.py`).
+- Trees that compare in float64 have cuts of few bits.
+- XGBoost cuts at the values themselves. Scaling in float32 skips many floats, so it can hit every
+  cut only if it made them.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from itertools import takewhile
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from treec.ir import Array, Model
+from treec.ir.floats import from_order_keys, just_above, last_where, order_keys
+from treec.ir.steps import Arithmetic, Cast, Function
+from treec.lowering.column_cuts import LIBRARIES, ColumnCuts, cuts_by_column, is_xgboost
+from treec.lowering.conversion import one_for_each_float, shortest_decimals
+from treec.lowering.guesses import MOST, Matches, find_grid, has_short_cuts, is_near, match_cuts
+from treec.lowering.row import with_sources
+
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_MOST_CUTS = 256  # that are examined in a column
+_DEVIATIONS = 3  # by which one arithmetic must beat the other in a sign test
+_DEVIATIONS_IF_MIXED = 5
+_FEWEST_MISSED = 3  # cuts that one arithmetic must miss, if the other is to win by matching all
+_FEWEST_SKIPPED = 8  # floats beside the cuts that must be out of reach, to rule out chance
+_ZERO_BAND = 1e-30  # LightGBM cuts just either side of zero, whatever the values
+# How many zeros end the bits of a float64 that is:
+_MIDPOINT_ZEROS = 20  # midway between two float32 values of like size
+_FLOAT32_ZEROS = 29  # a float32 value
+_SIMPLE_ZEROS = 34  # a simple fraction, such as 3 / 1024
+_MIDPOINT_DIGITS = 10  # are enough for a decimal midway between two that float32 can hold
+
+
+class Precision(NamedTuple):
+    dtype: np.dtype | None = None  # the table's type, where the model shows it
+    binary_slots: frozenset[int] = frozenset()  # those that held float32 values, not decimals
+    known: Mapping[int, Array] = MappingProxyType({})  # by slot: long values that cuts lie at
+    is_mixed: bool = False  # some columns were scaled in float32, and others in float64
+    single_slots: frozenset[int] = frozenset()  # those that a step computed with in float32
+
+
+@np.errstate(all="ignore")
+def fitted_precision(model: Model) -> Precision:
+    if model.provenance.library not in (*LIBRARIES, "treec"):
+        return Precision()
+    every, cuts_at_values = list(cuts_by_column(model)), is_xgboost(model)
+    columns = [_thinned(column) for column in every]
+    wide = [column for column in columns if column.is_compared_in_float64]
+    scaled = [column for column in columns if column.computes]
+    grids = [find_grid(column) for column in scaled]
+    matches = [match_cuts(model, column, grid) for column, grid in zip(scaled, grids, strict=True)]
+
+    binary = {column.slot for column in wide if not column.computes and _has_binary_cuts(column)}
+    for column, grid, match in zip(scaled, grids, matches, strict=True):
+        if grid.is_binary or _beats(match.widened, match.decimal, cuts_at_values):
+            binary.add(column.slot)
+
+    voters = [pair for pair in zip(scaled, matches, strict=True) if pair[0].computes_in_own_type]
+    types = _types_shown([c for c, _ in voters], [m for _, m in voters], cuts_at_values)
+    by_group = _types_by_group(voters, cuts_at_values)
+    types = types.union(*by_group.values()) if _SINGLE in types else types
+    # A group that shows nothing goes with the rest of the table.
+    like = [
+        (*group.like, *group.features)
+        for group, own in by_group.items()
+        if (own or types) == {_SINGLE}
+    ]
+    sources = with_sources(model, [feature for features in like for feature in features])
+    single = frozenset(sources) & frozenset(range(model.slot_count))
+    if _saw_only_float32(wide):
+        types.add(_SINGLE)
+        binary |= {column.slot for column in wide if not column.computes}
+    if _SINGLE in types and any(not c.computes and _has_long_cuts(c) for c in wide):
+        types.add(_DOUBLE)
+    if len(types) > 1 or (single and _SINGLE not in types):
+        return Precision(None, frozenset(binary), is_mixed=True, single_slots=single)
+    if _SINGLE in types:
+        return Precision(_SINGLE, frozenset(binary), single_slots=single)
+    known = {
+        column.slot: values
+        for column in every
+        if column.slot not in binary and len(values := _long_values(column, cuts_at_values))
+    }
+    return Precision(_DOUBLE if types else None, frozenset(binary), known)
+
+
+def _types_by_group(
+    scaled: list[tuple[ColumnCuts, Matches]], cuts_at_values: bool
+) -> dict[Cast, set[np.dtype]]:
+    """The types shown by each group of columns that a step scaled together, by the group's cast."""
+    groups = defaultdict(list)
+    for column, matches in scaled:
+        before = takewhile(lambda s: not isinstance(s, Arithmetic | Function), dict(column.steps))
+        if casts := [step for step in before if isinstance(step, Cast) and step.like]:
+            groups[casts[-1]].append((column, matches))
+    return {
+        cast: _types_shown([c for c, _ in members], [m for _, m in members], cuts_at_values)
+        for cast, members in groups.items()
+    }
+
+
+def _types_shown(
+    columns: list[ColumnCuts], matches: list[Matches], cuts_at_values: bool
+) -> set[np.dtype]:
+    """The types that these columns were scaled in, as far as that shows."""
+    if not columns:
+        return set()
+    factor_types = _factor_types(columns)
+    leads = [_lead(match.single, match.double) for match in matches]
+    if min(max(leads), -min(leads)) > _DEVIATIONS_IF_MIXED:
+        return {_SINGLE, _DOUBLE}
+    if _SINGLE in factor_types:
+        return factor_types
+    single = np.concatenate([match.single for match in matches])
+    double = np.concatenate([match.double for match in matches])
+    if _beats(double, single, cuts_at_values):
+        return {_DOUBLE}
+    is_single = (
+        _beats(single, double, cuts_at_values)
+        or _has_float32_divisors(columns)
+        or (cuts_at_values and _only_float32_hits_every_cut(columns))
+    )
+    return {_SINGLE} if is_single else set()
+
+
+def _thinned(column: ColumnCuts) -> ColumnCuts:
+    cuts = column.cuts[np.abs(column.cuts) > _ZERO_BAND]
+    return column._replace(cuts=cuts[:: 1 + len(cuts) // _MOST_CUTS])
+
+
+def _ends_in_zeros(values: Array, count: int) -> Array:
+    """Whether each float64's bits do, give or take one in the last place."""
+    return np.asarray((np.abs(order_keys(values)) + 1) % 2**count <= 2)
+
+
+def _is_fraction(cuts: Array) -> Array:
+    """Whether each cut is neither a whole number nor midway between two."""
+    return ~is_near(np.round(2 * cuts) / 2, cuts)
+
+
+def _constants(columns: list[ColumnCuts], operation: str) -> Array:
+    constants = [
+        step.operands[output]
+        for column in columns
+        for step, output in column.steps
+        if isinstance(step, Arithmetic) and step.operation == operation
+    ]
+    return np.array(constants)
+
+
+def _has_float32_divisors(columns: list[ColumnCuts]) -> bool:
+    """Whether scalers divide only by float32 values, of which some are no short decimal."""
+    divisors = _constants(columns, "divide")
+    is_decimal = shortest_decimals(divisors.astype(np.float32)) == divisors
+    is_telling = ~is_decimal & _is_fraction(divisors) & ~_ends_in_zeros(divisors, _SIMPLE_ZEROS)
+    return bool((divisors.astype(np.float32) == divisors).all() and is_telling.any())
+
+
+def _factor_types(columns: list[ColumnCuts]) -> set[np.dtype]:
+    """The types that scalers worked out their factors in. A simple fraction shows neither."""
+    factors = _constants(columns, "multiply")
+    factors = factors[_is_fraction(factors) & ~_ends_in_zeros(factors, _SIMPLE_ZEROS)]
+    return {_SINGLE if short else _DOUBLE for short in _ends_in_zeros(factors, _FLOAT32_ZEROS)}
+
+
+def _has_binary_cuts(column: ColumnCuts) -> bool:
+    """Whether the cuts are binary fractions, of which some are no short decimal."""
+    cuts, is_short = column.cuts, _ends_in_zeros(column.cuts, _MIDPOINT_ZEROS)
+    is_decimal = is_near(shortest_decimals(cuts.astype(np.float32)), cuts)
+    is_telling = is_short & _is_fraction(cuts) & ~is_decimal
+    return bool(is_short.sum() >= MOST * len(cuts) and is_telling.any())
+
+
+def _has_long_cuts(column: ColumnCuts) -> bool:
+    """Whether the cuts have too many bits to have come from float32 values."""
+    is_long = ~_ends_in_zeros(column.cuts, _MIDPOINT_ZEROS)
+    return bool(is_long.sum() >= max(_FEWEST_MISSED, len(is_long) / 2))
+
+
+def _saw_only_float32(columns: list[ColumnCuts]) -> bool:
+    """Whether every column's cuts could come from float32 values, and some could from no others."""
+    is_shown = False
+    for column in columns:
+        cuts, is_short = column.cuts, _ends_in_zeros(column.cuts, _MIDPOINT_ZEROS)
+        if is_short.sum() < MOST * len(cuts) or (np.abs(cuts) > 2**24).any():
+            return False
+        is_telling = is_short & _is_fraction(cuts) & ~_ends_in_zeros(cuts, _SIMPLE_ZEROS)
+        is_shown |= bool(is_telling.any())
+    return is_shown
+
+
+def _only_float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
+    """Whether float32 arithmetic can give each value that XGBoost cut at, but not those beside."""
+    skipped = 0
+    for column in columns:
+        is_missed, is_skipped_below = _out_of_reach(column, lambda values: values)
+        if is_missed.any():
+            return False
+        skipped += int(is_skipped_below.sum())
+    decimals_miss = any(_out_of_reach(column, shortest_decimals)[0].any() for column in columns)
+    return skipped >= _FEWEST_SKIPPED and decimals_miss
+
+
+def _out_of_reach(column: ColumnCuts, read: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """Which values that XGBoost cut at no float32 gives when read so, and which just below them."""
+    # XGBoost parts missing values from the rest by a cut beyond all of them.
+    inner = column._replace(cuts=column.cuts[1:-1])
+    below, values = inner.cuts, just_above(inner.cuts, np.float32)
+    keys = order_keys(inner.in_own_units()[0].astype(np.float32)) + np.arange(-8, 9)[:, None]
+    near = inner.transform(read(from_order_keys(keys, np.float32)))
+    # Where the floats that were tried do not reach past both, they are too fine to tell.
+    is_spanned = (near.min(axis=0) <= below) & (near.max(axis=0) > values)
+    return is_spanned & (near != values).all(axis=0), is_spanned & (near != below).all(axis=0)
+
+
+def _long_values(column: ColumnCuts, cuts_at_values: bool) -> Array:
+    """The training values that the cuts may lie at, where those are no short decimals.
+
+    A ratio such as 16 / 15 recurs in a table, and its shortest decimal may lie across its cut.
+    """
+    if column.is_compared_in_float64:
+        raw, size = column.in_own_units()
+        unit = 10 ** (np.floor(np.log10(size)) + 1 - _MIDPOINT_DIGITS)
+        cuts = column.cuts[np.abs(raw / unit - np.round(raw / unit)) > 1e-3]
+        cuts = cuts[np.abs(cuts) > _ZERO_BAND]
+    elif cuts_at_values and column.computes and _has_long_values(_thinned(column)):
+        cuts = column.cuts
+    else:
+        return np.zeros(0)
+    if column.computes and len(cuts):
+        edges = last_where(lambda x: ~(column.transform(x) > cuts), len(cuts), np.float64)
+        cuts = just_above(edges) if cuts_at_values else edges
+    return one_for_each_float(cuts[np.isfinite(cuts)])
+
+
+def _has_long_values(column: ColumnCuts) -> bool:
+    """Whether XGBoost cut at a value that no float32's shortest decimal gives."""
+    if find_grid(column).is_certain or has_short_cuts(column):  # its exact method cuts midway
+        return False
+    is_missed, _ = _out_of_reach(column, shortest_decimals)
+    return bool(is_missed.any())
+
+
+def _lead(these: Array, those: Array) -> float:
+    """By how many standard deviations `these` match more cuts than `those`."""
+    wins, losses = int((these & ~those).sum()), int((those & ~these).sum())
+    return (wins - losses) / math.sqrt(max(1, wins + losses))
+
+
+def _beats(these: Array, those: Array, cuts_at_values: bool) -> bool:
+    """Whether `these` match clearly more cuts, or all of them while `those` miss some."""
+    fewest = 1 if cuts_at_values else _FEWEST_MISSED  # a guess between two values may be wrong
+    return _lead(these, those) > _DEVIATIONS or bool(these.all() and (~those).sum() >= fewest)
