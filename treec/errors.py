@@ -1,8 +1,11 @@
 """Errors meant for users. Each message is one line that names the cause and the remedy."""
 
 import importlib
+import shlex
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 _OWN_MODULES = ("treec.", "numpy.")  # numpy's errstate wraps some entry points
@@ -46,6 +49,33 @@ def warn(text: str) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, TreecWarning, stacklevel=level)
+
+
+_names_flags = False
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """While a command runs, messages name its flags in place of Python's keywords."""
+    global _names_flags
+    before, _names_flags = _names_flags, True
+    try:
+        yield
+    finally:
+        _names_flags = before
+
+
+def option(keyword: str, value: object = None, flag: str | None = None) -> str:
+    """An option as the user would write it, for a message: `cpu='host'`, or `--cpu host`.
+
+    `flag` is the command's name for the option, where that is not the keyword's.
+    """
+    if not _names_flags:
+        return f"{keyword}=" if value is None else f"{keyword}={value!r}"
+    flag = flag or keyword.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag}" if value is None else f"--{flag} {shlex.quote(str(value))}"
 
 
 def import_optional(module: str, extra: str, purpose: str) -> ModuleType:

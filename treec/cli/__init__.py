@@ -9,7 +9,7 @@ import click
 
 from treec import __version__
 from treec.cli.process import signals_as_exits, standard_streams, warnings_as_notes
-from treec.errors import TreecError
+from treec.errors import TreecError, naming_flags
 
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
@@ -63,7 +63,13 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _errors_in_one_line(), standard_streams(), warnings_as_notes(), signals_as_exits():
+        with (
+            _errors_in_one_line(),
+            naming_flags(),
+            standard_streams(),
+            warnings_as_notes(),
+            signals_as_exits(),
+        ):
             return super().invoke(ctx)
 
 
