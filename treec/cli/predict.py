@@ -66,8 +66,8 @@ def command(
     from treec.api import load
     from treec.cli.scoring import Scorer
     from treec.data.writer import table_writer
-    from treec.explain.words import plural
     from treec.inputs.files import open_inputs
+    from treec.wording import plural
 
     refuse_overwriting(output, data, model.source)
     scorer = Scorer(load(model, strict=strict), proba=proba, raw=raw, leaf=leaf, threads=threads)

@@ -21,7 +21,7 @@ from treec.explain.scene import (
     tint,
     wrapped,
 )
-from treec.explain.words import count, number
+from treec.wording import count, number
 
 _HEAD, _LINE, _BAR, _PAD, _SWATCH = 20, 15, 9, 7, 13
 _MOST_CLASSES = 6

@@ -7,7 +7,7 @@ from treec.explain.cards import Cards
 from treec.explain.layout import positions
 from treec.explain.outline import Node, Outline
 from treec.explain.scene import INK, MUTED, Label, Scene, text_width, wrapped
-from treec.explain.words import plural
+from treec.wording import plural
 
 _MARGIN, _GAP, _LEADING, _STEM = 20, 16, 13, 9
 _NARROWEST = 420

@@ -6,9 +6,9 @@ import textwrap
 from treec.explain.outline import Node, Outline
 from treec.explain.scene import colour, tint
 from treec.explain.ways import Ending, endings
-from treec.explain.words import count, number, plural
 from treec.ir import BLEND, DECLINE, Model
 from treec.templating import render
+from treec.wording import count, number, plural
 
 _RARE_SHARE = 0.2
 _DIGITS = 12  # of a threshold: all but the noise of binary fractions

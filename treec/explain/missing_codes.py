@@ -9,9 +9,10 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
-from treec.explain.words import FLUSHED, number
+from treec.explain.words import FLUSHED
 from treec.ir import Model
 from treec.ir.steps import Cast, Replace, Step
+from treec.wording import number
 
 
 def without_missing_codes(model: Model) -> tuple[Model, dict[int, list[str]]]:

@@ -11,11 +11,12 @@ from treec.explain.derived import definitions, linear_leaf
 from treec.explain.missing_codes import without_missing_codes
 from treec.explain.subject import lone_tree, node_answers, origin
 from treec.explain.ways import Split, Ways
-from treec.explain.words import Phrase, Words, number, plural, printable
+from treec.explain.words import Phrase, Words
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
 from treec.lowering import fold
 from treec.lowering.conditions import AnyOf, Condition, Within
 from treec.reference.scores import read_features
+from treec.wording import number, plural, printable
 
 FATES = {
     STOP: "the node's own answer stands",

@@ -1,7 +1,6 @@
 """Conditions and numbers in words."""
 
 import math
-import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,34 +11,11 @@ from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
 from treec.lowering.conditions import AllOf, Condition, Range, Within
+from treec.wording import number, printable
 
 _MIRRORED = {">": "<", ">=": "<="}
 _USUAL = {"<": "<=", ">": ">"}
 FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
-
-
-def printable(label: Label) -> str:
-    """Users' text on one line, with control characters spelled out."""
-    text = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
-    if text.isprintable():
-        return text or '""'
-    shown = (c.isprintable() or unicodedata.category(c) == "Zs" for c in text)
-    return "".join(c if ok else ascii(c)[1:-1] for c, ok in zip(text, shown, strict=True))
-
-
-def number(value: float, digits: int = 5) -> str:
-    """To so many significant digits, but never rounding away a whole number's."""
-    if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:.1f}".removesuffix(".0")
-    return f"{value + 0.0:.{digits}g}"
-
-
-def count(rows: float) -> str:
-    return f"{rows:,.1f}".removesuffix(".0")
-
-
-def plural(amount: float, noun: str, nouns: str = "") -> str:
-    return f"{count(amount)} {noun if amount == 1 else nouns or noun + 's'}"
 
 
 class Phrase(NamedTuple):

@@ -14,12 +14,12 @@ from treec.explain.derived import definitions
 from treec.explain.subject import lone_tree, origin
 from treec.explain.values import Bound, Members
 from treec.explain.ways import Ways
-from treec.explain.words import plural, printable
 from treec.ir import Model, Tree
 from treec.lowering import fold
 from treec.lowering.conditions import AllOf, Condition, Within
 from treec.reference.scores import read_features
 from treec.reference.steps import Features
+from treec.wording import plural, printable
 
 
 class Language(ABC):

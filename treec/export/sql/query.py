@@ -25,7 +25,6 @@ from treec.explain.subject import (
     probability_names,
     require_unordered,
 )
-from treec.explain.words import printable
 from treec.export.sql.language import Sql, nested_case
 from treec.export.sql.scores import Stages
 from treec.export.sql.syntax import Names, case, chain, double, identifier, largest, literal
@@ -34,6 +33,7 @@ from treec.inputs import encode
 from treec.ir import Model, Output
 from treec.reference.answers import require_probabilities
 from treec.templating import render
+from treec.wording import printable
 
 _LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
 

@@ -15,8 +15,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from treec.explain.scene import colour
-from treec.explain.words import printable
 from treec.ir import Array
+from treec.wording import printable
 
 MOST_BARS = 15
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from treec import explain
-from treec.explain.words import count, plural
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import Figure, Result
 from treec.fit.evaluation.metrics import FIGURES
@@ -17,6 +16,7 @@ from treec.fit.training.methods import method_named
 from treec.fit.training.pipeline import Fitted
 from treec.fit.training.table import Dataset
 from treec.ir import Model
+from treec.wording import count, plural
 
 MOST_NODES_SHOWN = 40
 _MOST_LISTED = 12

@@ -7,12 +7,12 @@ import pandas as pd
 
 from treec.explain.outline import Outline
 from treec.explain.ways import endings
-from treec.explain.words import count, number
 from treec.fit.evaluation.held_out import Figure, Result
 from treec.fit.report.summary import format_figure
 from treec.fit.training.table import Dataset
 from treec.ir import Array, Model
 from treec.reference import answer
+from treec.wording import count, number
 
 MOST_CLASSES = 12  # side by side
 MOST_CONFUSED = 30
