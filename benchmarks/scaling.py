@@ -10,7 +10,7 @@ import tracemalloc
 from collections.abc import Callable
 
 from tests.support.ir_models import balanced, grown
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Model, file
 from treec.witness import witness_rows
@@ -24,9 +24,9 @@ AXES: dict[str, tuple[int, Callable[[int], Model]]] = {
 }
 STAGES: dict[str, Callable[[Model], object]] = {
     "save, load": lambda model: file.loads(file.dumps(model)),
-    "branches": lambda model: generate(model, Options(backend="branches")),
-    "batch": lambda model: generate(model, Options(backend="batch")),
-    "tables": lambda model: generate(model, Options(backend="tables", cpu="cortex-m0")),
+    "branches": lambda model: generate(model, CodeOptions(backend="branches")),
+    "batch": lambda model: generate(model, CodeOptions(backend="batch")),
+    "tables": lambda model: generate(model, CodeOptions(backend="tables", cpu="cortex-m0")),
     "witness rows": witness_rows,
 }
 

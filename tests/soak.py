@@ -22,7 +22,7 @@ import numpy as np
 from tests.support.programs import SANITIZERS, program_runner
 from tests.support.random_models import KINDS, draw_model
 from treec import importers
-from treec.codegen.options import CPUS, Options
+from treec.codegen.options import CPUS, CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
 from treec.inputs import encode
@@ -70,7 +70,9 @@ def try_seed(seed, builds):
     input_type = np.random.default_rng(seed).choice([None, "float", "double"])
     for build in builds:
         on_host = build.cpu == "host"
-        options = Options("soak", build.backend, build.cpu, None, input_type if on_host else None)
+        options = CodeOptions(
+            "soak", build.backend, build.cpu, None, input_type if on_host else None
+        )
         run = program_runner(build.compiler, (*build.flags, *SANITIZERS)) if on_host else None
         try:
             yield build, check(model, generate(model, options), rows, library, run=run)

@@ -14,7 +14,7 @@ from tests.support import SHARED, read_csv, shared
 from tests.support.spss import recorded_nodes
 from treec import importers
 from treec.cli.predict import command as predict
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.data import TableOptions
 from treec.errors import UnsupportedError
@@ -110,7 +110,7 @@ def test_predict_gives_the_known_outputs_and_the_c_agrees(folder, monkeypatch):
     encoded = encode(model, read_inputs(model, rows, TableOptions()))
     expected = answer(model, encoded, leaves=True)
     np.testing.assert_array_equal(expected.scores, raw)
-    sources = generate(model, Options())
+    sources = generate(model, CodeOptions())
     for found in run_on_host(sources, sources.interface.as_inputs(encoded), ["-O0"]).values():
         differences = differing(model, found, expected, tolerance(model))
         assert [kind for kind, rows in differences.items() if rows.any()] == []

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.chips.builds import Build
 from benchmarks.chips.models import Case
 from treec import importers
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench
 from treec.runtime.chip import build_predictor
@@ -30,7 +30,7 @@ class Subject:
         self.rows = rows[~np.isinf(rows).any(axis=1)]  # which scikit-learn refuses
 
     def sources(self, cpu: str, optimize: str):
-        options = Options(cpu=cpu, optimize=optimize, input_type=self.case.input_type)
+        options = CodeOptions(cpu=cpu, optimize=optimize, input_type=self.case.input_type)
         return generate(self.model, options)
 
     @functools.cached_property

@@ -14,7 +14,7 @@ import treec
 from tests.support.rigs import need_chip, small_tree
 from treec.api.emitting import generate_sources
 from treec.cli import main
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.inputs import encode
 from treec.runtime.chip import build_predictor
@@ -38,7 +38,7 @@ def test_each_line_names_options_that_reproduce_it(cost):
     assert [line["chosen"] for line in figures["encodings"]].count(True) == 1
     assert {line["backend"] for line in figures["encodings"]} == {"tables", "branches"}
     for line in figures["encodings"]:
-        options = Options(cpu="cortex-m0", layout=line["layout"], optimize=line["optimize"])
+        options = CodeOptions(cpu="cortex-m0", layout=line["layout"], optimize=line["optimize"])
         assert build_predictor(generate(small_tree()[0], options)).image.flash == line["flash"]
         assert line["ram"] == 0
         assert line["mean"] <= line["worst"]

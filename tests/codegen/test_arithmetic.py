@@ -22,7 +22,7 @@ from tests.support.ir_models import probe_rows, random_ir
 from tests.support.rigs import need_chip
 from treec.api.emitting import generate_sources
 from treec.cli import main
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import DataError, OptionError, TreecWarning, UnsupportedError
 from treec.inputs import encode
@@ -96,7 +96,9 @@ def test_the_cuts_give_the_answers_of_the_fitted_type(scaler, learner, kind, dty
     # Held-out ratios can lie midway between two training values, which no cut reveals.
     X = X[: len(X) // 2] if kind == "ratios" else X
     for input_type in ["float", "double", *(["int16"] if kind == "whole" else [])]:
-        conversion = generate(model, Options(input_type=input_type, backend="branches")).conversion
+        conversion = generate(
+            model, CodeOptions(input_type=input_type, backend="branches")
+        ).conversion
         rows = X.to_numpy().astype(conversion.stored).astype(np.float64)
         actual = answer(fold(model, conversion), rows).predictions[:, 0]
         np.testing.assert_array_equal(actual, pipeline.predict(X), input_type)
@@ -139,15 +141,15 @@ def test_linear_leaves_compute_with_the_tables_decimals(backend):
 def test_an_atmega_refuses_linear_leaves_on_decimals_and_names_the_way_out():
     model = treec.load(fitted(None, "linear", table("decimals"))).to_ir()
     with pytest.raises(UnsupportedError, match="--arithmetic float"):
-        generate(model, Options(cpu="atmega2560"))
-    assert generate(model, Options(cpu="atmega2560", arithmetic="float")).files
+        generate(model, CodeOptions(cpu="atmega2560"))
+    assert generate(model, CodeOptions(cpu="atmega2560", arithmetic="float")).files
 
 
 def test_the_c_finds_the_decimal_that_numpy_prints():
     tree = tree_from_tests([-1, 0, 0], [[Split(1, [0.0], [1, 2], 1)], [], []], [0, 0, 1])
     parts = {"trees": (tree,), "combine": Combine((0.0,)), "outputs": (Output(),)}
     model = Model(inputs=(Input("x"),), steps=(steps.Affine([0], [[1.0]], [0.0]),), **parts)
-    sources = generate(model, Options(input_type="float", backend="branches"))
+    sources = generate(model, CodeOptions(input_type="float", backend="branches"))
     loop = "void each(const float *x, double *y, int n) { while (n--) y[n] = model_decimal(x[n]); }"
     files = sources.files | {"model.c": sources.files["model.c"] + loop}
     ffi = cffi.FFI()

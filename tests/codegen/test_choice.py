@@ -3,7 +3,7 @@ import pytest
 from tests.support.ensembles import close_ensemble
 from tests.support.ir_models import grown, random_ir
 from treec.codegen.choice import candidates, choose_backend
-from treec.codegen.options import LAYOUTS, Options
+from treec.codegen.options import LAYOUTS, CodeOptions
 from treec.errors import OptionError
 
 TREE, FOREST = grown([0, 0]), close_ensemble("pure forest")
@@ -22,7 +22,7 @@ BLENDING = next(m for seed in range(9) if (m := random_ir(seed, blends=True)).bl
     ],
 )
 def test_auto_picks_by_model_and_goal(model, choices, backend):
-    assert choose_backend(model, Options(cpu="cortex-m0", **choices)) == backend
+    assert choose_backend(model, CodeOptions(cpu="cortex-m0", **choices)) == backend
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_auto_picks_by_model_and_goal(model, choices, backend):
     ],
 )
 def test_candidates_keep_what_the_user_fixed(model, choices, layouts):
-    found = candidates(model, Options(cpu="rv32imc", early_exit=False, **choices))
+    found = candidates(model, CodeOptions(cpu="rv32imc", early_exit=False, **choices))
     assert {options.layout for options in found} == layouts
     assert {(options.cpu, options.early_exit) for options in found} == {("rv32imc", False)}
 
@@ -50,4 +50,4 @@ def test_candidates_keep_what_the_user_fixed(model, choices, layouts):
 )
 def test_a_layout_that_cannot_be_used_is_refused(choices, message):
     with pytest.raises(OptionError, match=message):
-        Options(**choices)
+        CodeOptions(**choices)

@@ -10,7 +10,7 @@ from tests.support import tool
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
 from tests.support.rigs import need_chip
 from treec import ir
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
 from treec.importers.calculator import Calculator, Feature
@@ -103,7 +103,7 @@ def halves_and_wholes(model):
 )
 def test_on_the_host(make, backend, input_type):
     model = make()
-    sources = generate(model, Options(backend=backend, input_type=input_type))
+    sources = generate(model, CodeOptions(backend=backend, input_type=input_type))
     run = program_runner(flags=["-O0", *SANITIZERS])
     verification = check(model, sources, halves_and_wholes(model), run=run)
     assert verification.ok, str(verification)
@@ -122,19 +122,21 @@ def test_on_the_host(make, backend, input_type):
 def test_on_a_chip(make, cpu, backend):
     model = make()
     arithmetic = "float" if cpu.startswith("atmega") else None  # it has no double
-    sources = generate(model, Options(backend=backend, cpu=need_chip(cpu), arithmetic=arithmetic))
+    sources = generate(
+        model, CodeOptions(backend=backend, cpu=need_chip(cpu), arithmetic=arithmetic)
+    )
     verification = check(model, sources, halves_and_wholes(model)[:100])
     assert verification.ok, str(verification)
 
 
 def test_witness_rows_find_the_keys_of_a_combination():
     model = hashed()
-    verification = check(model, generate(model, Options(backend="branches")))
+    verification = check(model, generate(model, CodeOptions(backend="branches")))
     assert verification.leaves[0] == 4 * 4 + 2 * 2  # the second table has one key; none gives NaN
 
 
 def test_text_hashes_as_in_python():
-    sources = generate(hashed(), Options(backend="branches"))
+    sources = generate(hashed(), CodeOptions(backend="branches"))
     flags = ["-shared", "-fPIC"]
     library = ctypes.CDLL(str(build(Compiler((tool("gcc"),)), sources.files, flags, ".so")))
     rows = np.zeros((len(TEXTS) + 1, 5))
@@ -145,6 +147,6 @@ def test_text_hashes_as_in_python():
 
 def test_what_c_cannot_compute_is_refused():
     with pytest.raises(UnsupportedError, match="log of a column"):
-        generate(calculated(["log"]), Options())
+        generate(calculated(["log"]), CodeOptions())
     with pytest.raises(UnsupportedError, match="ATmega"):
-        generate(calculated(), Options(cpu="atmega2560"))
+        generate(calculated(), CodeOptions(cpu="atmega2560"))

@@ -11,7 +11,7 @@ from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS, assert_no_warnings
 from treec.codegen.common.literals import number
 from treec.codegen.common.names import Names, comment, model_prefix
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Combine, Input, Model, Output, Provenance, tree_from_tests
 from treec.ir import Test as Split
@@ -52,7 +52,7 @@ def hostile_model():
 @pytest.mark.parametrize("backend", ["branches", "tables", "batch"])
 def test_hostile_names_stay_text(backend):
     model = hostile_model()
-    sources = generate(model, Options('../9 "lives" */', backend))
+    sources = generate(model, CodeOptions('../9 "lives" */', backend))
     assert set(sources.files) == {"model_9_lives.c", "model_9_lives.h"}
     assert_no_warnings(sources, compilers=["gcc", "clang++"])
     assert check(model, sources).ok
@@ -89,7 +89,7 @@ def test_models_of_every_back_end_share_one_program_and_one_source_file(tmp_path
     for backend in ["branches", "tables", "batch"]:
         for name in (f"{backend}_one", f"{backend}_two"):
             names.append(name)
-            for file, text in generate(model, Options(name, backend)).files.items():
+            for file, text in generate(model, CodeOptions(name, backend)).files.items():
                 (tmp_path / file).write_text(text)
     calls = "".join(f"{name}_predict_raw(x, scores[{i}]);" for i, name in enumerate(names))
     main = (

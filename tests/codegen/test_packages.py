@@ -12,7 +12,7 @@ from tests.support import ROOT, tool
 from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS
 from tests.support.rigs import need_chip, small_forest, small_tree
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.packages import PACKAGES, package
 from treec.codegen.sources import generate
 from treec.errors import OptionError
@@ -160,7 +160,7 @@ def test_the_example_suits_any_model(tmp_path, seed):
 
 
 def test_platformio_example_has_the_chips_board():
-    sources = generate(small_tree()[0], Options("pump", cpu="atmega2560"))
+    sources = generate(small_tree()[0], CodeOptions("pump", cpu="atmega2560"))
     files = package(sources, "platformio")
     assert json.loads(files["library.json"])["headers"] == "pump.h"
     assert "board = megaatmega2560" in files["examples/predict/platformio.ini"]

@@ -5,14 +5,14 @@ import pytest
 
 from tests.support.ir_models import random_ir
 from tests.support.rigs import every_family, need_chip, small_forest, small_tree
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import Entry, build_firmware, run
 
 
 def self_test(model, cpu, change=lambda source: source, flags=(), **choices):
-    files = generate(model, Options(cpu=need_chip(cpu), self_test=True, **choices)).files
+    files = generate(model, CodeOptions(cpu=need_chip(cpu), self_test=True, **choices)).files
     files = {
         "model.h": files["model.h"] + "int start(const void *x);\n",
         "model.c": change(files["model.c"])
@@ -61,6 +61,6 @@ def test_it_names_the_first_wrong_row(is_classifier):
 def test_it_costs_nothing_unless_called():
     model, cpu = small_tree()[0], need_chip("cortex-m0")
     plain, tested = (
-        build_predictor(generate(model, Options(cpu=cpu, self_test=on))) for on in (False, True)
+        build_predictor(generate(model, CodeOptions(cpu=cpu, self_test=on))) for on in (False, True)
     )
     assert tested.image.flash == plain.image.flash

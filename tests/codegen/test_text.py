@@ -13,7 +13,7 @@ from tests.support.programs import SANITIZERS, assert_no_warnings
 from tests.support.rigs import need_chip
 from tests.support.texts import CONTRASTED
 from treec import DirtyCategoryEncoder
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Combine, Input, Model, Output, tree_from_tests
 from treec.ir import Test as Split
@@ -63,7 +63,7 @@ def text_input(cells, **options):
 
 
 def assert_c_agrees(column, texts):
-    sources = generate(model_of(column), Options("ward", "branches"))
+    sources = generate(model_of(column), CodeOptions("ward", "branches"))
     files = {**sources.files, "driver.c": DRIVER}
     program = build(Compiler((tool("gcc"),)), files, ["-O1", *SANITIZERS], "", ["-lm"])
     stream = b"".join(np.uint32(len(text)).tobytes() + text for text in texts)
@@ -132,20 +132,20 @@ def every_kind():
 
 
 def test_every_kind_of_string_column_compiles_without_warnings():
-    assert_no_warnings(generate(every_kind(), Options("ward", "branches")))
+    assert_no_warnings(generate(every_kind(), CodeOptions("ward", "branches")))
 
 
 @pytest.mark.parametrize("cpu", ["host", "cortex-m0", "atmega328p"])
 def test_every_kind_of_string_column_is_verified(cpu):
     model = every_kind()
-    sources = generate(model, Options("ward", cpu=cpu if cpu == "host" else need_chip(cpu)))
+    sources = generate(model, CodeOptions("ward", cpu=cpu if cpu == "host" else need_chip(cpu)))
     [comparison] = check_texts(model, sources)
     assert comparison.rows > 50 and comparison.difference is None
 
 
 def test_verification_names_the_text_on_which_the_c_differs():
     model = model_of(text_input(["asthma", "heart failure"]))
-    sources = generate(model, Options("ward", "branches"))
+    sources = generate(model, CodeOptions("ward", "branches"))
     sources.files["ward.c"] = sources.files["ward.c"].replace("threshold = 440", "threshold = 999")
     [comparison] = check_texts(model, sources)
     assert "'asthm'" in comparison.difference.origin
@@ -153,7 +153,7 @@ def test_verification_names_the_text_on_which_the_c_differs():
 
 def encoder_in_c(column, **choices):
     """A function from a text to what the C returns for it and puts in the first slot."""
-    sources = generate(model_of(column), Options("ward", "branches", **choices))
+    sources = generate(model_of(column), CodeOptions("ward", "branches", **choices))
     value_type, ffi = sources.interface.value_type, cffi.FFI()
     ffi.cdef(f"int ward_encode_notes(const char *, {value_type} *);")
     library = ffi.dlopen(str(build_library(sources.files, ["-O1"])))
@@ -178,7 +178,7 @@ def test_an_encoder_says_whether_it_knew_the_label():
 
 def test_a_trimmed_column_loses_the_spaces_that_python_strips():
     column = Input("notes", "nominal", ("new york", "à"), trimmed=True)
-    assert_no_warnings(generate(model_of(column), Options("ward", "branches")))
+    assert_no_warnings(generate(model_of(column), CodeOptions("ward", "branches")))
     encode = encoder_in_c(column)
     spaces = [space for space in map(chr, range(sys.maxunicode)) if space.isspace()]
     assert {encode(f"{space} new york{space}") for space in spaces} == {(1, 0)}
@@ -189,7 +189,7 @@ def test_a_missing_value_that_cannot_be_taken_is_not_known():
     refusing = Input(**SEX, refuses_missing=True, refuses_unseen=True)
     for encode in (encoder_in_c(refusing), encoder_in_c(Input(**SEX), input_type="uint8")):
         assert [encode(text)[0] for text in (None, "", "male")] == [0, 0, 1]
-    header = generate(model_of(refusing), Options()).files["model.h"]
+    header = generate(model_of(refusing), CodeOptions()).files["model.h"]
     assert "the source library refuses a missing value or an unseen label" in header
 
 

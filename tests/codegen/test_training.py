@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from treec import importers
 from treec.codegen.common.context import lower
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.errors import OptionError
 
 UNIFORM = np.random.default_rng(0).random((300, 2))
@@ -30,7 +30,7 @@ every_learner = pytest.mark.parametrize("make", LEARNERS.values(), ids=LEARNERS)
 
 
 def lowered(estimator, X, input_type):
-    return lower(importers.load(estimator.fit(X, CLASSES)), Options(input_type=input_type))
+    return lower(importers.load(estimator.fit(X, CLASSES)), CodeOptions(input_type=input_type))
 
 
 def with_telling_gaps(X):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.rigs import every_family, need_chip, small_forest, small_tree
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench
 from treec.errors import DataError
@@ -11,7 +11,7 @@ from treec.witness import witness_rows
 
 
 def cost_of(model, rows, cpu, **choices):
-    sources = generate(model, Options(cpu=need_chip(cpu), **choices))
+    sources = generate(model, CodeOptions(cpu=need_chip(cpu), **choices))
     return Bench(model, sources, rows).cost(sources)
 
 
@@ -37,7 +37,7 @@ def test_the_worst_case_includes_a_replay_that_the_data_never_needs():
 
 def test_it_says_when_no_row_reached_the_replay():
     model, rows = small_forest()
-    sources = generate(model, Options(cpu=need_chip("cortex-m0"), backend="tables"))
+    sources = generate(model, CodeOptions(cpu=need_chip("cortex-m0"), backend="tables"))
     bench = Bench(model, sources, rows[:1])
     bench.close_calls = bench._witnesses = rows[:1]
     assert bench.cost(sources).timing.worst_is == "largest seen, replay not reached"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.rigs import need_chip, small_forest, small_tree
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.costs import Budget, generate_within
 from treec.costs.budget import BudgetError
 from treec.costs.table import tabulate
@@ -18,12 +18,12 @@ from treec.targets import CHIPS
 @functools.cache
 def tree_costs(cpu="cortex-m0"):
     model, rows = small_tree()
-    return tabulate(model, Options(cpu=need_chip(cpu)), Budget(), rows).costs
+    return tabulate(model, CodeOptions(cpu=need_chip(cpu)), Budget(), rows).costs
 
 
 def tree_within(budget, cpu="cortex-m0", **choices):
     model, rows = small_tree()
-    return generate_within(model, Options(cpu=need_chip(cpu), **choices), budget, rows)
+    return generate_within(model, CodeOptions(cpu=need_chip(cpu), **choices), budget, rows)
 
 
 def program(sources):
@@ -69,14 +69,16 @@ def test_a_chip_too_small_for_the_default_gets_another_encoding_or_an_error(monk
 
 def test_writing_c_needs_no_toolchain(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    sources = generate_within(small_forest()[0], Options(cpu="atmega328p", replay=False), Budget())
+    sources = generate_within(
+        small_forest()[0], CodeOptions(cpu="atmega328p", replay=False), Budget()
+    )
     assert any("not checked" in note and "gcc-avr" in note for note in sources.notes)
     assert "--no-replay gives up exactness" in sources.notes[-1]
 
 
 def test_savings_report_what_they_change():
     model, rows = small_forest()
-    options = Options(cpu=need_chip("cortex-m0"), missing=False, replay=False)
+    options = CodeOptions(cpu=need_chip("cortex-m0"), missing=False, replay=False)
     *_, missing, replay = generate_within(model, options, Budget(), rows).notes
     assert re.match("--no-missing takes flash from .* a row with a NaN", missing)
     found = re.match(r"--no-replay takes flash from ([\d,]+) to ([\d,]+) bytes", replay)
@@ -87,7 +89,7 @@ def test_savings_report_what_they_change():
 
 def test_a_budget_needs_a_chip():
     with pytest.raises(OptionError, match="--cpu"):
-        generate_within(small_tree()[0], Options(), Budget(flash=100))
+        generate_within(small_tree()[0], CodeOptions(), Budget(flash=100))
 
 
 @pytest.mark.parametrize("limit", [0, -1, 1.5, "8k", True])

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from treec import importers
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import TreecError
 from treec.reference import answer
@@ -23,7 +23,7 @@ def examine(path, backend=None):
             if model.slot_count + model.score_count > _MOST_SLOTS:
                 return None
             answer(model, np.resize(_CELLS, (5, model.slot_count)), leaves=True)
-            return model, backend and generate(model, Options(backend=backend))
+            return model, backend and generate(model, CodeOptions(backend=backend))
         except TreecError as error:
             assert len(str(error).splitlines()) == 1, f"the message is not one line: {error!r}"
             return None

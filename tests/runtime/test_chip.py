@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import assert_same_bits
 from tests.support.rigs import every_family, need_chip, small_forest, small_tree
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.reference import answer
 from treec.runtime.chip import build_predictor, run_on_chip
@@ -16,7 +16,7 @@ from treec.targets import CHIPS
 def test_every_function_answers(cpu):
     model, rows = small_forest()
     rows = rows[:20]
-    actual = run_on_chip(generate(model, Options(cpu=need_chip(cpu))), rows)
+    actual = run_on_chip(generate(model, CodeOptions(cpu=need_chip(cpu))), rows)
     expected = answer(model, rows, leaves=True)
     assert np.array_equal(actual.predictions, expected.predictions)
     assert np.array_equal(actual.leaves, expected.leaves)
@@ -26,7 +26,7 @@ def test_every_function_answers(cpu):
 
 def test_a_function_that_does_not_fit_is_left_out(monkeypatch):
     model, rows = small_tree()
-    sources = generate(model, Options(cpu=need_chip("atmega328p"), backend="tables"))
+    sources = generate(model, CodeOptions(cpu=need_chip("atmega328p"), backend="tables"))
     just_enough = len(build_predictor(sources).image.code.data)
     monkeypatch.setitem(
         CHIPS, "atmega328p", dataclasses.replace(CHIPS["atmega328p"], flash=just_enough)

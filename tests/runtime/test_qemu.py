@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import tool
 from tests.support.rigs import need_chip, small_forest
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
@@ -60,7 +60,7 @@ def test_qemu_agrees_on_every_class_and_instruction(cpu, tmp_path):
     model, rows = small_forest()
     witnesses = witness_rows(model, np.float32)
     rows = np.vstack([rows[:10], witnesses[:: len(witnesses) // 15], close_calls(model, rows, 1)])
-    firmware = build_predictor(generate(model, Options(cpu=need_chip(cpu))))
+    firmware = build_predictor(generate(model, CodeOptions(cpu=need_chip(cpu))))
     classes, instructions = run_under_qemu(firmware, rows, tmp_path)
     assert classes.tolist() == answer(model, rows).predictions[:, 0].tolist()
     assert instructions == measure(firmware, rows).counts.sum()

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 import treec
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.toolchain.compiler import build_library
 
@@ -67,7 +67,7 @@ def predict_in_c(source, frame, folder):
     model = treec.load(source).to_ir()
     paths = treec.emit(source, folder, name="ward", input_type="double").paths
     files = {path.name: path.read_text(encoding="utf-8") for path in paths}
-    api = generate(model, Options("ward")).interface
+    api = generate(model, CodeOptions("ward")).interface
     encoders = {encoder.input.name: encoder.function for encoder in api.encoders}
     ffi = cffi.FFI()
     ffi.cdef("int ward_predict(const double *);")

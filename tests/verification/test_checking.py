@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 import treec
 from tests.support.rigs import need_chip
 from treec.codegen.common.literals import number
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import DataError
 from treec.verification.checking import check
@@ -36,7 +36,7 @@ def fitted():
 
 def verify_damaged(fitted, damage):
     model = treec.load(fitted).to_ir()
-    sources = generate(model, Options(backend="branches"))
+    sources = generate(model, CodeOptions(backend="branches"))
     damaged = damage(sources.files["model.c"])
     assert damaged != sources.files["model.c"]
     result = check(model, replace(sources, files=sources.files | {"model.c": damaged}))
@@ -89,7 +89,7 @@ def test_a_library_that_disagrees_is_caught():
     X = np.arange(8.0)[:, None]
     ours, theirs = (DecisionTreeRegressor().fit(X + shift, X[:, 0]) for shift in (0, 1e-3))
     model = treec.load(ours).to_ir()
-    result = check(model, generate(model, Options()), library=open_source(theirs, model))
+    result = check(model, generate(model, CodeOptions()), library=open_source(theirs, model))
     assert [c.name.split()[0] for c in result.comparisons if c.difference] == ["scikit-learn"]
 
 

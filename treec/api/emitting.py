@@ -12,7 +12,7 @@ from treec.api.writing import write_generated
 from treec.codegen import packages
 from treec.codegen.arithmetic import choose_conversion
 from treec.codegen.narrowing import check_default_type, options_for_data
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
 from treec.errors import OptionError, warn
 from treec.files import PathLike
@@ -111,10 +111,14 @@ def generate_sources(
     return sources.with_notes(notes, are_cautions=True)
 
 
-def choose_options(model: Model, rows: Array | None, **choices: Any) -> tuple[Options, list[str]]:
+def choose_options(
+    model: Model, rows: Array | None, **choices: Any
+) -> tuple[CodeOptions, list[str]]:
     """The user's choices, with what the encoded `rows` show about their table; and any notes."""
-    check_keywords(choices, [field.name for field in fields(Options) if field.name != "conversion"])
-    options = Options(**choices)
+    check_keywords(
+        choices, [field.name for field in fields(CodeOptions) if field.name != "conversion"]
+    )
+    options = CodeOptions(**choices)
     if rows is None:
         check_default_type(model.to_ir(), options)
         return options, []

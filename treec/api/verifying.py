@@ -7,7 +7,7 @@ from treec.api.compiling import compile
 from treec.api.emitting import generate_sources
 from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.inputs import encode
 from treec.ir.floats import default_float_errors
 from treec.runtime.model import Model
@@ -74,7 +74,7 @@ def verify(
     notes = [*result.notes, *_assumptions(model, library), *sources.cautions]
 
     predictor = source.not_strict() if isinstance(source, Predictor) else None
-    if not predictor and Options(**choices) == Options():
+    if not predictor and CodeOptions(**choices) == CodeOptions():
         predictor = compile(loaded, strict=False)
     if predictor:
         comparisons += check_predictor(predictor, everything)

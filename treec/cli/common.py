@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from treec.cli.process import echo
-from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS, Options
+from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS, CodeOptions
 
 Command = Callable[..., Any]
 
@@ -54,11 +54,11 @@ def model_argument(command: Command) -> Command:
 
 
 def c_options(command: Command) -> Command:
-    """The options that shape the C. The command gets `choices`, a dict of `Options` fields."""
+    """The options that shape the C. The command gets `choices`, a dict of `CodeOptions` fields."""
 
     @functools.wraps(command)
     def gathering(**given: Any) -> Any:
-        names = [field.name for field in fields(Options) if field.name in given]
+        names = [field.name for field in fields(CodeOptions) if field.name in given]
         return command(choices={name: given.pop(name) for name in names}, **given)
 
     def switch_off(field: str, text: str) -> Callable[[Command], Command]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.errors import OptionError
 from treec.ir import Array, Model
 from treec.ir.steps import Cast, UnaryStep
@@ -18,13 +18,13 @@ _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _DTYPES = {"float": "float32", "double": "float64"}
 
 
-def input_dtype(model: Model, options: Options) -> np.dtype:
+def input_dtype(model: Model, options: CodeOptions) -> np.dtype:
     if options.input_type:
         return np.dtype(_DTYPES.get(options.input_type, options.input_type))
     return np.dtype("float32" if options.on_chip else model.value_type)
 
 
-def choose_conversion(model: Model, options: Options) -> Conversion:
+def choose_conversion(model: Model, options: CodeOptions) -> Conversion:
     if options.conversion:
         return options.conversion
     stored = input_dtype(model, options)
@@ -45,7 +45,7 @@ def choose_conversion(model: Model, options: Options) -> Conversion:
     return conversion
 
 
-def fit_to_data(model: Model, options: Options, data: Array) -> tuple[Options, list[str]]:
+def fit_to_data(model: Model, options: CodeOptions, data: Array) -> tuple[CodeOptions, list[str]]:
     """Options under which the C answers for these encoded rows as Python does, and any notes.
 
     They mention the data only if no other option gives the same C.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from treec.codegen.options import GOALS, LAYOUTS, Options
+from treec.codegen.options import GOALS, LAYOUTS, CodeOptions
 from treec.errors import OptionError
 from treec.ir import Model
 
@@ -10,7 +10,7 @@ MAX_READABLE_NODES = 1024
 MAX_CODED_NODES = 40_000  # as code, more would take a compiler minutes
 
 
-def choose_backend(model: Model, options: Options) -> str:
+def choose_backend(model: Model, options: CodeOptions) -> str:
     if options.backend == "batch" and options.on_chip:
         raise OptionError(f"the batch back end is for servers; on {options.cpu} use auto")
     if options.layout:
@@ -27,7 +27,7 @@ def choose_backend(model: Model, options: Options) -> str:
     return "branches" if is_readable else "batch"
 
 
-def candidates(model: Model, options: Options) -> list[Options]:
+def candidates(model: Model, options: CodeOptions) -> list[CodeOptions]:
     """The builds for a chip that keep the back end and layout, where the user fixed them.
 
     A table is tried packed, for size, and in whole bytes, for speed. Two may give the same C.

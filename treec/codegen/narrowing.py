@@ -7,7 +7,7 @@ import numpy as np
 from treec.codegen.arithmetic import choose_conversion, fit_to_data, input_dtype
 from treec.codegen.common.context import require_input_type
 from treec.codegen.common.literals import c_type
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.errors import DataError, OptionError
 from treec.ir import Array, Model
 from treec.lowering.column_cuts import cuts_by_column
@@ -19,7 +19,9 @@ _NOISE = 64  # roundings by which two cuts at the same place may differ
 _MOST_MERGED = 0.05  # of a column's cuts; a few may fall within one float by chance
 
 
-def options_for_data(model: Model, options: Options, data: Array) -> tuple[Options, list[str]]:
+def options_for_data(
+    model: Model, options: CodeOptions, data: Array
+) -> tuple[CodeOptions, list[str]]:
     """`fit_to_data`, but it raises unless every encoded row keeps its answer in the input type."""
     if not options.missing and np.isnan(data).any():
         raise DataError("the data has missing values; drop them, or leave out --no-missing")
@@ -31,7 +33,7 @@ def options_for_data(model: Model, options: Options, data: Array) -> tuple[Optio
     return fitted, notes
 
 
-def check_default_type(model: Model, options: Options) -> None:
+def check_default_type(model: Model, options: CodeOptions) -> None:
     """Without data, refuse to default to `float` where the cuts show that it is too coarse."""
     if name := _find_crowded_column(model, options):
         raise OptionError(
@@ -41,7 +43,7 @@ def check_default_type(model: Model, options: Options) -> None:
 
 
 @np.errstate(over="ignore")
-def _find_crowded_column(model: Model, options: Options) -> str | None:
+def _find_crowded_column(model: Model, options: CodeOptions) -> str | None:
     """One whose distinct cuts often round to the same float, as those on a timestamp can."""
     if options.input_type or input_dtype(model, options) == model.value_type:
         return None
@@ -55,7 +57,7 @@ def _find_crowded_column(model: Model, options: Options) -> str | None:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _describe_loss(model: Model, options: Options, data: Array) -> str | None:
+def _describe_loss(model: Model, options: CodeOptions, data: Array) -> str | None:
     conversion = choose_conversion(model, options)
     stored = data.astype(conversion.stored)
     if stored.dtype.kind != "f" and (lost := stored != data).any():
@@ -78,7 +80,7 @@ def _describe_loss(model: Model, options: Options, data: Array) -> str | None:
     )
 
 
-def _answers(model: Model, options: Options, rows: Array) -> Array:
+def _answers(model: Model, options: CodeOptions, rows: Array) -> Array:
     """Predictions and raw scores side by side, as precisely as the C gives them."""
     answers = answer(model, rows)
     both = np.hstack([np.asarray(answers.predictions), np.asarray(answers.scores)])
@@ -89,7 +91,7 @@ def _differ(these: Array, those: Array) -> Array:
     return np.asarray(((these != those) & ~(np.isnan(these) & np.isnan(those))).any(axis=1))
 
 
-def _find_remedy(model: Model, options: Options, data: Array) -> str:
+def _find_remedy(model: Model, options: CodeOptions, data: Array) -> str:
     if options.arithmetic and _would_do(model, replace(options, arithmetic=None), data):
         return "leave out --arithmetic"
     for input_type in _NARROWEST_FIRST:
@@ -100,7 +102,7 @@ def _find_remedy(model: Model, options: Options, data: Array) -> str:
     return f"use --input-type double, on a CPU that has it ({options.cpu} does not)"
 
 
-def _would_do(model: Model, options: Options, data: Array) -> bool:
+def _would_do(model: Model, options: CodeOptions, data: Array) -> bool:
     try:
         require_input_type(model, options.cpu, input_dtype(model, options))
     except OptionError:

@@ -24,7 +24,7 @@ LAYOUTS = {
 
 
 @dataclass(frozen=True)
-class Options:
+class CodeOptions:
     name: str = "model"
     backend: str = "auto"
     cpu: str = "host"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
 from treec.costs.bench import Bench, Cost
 from treec.costs.encodings import label, measure_each
@@ -43,7 +43,7 @@ class Budget:
 
 
 def generate_within(
-    model: Model, options: Options, budget: Budget, rows: Array | None = None
+    model: Model, options: CodeOptions, budget: Budget, rows: Array | None = None
 ) -> Sources:
     """`generate`, for a build that meets the budget and fits its chip. `rows` are encoded."""
     if not options.on_chip:
@@ -66,7 +66,7 @@ def generate_within(
     return sources.with_notes(describe_savings(model, sources, bench), are_cautions=True)
 
 
-def _pick(model: Model, options: Options, budget: Budget, bench: Bench) -> Sources:
+def _pick(model: Model, options: CodeOptions, budget: Budget, bench: Bench) -> Sources:
     flash = budget.flash or find_chip(options.cpu).flash
     chosen = choose(measure_each(model, options, bench, flash), budget, options.optimize)
     return chosen.sources.with_notes([_describe_choice(chosen, budget)])

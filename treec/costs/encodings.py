@@ -1,7 +1,7 @@
 """Measuring each build of a model that is worth it."""
 
 from treec.codegen.choice import candidates
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
 from treec.costs.bench import Bench, Cost
 from treec.ir import Model
@@ -9,7 +9,7 @@ from treec.ir import Model
 _CODE_OUTGROWS_TABLES = 1024  # bytes of tables, past which code is always the larger
 
 
-def measure_each(model: Model, options: Options, bench: Bench, flash: int | None) -> list[Cost]:
+def measure_each(model: Model, options: CodeOptions, bench: Bench, flash: int | None) -> list[Cost]:
     """One cost for each distinct program, the smallest first.
 
     Code is slow to compile, and is left out where even the tables are over `flash`.

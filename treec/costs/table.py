@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.bench import Bench, Cost
 from treec.costs.budget import Budget, choose
@@ -77,7 +77,7 @@ class CostTable:
         return [*cells, *(f"{figure:,}" for figure in figures), timing.worst_is]
 
 
-def tabulate(model: Model, options: Options, budget: Budget, rows: Array | None) -> CostTable:
+def tabulate(model: Model, options: CodeOptions, budget: Budget, rows: Array | None) -> CostTable:
     """`rows` are encoded."""
     chip, rig = find_chip(options.cpu), describe_tools(options.cpu)
     default = generate(model, options)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import treec
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Model
 from treec.ir.file import digest
@@ -43,7 +43,9 @@ if hasattr(os, "register_at_fork"):
 def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str) -> Path:
     input_type = "float" if dtype == np.float32 else "double"
     as_given = Conversion(np.dtype(dtype), np.dtype(dtype))  # each value stands for itself
-    options = Options(backend=backend, optimize="speed", input_type=input_type, conversion=as_given)
+    options = CodeOptions(
+        backend=backend, optimize="speed", input_type=input_type, conversion=as_given
+    )
     compiler = find_compiler()
     flags = flags_for(instructions, compiler)
 

@@ -7,7 +7,7 @@ from tests.support.ensembles import KINDS, choices, chosen_leaves, close_ensembl
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
 from treec.codegen.common.context import input_dtype
-from treec.codegen.options import LAYOUTS, Options
+from treec.codegen.options import LAYOUTS, CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
 from treec.ir import Combine, Output
@@ -34,7 +34,7 @@ def assert_agrees(model, options, rows=None, run=unoptimized):
 def test_random_models_give_the_reference_answers(seed):
     layout = [*LAYOUTS, None][seed % 6]
     model = random_ir(seed, blends=layout is None or seed % 12 == 2)
-    options = Options(
+    options = CodeOptions(
         backend=LAYOUTS.get(layout, "tables"),
         layout=layout,
         cpu="host" if seed in (0, 5, 8, 13, 17) else ("cortex-m0", "cortex-m4f")[seed % 5 == 1],
@@ -49,14 +49,14 @@ def test_random_models_give_the_reference_answers(seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_close_calls_are_decided_as_the_reference_does(kind, backend):
     model = close_ensemble(kind)
-    options = Options(backend=backend, cpu="cortex-m0", input_type="uint8")
+    options = CodeOptions(backend=backend, cpu="cortex-m0", input_type="uint8")
     assert_agrees(model, options, choices(model, 4000))
 
 
 @pytest.mark.parametrize("backend", ["tables", "branches"])
 def test_without_the_replay_only_close_calls_change(backend):
     model = close_ensemble("double margin")
-    sources = generate(model, Options(backend=backend, cpu="cortex-m0", replay=False))
+    sources = generate(model, CodeOptions(backend=backend, cpu="cortex-m0", replay=False))
     rows = choices(model, 4000)
     expected, actual = answer(model, rows), unoptimized(sources, rows)["one row"]
     wrong = (actual.predictions != expected.predictions).ravel()
@@ -69,7 +69,7 @@ def test_without_the_replay_only_close_calls_change(backend):
 @pytest.mark.parametrize(("backend", "kind"), [("tables", "multiclass"), ("branches", KINDS[1])])
 def test_without_early_exit_the_classes_are_the_same(backend, kind):
     model = close_ensemble(kind)
-    options = Options(backend=backend, cpu="cortex-m0", early_exit=False, missing=False)
+    options = CodeOptions(backend=backend, cpu="cortex-m0", early_exit=False, missing=False)
     assert_agrees(model, options, choices(model, 1000))
 
 
@@ -88,7 +88,7 @@ def test_software_floats_round_overflow_and_underflow_as_hardware_does(score_typ
     model = chosen_leaves(values, combine, Output("y", (0, 1), has_probabilities=False))
     rows = choices(model, 30_000)
     rows[::2, 2:] = (rows[::2, :2] + len(sizes)) % (2 * len(sizes))
-    assert_agrees(model, Options(backend="tables", cpu="cortex-m0"), rows)
+    assert_agrees(model, CodeOptions(backend="tables", cpu="cortex-m0"), rows)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_software_floats_round_overflow_and_underflow_as_hardware_does(score_typ
 )
 def test_a_score_of_minus_zero_keeps_its_sign(combine):
     model = chosen_leaves(np.array([[-0.0, 0.0, 1, 2], [-0.0, 0.0, 3, 4]]), combine, Output())
-    assert_agrees(model, Options(backend="tables", cpu="cortex-m0"), choices(model, 100))
+    assert_agrees(model, CodeOptions(backend="tables", cpu="cortex-m0"), choices(model, 100))
 
 
 @pytest.mark.parametrize("cpu", ["host", "cortex-m0"])
@@ -104,7 +104,7 @@ def test_a_score_of_minus_zero_keeps_its_sign(combine):
 def test_the_small_exp_holds_over_its_whole_range(link, cpu):
     values = np.append(np.linspace(-87, 88, 500), [-1e4, 1e4, 300])[None]
     model = chosen_leaves(values, Combine((0.0,)), Output(link=link))
-    sources = generate(model, Options(backend="tables", cpu=cpu))
+    sources = generate(model, CodeOptions(backend="tables", cpu=cpu))
     rows = np.arange(values.size, dtype=sources.interface.value_dtype)[:, None]
     actual = unoptimized(sources, rows)["one row"].predictions
     with np.errstate(over="ignore"):
@@ -118,7 +118,10 @@ def test_the_small_exp_holds_over_its_whole_range(link, cpu):
     + [(name, "branches") for name in ("depth 2,000", "a single leaf")],
 )
 def test_extreme_models_work(extreme, backend):
-    model, options = EXTREMES[extreme](), Options(backend=backend, cpu="cortex-m0", missing=False)
+    model, options = (
+        EXTREMES[extreme](),
+        CodeOptions(backend=backend, cpu="cortex-m0", missing=False),
+    )
     rows = np.random.default_rng(0).normal(size=(100, model.slot_count)).astype(np.float32)
     if extreme == "depth 2,000":
         rows -= np.linspace(0, 2100, len(rows), dtype=np.float32)[:, None]
@@ -139,18 +142,18 @@ def test_extreme_models_work(extreme, backend):
 )
 def test_it_runs_clean_under_sanitizers(compiler, model):
     run = program_runner(compiler, ("-O0", *SANITIZERS))
-    assert_agrees(model, Options(backend="tables", cpu="rv32imc"), run=run)
+    assert_agrees(model, CodeOptions(backend="tables", cpu="rv32imc"), run=run)
 
 
 @pytest.mark.parametrize("backend", ["tables", "branches"])
 def test_fast_math_changes_nothing(backend):
     model = close_ensemble("scaled margin")
     run = program_runner("gcc", ("-O1", "-ffast-math"))
-    assert_agrees(model, Options(backend=backend, cpu="cortex-m0"), choices(model, 1000), run)
+    assert_agrees(model, CodeOptions(backend=backend, cpu="cortex-m0"), choices(model, 1000), run)
 
 
 def test_c_that_computes_with_floats_refuses_fast_math():
-    sources = generate(close_ensemble("scaled margin"), Options(backend="tables"))
+    sources = generate(close_ensemble("scaled margin"), CodeOptions(backend="tables"))
     with pytest.raises(AssertionError, match="without -ffast-math"):
         assert_no_warnings(sources, "-ffast-math", compilers=["gcc"])
 
@@ -158,4 +161,4 @@ def test_c_that_computes_with_floats_refuses_fast_math():
 def test_branches_refuse_to_blend():
     model = next(m for seed in range(9) if (m := random_ir(seed, blends=True)).blends)
     with pytest.raises(UnsupportedError, match="--backend tables"):
-        generate(model, Options(backend="branches", cpu="cortex-m0"))
+        generate(model, CodeOptions(backend="branches", cpu="cortex-m0"))

@@ -10,7 +10,7 @@ from tests.support.ensembles import choices, chosen_leaves, close_ensemble
 from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS
 from treec import load
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Combine, Output
 from treec.reference import answer
@@ -23,7 +23,7 @@ GCC = {"arm": "arm-none-eabi-gcc", "riscv": "riscv64-unknown-elf-gcc", "avr": "a
 
 def for_chip(model, cpu, **choices):
     tool(GCC[CHIPS[cpu].family])
-    return generate(model, Options(cpu=cpu, **choices))
+    return generate(model, CodeOptions(cpu=cpu, **choices))
 
 
 def cross_compile(sources, folder, *flags):

@@ -11,7 +11,7 @@ from tests.support.programs import SANITIZERS, assert_no_warnings, program_runne
 from treec.codegen.common import bulk
 from treec.codegen.common.context import input_dtype, lower
 from treec.codegen.host import batch
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import ToolError
 from treec.reference import answer
@@ -52,7 +52,7 @@ def on_neon(sources, rows):
 @functools.cache
 def varied(dtype):
     model = varied_model(dtype, SIZES)
-    return model, generate(model, Options(backend="batch")), varied_rows(model, 800)
+    return model, generate(model, CodeOptions(backend="batch")), varied_rows(model, 800)
 
 
 def assert_reference_answers(model, rows, paths):
@@ -64,12 +64,12 @@ def assert_reference_answers(model, rows, paths):
 
 
 def plan_of(model):
-    return batch.plan(lower(model, Options(backend="batch"))).values
+    return batch.plan(lower(model, CodeOptions(backend="batch"))).values
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_models_give_the_reference_answers(seed):
-    model, options = random_ir(seed), Options(backend="batch", input_type=INPUT_TYPES[seed % 5])
+    model, options = random_ir(seed), CodeOptions(backend="batch", input_type=INPUT_TYPES[seed % 5])
     sources = generate(model, options)
     rows = probe_rows(model, input_dtype(model, options))
     result = check(model, sources, rows, run=on_host("-O0"))
@@ -114,7 +114,7 @@ def test_the_optimized_vector_paths_give_no_warnings(compiler, flags, dtype):
 def test_many_small_trees_take_one_row_by_masks(dtype, most_leaves):
     model = varied_model(dtype, [1, 2, most_leaves] + [20] * 34)
     assert plan_of(model)["masks"].words == most_leaves // 32
-    sources = generate(model, Options(backend="batch"))
+    sources = generate(model, CodeOptions(backend="batch"))
     run = program_runner("gcc", ("-O0", *SANITIZERS))
     result = check(model, sources, varied_rows(model, 300), run=run)
     assert result.ok, result
@@ -125,14 +125,14 @@ def test_leaves_with_the_same_vector_share_it():
     pure = [replace(t, values=np.eye(300)[np.arange(t.node_count) % 5]) for t in model.trees]
     model, rows = replace(model, trees=tuple(pure)), probe_rows(model, np.dtype("float32"))
     assert plan_of(model)["combiner"].values.length == 5 * 300
-    sources = generate(model, Options(backend="batch"))
+    sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
 
 
 def test_huge_tables_are_written_as_bytes(monkeypatch):
     monkeypatch.setattr(bulk, "MOST_NUMBERS", 10)
     model, _, rows = varied("float64")
-    sources = generate(model, Options(backend="batch"))
+    sources = generate(model, CodeOptions(backend="batch"))
     assert sources.files["model.c"].count("static const union") == 10
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
     assert_no_warnings(sources, "-fsyntax-only")
@@ -142,7 +142,7 @@ def test_a_symmetric_tree_needs_one_test_for_each_level():
     model = symmetric_model(depth=8)
     assert plan_of(model)["trees"].turn_sets.length == 8 + 8  # and a spare group
     rows = varied_rows(model, 600)
-    sources = generate(model, Options(backend="batch"))
+    sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
 
 
@@ -151,5 +151,5 @@ def test_extreme_models_work(extreme):
     model = EXTREMES[extreme]()
     rows = probe_rows(model, np.dtype("float32"))
     rows[:300] = np.linspace(-2001, 1, 300)[:, None]  # down the whole of a chain
-    sources = generate(model, Options(backend="batch"))
+    sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, sources.stands_for(rows), run_on_host(sources, rows, ["-O0"]))

@@ -8,7 +8,7 @@ import numpy as np
 from treec.codegen.arithmetic import choose_conversion, input_dtype
 from treec.codegen.common.interface import Interface, describe
 from treec.codegen.common.names import Names
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.training import require_whole_cuts
 from treec.errors import OptionError
 from treec.ir import Input, Model
@@ -20,7 +20,7 @@ from treec.lowering.row import Row, lay_out_row, with_sources
 @dataclass(frozen=True)
 class Context:
     model: Model  # folded for the input type
-    options: Options
+    options: CodeOptions
     conversion: Conversion
     names: Names
     interface: Interface
@@ -41,7 +41,7 @@ class Plan:
     notes: tuple[str, ...] = ()  # on how an answer may differ from Python's
 
 
-def lower(model: Model, options: Options) -> Context:
+def lower(model: Model, options: CodeOptions) -> Context:
     dtype = input_dtype(model, options)
     require_input_type(model, options.cpu, dtype)
     conversion = choose_conversion(model, options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from treec import explain
-from treec.codegen.options import Options
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import TreecError, UnsupportedError
 from treec.explain.shap import shap_values
@@ -119,7 +119,7 @@ def _c_size(model: Model) -> str:
     if model.node_count > _MOST_CHIP_NODES:
         return f"With {model.node_count:,} nodes it suits a server; treec emit writes its C."
     try:
-        sources = generate(model, Options(cpu=CHIP, optimize="size"))
+        sources = generate(model, CodeOptions(cpu=CHIP, optimize="size"))
     except TreecError as error:
         return f"It has no C for a microcontroller: {error}."
     size = sum(len(text.encode()) for text in sources.files.values())
