@@ -57,7 +57,11 @@ def pytest_make_collect_report():
 
 
 def forbid_skip_in_ci(report):
-    if report.skipped and os.environ.get("CI"):
+    """In a clone without ../shared, only the tests that need it may skip."""
+    from tests.support import SHARED
+
+    needs_shared = report.skipped and not SHARED.exists() and "../shared" in str(report.longrepr)
+    if report.skipped and os.environ.get("CI") and not needs_shared:
         report.outcome = "failed"
         report.longrepr = f"no test may skip in CI: {report.longrepr}"
     return report

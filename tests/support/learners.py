@@ -8,8 +8,8 @@ from tests.support import dataset
 TITANIC = ["pclass", "sex", "age", "sibsp", "parch", "fare", "embarked"]
 
 
-def titanic():
-    X, y = dataset("titanic")
+def titanic(name="titanic"):
+    X, y = dataset(name)
     return X[TITANIC], y
 
 

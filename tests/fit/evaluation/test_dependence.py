@@ -56,7 +56,7 @@ def test_an_ordinary_category_or_measurement_is_no_identifier(column):
     assert table.groups is None and column[0] in table.inputs
 
 
-@pytest.mark.parametrize("name", ["wbcd", "satellite", "lung", "titanic"])
+@pytest.mark.parametrize("name", ["wbcd", "satellite", "lung", "real titanic"])
 def test_real_tables_of_separate_cases_have_no_groups(name):
     X, y = dataset(name)
     assert prepare(X.assign(y=y)[:1300], Roles("y")).groups is None

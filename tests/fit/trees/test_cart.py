@@ -81,7 +81,7 @@ def test_least_squares_and_its_pruning_agree_with_scikit_learn(cp):
     ],
 )
 def test_surrogates_priors_and_costs_give_rparts_titanic_trees(options, leaves, confusion):
-    X, y = titanic()
+    X, y = titanic("real titanic")
     fitted = CARTClassifier(cp=0.01, **options).fit(X, y)
     assert fitted.get_n_leaves() == leaves
     assert confusion_matrix(y, fitted.predict(X)).ravel().tolist() == confusion

@@ -77,7 +77,7 @@ def test_it_grows_spss_trees_node_for_node(name):
 
 
 def test_titanic_has_the_known_statistics_and_scores_new_rows():
-    X, y = titanic()
+    X, y = titanic("real titanic")
     fitted = CHAIDClassifier(min_samples_split=2, min_samples_leaf=1).fit(X[["sex", "embarked"]], y)
     found = tree_of(fitted).statistics
     assert found.statistic[:3] == pytest.approx([365.886948, 24.093649, 16.441353])
