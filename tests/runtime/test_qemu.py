@@ -20,6 +20,8 @@ from treec.witness.close_calls import close_calls
 # The emulator, its board, and the address that the board starts from.
 BOARDS = {
     "cortex-m0": ("qemu-system-arm", ["-M", "microbit"], 0),
+    "cortex-m3": ("qemu-system-arm", ["-M", "mps2-an385"], 0),
+    "cortex-m7": ("qemu-system-arm", ["-M", "mps2-an500"], 0),
     "cortex-m4f": ("qemu-system-arm", ["-M", "mps2-an386"], 0),
     "rv32imc": ("qemu-system-riscv32", ["-M", "virt", "-bios", "none"], 0x8000_0000),
 }

@@ -49,5 +49,5 @@ def test_chosen_compiler_must_exist(monkeypatch):
 
 
 def test_host_is_not_a_chip():
-    with pytest.raises(OptionError, match="--cpu with one of cortex-m0"):
+    with pytest.raises(OptionError, match="cpu= with one of cortex-m0"):
         find_cross_compiler("host")

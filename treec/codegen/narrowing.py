@@ -104,7 +104,7 @@ def _find_remedy(model: Model, options: CodeOptions, data: Array) -> str:
 
 def _would_do(model: Model, options: CodeOptions, data: Array) -> bool:
     try:
-        require_input_type(model, options.cpu, input_dtype(model, options))
+        require_input_type(model, options.target, input_dtype(model, options))
     except OptionError:
         return False
     return not _describe_loss(model, fit_to_data(model, options, data)[0], data)

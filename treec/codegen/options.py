@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from treec.errors import OptionError
+from treec.targets import CHIPS, TARGETS, Target
 
 if TYPE_CHECKING:
     from treec.lowering.conversion import Conversion
 
 BACKENDS = ("auto", "branches", "tables", "batch")
-CPUS = ("host", "cortex-m0", "cortex-m4f", "rv32imc", "atmega328p", "atmega2560")
+CPUS = tuple(TARGETS)
 INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
 ARITHMETICS = ("float", "double")
 GOALS = ("size", "speed")
@@ -75,8 +76,12 @@ class CodeOptions:
             )
 
     @property
+    def target(self) -> Target:
+        return TARGETS[self.cpu]
+
+    @property
     def on_chip(self) -> bool:
-        return self.cpu != "host"
+        return self.cpu in CHIPS
 
     def arguments(self) -> list[str]:
         """The same choices on the command line."""

@@ -1,7 +1,6 @@
 """The C as a ready library for a build system, with an example program."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import treec
 from treec.codegen.common.interface import Interface
@@ -55,20 +54,6 @@ DEFAULT_CPUS = {
 }
 
 
-class Board(NamedTuple):
-    platform: str
-    name: str
-
-
-_PLATFORMIO_BOARDS = {
-    "cortex-m0": Board("ststm32", "nucleo_f091rc"),
-    "cortex-m4f": Board("ststm32", "nucleo_f401re"),
-    "rv32imc": Board("espressif32", "esp32-c3-devkitm-1"),
-    "atmega328p": Board("atmelavr", "uno"),
-    "atmega2560": Board("atmelavr", "megaatmega2560"),
-}
-
-
 @dataclass(frozen=True)
 class Setting:
     """A line of the example that fills a slot, or has an encoder fill an input's slots."""
@@ -96,7 +81,7 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
         "arguments": " ".join(options.arguments()[2:]),  # all but the name
         "self_test": options.self_test,
         "settings": _settings(api),
-        "board": _PLATFORMIO_BOARDS.get(options.cpu),
+        "board": options.target.board,
         # Room for printf and the model's own frames, and for the example's and self-test's rows.
         "stack_size": 2048 + 2 * len(api.slots) * api.value_dtype.itemsize,
     }

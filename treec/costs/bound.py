@@ -48,15 +48,18 @@ def _decoder(firmware: Firmware) -> Callable[[int], list[Edge]]:
     def decode(at: int) -> list[Edge]:
         if not 0 <= at - code.address < len(code.data):
             return []
-        if chip.family == "avr":
-            return control_flow.avr(fetch, at, 2 + ((chip.flash or 0) > _SHORT_RETURN_FLASH))
-        if chip.family == "riscv":
-            return control_flow.riscv(fetch, at)
-        # gcc reaches the far parts of a long Thumb function with bl, which then does not return.
-        return [
-            edge if edge.callee in starts else Edge(edge.cost, edge.callee)
-            for edge in control_flow.thumb(fetch, at)
-        ]
+        match chip.family:
+            case "arm":
+                # gcc reaches the far parts of a long function with a bl that does not return.
+                return [
+                    edge if edge.callee in starts else Edge(edge.cost, edge.callee)
+                    for edge in control_flow.thumb(fetch, at)
+                ]
+            case "riscv":
+                return control_flow.riscv(fetch, at)
+            case "avr":
+                return_size = 3 if (chip.flash or 0) > _SHORT_RETURN_FLASH else 2
+                return control_flow.avr(fetch, at, return_size)
 
     starts = {None, *(symbol.address for symbol in firmware.image.symbols)}
     return decode

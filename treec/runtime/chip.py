@@ -62,7 +62,7 @@ def _entries(sources: Sources) -> dict[str, Entry]:
     if api.output_count == 1:
         prediction = Entry(header, predict, np.int32 if api.classes else api.score_dtype)
     else:
-        c_int = np.int16 if find_chip(sources.options.cpu).family == "avr" else np.int32
+        c_int = np.dtype(f"int{sources.options.target.int_bits}")
         dtype = c_int if api.classes else api.score_dtype
         prediction = Entry(header, predict, dtype, api.output_count)
     entries = {

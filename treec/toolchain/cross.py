@@ -75,7 +75,7 @@ def find_cross_compiler(cpu: str) -> CrossCompiler:
 def _gcc(chip: Chip, path: str) -> CrossCompiler:
     gcc = Compiler((path,))
     name = f"{Path(path).stem} {gcc.run(['-dumpversion']).strip()}"
-    target = chip.gcc_flags
+    target = chip.gcc_flags.split()
     has_libc, has_nano = (
         os.path.isabs(gcc.run([*target, f"-print-file-name={file}"]))
         for file in ("libc.a", "libc_nano.a")
@@ -90,7 +90,7 @@ def _gcc(chip: Chip, path: str) -> CrossCompiler:
 
 @functools.cache
 def _zig(chip: Chip, zig: Compiler) -> CrossCompiler:
-    name, target = f"zig {importlib.metadata.version('ziglang')}", chip.zig_flags
+    name, target = f"zig {importlib.metadata.version('ziglang')}", chip.zig_flags.split()
     # At the link, -Os is for zig's own helpers, and -g keeps the symbols.
     link_flags = (*target, "-Os", "-g")
     compile_flags = (*target, *_COMPILE, *_SECTIONS, *_ZIG_COMPILE)

@@ -31,7 +31,13 @@ def cross_compile(sources, folder, *flags):
     chip = CHIPS[sources.options.cpu]
     for name, text in sources.files.items():
         (folder / name).write_text(text)
-    gcc = [GCC[chip.family], *chip.gcc_flags, *WARNINGS, "-Wdouble-promotion", "-ffreestanding"]
+    gcc = [
+        GCC[chip.family],
+        *chip.gcc_flags.split(),
+        *WARNINGS,
+        "-Wdouble-promotion",
+        "-ffreestanding",
+    ]
     dump = [GCC[chip.family].replace("gcc", "objdump"), "-t", "model.o"]
     for command in ([*gcc, *flags, "-c", "model.c"], dump):
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -56,7 +56,7 @@ def plan_derivation(context: Context) -> Derivation:
     row, writer = context.row, _Writer(context)
     for feature in with_sources(context.model, row.computed):
         writer.define(feature)
-    if context.options.cpu.startswith("atmega") and writer.needs_double:
+    if writer.needs_double and not context.options.target.has_double:
         remedy = "fit the model on the computed columns"
         combines = any(isinstance(step, Affine | Calculate) for step in context.model.steps)
         if context.conversion.arithmetic == np.float64 and not combines:

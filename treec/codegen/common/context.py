@@ -15,6 +15,7 @@ from treec.ir import Input, Model
 from treec.lowering import Graph, binarize, fold
 from treec.lowering.conversion import Conversion
 from treec.lowering.row import Row, lay_out_row, with_sources
+from treec.targets import Target
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Plan:
 
 def lower(model: Model, options: CodeOptions) -> Context:
     dtype = input_dtype(model, options)
-    require_input_type(model, options.cpu, dtype)
+    require_input_type(model, options.target, dtype)
     conversion = choose_conversion(model, options)
     folded = fold(model, conversion, missing=options.missing)
     row = lay_out_row(folded, dtype, conversion.arithmetic)
@@ -62,9 +63,9 @@ def lower(model: Model, options: CodeOptions) -> Context:
     return Context(folded, options, conversion, names, interface, row, graph)
 
 
-def require_input_type(model: Model, cpu: str, dtype: np.dtype) -> None:
+def require_input_type(model: Model, target: Target, dtype: np.dtype) -> None:
     """Refuse a type that the CPU lacks, or that cannot hold the training values."""
-    if dtype == np.float64 and cpu.startswith("atmega"):
+    if dtype == np.float64 and not target.has_double:
         raise OptionError("an ATmega has no 64-bit double; use --input-type float")
     for column in model.inputs if dtype.kind != "f" else ():
         _require_fit(column, dtype)

@@ -70,7 +70,7 @@ def plan_reals(context: Context, divides_counts: bool) -> Reals:
     ]
     operations = {(operation, bits) for operation, bits, is_needed in needs if is_needed}
     # A class needs no FPU, so that an interrupt handler may ask for it.
-    has_fpu = context.options.cpu == "cortex-m4f" and own.bits == 32 and not is_wide
+    has_fpu = context.options.target.has_fpu and own.bits == 32 and not is_wide
     return Reals(
         own=own,
         formats=tuple(Format(bits) for bits in sorted({bits for _, bits in operations})),

@@ -57,7 +57,11 @@ def measure(firmware: Firmware, rows: Array) -> Measurement:
 
 
 def _emulator(chip: Chip) -> ModuleType:
-    return simavr if chip.family == "avr" else unicorn
+    match chip.family:
+        case "arm" | "riscv":
+            return unicorn
+        case "avr":
+            return simavr
 
 
 def _batches(firmware: Firmware, rows: Array) -> list[Array]:

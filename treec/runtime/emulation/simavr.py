@@ -44,7 +44,7 @@ def trace(firmware: Firmware, rows: Array) -> Trace:
     results = np.zeros((len(rows), firmware.entry.result_size), np.uint8)
     counts, reached = np.zeros(len(rows), np.uint64), np.zeros(len(image.code.data), np.uint8)
     fields = {
-        "part": ffi.new("char[]", firmware.chip.name.encode()),
+        "part": ffi.new("char[]", firmware.chip.emulator_model.encode()),
         "flash": ffi.from_buffer("uint8_t[]", image.code.data),
         "flash_size": len(image.code.data),
         "ram": ffi.from_buffer("uint8_t[]", image.variables.data),

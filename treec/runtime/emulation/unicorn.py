@@ -11,6 +11,7 @@ from treec.errors import import_optional
 from treec.ir import Array
 from treec.runtime.emulation.firmware import Firmware
 from treec.runtime.emulation.trace import UNWRITTEN, Trace, failure, load_helper
+from treec.targets import Chip
 
 _PAGE = 0x1000
 _STACK, _STACK_SIZE = 0x2800_0000, 0x10_0000
@@ -75,7 +76,7 @@ class _Machine:
         self.firmware, self.row_count = firmware, len(rows)
         self.is_thumb = firmware.chip.family == "arm"
         unicorn = _unicorn()
-        self.engine, registers = _engine(unicorn, firmware.chip.name)
+        self.engine, registers = _engine(firmware.chip)
         *_, self.stack_register, self.counter_register = registers
         code, variables = firmware.image.code, firmware.image.variables
         readable, writable = unicorn.UC_PROT_READ, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
@@ -110,20 +111,23 @@ class _Machine:
             self.engine.mem_write(address, data)
 
 
-def _engine(unicorn: ModuleType, cpu: str) -> tuple[Any, list[int]]:
+def _engine(chip: Chip) -> tuple[Any, list[int]]:
     """An engine; its registers for three arguments, the return address, the stack and the PC."""
-    arm, riscv = unicorn.arm_const, unicorn.riscv_const
-    if cpu == "rv32imc":
-        engine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-        engine.ctl_set_cpu_model(riscv.UC_CPU_RISCV32_SIFIVE_E31)  # no FPU
-        names = ("A0", "A1", "A2", "RA", "SP", "PC")
-        return engine, [getattr(riscv, f"UC_RISCV_REG_{name}") for name in names]
-    # With UC_MODE_MCLASS unicorn would ignore the model, and let an M0 divide or load unaligned.
-    engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-    models = {"cortex-m0": arm.UC_CPU_ARM_CORTEX_M0, "cortex-m4f": arm.UC_CPU_ARM_CORTEX_M4}
-    engine.ctl_set_cpu_model(models[cpu])
-    names = ("R0", "R1", "R2", "LR", "SP", "PC")
-    return engine, [getattr(arm, f"UC_ARM_REG_{name}") for name in names]
+    unicorn = _unicorn()
+    match chip.family:
+        case "arm":
+            # With UC_MODE_MCLASS unicorn would ignore the model, and let an M0 divide.
+            engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+            constants = unicorn.arm_const
+            registers = [f"UC_ARM_REG_{name}" for name in ("R0", "R1", "R2", "LR", "SP", "PC")]
+        case "riscv":
+            engine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+            constants = unicorn.riscv_const
+            registers = [f"UC_RISCV_REG_{name}" for name in ("A0", "A1", "A2", "RA", "SP", "PC")]
+        case _:
+            raise ValueError(f"unicorn does not emulate the {chip.name}")
+    engine.ctl_set_cpu_model(getattr(constants, chip.emulator_model))
+    return engine, [getattr(constants, register) for register in registers]
 
 
 def _unicorn() -> ModuleType:

@@ -7,6 +7,7 @@ from treec.codegen.common.context import Context
 from treec.codegen.common.literals import number
 from treec.codegen.embedded.comparisons import Keys, Ranked, Ranking, plan_ranking
 from treec.lowering.diagram import Diagram, Split, without_sets
+from treec.targets import Target
 
 MAX_GROWTH = 8  # of a diagram whose sets become searches
 M0_PAGE = 32  # a Cortex-M0 loads from no further beyond a pointer than so many values
@@ -33,7 +34,7 @@ class Conditions:
         self.diagram = diagram if ranking else without_sets(diagram)
         places = {self._place(split) for split in self.diagram.splits}
         is_paged = len(diagram.roots) > 1 and len(places) > FEW_FEATURES
-        pages = _pages(context.options.cpu, places) if is_paged else ()
+        pages = _pages(context.options.target, places) if is_paged else ()
         self.reading = Reading(ranking, pages, not places)
 
     def text(self, split: Split, right: bool) -> str:
@@ -67,9 +68,9 @@ class Conditions:
         return f"{array}[{index}]"
 
 
-def _pages(cpu: str, places: set[int]) -> tuple[int, ...]:
+def _pages(target: Target, places: set[int]) -> tuple[int, ...]:
     starts = sorted({place - place % M0_PAGE for place in places})
-    return tuple(starts) if cpu == "cortex-m0" and len(starts) <= MAX_PAGES else (0,)
+    return tuple(starts) if target.has_short_offsets and len(starts) <= MAX_PAGES else (0,)
 
 
 def _prefers_ranks(context: Context, keys: Keys, diagram: Diagram) -> bool:

@@ -36,7 +36,9 @@ def common_values(
         "locating": locating,
         "combiner": Linking(plan_outputs(model, dtype), links, "f" * (dtype == "float32")),
         "series": plan_series(context),
-        "is_far": needs_far_addresses(context.options.cpu, tables_in(scoring, locating, *others)),
+        "is_far": needs_far_addresses(
+            context.options.target, tables_in(scoring, locating, *others)
+        ),
         "counter": count_type(len(model.trees) + 2 * model.score_count),
         "replays": context.options.replay,
     }
