@@ -16,9 +16,9 @@
 #endif
 
 /* What the trees test. */
-typedef float cart_feature;
+typedef float cart__feature;
 
-typedef uint8_t cart_leaf;
+typedef uint8_t cart__leaf;
 
 cart_class cart_predict(const cart_value *x)
 {
@@ -32,7 +32,7 @@ cart_class cart_predict(const cart_value *x)
 }
 
 /* The whole tree, giving each leaf's place in the tables of scores and nodes. */
-static cart_leaf cart_tree_0(const cart_feature *x)
+static cart__leaf cart__tree_0(const cart__feature *x)
 {
     if (x[CART_CELL_SIZE] > 2.5f) {
         if (x[CART_CELL_SHAPE] <= 2.5f) {
@@ -43,39 +43,39 @@ static cart_leaf cart_tree_0(const cart_feature *x)
     return 0; /* node 1 */
 }
 
-static void cart_find_leaves(const cart_feature *x, cart_leaf *leaves)
+static void cart__find_leaves(const cart__feature *x, cart__leaf *leaves)
 {
-    leaves[0] = cart_tree_0(x);
+    leaves[0] = cart__tree_0(x);
 }
 
 /* 2 values for each leaf. */
-static const cart_score cart_leaf_values[6] = {
+static const cart_score cart__leaf_values[6] = {
     0.9712918660287081, 0.028708133971291867, 0.782608695652174, 0.21739130434782608,
     0.08264462809917356, 0.9173553719008265,
 };
 
-static inline const cart_score *cart_leaf_vector(cart_leaf leaf)
+static inline const cart_score *cart__leaf_vector(cart__leaf leaf)
 {
-    return &cart_leaf_values[(uint64_t)leaf * 2];
+    return &cart__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const cart_score cart_first_sums[2] = {0.0, 0.0};
+static const cart_score cart__first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void cart_add_leaves(const cart_leaf *leaves, cart_score *sums)
+static inline void cart__add_leaves(const cart__leaf *leaves, cart_score *sums)
 {
     for (int k = 0; k < CART_SCORE_COUNT; k++) {
-        sums[k] = cart_first_sums[k];
+        sums[k] = cart__first_sums[k];
     }
     for (int tree = 0; tree < CART_TREE_COUNT; tree++) {
-        const cart_score *values = cart_leaf_vector(leaves[tree]);
+        const cart_score *values = cart__leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }
     }
 }
 
-static void cart_link(const cart_score *scores, cart_score *probabilities)
+static void cart__link(const cart_score *scores, cart_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -85,30 +85,30 @@ static void cart_link(const cart_score *scores, cart_score *probabilities)
 
 void cart_predict_raw(const cart_value *x, cart_score *scores)
 {
-    cart_leaf leaves[CART_TREE_COUNT];
-    cart_find_leaves(x, leaves);
-    cart_add_leaves(leaves, scores);
+    cart__leaf leaves[CART_TREE_COUNT];
+    cart__find_leaves(x, leaves);
+    cart__add_leaves(leaves, scores);
 }
 
 void cart_predict_proba(const cart_value *x, cart_score *probabilities)
 {
     cart_score scores[CART_SCORE_COUNT];
     cart_predict_raw(x, scores);
-    cart_link(scores, probabilities);
+    cart__link(scores, probabilities);
 }
 
-static const cart_node cart_leaf_nodes[3] = {1, 3, 4};
+static const cart_node cart__leaf_nodes[3] = {1, 3, 4};
 
 void cart_predict_leaf(const cart_value *x, cart_node *nodes)
 {
-    cart_leaf leaves[CART_TREE_COUNT];
-    cart_find_leaves(x, leaves);
+    cart__leaf leaves[CART_TREE_COUNT];
+    cart__find_leaves(x, leaves);
     for (int tree = 0; tree < CART_TREE_COUNT; tree++) {
-        nodes[tree] = cart_leaf_nodes[leaves[tree]];
+        nodes[tree] = cart__leaf_nodes[leaves[tree]];
     }
 }
 
-static const uint32_t cart_test_rows[252] = {
+static const uint32_t cart__test_rows[252] = {
     0x40c00000u, 0x40400000u, 0xff800000u, 0x41200000u, 0x40000000u, 0x41100000u, 0x40000000u,
     0x41200000u, 0x41000000u, 0x41000000u, 0x40400000u, 0x40400000u, 0x41000000u, 0x3f800000u,
     0x41100000u, 0x40a00000u, 0x40e00000u, 0x40800000u, 0x40000000u, 0x40400000u, 0x3f800000u,
@@ -146,7 +146,7 @@ static const uint32_t cart_test_rows[252] = {
     0x41000000u, 0x40800000u, 0x41100000u, 0x41100000u, 0x41000000u, 0x40a00000u, 0x3f800000u,
     0x40400000u, 0x40000000u, 0x40e00000u, 0x40800000u, 0x40a00000u, 0x40400000u, 0x40400000u,
 };
-static const uint8_t cart_test_answers[28] = {
+static const uint8_t cart__test_answers[28] = {
     0, 1, 0, 0, 0, 1, 0, 1, 0, 0, 1, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 1, 0, 0, 1, 0, 0,
 };
 
@@ -159,10 +159,10 @@ int cart_self_test(void)
             /* volatile, or the compiler could work out the answers in place of the chip */
             volatile union { uint32_t bits; cart_value value; } cell;
 
-            cell.bits = cart_test_rows[row * 9u + i];
+            cell.bits = cart__test_rows[row * 9u + i];
             x[i] = cell.value;
         }
-        if (cart_predict(x) != (cart_class)cart_test_answers[row]) {
+        if (cart_predict(x) != (cart_class)cart__test_answers[row]) {
             return (int)row + 1;
         }
     }

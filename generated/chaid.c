@@ -16,9 +16,9 @@
 #endif
 
 /* What the trees test. */
-typedef float chaid_feature;
+typedef float chaid__feature;
 
-typedef uint8_t chaid_leaf;
+typedef uint8_t chaid__leaf;
 
 chaid_class chaid_predict(const chaid_value *x)
 {
@@ -41,7 +41,7 @@ chaid_class chaid_predict(const chaid_value *x)
 }
 
 /* The whole tree, giving each leaf's place in the tables of scores and nodes. */
-static chaid_leaf chaid_tree_0(const chaid_feature *x)
+static chaid__leaf chaid__tree_0(const chaid__feature *x)
 {
     if (x[CHAID_CELL_SIZE] > 4.0f) {
         if (x[CHAID_BLAND_CHROMATIN] <= 4.0f) {
@@ -73,13 +73,13 @@ static chaid_leaf chaid_tree_0(const chaid_feature *x)
     return 8; /* node 14 */
 }
 
-static void chaid_find_leaves(const chaid_feature *x, chaid_leaf *leaves)
+static void chaid__find_leaves(const chaid__feature *x, chaid__leaf *leaves)
 {
-    leaves[0] = chaid_tree_0(x);
+    leaves[0] = chaid__tree_0(x);
 }
 
 /* 2 values for each leaf. */
-static const chaid_score chaid_leaf_values[20] = {
+static const chaid_score chaid__leaf_values[20] = {
     0.8222222222222222, 0.17777777777777778, 0.9310344827586207, 0.06896551724137931,
     0.9583333333333334, 0.041666666666666664, 0.14285714285714285, 0.8571428571428571,
     0.4375, 0.5625, 0.045454545454545456, 0.9545454545454546,
@@ -87,28 +87,28 @@ static const chaid_score chaid_leaf_values[20] = {
     0.9968944099378882, 0.003105590062111801, 0.9545454545454546, 0.045454545454545456,
 };
 
-static inline const chaid_score *chaid_leaf_vector(chaid_leaf leaf)
+static inline const chaid_score *chaid__leaf_vector(chaid__leaf leaf)
 {
-    return &chaid_leaf_values[(uint64_t)leaf * 2];
+    return &chaid__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const chaid_score chaid_first_sums[2] = {0.0, 0.0};
+static const chaid_score chaid__first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void chaid_add_leaves(const chaid_leaf *leaves, chaid_score *sums)
+static inline void chaid__add_leaves(const chaid__leaf *leaves, chaid_score *sums)
 {
     for (int k = 0; k < CHAID_SCORE_COUNT; k++) {
-        sums[k] = chaid_first_sums[k];
+        sums[k] = chaid__first_sums[k];
     }
     for (int tree = 0; tree < CHAID_TREE_COUNT; tree++) {
-        const chaid_score *values = chaid_leaf_vector(leaves[tree]);
+        const chaid_score *values = chaid__leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }
     }
 }
 
-static void chaid_link(const chaid_score *scores, chaid_score *probabilities)
+static void chaid__link(const chaid_score *scores, chaid_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -118,30 +118,30 @@ static void chaid_link(const chaid_score *scores, chaid_score *probabilities)
 
 void chaid_predict_raw(const chaid_value *x, chaid_score *scores)
 {
-    chaid_leaf leaves[CHAID_TREE_COUNT];
-    chaid_find_leaves(x, leaves);
-    chaid_add_leaves(leaves, scores);
+    chaid__leaf leaves[CHAID_TREE_COUNT];
+    chaid__find_leaves(x, leaves);
+    chaid__add_leaves(leaves, scores);
 }
 
 void chaid_predict_proba(const chaid_value *x, chaid_score *probabilities)
 {
     chaid_score scores[CHAID_SCORE_COUNT];
     chaid_predict_raw(x, scores);
-    chaid_link(scores, probabilities);
+    chaid__link(scores, probabilities);
 }
 
-static const chaid_node chaid_leaf_nodes[10] = {2, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+static const chaid_node chaid__leaf_nodes[10] = {2, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 void chaid_predict_leaf(const chaid_value *x, chaid_node *nodes)
 {
-    chaid_leaf leaves[CHAID_TREE_COUNT];
-    chaid_find_leaves(x, leaves);
+    chaid__leaf leaves[CHAID_TREE_COUNT];
+    chaid__find_leaves(x, leaves);
     for (int tree = 0; tree < CHAID_TREE_COUNT; tree++) {
-        nodes[tree] = chaid_leaf_nodes[leaves[tree]];
+        nodes[tree] = chaid__leaf_nodes[leaves[tree]];
     }
 }
 
-static const uint32_t chaid_test_rows[252] = {
+static const uint32_t chaid__test_rows[252] = {
     0x7fc00000u, 0x40600000u, 0x7fc00000u, 0x7fc00000u, 0x7fc00000u, 0x40800000u, 0x40a00000u,
     0x7f800000u, 0x40e00000u, 0x40a00000u, 0x40a00000u, 0x40400000u, 0x40400000u, 0x40a00000u,
     0x3f800000u, 0x40a00000u, 0x40e00000u, 0x40e00000u, 0x40400000u, 0x00000000u, 0x7fc00000u,
@@ -179,7 +179,7 @@ static const uint32_t chaid_test_rows[252] = {
     0x40800000u, 0x40800000u, 0x40400000u, 0x40e00000u, 0x40800000u, 0x40c00000u, 0x3fc00000u,
     0x40400000u, 0x40400000u, 0x40000000u, 0x3f800000u, 0x40a00000u, 0x40800000u, 0x40800000u,
 };
-static const uint8_t chaid_test_answers[28] = {
+static const uint8_t chaid__test_answers[28] = {
     1, 1, 0, 1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 1, 0,
 };
 
@@ -192,10 +192,10 @@ int chaid_self_test(void)
             /* volatile, or the compiler could work out the answers in place of the chip */
             volatile union { uint32_t bits; chaid_value value; } cell;
 
-            cell.bits = chaid_test_rows[row * 9u + i];
+            cell.bits = chaid__test_rows[row * 9u + i];
             x[i] = cell.value;
         }
-        if (chaid_predict(x) != (chaid_class)chaid_test_answers[row]) {
+        if (chaid_predict(x) != (chaid_class)chaid__test_answers[row]) {
             return (int)row + 1;
         }
     }

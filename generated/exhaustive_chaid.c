@@ -16,9 +16,9 @@
 #endif
 
 /* What the trees test. */
-typedef float exhaustive_chaid_feature;
+typedef float exhaustive_chaid__feature;
 
-typedef uint8_t exhaustive_chaid_leaf;
+typedef uint8_t exhaustive_chaid__leaf;
 
 exhaustive_chaid_class exhaustive_chaid_predict(const exhaustive_chaid_value *x)
 {
@@ -41,7 +41,7 @@ exhaustive_chaid_class exhaustive_chaid_predict(const exhaustive_chaid_value *x)
 }
 
 /* The whole tree, giving each leaf's place in the tables of scores and nodes. */
-static exhaustive_chaid_leaf exhaustive_chaid_tree_0(const exhaustive_chaid_feature *x)
+static exhaustive_chaid__leaf exhaustive_chaid__tree_0(const exhaustive_chaid__feature *x)
 {
     if (x[EXHAUSTIVE_CHAID_CELL_SIZE] > 4.0f) {
         return 2; /* node 5 */
@@ -64,41 +64,41 @@ static exhaustive_chaid_leaf exhaustive_chaid_tree_0(const exhaustive_chaid_feat
     return 3; /* node 6 */
 }
 
-static void exhaustive_chaid_find_leaves(const exhaustive_chaid_feature *x, exhaustive_chaid_leaf *leaves)
+static void exhaustive_chaid__find_leaves(const exhaustive_chaid__feature *x, exhaustive_chaid__leaf *leaves)
 {
-    leaves[0] = exhaustive_chaid_tree_0(x);
+    leaves[0] = exhaustive_chaid__tree_0(x);
 }
 
 /* 2 values for each leaf. */
-static const exhaustive_chaid_score exhaustive_chaid_leaf_values[14] = {
+static const exhaustive_chaid_score exhaustive_chaid__leaf_values[14] = {
     0.8222222222222222, 0.17777777777777778, 0.21052631578947367, 0.7894736842105263,
     0.017142857142857144, 0.9828571428571429, 0.9941860465116279, 0.005813953488372093,
     0.9310344827586207, 0.06896551724137931, 0.9583333333333334, 0.041666666666666664,
     0.14285714285714285, 0.8571428571428571,
 };
 
-static inline const exhaustive_chaid_score *exhaustive_chaid_leaf_vector(exhaustive_chaid_leaf leaf)
+static inline const exhaustive_chaid_score *exhaustive_chaid__leaf_vector(exhaustive_chaid__leaf leaf)
 {
-    return &exhaustive_chaid_leaf_values[(uint64_t)leaf * 2];
+    return &exhaustive_chaid__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const exhaustive_chaid_score exhaustive_chaid_first_sums[2] = {0.0, 0.0};
+static const exhaustive_chaid_score exhaustive_chaid__first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void exhaustive_chaid_add_leaves(const exhaustive_chaid_leaf *leaves, exhaustive_chaid_score *sums)
+static inline void exhaustive_chaid__add_leaves(const exhaustive_chaid__leaf *leaves, exhaustive_chaid_score *sums)
 {
     for (int k = 0; k < EXHAUSTIVE_CHAID_SCORE_COUNT; k++) {
-        sums[k] = exhaustive_chaid_first_sums[k];
+        sums[k] = exhaustive_chaid__first_sums[k];
     }
     for (int tree = 0; tree < EXHAUSTIVE_CHAID_TREE_COUNT; tree++) {
-        const exhaustive_chaid_score *values = exhaustive_chaid_leaf_vector(leaves[tree]);
+        const exhaustive_chaid_score *values = exhaustive_chaid__leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }
     }
 }
 
-static void exhaustive_chaid_link(const exhaustive_chaid_score *scores, exhaustive_chaid_score *probabilities)
+static void exhaustive_chaid__link(const exhaustive_chaid_score *scores, exhaustive_chaid_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -108,30 +108,30 @@ static void exhaustive_chaid_link(const exhaustive_chaid_score *scores, exhausti
 
 void exhaustive_chaid_predict_raw(const exhaustive_chaid_value *x, exhaustive_chaid_score *scores)
 {
-    exhaustive_chaid_leaf leaves[EXHAUSTIVE_CHAID_TREE_COUNT];
-    exhaustive_chaid_find_leaves(x, leaves);
-    exhaustive_chaid_add_leaves(leaves, scores);
+    exhaustive_chaid__leaf leaves[EXHAUSTIVE_CHAID_TREE_COUNT];
+    exhaustive_chaid__find_leaves(x, leaves);
+    exhaustive_chaid__add_leaves(leaves, scores);
 }
 
 void exhaustive_chaid_predict_proba(const exhaustive_chaid_value *x, exhaustive_chaid_score *probabilities)
 {
     exhaustive_chaid_score scores[EXHAUSTIVE_CHAID_SCORE_COUNT];
     exhaustive_chaid_predict_raw(x, scores);
-    exhaustive_chaid_link(scores, probabilities);
+    exhaustive_chaid__link(scores, probabilities);
 }
 
-static const exhaustive_chaid_node exhaustive_chaid_leaf_nodes[7] = {2, 4, 5, 6, 7, 8, 9};
+static const exhaustive_chaid_node exhaustive_chaid__leaf_nodes[7] = {2, 4, 5, 6, 7, 8, 9};
 
 void exhaustive_chaid_predict_leaf(const exhaustive_chaid_value *x, exhaustive_chaid_node *nodes)
 {
-    exhaustive_chaid_leaf leaves[EXHAUSTIVE_CHAID_TREE_COUNT];
-    exhaustive_chaid_find_leaves(x, leaves);
+    exhaustive_chaid__leaf leaves[EXHAUSTIVE_CHAID_TREE_COUNT];
+    exhaustive_chaid__find_leaves(x, leaves);
     for (int tree = 0; tree < EXHAUSTIVE_CHAID_TREE_COUNT; tree++) {
-        nodes[tree] = exhaustive_chaid_leaf_nodes[leaves[tree]];
+        nodes[tree] = exhaustive_chaid__leaf_nodes[leaves[tree]];
     }
 }
 
-static const uint32_t exhaustive_chaid_test_rows[252] = {
+static const uint32_t exhaustive_chaid__test_rows[252] = {
     0x40800000u, 0x40600000u, 0x7fc00000u, 0x3f800000u, 0x7fc00000u, 0x7fc00000u, 0x40c00000u,
     0x40800000u, 0x3f800000u, 0x3f800000u, 0x40a00000u, 0x40e00000u, 0x40400000u, 0x40800000u,
     0x40400000u, 0x40400000u, 0x40400000u, 0x40e00000u, 0x41200000u, 0x3fc00000u, 0x40000000u,
@@ -169,7 +169,7 @@ static const uint32_t exhaustive_chaid_test_rows[252] = {
     0x40800000u, 0x40400000u, 0x40c00000u, 0x3f800000u, 0x40e00000u, 0x41200000u, 0x00000000u,
     0x40a00000u, 0x3f800000u, 0x40800000u, 0x40400000u, 0x40800000u, 0x3f800000u, 0x40400000u,
 };
-static const uint8_t exhaustive_chaid_test_answers[28] = {
+static const uint8_t exhaustive_chaid__test_answers[28] = {
     1, 1, 0, 1, 1, 0, 0, 0, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1, 1, 0, 0, 0, 1, 0, 1, 0, 1, 0,
 };
 
@@ -182,10 +182,10 @@ int exhaustive_chaid_self_test(void)
             /* volatile, or the compiler could work out the answers in place of the chip */
             volatile union { uint32_t bits; exhaustive_chaid_value value; } cell;
 
-            cell.bits = exhaustive_chaid_test_rows[row * 9u + i];
+            cell.bits = exhaustive_chaid__test_rows[row * 9u + i];
             x[i] = cell.value;
         }
-        if (exhaustive_chaid_predict(x) != (exhaustive_chaid_class)exhaustive_chaid_test_answers[row]) {
+        if (exhaustive_chaid_predict(x) != (exhaustive_chaid_class)exhaustive_chaid__test_answers[row]) {
             return (int)row + 1;
         }
     }

@@ -21,10 +21,3 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, /, **plan: Any) -> str:
     return _environment().get_template(template).render(plan)
-
-
-def template_texts(suffixes: tuple[str, ...]) -> list[str]:
-    environment = _environment()
-    assert environment.loader
-    names = [name for name in environment.list_templates() if name.endswith(suffixes)]
-    return [environment.loader.get_source(environment, name)[0] for name in names]

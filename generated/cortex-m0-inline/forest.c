@@ -5,34 +5,34 @@
 #include "forest.h"
 
 #ifdef __GNUC__
-#define FOREST_INLINE static inline __attribute__((always_inline, unused))
-#define FOREST_OUTLINE static __attribute__((noinline, unused))
+#define FOREST__INLINE static inline __attribute__((always_inline, unused))
+#define FOREST__OUTLINE static __attribute__((noinline, unused))
 #else
-#define FOREST_INLINE static inline
-#define FOREST_OUTLINE static
+#define FOREST__INLINE static inline
+#define FOREST__OUTLINE static
 #endif
 
 /* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
 #if defined(__GNUC__) && !defined(__AVR__)
-#define FOREST_HOLD(value) __asm__("" : "+r"(value))
+#define FOREST__HOLD(value) __asm__("" : "+r"(value))
 #else
-#define FOREST_HOLD(value) ((void)0)
+#define FOREST__HOLD(value) ((void)0)
 #endif
 
 #if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define FOREST_FLASH __flash
+#define FOREST__FLASH __flash
 #else
-#define FOREST_FLASH
+#define FOREST__FLASH
 #ifdef __AVR__
-#ifndef FOREST_SECTION
-#define FOREST_SECTION __attribute__((progmem))
+#ifndef FOREST__SECTION
+#define FOREST__SECTION __attribute__((progmem))
 #endif
 #endif
 #endif
 
 /* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef FOREST_SECTION
-#define FOREST_SECTION
+#ifndef FOREST__SECTION
+#define FOREST__SECTION
 #endif
 
 #ifndef NAN
@@ -43,77 +43,77 @@
 #endif
 
 #ifndef __AVR__
-typedef const uint8_t *forest_cursor;
-#define FOREST_START(table) (table)
-#define FOREST_BYTE(at) (*(at))
-#define FOREST_READ(bits, table, index) ((table)[index])
+typedef const uint8_t *forest__cursor;
+#define FOREST__START(table) (table)
+#define FOREST__BYTE(at) (*(at))
+#define FOREST__READ(bits, table, index) ((table)[index])
 #else /* flash has addresses and instructions of its own */
-typedef uint16_t forest_cursor;
-#define FOREST_START(table) ((forest_cursor)(table))
-#define FOREST_BYTE(at) forest_load8(at)
-#define FOREST_READ(bits, table, index) \
-    forest_load##bits(FOREST_START(table) + (forest_cursor)(index) * (bits / 8))
+typedef uint16_t forest__cursor;
+#define FOREST__START(table) ((forest__cursor)(table))
+#define FOREST__BYTE(at) forest__load8(at)
+#define FOREST__READ(bits, table, index) \
+    forest__load##bits(FOREST__START(table) + (forest__cursor)(index) * (bits / 8))
 
-FOREST_INLINE uint8_t forest_load8(forest_cursor at)
+FOREST__INLINE uint8_t forest__load8(forest__cursor at)
 {
     uint8_t byte;
     __asm__("lpm %0, Z" : "=r"(byte) : "z"(at));
     return byte;
 }
 
-FOREST_INLINE uint16_t forest_load16(forest_cursor at)
+FOREST__INLINE uint16_t forest__load16(forest__cursor at)
 {
-    return (uint16_t)forest_load8(at + 1) << 8 | forest_load8(at);
+    return (uint16_t)forest__load8(at + 1) << 8 | forest__load8(at);
 }
 
-FOREST_INLINE uint32_t forest_load32(forest_cursor at)
+FOREST__INLINE uint32_t forest__load32(forest__cursor at)
 {
-    return (uint32_t)forest_load16(at + 2) << 16 | forest_load16(at);
+    return (uint32_t)forest__load16(at + 2) << 16 | forest__load16(at);
 }
 
-FOREST_INLINE uint64_t forest_load64(forest_cursor at)
+FOREST__INLINE uint64_t forest__load64(forest__cursor at)
 {
-    return (uint64_t)forest_load32(at + 4) << 32 | forest_load32(at);
+    return (uint64_t)forest__load32(at + 4) << 32 | forest__load32(at);
 }
 #endif
 
 /* What the trees test. */
-typedef float forest_feature;
+typedef float forest__feature;
 
-FOREST_INLINE int32_t forest_bits(forest_feature value)
+FOREST__INLINE int32_t forest__bits(forest__feature value)
 {
-    union { forest_feature value; int32_t bits; } both;
+    union { forest__feature value; int32_t bits; } both;
     both.value = value;
     return both.bits;
 }
 
 /* An integer that sorts as the value does. */
-FOREST_INLINE int32_t forest_key(int32_t bits)
+FOREST__INLINE int32_t forest__key(int32_t bits)
 {
     return bits < 0 ? bits ^ 0x7fffffff : bits;
 }
 
-FOREST_INLINE int forest_is_missing(int32_t bits)
+FOREST__INLINE int forest__is_missing(int32_t bits)
 {
     return (uint32_t)bits << 1 > 0xff000000u;
 }
 
-FOREST_INLINE forest_score forest_from_bits(uint32_t bits)
+FOREST__INLINE forest_score forest__from_bits(uint32_t bits)
 {
     union { uint32_t bits; forest_score value; } both = {bits};
     return both.value;
 }
 
 /* A sum as the source library holds it: the bits of a double. */
-typedef uint64_t forest_real;
+typedef uint64_t forest__real;
 
-FOREST_INLINE int forest_is_nan32(uint32_t a)
+FOREST__INLINE int forest__is_nan32(uint32_t a)
 {
     return (a & ~0x80000000u) > 0x7f800000u;
 }
 
 /* The mantissa; the biased exponent is left in `exponent`. */
-FOREST_INLINE uint32_t forest_unpack32(uint32_t a, int *exponent)
+FOREST__INLINE uint32_t forest__unpack32(uint32_t a, int *exponent)
 {
     const uint32_t magnitude = a;
     const int field = (int)(magnitude >> 23);
@@ -122,7 +122,7 @@ FOREST_INLINE uint32_t forest_unpack32(uint32_t a, int *exponent)
 }
 
 /* Rounds `mantissa * 2^(exponent - 153)`. The last bit stands for any that were lost. */
-FOREST_OUTLINE uint32_t forest_pack32(uint32_t mantissa, int exponent)
+FOREST__OUTLINE uint32_t forest__pack32(uint32_t mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -136,13 +136,13 @@ FOREST_OUTLINE uint32_t forest_pack32(uint32_t mantissa, int exponent)
     return ((uint32_t)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
-FOREST_INLINE int forest_is_nan64(uint64_t a)
+FOREST__INLINE int forest__is_nan64(uint64_t a)
 {
     return (a & ~0x8000000000000000u) > 0x7ff0000000000000u;
 }
 
 /* The mantissa; the biased exponent is left in `exponent`. */
-FOREST_INLINE uint64_t forest_unpack64(uint64_t a, int *exponent)
+FOREST__INLINE uint64_t forest__unpack64(uint64_t a, int *exponent)
 {
     const uint64_t magnitude = a;
     const int field = (int)(magnitude >> 52);
@@ -151,7 +151,7 @@ FOREST_INLINE uint64_t forest_unpack64(uint64_t a, int *exponent)
 }
 
 /* Rounds `mantissa * 2^(exponent - 1078)`. The last bit stands for any that were lost. */
-FOREST_OUTLINE uint64_t forest_pack64(uint64_t mantissa, int exponent)
+FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -166,7 +166,7 @@ FOREST_OUTLINE uint64_t forest_pack64(uint64_t mantissa, int exponent)
 }
 
 /* Rounds `a / b * 2^(exponent - 1023)`, where a < 2b. */
-static uint64_t forest_ratio64(uint64_t a, uint64_t b, int exponent)
+static uint64_t forest__ratio64(uint64_t a, uint64_t b, int exponent)
 {
     uint64_t quotient = 0;
     for (exponent += 56; a && !(quotient >> 55); exponent--) {
@@ -177,133 +177,133 @@ static uint64_t forest_ratio64(uint64_t a, uint64_t b, int exponent)
         }
         a <<= 1;
     }
-    return forest_pack64(quotient | (a != 0), exponent);
+    return forest__pack64(quotient | (a != 0), exponent);
 }
 
-static uint64_t forest_add64(uint64_t a, uint64_t b)
+static uint64_t forest__add64(uint64_t a, uint64_t b)
 {
     int exponent, lower;
     const uint64_t larger = a < b ? b : a, smaller = a ^ b ^ larger;
-    uint64_t sum = forest_unpack64(larger, &exponent) << 3;
-    uint64_t part = forest_unpack64(smaller, &lower) << 3;
+    uint64_t sum = forest__unpack64(larger, &exponent) << 3;
+    uint64_t part = forest__unpack64(smaller, &lower) << 3;
     for (; lower < exponent && part > 1; lower++) {
         part = part >> 1 | (part & 1);
     }
-    return forest_pack64(sum + part, exponent);
+    return forest__pack64(sum + part, exponent);
 }
 
 /* The divisor is a normal number. */
-FOREST_INLINE uint64_t forest_divide64(uint64_t a, uint64_t b)
+FOREST__INLINE uint64_t forest__divide64(uint64_t a, uint64_t b)
 {
     int exponent, other;
-    const uint64_t x = forest_unpack64(a, &exponent), y = forest_unpack64(b, &other);
-    return forest_ratio64(x, y, exponent - other + 1023);
+    const uint64_t x = forest__unpack64(a, &exponent), y = forest__unpack64(b, &other);
+    return forest__ratio64(x, y, exponent - other + 1023);
 }
 
-FOREST_INLINE int forest_greater64(uint64_t a, uint64_t b)
+FOREST__INLINE int forest__greater64(uint64_t a, uint64_t b)
 {
     return a > b;
 }
 
-static uint32_t forest_narrow(uint64_t a)
+static uint32_t forest__narrow(uint64_t a)
 {
     int exponent;
-    const uint64_t mantissa = forest_unpack64(a, &exponent);
+    const uint64_t mantissa = forest__unpack64(a, &exponent);
     const uint32_t sign = (uint32_t)(a >> 32) & 0x80000000u;
     if (exponent - 896 > 254) {
-        return forest_is_nan64(a) ? 0x7fc00000u : sign | 0x7f800000u;
+        return forest__is_nan64(a) ? 0x7fc00000u : sign | 0x7f800000u;
     }
-    return sign | forest_pack32((uint32_t)(mantissa >> 26) | ((uint32_t)mantissa << 6 != 0), exponent - 896);
+    return sign | forest__pack32((uint32_t)(mantissa >> 26) | ((uint32_t)mantissa << 6 != 0), exponent - 896);
 }
 
 /* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST_FLASH uint8_t forest_score_nodes[96] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_score_nodes[96] FOREST__SECTION = {
     8, 12, 15, 0, 34, 7, 6, 20, 2, 18, 21, 18, 12, 11, 12, 72, 18, 3, 5, 0, 1, 16, 5, 12,
     2, 18, 27, 18, 39, 14, 12, 14, 10, 34, 5, 0, 41, 50, 18, 18, 3, 8, 1, 16, 18, 0, 1, 26,
     5, 11, 20, 36, 18, 6, 3, 0, 2, 18, 3, 18, 42, 14, 12, 16, 12, 20, 7, 8, 30, 2, 18, 36,
     18, 30, 3, 12, 1, 16, 18, 24, 5, 12, 6, 10, 34, 2, 18, 33, 17, 3, 26, 2, 18, 9, 18, 15,
 };
 
-static const FOREST_FLASH uint8_t forest_score_roots[3] FOREST_SECTION = {0, 29, 61};
+static const FOREST__FLASH uint8_t forest_score_roots[3] FOREST__SECTION = {0, 29, 61};
 
-FOREST_INLINE forest_cursor forest_score_walk(forest_cursor at, const forest_feature *x)
+FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest__feature *x)
 {
-    unsigned first = FOREST_BYTE(at);
+    unsigned first = FOREST__BYTE(at);
     do {
         const unsigned feature = first >> 1;
-        const unsigned operand = FOREST_BYTE(at + 1);
-        const int32_t bits = forest_bits(x[feature]);
-        if (forest_is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
-            at += FOREST_BYTE(at + 2);
+        const unsigned operand = FOREST__BYTE(at + 1);
+        const int32_t bits = forest__bits(x[feature]);
+        if (forest__is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
+            at += FOREST__BYTE(at + 2);
         }
         at += 3;
-        FOREST_HOLD(at);
-        first = FOREST_BYTE(at);
+        FOREST__HOLD(at);
+        first = FOREST__BYTE(at);
     } while (first < 16);
     return at;
 }
 
-static const FOREST_FLASH uint8_t forest_share_lists[45] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_share_lists[45] FOREST__SECTION = {
     7, 1, 128, 0, 129, 0, 5, 129, 0, 9, 11, 128, 2, 2, 128, 10, 3, 128, 11,
     130, 0, 13, 129, 0, 6, 2, 128, 3, 6, 128, 1, 130, 0, 4, 130, 0, 14, 132,
     0, 8, 2, 128, 12, 8, 128,
 };
 
-static const FOREST_FLASH uint16_t forest_share_totals[15] FOREST_SECTION = {
+static const FOREST__FLASH uint16_t forest_share_totals[15] FOREST__SECTION = {
     2, 7, 11, 13, 15, 17, 29, 32, 43, 54, 71, 83, 205, 213, 443,
 };
 
 /* The raw scores, with every rounding that the source library makes. */
-FOREST_INLINE void forest_score_exactly(const forest_feature *x, forest_real *sums)
+FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__real *sums)
 {
     for (unsigned k = 0; k < 2; k++) {
-        ((volatile forest_real *)sums)[k] = 0;
+        ((volatile forest__real *)sums)[k] = 0;
     }
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_score_walk(FOREST_START(forest_score_nodes) + FOREST_READ(8, forest_score_roots, tree), x);
-        const unsigned pure = FOREST_BYTE(at) - 16u;
+        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+        const unsigned pure = FOREST__BYTE(at) - 16u;
         if (pure >= 2) {
-            unsigned place = (FOREST_BYTE(at) * 256u + FOREST_BYTE(at + 1)) - 4608u;
-            const uint32_t total = FOREST_READ(16, forest_share_totals, FOREST_READ(8, forest_share_lists, place++));
+            unsigned place = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
+            const uint32_t total = FOREST__READ(16, forest_share_totals, FOREST__READ(8, forest_share_lists, place++));
             for (uint32_t rest = total, count = 0; rest;) {
-                const unsigned entry = FOREST_READ(8, forest_share_lists, place++);
+                const unsigned entry = FOREST__READ(8, forest_share_lists, place++);
                 const unsigned k = entry >> 7, part = entry & 127;
                 count += part ? part : rest;
                 rest -= part ? part : rest;
-                if (!rest || (unsigned)FOREST_READ(8, forest_share_lists, place) >> 7 != k) {
-                    sums[k] = forest_add64(sums[k], forest_ratio64(count, total, 1023));
+                if (!rest || (unsigned)FOREST__READ(8, forest_share_lists, place) >> 7 != k) {
+                    sums[k] = forest__add64(sums[k], forest__ratio64(count, total, 1023));
                     count = 0;
                 }
             }
             continue;
         }
-        sums[pure] = forest_add64(sums[pure], 0x3ff0000000000000u);
+        sums[pure] = forest__add64(sums[pure], 0x3ff0000000000000u);
     }
     for (unsigned k = 0; k < 2; k++) {
-        sums[k] = forest_divide64(sums[k], 0x4008000000000000u);
+        sums[k] = forest__divide64(sums[k], 0x4008000000000000u);
     }
 }
 
 /* The place of the largest score; a tie goes to the first. */
-static unsigned forest_largest(const forest_real *scores, unsigned count)
+static unsigned forest__largest(const forest__real *scores, unsigned count)
 {
     unsigned best = 0;
     for (unsigned k = 1; k < count; k++) {
-        best = forest_greater64(scores[k], scores[best]) ? k : best;
+        best = forest__greater64(scores[k], scores[best]) ? k : best;
     }
     return best;
 }
 
 /* Decides as the source library does. */
-FOREST_OUTLINE forest_class forest_replay(const forest_feature *x)
+FOREST__OUTLINE forest_class forest__replay(const forest__feature *x)
 {
-    forest_real scores[2];
-    forest_score_exactly(x, scores);
-    const unsigned choice = forest_largest(&scores[0], 2);
+    forest__real scores[2];
+    forest__score_exactly(x, scores);
+    const unsigned choice = forest__largest(&scores[0], 2);
     return (forest_class)choice;
 }
 
-static void forest_link(const forest_score *scores, forest_score *probabilities)
+static void forest__link(const forest_score *scores, forest_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -312,10 +312,10 @@ static void forest_link(const forest_score *scores, forest_score *probabilities)
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest_real sums[2];
-    forest_score_exactly(x, sums);
+    forest__real sums[2];
+    forest__score_exactly(x, sums);
     for (unsigned k = 0; k < 2; k++) {
-        scores[k] = forest_from_bits(forest_narrow(sums[k]));
+        scores[k] = forest__from_bits(forest__narrow(sums[k]));
     }
 }
 
@@ -323,10 +323,10 @@ void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
     forest_score scores[2];
     forest_predict_raw(x, scores);
-    forest_link(scores, probabilities);
+    forest__link(scores, probabilities);
 }
 
-static const FOREST_FLASH uint32_t forest_share_units[15] FOREST_SECTION = {
+static const FOREST__FLASH uint32_t forest_share_units[15] FOREST__SECTION = {
     65536, 18724, 11915, 10082, 8738, 7710, 4519, 4096, 3048, 2427, 1846, 1579, 639,
     615, 295,
 };
@@ -338,13 +338,13 @@ forest_class forest_predict(const forest_value *x)
         ((volatile int32_t *)sums)[k] = 0;
     }
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_score_walk(FOREST_START(forest_score_nodes) + FOREST_READ(8, forest_score_roots, tree), x);
-        const unsigned pure = FOREST_BYTE(at) - 16u;
+        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+        const unsigned pure = FOREST__BYTE(at) - 16u;
         if (pure >= 2) {
-            unsigned place = (FOREST_BYTE(at) * 256u + FOREST_BYTE(at + 1)) - 4608u;
-            const uint32_t unit = FOREST_READ(32, forest_share_units, FOREST_READ(8, forest_share_lists, place++));
+            unsigned place = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
+            const uint32_t unit = FOREST__READ(32, forest_share_units, FOREST__READ(8, forest_share_lists, place++));
             for (int32_t rest = 131072; rest;) {
-                const unsigned entry = FOREST_READ(8, forest_share_lists, place++);
+                const unsigned entry = FOREST__READ(8, forest_share_lists, place++);
                 const unsigned k = entry >> 7, part = entry & 127;
                 const int32_t amount = part ? (int32_t)(part * unit) : rest;
                 rest -= amount;
@@ -366,32 +366,32 @@ forest_class forest_predict(const forest_value *x)
             }
         }
     }
-    return top - second <= 18 ? forest_replay(x) : (forest_class)best;
+    return top - second <= 18 ? forest__replay(x) : (forest_class)best;
 }
 
 /* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST_FLASH uint8_t forest_leaf_nodes_2[77] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_leaf_nodes[77] FOREST__SECTION = {
     8, 12, 11, 0, 34, 4, 6, 20, 49, 19, 11, 12, 50, 22, 5, 0, 1, 25, 5, 12, 1, 27, 28, 14,
     12, 11, 10, 34, 4, 0, 41, 26, 19, 3, 8, 27, 22, 1, 26, 4, 11, 20, 28, 26, 3, 0, 29, 29,
     14, 12, 13, 12, 20, 5, 8, 30, 1, 19, 20, 3, 12, 1, 22, 23, 5, 12, 5, 10, 34, 1, 26, 27,
     3, 26, 1, 29, 30,
 };
 
-static const FOREST_FLASH uint8_t forest_leaf_roots[3] FOREST_SECTION = {0, 23, 48};
+static const FOREST__FLASH uint8_t forest_leaf_roots[3] FOREST__SECTION = {0, 23, 48};
 
-FOREST_INLINE forest_cursor forest_leaf_walk(forest_cursor at, const forest_feature *x)
+FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const forest__feature *x)
 {
-    unsigned first = FOREST_BYTE(at);
+    unsigned first = FOREST__BYTE(at);
     do {
         const unsigned feature = first >> 1;
-        const unsigned operand = FOREST_BYTE(at + 1);
-        const int32_t bits = forest_bits(x[feature]);
-        if (forest_is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
-            at += FOREST_BYTE(at + 2);
+        const unsigned operand = FOREST__BYTE(at + 1);
+        const int32_t bits = forest__bits(x[feature]);
+        if (forest__is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
+            at += FOREST__BYTE(at + 2);
         }
         at += 3;
-        FOREST_HOLD(at);
-        first = FOREST_BYTE(at);
+        FOREST__HOLD(at);
+        first = FOREST__BYTE(at);
     } while (first < 16);
     return at;
 }
@@ -399,8 +399,8 @@ FOREST_INLINE forest_cursor forest_leaf_walk(forest_cursor at, const forest_feat
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_leaf_walk(FOREST_START(forest_leaf_nodes_2) + FOREST_READ(8, forest_leaf_roots, tree), x);
-        const unsigned leaf = (FOREST_BYTE(at)) - 16u;
+        const forest__cursor at = forest_leaf_walk(FOREST__START(forest_leaf_nodes) + FOREST__READ(8, forest_leaf_roots, tree), x);
+        const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         nodes[tree] = (forest_node)leaf;
     }
 }

@@ -5,34 +5,34 @@
 #include "booster.h"
 
 #ifdef __GNUC__
-#define BOOSTER_INLINE static inline __attribute__((always_inline, unused))
-#define BOOSTER_OUTLINE static __attribute__((noinline, unused))
+#define BOOSTER__INLINE static inline __attribute__((always_inline, unused))
+#define BOOSTER__OUTLINE static __attribute__((noinline, unused))
 #else
-#define BOOSTER_INLINE static inline
-#define BOOSTER_OUTLINE static
+#define BOOSTER__INLINE static inline
+#define BOOSTER__OUTLINE static
 #endif
 
 /* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
 #if defined(__GNUC__) && !defined(__AVR__)
-#define BOOSTER_HOLD(value) __asm__("" : "+r"(value))
+#define BOOSTER__HOLD(value) __asm__("" : "+r"(value))
 #else
-#define BOOSTER_HOLD(value) ((void)0)
+#define BOOSTER__HOLD(value) ((void)0)
 #endif
 
 #if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define BOOSTER_FLASH __flash
+#define BOOSTER__FLASH __flash
 #else
-#define BOOSTER_FLASH
+#define BOOSTER__FLASH
 #ifdef __AVR__
-#ifndef BOOSTER_SECTION
-#define BOOSTER_SECTION __attribute__((progmem))
+#ifndef BOOSTER__SECTION
+#define BOOSTER__SECTION __attribute__((progmem))
 #endif
 #endif
 #endif
 
 /* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef BOOSTER_SECTION
-#define BOOSTER_SECTION
+#ifndef BOOSTER__SECTION
+#define BOOSTER__SECTION
 #endif
 
 #ifndef NAN
@@ -43,77 +43,77 @@
 #endif
 
 #ifndef __AVR__
-typedef const uint8_t *booster_cursor;
-#define BOOSTER_START(table) (table)
-#define BOOSTER_BYTE(at) (*(at))
-#define BOOSTER_READ(bits, table, index) ((table)[index])
+typedef const uint8_t *booster__cursor;
+#define BOOSTER__START(table) (table)
+#define BOOSTER__BYTE(at) (*(at))
+#define BOOSTER__READ(bits, table, index) ((table)[index])
 #else /* flash has addresses and instructions of its own */
-typedef uint16_t booster_cursor;
-#define BOOSTER_START(table) ((booster_cursor)(table))
-#define BOOSTER_BYTE(at) booster_load8(at)
-#define BOOSTER_READ(bits, table, index) \
-    booster_load##bits(BOOSTER_START(table) + (booster_cursor)(index) * (bits / 8))
+typedef uint16_t booster__cursor;
+#define BOOSTER__START(table) ((booster__cursor)(table))
+#define BOOSTER__BYTE(at) booster__load8(at)
+#define BOOSTER__READ(bits, table, index) \
+    booster__load##bits(BOOSTER__START(table) + (booster__cursor)(index) * (bits / 8))
 
-BOOSTER_INLINE uint8_t booster_load8(booster_cursor at)
+BOOSTER__INLINE uint8_t booster__load8(booster__cursor at)
 {
     uint8_t byte;
     __asm__("lpm %0, Z" : "=r"(byte) : "z"(at));
     return byte;
 }
 
-BOOSTER_INLINE uint16_t booster_load16(booster_cursor at)
+BOOSTER__INLINE uint16_t booster__load16(booster__cursor at)
 {
-    return (uint16_t)booster_load8(at + 1) << 8 | booster_load8(at);
+    return (uint16_t)booster__load8(at + 1) << 8 | booster__load8(at);
 }
 
-BOOSTER_INLINE uint32_t booster_load32(booster_cursor at)
+BOOSTER__INLINE uint32_t booster__load32(booster__cursor at)
 {
-    return (uint32_t)booster_load16(at + 2) << 16 | booster_load16(at);
+    return (uint32_t)booster__load16(at + 2) << 16 | booster__load16(at);
 }
 
-BOOSTER_INLINE uint64_t booster_load64(booster_cursor at)
+BOOSTER__INLINE uint64_t booster__load64(booster__cursor at)
 {
-    return (uint64_t)booster_load32(at + 4) << 32 | booster_load32(at);
+    return (uint64_t)booster__load32(at + 4) << 32 | booster__load32(at);
 }
 #endif
 
 /* What the trees test. */
-typedef float booster_feature;
+typedef float booster__feature;
 
-BOOSTER_INLINE int32_t booster_bits(booster_feature value)
+BOOSTER__INLINE int32_t booster__bits(booster__feature value)
 {
-    union { booster_feature value; int32_t bits; } both;
+    union { booster__feature value; int32_t bits; } both;
     both.value = value;
     return both.bits;
 }
 
 /* An integer that sorts as the value does. */
-BOOSTER_INLINE int32_t booster_key(int32_t bits)
+BOOSTER__INLINE int32_t booster__key(int32_t bits)
 {
     return bits < 0 ? bits ^ 0x7fffffff : bits;
 }
 
-BOOSTER_INLINE int booster_is_missing(int32_t bits)
+BOOSTER__INLINE int booster__is_missing(int32_t bits)
 {
     return (uint32_t)bits << 1 > 0xff000000u;
 }
 
-BOOSTER_INLINE booster_score booster_from_bits(uint32_t bits)
+BOOSTER__INLINE booster_score booster__from_bits(uint32_t bits)
 {
     union { uint32_t bits; booster_score value; } both = {bits};
     return both.value;
 }
 
-BOOSTER_INLINE int booster_isnan(booster_score value)
+BOOSTER__INLINE int booster__isnan(booster_score value)
 {
     union { booster_score value; uint32_t bits; } both = {value};
     return (both.bits & ~0x80000000u) > 0x7f800000u;
 }
 
 /* exp(z) = 2^n exp(r), with r so small that a few terms of the series do. */
-static booster_score booster_expf(booster_score z)
+static booster_score booster__expf(booster_score z)
 {
-    if (booster_isnan(z)) {
+    if (booster__isnan(z)) {
         return z;
     }
     z = z > 110.0f ? 110.0f : z < -110.0f ? -110.0f : z;
@@ -128,20 +128,20 @@ static booster_score booster_expf(booster_score z)
     sum = sum * r + 0.5f;
     sum = sum * r + 1.0f;
     sum = sum * r + 1.0f;
-    const volatile booster_score half_way = sum * booster_from_bits((uint32_t)(127 + n / 2) << 23);
-    return half_way * booster_from_bits((uint32_t)(127 + n - n / 2) << 23);
+    const volatile booster_score half_way = sum * booster__from_bits((uint32_t)(127 + n / 2) << 23);
+    return half_way * booster__from_bits((uint32_t)(127 + n - n / 2) << 23);
 }
 
 /* A sum as the source library holds it: the bits of a float. */
-typedef uint32_t booster_real;
+typedef uint32_t booster__real;
 
-BOOSTER_INLINE int booster_is_nan32(uint32_t a)
+BOOSTER__INLINE int booster__is_nan32(uint32_t a)
 {
     return (a & ~0x80000000u) > 0x7f800000u;
 }
 
 /* The mantissa; the biased exponent is left in `exponent`. */
-BOOSTER_INLINE uint32_t booster_unpack32(uint32_t a, int *exponent)
+BOOSTER__INLINE uint32_t booster__unpack32(uint32_t a, int *exponent)
 {
     const uint32_t magnitude = a & ~0x80000000u;
     const int field = (int)(magnitude >> 23);
@@ -150,7 +150,7 @@ BOOSTER_INLINE uint32_t booster_unpack32(uint32_t a, int *exponent)
 }
 
 /* Rounds `mantissa * 2^(exponent - 153)`. The last bit stands for any that were lost. */
-BOOSTER_OUTLINE uint32_t booster_pack32(uint32_t mantissa, int exponent)
+BOOSTER__OUTLINE uint32_t booster__pack32(uint32_t mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -164,26 +164,26 @@ BOOSTER_OUTLINE uint32_t booster_pack32(uint32_t mantissa, int exponent)
     return ((uint32_t)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
-static uint32_t booster_add32(uint32_t a, uint32_t b)
+static uint32_t booster__add32(uint32_t a, uint32_t b)
 {
     int exponent, lower;
     const uint32_t larger = a << 1 < b << 1 ? b : a, smaller = a ^ b ^ larger;
-    uint32_t sum = booster_unpack32(larger, &exponent) << 3;
-    uint32_t part = booster_unpack32(smaller, &lower) << 3;
+    uint32_t sum = booster__unpack32(larger, &exponent) << 3;
+    uint32_t part = booster__unpack32(smaller, &lower) << 3;
     for (; lower < exponent && part > 1; lower++) {
         part = part >> 1 | (part & 1);
     }
     sum = (a ^ b) & 0x80000000u ? sum - part : sum + part;
-    return ((sum ? larger : a & b) & 0x80000000u) | booster_pack32(sum, exponent);
+    return ((sum ? larger : a & b) & 0x80000000u) | booster__pack32(sum, exponent);
 }
 
-BOOSTER_INLINE int booster_greater32(uint32_t a, uint32_t b)
+BOOSTER__INLINE int booster__greater32(uint32_t a, uint32_t b)
 {
     return (a & 0x80000000u ? 0 - a : a | 0x80000000u) > (b & 0x80000000u ? 0 - b : b | 0x80000000u);
 }
 
 /* A node has 2 bytes: 4 bits of feature, 3 of threshold, 8 of jump to the right. */
-static const BOOSTER_FLASH uint8_t booster_score_nodes[88] BOOSTER_SECTION = {
+static const BOOSTER__FLASH uint8_t booster_score_nodes[88] BOOSTER__SECTION = {
     26, 10, 86, 4, 112, 0, 48, 32, 169, 2, 230, 224, 42, 4, 130, 235, 177, 48, 186,
     238, 198, 128, 82, 10, 28, 4, 114, 147, 115, 160, 161, 195, 242, 32, 42, 4, 134, 36,
     157, 240, 172, 226, 58, 64, 108, 10, 15, 4, 118, 112, 215, 128, 163, 174, 80, 64, 40,
@@ -191,71 +191,71 @@ static const BOOSTER_FLASH uint8_t booster_score_nodes[88] BOOSTER_SECTION = {
     140, 80, 40, 4, 130, 108, 139, 160, 161, 143, 13, 0,
 };
 
-static const BOOSTER_FLASH uint8_t booster_score_roots[4] BOOSTER_SECTION = {0, 22, 44, 66};
+static const BOOSTER__FLASH uint8_t booster_score_roots[4] BOOSTER__SECTION = {0, 22, 44, 66};
 
-BOOSTER_INLINE booster_cursor booster_score_walk(booster_cursor at, const booster_feature *x)
+BOOSTER__INLINE booster__cursor booster_score_walk(booster__cursor at, const booster__feature *x)
 {
-    unsigned first = BOOSTER_BYTE(at);
+    unsigned first = BOOSTER__BYTE(at);
     do {
         const unsigned feature = first >> 4;
         const unsigned operand = first & 0x7u;
-        const int32_t bits = booster_bits(x[feature]);
-        if (booster_is_missing(bits) ? (first >> 3 & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 21) + 0x3fffffffu)) {
-            at += BOOSTER_BYTE(at + 1);
+        const int32_t bits = booster__bits(x[feature]);
+        if (booster__is_missing(bits) ? (first >> 3 & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 21) + 0x3fffffffu)) {
+            at += BOOSTER__BYTE(at + 1);
         }
         at += 2;
-        BOOSTER_HOLD(at);
-        first = BOOSTER_BYTE(at);
+        BOOSTER__HOLD(at);
+        first = BOOSTER__BYTE(at);
     } while (first < 112);
     return at;
 }
 
 /* A leaf's exact value: digits follow its amount until they make a full mantissa. */
-static booster_real booster_leaf_value(booster_cursor at)
+static booster__real booster__leaf_value(booster__cursor at)
 {
-    int32_t digits = (int32_t)(BOOSTER_BYTE(at) * 256u + BOOSTER_BYTE(at + 1)) - 35840;
+    int32_t digits = (int32_t)(BOOSTER__BYTE(at) * 256u + BOOSTER__BYTE(at + 1)) - 35840;
     int exponent = 139;
-    for (at += 2; exponent > 123 && !(((booster_real)digits + 0x800000u) >> 24); at++) {
-        digits = digits * 256 + BOOSTER_BYTE(at);
+    for (at += 2; exponent > 123 && !(((booster__real)digits + 0x800000u) >> 24); at++) {
+        digits = digits * 256 + BOOSTER__BYTE(at);
         exponent -= 8;
     }
-    const booster_real bits = (booster_real)digits;
-    return (bits & 0x80000000u) | booster_pack32(digits < 0 ? 0 - bits : bits, exponent);
+    const booster__real bits = (booster__real)digits;
+    return (bits & 0x80000000u) | booster__pack32(digits < 0 ? 0 - bits : bits, exponent);
 }
 
-static const BOOSTER_FLASH uint32_t booster_first_sums_2[1] BOOSTER_SECTION = {3206831831};
+static const BOOSTER__FLASH uint32_t booster_first_sums[1] BOOSTER__SECTION = {3206831831};
 
 /* The raw scores, with every rounding that the source library makes. */
-BOOSTER_INLINE void booster_score_exactly(const booster_feature *x, booster_real *sums)
+BOOSTER__INLINE void booster__score_exactly(const booster__feature *x, booster__real *sums)
 {
-    sums[0] = BOOSTER_READ(32, booster_first_sums_2, 0);
+    sums[0] = BOOSTER__READ(32, booster_first_sums, 0);
     for (unsigned tree = 0; tree < 4; tree++) {
-        const booster_cursor at = booster_score_walk(BOOSTER_START(booster_score_nodes) + BOOSTER_READ(8, booster_score_roots, tree), x);
-        sums[0] = booster_add32(sums[0], booster_leaf_value(at));
+        const booster__cursor at = booster_score_walk(BOOSTER__START(booster_score_nodes) + BOOSTER__READ(8, booster_score_roots, tree), x);
+        sums[0] = booster__add32(sums[0], booster__leaf_value(at));
     }
 }
 
 /* Decides as the source library does. */
-BOOSTER_OUTLINE booster_class booster_replay(const booster_feature *x)
+BOOSTER__OUTLINE booster_class booster__replay(const booster__feature *x)
 {
-    booster_real scores[1];
-    booster_score_exactly(x, scores);
-    const int choice = booster_greater32(scores[0], 0x33c00000u);
+    booster__real scores[1];
+    booster__score_exactly(x, scores);
+    const int choice = booster__greater32(scores[0], 0x33c00000u);
     return (booster_class)choice;
 }
 
-static void booster_link(const booster_score *scores, booster_score *probabilities)
+static void booster__link(const booster_score *scores, booster_score *probabilities)
 {
-    probabilities[1] = 1 / (1 + booster_expf(-scores[0]));
+    probabilities[1] = 1 / (1 + booster__expf(-scores[0]));
     probabilities[0] = 1 - probabilities[1];
 }
 
 void booster_predict_raw(const booster_value *x, booster_score *scores)
 {
-    booster_real sums[1];
-    booster_score_exactly(x, sums);
+    booster__real sums[1];
+    booster__score_exactly(x, sums);
     for (unsigned k = 0; k < 1; k++) {
-        scores[k] = booster_from_bits(sums[k]);
+        scores[k] = booster__from_bits(sums[k]);
     }
 }
 
@@ -263,37 +263,37 @@ void booster_predict_proba(const booster_value *x, booster_score *probabilities)
 {
     booster_score scores[1];
     booster_predict_raw(x, scores);
-    booster_link(scores, probabilities);
+    booster__link(scores, probabilities);
 }
 
-static const BOOSTER_FLASH uint8_t booster_code_positions[5] BOOSTER_SECTION = {0, 1, 2, 5, 6};
+static const BOOSTER__FLASH uint8_t booster_code_positions[5] BOOSTER__SECTION = {0, 1, 2, 5, 6};
 
-static const BOOSTER_FLASH uint8_t booster_code_ends[5] BOOSTER_SECTION = {1, 3, 5, 7, 8};
+static const BOOSTER__FLASH uint8_t booster_code_ends[5] BOOSTER__SECTION = {1, 3, 5, 7, 8};
 
-static const BOOSTER_FLASH int32_t booster_code_cuts[8] BOOSTER_SECTION = {
+static const BOOSTER__FLASH int32_t booster_code_cuts[8] BOOSTER__SECTION = {
     1088421887, 1077936127, 1082130431, 1073741823, 1077936127, 1077936127, 1086324735, 1082130431,
 };
 
-static const BOOSTER_FLASH uint8_t booster_code_missing[5] BOOSTER_SECTION = {1, 2, 2, 0, 1};
+static const BOOSTER__FLASH uint8_t booster_code_missing[5] BOOSTER__SECTION = {1, 2, 2, 0, 1};
 
 /* Counts the cuts that lie below each value. */
-static void booster_code_rank(const booster_feature *x, uint8_t *ranks)
+static void booster_code_rank(const booster__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
     for (unsigned lane = 0; lane < 5; lane++) {
-        const int32_t bits = booster_bits(x[BOOSTER_READ(8, booster_code_positions, lane)]);
+        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster_code_positions, lane)]);
         const int32_t key = bits;
-        const unsigned end = BOOSTER_READ(8, booster_code_ends, lane);
+        const unsigned end = BOOSTER__READ(8, booster_code_ends, lane);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)BOOSTER_READ(32, booster_code_cuts, middle) < key) {
+            if ((int32_t)BOOSTER__READ(32, booster_code_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(booster_is_missing(bits) ? BOOSTER_READ(8, booster_code_missing, lane) : low - start);
+        ranks[lane] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster_code_missing, lane) : low - start);
         start = end;
     }
 }
@@ -360,64 +360,64 @@ after_2:;
     sum += 5544;
 after_3:;
     if (sum >= -2 && sum <= 2) {
-        return booster_replay(x);
+        return booster__replay(x);
     }
     return (booster_class)(sum > 0);
 }
 
-static const BOOSTER_FLASH uint8_t booster_leaf_positions[5] BOOSTER_SECTION = {0, 1, 2, 5, 6};
+static const BOOSTER__FLASH uint8_t booster_leaf_positions[5] BOOSTER__SECTION = {0, 1, 2, 5, 6};
 
-static const BOOSTER_FLASH uint8_t booster_leaf_ends[5] BOOSTER_SECTION = {1, 3, 5, 7, 8};
+static const BOOSTER__FLASH uint8_t booster_leaf_ends[5] BOOSTER__SECTION = {1, 3, 5, 7, 8};
 
-static const BOOSTER_FLASH int32_t booster_leaf_cuts[8] BOOSTER_SECTION = {
+static const BOOSTER__FLASH int32_t booster_leaf_cuts[8] BOOSTER__SECTION = {
     1088421887, 1077936127, 1082130431, 1073741823, 1077936127, 1077936127, 1086324735, 1082130431,
 };
 
-static const BOOSTER_FLASH uint8_t booster_leaf_missing[5] BOOSTER_SECTION = {1, 2, 2, 0, 1};
+static const BOOSTER__FLASH uint8_t booster_leaf_missing[5] BOOSTER__SECTION = {1, 2, 2, 0, 1};
 
 /* Counts the cuts that lie below each value. */
-static void booster_leaf_rank(const booster_feature *x, uint8_t *ranks)
+static void booster_leaf_rank(const booster__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
     for (unsigned lane = 0; lane < 5; lane++) {
-        const int32_t bits = booster_bits(x[BOOSTER_READ(8, booster_leaf_positions, lane)]);
+        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster_leaf_positions, lane)]);
         const int32_t key = bits;
-        const unsigned end = BOOSTER_READ(8, booster_leaf_ends, lane);
+        const unsigned end = BOOSTER__READ(8, booster_leaf_ends, lane);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)BOOSTER_READ(32, booster_leaf_cuts, middle) < key) {
+            if ((int32_t)BOOSTER__READ(32, booster_leaf_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(booster_is_missing(bits) ? BOOSTER_READ(8, booster_leaf_missing, lane) : low - start);
+        ranks[lane] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster_leaf_missing, lane) : low - start);
         start = end;
     }
 }
 
 /* A node has 3 bytes: 8 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const BOOSTER_FLASH uint8_t booster_leaf_nodes_2[38] BOOSTER_SECTION = {
+static const BOOSTER__FLASH uint8_t booster_leaf_nodes[38] BOOSTER__SECTION = {
     1, 0, 11, 3, 1, 26, 8, 3, 0, 4, 1, 1, 19, 8, 2, 1, 20, 10, 4, 0, 12, 0, 0, 8,
     8, 3, 0, 5, 1, 1, 1, 8, 9, 2, 0, 1, 10, 11,
 };
 
-static const BOOSTER_FLASH uint8_t booster_leaf_roots[4] BOOSTER_SECTION = {0, 7, 18, 25};
+static const BOOSTER__FLASH uint8_t booster_leaf_roots[4] BOOSTER__SECTION = {0, 7, 18, 25};
 
-BOOSTER_INLINE booster_cursor booster_leaf_walk(booster_cursor at, const uint8_t *x)
+BOOSTER__INLINE booster__cursor booster_leaf_walk(booster__cursor at, const uint8_t *x)
 {
-    BOOSTER_HOLD(x);
-    unsigned first = BOOSTER_BYTE(at);
+    BOOSTER__HOLD(x);
+    unsigned first = BOOSTER__BYTE(at);
     do {
         const unsigned feature = first;
-        const unsigned operand = BOOSTER_BYTE(at + 1);
+        const unsigned operand = BOOSTER__BYTE(at + 1);
         if (x[feature] > operand) {
-            at += BOOSTER_BYTE(at + 2);
+            at += BOOSTER__BYTE(at + 2);
         }
         at += 3;
-        BOOSTER_HOLD(at);
-        first = BOOSTER_BYTE(at);
+        BOOSTER__HOLD(at);
+        first = BOOSTER__BYTE(at);
     } while (first < 5);
     return at;
 }
@@ -427,8 +427,8 @@ void booster_predict_leaf(const booster_value *x, booster_node *nodes)
     uint8_t ranks[5];
     booster_leaf_rank(x, ranks);
     for (unsigned tree = 0; tree < 4; tree++) {
-        const booster_cursor at = booster_leaf_walk(BOOSTER_START(booster_leaf_nodes_2) + BOOSTER_READ(8, booster_leaf_roots, tree), ranks);
-        const unsigned leaf = (BOOSTER_BYTE(at)) - 5u;
+        const booster__cursor at = booster_leaf_walk(BOOSTER__START(booster_leaf_nodes) + BOOSTER__READ(8, booster_leaf_roots, tree), ranks);
+        const unsigned leaf = (BOOSTER__BYTE(at)) - 5u;
         nodes[tree] = (booster_node)leaf;
     }
 }

@@ -28,35 +28,35 @@
 #endif
 
 /* What the trees test. */
-typedef float booster_feature;
+typedef float booster__feature;
 
-typedef uint8_t booster_leaf;
+typedef uint8_t booster__leaf;
 
 /* Hints, where the compiler takes them. */
 #if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define BOOSTER_UNROLL _Pragma("unroll")
-#define BOOSTER_UNROLL_BY_4 _Pragma("unroll 4")
+#define BOOSTER__UNROLL _Pragma("unroll")
+#define BOOSTER__UNROLL_BY_4 _Pragma("unroll 4")
 #else
-#define BOOSTER_UNROLL _Pragma("GCC unroll 16")
-#define BOOSTER_UNROLL_BY_4 _Pragma("GCC unroll 4")
+#define BOOSTER__UNROLL _Pragma("GCC unroll 16")
+#define BOOSTER__UNROLL_BY_4 _Pragma("GCC unroll 4")
 #endif
-#define BOOSTER_INLINE static inline __attribute__((always_inline))
-#define BOOSTER_RESTRICT __restrict
-#define BOOSTER_PREFETCH(address) __builtin_prefetch(address)
+#define BOOSTER__INLINE static inline __attribute__((always_inline))
+#define BOOSTER__RESTRICT __restrict
+#define BOOSTER__PREFETCH(address) __builtin_prefetch(address)
 #else
-#define BOOSTER_UNROLL
-#define BOOSTER_UNROLL_BY_4
-#define BOOSTER_INLINE static inline
-#define BOOSTER_RESTRICT
-#define BOOSTER_PREFETCH(address) ((void)(address))
+#define BOOSTER__UNROLL
+#define BOOSTER__UNROLL_BY_4
+#define BOOSTER__INLINE static inline
+#define BOOSTER__RESTRICT
+#define BOOSTER__PREFETCH(address) ((void)(address))
 #endif
 
 /* The features that the trees test are its columns. */
-typedef float booster_real;
-enum { BOOSTER_COLUMN_COUNT = 5, BOOSTER_BLOCK_ROWS = 512 };
-static const uint8_t booster_column_features[5] = {0, 1, 2, 5, 6};
+typedef float booster__real;
+enum { BOOSTER__COLUMN_COUNT = 5, BOOSTER__BLOCK_ROWS = 512 };
+static const uint8_t booster__column_features[5] = {0, 1, 2, 5, 6};
 
 /* ---- The walker ----
  * It compares keys: integers in the order of the values. A column has a key for each way that its
@@ -64,17 +64,17 @@ static const uint8_t booster_column_features[5] = {0, 1, 2, 5, 6};
  * A place is a tree's root or a way out of a node. Its record has a bound, the number of a key,
  * and the first of two neighbouring places: a key above the bound takes the second.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
-typedef uint32_t booster_key;
+typedef uint32_t booster__key;
 
 enum {
-    BOOSTER_STEPS = 4, /* between looks at which walks have arrived */
-    BOOSTER_FIRST_RIGHT_KEY = 2,
-    BOOSTER_FIRST_RANK_KEY = 6,
-    BOOSTER_KEY_COUNT = 6
+    BOOSTER__STEPS = 4, /* between looks at which walks have arrived */
+    BOOSTER__FIRST_RIGHT_KEY = 2,
+    BOOSTER__FIRST_RANK_KEY = 6,
+    BOOSTER__KEY_COUNT = 6
 };
 
-static const uint8_t booster_key_columns[6] = {0, 3, 0, 1, 2, 4};
-static const uint32_t booster_records[56] = {
+static const uint8_t booster__key_columns[6] = {0, 3, 0, 1, 2, 4};
+static const uint32_t booster__records[56] = {
     3225419775, 1027, 3225419775, 2561, 3229614079, 4101, 3225419775, 5633,
     3233808383, 1537, 3225419775, 2052, 0, 1536, 1, 1792,
     2, 2048, 3, 2304, 3229614079, 3075, 3225419775, 3588,
@@ -84,83 +84,83 @@ static const uint32_t booster_records[56] = {
     12, 6144, 13, 6400, 14, 6656, 15, 6912,
 };
 
-static inline booster_key booster_value_key(booster_real value, int number)
+static inline booster__key booster__value_key(booster__real value, int number)
 {
-    const booster_key sign = UINT32_MAX / 2 + 1, missing = number < BOOSTER_FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
-    booster_key bits;
+    const booster__key sign = UINT32_MAX / 2 + 1, missing = number < BOOSTER__FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
+    booster__key bits;
     memcpy(&bits, &value, sizeof bits);
     bits = bits & sign ? 0 - bits : bits + sign;
     return isnan(value) ? missing : bits;
 }
 
-static inline const uint32_t *booster_record(size_t place)
+static inline const uint32_t *booster__record(size_t place)
 {
-    return &booster_records[2 * place];
+    return &booster__records[2 * place];
 }
 
-static inline uint32_t booster_key_number(const uint32_t *record)
+static inline uint32_t booster__key_number(const uint32_t *record)
 {
     return record[1] & 0xff;
 }
 
-static inline uint32_t booster_step(uint32_t place, const booster_key *keys)
+static inline uint32_t booster__step(uint32_t place, const booster__key *keys)
 {
-    const uint32_t *record = booster_record(place);
+    const uint32_t *record = booster__record(place);
     const uint32_t first_way = record[1] >> 8;
-    const booster_key bound = record[0], key = keys[booster_key_number(record)];
+    const booster__key bound = record[0], key = keys[booster__key_number(record)];
     return first_way + (key > bound);
 }
 
 /* Takes walks from `places` to `leaves`: a block's rows through one tree, or one row through up to
  * as many trees. They step together, so that they hide each other's loads and no branch depends on
  * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
-BOOSTER_INLINE void booster_walk(uint32_t *places, size_t count, const booster_key *keys, int is_block, booster_leaf *leaves)
+BOOSTER__INLINE void booster__walk(uint32_t *places, size_t count, const booster__key *keys, int is_block, booster__leaf *leaves)
 {
-    const size_t key_step = is_block ? BOOSTER_KEY_COUNT : 0;
-    uint16_t walks[BOOSTER_BLOCK_ROWS];
+    const size_t key_step = is_block ? BOOSTER__KEY_COUNT : 0;
+    uint16_t walks[BOOSTER__BLOCK_ROWS];
     for (size_t i = 0; i < count; i++) {
         walks[i] = (uint16_t)i;
     }
-    for (int steps = is_block ? 0 : BOOSTER_STEPS; count > 0; steps = BOOSTER_STEPS) {
+    for (int steps = is_block ? 0 : BOOSTER__STEPS; count > 0; steps = BOOSTER__STEPS) {
         size_t kept = 0;
         while (steps-- > 0) {
-            BOOSTER_UNROLL_BY_4
+            BOOSTER__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t place = booster_step(places[i], &keys[walks[i] * key_step]);
-                BOOSTER_PREFETCH(booster_record(place));
+                const uint32_t place = booster__step(places[i], &keys[walks[i] * key_step]);
+                BOOSTER__PREFETCH(booster__record(place));
                 places[i] = place;
             }
         }
         for (size_t i = 0; i < count; i++) {
-            const uint32_t place = places[i], *record = booster_record(place);
+            const uint32_t place = places[i], *record = booster__record(place);
             const uint16_t walk = walks[i];
-            leaves[walk] = (booster_leaf)record[0];
+            leaves[walk] = (booster__leaf)record[0];
             places[kept] = place;
             walks[kept] = walk;
-            kept += booster_key_number(record) != 0;
+            kept += booster__key_number(record) != 0;
         }
         count = kept;
     }
 }
 
-static void booster_find_leaves(const booster_feature *x, booster_leaf *leaves)
+static void booster__find_leaves(const booster__feature *x, booster__leaf *leaves)
 {
-    booster_key keys[BOOSTER_KEY_COUNT];
-    uint32_t places[BOOSTER_BLOCK_ROWS];
+    booster__key keys[BOOSTER__KEY_COUNT];
+    uint32_t places[BOOSTER__BLOCK_ROWS];
     keys[0] = 0;
-    for (int key = 1; key < BOOSTER_FIRST_RANK_KEY; key++) {
-        keys[key] = booster_value_key((booster_real)x[booster_column_features[booster_key_columns[key]]], key);
+    for (int key = 1; key < BOOSTER__FIRST_RANK_KEY; key++) {
+        keys[key] = booster__value_key((booster__real)x[booster__column_features[booster__key_columns[key]]], key);
     }
-    for (uint32_t first = 0; first < BOOSTER_TREE_COUNT; first += BOOSTER_BLOCK_ROWS) {
+    for (uint32_t first = 0; first < BOOSTER_TREE_COUNT; first += BOOSTER__BLOCK_ROWS) {
         const uint32_t count = BOOSTER_TREE_COUNT - first < 512 ? BOOSTER_TREE_COUNT - first : 512;
         for (uint32_t i = 0; i < count; i++) {
             places[i] = first + i;
         }
-        booster_walk(places, count, keys, 0, &leaves[first]);
+        booster__walk(places, count, keys, 0, &leaves[first]);
     }
 }
 
-static const booster_score booster_leaf_values[80] = {
+static const booster_score booster__leaf_values[80] = {
     -0.43748853f, 0.45330212f, -0.1418645f, 0.7333237f, -0.39725026f, 0.34008458f,
     -0.09151508f, 0.51380783f, -0.33686268f, 0.37001425f, -0.11543283f, 0.4092414f,
     -0.3398652f, 0.19919117f, -0.14962491f, 0.33685613f, -0.43748853f, -0.43748853f,
@@ -177,25 +177,25 @@ static const booster_score booster_leaf_values[80] = {
     -0.43748853f, -0.43748853f,
 };
 
-static const booster_score booster_first_sums[1] = {-0.64207214f};
+static const booster_score booster__first_sums[1] = {-0.64207214f};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void booster_add_leaves(const booster_leaf *leaves, booster_score *sums)
+static inline void booster__add_leaves(const booster__leaf *leaves, booster_score *sums)
 {
-    booster_score sum = booster_first_sums[0];
+    booster_score sum = booster__first_sums[0];
     for (int tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
-        sum += booster_leaf_values[leaves[tree]];
+        sum += booster__leaf_values[leaves[tree]];
     }
     *sums = sum;
 }
 
-static void booster_link(const booster_score *scores, booster_score *probabilities)
+static void booster__link(const booster_score *scores, booster_score *probabilities)
 {
     probabilities[1] = 1 / (1 + expf(-scores[0]));
     probabilities[0] = 1 - probabilities[1];
 }
 
-static void booster_decide(const booster_score *scores, booster_class *classes)
+static void booster__decide(const booster_score *scores, booster_class *classes)
 {
     classes[0] = scores[0] > 8.940697e-08f ? BOOSTER_CLASS_1 : BOOSTER_CLASS_0;
 }
@@ -205,25 +205,25 @@ booster_class booster_predict(const booster_value *x)
     booster_score scores[BOOSTER_SCORE_COUNT];
     booster_class prediction;
     booster_predict_raw(x, scores);
-    booster_decide(scores, &prediction);
+    booster__decide(scores, &prediction);
     return prediction;
 }
 
 void booster_predict_raw(const booster_value *x, booster_score *scores)
 {
-    booster_leaf leaves[BOOSTER_TREE_COUNT];
-    booster_find_leaves(x, leaves);
-    booster_add_leaves(leaves, scores);
+    booster__leaf leaves[BOOSTER_TREE_COUNT];
+    booster__find_leaves(x, leaves);
+    booster__add_leaves(leaves, scores);
 }
 
 void booster_predict_proba(const booster_value *x, booster_score *probabilities)
 {
     booster_score scores[BOOSTER_SCORE_COUNT];
     booster_predict_raw(x, scores);
-    booster_link(scores, probabilities);
+    booster__link(scores, probabilities);
 }
 
-static const booster_node booster_leaf_nodes[80] = {
+static const booster_node booster__leaf_nodes[80] = {
     3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3,
     3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3,
     3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3,
@@ -231,10 +231,10 @@ static const booster_node booster_leaf_nodes[80] = {
 
 void booster_predict_leaf(const booster_value *x, booster_node *nodes)
 {
-    booster_leaf leaves[BOOSTER_TREE_COUNT];
-    booster_find_leaves(x, leaves);
+    booster__leaf leaves[BOOSTER_TREE_COUNT];
+    booster__find_leaves(x, leaves);
     for (int tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
-        nodes[tree] = booster_leaf_nodes[leaves[tree]];
+        nodes[tree] = booster__leaf_nodes[leaves[tree]];
     }
 }
 
@@ -244,23 +244,23 @@ void booster_predict_leaf(const booster_value *x, booster_node *nodes)
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
  *   rank_fast    ranks a group of rows on a ruler, and returns whether the ranks can be trusted;
  *   add_fast     adds a small tree's values, looking them up in registers. */
-enum { BOOSTER_GROUP_ROWS = 64 };
+enum { BOOSTER__GROUP_ROWS = 64 };
 
 #if defined(__AVX512BW__)
-typedef __m512i booster_word;
-#define BOOSTER_AND(a, b) _mm512_and_si512(a, b)
-#define BOOSTER_OR(a, b) _mm512_or_si512(a, b)
-#define BOOSTER_XOR(a, b) _mm512_xor_si512(a, b)
-#define BOOSTER_AND_NOT(a, b) _mm512_andnot_si512(b, a)
-#define BOOSTER_SHIFT_UP(a, n) _mm512_slli_epi64(a, n)
-#define BOOSTER_SHIFT_DOWN(a, n) _mm512_srli_epi64(a, n)
-#define BOOSTER_EVERY_BYTE(n) _mm512_set1_epi8((char)(n))
+typedef __m512i booster__word;
+#define BOOSTER__AND(a, b) _mm512_and_si512(a, b)
+#define BOOSTER__OR(a, b) _mm512_or_si512(a, b)
+#define BOOSTER__XOR(a, b) _mm512_xor_si512(a, b)
+#define BOOSTER__AND_NOT(a, b) _mm512_andnot_si512(b, a)
+#define BOOSTER__SHIFT_UP(a, n) _mm512_slli_epi64(a, n)
+#define BOOSTER__SHIFT_DOWN(a, n) _mm512_srli_epi64(a, n)
+#define BOOSTER__EVERY_BYTE(n) _mm512_set1_epi8((char)(n))
 
 /* table[at % count]. The count is a power of two, up to 128; at least 32 values are read. */
-BOOSTER_INLINE __m512 booster_pick_float(const float *table, __m512i at, uint32_t count)
+BOOSTER__INLINE __m512 booster__pick_float(const float *table, __m512i at, uint32_t count)
 {
     __m512 picked[4];
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (uint32_t k = 0; k < 4; k++) {
         const float *pair = &table[32 * k % count];
         picked[k] = _mm512_permutex2var_ps(_mm512_loadu_ps(pair), at, _mm512_loadu_ps(pair + 16));
@@ -276,25 +276,25 @@ BOOSTER_INLINE __m512 booster_pick_float(const float *table, __m512i at, uint32_
     return picked[0];
 }
 
-#define BOOSTER_RANKS_FAST
-static int booster_rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
+#define BOOSTER__RANKS_FAST
+static int booster__rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
 {
     const __m512i one = _mm512_set1_epi32(1), order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
     __m512i at[4] = {one, one, one, one};
     int ties = 0;
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (uint32_t level = 0; level < 8; level++) {
         const uint32_t first = level < 5 ? 0 : 1u << level;
         if (level < levels) {
-            BOOSTER_UNROLL
+            BOOSTER__UNROLL
             for (int k = 0; k < 4; k++) {
-                const __m512 x = _mm512_loadu_ps(&values[16 * k]), cut = booster_pick_float(&cuts[first], at[k], first ? first : 32);
+                const __m512 x = _mm512_loadu_ps(&values[16 * k]), cut = booster__pick_float(&cuts[first], at[k], first ? first : 32);
                 const __m512i twice = _mm512_add_epi32(at[k], at[k]);
                 at[k] = _mm512_mask_add_epi32(twice, _mm512_cmp_ps_mask(x, cut, _CMP_GT_OQ), twice, one);
             }
         }
     }
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int k = 0; k < 4; k++) {
         const __m512 x = _mm512_loadu_ps(&values[16 * k]);
         at[k] = _mm512_sub_epi32(at[k], _mm512_set1_epi32(1 << levels));
@@ -305,43 +305,43 @@ static int booster_rank_fast(const float *values, const float *cuts, uint32_t le
     return !ties;
 }
 
-BOOSTER_INLINE void booster_add_picked(const booster_score *values, uint32_t exit_count, const uint8_t *exits, size_t count,
+BOOSTER__INLINE void booster__add_picked(const booster_score *values, uint32_t exit_count, const uint8_t *exits, size_t count,
     booster_score *sums)
 {
     /* It moves each exit to the low byte of its row's lane; the other bytes are never looked at. */
     const __m512i spread = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
     for (size_t r = 0; r < count; r += 16) {
         const __m512i bytes = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)&exits[r]));
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 16; k += 16) {
             const __m512i at = _mm512_shuffle_epi8(bytes, _mm512_add_epi8(spread, _mm512_set1_epi8((char)k)));
-            _mm512_storeu_ps(&sums[r + k], _mm512_add_ps(_mm512_loadu_ps(&sums[r + k]), booster_pick_float(values, at, exit_count)));
+            _mm512_storeu_ps(&sums[r + k], _mm512_add_ps(_mm512_loadu_ps(&sums[r + k]), booster__pick_float(values, at, exit_count)));
         }
     }
 }
 
-#define BOOSTER_FAST_EXITS 64
-static void booster_add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_EXITS 64
+static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
     size_t count, booster_score *sums)
 {
     if (exit_count <= 32) {
-        booster_add_picked(values, 32, exits, count, sums);
+        booster__add_picked(values, 32, exits, count, sums);
         return;
     }
-    booster_add_picked(values, 64, exits, count, sums);
+    booster__add_picked(values, 64, exits, count, sums);
 }
 #elif defined(__AVX2__)
-typedef __m256i booster_word;
-#define BOOSTER_AND(a, b) _mm256_and_si256(a, b)
-#define BOOSTER_OR(a, b) _mm256_or_si256(a, b)
-#define BOOSTER_XOR(a, b) _mm256_xor_si256(a, b)
-#define BOOSTER_AND_NOT(a, b) _mm256_andnot_si256(b, a)
-#define BOOSTER_SHIFT_UP(a, n) _mm256_slli_epi64(a, n)
-#define BOOSTER_SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
-#define BOOSTER_EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
+typedef __m256i booster__word;
+#define BOOSTER__AND(a, b) _mm256_and_si256(a, b)
+#define BOOSTER__OR(a, b) _mm256_or_si256(a, b)
+#define BOOSTER__XOR(a, b) _mm256_xor_si256(a, b)
+#define BOOSTER__AND_NOT(a, b) _mm256_andnot_si256(b, a)
+#define BOOSTER__SHIFT_UP(a, n) _mm256_slli_epi64(a, n)
+#define BOOSTER__SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
+#define BOOSTER__EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
 
 /* cuts[at], for places on one level of a search tree. */
-BOOSTER_INLINE __m256 booster_pick_cuts(const float *cuts, __m256i at, uint32_t level)
+BOOSTER__INLINE __m256 booster__pick_cuts(const float *cuts, __m256i at, uint32_t level)
 {
     __m256 picked[4];
     if (level < 3) {
@@ -350,7 +350,7 @@ BOOSTER_INLINE __m256 booster_pick_cuts(const float *cuts, __m256i at, uint32_t 
     if (level > 5) {
         return _mm256_i32gather_ps(cuts, at, 4);
     }
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (uint32_t k = 0; k < 4; k++) {
         picked[k] = _mm256_permutevar8x32_ps(_mm256_loadu_ps(&cuts[(1u << level) + 8 * k % (1u << level)]), at);
     }
@@ -362,32 +362,32 @@ BOOSTER_INLINE __m256 booster_pick_cuts(const float *cuts, __m256i at, uint32_t 
     return level < 5 ? picked[0] : _mm256_blendv_ps(picked[0], picked[2], _mm256_castsi256_ps(_mm256_slli_epi32(at, 27)));
 }
 
-#define BOOSTER_RANKS_FAST
-static int booster_rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
+#define BOOSTER__RANKS_FAST
+static int booster__rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
 {
     __m256 ties = _mm256_setzero_ps();
     __m256i at[8];
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int k = 0; k < 8; k++) {
         at[k] = _mm256_set1_epi32(1);
     }
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (uint32_t level = 0; level < 8; level++) {
         if (level < levels) {
-            BOOSTER_UNROLL
+            BOOSTER__UNROLL
             for (int k = 0; k < 8; k++) {
-                const __m256 x = _mm256_loadu_ps(&values[8 * k]), cut = booster_pick_cuts(cuts, at[k], level);
+                const __m256 x = _mm256_loadu_ps(&values[8 * k]), cut = booster__pick_cuts(cuts, at[k], level);
                 at[k] = _mm256_sub_epi32(_mm256_add_epi32(at[k], at[k]), _mm256_castps_si256(_mm256_cmp_ps(x, cut, _CMP_GT_OQ)));
             }
         }
     }
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int k = 0; k < 8; k++) {
         const __m256 x = _mm256_loadu_ps(&values[8 * k]);
         at[k] = _mm256_sub_epi32(at[k], _mm256_set1_epi32(1 << levels));
         at[k] = _mm256_or_si256(at[k], _mm256_srli_epi32(_mm256_castps_si256(_mm256_cmp_ps(x, x, _CMP_UNORD_Q)), 1));
     }
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int k = 0; k < 8; k += 4) {
         const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(at[k], at[k + 1]), _mm256_packs_epi32(at[k + 2], at[k + 3]));
         _mm256_storeu_si256((__m256i *)&ranks[8 * k], _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
@@ -396,9 +396,9 @@ static int booster_rank_fast(const float *values, const float *cuts, uint32_t le
 }
 
 /* Interleaves four vectors byte by byte, within each half. */
-BOOSTER_INLINE void booster_interleave(__m256i *v)
+BOOSTER__INLINE void booster__interleave(__m256i *v)
 {
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int round = 0; round < 2; round++) {
         const __m256i a = v[0], b = v[1], c = v[2], d = v[3];
         v[0] = _mm256_unpacklo_epi8(a, c);
@@ -410,70 +410,70 @@ BOOSTER_INLINE void booster_interleave(__m256i *v)
 
 /* A shuffle looks up one byte of sixteen values for 32 rows. A table after the first holds its
  * difference from the one before, and a shuffle gives zero for a row whose exit lies before it. */
-BOOSTER_INLINE void booster_add_shuffled(const float *values, int table_count, const uint8_t *exits, size_t count, float *sums)
+BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count, const uint8_t *exits, size_t count, float *sums)
 {
     __m256i tables[4][4];
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int t = 0; t < table_count; t++) {
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int k = 0; k < 4; k++) {
             const __m128i *four = (const __m128i *)&values[16 * t + 4 * k];
             const __m128i before = t ? _mm_loadu_si128(four - 4) : _mm_setzero_si128();
             tables[t][k] = _mm256_broadcastsi128_si256(_mm_xor_si128(_mm_loadu_si128(four), before));
         }
-        booster_interleave(tables[t]); /* twice over, it parts the values into their bytes */
-        booster_interleave(tables[t]);
+        booster__interleave(tables[t]); /* twice over, it parts the values into their bytes */
+        booster__interleave(tables[t]);
     }
     for (size_t r = 0; r < count; r += 32) {
         const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
         __m256i index = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)&exits[r]), order), found[4];
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int t = 0; t < table_count; t++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(16))) {
-            BOOSTER_UNROLL
+            BOOSTER__UNROLL
             for (int k = 0; k < 4; k++) {
                 found[k] = _mm256_xor_si256(t ? found[k] : _mm256_setzero_si256(), _mm256_shuffle_epi8(tables[t][k], index));
             }
         }
-        booster_interleave(found);
-        BOOSTER_UNROLL
+        booster__interleave(found);
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 4; k++) {
             _mm256_storeu_ps(&sums[r + 8 * k], _mm256_add_ps(_mm256_loadu_ps(&sums[r + 8 * k]), _mm256_castsi256_ps(found[k])));
         }
     }
 }
 
-#define BOOSTER_FAST_EXITS 64
-static void booster_add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_EXITS 64
+static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
     size_t count, booster_score *sums)
 {
     switch ((exit_count + 15) / 16) {
-    case 1: booster_add_shuffled(values, 1, exits, count, sums); break;
-    case 2: booster_add_shuffled(values, 2, exits, count, sums); break;
-    case 3: booster_add_shuffled(values, 3, exits, count, sums); break;
-    default: booster_add_shuffled(values, 4, exits, count, sums);
+    case 1: booster__add_shuffled(values, 1, exits, count, sums); break;
+    case 2: booster__add_shuffled(values, 2, exits, count, sums); break;
+    case 3: booster__add_shuffled(values, 3, exits, count, sums); break;
+    default: booster__add_shuffled(values, 4, exits, count, sums);
     }
 }
 #elif defined(__ARM_NEON) && defined(__AARCH64EL__)
-typedef uint8x16_t booster_word;
-#define BOOSTER_AND(a, b) vandq_u8(a, b)
-#define BOOSTER_OR(a, b) vorrq_u8(a, b)
-#define BOOSTER_XOR(a, b) veorq_u8(a, b)
-#define BOOSTER_AND_NOT(a, b) vbicq_u8(a, b)
-#define BOOSTER_SHIFT_UP(a, n) vshlq_n_u8(a, n)
-#define BOOSTER_SHIFT_DOWN(a, n) vshrq_n_u8(a, n)
-#define BOOSTER_EVERY_BYTE(n) vdupq_n_u8(n)
+typedef uint8x16_t booster__word;
+#define BOOSTER__AND(a, b) vandq_u8(a, b)
+#define BOOSTER__OR(a, b) vorrq_u8(a, b)
+#define BOOSTER__XOR(a, b) veorq_u8(a, b)
+#define BOOSTER__AND_NOT(a, b) vbicq_u8(a, b)
+#define BOOSTER__SHIFT_UP(a, n) vshlq_n_u8(a, n)
+#define BOOSTER__SHIFT_DOWN(a, n) vshrq_n_u8(a, n)
+#define BOOSTER__EVERY_BYTE(n) vdupq_n_u8(n)
 
 /* A table look-up finds one byte of 64 values for 16 rows. */
-#define BOOSTER_FAST_EXITS 64
-static void booster_add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_EXITS 64
+static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
     size_t count, booster_score *sums)
 {
     uint8x16x4_t tables[4];
     (void)exit_count;
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (int t = 0; t < 4; t++) {
         const uint8x16x4_t bytes = vld4q_u8((const uint8_t *)&values[16 * t]);
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int k = 0; k < 4; k++) {
             tables[k].val[t] = bytes.val[k];
         }
@@ -482,7 +482,7 @@ static void booster_add_fast(const booster_score *values, uint32_t exit_count, c
         const uint8x16_t index = vld1q_u8(&exits[r]);
         const uint8x16x2_t even = vzipq_u8(vqtbl4q_u8(tables[0], index), vqtbl4q_u8(tables[2], index));
         const uint8x16x2_t odd = vzipq_u8(vqtbl4q_u8(tables[1], index), vqtbl4q_u8(tables[3], index));
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 4; k++) {
             const uint8x16_t found = vzipq_u8(even.val[k / 2], odd.val[k / 2]).val[k % 2];
             vst1q_f32(&sums[r + 4 * k], vaddq_f32(vld1q_f32(&sums[r + 4 * k]), vreinterpretq_f32_u8(found)));
@@ -490,24 +490,24 @@ static void booster_add_fast(const booster_score *values, uint32_t exit_count, c
     }
 }
 #else
-typedef uint64_t booster_word;
-#define BOOSTER_AND(a, b) ((a) & (b))
-#define BOOSTER_OR(a, b) ((a) | (b))
-#define BOOSTER_XOR(a, b) ((a) ^ (b))
-#define BOOSTER_AND_NOT(a, b) ((a) & ~(b))
-#define BOOSTER_SHIFT_UP(a, n) ((a) << (n))
-#define BOOSTER_SHIFT_DOWN(a, n) ((a) >> (n))
-#define BOOSTER_EVERY_BYTE(n) (UINT64_MAX / 255 * (uint64_t)(n))
+typedef uint64_t booster__word;
+#define BOOSTER__AND(a, b) ((a) & (b))
+#define BOOSTER__OR(a, b) ((a) | (b))
+#define BOOSTER__XOR(a, b) ((a) ^ (b))
+#define BOOSTER__AND_NOT(a, b) ((a) & ~(b))
+#define BOOSTER__SHIFT_UP(a, n) ((a) << (n))
+#define BOOSTER__SHIFT_DOWN(a, n) ((a) >> (n))
+#define BOOSTER__EVERY_BYTE(n) (UINT64_MAX / 255 * (uint64_t)(n))
 #endif
 
 #if defined(__AVX2__)
-#define BOOSTER_FAST_COLUMNS 4
-static inline void booster_read_fast(const booster_real *from, ptrdiff_t row_step, booster_real *to, size_t column_step)
+#define BOOSTER__FAST_COLUMNS 4
+static inline void booster__read_fast(const booster__real *from, ptrdiff_t row_step, booster__real *to, size_t column_step)
 {
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (ptrdiff_t r = 0; r < 16; r += 8) {
         __m256 v[4];
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (ptrdiff_t k = 0; k < 4; k++) {
             const __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(&from[(r + k) * row_step]));
             v[k] = _mm256_insertf128_ps(low, _mm_loadu_ps(&from[(r + k + 4) * row_step]), 1);
@@ -526,7 +526,7 @@ static inline void booster_read_fast(const booster_real *from, ptrdiff_t row_ste
             v[2] = _mm256_unpacklo_ps(v1, v3);
             v[3] = _mm256_unpackhi_ps(v1, v3);
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 4; k++) {
             _mm256_storeu_ps(&to[k * column_step + (size_t)r], v[k]);
         }
@@ -534,97 +534,97 @@ static inline void booster_read_fast(const booster_real *from, ptrdiff_t row_ste
 }
 #endif
 
-enum { BOOSTER_WORDS = BOOSTER_BLOCK_ROWS / 8 / sizeof(booster_word) };
+enum { BOOSTER__WORDS = BOOSTER__BLOCK_ROWS / 8 / sizeof(booster__word) };
 typedef struct {
-    booster_word words[BOOSTER_WORDS];
-} booster_set;
+    booster__word words[BOOSTER__WORDS];
+} booster__set;
 
-BOOSTER_INLINE booster_set booster_both(booster_set a, booster_set b)
+BOOSTER__INLINE booster__set booster__both(booster__set a, booster__set b)
 {
-    BOOSTER_UNROLL
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        a.words[w] = BOOSTER_AND(a.words[w], b.words[w]);
+    BOOSTER__UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        a.words[w] = BOOSTER__AND(a.words[w], b.words[w]);
     }
     return a;
 }
 
-BOOSTER_INLINE booster_set booster_either(booster_set a, booster_set b)
+BOOSTER__INLINE booster__set booster__either(booster__set a, booster__set b)
 {
-    BOOSTER_UNROLL
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        a.words[w] = BOOSTER_OR(a.words[w], b.words[w]);
+    BOOSTER__UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        a.words[w] = BOOSTER__OR(a.words[w], b.words[w]);
     }
     return a;
 }
 
-BOOSTER_INLINE booster_set booster_differ(booster_set a, booster_set b)
+BOOSTER__INLINE booster__set booster__differ(booster__set a, booster__set b)
 {
-    BOOSTER_UNROLL
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        a.words[w] = BOOSTER_XOR(a.words[w], b.words[w]);
+    BOOSTER__UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        a.words[w] = BOOSTER__XOR(a.words[w], b.words[w]);
     }
     return a;
 }
 
-BOOSTER_INLINE booster_set booster_without(booster_set a, booster_set b)
+BOOSTER__INLINE booster__set booster__without(booster__set a, booster__set b)
 {
-    BOOSTER_UNROLL
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        a.words[w] = BOOSTER_AND_NOT(a.words[w], b.words[w]);
+    BOOSTER__UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        a.words[w] = BOOSTER__AND_NOT(a.words[w], b.words[w]);
     }
     return a;
 }
 
-static inline booster_set booster_no_rows(void)
+static inline booster__set booster__no_rows(void)
 {
-    booster_set none;
-    BOOSTER_UNROLL
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        none.words[w] = BOOSTER_EVERY_BYTE(0);
+    booster__set none;
+    BOOSTER__UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        none.words[w] = BOOSTER__EVERY_BYTE(0);
     }
     return none;
 }
 
 /* Compilers copy a struct in parts narrower than a word, and a load of that word then stalls. */
-static inline booster_set booster_copy(booster_set a)
+static inline booster__set booster__copy(booster__set a)
 {
-    return booster_either(a, booster_no_rows());
+    return booster__either(a, booster__no_rows());
 }
 
 /* Turns eight sets, one for each bit, into a byte for each row; and those bytes back into sets. */
-static inline void booster_transpose(const booster_set *from, booster_set *to)
+static inline void booster__transpose(const booster__set *from, booster__set *to)
 {
-    for (int w = 0; w < BOOSTER_WORDS; w++) {
-        booster_word v[8];
-        BOOSTER_UNROLL
+    for (int w = 0; w < BOOSTER__WORDS; w++) {
+        booster__word v[8];
+        BOOSTER__UNROLL
         for (int k = 0; k < 8; k++) {
             v[k] = from[k].words[w];
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -4);
-            const booster_word swap =
-                BOOSTER_AND(BOOSTER_XOR(BOOSTER_SHIFT_DOWN(v[k], 4), v[k + 4]), BOOSTER_EVERY_BYTE(0x0F));
-            v[k] = BOOSTER_XOR(v[k], BOOSTER_SHIFT_UP(swap, 4));
-            v[k + 4] = BOOSTER_XOR(v[k + 4], swap);
+            const booster__word swap =
+                BOOSTER__AND(BOOSTER__XOR(BOOSTER__SHIFT_DOWN(v[k], 4), v[k + 4]), BOOSTER__EVERY_BYTE(0x0F));
+            v[k] = BOOSTER__XOR(v[k], BOOSTER__SHIFT_UP(swap, 4));
+            v[k + 4] = BOOSTER__XOR(v[k + 4], swap);
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -2);
-            const booster_word swap =
-                BOOSTER_AND(BOOSTER_XOR(BOOSTER_SHIFT_DOWN(v[k], 2), v[k + 2]), BOOSTER_EVERY_BYTE(0x33));
-            v[k] = BOOSTER_XOR(v[k], BOOSTER_SHIFT_UP(swap, 2));
-            v[k + 2] = BOOSTER_XOR(v[k + 2], swap);
+            const booster__word swap =
+                BOOSTER__AND(BOOSTER__XOR(BOOSTER__SHIFT_DOWN(v[k], 2), v[k + 2]), BOOSTER__EVERY_BYTE(0x33));
+            v[k] = BOOSTER__XOR(v[k], BOOSTER__SHIFT_UP(swap, 2));
+            v[k + 2] = BOOSTER__XOR(v[k + 2], swap);
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -1);
-            const booster_word swap =
-                BOOSTER_AND(BOOSTER_XOR(BOOSTER_SHIFT_DOWN(v[k], 1), v[k + 1]), BOOSTER_EVERY_BYTE(0x55));
-            v[k] = BOOSTER_XOR(v[k], BOOSTER_SHIFT_UP(swap, 1));
-            v[k + 1] = BOOSTER_XOR(v[k + 1], swap);
+            const booster__word swap =
+                BOOSTER__AND(BOOSTER__XOR(BOOSTER__SHIFT_DOWN(v[k], 1), v[k + 1]), BOOSTER__EVERY_BYTE(0x55));
+            v[k] = BOOSTER__XOR(v[k], BOOSTER__SHIFT_UP(swap, 1));
+            v[k + 1] = BOOSTER__XOR(v[k + 1], swap);
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (int k = 0; k < 8; k++) {
             to[k].words[w] = v[k];
         }
@@ -632,22 +632,22 @@ static inline void booster_transpose(const booster_set *from, booster_set *to)
 }
 
 typedef struct {
-    booster_set sets[10]; /* no rows, all rows, then the rows that pass each test */
-    booster_set turns[256];
-    booster_set exits[8][8]; /* for each tree of a run, a byte for each row */
+    booster__set sets[10]; /* no rows, all rows, then the rows that pass each test */
+    booster__set turns[256];
+    booster__set exits[8][8]; /* for each tree of a run, a byte for each row */
     /* The spare values keep columns from competing for the same lines of the cache. */
-    booster_real columns[BOOSTER_COLUMN_COUNT][BOOSTER_BLOCK_ROWS + 16];
-    booster_score sums[BOOSTER_SCORE_COUNT][BOOSTER_BLOCK_ROWS];
-    booster_leaf reached[BOOSTER_BLOCK_ROWS]; /* in one tree */
+    booster__real columns[BOOSTER__COLUMN_COUNT][BOOSTER__BLOCK_ROWS + 16];
+    booster_score sums[BOOSTER_SCORE_COUNT][BOOSTER__BLOCK_ROWS];
+    booster__leaf reached[BOOSTER__BLOCK_ROWS]; /* in one tree */
     booster_value row[BOOSTER_FEATURE_COUNT];
-} booster_workspace;
+} booster__workspace;
 
-typedef char booster_workspace_fits[sizeof(booster_workspace) + 63 <= BOOSTER_WORKSPACE_SIZE ? 1 : -1];
+typedef char booster__workspace_fits[sizeof(booster__workspace) + 63 <= BOOSTER_WORKSPACE_SIZE ? 1 : -1];
 
 /* Most loops run on to the end of a group of rows; what they find there is never used. */
-static inline size_t booster_whole_groups(size_t count)
+static inline size_t booster__whole_groups(size_t count)
 {
-    return (count + BOOSTER_GROUP_ROWS - 1) / BOOSTER_GROUP_ROWS * BOOSTER_GROUP_ROWS;
+    return (count + BOOSTER__GROUP_ROWS - 1) / BOOSTER__GROUP_ROWS * BOOSTER__GROUP_ROWS;
 }
 
 /* The caller's rows: separate `columns`, or else one array. */
@@ -655,73 +655,73 @@ typedef struct {
     const booster_value *const *columns;
     const booster_value *x;
     ptrdiff_t row_step, feature_step;
-} booster_input;
+} booster__input;
 
-static inline const booster_value *booster_cell(const booster_input *input, size_t row, size_t feature)
+static inline const booster_value *booster__cell(const booster__input *input, size_t row, size_t feature)
 {
     return input->columns ? &input->columns[feature][row]
                           : &input->x[(ptrdiff_t)row * input->row_step + (ptrdiff_t)feature * input->feature_step];
 }
 
 /* A row's values side by side: where they lie, or else in `copy`. */
-static const booster_value *booster_read_row(const booster_input *input, size_t row, booster_value *copy)
+static const booster_value *booster__read_row(const booster__input *input, size_t row, booster_value *copy)
 {
     if (input->feature_step == 1) {
-        return booster_cell(input, row, 0);
+        return booster__cell(input, row, 0);
     }
     for (size_t feature = 0; feature < BOOSTER_FEATURE_COUNT; feature++) {
-        copy[feature] = *booster_cell(input, row, feature);
+        copy[feature] = *booster__cell(input, row, feature);
     }
     return copy;
 }
 
 /* Copies 16 rows of one array into the columns, so that each line of theirs is fetched once. The
  * rows that lie `ahead` are fetched meanwhile. */
-static void booster_read_tile(booster_workspace *work, const booster_input *input, size_t first, size_t r, ptrdiff_t ahead)
+static void booster__read_tile(booster__workspace *work, const booster__input *input, size_t first, size_t r, ptrdiff_t ahead)
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
-    const booster_value *rows = booster_cell(input, first + r, 0);
-    for (size_t column = 0, turn = 0; column < BOOSTER_COLUMN_COUNT; column++, turn += 4) {
-        const size_t feature = booster_column_features[column];
+    const booster_value *rows = booster__cell(input, first + r, 0);
+    for (size_t column = 0, turn = 0; column < BOOSTER__COLUMN_COUNT; column++, turn += 4) {
+        const size_t feature = booster__column_features[column];
         const booster_value *from = &rows[(ptrdiff_t)feature * feature_step];
-        booster_real *to = &work->columns[column][r];
+        booster__real *to = &work->columns[column][r];
         for (size_t k = 0; BOOSTER_FEATURE_COUNT > 16 && k < 4; k++) {
-            BOOSTER_PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
+            BOOSTER__PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
         }
-#ifdef BOOSTER_FAST_COLUMNS
-        const size_t last = column + BOOSTER_FAST_COLUMNS - 1;
-        if (feature_step == 1 && last < BOOSTER_COLUMN_COUNT && booster_column_features[last] - feature == last - column) {
-            booster_read_fast(from, step, to, sizeof work->columns[0] / sizeof *to);
+#ifdef BOOSTER__FAST_COLUMNS
+        const size_t last = column + BOOSTER__FAST_COLUMNS - 1;
+        if (feature_step == 1 && last < BOOSTER__COLUMN_COUNT && booster__column_features[last] - feature == last - column) {
+            booster__read_fast(from, step, to, sizeof work->columns[0] / sizeof *to);
             column = last;
             continue;
         }
 #endif
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (ptrdiff_t k = 0; k < 16; k++) {
-            to[k] = (booster_real)from[k * step];
+            to[k] = (booster__real)from[k * step];
         }
     }
 }
 
-static void booster_read_columns(booster_workspace *work, const booster_input *input, size_t first, size_t count)
+static void booster__read_columns(booster__workspace *work, const booster__input *input, size_t first, size_t count)
 {
     const ptrdiff_t step = input->row_step;
     const size_t tiled = step == 1 ? 0 : count - count % 16;
     for (size_t r = 0; r < tiled; r += 16) {
-        booster_read_tile(work, input, first, r, r + 16 < tiled ? 16 : 0);
+        booster__read_tile(work, input, first, r, r + 16 < tiled ? 16 : 0);
     }
-    for (size_t column = 0; column < BOOSTER_COLUMN_COUNT; column++) {
-        const booster_value *from = booster_cell(input, first, booster_column_features[column]);
+    for (size_t column = 0; column < BOOSTER__COLUMN_COUNT; column++) {
+        const booster_value *from = booster__cell(input, first, booster__column_features[column]);
         if (step == 1) {
             memcpy(work->columns[column], from, count * sizeof *from);
             continue;
         }
         for (size_t r = tiled; r < count; r++) {
-            work->columns[column][r] = (booster_real)from[(ptrdiff_t)r * step];
+            work->columns[column][r] = (booster__real)from[(ptrdiff_t)r * step];
         }
     }
-    for (size_t column = 0; count % BOOSTER_GROUP_ROWS && column < BOOSTER_COLUMN_COUNT; column++) {
-        memset(&work->columns[column][count], 0, (booster_whole_groups(count) - count) * sizeof(booster_real));
+    for (size_t column = 0; count % BOOSTER__GROUP_ROWS && column < BOOSTER__COLUMN_COUNT; column++) {
+        memset(&work->columns[column][count], 0, (booster__whole_groups(count) - count) * sizeof(booster__real));
     }
 }
 
@@ -729,13 +729,13 @@ static void booster_read_columns(booster_workspace *work, const booster_input *i
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
-} booster_ruler;
+} booster__ruler;
 
-static const booster_ruler booster_rulers[] = {
+static const booster__ruler booster__rulers[] = {
     {0, 1, 0, 1}, {1, 2, 2, 2}, {2, 2, 6, 2}, {3, 2, 10, 2},
     {4, 1, 14, 1},
 };
-static const float booster_ruler_cuts[272] = {
+static const float booster__ruler_cuts[272] = {
     0.0f, 6.9999995f, 0.0f, 3.9999998f, 2.9999998f, INFINITY, 0.0f, 2.9999998f,
     1.9999999f, INFINITY, 0.0f, 5.9999995f, 2.9999998f, INFINITY, 0.0f, 3.9999998f,
     0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f,
@@ -773,81 +773,81 @@ static const float booster_ruler_cuts[272] = {
 };
 
 /* For each ruler's tests: the greatest rank that fails, plus 17 * 16 if missing values pass. */
-static const uint16_t booster_tests[8] = {272, 272, 273, 272, 273, 0, 1, 272};
+static const uint16_t booster__tests[8] = {272, 272, 273, 272, 273, 0, 1, 272};
 
-static void booster_rank_group(const booster_real *values, const booster_real *cuts, uint32_t levels, uint8_t *ranks)
+static void booster__rank_group(const booster__real *values, const booster__real *cuts, uint32_t levels, uint8_t *ranks)
 {
-    for (size_t r = 0; r < BOOSTER_GROUP_ROWS; r += 8) {
+    for (size_t r = 0; r < BOOSTER__GROUP_ROWS; r += 8) {
         size_t at[8] = {1, 1, 1, 1, 1, 1, 1, 1};
         for (uint32_t level = 0; level < levels; level++) {
-            BOOSTER_UNROLL
+            BOOSTER__UNROLL
             for (size_t k = 0; k < 8; k++) {
                 at[k] += at[k] + (values[r + k] > cuts[at[k]]);
             }
         }
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 8; k++) {
             ranks[r + k] = (uint8_t)((at[k] - ((size_t)1 << levels)) | (isnan(values[r + k]) ? 255u : 0u));
         }
     }
 }
 
-static void booster_rank(const booster_ruler *ruler, const booster_real *values, size_t count, uint8_t *ranks)
+static void booster__rank(const booster__ruler *ruler, const booster__real *values, size_t count, uint8_t *ranks)
 {
-    const booster_real *cuts = &booster_ruler_cuts[ruler->first_cut];
-    for (size_t r = 0; r < count; r += BOOSTER_GROUP_ROWS) {
-#ifdef BOOSTER_RANKS_FAST
-        if (booster_rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
+    const booster__real *cuts = &booster__ruler_cuts[ruler->first_cut];
+    for (size_t r = 0; r < count; r += BOOSTER__GROUP_ROWS) {
+#ifdef BOOSTER__RANKS_FAST
+        if (booster__rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
             continue;
         }
 #endif
-        booster_rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
+        booster__rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
     }
 }
 
 /* From the sets of a digit's four bits to above[d]: the rows whose digit is greater than d. */
-static void booster_compare_digit(const booster_set *bits, booster_set *above)
+static void booster__compare_digit(const booster__set *bits, booster__set *above)
 {
-    above[0] = booster_no_rows();
-    BOOSTER_UNROLL
+    above[0] = booster__no_rows();
+    BOOSTER__UNROLL
     for (int bit = 0; bit < 4; bit++) {
-        const booster_set high = bits[bit];
-        BOOSTER_UNROLL
+        const booster__set high = bits[bit];
+        BOOSTER__UNROLL
         for (int d = 0; d < 1 << bit; d++) {
-            above[(1 << bit) + d] = booster_both(high, above[d]);
-            above[d] = booster_either(high, above[d]);
+            above[(1 << bit) + d] = booster__both(high, above[d]);
+            above[d] = booster__either(high, above[d]);
         }
     }
 }
 
 /* Finds the rows that pass each of a ruler's tests, by the two digits of their ranks. */
-static void booster_test_ranks(const booster_set *ranks, const uint16_t *tests, size_t count, const booster_set *all, booster_set *sets)
+static void booster__test_ranks(const booster__set *ranks, const uint16_t *tests, size_t count, const booster__set *all, booster__set *sets)
 {
-    booster_set bits[8], low_above[16], high_from[34], missing;
-    booster_transpose(ranks, bits);
-    booster_compare_digit(&bits[0], low_above);
-    booster_compare_digit(&bits[4], &high_from[18]);
-    missing = booster_both(low_above[14], high_from[32]);
-    high_from[17] = booster_copy(*all);
+    booster__set bits[8], low_above[16], high_from[34], missing;
+    booster__transpose(ranks, bits);
+    booster__compare_digit(&bits[0], low_above);
+    booster__compare_digit(&bits[4], &high_from[18]);
+    missing = booster__both(low_above[14], high_from[32]);
+    high_from[17] = booster__copy(*all);
     for (int d = 0; d < 17; d++) { /* the same again, for tests that missing values fail */
-        high_from[d] = booster_without(high_from[17 + d], missing);
+        high_from[d] = booster__without(high_from[17 + d], missing);
     }
     for (size_t t = 0; t < count; t++) {
         const size_t high = tests[t] / 16u, low = tests[t] % 16u;
-        sets[t] = booster_either(high_from[high + 1], booster_both(high_from[high], low_above[low]));
+        sets[t] = booster__either(high_from[high + 1], booster__both(high_from[high], low_above[low]));
     }
 }
 
-static void booster_find_sets(booster_workspace *work, size_t count)
+static void booster__find_sets(booster__workspace *work, size_t count)
 {
-    booster_set ranks[8], *next = &work->sets[2];
-    const uint16_t *tests = booster_tests;
+    booster__set ranks[8], *next = &work->sets[2];
+    const uint16_t *tests = booster__tests;
     memset(ranks, 0, sizeof ranks);
-    memset(&work->sets[0], 0, sizeof(booster_set));
-    memset(&work->sets[1], 255, sizeof(booster_set));
-    for (const booster_ruler *ruler = booster_rulers; ruler != &booster_rulers[5]; ruler++) {
-        booster_rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
-        booster_test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
+    memset(&work->sets[0], 0, sizeof(booster__set));
+    memset(&work->sets[1], 255, sizeof(booster__set));
+    for (const booster__ruler *ruler = booster__rulers; ruler != &booster__rulers[5]; ruler++) {
+        booster__rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
+        booster__test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
         tests += ruler->test_count;
         next += ruler->test_count;
     }
@@ -860,118 +860,118 @@ typedef struct {
     uint32_t tree, first_leaf, first_turn;
     uint16_t exit_count;
     uint16_t is_symmetric; /* if so, it has just one set for each bit of an exit's number */
-} booster_crown;
+} booster__crown;
 
-static const booster_crown booster_crowns[] = {
+static const booster__crown booster__crowns[] = {
     {0, 0, 0, 4, 0}, {1, 4, 8, 4, 0}, {2, 8, 16, 4, 0}, {3, 12, 24, 4, 0},
 };
-static const uint8_t booster_turn_sets[40] = {
+static const uint8_t booster__turn_sets[40] = {
     1, 8, 3, 6, 0, 0, 0, 0, 1, 4, 7, 6, 0, 0, 0, 0, 1, 2, 9, 5, 0, 0, 0, 0, 1, 4, 7, 5, 0, 0, 0, 0,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
-static const uint8_t booster_turn_owners[40] = {
+static const uint8_t booster__turn_owners[40] = {
     0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
 
-static void booster_find_turns(booster_workspace *work, const booster_crown *crown)
+static void booster__find_turns(booster__workspace *work, const booster__crown *crown)
 {
-    const uint8_t *sets = &booster_turn_sets[crown->first_turn];
-    const uint8_t *owners = &booster_turn_owners[crown->first_turn];
+    const uint8_t *sets = &booster__turn_sets[crown->first_turn];
+    const uint8_t *owners = &booster__turn_owners[crown->first_turn];
     const size_t count = crown->exit_count;
     for (size_t first = 0; first < count; first += 8) {
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 0; k < 8; k++) {
-            work->turns[first + k] = booster_both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
+            work->turns[first + k] = booster__both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
         }
     }
 }
 
 /* Finds the set of rows for each bit of their last turn's number. In Gray code, one bit changes from
  * each number to the next: the one at the count of its trailing zeros. */
-static void booster_number_turns(const booster_set *turns, size_t groups, booster_set *bits)
+static void booster__number_turns(const booster__set *turns, size_t groups, booster__set *bits)
 {
     static const uint8_t changing[32] = {
         0, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3, 7, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3,
     };
-    booster_set beyond = booster_no_rows(), low[3] = {beyond, beyond, beyond};
+    booster__set beyond = booster__no_rows(), low[3] = {beyond, beyond, beyond};
     while (groups-- > 0) {
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t k = 7; k > 0; k--) {
-            beyond = booster_either(beyond, turns[8 * groups + k]);
-            low[changing[k] % 3] = booster_differ(low[changing[k] % 3], beyond);
+            beyond = booster__either(beyond, turns[8 * groups + k]);
+            low[changing[k] % 3] = booster__differ(low[changing[k] % 3], beyond);
         }
-        beyond = booster_either(beyond, turns[8 * groups]);
-        bits[changing[groups]] = booster_differ(bits[changing[groups]], beyond);
+        beyond = booster__either(beyond, turns[8 * groups]);
+        bits[changing[groups]] = booster__differ(bits[changing[groups]], beyond);
     }
-    beyond = booster_copy(bits[7]);
-    BOOSTER_UNROLL
+    beyond = booster__copy(bits[7]);
+    BOOSTER__UNROLL
     for (int bit = 6; bit >= 0; bit--) {
-        beyond = booster_differ(beyond, bit < 3 ? low[bit] : bits[bit]);
-        bits[bit] = booster_copy(beyond);
+        beyond = booster__differ(beyond, bit < 3 ? low[bit] : bits[bit]);
+        bits[bit] = booster__copy(beyond);
     }
 }
 
 /* Writes the exit that each row takes, as bytes. */
-static void booster_find_exits(booster_workspace *work, const booster_crown *crown, booster_set *exits)
+static void booster__find_exits(booster__workspace *work, const booster__crown *crown, booster__set *exits)
 {
-    booster_set bits[8];
-    BOOSTER_UNROLL
+    booster__set bits[8];
+    BOOSTER__UNROLL
     for (int bit = 0; bit < 8; bit++) {
-        bits[bit] = booster_no_rows();
+        bits[bit] = booster__no_rows();
     }
     if (!crown->is_symmetric) {
-        booster_find_turns(work, crown);
-        booster_number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
+        booster__find_turns(work, crown);
+        booster__number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
     } else {
         for (uint32_t bit = 0; 1u << bit < crown->exit_count; bit++) {
-            bits[bit] = booster_copy(work->sets[booster_turn_sets[crown->first_turn + bit]]);
+            bits[bit] = booster__copy(work->sets[booster__turn_sets[crown->first_turn + bit]]);
         }
     }
-    booster_transpose(bits, exits);
+    booster__transpose(bits, exits);
 }
 
 /* A run is some trees that add to the same scores, or one tree that goes on below its crown. */
 typedef struct {
     uint32_t tree_count, score, most_exits, walks;
-} booster_run;
+} booster__run;
 
-static const booster_run booster_runs[] = {
+static const booster__run booster__runs[] = {
     {4, 0, 4, 0},
 };
 
 /* Finds each row's leaf in one tree, from the exits in one slot of the workspace. */
-static void booster_reach_leaves(booster_workspace *work, const booster_run *run, const booster_crown *crown,
+static void booster__reach_leaves(booster__workspace *work, const booster__run *run, const booster__crown *crown,
     size_t slot, size_t count)
 {
     const uint8_t *exits = (const uint8_t *)work->exits[slot];
     const size_t first = crown->first_leaf;
     (void)run;
-    for (size_t r = 0; r < count; r += BOOSTER_GROUP_ROWS) {
-        for (size_t k = 0; k < BOOSTER_GROUP_ROWS; k++) {
-            work->reached[r + k] = (booster_leaf)(first + exits[r + k]);
+    for (size_t r = 0; r < count; r += BOOSTER__GROUP_ROWS) {
+        for (size_t k = 0; k < BOOSTER__GROUP_ROWS; k++) {
+            work->reached[r + k] = (booster__leaf)(first + exits[r + k]);
         }
     }
 }
 
 /* Adds some trees' values in one pass over the sums. Loads are scarce, so one fetches two exits.
  * The volatile keeps compilers from packing the two sums in a vector, which is slower. */
-BOOSTER_INLINE void booster_add_trees(const booster_crown *crowns, size_t tree_count, const uint8_t *exits, size_t count,
+BOOSTER__INLINE void booster__add_trees(const booster__crown *crowns, size_t tree_count, const uint8_t *exits, size_t count,
     volatile booster_score *sums)
 {
     const booster_score *values[8];
     const uint16_t probe = 1;
     const size_t low = *(const uint8_t *)&probe ^ 1u; /* the row of the two whose exit is the low byte */
-    BOOSTER_UNROLL
+    BOOSTER__UNROLL
     for (size_t t = 0; t < tree_count; t++) {
-        values[t] = &booster_leaf_values[crowns[t].first_leaf];
+        values[t] = &booster__leaf_values[crowns[t].first_leaf];
     }
     for (size_t r = 0; r < count; r += 2) {
         booster_score low_sum = sums[r + low], high_sum = sums[r + 1 - low];
-        BOOSTER_UNROLL
+        BOOSTER__UNROLL
         for (size_t t = 0; t < tree_count; t++) {
             uint16_t two;
-            memcpy(&two, &exits[t * BOOSTER_BLOCK_ROWS + r], 2);
+            memcpy(&two, &exits[t * BOOSTER__BLOCK_ROWS + r], 2);
             const size_t wide = two;
             low_sum += values[t][wide & 255];
             high_sum += values[t][wide >> 8];
@@ -982,129 +982,129 @@ BOOSTER_INLINE void booster_add_trees(const booster_crown *crowns, size_t tree_c
 }
 
 /* Adds a run's trees straight from their exits. */
-static void booster_add_exits(booster_workspace *work, const booster_run *run, const booster_crown *crowns, size_t count)
+static void booster__add_exits(booster__workspace *work, const booster__run *run, const booster__crown *crowns, size_t count)
 {
     booster_score *sums = work->sums[run->score];
-#ifdef BOOSTER_FAST_EXITS
-    if (run->most_exits <= BOOSTER_FAST_EXITS) {
+#ifdef BOOSTER__FAST_EXITS
+    if (run->most_exits <= BOOSTER__FAST_EXITS) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            booster_add_fast(&booster_leaf_values[crowns[t].first_leaf], crowns[t].exit_count,
+            booster__add_fast(&booster__leaf_values[crowns[t].first_leaf], crowns[t].exit_count,
                 (const uint8_t *)work->exits[t], count, sums);
         }
         return;
     }
 #endif
     if (run->tree_count == 8) {
-        booster_add_trees(crowns, 8, (const uint8_t *)work->exits, count, sums);
+        booster__add_trees(crowns, 8, (const uint8_t *)work->exits, count, sums);
         return;
     }
     for (size_t t = 0; t < run->tree_count; t++) {
-        booster_add_trees(&crowns[t], 1, (const uint8_t *)work->exits[t], count, sums);
+        booster__add_trees(&crowns[t], 1, (const uint8_t *)work->exits[t], count, sums);
     }
 }
 
 /* Takes a block through every tree. `nodes` is null, or where the block's go. */
-static void booster_run_trees(booster_workspace *work, size_t count, booster_node *nodes)
+static void booster__run_trees(booster__workspace *work, size_t count, booster_node *nodes)
 {
-    const booster_crown *crowns = booster_crowns;
+    const booster__crown *crowns = booster__crowns;
     memset(&work->turns[0], 255, sizeof work->turns[0]);
-    for (size_t r = 0; r < booster_whole_groups(count); r++) {
+    for (size_t r = 0; r < booster__whole_groups(count); r++) {
         for (size_t k = 0; k < BOOSTER_SCORE_COUNT; k++) {
-            work->sums[k][r] = booster_first_sums[k];
+            work->sums[k][r] = booster__first_sums[k];
         }
     }
-    for (const booster_run *run = booster_runs; run != &booster_runs[1]; crowns += run++->tree_count) {
+    for (const booster__run *run = booster__runs; run != &booster__runs[1]; crowns += run++->tree_count) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            booster_find_exits(work, &crowns[t], work->exits[t]);
+            booster__find_exits(work, &crowns[t], work->exits[t]);
         }
         if (!run->walks) {
-            booster_add_exits(work, run, crowns, count);
+            booster__add_exits(work, run, crowns, count);
         }
         for (size_t t = 0; t < run->tree_count && (run->walks || nodes); t++) {
-            booster_reach_leaves(work, run, &crowns[t], t, count);
+            booster__reach_leaves(work, run, &crowns[t], t, count);
             for (size_t r = 0; run->walks && r < count; r++) {
-                work->sums[run->score][r] += booster_leaf_values[work->reached[r]];
+                work->sums[run->score][r] += booster__leaf_values[work->reached[r]];
             }
             for (size_t r = 0; nodes && r < count; r++) {
-                nodes[r * BOOSTER_TREE_COUNT + crowns[t].tree] = booster_leaf_nodes[work->reached[r]];
+                nodes[r * BOOSTER_TREE_COUNT + crowns[t].tree] = booster__leaf_nodes[work->reached[r]];
             }
         }
     }
 }
 
 /* Writes the answers for row r that follow from its sums. */
-BOOSTER_INLINE void booster_answer_sums(booster_score *sums, size_t r, const booster_answers *answers)
+BOOSTER__INLINE void booster__answer_sums(booster_score *sums, size_t r, const booster_answers *answers)
 {
     for (size_t k = 0; answers->scores && k < BOOSTER_SCORE_COUNT; k++) {
         answers->scores[r * BOOSTER_SCORE_COUNT + k] = sums[k];
     }
     if (answers->predictions) {
-        booster_decide(sums, &answers->predictions[r]);
+        booster__decide(sums, &answers->predictions[r]);
     }
     if (answers->probabilities) {
-        booster_link(sums, &answers->probabilities[r * BOOSTER_CLASS_COUNT]);
+        booster__link(sums, &answers->probabilities[r * BOOSTER_CLASS_COUNT]);
     }
 }
 
 /* The same from its leaves. */
-BOOSTER_INLINE void booster_answer_leaves(const booster_leaf *leaves, size_t r, const booster_answers *answers)
+BOOSTER__INLINE void booster__answer_leaves(const booster__leaf *leaves, size_t r, const booster_answers *answers)
 {
     booster_score sums[BOOSTER_SCORE_COUNT];
-    booster_add_leaves(leaves, sums);
-    booster_answer_sums(sums, r, answers);
+    booster__add_leaves(leaves, sums);
+    booster__answer_sums(sums, r, answers);
 }
 
-static void booster_answer_row(booster_workspace *work, const booster_input *input, size_t r, const booster_answers *answers)
+static void booster__answer_row(booster__workspace *work, const booster__input *input, size_t r, const booster_answers *answers)
 {
-    booster_leaf leaves[BOOSTER_TREE_COUNT];
-    const booster_value *x = booster_read_row(input, r, work->row);
-    booster_find_leaves(x, leaves);
-    booster_answer_leaves(leaves, r, answers);
+    booster__leaf leaves[BOOSTER_TREE_COUNT];
+    const booster_value *x = booster__read_row(input, r, work->row);
+    booster__find_leaves(x, leaves);
+    booster__answer_leaves(leaves, r, answers);
     for (size_t tree = 0; answers->nodes && tree < BOOSTER_TREE_COUNT; tree++) {
-        answers->nodes[r * BOOSTER_TREE_COUNT + tree] = booster_leaf_nodes[leaves[tree]];
+        answers->nodes[r * BOOSTER_TREE_COUNT + tree] = booster__leaf_nodes[leaves[tree]];
     }
 }
 
-static void booster_answer_block(booster_workspace *work, const booster_input *input, size_t first, size_t count,
+static void booster__answer_block(booster__workspace *work, const booster__input *input, size_t first, size_t count,
     booster_answers answers)
 {
-    booster_read_columns(work, input, first, count);
-    booster_find_sets(work, count);
-    booster_run_trees(work, count, answers.nodes ? &answers.nodes[first * BOOSTER_TREE_COUNT] : NULL);
+    booster__read_columns(work, input, first, count);
+    booster__find_sets(work, count);
+    booster__run_trees(work, count, answers.nodes ? &answers.nodes[first * BOOSTER_TREE_COUNT] : NULL);
     for (size_t r = 0; r < count; r++) {
         booster_score sums[BOOSTER_SCORE_COUNT];
         for (size_t k = 0; k < BOOSTER_SCORE_COUNT; k++) {
             sums[k] = work->sums[k][r];
         }
-        booster_answer_sums(sums, first + r, &answers);
+        booster__answer_sums(sums, first + r, &answers);
     }
 }
 
-static void booster_answer_all(const booster_input *input, size_t count, const booster_answers *answers, void *workspace)
+static void booster__answer_all(const booster__input *input, size_t count, const booster_answers *answers, void *workspace)
 {
     void *aligned = (char *)workspace + (0 - (uintptr_t)workspace) % 64;
-    booster_workspace *work = (booster_workspace *)aligned;
+    booster__workspace *work = (booster__workspace *)aligned;
     size_t r = 0;
     while (count - r >= 22) { /* for fewer rows, a block does not pay */
         const size_t size = count - r < 512 ? count - r : 512;
-        booster_answer_block(work, input, r, size, *answers);
+        booster__answer_block(work, input, r, size, *answers);
         r += size;
     }
     for (; r < count; r++) {
-        booster_answer_row(work, input, r, answers);
+        booster__answer_row(work, input, r, answers);
     }
 }
 
 void booster_predict_batch(const booster_value *x, size_t count, ptrdiff_t row_step,
     ptrdiff_t feature_step, const booster_answers *answers, void *workspace)
 {
-    const booster_input input = {NULL, x, row_step, feature_step};
-    booster_answer_all(&input, count, answers, workspace);
+    const booster__input input = {NULL, x, row_step, feature_step};
+    booster__answer_all(&input, count, answers, workspace);
 }
 
 void booster_predict_columns(const booster_value *const *columns, size_t count,
     const booster_answers *answers, void *workspace)
 {
-    const booster_input input = {columns, NULL, 1, 0};
-    booster_answer_all(&input, count, answers, workspace);
+    const booster__input input = {columns, NULL, 1, 0};
+    booster__answer_all(&input, count, answers, workspace);
 }

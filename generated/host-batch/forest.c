@@ -28,35 +28,35 @@
 #endif
 
 /* What the trees test. */
-typedef float forest_feature;
+typedef float forest__feature;
 
-typedef uint8_t forest_leaf;
+typedef uint8_t forest__leaf;
 
 /* Hints, where the compiler takes them. */
 #if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define FOREST_UNROLL _Pragma("unroll")
-#define FOREST_UNROLL_BY_4 _Pragma("unroll 4")
+#define FOREST__UNROLL _Pragma("unroll")
+#define FOREST__UNROLL_BY_4 _Pragma("unroll 4")
 #else
-#define FOREST_UNROLL _Pragma("GCC unroll 16")
-#define FOREST_UNROLL_BY_4 _Pragma("GCC unroll 4")
+#define FOREST__UNROLL _Pragma("GCC unroll 16")
+#define FOREST__UNROLL_BY_4 _Pragma("GCC unroll 4")
 #endif
-#define FOREST_INLINE static inline __attribute__((always_inline))
-#define FOREST_RESTRICT __restrict
-#define FOREST_PREFETCH(address) __builtin_prefetch(address)
+#define FOREST__INLINE static inline __attribute__((always_inline))
+#define FOREST__RESTRICT __restrict
+#define FOREST__PREFETCH(address) __builtin_prefetch(address)
 #else
-#define FOREST_UNROLL
-#define FOREST_UNROLL_BY_4
-#define FOREST_INLINE static inline
-#define FOREST_RESTRICT
-#define FOREST_PREFETCH(address) ((void)(address))
+#define FOREST__UNROLL
+#define FOREST__UNROLL_BY_4
+#define FOREST__INLINE static inline
+#define FOREST__RESTRICT
+#define FOREST__PREFETCH(address) ((void)(address))
 #endif
 
 /* The features that the trees test are its columns. */
-typedef float forest_real;
-enum { FOREST_COLUMN_COUNT = 8, FOREST_BLOCK_ROWS = 512 };
-static const uint8_t forest_column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+typedef float forest__real;
+enum { FOREST__COLUMN_COUNT = 8, FOREST__BLOCK_ROWS = 512 };
+static const uint8_t forest__column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
 
 /* ---- The walker ----
  * It compares keys: integers in the order of the values. A column has a key for each way that its
@@ -64,17 +64,17 @@ static const uint8_t forest_column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
  * A place is a tree's root or a way out of a node. Its record has a bound, the number of a key,
  * and the first of two neighbouring places: a key above the bound takes the second.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
-typedef uint32_t forest_key;
+typedef uint32_t forest__key;
 
 enum {
-    FOREST_STEPS = 4, /* between looks at which walks have arrived */
-    FOREST_FIRST_RIGHT_KEY = 7,
-    FOREST_FIRST_RANK_KEY = 11,
-    FOREST_KEY_COUNT = 11
+    FOREST__STEPS = 4, /* between looks at which walks have arrived */
+    FOREST__FIRST_RIGHT_KEY = 7,
+    FOREST__FIRST_RANK_KEY = 11,
+    FOREST__KEY_COUNT = 11
 };
 
-static const uint8_t forest_key_columns[11] = {0, 0, 3, 4, 5, 6, 7, 0, 1, 2, 5};
-static const uint32_t forest_records[86] = {
+static const uint8_t forest__key_columns[11] = {0, 0, 3, 4, 5, 6, 7, 0, 1, 2, 5};
+static const uint32_t forest__records[86] = {
     3223322624, 771, 3223322624, 3846, 3223322624, 7430, 3234856960, 1281,
     3217031168, 2825, 3227516928, 1794, 3223322624, 2314, 0, 1792,
     1, 2048, 2, 2304, 3, 2560, 4, 2816,
@@ -88,84 +88,84 @@ static const uint32_t forest_records[86] = {
     20, 10240, 21, 10496, 22, 10752,
 };
 
-static inline forest_key forest_value_key(forest_real value, int number)
+static inline forest__key forest__value_key(forest__real value, int number)
 {
-    const forest_key sign = UINT32_MAX / 2 + 1, missing = number < FOREST_FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
-    forest_key bits;
+    const forest__key sign = UINT32_MAX / 2 + 1, missing = number < FOREST__FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
+    forest__key bits;
     memcpy(&bits, &value, sizeof bits);
     bits = bits & sign ? 0 - bits : bits + sign;
     return isnan(value) ? missing : bits;
 }
 
-static inline const uint32_t *forest_record(size_t place)
+static inline const uint32_t *forest__record(size_t place)
 {
-    return &forest_records[2 * place];
+    return &forest__records[2 * place];
 }
 
-static inline uint32_t forest_key_number(const uint32_t *record)
+static inline uint32_t forest__key_number(const uint32_t *record)
 {
     return record[1] & 0xff;
 }
 
-static inline uint32_t forest_step(uint32_t place, const forest_key *keys)
+static inline uint32_t forest__step(uint32_t place, const forest__key *keys)
 {
-    const uint32_t *record = forest_record(place);
+    const uint32_t *record = forest__record(place);
     const uint32_t first_way = record[1] >> 8;
-    const forest_key bound = record[0], key = keys[forest_key_number(record)];
+    const forest__key bound = record[0], key = keys[forest__key_number(record)];
     return first_way + (key > bound);
 }
 
 /* Takes walks from `places` to `leaves`: a block's rows through one tree, or one row through up to
  * as many trees. They step together, so that they hide each other's loads and no branch depends on
  * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
-FOREST_INLINE void forest_walk(uint32_t *places, size_t count, const forest_key *keys, int is_block, forest_leaf *leaves)
+FOREST__INLINE void forest__walk(uint32_t *places, size_t count, const forest__key *keys, int is_block, forest__leaf *leaves)
 {
-    const size_t key_step = is_block ? FOREST_KEY_COUNT : 0;
-    uint16_t walks[FOREST_BLOCK_ROWS];
+    const size_t key_step = is_block ? FOREST__KEY_COUNT : 0;
+    uint16_t walks[FOREST__BLOCK_ROWS];
     for (size_t i = 0; i < count; i++) {
         walks[i] = (uint16_t)i;
     }
-    for (int steps = is_block ? 0 : FOREST_STEPS; count > 0; steps = FOREST_STEPS) {
+    for (int steps = is_block ? 0 : FOREST__STEPS; count > 0; steps = FOREST__STEPS) {
         size_t kept = 0;
         while (steps-- > 0) {
-            FOREST_UNROLL_BY_4
+            FOREST__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t place = forest_step(places[i], &keys[walks[i] * key_step]);
-                FOREST_PREFETCH(forest_record(place));
+                const uint32_t place = forest__step(places[i], &keys[walks[i] * key_step]);
+                FOREST__PREFETCH(forest__record(place));
                 places[i] = place;
             }
         }
         for (size_t i = 0; i < count; i++) {
-            const uint32_t place = places[i], *record = forest_record(place);
+            const uint32_t place = places[i], *record = forest__record(place);
             const uint16_t walk = walks[i];
-            leaves[walk] = (forest_leaf)record[0];
+            leaves[walk] = (forest__leaf)record[0];
             places[kept] = place;
             walks[kept] = walk;
-            kept += forest_key_number(record) != 0;
+            kept += forest__key_number(record) != 0;
         }
         count = kept;
     }
 }
 
-static void forest_find_leaves(const forest_feature *x, forest_leaf *leaves)
+static void forest__find_leaves(const forest__feature *x, forest__leaf *leaves)
 {
-    forest_key keys[FOREST_KEY_COUNT];
-    uint32_t places[FOREST_BLOCK_ROWS];
+    forest__key keys[FOREST__KEY_COUNT];
+    uint32_t places[FOREST__BLOCK_ROWS];
     keys[0] = 0;
-    for (int key = 1; key < FOREST_FIRST_RANK_KEY; key++) {
-        keys[key] = forest_value_key((forest_real)x[forest_column_features[forest_key_columns[key]]], key);
+    for (int key = 1; key < FOREST__FIRST_RANK_KEY; key++) {
+        keys[key] = forest__value_key((forest__real)x[forest__column_features[forest__key_columns[key]]], key);
     }
-    for (uint32_t first = 0; first < FOREST_TREE_COUNT; first += FOREST_BLOCK_ROWS) {
+    for (uint32_t first = 0; first < FOREST_TREE_COUNT; first += FOREST__BLOCK_ROWS) {
         const uint32_t count = FOREST_TREE_COUNT - first < 512 ? FOREST_TREE_COUNT - first : 512;
         for (uint32_t i = 0; i < count; i++) {
             places[i] = first + i;
         }
-        forest_walk(places, count, keys, 0, &leaves[first]);
+        forest__walk(places, count, keys, 0, &leaves[first]);
     }
 }
 
 /* 2 values for each leaf. */
-static const forest_score forest_leaf_values[46] = {
+static const forest_score forest__leaf_values[46] = {
     0.9953051643192489, 0.004694835680751174, 0.18181818181818182, 0.8181818181818182,
     0.5, 0.5, 0.0, 1.0,
     1.0, 0.0, 0.46153846153846156, 0.5384615384615384,
@@ -180,21 +180,21 @@ static const forest_score forest_leaf_values[46] = {
     0.04225352112676056, 0.9577464788732394,
 };
 
-static inline const forest_score *forest_leaf_vector(forest_leaf leaf)
+static inline const forest_score *forest__leaf_vector(forest__leaf leaf)
 {
-    return &forest_leaf_values[(uint64_t)leaf * 2];
+    return &forest__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const forest_score forest_first_sums[2] = {0.0, 0.0};
+static const forest_score forest__first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void forest_add_leaves(const forest_leaf *leaves, forest_score *sums)
+static inline void forest__add_leaves(const forest__leaf *leaves, forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
-        sums[k] = forest_first_sums[k];
+        sums[k] = forest__first_sums[k];
     }
     for (int tree = 0; tree < FOREST_TREE_COUNT; tree++) {
-        const forest_score *values = forest_leaf_vector(leaves[tree]);
+        const forest_score *values = forest__leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }
@@ -202,14 +202,14 @@ static inline void forest_add_leaves(const forest_leaf *leaves, forest_score *su
 }
 
 /* Turns the trees' sums into raw scores. */
-static void forest_finish(forest_score *sums)
+static void forest__finish(forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
         sums[k] /= 3.0;
     }
 }
 
-static void forest_link(const forest_score *scores, forest_score *probabilities)
+static void forest__link(const forest_score *scores, forest_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -217,7 +217,7 @@ static void forest_link(const forest_score *scores, forest_score *probabilities)
 }
 
 /* The place of the largest score; a tie goes to the first. */
-static int forest_largest(const forest_score *scores, int count)
+static int forest__largest(const forest_score *scores, int count)
 {
     int best = 0;
     for (int k = 1; k < count; k++) {
@@ -226,9 +226,9 @@ static int forest_largest(const forest_score *scores, int count)
     return best;
 }
 
-static void forest_decide(const forest_score *scores, forest_class *classes)
+static void forest__decide(const forest_score *scores, forest_class *classes)
 {
-    classes[0] = (forest_class)forest_largest(&scores[0], 2);
+    classes[0] = (forest_class)forest__largest(&scores[0], 2);
 }
 
 forest_class forest_predict(const forest_value *x)
@@ -236,35 +236,35 @@ forest_class forest_predict(const forest_value *x)
     forest_score scores[FOREST_SCORE_COUNT];
     forest_class prediction;
     forest_predict_raw(x, scores);
-    forest_decide(scores, &prediction);
+    forest__decide(scores, &prediction);
     return prediction;
 }
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest_leaf leaves[FOREST_TREE_COUNT];
-    forest_find_leaves(x, leaves);
-    forest_add_leaves(leaves, scores);
-    forest_finish(scores);
+    forest__leaf leaves[FOREST_TREE_COUNT];
+    forest__find_leaves(x, leaves);
+    forest__add_leaves(leaves, scores);
+    forest__finish(scores);
 }
 
 void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
     forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
-    forest_link(scores, probabilities);
+    forest__link(scores, probabilities);
 }
 
-static const forest_node forest_leaf_nodes[23] = {
+static const forest_node forest__leaf_nodes[23] = {
     3, 4, 6, 7, 9, 11, 12, 3, 4, 6, 7, 10, 11, 13, 14, 3, 4, 6, 7, 10, 11, 13, 14,
 };
 
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
-    forest_leaf leaves[FOREST_TREE_COUNT];
-    forest_find_leaves(x, leaves);
+    forest__leaf leaves[FOREST_TREE_COUNT];
+    forest__find_leaves(x, leaves);
     for (int tree = 0; tree < FOREST_TREE_COUNT; tree++) {
-        nodes[tree] = forest_leaf_nodes[leaves[tree]];
+        nodes[tree] = forest__leaf_nodes[leaves[tree]];
     }
 }
 
@@ -274,23 +274,23 @@ void forest_predict_leaf(const forest_value *x, forest_node *nodes)
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
  *   rank_fast    ranks a group of rows on a ruler, and returns whether the ranks can be trusted;
  *   add_fast     adds a small tree's values, looking them up in registers. */
-enum { FOREST_GROUP_ROWS = 64 };
+enum { FOREST__GROUP_ROWS = 64 };
 
 #if defined(__AVX512BW__)
-typedef __m512i forest_word;
-#define FOREST_AND(a, b) _mm512_and_si512(a, b)
-#define FOREST_OR(a, b) _mm512_or_si512(a, b)
-#define FOREST_XOR(a, b) _mm512_xor_si512(a, b)
-#define FOREST_AND_NOT(a, b) _mm512_andnot_si512(b, a)
-#define FOREST_SHIFT_UP(a, n) _mm512_slli_epi64(a, n)
-#define FOREST_SHIFT_DOWN(a, n) _mm512_srli_epi64(a, n)
-#define FOREST_EVERY_BYTE(n) _mm512_set1_epi8((char)(n))
+typedef __m512i forest__word;
+#define FOREST__AND(a, b) _mm512_and_si512(a, b)
+#define FOREST__OR(a, b) _mm512_or_si512(a, b)
+#define FOREST__XOR(a, b) _mm512_xor_si512(a, b)
+#define FOREST__AND_NOT(a, b) _mm512_andnot_si512(b, a)
+#define FOREST__SHIFT_UP(a, n) _mm512_slli_epi64(a, n)
+#define FOREST__SHIFT_DOWN(a, n) _mm512_srli_epi64(a, n)
+#define FOREST__EVERY_BYTE(n) _mm512_set1_epi8((char)(n))
 
 /* table[at % count]. The count is a power of two, up to 128; at least 32 values are read. */
-FOREST_INLINE __m512 forest_pick_float(const float *table, __m512i at, uint32_t count)
+FOREST__INLINE __m512 forest__pick_float(const float *table, __m512i at, uint32_t count)
 {
     __m512 picked[4];
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (uint32_t k = 0; k < 4; k++) {
         const float *pair = &table[32 * k % count];
         picked[k] = _mm512_permutex2var_ps(_mm512_loadu_ps(pair), at, _mm512_loadu_ps(pair + 16));
@@ -306,25 +306,25 @@ FOREST_INLINE __m512 forest_pick_float(const float *table, __m512i at, uint32_t 
     return picked[0];
 }
 
-#define FOREST_RANKS_FAST
-static int forest_rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
+#define FOREST__RANKS_FAST
+static int forest__rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
 {
     const __m512i one = _mm512_set1_epi32(1), order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
     __m512i at[4] = {one, one, one, one};
     int ties = 0;
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (uint32_t level = 0; level < 8; level++) {
         const uint32_t first = level < 5 ? 0 : 1u << level;
         if (level < levels) {
-            FOREST_UNROLL
+            FOREST__UNROLL
             for (int k = 0; k < 4; k++) {
-                const __m512 x = _mm512_loadu_ps(&values[16 * k]), cut = forest_pick_float(&cuts[first], at[k], first ? first : 32);
+                const __m512 x = _mm512_loadu_ps(&values[16 * k]), cut = forest__pick_float(&cuts[first], at[k], first ? first : 32);
                 const __m512i twice = _mm512_add_epi32(at[k], at[k]);
                 at[k] = _mm512_mask_add_epi32(twice, _mm512_cmp_ps_mask(x, cut, _CMP_GT_OQ), twice, one);
             }
         }
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (int k = 0; k < 4; k++) {
         const __m512 x = _mm512_loadu_ps(&values[16 * k]);
         at[k] = _mm512_sub_epi32(at[k], _mm512_set1_epi32(1 << levels));
@@ -335,17 +335,17 @@ static int forest_rank_fast(const float *values, const float *cuts, uint32_t lev
     return !ties;
 }
 #elif defined(__AVX2__)
-typedef __m256i forest_word;
-#define FOREST_AND(a, b) _mm256_and_si256(a, b)
-#define FOREST_OR(a, b) _mm256_or_si256(a, b)
-#define FOREST_XOR(a, b) _mm256_xor_si256(a, b)
-#define FOREST_AND_NOT(a, b) _mm256_andnot_si256(b, a)
-#define FOREST_SHIFT_UP(a, n) _mm256_slli_epi64(a, n)
-#define FOREST_SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
-#define FOREST_EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
+typedef __m256i forest__word;
+#define FOREST__AND(a, b) _mm256_and_si256(a, b)
+#define FOREST__OR(a, b) _mm256_or_si256(a, b)
+#define FOREST__XOR(a, b) _mm256_xor_si256(a, b)
+#define FOREST__AND_NOT(a, b) _mm256_andnot_si256(b, a)
+#define FOREST__SHIFT_UP(a, n) _mm256_slli_epi64(a, n)
+#define FOREST__SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
+#define FOREST__EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
 
 /* cuts[at], for places on one level of a search tree. */
-FOREST_INLINE __m256 forest_pick_cuts(const float *cuts, __m256i at, uint32_t level)
+FOREST__INLINE __m256 forest__pick_cuts(const float *cuts, __m256i at, uint32_t level)
 {
     __m256 picked[4];
     if (level < 3) {
@@ -354,7 +354,7 @@ FOREST_INLINE __m256 forest_pick_cuts(const float *cuts, __m256i at, uint32_t le
     if (level > 5) {
         return _mm256_i32gather_ps(cuts, at, 4);
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (uint32_t k = 0; k < 4; k++) {
         picked[k] = _mm256_permutevar8x32_ps(_mm256_loadu_ps(&cuts[(1u << level) + 8 * k % (1u << level)]), at);
     }
@@ -366,32 +366,32 @@ FOREST_INLINE __m256 forest_pick_cuts(const float *cuts, __m256i at, uint32_t le
     return level < 5 ? picked[0] : _mm256_blendv_ps(picked[0], picked[2], _mm256_castsi256_ps(_mm256_slli_epi32(at, 27)));
 }
 
-#define FOREST_RANKS_FAST
-static int forest_rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
+#define FOREST__RANKS_FAST
+static int forest__rank_fast(const float *values, const float *cuts, uint32_t levels, uint8_t *ranks)
 {
     __m256 ties = _mm256_setzero_ps();
     __m256i at[8];
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (int k = 0; k < 8; k++) {
         at[k] = _mm256_set1_epi32(1);
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (uint32_t level = 0; level < 8; level++) {
         if (level < levels) {
-            FOREST_UNROLL
+            FOREST__UNROLL
             for (int k = 0; k < 8; k++) {
-                const __m256 x = _mm256_loadu_ps(&values[8 * k]), cut = forest_pick_cuts(cuts, at[k], level);
+                const __m256 x = _mm256_loadu_ps(&values[8 * k]), cut = forest__pick_cuts(cuts, at[k], level);
                 at[k] = _mm256_sub_epi32(_mm256_add_epi32(at[k], at[k]), _mm256_castps_si256(_mm256_cmp_ps(x, cut, _CMP_GT_OQ)));
             }
         }
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (int k = 0; k < 8; k++) {
         const __m256 x = _mm256_loadu_ps(&values[8 * k]);
         at[k] = _mm256_sub_epi32(at[k], _mm256_set1_epi32(1 << levels));
         at[k] = _mm256_or_si256(at[k], _mm256_srli_epi32(_mm256_castps_si256(_mm256_cmp_ps(x, x, _CMP_UNORD_Q)), 1));
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (int k = 0; k < 8; k += 4) {
         const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(at[k], at[k + 1]), _mm256_packs_epi32(at[k + 2], at[k + 3]));
         _mm256_storeu_si256((__m256i *)&ranks[8 * k], _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
@@ -399,33 +399,33 @@ static int forest_rank_fast(const float *values, const float *cuts, uint32_t lev
     return !_mm256_movemask_ps(ties);
 }
 #elif defined(__ARM_NEON) && defined(__AARCH64EL__)
-typedef uint8x16_t forest_word;
-#define FOREST_AND(a, b) vandq_u8(a, b)
-#define FOREST_OR(a, b) vorrq_u8(a, b)
-#define FOREST_XOR(a, b) veorq_u8(a, b)
-#define FOREST_AND_NOT(a, b) vbicq_u8(a, b)
-#define FOREST_SHIFT_UP(a, n) vshlq_n_u8(a, n)
-#define FOREST_SHIFT_DOWN(a, n) vshrq_n_u8(a, n)
-#define FOREST_EVERY_BYTE(n) vdupq_n_u8(n)
+typedef uint8x16_t forest__word;
+#define FOREST__AND(a, b) vandq_u8(a, b)
+#define FOREST__OR(a, b) vorrq_u8(a, b)
+#define FOREST__XOR(a, b) veorq_u8(a, b)
+#define FOREST__AND_NOT(a, b) vbicq_u8(a, b)
+#define FOREST__SHIFT_UP(a, n) vshlq_n_u8(a, n)
+#define FOREST__SHIFT_DOWN(a, n) vshrq_n_u8(a, n)
+#define FOREST__EVERY_BYTE(n) vdupq_n_u8(n)
 #else
-typedef uint64_t forest_word;
-#define FOREST_AND(a, b) ((a) & (b))
-#define FOREST_OR(a, b) ((a) | (b))
-#define FOREST_XOR(a, b) ((a) ^ (b))
-#define FOREST_AND_NOT(a, b) ((a) & ~(b))
-#define FOREST_SHIFT_UP(a, n) ((a) << (n))
-#define FOREST_SHIFT_DOWN(a, n) ((a) >> (n))
-#define FOREST_EVERY_BYTE(n) (UINT64_MAX / 255 * (uint64_t)(n))
+typedef uint64_t forest__word;
+#define FOREST__AND(a, b) ((a) & (b))
+#define FOREST__OR(a, b) ((a) | (b))
+#define FOREST__XOR(a, b) ((a) ^ (b))
+#define FOREST__AND_NOT(a, b) ((a) & ~(b))
+#define FOREST__SHIFT_UP(a, n) ((a) << (n))
+#define FOREST__SHIFT_DOWN(a, n) ((a) >> (n))
+#define FOREST__EVERY_BYTE(n) (UINT64_MAX / 255 * (uint64_t)(n))
 #endif
 
 #if defined(__AVX2__)
-#define FOREST_FAST_COLUMNS 4
-static inline void forest_read_fast(const forest_real *from, ptrdiff_t row_step, forest_real *to, size_t column_step)
+#define FOREST__FAST_COLUMNS 4
+static inline void forest__read_fast(const forest__real *from, ptrdiff_t row_step, forest__real *to, size_t column_step)
 {
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (ptrdiff_t r = 0; r < 16; r += 8) {
         __m256 v[4];
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (ptrdiff_t k = 0; k < 4; k++) {
             const __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(&from[(r + k) * row_step]));
             v[k] = _mm256_insertf128_ps(low, _mm_loadu_ps(&from[(r + k + 4) * row_step]), 1);
@@ -444,7 +444,7 @@ static inline void forest_read_fast(const forest_real *from, ptrdiff_t row_step,
             v[2] = _mm256_unpacklo_ps(v1, v3);
             v[3] = _mm256_unpackhi_ps(v1, v3);
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (size_t k = 0; k < 4; k++) {
             _mm256_storeu_ps(&to[k * column_step + (size_t)r], v[k]);
         }
@@ -452,97 +452,97 @@ static inline void forest_read_fast(const forest_real *from, ptrdiff_t row_step,
 }
 #endif
 
-enum { FOREST_WORDS = FOREST_BLOCK_ROWS / 8 / sizeof(forest_word) };
+enum { FOREST__WORDS = FOREST__BLOCK_ROWS / 8 / sizeof(forest__word) };
 typedef struct {
-    forest_word words[FOREST_WORDS];
-} forest_set;
+    forest__word words[FOREST__WORDS];
+} forest__set;
 
-FOREST_INLINE forest_set forest_both(forest_set a, forest_set b)
+FOREST__INLINE forest__set forest__both(forest__set a, forest__set b)
 {
-    FOREST_UNROLL
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        a.words[w] = FOREST_AND(a.words[w], b.words[w]);
+    FOREST__UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        a.words[w] = FOREST__AND(a.words[w], b.words[w]);
     }
     return a;
 }
 
-FOREST_INLINE forest_set forest_either(forest_set a, forest_set b)
+FOREST__INLINE forest__set forest__either(forest__set a, forest__set b)
 {
-    FOREST_UNROLL
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        a.words[w] = FOREST_OR(a.words[w], b.words[w]);
+    FOREST__UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        a.words[w] = FOREST__OR(a.words[w], b.words[w]);
     }
     return a;
 }
 
-FOREST_INLINE forest_set forest_differ(forest_set a, forest_set b)
+FOREST__INLINE forest__set forest__differ(forest__set a, forest__set b)
 {
-    FOREST_UNROLL
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        a.words[w] = FOREST_XOR(a.words[w], b.words[w]);
+    FOREST__UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        a.words[w] = FOREST__XOR(a.words[w], b.words[w]);
     }
     return a;
 }
 
-FOREST_INLINE forest_set forest_without(forest_set a, forest_set b)
+FOREST__INLINE forest__set forest__without(forest__set a, forest__set b)
 {
-    FOREST_UNROLL
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        a.words[w] = FOREST_AND_NOT(a.words[w], b.words[w]);
+    FOREST__UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        a.words[w] = FOREST__AND_NOT(a.words[w], b.words[w]);
     }
     return a;
 }
 
-static inline forest_set forest_no_rows(void)
+static inline forest__set forest__no_rows(void)
 {
-    forest_set none;
-    FOREST_UNROLL
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        none.words[w] = FOREST_EVERY_BYTE(0);
+    forest__set none;
+    FOREST__UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        none.words[w] = FOREST__EVERY_BYTE(0);
     }
     return none;
 }
 
 /* Compilers copy a struct in parts narrower than a word, and a load of that word then stalls. */
-static inline forest_set forest_copy(forest_set a)
+static inline forest__set forest__copy(forest__set a)
 {
-    return forest_either(a, forest_no_rows());
+    return forest__either(a, forest__no_rows());
 }
 
 /* Turns eight sets, one for each bit, into a byte for each row; and those bytes back into sets. */
-static inline void forest_transpose(const forest_set *from, forest_set *to)
+static inline void forest__transpose(const forest__set *from, forest__set *to)
 {
-    for (int w = 0; w < FOREST_WORDS; w++) {
-        forest_word v[8];
-        FOREST_UNROLL
+    for (int w = 0; w < FOREST__WORDS; w++) {
+        forest__word v[8];
+        FOREST__UNROLL
         for (int k = 0; k < 8; k++) {
             v[k] = from[k].words[w];
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -4);
-            const forest_word swap =
-                FOREST_AND(FOREST_XOR(FOREST_SHIFT_DOWN(v[k], 4), v[k + 4]), FOREST_EVERY_BYTE(0x0F));
-            v[k] = FOREST_XOR(v[k], FOREST_SHIFT_UP(swap, 4));
-            v[k + 4] = FOREST_XOR(v[k + 4], swap);
+            const forest__word swap =
+                FOREST__AND(FOREST__XOR(FOREST__SHIFT_DOWN(v[k], 4), v[k + 4]), FOREST__EVERY_BYTE(0x0F));
+            v[k] = FOREST__XOR(v[k], FOREST__SHIFT_UP(swap, 4));
+            v[k + 4] = FOREST__XOR(v[k + 4], swap);
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -2);
-            const forest_word swap =
-                FOREST_AND(FOREST_XOR(FOREST_SHIFT_DOWN(v[k], 2), v[k + 2]), FOREST_EVERY_BYTE(0x33));
-            v[k] = FOREST_XOR(v[k], FOREST_SHIFT_UP(swap, 2));
-            v[k + 2] = FOREST_XOR(v[k + 2], swap);
+            const forest__word swap =
+                FOREST__AND(FOREST__XOR(FOREST__SHIFT_DOWN(v[k], 2), v[k + 2]), FOREST__EVERY_BYTE(0x33));
+            v[k] = FOREST__XOR(v[k], FOREST__SHIFT_UP(swap, 2));
+            v[k + 2] = FOREST__XOR(v[k + 2], swap);
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (int pair = 0; pair < 4; pair++) {
             const int k = pair + (pair & -1);
-            const forest_word swap =
-                FOREST_AND(FOREST_XOR(FOREST_SHIFT_DOWN(v[k], 1), v[k + 1]), FOREST_EVERY_BYTE(0x55));
-            v[k] = FOREST_XOR(v[k], FOREST_SHIFT_UP(swap, 1));
-            v[k + 1] = FOREST_XOR(v[k + 1], swap);
+            const forest__word swap =
+                FOREST__AND(FOREST__XOR(FOREST__SHIFT_DOWN(v[k], 1), v[k + 1]), FOREST__EVERY_BYTE(0x55));
+            v[k] = FOREST__XOR(v[k], FOREST__SHIFT_UP(swap, 1));
+            v[k + 1] = FOREST__XOR(v[k + 1], swap);
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (int k = 0; k < 8; k++) {
             to[k].words[w] = v[k];
         }
@@ -550,22 +550,22 @@ static inline void forest_transpose(const forest_set *from, forest_set *to)
 }
 
 typedef struct {
-    forest_set sets[19]; /* no rows, all rows, then the rows that pass each test */
-    forest_set turns[256];
-    forest_set exits[8][8]; /* for each tree of a run, a byte for each row */
+    forest__set sets[19]; /* no rows, all rows, then the rows that pass each test */
+    forest__set turns[256];
+    forest__set exits[8][8]; /* for each tree of a run, a byte for each row */
     /* The spare values keep columns from competing for the same lines of the cache. */
-    forest_real columns[FOREST_COLUMN_COUNT][FOREST_BLOCK_ROWS + 16];
-    forest_score sums[FOREST_BLOCK_ROWS][FOREST_SCORE_COUNT];
-    forest_leaf reached[FOREST_BLOCK_ROWS]; /* in one tree */
+    forest__real columns[FOREST__COLUMN_COUNT][FOREST__BLOCK_ROWS + 16];
+    forest_score sums[FOREST__BLOCK_ROWS][FOREST_SCORE_COUNT];
+    forest__leaf reached[FOREST__BLOCK_ROWS]; /* in one tree */
     forest_value row[FOREST_FEATURE_COUNT];
-} forest_workspace;
+} forest__workspace;
 
-typedef char forest_workspace_fits[sizeof(forest_workspace) + 63 <= FOREST_WORKSPACE_SIZE ? 1 : -1];
+typedef char forest__workspace_fits[sizeof(forest__workspace) + 63 <= FOREST_WORKSPACE_SIZE ? 1 : -1];
 
 /* Most loops run on to the end of a group of rows; what they find there is never used. */
-static inline size_t forest_whole_groups(size_t count)
+static inline size_t forest__whole_groups(size_t count)
 {
-    return (count + FOREST_GROUP_ROWS - 1) / FOREST_GROUP_ROWS * FOREST_GROUP_ROWS;
+    return (count + FOREST__GROUP_ROWS - 1) / FOREST__GROUP_ROWS * FOREST__GROUP_ROWS;
 }
 
 /* The caller's rows: separate `columns`, or else one array. */
@@ -573,73 +573,73 @@ typedef struct {
     const forest_value *const *columns;
     const forest_value *x;
     ptrdiff_t row_step, feature_step;
-} forest_input;
+} forest__input;
 
-static inline const forest_value *forest_cell(const forest_input *input, size_t row, size_t feature)
+static inline const forest_value *forest__cell(const forest__input *input, size_t row, size_t feature)
 {
     return input->columns ? &input->columns[feature][row]
                           : &input->x[(ptrdiff_t)row * input->row_step + (ptrdiff_t)feature * input->feature_step];
 }
 
 /* A row's values side by side: where they lie, or else in `copy`. */
-static const forest_value *forest_read_row(const forest_input *input, size_t row, forest_value *copy)
+static const forest_value *forest__read_row(const forest__input *input, size_t row, forest_value *copy)
 {
     if (input->feature_step == 1) {
-        return forest_cell(input, row, 0);
+        return forest__cell(input, row, 0);
     }
     for (size_t feature = 0; feature < FOREST_FEATURE_COUNT; feature++) {
-        copy[feature] = *forest_cell(input, row, feature);
+        copy[feature] = *forest__cell(input, row, feature);
     }
     return copy;
 }
 
 /* Copies 16 rows of one array into the columns, so that each line of theirs is fetched once. The
  * rows that lie `ahead` are fetched meanwhile. */
-static void forest_read_tile(forest_workspace *work, const forest_input *input, size_t first, size_t r, ptrdiff_t ahead)
+static void forest__read_tile(forest__workspace *work, const forest__input *input, size_t first, size_t r, ptrdiff_t ahead)
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
-    const forest_value *rows = forest_cell(input, first + r, 0);
-    for (size_t column = 0, turn = 0; column < FOREST_COLUMN_COUNT; column++, turn += 4) {
-        const size_t feature = forest_column_features[column];
+    const forest_value *rows = forest__cell(input, first + r, 0);
+    for (size_t column = 0, turn = 0; column < FOREST__COLUMN_COUNT; column++, turn += 4) {
+        const size_t feature = forest__column_features[column];
         const forest_value *from = &rows[(ptrdiff_t)feature * feature_step];
-        forest_real *to = &work->columns[column][r];
+        forest__real *to = &work->columns[column][r];
         for (size_t k = 0; FOREST_FEATURE_COUNT > 16 && k < 4; k++) {
-            FOREST_PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
+            FOREST__PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
         }
-#ifdef FOREST_FAST_COLUMNS
-        const size_t last = column + FOREST_FAST_COLUMNS - 1;
-        if (feature_step == 1 && last < FOREST_COLUMN_COUNT && forest_column_features[last] - feature == last - column) {
-            forest_read_fast(from, step, to, sizeof work->columns[0] / sizeof *to);
+#ifdef FOREST__FAST_COLUMNS
+        const size_t last = column + FOREST__FAST_COLUMNS - 1;
+        if (feature_step == 1 && last < FOREST__COLUMN_COUNT && forest__column_features[last] - feature == last - column) {
+            forest__read_fast(from, step, to, sizeof work->columns[0] / sizeof *to);
             column = last;
             continue;
         }
 #endif
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (ptrdiff_t k = 0; k < 16; k++) {
-            to[k] = (forest_real)from[k * step];
+            to[k] = (forest__real)from[k * step];
         }
     }
 }
 
-static void forest_read_columns(forest_workspace *work, const forest_input *input, size_t first, size_t count)
+static void forest__read_columns(forest__workspace *work, const forest__input *input, size_t first, size_t count)
 {
     const ptrdiff_t step = input->row_step;
     const size_t tiled = step == 1 ? 0 : count - count % 16;
     for (size_t r = 0; r < tiled; r += 16) {
-        forest_read_tile(work, input, first, r, r + 16 < tiled ? 16 : 0);
+        forest__read_tile(work, input, first, r, r + 16 < tiled ? 16 : 0);
     }
-    for (size_t column = 0; column < FOREST_COLUMN_COUNT; column++) {
-        const forest_value *from = forest_cell(input, first, forest_column_features[column]);
+    for (size_t column = 0; column < FOREST__COLUMN_COUNT; column++) {
+        const forest_value *from = forest__cell(input, first, forest__column_features[column]);
         if (step == 1) {
             memcpy(work->columns[column], from, count * sizeof *from);
             continue;
         }
         for (size_t r = tiled; r < count; r++) {
-            work->columns[column][r] = (forest_real)from[(ptrdiff_t)r * step];
+            work->columns[column][r] = (forest__real)from[(ptrdiff_t)r * step];
         }
     }
-    for (size_t column = 0; count % FOREST_GROUP_ROWS && column < FOREST_COLUMN_COUNT; column++) {
-        memset(&work->columns[column][count], 0, (forest_whole_groups(count) - count) * sizeof(forest_real));
+    for (size_t column = 0; count % FOREST__GROUP_ROWS && column < FOREST__COLUMN_COUNT; column++) {
+        memset(&work->columns[column][count], 0, (forest__whole_groups(count) - count) * sizeof(forest__real));
     }
 }
 
@@ -647,13 +647,13 @@ static void forest_read_columns(forest_workspace *work, const forest_input *inpu
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
-} forest_ruler;
+} forest__ruler;
 
-static const forest_ruler forest_rulers[] = {
+static const forest__ruler forest__rulers[] = {
     {0, 2, 0, 3}, {1, 3, 4, 4}, {2, 2, 12, 2}, {3, 1, 16, 1},
     {4, 2, 18, 2}, {5, 2, 22, 3}, {6, 1, 26, 1}, {7, 1, 28, 1},
 };
-static const float forest_ruler_cuts[286] = {
+static const float forest__ruler_cuts[286] = {
     0.0f, 6.5f, 4.5f, 8.5f, 0.0f, 4.5f, 2.0f, INFINITY, 1.5f,
     2.5f, INFINITY, INFINITY, 0.0f, 2.5f, 1.5f, INFINITY, 0.0f, 3.5f,
     0.0f, 5.5f, 2.5f, INFINITY, 0.0f, 3.5f, 2.5f, 6.5f, 0.0f,
@@ -689,83 +689,83 @@ static const float forest_ruler_cuts[286] = {
 };
 
 /* For each ruler's tests: the greatest rank that fails, plus 17 * 16 if missing values pass. */
-static const uint16_t forest_tests[17] = {
+static const uint16_t forest__tests[17] = {
     272, 1, 2, 272, 273, 274, 275, 272, 273, 0, 0, 1, 272, 273, 2, 0, 0,
 };
 
-static void forest_rank_group(const forest_real *values, const forest_real *cuts, uint32_t levels, uint8_t *ranks)
+static void forest__rank_group(const forest__real *values, const forest__real *cuts, uint32_t levels, uint8_t *ranks)
 {
-    for (size_t r = 0; r < FOREST_GROUP_ROWS; r += 8) {
+    for (size_t r = 0; r < FOREST__GROUP_ROWS; r += 8) {
         size_t at[8] = {1, 1, 1, 1, 1, 1, 1, 1};
         for (uint32_t level = 0; level < levels; level++) {
-            FOREST_UNROLL
+            FOREST__UNROLL
             for (size_t k = 0; k < 8; k++) {
                 at[k] += at[k] + (values[r + k] > cuts[at[k]]);
             }
         }
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (size_t k = 0; k < 8; k++) {
             ranks[r + k] = (uint8_t)((at[k] - ((size_t)1 << levels)) | (isnan(values[r + k]) ? 255u : 0u));
         }
     }
 }
 
-static void forest_rank(const forest_ruler *ruler, const forest_real *values, size_t count, uint8_t *ranks)
+static void forest__rank(const forest__ruler *ruler, const forest__real *values, size_t count, uint8_t *ranks)
 {
-    const forest_real *cuts = &forest_ruler_cuts[ruler->first_cut];
-    for (size_t r = 0; r < count; r += FOREST_GROUP_ROWS) {
-#ifdef FOREST_RANKS_FAST
-        if (forest_rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
+    const forest__real *cuts = &forest__ruler_cuts[ruler->first_cut];
+    for (size_t r = 0; r < count; r += FOREST__GROUP_ROWS) {
+#ifdef FOREST__RANKS_FAST
+        if (forest__rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
             continue;
         }
 #endif
-        forest_rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
+        forest__rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
     }
 }
 
 /* From the sets of a digit's four bits to above[d]: the rows whose digit is greater than d. */
-static void forest_compare_digit(const forest_set *bits, forest_set *above)
+static void forest__compare_digit(const forest__set *bits, forest__set *above)
 {
-    above[0] = forest_no_rows();
-    FOREST_UNROLL
+    above[0] = forest__no_rows();
+    FOREST__UNROLL
     for (int bit = 0; bit < 4; bit++) {
-        const forest_set high = bits[bit];
-        FOREST_UNROLL
+        const forest__set high = bits[bit];
+        FOREST__UNROLL
         for (int d = 0; d < 1 << bit; d++) {
-            above[(1 << bit) + d] = forest_both(high, above[d]);
-            above[d] = forest_either(high, above[d]);
+            above[(1 << bit) + d] = forest__both(high, above[d]);
+            above[d] = forest__either(high, above[d]);
         }
     }
 }
 
 /* Finds the rows that pass each of a ruler's tests, by the two digits of their ranks. */
-static void forest_test_ranks(const forest_set *ranks, const uint16_t *tests, size_t count, const forest_set *all, forest_set *sets)
+static void forest__test_ranks(const forest__set *ranks, const uint16_t *tests, size_t count, const forest__set *all, forest__set *sets)
 {
-    forest_set bits[8], low_above[16], high_from[34], missing;
-    forest_transpose(ranks, bits);
-    forest_compare_digit(&bits[0], low_above);
-    forest_compare_digit(&bits[4], &high_from[18]);
-    missing = forest_both(low_above[14], high_from[32]);
-    high_from[17] = forest_copy(*all);
+    forest__set bits[8], low_above[16], high_from[34], missing;
+    forest__transpose(ranks, bits);
+    forest__compare_digit(&bits[0], low_above);
+    forest__compare_digit(&bits[4], &high_from[18]);
+    missing = forest__both(low_above[14], high_from[32]);
+    high_from[17] = forest__copy(*all);
     for (int d = 0; d < 17; d++) { /* the same again, for tests that missing values fail */
-        high_from[d] = forest_without(high_from[17 + d], missing);
+        high_from[d] = forest__without(high_from[17 + d], missing);
     }
     for (size_t t = 0; t < count; t++) {
         const size_t high = tests[t] / 16u, low = tests[t] % 16u;
-        sets[t] = forest_either(high_from[high + 1], forest_both(high_from[high], low_above[low]));
+        sets[t] = forest__either(high_from[high + 1], forest__both(high_from[high], low_above[low]));
     }
 }
 
-static void forest_find_sets(forest_workspace *work, size_t count)
+static void forest__find_sets(forest__workspace *work, size_t count)
 {
-    forest_set ranks[8], *next = &work->sets[2];
-    const uint16_t *tests = forest_tests;
+    forest__set ranks[8], *next = &work->sets[2];
+    const uint16_t *tests = forest__tests;
     memset(ranks, 0, sizeof ranks);
-    memset(&work->sets[0], 0, sizeof(forest_set));
-    memset(&work->sets[1], 255, sizeof(forest_set));
-    for (const forest_ruler *ruler = forest_rulers; ruler != &forest_rulers[8]; ruler++) {
-        forest_rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
-        forest_test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
+    memset(&work->sets[0], 0, sizeof(forest__set));
+    memset(&work->sets[1], 255, sizeof(forest__set));
+    for (const forest__ruler *ruler = forest__rulers; ruler != &forest__rulers[8]; ruler++) {
+        forest__rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
+        forest__test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
         tests += ruler->test_count;
         next += ruler->test_count;
     }
@@ -778,208 +778,208 @@ typedef struct {
     uint32_t tree, first_leaf, first_turn;
     uint16_t exit_count;
     uint16_t is_symmetric; /* if so, it has just one set for each bit of an exit's number */
-} forest_crown;
+} forest__crown;
 
-static const forest_crown forest_crowns[] = {
+static const forest__crown forest__crowns[] = {
     {0, 0, 0, 7, 0}, {1, 7, 8, 8, 0}, {2, 15, 16, 8, 0},
 };
-static const uint8_t forest_turn_sets[32] = {
+static const uint8_t forest__turn_sets[32] = {
     1, 11, 3, 14, 12, 9, 10, 0, 1, 4, 16, 6, 18, 15, 2, 5, 1, 13, 17, 7, 18, 16, 10, 8,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
-static const uint8_t forest_turn_owners[32] = {
+static const uint8_t forest__turn_owners[32] = {
     0, 0, 0, 2, 0, 4, 5, 0, 0, 0, 0, 2, 0, 4, 4, 6, 0, 0, 0, 2, 0, 4, 4, 6, 0, 0, 0, 0, 0, 0, 0, 0,
 };
 
-static void forest_find_turns(forest_workspace *work, const forest_crown *crown)
+static void forest__find_turns(forest__workspace *work, const forest__crown *crown)
 {
-    const uint8_t *sets = &forest_turn_sets[crown->first_turn];
-    const uint8_t *owners = &forest_turn_owners[crown->first_turn];
+    const uint8_t *sets = &forest__turn_sets[crown->first_turn];
+    const uint8_t *owners = &forest__turn_owners[crown->first_turn];
     const size_t count = crown->exit_count;
     for (size_t first = 0; first < count; first += 8) {
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (size_t k = 0; k < 8; k++) {
-            work->turns[first + k] = forest_both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
+            work->turns[first + k] = forest__both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
         }
     }
 }
 
 /* Finds the set of rows for each bit of their last turn's number. In Gray code, one bit changes from
  * each number to the next: the one at the count of its trailing zeros. */
-static void forest_number_turns(const forest_set *turns, size_t groups, forest_set *bits)
+static void forest__number_turns(const forest__set *turns, size_t groups, forest__set *bits)
 {
     static const uint8_t changing[32] = {
         0, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3, 7, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3,
     };
-    forest_set beyond = forest_no_rows(), low[3] = {beyond, beyond, beyond};
+    forest__set beyond = forest__no_rows(), low[3] = {beyond, beyond, beyond};
     while (groups-- > 0) {
-        FOREST_UNROLL
+        FOREST__UNROLL
         for (size_t k = 7; k > 0; k--) {
-            beyond = forest_either(beyond, turns[8 * groups + k]);
-            low[changing[k] % 3] = forest_differ(low[changing[k] % 3], beyond);
+            beyond = forest__either(beyond, turns[8 * groups + k]);
+            low[changing[k] % 3] = forest__differ(low[changing[k] % 3], beyond);
         }
-        beyond = forest_either(beyond, turns[8 * groups]);
-        bits[changing[groups]] = forest_differ(bits[changing[groups]], beyond);
+        beyond = forest__either(beyond, turns[8 * groups]);
+        bits[changing[groups]] = forest__differ(bits[changing[groups]], beyond);
     }
-    beyond = forest_copy(bits[7]);
-    FOREST_UNROLL
+    beyond = forest__copy(bits[7]);
+    FOREST__UNROLL
     for (int bit = 6; bit >= 0; bit--) {
-        beyond = forest_differ(beyond, bit < 3 ? low[bit] : bits[bit]);
-        bits[bit] = forest_copy(beyond);
+        beyond = forest__differ(beyond, bit < 3 ? low[bit] : bits[bit]);
+        bits[bit] = forest__copy(beyond);
     }
 }
 
 /* Writes the exit that each row takes, as bytes. */
-static void forest_find_exits(forest_workspace *work, const forest_crown *crown, forest_set *exits)
+static void forest__find_exits(forest__workspace *work, const forest__crown *crown, forest__set *exits)
 {
-    forest_set bits[8];
-    FOREST_UNROLL
+    forest__set bits[8];
+    FOREST__UNROLL
     for (int bit = 0; bit < 8; bit++) {
-        bits[bit] = forest_no_rows();
+        bits[bit] = forest__no_rows();
     }
     if (!crown->is_symmetric) {
-        forest_find_turns(work, crown);
-        forest_number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
+        forest__find_turns(work, crown);
+        forest__number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
     } else {
         for (uint32_t bit = 0; 1u << bit < crown->exit_count; bit++) {
-            bits[bit] = forest_copy(work->sets[forest_turn_sets[crown->first_turn + bit]]);
+            bits[bit] = forest__copy(work->sets[forest__turn_sets[crown->first_turn + bit]]);
         }
     }
-    forest_transpose(bits, exits);
+    forest__transpose(bits, exits);
 }
 
 /* A run is some trees that add to the same scores, or one tree that goes on below its crown. */
 typedef struct {
     uint32_t tree_count, score, most_exits, walks;
-} forest_run;
+} forest__run;
 
-static const forest_run forest_runs[] = {
+static const forest__run forest__runs[] = {
     {3, 0, 8, 0},
 };
 
 /* Finds each row's leaf in one tree, from the exits in one slot of the workspace. */
-static void forest_reach_leaves(forest_workspace *work, const forest_run *run, const forest_crown *crown,
+static void forest__reach_leaves(forest__workspace *work, const forest__run *run, const forest__crown *crown,
     size_t slot, size_t count)
 {
     const uint8_t *exits = (const uint8_t *)work->exits[slot];
     const size_t first = crown->first_leaf;
     (void)run;
-    for (size_t r = 0; r < count; r += FOREST_GROUP_ROWS) {
-        for (size_t k = 0; k < FOREST_GROUP_ROWS; k++) {
-            work->reached[r + k] = (forest_leaf)(first + exits[r + k]);
+    for (size_t r = 0; r < count; r += FOREST__GROUP_ROWS) {
+        for (size_t k = 0; k < FOREST__GROUP_ROWS; k++) {
+            work->reached[r + k] = (forest__leaf)(first + exits[r + k]);
         }
     }
 }
 
-FOREST_INLINE void forest_add_vector(const forest_score *FOREST_RESTRICT values, size_t width, forest_score *FOREST_RESTRICT sums)
+FOREST__INLINE void forest__add_vector(const forest_score *FOREST__RESTRICT values, size_t width, forest_score *FOREST__RESTRICT sums)
 {
     size_t k = 0;
     for (; k < width / 4 * 4; k++) { /* compilers make vector code more readily of whole fours */
         sums[k] += values[k];
     }
-    FOREST_UNROLL
+    FOREST__UNROLL
     for (; k < width; k++) {
         sums[k] += values[k];
     }
 }
 
 /* Takes a block through every tree. `nodes` is null, or where the block's go. */
-static void forest_run_trees(forest_workspace *work, size_t count, forest_node *nodes)
+static void forest__run_trees(forest__workspace *work, size_t count, forest_node *nodes)
 {
-    const forest_crown *crowns = forest_crowns;
+    const forest__crown *crowns = forest__crowns;
     memset(&work->turns[0], 255, sizeof work->turns[0]);
-    for (size_t r = 0; r < forest_whole_groups(count); r++) {
+    for (size_t r = 0; r < forest__whole_groups(count); r++) {
         for (size_t k = 0; k < FOREST_SCORE_COUNT; k++) {
-            work->sums[r][k] = forest_first_sums[k];
+            work->sums[r][k] = forest__first_sums[k];
         }
     }
-    for (const forest_run *run = forest_runs; run != &forest_runs[1]; crowns += run++->tree_count) {
+    for (const forest__run *run = forest__runs; run != &forest__runs[1]; crowns += run++->tree_count) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            forest_find_exits(work, &crowns[t], work->exits[t]);
+            forest__find_exits(work, &crowns[t], work->exits[t]);
         }
         for (size_t t = 0; t < run->tree_count; t++) {
-            forest_reach_leaves(work, run, &crowns[t], t, count);
+            forest__reach_leaves(work, run, &crowns[t], t, count);
             for (size_t r = 0, first = run->score; r < count; r++) {
-                FOREST_PREFETCH(forest_leaf_vector(work->reached[r + 16 < count ? r + 16 : r]));
-                forest_add_vector(forest_leaf_vector(work->reached[r]), 2, &work->sums[r][first]);
+                FOREST__PREFETCH(forest__leaf_vector(work->reached[r + 16 < count ? r + 16 : r]));
+                forest__add_vector(forest__leaf_vector(work->reached[r]), 2, &work->sums[r][first]);
             }
             for (size_t r = 0; nodes && r < count; r++) {
-                nodes[r * FOREST_TREE_COUNT + crowns[t].tree] = forest_leaf_nodes[work->reached[r]];
+                nodes[r * FOREST_TREE_COUNT + crowns[t].tree] = forest__leaf_nodes[work->reached[r]];
             }
         }
     }
 }
 
 /* Writes the answers for row r that follow from its sums. */
-FOREST_INLINE void forest_answer_sums(forest_score *sums, size_t r, const forest_answers *answers)
+FOREST__INLINE void forest__answer_sums(forest_score *sums, size_t r, const forest_answers *answers)
 {
-    forest_finish(sums);
+    forest__finish(sums);
     for (size_t k = 0; answers->scores && k < FOREST_SCORE_COUNT; k++) {
         answers->scores[r * FOREST_SCORE_COUNT + k] = sums[k];
     }
     if (answers->predictions) {
-        forest_decide(sums, &answers->predictions[r]);
+        forest__decide(sums, &answers->predictions[r]);
     }
     if (answers->probabilities) {
-        forest_link(sums, &answers->probabilities[r * FOREST_CLASS_COUNT]);
+        forest__link(sums, &answers->probabilities[r * FOREST_CLASS_COUNT]);
     }
 }
 
 /* The same from its leaves. */
-FOREST_INLINE void forest_answer_leaves(const forest_leaf *leaves, size_t r, const forest_answers *answers)
+FOREST__INLINE void forest__answer_leaves(const forest__leaf *leaves, size_t r, const forest_answers *answers)
 {
     forest_score sums[FOREST_SCORE_COUNT];
-    forest_add_leaves(leaves, sums);
-    forest_answer_sums(sums, r, answers);
+    forest__add_leaves(leaves, sums);
+    forest__answer_sums(sums, r, answers);
 }
 
-static void forest_answer_row(forest_workspace *work, const forest_input *input, size_t r, const forest_answers *answers)
+static void forest__answer_row(forest__workspace *work, const forest__input *input, size_t r, const forest_answers *answers)
 {
-    forest_leaf leaves[FOREST_TREE_COUNT];
-    const forest_value *x = forest_read_row(input, r, work->row);
-    forest_find_leaves(x, leaves);
-    forest_answer_leaves(leaves, r, answers);
+    forest__leaf leaves[FOREST_TREE_COUNT];
+    const forest_value *x = forest__read_row(input, r, work->row);
+    forest__find_leaves(x, leaves);
+    forest__answer_leaves(leaves, r, answers);
     for (size_t tree = 0; answers->nodes && tree < FOREST_TREE_COUNT; tree++) {
-        answers->nodes[r * FOREST_TREE_COUNT + tree] = forest_leaf_nodes[leaves[tree]];
+        answers->nodes[r * FOREST_TREE_COUNT + tree] = forest__leaf_nodes[leaves[tree]];
     }
 }
 
-static void forest_answer_block(forest_workspace *work, const forest_input *input, size_t first, size_t count,
+static void forest__answer_block(forest__workspace *work, const forest__input *input, size_t first, size_t count,
     forest_answers answers)
 {
-    forest_read_columns(work, input, first, count);
-    forest_find_sets(work, count);
-    forest_run_trees(work, count, answers.nodes ? &answers.nodes[first * FOREST_TREE_COUNT] : NULL);
+    forest__read_columns(work, input, first, count);
+    forest__find_sets(work, count);
+    forest__run_trees(work, count, answers.nodes ? &answers.nodes[first * FOREST_TREE_COUNT] : NULL);
     for (size_t r = 0; r < count; r++) {
-        forest_answer_sums(work->sums[r], first + r, &answers);
+        forest__answer_sums(work->sums[r], first + r, &answers);
     }
 }
 
-static void forest_answer_all(const forest_input *input, size_t count, const forest_answers *answers, void *workspace)
+static void forest__answer_all(const forest__input *input, size_t count, const forest_answers *answers, void *workspace)
 {
     void *aligned = (char *)workspace + (0 - (uintptr_t)workspace) % 64;
-    forest_workspace *work = (forest_workspace *)aligned;
+    forest__workspace *work = (forest__workspace *)aligned;
     size_t r = 0;
     while (count - r >= 29) { /* for fewer rows, a block does not pay */
         const size_t size = count - r < 512 ? count - r : 512;
-        forest_answer_block(work, input, r, size, *answers);
+        forest__answer_block(work, input, r, size, *answers);
         r += size;
     }
     for (; r < count; r++) {
-        forest_answer_row(work, input, r, answers);
+        forest__answer_row(work, input, r, answers);
     }
 }
 
 void forest_predict_batch(const forest_value *x, size_t count, ptrdiff_t row_step,
     ptrdiff_t feature_step, const forest_answers *answers, void *workspace)
 {
-    const forest_input input = {NULL, x, row_step, feature_step};
-    forest_answer_all(&input, count, answers, workspace);
+    const forest__input input = {NULL, x, row_step, feature_step};
+    forest__answer_all(&input, count, answers, workspace);
 }
 
 void forest_predict_columns(const forest_value *const *columns, size_t count,
     const forest_answers *answers, void *workspace)
 {
-    const forest_input input = {columns, NULL, 1, 0};
-    forest_answer_all(&input, count, answers, workspace);
+    const forest__input input = {columns, NULL, 1, 0};
+    forest__answer_all(&input, count, answers, workspace);
 }

@@ -16,11 +16,11 @@
 #endif
 
 /* What the trees test. */
-typedef float booster_feature;
+typedef float booster__feature;
 
-typedef uint8_t booster_leaf;
+typedef uint8_t booster__leaf;
 
-static booster_leaf booster_tree_0(const booster_feature *x)
+static booster__leaf booster__tree_0(const booster__feature *x)
 {
     if (x[BOOSTER_CELL_SIZE] < 3.0f) {
         if (x[BOOSTER_BARE_NUCLEI] >= 6.0f) {
@@ -34,7 +34,7 @@ static booster_leaf booster_tree_0(const booster_feature *x)
     return 3; /* node 6: 0.7333237 */
 }
 
-static booster_leaf booster_tree_1(const booster_feature *x)
+static booster__leaf booster__tree_1(const booster__feature *x)
 {
     if (x[BOOSTER_BARE_NUCLEI] >= 3.0f) {
         if (x[BOOSTER_CELL_SHAPE] < 3.0f) {
@@ -48,7 +48,7 @@ static booster_leaf booster_tree_1(const booster_feature *x)
     return 5; /* node 4: 0.34008458 */
 }
 
-static booster_leaf booster_tree_2(const booster_feature *x)
+static booster__leaf booster__tree_2(const booster__feature *x)
 {
     if (x[BOOSTER_BLAND_CHROMATIN] < 4.0f) {
         if (x[BOOSTER_CLUMP_THICKNESS] < 7.0f) {
@@ -62,7 +62,7 @@ static booster_leaf booster_tree_2(const booster_feature *x)
     return 11; /* node 6: 0.4092414 */
 }
 
-static booster_leaf booster_tree_3(const booster_feature *x)
+static booster__leaf booster__tree_3(const booster__feature *x)
 {
     if (x[BOOSTER_BARE_NUCLEI] >= 3.0f) {
         if (x[BOOSTER_CELL_SHAPE] < 2.0f) {
@@ -76,39 +76,39 @@ static booster_leaf booster_tree_3(const booster_feature *x)
     return 13; /* node 4: 0.19919117 */
 }
 
-static void booster_find_leaves(const booster_feature *x, booster_leaf *leaves)
+static void booster__find_leaves(const booster__feature *x, booster__leaf *leaves)
 {
-    leaves[0] = booster_tree_0(x);
-    leaves[1] = booster_tree_1(x);
-    leaves[2] = booster_tree_2(x);
-    leaves[3] = booster_tree_3(x);
+    leaves[0] = booster__tree_0(x);
+    leaves[1] = booster__tree_1(x);
+    leaves[2] = booster__tree_2(x);
+    leaves[3] = booster__tree_3(x);
 }
 
-static const booster_score booster_leaf_values[16] = {
+static const booster_score booster__leaf_values[16] = {
     -0.43748853f, 0.45330212f, -0.1418645f, 0.7333237f, -0.39725026f, 0.34008458f,
     -0.09151508f, 0.51380783f, -0.33686268f, 0.37001425f, -0.11543283f, 0.4092414f,
     -0.3398652f, 0.19919117f, -0.14962491f, 0.33685613f,
 };
 
-static const booster_score booster_first_sums[1] = {-0.64207214f};
+static const booster_score booster__first_sums[1] = {-0.64207214f};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void booster_add_leaves(const booster_leaf *leaves, booster_score *sums)
+static inline void booster__add_leaves(const booster__leaf *leaves, booster_score *sums)
 {
-    booster_score sum = booster_first_sums[0];
+    booster_score sum = booster__first_sums[0];
     for (int tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
-        sum += booster_leaf_values[leaves[tree]];
+        sum += booster__leaf_values[leaves[tree]];
     }
     *sums = sum;
 }
 
-static void booster_link(const booster_score *scores, booster_score *probabilities)
+static void booster__link(const booster_score *scores, booster_score *probabilities)
 {
     probabilities[1] = 1 / (1 + expf(-scores[0]));
     probabilities[0] = 1 - probabilities[1];
 }
 
-static void booster_decide(const booster_score *scores, booster_class *classes)
+static void booster__decide(const booster_score *scores, booster_class *classes)
 {
     classes[0] = scores[0] > 8.940697e-08f ? BOOSTER_CLASS_1 : BOOSTER_CLASS_0;
 }
@@ -118,31 +118,33 @@ booster_class booster_predict(const booster_value *x)
     booster_score scores[BOOSTER_SCORE_COUNT];
     booster_class prediction;
     booster_predict_raw(x, scores);
-    booster_decide(scores, &prediction);
+    booster__decide(scores, &prediction);
     return prediction;
 }
 
 void booster_predict_raw(const booster_value *x, booster_score *scores)
 {
-    booster_leaf leaves[BOOSTER_TREE_COUNT];
-    booster_find_leaves(x, leaves);
-    booster_add_leaves(leaves, scores);
+    booster__leaf leaves[BOOSTER_TREE_COUNT];
+    booster__find_leaves(x, leaves);
+    booster__add_leaves(leaves, scores);
 }
 
 void booster_predict_proba(const booster_value *x, booster_score *probabilities)
 {
     booster_score scores[BOOSTER_SCORE_COUNT];
     booster_predict_raw(x, scores);
-    booster_link(scores, probabilities);
+    booster__link(scores, probabilities);
 }
 
-static const booster_node booster_leaf_nodes[16] = {3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6};
+static const booster_node booster__leaf_nodes[16] = {
+    3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6, 3, 4, 5, 6,
+};
 
 void booster_predict_leaf(const booster_value *x, booster_node *nodes)
 {
-    booster_leaf leaves[BOOSTER_TREE_COUNT];
-    booster_find_leaves(x, leaves);
+    booster__leaf leaves[BOOSTER_TREE_COUNT];
+    booster__find_leaves(x, leaves);
     for (int tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
-        nodes[tree] = booster_leaf_nodes[leaves[tree]];
+        nodes[tree] = booster__leaf_nodes[leaves[tree]];
     }
 }

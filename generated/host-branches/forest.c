@@ -16,11 +16,11 @@
 #endif
 
 /* What the trees test. */
-typedef float forest_feature;
+typedef float forest__feature;
 
-typedef uint8_t forest_leaf;
+typedef uint8_t forest__leaf;
 
-static forest_leaf forest_tree_0(const forest_feature *x)
+static forest__leaf forest__tree_0(const forest__feature *x)
 {
     if (x[FOREST_EPITHELIAL_SIZE] > 2.5f) {
         if (x[FOREST_CELL_SHAPE] <= 1.5f) {
@@ -43,7 +43,7 @@ static forest_leaf forest_tree_0(const forest_feature *x)
     return 0; /* node 3 */
 }
 
-static forest_leaf forest_tree_1(const forest_feature *x)
+static forest__leaf forest__tree_1(const forest__feature *x)
 {
     if (x[FOREST_NORMAL_NUCLEOLI] > 2.5f) {
         if (x[FOREST_CLUMP_THICKNESS] <= 4.5f) {
@@ -69,7 +69,7 @@ static forest_leaf forest_tree_1(const forest_feature *x)
     return 7; /* node 3 */
 }
 
-static forest_leaf forest_tree_2(const forest_feature *x)
+static forest__leaf forest__tree_2(const forest__feature *x)
 {
     if (x[FOREST_NORMAL_NUCLEOLI] > 2.5f) {
         if (x[FOREST_CELL_SHAPE] <= 2.5f) {
@@ -95,15 +95,15 @@ static forest_leaf forest_tree_2(const forest_feature *x)
     return 15; /* node 3 */
 }
 
-static void forest_find_leaves(const forest_feature *x, forest_leaf *leaves)
+static void forest__find_leaves(const forest__feature *x, forest__leaf *leaves)
 {
-    leaves[0] = forest_tree_0(x);
-    leaves[1] = forest_tree_1(x);
-    leaves[2] = forest_tree_2(x);
+    leaves[0] = forest__tree_0(x);
+    leaves[1] = forest__tree_1(x);
+    leaves[2] = forest__tree_2(x);
 }
 
 /* 2 values for each leaf. */
-static const forest_score forest_leaf_values[46] = {
+static const forest_score forest__leaf_values[46] = {
     0.9953051643192489, 0.004694835680751174, 0.18181818181818182, 0.8181818181818182,
     0.5, 0.5, 0.0, 1.0,
     1.0, 0.0, 0.46153846153846156, 0.5384615384615384,
@@ -118,21 +118,21 @@ static const forest_score forest_leaf_values[46] = {
     0.04225352112676056, 0.9577464788732394,
 };
 
-static inline const forest_score *forest_leaf_vector(forest_leaf leaf)
+static inline const forest_score *forest__leaf_vector(forest__leaf leaf)
 {
-    return &forest_leaf_values[(uint64_t)leaf * 2];
+    return &forest__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const forest_score forest_first_sums[2] = {0.0, 0.0};
+static const forest_score forest__first_sums[2] = {0.0, 0.0};
 
 /* Adds the trees in their stored order, which fixes every rounding. */
-static inline void forest_add_leaves(const forest_leaf *leaves, forest_score *sums)
+static inline void forest__add_leaves(const forest__leaf *leaves, forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
-        sums[k] = forest_first_sums[k];
+        sums[k] = forest__first_sums[k];
     }
     for (int tree = 0; tree < FOREST_TREE_COUNT; tree++) {
-        const forest_score *values = forest_leaf_vector(leaves[tree]);
+        const forest_score *values = forest__leaf_vector(leaves[tree]);
         for (uint32_t k = 0; k < 2; k++) {
             sums[k] += values[k];
         }
@@ -140,14 +140,14 @@ static inline void forest_add_leaves(const forest_leaf *leaves, forest_score *su
 }
 
 /* Turns the trees' sums into raw scores. */
-static void forest_finish(forest_score *sums)
+static void forest__finish(forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
         sums[k] /= 3.0;
     }
 }
 
-static void forest_link(const forest_score *scores, forest_score *probabilities)
+static void forest__link(const forest_score *scores, forest_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -155,7 +155,7 @@ static void forest_link(const forest_score *scores, forest_score *probabilities)
 }
 
 /* The place of the largest score; a tie goes to the first. */
-static int forest_largest(const forest_score *scores, int count)
+static int forest__largest(const forest_score *scores, int count)
 {
     int best = 0;
     for (int k = 1; k < count; k++) {
@@ -164,9 +164,9 @@ static int forest_largest(const forest_score *scores, int count)
     return best;
 }
 
-static void forest_decide(const forest_score *scores, forest_class *classes)
+static void forest__decide(const forest_score *scores, forest_class *classes)
 {
-    classes[0] = (forest_class)forest_largest(&scores[0], 2);
+    classes[0] = (forest_class)forest__largest(&scores[0], 2);
 }
 
 forest_class forest_predict(const forest_value *x)
@@ -174,34 +174,34 @@ forest_class forest_predict(const forest_value *x)
     forest_score scores[FOREST_SCORE_COUNT];
     forest_class prediction;
     forest_predict_raw(x, scores);
-    forest_decide(scores, &prediction);
+    forest__decide(scores, &prediction);
     return prediction;
 }
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest_leaf leaves[FOREST_TREE_COUNT];
-    forest_find_leaves(x, leaves);
-    forest_add_leaves(leaves, scores);
-    forest_finish(scores);
+    forest__leaf leaves[FOREST_TREE_COUNT];
+    forest__find_leaves(x, leaves);
+    forest__add_leaves(leaves, scores);
+    forest__finish(scores);
 }
 
 void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
     forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
-    forest_link(scores, probabilities);
+    forest__link(scores, probabilities);
 }
 
-static const forest_node forest_leaf_nodes[23] = {
+static const forest_node forest__leaf_nodes[23] = {
     3, 4, 6, 7, 9, 11, 12, 3, 4, 6, 7, 10, 11, 13, 14, 3, 4, 6, 7, 10, 11, 13, 14,
 };
 
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
-    forest_leaf leaves[FOREST_TREE_COUNT];
-    forest_find_leaves(x, leaves);
+    forest__leaf leaves[FOREST_TREE_COUNT];
+    forest__find_leaves(x, leaves);
     for (int tree = 0; tree < FOREST_TREE_COUNT; tree++) {
-        nodes[tree] = forest_leaf_nodes[leaves[tree]];
+        nodes[tree] = forest__leaf_nodes[leaves[tree]];
     }
 }

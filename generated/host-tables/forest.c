@@ -17,34 +17,34 @@
 #endif
 
 #ifdef __GNUC__
-#define FOREST_INLINE static inline __attribute__((always_inline, unused))
-#define FOREST_OUTLINE static __attribute__((noinline, unused))
+#define FOREST__INLINE static inline __attribute__((always_inline, unused))
+#define FOREST__OUTLINE static __attribute__((noinline, unused))
 #else
-#define FOREST_INLINE static inline
-#define FOREST_OUTLINE static
+#define FOREST__INLINE static inline
+#define FOREST__OUTLINE static
 #endif
 
 /* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
 #if defined(__GNUC__) && !defined(__AVR__)
-#define FOREST_HOLD(value) __asm__("" : "+r"(value))
+#define FOREST__HOLD(value) __asm__("" : "+r"(value))
 #else
-#define FOREST_HOLD(value) ((void)0)
+#define FOREST__HOLD(value) ((void)0)
 #endif
 
 #if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define FOREST_FLASH __flash
+#define FOREST__FLASH __flash
 #else
-#define FOREST_FLASH
+#define FOREST__FLASH
 #ifdef __AVR__
-#ifndef FOREST_SECTION
-#define FOREST_SECTION __attribute__((progmem))
+#ifndef FOREST__SECTION
+#define FOREST__SECTION __attribute__((progmem))
 #endif
 #endif
 #endif
 
 /* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef FOREST_SECTION
-#define FOREST_SECTION
+#ifndef FOREST__SECTION
+#define FOREST__SECTION
 #endif
 
 #ifndef NAN
@@ -55,77 +55,77 @@
 #endif
 
 #ifndef __AVR__
-typedef const uint8_t *forest_cursor;
-#define FOREST_START(table) (table)
-#define FOREST_BYTE(at) (*(at))
-#define FOREST_READ(bits, table, index) ((table)[index])
+typedef const uint8_t *forest__cursor;
+#define FOREST__START(table) (table)
+#define FOREST__BYTE(at) (*(at))
+#define FOREST__READ(bits, table, index) ((table)[index])
 #else /* flash has addresses and instructions of its own */
-typedef uint16_t forest_cursor;
-#define FOREST_START(table) ((forest_cursor)(table))
-#define FOREST_BYTE(at) forest_load8(at)
-#define FOREST_READ(bits, table, index) \
-    forest_load##bits(FOREST_START(table) + (forest_cursor)(index) * (bits / 8))
+typedef uint16_t forest__cursor;
+#define FOREST__START(table) ((forest__cursor)(table))
+#define FOREST__BYTE(at) forest__load8(at)
+#define FOREST__READ(bits, table, index) \
+    forest__load##bits(FOREST__START(table) + (forest__cursor)(index) * (bits / 8))
 
-FOREST_INLINE uint8_t forest_load8(forest_cursor at)
+FOREST__INLINE uint8_t forest__load8(forest__cursor at)
 {
     uint8_t byte;
     __asm__("lpm %0, Z" : "=r"(byte) : "z"(at));
     return byte;
 }
 
-FOREST_INLINE uint16_t forest_load16(forest_cursor at)
+FOREST__INLINE uint16_t forest__load16(forest__cursor at)
 {
-    return (uint16_t)forest_load8(at + 1) << 8 | forest_load8(at);
+    return (uint16_t)forest__load8(at + 1) << 8 | forest__load8(at);
 }
 
-FOREST_INLINE uint32_t forest_load32(forest_cursor at)
+FOREST__INLINE uint32_t forest__load32(forest__cursor at)
 {
-    return (uint32_t)forest_load16(at + 2) << 16 | forest_load16(at);
+    return (uint32_t)forest__load16(at + 2) << 16 | forest__load16(at);
 }
 
-FOREST_INLINE uint64_t forest_load64(forest_cursor at)
+FOREST__INLINE uint64_t forest__load64(forest__cursor at)
 {
-    return (uint64_t)forest_load32(at + 4) << 32 | forest_load32(at);
+    return (uint64_t)forest__load32(at + 4) << 32 | forest__load32(at);
 }
 #endif
 
 /* What the trees test. */
-typedef float forest_feature;
+typedef float forest__feature;
 
-FOREST_INLINE int32_t forest_bits(forest_feature value)
+FOREST__INLINE int32_t forest__bits(forest__feature value)
 {
-    union { forest_feature value; int32_t bits; } both;
+    union { forest__feature value; int32_t bits; } both;
     both.value = value;
     return both.bits;
 }
 
 /* An integer that sorts as the value does. */
-FOREST_INLINE int32_t forest_key(int32_t bits)
+FOREST__INLINE int32_t forest__key(int32_t bits)
 {
     return bits < 0 ? bits ^ 0x7fffffff : bits;
 }
 
-FOREST_INLINE int forest_is_missing(int32_t bits)
+FOREST__INLINE int forest__is_missing(int32_t bits)
 {
     return (uint32_t)bits << 1 > 0xff000000u;
 }
 
-FOREST_INLINE forest_score forest_from_bits(uint64_t bits)
+FOREST__INLINE forest_score forest__from_bits(uint64_t bits)
 {
     union { uint64_t bits; forest_score value; } both = {bits};
     return both.value;
 }
 
 /* A sum as the source library holds it: the bits of a double. */
-typedef uint64_t forest_real;
+typedef uint64_t forest__real;
 
-FOREST_INLINE int forest_is_nan64(uint64_t a)
+FOREST__INLINE int forest__is_nan64(uint64_t a)
 {
     return (a & ~0x8000000000000000u) > 0x7ff0000000000000u;
 }
 
 /* The mantissa; the biased exponent is left in `exponent`. */
-FOREST_INLINE uint64_t forest_unpack64(uint64_t a, int *exponent)
+FOREST__INLINE uint64_t forest__unpack64(uint64_t a, int *exponent)
 {
     const uint64_t magnitude = a;
     const int field = (int)(magnitude >> 52);
@@ -134,7 +134,7 @@ FOREST_INLINE uint64_t forest_unpack64(uint64_t a, int *exponent)
 }
 
 /* Rounds `mantissa * 2^(exponent - 1078)`. The last bit stands for any that were lost. */
-FOREST_OUTLINE uint64_t forest_pack64(uint64_t mantissa, int exponent)
+FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -148,7 +148,7 @@ FOREST_OUTLINE uint64_t forest_pack64(uint64_t mantissa, int exponent)
     return ((uint64_t)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
-FOREST_INLINE uint64_t forest_add64(uint64_t a, uint64_t b)
+FOREST__INLINE uint64_t forest__add64(uint64_t a, uint64_t b)
 {
     union { uint64_t bits; double value; } x = {a}, y = {b};
     const double result = x.value + y.value;
@@ -156,7 +156,7 @@ FOREST_INLINE uint64_t forest_add64(uint64_t a, uint64_t b)
     return x.bits;
 }
 
-FOREST_INLINE uint64_t forest_divide64(uint64_t a, uint64_t b)
+FOREST__INLINE uint64_t forest__divide64(uint64_t a, uint64_t b)
 {
     union { uint64_t bits; double value; } x = {a}, y = {b};
     const double result = x.value / y.value;
@@ -164,39 +164,39 @@ FOREST_INLINE uint64_t forest_divide64(uint64_t a, uint64_t b)
     return x.bits;
 }
 
-FOREST_INLINE int forest_greater64(uint64_t a, uint64_t b)
+FOREST__INLINE int forest__greater64(uint64_t a, uint64_t b)
 {
     return a > b;
 }
 
 /* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST_FLASH uint8_t forest_score_nodes[80] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_score_nodes[80] FOREST__SECTION = {
     8, 12, 12, 0, 34, 5, 6, 20, 1, 25, 22, 11, 12, 60, 18, 5, 0, 1, 19, 5, 12, 1, 27, 31,
     14, 12, 12, 10, 34, 4, 0, 41, 41, 24, 3, 8, 1, 19, 17, 1, 26, 4, 11, 20, 29, 20, 3, 0,
     1, 18, 32, 14, 12, 13, 12, 20, 5, 8, 30, 1, 30, 28, 3, 12, 1, 19, 26, 5, 12, 5, 10, 34,
     1, 29, 16, 3, 26, 1, 21, 23,
 };
 
-static const FOREST_FLASH uint8_t forest_score_roots[3] FOREST_SECTION = {0, 24, 51};
+static const FOREST__FLASH uint8_t forest_score_roots[3] FOREST__SECTION = {0, 24, 51};
 
-FOREST_INLINE forest_cursor forest_score_walk(forest_cursor at, const forest_feature *x)
+FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest__feature *x)
 {
-    unsigned first = FOREST_BYTE(at);
+    unsigned first = FOREST__BYTE(at);
     do {
         const unsigned feature = first >> 1;
-        const unsigned operand = FOREST_BYTE(at + 1);
-        const int32_t bits = forest_bits(x[feature]);
-        if (forest_is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
-            at += FOREST_BYTE(at + 2);
+        const unsigned operand = FOREST__BYTE(at + 1);
+        const int32_t bits = forest__bits(x[feature]);
+        if (forest__is_missing(bits) ? (first & 0x1u) != 0 : bits > (int32_t)(((uint32_t)operand << 19) + 0x3fc00000u)) {
+            at += FOREST__BYTE(at + 2);
         }
         at += 3;
-        FOREST_HOLD(at);
-        first = FOREST_BYTE(at);
+        FOREST__HOLD(at);
+        first = FOREST__BYTE(at);
     } while (first < 16);
     return at;
 }
 
-static const FOREST_FLASH uint64_t forest_values[34] FOREST_SECTION = {
+static const FOREST__FLASH uint64_t forest_values[34] FOREST__SECTION = {
     0u, 4607182418800017408u, 4584664420663164928u, 4606900943823306752u,
     4602678819172646912u, 4602678819172646912u, 4607182418800017408u, 0u,
     4606652583549738526u, 4588638185040256542u, 4596507219683287343u, 4605347618951829428u,
@@ -209,43 +209,43 @@ static const FOREST_FLASH uint64_t forest_values[34] FOREST_SECTION = {
 };
 
 /* The raw scores, with every rounding that the source library makes. */
-FOREST_INLINE void forest_score_exactly(const forest_feature *x, forest_real *sums)
+FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__real *sums)
 {
     for (unsigned k = 0; k < 2; k++) {
-        ((volatile forest_real *)sums)[k] = 0;
+        ((volatile forest__real *)sums)[k] = 0;
     }
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_score_walk(FOREST_START(forest_score_nodes) + FOREST_READ(8, forest_score_roots, tree), x);
-        const unsigned leaf = (FOREST_BYTE(at)) - 16u;
+        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+        const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         for (unsigned k = 0; k < 2; k++) {
-            sums[k] = forest_add64(sums[k], FOREST_READ(64, forest_values, (unsigned)leaf * 2 + k));
+            sums[k] = forest__add64(sums[k], FOREST__READ(64, forest_values, (unsigned)leaf * 2 + k));
         }
     }
     for (unsigned k = 0; k < 2; k++) {
-        sums[k] = forest_divide64(sums[k], 0x4008000000000000u);
+        sums[k] = forest__divide64(sums[k], 0x4008000000000000u);
     }
 }
 
 /* The place of the largest score; a tie goes to the first. */
-static unsigned forest_largest(const forest_real *scores, unsigned count)
+static unsigned forest__largest(const forest__real *scores, unsigned count)
 {
     unsigned best = 0;
     for (unsigned k = 1; k < count; k++) {
-        best = forest_greater64(scores[k], scores[best]) ? k : best;
+        best = forest__greater64(scores[k], scores[best]) ? k : best;
     }
     return best;
 }
 
 /* Decides as the source library does. */
-FOREST_OUTLINE forest_class forest_replay(const forest_feature *x)
+FOREST__OUTLINE forest_class forest__replay(const forest__feature *x)
 {
-    forest_real scores[2];
-    forest_score_exactly(x, scores);
-    const unsigned choice = forest_largest(&scores[0], 2);
+    forest__real scores[2];
+    forest__score_exactly(x, scores);
+    const unsigned choice = forest__largest(&scores[0], 2);
     return (forest_class)choice;
 }
 
-static void forest_link(const forest_score *scores, forest_score *probabilities)
+static void forest__link(const forest_score *scores, forest_score *probabilities)
 {
     for (int k = 0; k < 2; k++) {
         probabilities[k] = scores[k];
@@ -254,10 +254,10 @@ static void forest_link(const forest_score *scores, forest_score *probabilities)
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest_real sums[2];
-    forest_score_exactly(x, sums);
+    forest__real sums[2];
+    forest__score_exactly(x, sums);
     for (unsigned k = 0; k < 2; k++) {
-        scores[k] = forest_from_bits(sums[k]);
+        scores[k] = forest__from_bits(sums[k]);
     }
 }
 
@@ -265,10 +265,10 @@ void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
     forest_score scores[2];
     forest_predict_raw(x, scores);
-    forest_link(scores, probabilities);
+    forest__link(scores, probabilities);
 }
 
-static const FOREST_FLASH uint16_t forest_amounts[34] FOREST_SECTION = {
+static const FOREST__FLASH uint16_t forest_amounts[34] FOREST__SECTION = {
     0, 2048, 64, 1984, 1024, 1024, 2048, 0, 1928, 120, 417, 1631, 372, 1676, 87, 1961,
     1999, 49, 2038, 10, 141, 1907, 945, 1103, 1463, 585, 1775, 273, 2030, 18, 95, 1953,
     80, 1968,
@@ -281,10 +281,10 @@ forest_class forest_predict(const forest_value *x)
         ((volatile int32_t *)sums)[k] = 0;
     }
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_score_walk(FOREST_START(forest_score_nodes) + FOREST_READ(8, forest_score_roots, tree), x);
-        const unsigned leaf = (FOREST_BYTE(at)) - 16u;
+        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+        const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         for (unsigned k = 0; k < 2; k++) {
-            sums[k] += FOREST_READ(16, forest_amounts, (unsigned)leaf * 2 + k);
+            sums[k] += FOREST__READ(16, forest_amounts, (unsigned)leaf * 2 + k);
         }
     }
     unsigned best = 0;
@@ -299,70 +299,72 @@ forest_class forest_predict(const forest_value *x)
             }
         }
     }
-    return top - second <= 2 ? forest_replay(x) : (forest_class)best;
+    return top - second <= 2 ? forest__replay(x) : (forest_class)best;
 }
 
-static const FOREST_FLASH uint8_t forest_leaf_positions[8] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_leaf_positions[8] FOREST__SECTION = {
     0, 1, 2, 3, 4, 5, 6, 7,
 };
 
-static const FOREST_FLASH uint8_t forest_leaf_ends[8] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_leaf_ends[8] FOREST__SECTION = {
     3, 7, 9, 10, 12, 15, 16, 17,
 };
 
-static const FOREST_FLASH int32_t forest_leaf_cuts[17] FOREST_SECTION = {
+static const FOREST__FLASH int32_t forest_leaf_cuts[17] FOREST__SECTION = {
     1083179008, 1087373312, 1091043328, 1069547520, 1073741824, 1075838976, 1083179008, 1069547520,
     1075838976, 1080033280, 1075838976, 1085276160, 1075838976, 1080033280, 1087373312, 1080033280,
     1075838976,
 };
 
-static const FOREST_FLASH uint8_t forest_leaf_missing[8] FOREST_SECTION = {1, 4, 2, 0, 0, 2, 0, 0};
+static const FOREST__FLASH uint8_t forest_leaf_missing[8] FOREST__SECTION = {
+    1, 4, 2, 0, 0, 2, 0, 0,
+};
 
 /* Counts the cuts that lie below each value. */
-static void forest_leaf_rank(const forest_feature *x, uint8_t *ranks)
+static void forest_leaf_rank(const forest__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
     for (unsigned lane = 0; lane < 8; lane++) {
-        const int32_t bits = forest_bits(x[FOREST_READ(8, forest_leaf_positions, lane)]);
+        const int32_t bits = forest__bits(x[FOREST__READ(8, forest_leaf_positions, lane)]);
         const int32_t key = bits;
-        const unsigned end = FOREST_READ(8, forest_leaf_ends, lane);
+        const unsigned end = FOREST__READ(8, forest_leaf_ends, lane);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)FOREST_READ(32, forest_leaf_cuts, middle) < key) {
+            if ((int32_t)FOREST__READ(32, forest_leaf_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(forest_is_missing(bits) ? FOREST_READ(8, forest_leaf_missing, lane) : low - start);
+        ranks[lane] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest_leaf_missing, lane) : low - start);
         start = end;
     }
 }
 
 /* A node has 3 bytes: 8 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST_FLASH uint8_t forest_leaf_nodes_2[77] FOREST_SECTION = {
+static const FOREST__FLASH uint8_t forest_leaf_nodes[77] FOREST__SECTION = {
     4, 0, 11, 0, 1, 4, 3, 0, 49, 11, 5, 0, 50, 14, 2, 0, 1, 17, 2, 1, 1, 19, 20, 7,
     0, 11, 5, 2, 4, 0, 2, 26, 11, 1, 1, 27, 14, 0, 0, 4, 5, 1, 28, 18, 1, 0, 29, 21,
     7, 0, 13, 6, 0, 5, 4, 1, 1, 11, 12, 1, 2, 1, 14, 15, 2, 1, 5, 5, 2, 1, 18, 19,
     1, 3, 1, 21, 22,
 };
 
-static const FOREST_FLASH uint8_t forest_leaf_roots[3] FOREST_SECTION = {0, 23, 48};
+static const FOREST__FLASH uint8_t forest_leaf_roots[3] FOREST__SECTION = {0, 23, 48};
 
-FOREST_INLINE forest_cursor forest_leaf_walk(forest_cursor at, const uint8_t *x)
+FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const uint8_t *x)
 {
-    FOREST_HOLD(x);
-    unsigned first = FOREST_BYTE(at);
+    FOREST__HOLD(x);
+    unsigned first = FOREST__BYTE(at);
     do {
         const unsigned feature = first;
-        const unsigned operand = FOREST_BYTE(at + 1);
+        const unsigned operand = FOREST__BYTE(at + 1);
         if (x[feature] > operand) {
-            at += FOREST_BYTE(at + 2);
+            at += FOREST__BYTE(at + 2);
         }
         at += 3;
-        FOREST_HOLD(at);
-        first = FOREST_BYTE(at);
+        FOREST__HOLD(at);
+        first = FOREST__BYTE(at);
     } while (first < 8);
     return at;
 }
@@ -372,8 +374,8 @@ void forest_predict_leaf(const forest_value *x, forest_node *nodes)
     uint8_t ranks[8];
     forest_leaf_rank(x, ranks);
     for (unsigned tree = 0; tree < 3; tree++) {
-        const forest_cursor at = forest_leaf_walk(FOREST_START(forest_leaf_nodes_2) + FOREST_READ(8, forest_leaf_roots, tree), ranks);
-        const unsigned leaf = (FOREST_BYTE(at)) - 8u;
+        const forest__cursor at = forest_leaf_walk(FOREST__START(forest_leaf_nodes) + FOREST__READ(8, forest_leaf_roots, tree), ranks);
+        const unsigned leaf = (FOREST__BYTE(at)) - 8u;
         nodes[tree] = (forest_node)leaf;
     }
 }

@@ -150,7 +150,9 @@ def test_the_c_finds_the_decimal_that_numpy_prints():
     parts = {"trees": (tree,), "combine": Combine((0.0,)), "outputs": (Output(),)}
     model = Model(inputs=(Input("x"),), steps=(steps.Affine([0], [[1.0]], [0.0]),), **parts)
     sources = generate(model, CodeOptions(input_type="float", backend="branches"))
-    loop = "void each(const float *x, double *y, int n) { while (n--) y[n] = model_decimal(x[n]); }"
+    loop = (
+        "void each(const float *x, double *y, int n) { while (n--) y[n] = model__decimal(x[n]); }"
+    )
     files = sources.files | {"model.c": sources.files["model.c"] + loop}
     ffi = cffi.FFI()
     ffi.cdef("void each(const float *, double *, int);")

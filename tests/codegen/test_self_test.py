@@ -24,7 +24,7 @@ def self_test(model, cpu, change=lambda source: source, flags=(), **choices):
 
 def with_wrong_answer(place):
     def change(source):
-        found = re.search(r"model_test_answers\[\d+\][^{]*{([^}]*)}", source)
+        found = re.search(r"model__test_answers\[\d+\][^{]*{([^}]*)}", source)
         cells = found[1].split(",")
         cells[place] += " ^ 1" if "0x" not in cells[place] else " ^ 0x100000u"
         return source[: found.start(1)] + ",".join(cells) + source[found.end(1) :]

@@ -29,7 +29,7 @@ def test_the_worst_case_includes_a_replay_that_the_data_never_needs():
     model, rows = small_forest()
     cost = cost_of(model, rows[:5], "cortex-m0", backend="tables")
     on_data = measure_on_chip(cost.sources, rows[:5])
-    assert any(name.startswith("model_replay") for name in on_data.unreached)
+    assert any(name.startswith("model__replay") for name in on_data.unreached)
     assert cost.timing.worst_is == "largest seen"
     assert cost.timing.worst > 3 * on_data.counts.max()
     assert cost.timing.stack > on_data.stack

@@ -77,7 +77,7 @@ def test_a_flipped_missing_direction_is_caught(fitted):
 
 def test_a_changed_leaf_is_caught(fitted):
     def damage(source):
-        value = re.search(r"model_leaf_values\[\d+\] = \{\s+[\d.]+, ([\d.]+),", source)
+        value = re.search(r"model__leaf_values\[\d+\] = \{\s+[\d.]+, ([\d.]+),", source)
         return source[: value.start(1)] + repr(float(value[1]) + 1e-6) + source[value.end(1) :]
 
     difference = verify_damaged(fitted, damage)

@@ -76,7 +76,7 @@ class Bench:
         try:
             firmware.check_flash()
             if program not in self._timings:
-                self._timings[program] = self._time(firmware, f"{sources.name}_replay")
+                self._timings[program] = self._time(firmware, f"{sources.name}__replay")
         except TooBigError as error:
             return Cost(sources, program, flash, ram, None, error)
         return Cost(sources, program, flash, ram, self._timings[program])

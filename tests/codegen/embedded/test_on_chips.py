@@ -117,7 +117,7 @@ def test_a_forest_of_pure_leaves_is_small_and_needs_no_replay(forest):
     model, _ = forest
     image = build_predictor(for_chip(model, "cortex-m0")).image
     assert image.flash < 6.5 * (model.node_count // 2)
-    assert "model_replay" not in [symbol.name for symbol in image.symbols]
+    assert "model__replay" not in [symbol.name for symbol in image.symbols]
 
 
 def test_early_exit_saves_instructions(forest):

@@ -121,7 +121,7 @@ class _Writer:
 
     def _call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
-        return f"{self._context.names.prefix}_{helper}({', '.join(map(str, arguments))})"
+        return f"{self._context.names.prefix}__{helper}({', '.join(map(str, arguments))})"
 
     def _table(self, purpose: str, values: np.ndarray, dtype: type | None = np.float64) -> str:
         identifier = self._context.names.symbol(purpose, len(self.tables))

@@ -1,12 +1,14 @@
-"""Users' text in C: identifiers, comments and string literals. All escaping happens here."""
+"""Users' text in C: identifiers, comments and string literals. All escaping happens here.
 
-import functools
+An identifier made from a user's text has single underscores only, as in `pump_oil_temp`. So the
+templates keep their private names apart by two after the prefix, as in `pump__walk`.
+"""
+
 import re
 
 from anyascii import anyascii
 
 from treec.errors import UnsupportedError
-from treec.templating import template_texts
 
 MAX_STEM = 48
 MAX_STRING_BYTES = 4095  # the longest literal that C99 promises
@@ -15,7 +17,14 @@ MAX_COMMENT = 200
 _SYMBOLS = {"<=": "le", ">=": "ge", "!=": "ne", "<": "lt", ">": "gt", "=": "eq"}
 _SYMBOLS |= {"+": "plus", "%": "pct", "&": "and", "#": "no"}
 _SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
-_STEM = re.compile(r"""(?:\}\}|~ \(?")_(\w+)""")  # {{ name }}_stem, or name ~ "_stem"
+# What a header may declare after the prefix, whatever the model's columns are called.
+PUBLIC_NAMES = (
+    *("value", "score", "node", "class", "answers", "self_test"),
+    *("predict", "predict_raw", "predict_proba", "predict_leaf"),
+    *("predict_batch", "predict_columns"),
+    *("H", "NONE", "WORKSPACE_SIZE"),
+    *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),
+)
 # As a prefix or a file name, these would clash with the standard library's own.
 _STANDARD = re.compile(
     r"m|fp|flt|l?dbl|u?int\d*|u?int(ptr|max|_least\d*|_fast\d*)|size|ptrdiff|sig|sig_atomic|wchar"
@@ -41,19 +50,12 @@ def model_prefix(name: str) -> str:
     return f"{prefix}_model" if _STANDARD.fullmatch(prefix) else prefix
 
 
-@functools.cache
-def _template_stems() -> frozenset[str]:
-    """What the templates themselves put after the prefix."""
-    texts = template_texts((".c.j2", ".h.j2"))
-    return frozenset(found for text in texts for found in re.findall(_STEM, text))
-
-
 class Names:
     """Hands out distinct identifiers for one model."""
 
     def __init__(self, name: str) -> None:
         self.prefix = model_prefix(name)
-        self._taken = set(_template_stems())
+        self._taken = set(PUBLIC_NAMES)
         self._next_suffix: dict[str, int] = {}
 
     def constant(self, *words: object) -> str:
@@ -63,12 +65,10 @@ class Names:
         return f"{self.prefix}_{self._claim(_join(words).lower())}"
 
     def _claim(self, wanted: str) -> str:
-        # A template may number its own identifiers, as in `tree_12`.
-        numbered = wanted.rstrip("0123456789")
-        base = claimed = wanted + "x" * (numbered != wanted and numbered in _template_stems())
+        claimed = wanted
         while claimed in self._taken:
-            self._next_suffix[base] = suffix = self._next_suffix.get(base, 1) + 1
-            claimed = f"{base}_{suffix}"
+            self._next_suffix[wanted] = suffix = self._next_suffix.get(wanted, 1) + 1
+            claimed = f"{wanted}_{suffix}"
         self._taken.add(claimed)
         return claimed
 

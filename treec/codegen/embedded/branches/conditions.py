@@ -43,16 +43,16 @@ class Conditions:
         negation, operator = ("", ">") if right else ("!", "<=")
         if self._ranked:
             _, operand, is_set = self._ranked[split]
-            in_set = f"{negation}{prefix}_in_set({operand}, {value})"
+            in_set = f"{negation}{prefix}__in_set({operand}, {value})"
             return in_set if is_set else f"{value} {operator} {operand}"
         if not split.edges:
-            return f"{negation}{prefix}_is_missing({prefix}_bits({value}))"
+            return f"{negation}{prefix}__is_missing({prefix}__bits({value}))"
         cut = number(split.edges[0], self._keys.row_dtype)
         if not self._keys.is_float:
             return f"{value} {operator} {cut}"
         # Like C's own comparisons, both macros are false for NaN.
         is_above = not split.missing_right if self._keys.takes_missing else right
-        macro = f"{prefix.upper()}_{'ABOVE' if is_above else 'AT_MOST'}"
+        macro = f"{prefix.upper()}__{'ABOVE' if is_above else 'AT_MOST'}"
         return f"{'' if right == is_above else '!'}{macro}({value}, {cut})"
 
     def _place(self, split: Split) -> int:

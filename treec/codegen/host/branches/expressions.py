@@ -97,7 +97,7 @@ class Expressions:
         if operator == "<=" and (feature, cut) in self._two_sided:
             return self._call("at_most", x, plain)
         if member := self._member(feature, cut):
-            return f"{x} {operator} ({self._prefix}_feature){member}"
+            return f"{x} {operator} ({self._prefix}__feature){member}"
         if self._dtype.kind == "f" and len(following) < len(plain) - 2 and "INF" not in following:
             return f"{x} {at_next} {following}"
         return f"{x} {operator} {plain}"
@@ -121,7 +121,7 @@ class Expressions:
 
     def _call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
-        return f"{self._prefix}_{helper}({', '.join(map(str, arguments))})"
+        return f"{self._prefix}__{helper}({', '.join(map(str, arguments))})"
 
 
 def _two_sided_cuts(condition: Condition) -> set[tuple[int, float | None]]:
