@@ -29,8 +29,8 @@ from treec.inputs import encode
 from treec.ir import Combine, Input, Model, Output, steps, tree_from_tests
 from treec.ir import Test as Split
 from treec.lowering import fold
+from treec.lowering.analysis.precision import fitted_precision
 from treec.lowering.conversion import Conversion
-from treec.lowering.precision import fitted_precision
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import run

@@ -13,7 +13,7 @@ from treec import ir
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
-from treec.importers.calculator import Calculator, Feature
+from treec.importers.expressions import ExpressionBuilder, Feature
 from treec.ir import Combine, Input, Model, Output, StepList, tree_from_tests
 from treec.ir.steps import HashLookup
 from treec.ir.text import TextHash
@@ -40,7 +40,7 @@ def regression(inputs, steps, trees):
 
 
 def calculated(functions=("abs", "ceil", "floor", "rint")):
-    calculator, a, b = Calculator(2), Feature(0), Feature(1)
+    calculator, a, b = ExpressionBuilder(2), Feature(0), Feature(1)
     made = [calculator.arithmetic(symbol, a, b, "float64") for symbol in "-*/"]
     made += [calculator.arithmetic("/", b, calculator.function(f, a), "float32") for f in functions]
     made.append(

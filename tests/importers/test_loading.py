@@ -25,7 +25,7 @@ import treec
 from tests.support import assert_same_bits, pmml
 from tests.support.libraries import assert_matches_library, blobs
 from treec.errors import FileError, ModelError, UnsupportedError
-from treec.importers import detect, stored
+from treec.importers import detect, pickles
 from treec.ir import file
 
 X, Y = blobs()
@@ -205,5 +205,5 @@ def test_a_skops_file_that_names_other_code_needs_trust(load):
 
 
 def test_a_harmless_module_does_not_vouch_for_what_it_imports():
-    assert stored._is_harmless("sklearn.model_selection._split.KFold")
-    assert not stored._is_harmless("sklearn.model_selection._search.Parallel")
+    assert pickles._is_harmless("sklearn.model_selection._split.KFold")
+    assert not pickles._is_harmless("sklearn.model_selection._search.Parallel")

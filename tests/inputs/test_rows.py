@@ -14,7 +14,8 @@ from tests.support.tables import small_model
 from treec.errors import DataError
 from treec.inputs import RowEncoder, encode
 from treec.inputs.tables import as_table, one_row
-from treec.ir import Input, Provenance
+from treec.ir import Input
+from treec.ir.conventions import LIGHTGBM, XGBOOST
 from treec.ir.text import TextHash
 
 NAN = np.nan
@@ -114,14 +115,12 @@ def test_a_categorical_gives_codes_only_to_a_booster_without_labels():
     frame = pd.DataFrame({"x": pd.Categorical([30, None, 10])})
     model = with_inputs(Input("x", "nominal"))
     assert_same_bits(encode(model, frame)[:, 0], [30, NAN, 10])
-    assert_same_bits(
-        encode(replace(model, provenance=Provenance("XGBoost")), frame)[:, 0], [1, NAN, 0]
-    )
+    assert_same_bits(encode(replace(model, conventions=XGBOOST), frame)[:, 0], [1, NAN, 0])
 
 
 def test_numbers_in_place_of_words_are_a_boosters_codes():
     frame = pd.DataFrame({"age": 1, "ward": [2, 0.5, -1, 99, NAN]})
-    booster = replace(MODEL, provenance=Provenance("LightGBM"))
+    booster = replace(MODEL, conventions=LIGHTGBM)
     assert_same_bits(encode(booster, frame)[:, 1], [2, 0, 3, 3, NAN])
     with pytest.raises(DataError, match="'ward' holds numbers, but the model's categories are"):
         encode(MODEL, frame)

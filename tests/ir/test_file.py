@@ -2,12 +2,19 @@ import json
 
 import numpy as np
 import pytest
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from msgspec.structs import asdict, replace
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 import treec
 from tests.support import ROOT, assert_same_bits
 from tests.support.ir_models import probe_rows, random_ir
 from treec.errors import ModelError
-from treec.ir import file
+from treec.ir import Provenance, file
 from treec.reference import answer
 
 
@@ -78,6 +85,41 @@ def test_a_cut_off_file_is_refused():
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(ModelError, match=r"format 99.*upgrade"):
         file.loads(stump().replace(b'"treec": 1', b'"treec": 99'))
+
+
+def scaled(final):
+    return make_pipeline(StandardScaler(), final)
+
+
+@pytest.mark.parametrize(
+    ("source", "numbers", "dates", "cuts"),
+    [
+        (treec.CARTRegressor(), "neither", False, "midway"),
+        (RandomForestRegressor(2), "neither", True, "midway"),
+        (ExtraTreesRegressor(2), "neither", True, "random"),
+        (XGBRegressor(n_estimators=2), "codes", False, "at_value"),
+        (LGBMRegressor(n_estimators=2, verbose=-1), "codes", False, "midway"),
+        (CatBoostRegressor(2, verbose=0, allow_writing_files=False), "labels", False, "midway"),
+        (scaled(XGBRegressor(n_estimators=2)), "neither", True, "at_value"),
+        (scaled(ExtraTreesRegressor(2)), "neither", True, "random"),
+        (scaled(treec.CARTRegressor()), "neither", True, "midway"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_file_without_conventions_gets_those_of_its_library(source, numbers, dates, cuts):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    model = treec.load(source.fit(X, X[:, 0])).to_ir()
+    older = json.loads(file.dumps(model))
+    stated = older["model"].pop("conventions")
+    assert list(stated.values())[:3] == [numbers, dates, cuts]
+    for version in (1, 2):
+        loaded = file.loads(json.dumps(older | {"treec": version}).encode())
+        assert asdict(loaded.conventions) == stated
+
+
+def test_stated_conventions_outrank_the_name_of_the_library():
+    model = replace(random_ir(0), provenance=Provenance("XGBoost"))
+    assert not file.loads(file.dumps(model)).conventions.takes_codes
 
 
 def answers_on_any_cpu(model, rows):

@@ -8,11 +8,10 @@ from treec.codegen.options import CodeOptions
 from treec.errors import OptionError
 from treec.ir import Array, Model
 from treec.ir.steps import Cast, UnaryStep
+from treec.lowering.analysis.precision import Precision, fitted_precision
 from treec.lowering.conversion import Conversion, one_for_each_float, shortest_decimals
 from treec.lowering.flat import join
 from treec.lowering.folding import fold
-from treec.lowering.precision import Precision, fitted_precision
-from treec.lowering.row import with_sources
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _DTYPES = {"float": "float32", "double": "float64"}
@@ -111,6 +110,6 @@ def _computed_slots(model: Model) -> frozenset[int]:
     """The slots that linear leaves read, or a step that cannot be folded."""
     read = [tree.linear.feature for tree in model.trees if tree.linear]
     read += [step.features for step in model.steps if not isinstance(step, UnaryStep)]
-    sources = with_sources(model, np.unique(np.concatenate([np.zeros(0, int), *read])))
+    sources = model.with_sources(np.unique(np.concatenate([np.zeros(0, int), *read])))
     slot_count = model.slot_count
     return frozenset(feature for feature in sources if feature < slot_count)

@@ -10,7 +10,7 @@ from treec.codegen.common.literals import c_type
 from treec.codegen.options import CodeOptions
 from treec.errors import DataError, OptionError
 from treec.ir import Array, Model
-from treec.lowering.column_cuts import cuts_by_column
+from treec.lowering.analysis.column_cuts import cuts_by_column
 from treec.reference import answer
 
 _NARROWEST_FIRST = ("uint8", "int16", "int32", "float", "double")

@@ -15,7 +15,6 @@ from treec.explain.words import Phrase, Words
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
 from treec.lowering import fold
 from treec.lowering.conditions import AnyOf, Condition, Within
-from treec.reference.scores import read_features
 from treec.wording import number, plural, printable
 
 FATES = {
@@ -174,7 +173,7 @@ class Outline:
 
     def _missing_notes(self) -> list[str]:
         """Which numbers count as missing, in the columns that the tree reads."""
-        read = set(read_features(self._model).tolist())
+        read = set(self._model.tree_features().tolist())
         read.update(source for d in definitions(self._model, read) for source in d.sources)
         columns: dict[str, list[str]] = {}
         for slot, codes in self._missing_codes.items():

@@ -17,7 +17,6 @@ from treec.explain.ways import Ways
 from treec.ir import Model, Tree
 from treec.lowering import fold
 from treec.lowering.conditions import AllOf, Condition, Within
-from treec.reference.scores import read_features
 from treec.reference.steps import Features
 from treec.wording import plural, printable
 
@@ -31,7 +30,7 @@ class Language(ABC):
         self.model = fold(self.unfolded, input_type)
         self.slots = self.model.slots
         self.last_codes = values.last_codes(self.model)
-        self.tree_features = set(read_features(self.model).tolist())
+        self.tree_features = set(self.model.tree_features().tolist())
         read = set(self.tree_features)
         self.definitions = definitions(self.model, read)
         for definition in self.definitions:

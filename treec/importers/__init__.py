@@ -6,7 +6,7 @@ from typing import Any
 from treec.errors import OptionError
 from treec.importers import detect
 from treec.importers.common import ImportOptions
-from treec.importers.live import convert
+from treec.importers.estimators import convert
 from treec.ir import Model
 
 __all__ = ["is_path", "load"]

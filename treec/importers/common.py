@@ -10,7 +10,7 @@ import numpy as np
 from treec.errors import ModelError, TreecError, UnsupportedError
 from treec.inputs.labels import as_label
 from treec.ir import Array, Label, StepList, Tree
-from treec.ir.arrays import offsets, owners, require
+from treec.ir.arrays import offsets, require, run_indices
 from treec.ir.model import MAX_FEATURES
 from treec.ir.steps import Replace, Step
 
@@ -117,7 +117,7 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
     first = offsets([tree.node_count for tree in trees])
     parents = np.concatenate([tree.parent for tree in trees])
     children = np.flatnonzero(parents >= 0)[::-1]
-    parents = (parents + first[owners(first)])[children]
+    parents = (parents + first[run_indices(first)])[children]
     is_leaf = np.bincount(parents, minlength=first[-1]) == 0
     weights = np.concatenate([_node_weights(tree) for tree in trees])
     weights = np.where(is_leaf, np.fmin(np.fmax(weights, 1e-30), 1e30), 0.0)

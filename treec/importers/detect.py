@@ -15,7 +15,7 @@ from typing import IO
 
 from treec.errors import ModelError, UnsupportedError
 from treec.files import PathLike, read_bytes
-from treec.importers import lightgbm, live, stored, xgboost
+from treec.importers import estimators, lightgbm, pickles, xgboost
 from treec.importers.common import ImportOptions, one_line
 from treec.ir import Model, file
 
@@ -67,7 +67,7 @@ def read(path: PathLike, options: ImportOptions, trust_pickle: bool) -> Model:
         case "lightgbm":
             return lightgbm.read(data)
         case "skops" | "pickle":
-            return live.convert(stored.restore(kind, data, trust_pickle), options)
+            return estimators.convert(pickles.restore(kind, data, trust_pickle), options)
     model: Model = importlib.import_module(f"treec.importers.{kind}").read(data)
     return model
 

@@ -19,11 +19,6 @@ from treec.ir.text import TextHash
 from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing
 
 
-def takes_codes(model: Model) -> bool:
-    """Whether the source sees only a category's code, so that users keep tables of those."""
-    return model.provenance.library.casefold() in ("xgboost", "lightgbm")
-
-
 class InputReader:
     """With `strict`, it refuses the cells that the model's source library refuses."""
 
@@ -68,7 +63,7 @@ class InputReader:
     @cached_property
     def _is_read(self) -> bool:
         """Whether any tree depends on the column."""
-        return self.model.inputs.index(self.input) in self.model.read_inputs()
+        return self.model.inputs.index(self.input) in self.model.used_inputs()
 
 
 class NumberInput(InputReader):
@@ -91,14 +86,18 @@ class NumberInput(InputReader):
         if isinstance(cells, np.ndarray):
             if cells.dtype.kind not in "mM":
                 return cells.astype(dtype, copy=False)
-            if self.model.provenance.library != "scikit-learn":  # it takes the count of units
+            if not self.model.conventions.dates_as_numbers:
                 raise DataError(
                     f"column {self.input.name!r} holds {cells.dtype}; convert it to numbers"
                 )
             return np.where(np.isnat(cells), np.nan, cells.astype(np.int64)).astype(dtype)
         if self.input.garbled_names and any(map(_is_word, cells.values)):
             return recovered_codes(self.input, cells).astype(dtype).take(cells.indices)
-        if cells.is_categorical and self.input.kind == "nominal" and takes_codes(self.model):
+        if (
+            cells.is_categorical
+            and self.input.kind == "nominal"
+            and self.model.conventions.takes_codes
+        ):
             return np.where(cells.indices < 0, np.nan, cells.indices).astype(dtype)
         return np.array([self._number(cell) for cell in cells.values], dtype).take(cells.indices)
 
@@ -148,7 +147,7 @@ class LabelInput(InputReader):
 
     def _from_numbers(self, cells: Dictionary, codes: Array, in_file: bool) -> Array:
         """Numbers where the labels are words: the categories' codes, if the source takes those."""
-        count, is_coded = len(self.input.categories), takes_codes(self.model)
+        count, is_coded = len(self.input.categories), self.model.conventions.takes_codes
         numbers = np.full(len(codes), np.nan)
         for place in np.flatnonzero(codes == count):
             cell = cells.values[place]

@@ -18,7 +18,7 @@ from treec.errors import DataError
 from treec.inputs.tables import Column, Dictionary
 from treec.ir import FloatType, Model
 from treec.ir.steps import Arithmetic, Cast, Function, Step
-from treec.lowering.precision import fitted_precision
+from treec.lowering.analysis.precision import fitted_precision
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _GROUPS_UNKNOWN = "scales groups"  # marks a pipeline of format 1, which did not record its groups

@@ -12,7 +12,7 @@ import numpy as np
 
 from treec.data.names import find_columns, match_columns, quoted_list
 from treec.errors import DataError, warn
-from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput, takes_codes
+from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput
 from treec.inputs.notes import TableNotes, float32_note
 from treec.inputs.number_types import FLOAT64, ColumnTypes, NumberTypes, column_type
 from treec.inputs.single_row import RowLayout, has_plain_inputs
@@ -68,7 +68,7 @@ class RowEncoder:
         if (
             isinstance(table, ArrayTable)
             and table.array.dtype == object
-            and takes_codes(self._model)
+            and self._model.conventions.takes_codes
         ):
             numbers = _as_numbers(table.array)
             return table if numbers is None else ArrayTable(numbers)
@@ -188,10 +188,9 @@ class RowEncoder:
     def _holds_slots(self, table: Table) -> bool:
         if not isinstance(table, ArrayTable) or table.array.dtype.kind not in "fiub":
             return False
-        # CatBoost takes the whole numbers in an array for labels.
-        is_catboost = self._has_labels and self._model.provenance.library == "CatBoost"
+        reads_labels = self._has_labels and self._model.conventions.category_numbers == "labels"
         has_a_cell_each = table.shape[1] == len(self._model.inputs)
-        return not (is_catboost and table.array.dtype.kind != "f" and has_a_cell_each)
+        return not (reads_labels and table.array.dtype.kind != "f" and has_a_cell_each)
 
     def _numeric(self, table: ArrayTable, notes: TableNotes | None) -> Array:
         self._require_width(table.shape[1], self._width)

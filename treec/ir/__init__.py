@@ -3,6 +3,7 @@
 from treec.ir.arrays import Array, FloatType
 from treec.ir.binary import binary_tree, binary_trees
 from treec.ir.build import StepList, tree_from_tests
+from treec.ir.conventions import Conventions
 from treec.ir.model import Combine, Input, Label, Link, Model, Output, Provenance, Slot
 from treec.ir.tree import BLEND, DECLINE, NEXT, STOP, Linear, Statistics, Test, Tree
 
@@ -13,6 +14,7 @@ __all__ = [
     "STOP",
     "Array",
     "Combine",
+    "Conventions",
     "FloatType",
     "Input",
     "Label",

@@ -52,12 +52,12 @@ def offsets(counts: Any) -> Array:
     return first
 
 
-def owners(first: Array) -> Array:
+def run_indices(first: Array) -> Array:
     """For each item, the run that it is in."""
     return np.arange(len(first) - 1).repeat(first[1:] - first[:-1])
 
 
-def spans(starts: Array, counts: Array) -> Array:
+def joined_ranges(starts: Array, counts: Array) -> Array:
     """The ranges `start .. start + count`, end to end."""
     first = offsets(counts)
     return np.arange(first[-1]) + (starts - first[:-1]).repeat(counts)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from treec.ir.arrays import Array, offsets, owners, require
+from treec.ir.arrays import Array, offsets, require, run_indices
 from treec.ir.tree import Statistics, Tree
 
 
@@ -44,7 +44,7 @@ def binary_trees(
     require(len(sizes) > 0 and min(sizes) > 0, "a tree has no nodes")
     for array in (left, right, feature, cut, missing_left, values):
         require(len(array) == first[-1], "a tree's arrays differ in length")
-    tree = owners(first)
+    tree = run_indices(first)
     kept = _parents_first(first, tree, left, right)
     first_node = offsets(np.bincount(tree[kept]))
     place = np.arange(len(kept)) - first_node[tree[kept]]

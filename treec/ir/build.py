@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from treec.ir.arrays import Array, offsets, spans
+from treec.ir.arrays import Array, joined_ranges, offsets
 from treec.ir.model import Model
 from treec.ir.steps import Cast, Step
 from treec.ir.tree import Linear, Test, Tree
@@ -33,7 +33,7 @@ def tree_from_tests(
 
 def take_linear(linear: Linear, nodes: Array) -> Linear:
     counts = np.diff(linear.first_term)[nodes]
-    terms = spans(linear.first_term[nodes], counts)
+    terms = joined_ranges(linear.first_term[nodes], counts)
     return Linear(
         linear.constant[nodes], offsets(counts), linear.feature[terms], linear.coefficient[terms]
     )

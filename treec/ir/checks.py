@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treec.ir.arrays import Array, offsets, owners, require, require_offsets, require_shape
+from treec.ir.arrays import Array, offsets, require, require_offsets, require_shape, run_indices
 from treec.ir.tree import BLEND, NEXT, Tree
 
 
@@ -23,7 +23,7 @@ def check_trees(trees: Sequence[Tree], feature_count: int) -> None:
     forest = _Forest(trees)
     forest.check_tests(feature_count)
     forest.check_targets(forest.joined("missing"), np.arange(len(forest.node_of_test)))
-    forest.check_targets(forest.joined("routes"), owners(offsets(forest.cut_counts + 1)))
+    forest.check_targets(forest.joined("routes"), run_indices(offsets(forest.cut_counts + 1)))
 
 
 def _check_shapes(tree: Tree) -> None:
@@ -67,7 +67,7 @@ class _Forest:
             offsets([len(getattr(tree, name)) for tree in trees])
             for name in ("parent", "feature", "cuts")
         )
-        tree_of_node = owners(first_node)
+        tree_of_node = run_indices(first_node)
         self._root, self._end = first_node[:-1][tree_of_node], first_node[1:][tree_of_node]
         parent, place = self.joined("parent"), np.arange(first_node[-1]) - self._root
         require(parent[place == 0] == -1, "a tree has no root")
@@ -76,7 +76,7 @@ class _Forest:
         test_counts = self._run_lengths("first_test", first_node, first_test)
         require(test_counts[self._parent[place > 0]] > 0, "a leaf has children")
         self._first_test = offsets(test_counts)
-        self.node_of_test = owners(self._first_test)
+        self.node_of_test = run_indices(self._first_test)
         self.cut_counts = self._run_lengths("first_cut", first_test, first_cut)
 
     def joined(self, name: str) -> Array:
@@ -86,7 +86,7 @@ class _Forest:
         feature, cuts = self.joined("feature"), self.joined("cuts")
         require((feature >= 0) & (feature < feature_count), "a split's feature is unknown")
         require(~np.isnan(cuts), "a threshold is NaN")
-        new_test = np.diff(owners(offsets(self.cut_counts))) > 0
+        new_test = np.diff(run_indices(offsets(self.cut_counts))) > 0
         require(new_test | (cuts[1:] > cuts[:-1]), "a split's thresholds are out of order")
 
     def check_targets(self, targets: Array, test: Array) -> None:

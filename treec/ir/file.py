@@ -5,16 +5,32 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from treec.errors import ModelError, UnsupportedError
-from treec.ir.model import Model
+from treec.ir import conventions
+from treec.ir.model import Model, Provenance
 
 FORMAT_VERSION = 2  # format 1 lacks some fields, whose defaults keep its meaning
+
+_LIBRARY_CONVENTIONS = {
+    "treec": conventions.Conventions(),
+    "scikit-learn": conventions.SCIKIT_LEARN,
+    "XGBoost": conventions.XGBOOST,
+    "LightGBM": conventions.LIGHTGBM,
+    "CatBoost": conventions.CATBOOST,
+}
 
 
 class _Envelope(msgspec.Struct):
     treec: int  # the format's version
     model: msgspec.Raw
+
+
+class _NewerFields(msgspec.Struct):
+    """The fields that an older file lacks, and whose defaults would change its meaning."""
+
+    conventions: dict[str, object] | None = None
 
 
 def dumps(model: Model) -> bytes:
@@ -31,6 +47,8 @@ def loads(data: bytes) -> Model:
                 f"up to {FORMAT_VERSION}: upgrade treec"
             )
         model = msgspec.json.decode(envelope.model, type=Model, dec_hook=_from_json)
+        if msgspec.json.decode(envelope.model, type=_NewerFields).conventions is None:
+            model = replace(model, conventions=_implied_conventions(model.provenance))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError) as error:
         raise ModelError(f"the model file is cut off or damaged ({error}); save it again") from None
     model.check()
@@ -40,6 +58,16 @@ def loads(data: bytes) -> Model:
 def digest(model: Model) -> str:
     """A hash of the model's content, which saving and loading do not change."""
     return hashlib.sha256(msgspec.msgpack.encode(model, enc_hook=_to_bytes)).hexdigest()
+
+
+def _implied_conventions(source: Provenance) -> conventions.Conventions:
+    """The conventions of a model whose file names its library, but does not state them."""
+    implied = _LIBRARY_CONVENTIONS.get(source.library, conventions.EXCHANGE_FORMAT)
+    if source.method.startswith("Pipeline ending in") and "XGBoost" in source.method:
+        return replace(implied, cut_position="at_value")
+    if source.library == "scikit-learn" and source.settings.get("splitter") == "random":
+        return replace(implied, cut_position="random")
+    return implied
 
 
 def _to_json(value: Any) -> Any:

@@ -1,13 +1,16 @@
 """A whole model: inputs, steps, trees, how they combine, and what comes out."""
 
+from bisect import bisect
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from treec.errors import ModelError
-from treec.ir.arrays import FloatType, Record, require
+from treec.ir.arrays import Array, FloatType, Record, require
 from treec.ir.checks import check_trees
+from treec.ir.conventions import Conventions
 from treec.ir.steps import Cast, Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
@@ -149,6 +152,7 @@ class Model(Record, frozen=True, kw_only=True):
     value_type: FloatType = "float64"  # the type that the source compares in
     integers_as: FloatType = "float64"  # what the source makes of an integer array
     named_inputs: bool = True  # if not, the names are made up and frames match by position
+    conventions: Conventions = Conventions()
     provenance: Provenance = Provenance()
 
     @property
@@ -208,20 +212,28 @@ class Model(Record, frozen=True, kw_only=True):
         made = [(step, output) for step in self.steps for output in range(step.width)]
         return [*[None] * self.slot_count, *made]
 
-    def read_inputs(self) -> set[int]:
-        """The places of the inputs that some tree depends on."""
-        slot_count = self.slot_count
-        is_read = np.zeros(slot_count + sum(step.width for step in self.steps), bool)
-        for tree in self.trees:
-            is_read[tree.feature] = True
-            if tree.linear:
-                is_read[tree.linear.feature] = True
-        end = len(is_read)
-        for step in reversed(self.steps):
-            end -= step.width
-            for output in np.flatnonzero(is_read[end : end + step.width]).tolist():
-                is_read[step.sources(output)] = True
-        return set(np.flatnonzero(np.add.reduceat(is_read[:slot_count], self.first_slots)).tolist())
+    def tree_features(self) -> Array:
+        """The features that the trees read, in ascending order."""
+        read = [tree.feature for tree in self.trees]
+        read += [tree.linear.feature for tree in self.trees if tree.linear]
+        return np.flatnonzero(np.bincount(np.concatenate(read)))
+
+    def with_sources(self, features: Iterable[int]) -> list[int]:
+        """These features and all that they are computed from, in ascending order."""
+        origins, found, pending = self.origins(), set(), [int(feature) for feature in features]
+        while pending:
+            feature = pending.pop()
+            if feature not in found:
+                found.add(feature)
+                if origin := origins[feature]:
+                    pending += origin[0].sources(origin[1])
+        return sorted(found)
+
+    def used_inputs(self) -> set[int]:
+        """The indices of the inputs that some tree depends on."""
+        first_slots, slot_count = self.first_slots, self.slot_count
+        features = self.with_sources(self.tree_features())
+        return {bisect(first_slots, feature) - 1 for feature in features if feature < slot_count}
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Model
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 from treec.lowering.flat import distinct_pairs, join
 from treec.lowering.graph import NO_FORK, NO_SET, Column, Graph
 from treec.lowering.leaves import gather_leaves
@@ -46,7 +46,7 @@ def binarize(folded: Model, row: Row) -> Graph:
     fork_number = np.full(len(nodes), NO_FORK, np.int32)
     fork_number[number[forks]] = np.arange(len(forks))
     first_leaf = np.searchsorted(leaves >> 1, first_source)
-    leaf_nodes = (leaves >> 1) - first_source[owners(first_leaf)]
+    leaf_nodes = (leaves >> 1) - first_source[run_indices(first_leaf)]
     return Graph(
         columns=columns,
         column=column,
@@ -73,8 +73,8 @@ class _Drafter:
         self._first_source = first_source
         self._tests = tests = join(model.trees)
         self._first_test = offsets(np.concatenate([np.diff(t.first_test) for t in model.trees]))
-        self._source = owners(self._first_test)
-        self._tree_start = first_source[owners(first_source)][self._source]
+        self._source = run_indices(self._first_test)
+        self._tree_start = first_source[run_indices(first_source)][self._source]
         self._blended = _blended_children(model, first_source)
 
         first_route = tests.first_route[:-1]
@@ -101,7 +101,7 @@ class _Drafter:
         return np.diff(self._tests.first_cut)
 
     def draft(self) -> _Draft:
-        tests, test = self._tests, owners(self._first_draft)
+        tests, test = self._tests, run_indices(self._first_draft)
         draft = _Draft(
             source=self._source[test],
             feature=tests.feature[test],

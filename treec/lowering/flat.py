@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from treec.ir import Array, Tree
-from treec.ir.arrays import offsets, spans
+from treec.ir.arrays import joined_ranges, offsets
 
 
 class Tests(NamedTuple):
@@ -31,8 +31,8 @@ class Tests(NamedTuple):
             self.match[tests],
             self.missing[tests],
             offsets(counts),
-            self.cuts[spans(self.first_cut[tests], counts)],
-            self.routes[spans(self.first_route[tests], counts + 1)],
+            self.cuts[joined_ranges(self.first_cut[tests], counts)],
+            self.routes[joined_ranges(self.first_route[tests], counts + 1)],
         )
 
 

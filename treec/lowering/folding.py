@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from treec.ir import Array, Model
-from treec.ir.arrays import offsets, owners, spans
+from treec.ir.arrays import joined_ranges, offsets, run_indices
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Step, UnaryStep
 from treec.lowering.conversion import Conversion
@@ -120,7 +120,7 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
     owner, tops, buckets = owner[keep], tops[keep], buckets[keep]
 
     counts = np.bincount(owner)
-    cell = spans(offsets(counts)[question], counts[question])
+    cell = joined_ranges(offsets(counts)[question], counts[question])
     test = np.repeat(np.arange(len(question)), counts[question])
     routes = _targets(tests, test, buckets[cell])
     keep = _run_ends(test, routes)
@@ -144,7 +144,7 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
 
 def _cells(questions: Tests, chain: _Chain, outputs: Array, roots: Array) -> tuple[Array, Array]:
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
-    owner, cuts = owners(questions.first_cut), questions.cuts
+    owner, cuts = run_indices(questions.first_cut), questions.cuts
     matched = questions.match[owner]
     owner, cuts = np.append(owner, owner[matched]), np.append(cuts, just_below(cuts[matched]))
     types, probe = [], np.zeros(0, chain.conversion.arithmetic)

@@ -17,16 +17,9 @@ class Scored(NamedTuple):
     named_class: Array | None  # the class that a lone tree names; -1 where it blended
 
 
-def read_features(model: Model) -> Array:
-    """The features that trees read, ascending."""
-    read = [tree.feature for tree in model.trees]
-    read += [tree.linear.feature for tree in model.trees if tree.linear]
-    return np.flatnonzero(np.bincount(np.concatenate(read)))
-
-
 def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
     """A float64 table of the features that trees read, and each feature's column in it."""
-    used = read_features(model)
+    used = model.tree_features()
     table = np.empty((len(features), len(used)))
     for place, feature in enumerate(used.tolist()):
         table[:, place] = features[feature]

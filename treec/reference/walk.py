@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import BLEND, DECLINE, NEXT, Array, Tree
-from treec.ir.arrays import count_below, offsets, spans
+from treec.ir.arrays import count_below, joined_ranges, offsets
 
 
 class Endings(NamedTuple):
@@ -104,6 +104,6 @@ def _spread(tree: Tree, row: Array, node: Array, weight: Array) -> tuple[Array, 
     children = np.flatnonzero(tree.blend_weights[1:] > 0) + 1
     children = children[np.argsort(tree.parent[children], kind="stable")]
     counts = np.bincount(tree.parent[children], minlength=tree.node_count)
-    child = children[spans(offsets(counts)[node], counts[node])]
+    child = children[joined_ranges(offsets(counts)[node], counts[node])]
     shares = np.repeat(weight, counts[node]) * tree.blend_weights[child]
     return np.repeat(row, counts[node]), child, shares

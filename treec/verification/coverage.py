@@ -3,7 +3,7 @@
 import numpy as np
 
 from treec.ir import Array, Model, Tree
-from treec.ir.arrays import owners
+from treec.ir.arrays import run_indices
 
 
 class Coverage:
@@ -24,7 +24,7 @@ class Coverage:
         """The same for branches. A branch is a test with one of its targets."""
         followed = total = 0
         for tree, taken in zip(self._trees, self.taken, strict=True):
-            tests = np.append(owners(tree.first_route), np.arange(len(tree.missing)))
+            tests = np.append(run_indices(tree.first_route), np.arange(len(tree.missing)))
             branches = (tests << 32) + _targets(tree)
             followed, total = (
                 followed + len(set(branches[taken].tolist())),

@@ -26,7 +26,6 @@ from treec.ir.steps import (
     UnaryStep,
 )
 from treec.lowering.conversion import COMPUTED_RANGE
-from treec.lowering.row import with_sources
 from treec.reference.steps import Features
 
 
@@ -54,7 +53,7 @@ class Derivation:
 
 def plan_derivation(context: Context) -> Derivation:
     row, writer = context.row, _Writer(context)
-    for feature in with_sources(context.model, row.computed):
+    for feature in context.model.with_sources(row.computed):
         writer.define(feature)
     if writer.needs_double and not context.options.target.has_double:
         remedy = "fit the model on the computed columns"

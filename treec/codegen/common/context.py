@@ -14,7 +14,7 @@ from treec.errors import OptionError
 from treec.ir import Input, Model
 from treec.lowering import Graph, binarize, fold
 from treec.lowering.conversion import Conversion
-from treec.lowering.row import Row, lay_out_row, with_sources
+from treec.lowering.row import Row, lay_out_row
 from treec.targets import Target
 
 
@@ -57,7 +57,7 @@ def lower(model: Model, options: CodeOptions) -> Context:
         names,
         value_dtype=dtype,
         score_dtype=np.dtype("float32" if options.on_chip else model.combine.score_type),
-        read=set(with_sources(folded, row.features[positions])),
+        read=set(folded.with_sources(row.features[positions])),
         missing=options.missing,
     )
     return Context(folded, options, conversion, names, interface, row, graph)

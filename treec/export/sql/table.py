@@ -14,7 +14,7 @@ from treec.export.sql.columns import read_label, read_number
 from treec.export.sql.syntax import identifier, shortened
 from treec.inputs import RowEncoder
 from treec.ir import Array, Model
-from treec.ir.arrays import owners
+from treec.ir.arrays import run_indices
 from treec.ir.floats import just_above, round_down
 from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.lowering import fold
@@ -72,7 +72,7 @@ def long_twins(names: Collection[str]) -> list[list[str]]:
 def read_columns(language: Language, names: Mapping[str, str], sample: Sample | None) -> list[str]:
     """For each slot that the model reads, an expression over the table `t`."""
     tests = join(language.model.trees)
-    tested = tests.feature[owners(tests.first_cut)]
+    tested = tests.feature[run_indices(tests.first_cut)]
     computed = {source for definition in language.definitions for source in definition.sources}
     for tree in language.model.trees:
         computed.update(tree.linear.feature.tolist() if tree.linear else ())
@@ -138,7 +138,7 @@ def _rounded_slots(language: Language, wide: Tests) -> set[int]:
     if not any(isinstance(step, Arithmetic | Function | Impute | Replace) for step in model.steps):
         return set()
     narrow = join(fold(model, np.float32).trees)
-    test = np.tile(np.append(owners(wide.first_cut), owners(narrow.first_cut)), 2)
+    test = np.tile(np.append(run_indices(wide.first_cut), run_indices(narrow.first_cut)), 2)
     below = round_down(np.append(wide.cuts, narrow.cuts), np.float32)
     probes = np.append(below, just_above(below, np.float32))
     wide_routes, narrow_routes = (

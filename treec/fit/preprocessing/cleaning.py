@@ -12,7 +12,7 @@ from treec.data.names import find_columns
 from treec.errors import DataError, OptionError
 from treec.fit.preprocessing.cleaning_steps import apply_steps, category_steps, number_steps
 from treec.fit.trees.columns import Kind, column_kinds
-from treec.importers.recipes import ColumnSteps
+from treec.importers.column_steps import ColumnSteps
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
 
@@ -104,7 +104,7 @@ class TableCleaner(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return _check_feature_names_in(self, input_features)[[r.recipe.place for r in self.rules_]]
 
-    def column_recipes(self) -> list[ColumnSteps]:
+    def column_steps(self) -> list[ColumnSteps]:
         """How the importer, and so the C, reads each column."""
         return [rule.recipe for rule in self.rules_]
 

@@ -24,7 +24,7 @@ from treec.ir import (
     Statistics,
     Tree,
 )
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 
 def make_model(
@@ -60,7 +60,7 @@ def make_tree(sample: Sample, grown: Grown, loss: Loss, criterion: str) -> Tree:
     # A blend is decided by its largest share, so a tree that names classes takes the largest child.
     fallback = _fallbacks(grown, may_blend=classes is None)
     tests = _with_float32_matches(_with_unseen_levels(sample, grown.tests))
-    node = owners(tests.first_test)
+    node = run_indices(tests.first_test)
     is_last = np.diff(node, append=len(grown)) > 0
 
     def targets(branch: Array, test: Array) -> Array:
@@ -118,7 +118,7 @@ def _with_unseen_levels(sample: Sample, tests: Tests) -> Tests:
 
 def _with_float32_matches(tests: Tests) -> Tests:
     """Let the float32 copy of a nominal value such as 0.1 match too, unless two values share it."""
-    test, copies = owners(tests.first_cut), float32_copy(tests.cuts)
+    test, copies = run_indices(tests.first_cut), float32_copy(tests.cuts)
     distinct = (np.diff(test) > 0) | (copies[1:] != copies[:-1])
     alone = np.append(distinct, True) & np.append(True, distinct)
     # The other way round: a value that was fitted as a float32 matches the decimal it prints as.

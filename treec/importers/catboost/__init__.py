@@ -16,6 +16,7 @@ from treec.importers.catboost.trees import nested_tree, symmetric_tree
 from treec.importers.common import fill_inner_values, no_trees, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
 from treec.ir.arrays import require
+from treec.ir.conventions import CATBOOST
 from treec.ir.model import MAX_TREES, require_limit
 
 CBM_MAGIC = b"CBM1"
@@ -66,6 +67,7 @@ def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None
         value_type="float32",
         integers_as="float32",
         named_inputs=columns.named,
+        conventions=CATBOOST,
         provenance=_provenance(document.model_info),
     )
 

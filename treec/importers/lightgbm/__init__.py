@@ -18,6 +18,7 @@ from treec.importers.lightgbm.inputs import read_inputs
 from treec.importers.lightgbm.trees import build_trees
 from treec.ir import Combine, Label, Model, Provenance, StepList
 from treec.ir.arrays import require
+from treec.ir.conventions import LIGHTGBM
 from treec.ir.model import MAX_SCORES
 
 # The objectives for which LightGBM heeds pred_early_stop.
@@ -89,5 +90,6 @@ def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: boo
         outputs=outputs,
         integers_as="float32",
         named_inputs=named,
+        conventions=LIGHTGBM,
         provenance=Provenance("LightGBM", header["version"], method),
     )

@@ -12,7 +12,7 @@ from msgspec import structs
 from treec.importers.common import derive, replacing
 from treec.importers.lightgbm.text import Section
 from treec.ir import Array, Input, Linear, Statistics, StepList, Tree
-from treec.ir.arrays import offsets, owners, require, require_offsets
+from treec.ir.arrays import offsets, require, require_offsets, run_indices
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Replace, Truncate
@@ -33,7 +33,7 @@ class _Nodes:
         require(np.array_equal(leaf_counts, listed), "a tree's leaf count is false")
         self._leaf_counts = leaf_counts
         self.first = offsets(2 * leaf_counts - 1)
-        self.tree = tree = owners(self.first)
+        self.tree = tree = run_indices(self.first)
         self.place = np.arange(len(tree)) - self.first[tree]
         self.split_count = leaf_counts[tree] - 1
         self.is_split = self.place < self.split_count

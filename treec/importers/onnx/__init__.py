@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from treec.importers.calculator import Calculator, Feature
 from treec.importers.common import input_names, refusing_damage
+from treec.importers.expressions import ExpressionBuilder, Feature
 from treec.importers.onnx import layout, results
 from treec.importers.onnx.ensemble import Ensemble, read_ensemble
 from treec.importers.onnx.graph import ENSEMBLES, Graph, Node, parse, read_graph, unsupported
@@ -20,6 +20,7 @@ from treec.importers.onnx.results import Classes, Result, Scores
 from treec.importers.onnx.tensors import Tensor, Text, constant, require_room
 from treec.ir import Combine, Input, Model, Output, Provenance
 from treec.ir.arrays import require
+from treec.ir.conventions import EXCHANGE_FORMAT
 from treec.ir.model import require_limit
 
 MAX_CELLS_IN_ALL = 10_000_000  # in all the tensors before the trees
@@ -63,7 +64,7 @@ def _columns_read(graph: Graph) -> int:
 class _Reader:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._widths = graph, input_widths(graph)
-        self._calculator = Calculator(sum(self._widths))
+        self._calculator = ExpressionBuilder(sum(self._widths))
         self._preprocessing = Preprocessing(self._calculator)
         self._refusals = Refusals()
         self._values: dict[str, Tensor | Result] = {}
@@ -94,6 +95,7 @@ class _Reader:
             outputs=outputs,
             value_type="float64" if is_wide else "float32",
             named_inputs=len(graph.inputs) > 1 and set(self._widths) == {1},
+            conventions=EXCHANGE_FORMAT,
             provenance=Provenance("ONNX", "", operators[0], settings, tuple(ensemble.notes)),
         )
 

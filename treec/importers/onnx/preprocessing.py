@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treec.importers.calculator import Calculator, Operand
+from treec.importers.expressions import ExpressionBuilder, Operand
 from treec.importers.onnx.graph import Node, element_type, unsupported
 from treec.importers.onnx.tensors import Tensor, Text, constant, each, require_room
 from treec.ir import Array
@@ -28,7 +28,7 @@ _FUNCTIONS = {"Abs": "abs", "Ceil": "ceil", "Floor": "floor", "Round": "rint", "
 class Preprocessing:
     """Each operator is a method of a node and its inputs."""
 
-    def __init__(self, calculator: Calculator) -> None:
+    def __init__(self, calculator: ExpressionBuilder) -> None:
         self._calculator = calculator
         self._operators: dict[str, Any] = {
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),

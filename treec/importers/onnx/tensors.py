@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.importers.calculator import Feature
+from treec.importers.expressions import Feature
 from treec.ir import Array, FloatType
 from treec.ir.model import require_limit
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from treec.importers.onnx.graph import Node, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
-from treec.ir.arrays import offsets, owners, require, spans
+from treec.ir.arrays import joined_ranges, offsets, require, run_indices
 from treec.ir.floats import just_below
 from treec.ir.model import MAX_TREES, require_limit
 
@@ -230,11 +230,11 @@ class _Weights:
     def table(self, nodes: Array) -> tuple[Array, int]:
         """These nodes' values for the run of scores that they add to, and where that starts."""
         counts = self._first[nodes + 1] - self._first[nodes]
-        own = spans(self._first[nodes], counts)
+        own = joined_ranges(self._first[nodes], counts)
         scores = self._score[own]
         first, last = (int(scores.min()), int(scores.max())) if len(own) else (0, 0)
         self._count += len(nodes) * (last - first + 1)
         require_limit(self._count, MAX_VALUES, "values in its nodes")
         values = np.zeros((len(nodes), last - first + 1))
-        values[owners(offsets(counts)), scores - first] = self._weight[own]
+        values[run_indices(offsets(counts)), scores - first] = self._weight[own]
         return values, first

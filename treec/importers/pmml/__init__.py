@@ -8,8 +8,8 @@ from decimal import Decimal
 from xml.etree.ElementTree import Element
 
 from treec.errors import UnsupportedError
-from treec.importers.calculator import Calculator
 from treec.importers.common import one_line, refusing_damage
+from treec.importers.expressions import ExpressionBuilder
 from treec.importers.pmml.document import child, parse, unsupported
 from treec.importers.pmml.inputs import InputField, treat
 from treec.importers.pmml.models import read_model
@@ -19,6 +19,7 @@ from treec.importers.pmml.scope import Scope, Shared
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
 from treec.ir import FloatType, Model, Provenance
+from treec.ir.conventions import EXCHANGE_FORMAT
 from treec.ir.model import UNUSED_INPUT
 
 
@@ -60,6 +61,7 @@ def _model(root: Element, element: Element) -> Model:
         combine=combine,
         outputs=tuple(result.outputs),
         value_type=_value_type(fields),
+        conventions=EXCHANGE_FORMAT,
         provenance=_provenance(root, element),
     )
 
@@ -69,7 +71,7 @@ def _outermost_scope(root: Element, model: Element) -> Scope:
     listed = child(model, "MiningSchema").findall("MiningField")
     uses = {use.attrib["name"]: use for use in listed if use.get("usageType", "active") == "active"}
     names = [n for n in uses if n in data_fields and InputField.is_readable(data_fields[n])]
-    calculator = Calculator(max(len(names), 1))
+    calculator = ExpressionBuilder(max(len(names), 1))
     functions = root.findall("TransformationDictionary/DefineFunction")
     scope = Scope(Shared(calculator, data_fields, {f.attrib["name"]: f for f in functions}))
     scope.define(root.findall("TransformationDictionary/DerivedField"))

@@ -3,7 +3,7 @@
 import math
 from functools import partial, reduce
 
-from treec.importers.calculator import Calculator, Feature, Operand
+from treec.importers.expressions import ExpressionBuilder, Feature, Operand
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.values import NUMERIC_TYPES, Value, convert
 
@@ -20,7 +20,7 @@ _FUNCTIONS |= {"ln": "log", "ln1p": "log1p", "log10": "log10"}
 _WHOLE_OF_WHOLE = ("abs", "ceil", "floor", "rint")
 
 
-def apply(calculator: Calculator, function: str, arguments: list[Value]) -> Value:
+def apply(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
     function = function.removeprefix("x-")
     if function == "if":
         return _choose(calculator, *arguments)
@@ -31,7 +31,7 @@ def apply(calculator: Calculator, function: str, arguments: list[Value]) -> Valu
     return _mathematics(calculator, function, arguments)
 
 
-def _logic(calculator: Calculator, function: str, arguments: list[Value]) -> Operand | None:
+def _logic(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Operand | None:
     x = arguments[0].operand
     match function:
         case "isMissing":
@@ -59,7 +59,7 @@ def _logic(calculator: Calculator, function: str, arguments: list[Value]) -> Ope
     return None
 
 
-def _mathematics(calculator: Calculator, function: str, arguments: list[Value]) -> Value:
+def _mathematics(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
     data_type, operands = _common_type(arguments), [argument.operand for argument in arguments]
     wide = calculator.cast(operands[0], "float64")
     match function, operands:
@@ -90,7 +90,7 @@ def _common_type(values: list[Value]) -> str:
     return max("integer", *(value.data_type for value in values), key=NUMERIC_TYPES.index)
 
 
-def _aggregate(calculator: Calculator, function: str, a: Operand, b: Operand) -> Operand:
+def _aggregate(calculator: ExpressionBuilder, function: str, a: Operand, b: Operand) -> Operand:
     """These functions pass over a missing value."""
     if not isinstance(a, Feature):
         a, b = b, a
@@ -108,7 +108,7 @@ def _aggregate(calculator: Calculator, function: str, a: Operand, b: Operand) ->
 
 
 def _choose(
-    calculator: Calculator, condition: Value, then: Value, otherwise: Value | None = None
+    calculator: ExpressionBuilder, condition: Value, then: Value, otherwise: Value | None = None
 ) -> Value:
     otherwise = otherwise or then.holding(math.nan)
     branches = [then, otherwise]
@@ -119,7 +119,7 @@ def _choose(
     return model.holding(calculator.choose(condition.operand, a, b))
 
 
-def _alike(calculator: Calculator, value: Value, model: Value) -> Operand:
+def _alike(calculator: ExpressionBuilder, value: Value, model: Value) -> Operand:
     """A value in the terms of another: its vocabulary, or its precision."""
     x, own = value.operand, value.vocabulary
     if not isinstance(x, Feature) and not math.isnan(x):

@@ -3,7 +3,7 @@
 import math
 from xml.etree.ElementTree import Element
 
-from treec.importers.calculator import Calculator, Feature, Operand
+from treec.importers.expressions import ExpressionBuilder, Feature, Operand
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.predicates import FALSE, INVALID, TRUE, UNKNOWN, tidy_test
 from treec.importers.pmml.values import (
@@ -20,7 +20,9 @@ from treec.ir import Input, Test
 class InputField:
     """One active DataField, in one slot."""
 
-    def __init__(self, field: Element, use: Element, slot: int, calculator: Calculator) -> None:
+    def __init__(
+        self, field: Element, use: Element, slot: int, calculator: ExpressionBuilder
+    ) -> None:
         self._field, self._calculator = field, calculator
         self._optype = use.get("optype") or field.get("optype", "continuous")
         data_type = field.get("dataType") or (
@@ -87,7 +89,9 @@ def declared(field: Element, status: str) -> list[str]:
     return [value.attrib["value"] for value in values if value.get("property", "valid") == status]
 
 
-def treat(calculator: Calculator, value: Value, use: Element, validity: Test | None) -> Value:
+def treat(
+    calculator: ExpressionBuilder, value: Value, use: Element, validity: Test | None
+) -> Value:
     """A value after its MiningField's treatments, other than those that give no prediction."""
     operand, treatment = value.operand, use.get("invalidValueTreatment", "returnInvalid")
     if treatment not in ("returnInvalid", "asIs", "asMissing", "asValue"):
@@ -119,7 +123,9 @@ def _within(feature: int, ranges: list[tuple[float, float]], invalid: list[float
     return tidy_test(feature, [*sorted(changes)], truths, TRUE, False) if FALSE in truths else None
 
 
-def _replace_invalid(calculator: Calculator, x: Operand, validity: Test, number: float) -> Operand:
+def _replace_invalid(
+    calculator: ExpressionBuilder, x: Operand, validity: Test, number: float
+) -> Operand:
     if validity.match:
         return calculator.look_up(x, {valid: valid for valid in validity.cuts}, number, math.nan)
     lows = [-math.inf, *(math.nextafter(cut, math.inf) for cut in validity.cuts)]
@@ -129,7 +135,7 @@ def _replace_invalid(calculator: Calculator, x: Operand, validity: Test, number:
     return x
 
 
-def _treat_outliers(calculator: Calculator, value: Value, use: Element) -> Operand:
+def _treat_outliers(calculator: ExpressionBuilder, value: Value, use: Element) -> Operand:
     x, treatment = value.operand, use.get("outliers", "asIs")
     if treatment == "asIs":
         return x

@@ -7,18 +7,20 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from treec.importers.calculator import Calculator, Operand
+from treec.importers.expressions import ExpressionBuilder, Operand
 from treec.importers.pmml.document import child, local_name
 from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
 from treec.ir.arrays import require
 
 
-def norm_discrete(calculator: Calculator, element: Element, x: Value) -> Value:
+def norm_discrete(calculator: ExpressionBuilder, element: Element, x: Value) -> Value:
     missing = float(element.get("mapMissingTo", "nan"))
     return Value(calculator.look_up(x.operand, {x.parse(element.attrib["value"]): 1}, 0, missing))
 
 
-def discretize(calculator: Calculator, element: Element, x: Value, data_type: str | None) -> Value:
+def discretize(
+    calculator: ExpressionBuilder, element: Element, x: Value, data_type: str | None
+) -> Value:
     bins = element.findall("DiscretizeBin")
     result, other, missing = _result(element, [b.attrib["binValue"] for b in bins], data_type)
     ranges = [
@@ -33,7 +35,9 @@ def discretize(calculator: Calculator, element: Element, x: Value, data_type: st
     return result.holding(calculator.bin(x.operand, cuts, [*values.tolist(), missing]))
 
 
-def map_values(calculator: Calculator, element: Element, x: Value, data_type: str | None) -> Value:
+def map_values(
+    calculator: ExpressionBuilder, element: Element, x: Value, data_type: str | None
+) -> Value:
     source = local_name(child(element, "FieldColumnPair").attrib["column"])
     target = local_name(element.attrib["outputColumn"])
     rows = child(element, "InlineTable").findall("row")
@@ -45,7 +49,7 @@ def map_values(calculator: Calculator, element: Element, x: Value, data_type: st
     return result.holding(calculator.look_up(x.operand, table, other, missing))
 
 
-def norm_continuous(calculator: Calculator, element: Element, x: Value) -> Value:
+def norm_continuous(calculator: ExpressionBuilder, element: Element, x: Value) -> Value:
     points = [
         (float(p.attrib["orig"]), float(p.attrib["norm"])) for p in element.iter("LinearNorm")
     ]
@@ -64,7 +68,7 @@ def norm_continuous(calculator: Calculator, element: Element, x: Value) -> Value
 
 
 def _line(
-    calculator: Calculator, x: Operand, start: tuple[float, float], end: tuple[float, float]
+    calculator: ExpressionBuilder, x: Operand, start: tuple[float, float], end: tuple[float, float]
 ) -> Operand:
     constants = (start[0], end[0] - start[0], end[1] - start[1], start[1])
     for symbol, constant in zip("-/*+", constants, strict=True):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from treec.importers.calculator import Feature
+from treec.importers.expressions import Feature
 from treec.importers.pmml.document import array_items, child, contents, deeper, unsupported
 from treec.importers.pmml.values import Value, is_number
 from treec.ir import Test

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from treec.errors import ModelError, TreecError
-from treec.importers.calculator import Calculator, Feature
 from treec.importers.common import one_line
+from treec.importers.expressions import ExpressionBuilder, Feature
 from treec.importers.pmml import functions, mappings, sums
 from treec.importers.pmml.document import contents, deeper, unsupported
 from treec.importers.pmml.inputs import InputField, treat
@@ -25,7 +25,7 @@ Term = Value | Sum
 class Shared:
     """What all the scopes of one file have in common."""
 
-    calculator: Calculator
+    calculator: ExpressionBuilder
     data_fields: dict[str, Element]
     functions: dict[str, Element]
     inputs: dict[str, InputField] = field(default_factory=dict)

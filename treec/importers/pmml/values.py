@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from treec.importers.calculator import Calculator, Operand
+from treec.importers.expressions import ExpressionBuilder, Operand
 from treec.importers.pmml.document import unsupported
 from treec.ir import FloatType, Label
 
@@ -99,7 +99,7 @@ def interval_bounds(interval: Element, value: Value) -> tuple[float, float]:
     return least, greatest
 
 
-def convert(calculator: Calculator, value: Value, data_type: str | None) -> Value:
+def convert(calculator: ExpressionBuilder, value: Value, data_type: str | None) -> Value:
     """A value in a declared type. Numbers declared as text still compare as numbers."""
     if data_type in (None, "string", value.data_type):
         return value

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from treec.importers.common import ImportOptions
-from treec.importers.live import library_class, unsupported_model
+from treec.importers.estimators import library_class, unsupported_model
 from treec.importers.sklearn import boosting, discriminant, histogram, pipelines, trees
 from treec.importers.sklearn.fitted import require_fitted, unwrap
 from treec.ir import Model

@@ -8,7 +8,7 @@ from sklearn.ensemble._iforest import _average_path_length
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, fill_inner_values
-from treec.importers.live import library_class
+from treec.importers.estimators import library_class
 from treec.importers.sklearn.trees import Member, convert_trees, float32_model, tree_members
 from treec.ir import Array, Combine, Link, Model, Output
 from treec.ir.floats import just_below, last_where

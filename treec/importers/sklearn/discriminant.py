@@ -8,6 +8,7 @@ from treec.importers.common import as_labels
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
 from treec.ir import Combine, Linear, Link, Model, Output, tree_from_tests
+from treec.ir.conventions import SCIKIT_LEARN
 
 
 def convert_discriminant(lda: Any) -> Model:
@@ -23,5 +24,6 @@ def convert_discriminant(lda: Any) -> Model:
         combine=Combine((0.0,) * width),
         outputs=(Output("", as_labels(lda.classes_), width, link),),
         named_inputs=hasattr(lda, "feature_names_in_"),
+        conventions=SCIKIT_LEARN,
         provenance=provenance(lda),
     )

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from treec.errors import ModelError
 from treec.importers.common import input_names, unfitted
-from treec.importers.live import library_class
+from treec.importers.estimators import library_class
 from treec.ir import Input
 
 

@@ -11,8 +11,9 @@ from treec.importers.sklearn.encoders import holds_none, known_labels
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.importers.sklearn.trees import provenance
 from treec.ir import Array, Combine, Input, Model, Statistics, Tree
-from treec.ir.arrays import offsets, owners, require
+from treec.ir.arrays import offsets, require, run_indices
 from treec.ir.binary import binary_trees
+from treec.ir.conventions import SCIKIT_LEARN
 
 
 def convert_histogram_boosting(booster: Any) -> Model:
@@ -41,6 +42,7 @@ def convert_histogram_boosting(booster: Any) -> Model:
         combine=Combine(tuple(booster._baseline_prediction.ravel().tolist())),
         outputs=(loss_output(booster, cutoff=0.0),),
         named_inputs=hasattr(booster, "feature_names_in_"),
+        conventions=SCIKIT_LEARN,
         provenance=provenance(booster),
     )
 
@@ -48,7 +50,7 @@ def convert_histogram_boosting(booster: Any) -> Model:
 def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -> list[Tree]:
     predictors = [predictor for stage in stages for predictor in stage]
     sizes = [len(predictor.nodes) for predictor in predictors]
-    nodes, tree = np.concatenate([p.nodes for p in predictors]), owners(offsets(sizes))
+    nodes, tree = np.concatenate([p.nodes for p in predictors]), run_indices(offsets(sizes))
     is_split, columns = nodes["is_leaf"] == 0, nodes["feature_idx"]
     require(columns >= 0, "a split's feature is unknown")
     by_category = is_split & (nodes["is_categorical"] != 0)

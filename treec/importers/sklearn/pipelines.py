@@ -8,13 +8,14 @@ import sklearn
 from msgspec import structs
 
 from treec.errors import UnsupportedError
-from treec.importers import live
+from treec.importers import estimators
 from treec.importers.common import ImportOptions, input_names, unfitted
 from treec.importers.sklearn.columns import Builder, Column
 from treec.importers.sklearn.transformers import Table, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.arrays import require
 from treec.ir.build import renumber_step, renumber_tree
+from treec.ir.conventions import SCIKIT_LEARN
 from treec.ir.steps import Affine
 
 _PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
@@ -23,14 +24,14 @@ _PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
 def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -> Model:
     front = [step for step in front if not passes_through(step)]
     if not front:
-        return live.convert(final, options)
+        return estimators.convert(final, options)
     builder, named = _start(front[0], final, options)
     table = _trace(builder, front, final)
     if builder.none_places:  # the steps ahead of the one that showed it must know too
         builder = Builder(builder.names, builder.none_places)
         table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
-    inner = live.convert(final, options._replace(sparse=table.sparse))
+    inner = estimators.convert(final, options._replace(sparse=table.sparse))
     inputs, steps, trees = builder.finish(_graft(builder, table.columns, inner), not named)
     return structs.replace(
         inner,
@@ -40,12 +41,13 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
         value_type="float64" if builder.reads_numbers else inner.value_type,
         integers_as="float64" if has_steps else inner.integers_as,
         named_inputs=named,
+        conventions=structs.replace(SCIKIT_LEARN, cut_position=inner.conventions.cut_position),
         provenance=_provenance(inner.provenance),
     )
 
 
 def _trace(builder: Builder, front: Sequence[Any], final: Any) -> Table:
-    tracer = Tracer(builder, tracks_absence=live.library_class(final)[0] == "xgboost")
+    tracer = Tracer(builder, tracks_absence=estimators.library_class(final)[0] == "xgboost")
     table = Table(builder.raw_columns())
     for step in front:
         table = tracer.through(step, table)
@@ -60,7 +62,7 @@ def _provenance(final: Provenance) -> Provenance:
 
 def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
     """MultiOutputRegressor or MultiOutputClassifier."""
-    members = [live.convert(member, options) for member in wrapper.estimators_]
+    members = [estimators.convert(member, options) for member in wrapper.estimators_]
     first = members[0]
     rules = {structs.astuple(structs.replace(member.combine, base=())) for member in members}
     if len(rules) > 1 or first.combine.method != "sum" or any(m.names_classes for m in members):
@@ -93,7 +95,7 @@ def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
 def _start(first: Any, final: Any, options: ImportOptions) -> tuple[Builder, bool]:
     """A builder over the columns that the first step was fitted on, and whether they have names."""
     if not hasattr(first, "n_features_in_"):
-        live.convert(final, options)  # if this is unfitted too, it is the better one to name
+        estimators.convert(final, options)  # if this is unfitted too, it is the better one to name
         Tracer(Builder([]), False).through(first, Table([]))  # refuses an unknown step
         raise unfitted(first)
     names = getattr(first, "feature_names_in_", None)

@@ -9,9 +9,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils._set_output import _get_output_config
 
 from treec.errors import UnsupportedError
+from treec.importers.column_steps import ColumnSteps
 from treec.importers.common import replacing
-from treec.importers.live import describe_class, library_class
-from treec.importers.recipes import ColumnSteps
+from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn import encoders, scalers
 from treec.importers.sklearn.columns import Builder, Column, common_precision
 from treec.importers.sklearn.fitted import require_fitted, takes_missing
@@ -80,7 +80,7 @@ class Tracer:
         if name == "FunctionTransformer" and not scalers.function_name(step):
             raise _unsupported_step(step)
         is_router = name in ("ColumnTransformer", "FeatureUnion")
-        has_recipes = hasattr(step, "column_recipes")
+        has_recipes = hasattr(step, "column_steps")
         if not (is_router or has_recipes or name in _STEPS or _only_selects(step)):
             raise _unsupported_step(step)
         require_fitted(step)
@@ -89,7 +89,7 @@ class Tracer:
         width = getattr(step, "n_features_in_", len(table.columns))
         require(width == len(table.columns), "its steps were not fitted together")
         if has_recipes:
-            recipes = step.column_recipes()
+            recipes = step.column_steps()
             return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
         if _refuses_missing(step):
             for column in table.columns:

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
+from msgspec.structs import replace
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels
-from treec.importers.live import describe_class, library_class
+from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn.fitted import numeric_inputs
 from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
 from treec.ir.arrays import require
 from treec.ir.binary import binary_trees
+from treec.ir.conventions import SCIKIT_LEARN
 from treec.ir.floats import round_down
 from treec.ir.steps import Cast
 
@@ -113,14 +115,20 @@ def float32_model(
         value_type="float32",
         integers_as="float32",
         named_inputs=hasattr(estimator, "feature_names_in_"),
+        conventions=replace(
+            SCIKIT_LEARN, cut_position="random" if _cuts_at_random(estimator) else "midway"
+        ),
         provenance=provenance(estimator),
     )
 
 
-def provenance(estimator: Any) -> Provenance:
+def _cuts_at_random(estimator: Any) -> bool:
     members = (estimator, getattr(estimator, "estimator_", None))
-    draws_cuts = any(getattr(member, "splitter", "") == "random" for member in members)
-    settings: dict[str, Label] = {"splitter": "random"} if draws_cuts else {}
+    return any(getattr(member, "splitter", "") == "random" for member in members)
+
+
+def provenance(estimator: Any) -> Provenance:
+    settings: dict[str, Label] = {"splitter": "random"} if _cuts_at_random(estimator) else {}
     return Provenance("scikit-learn", sklearn.__version__, library_class(estimator)[1], settings)
 
 

@@ -21,6 +21,7 @@ from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
 from treec.importers.xgboost.trees import Document, build_trees, learnt_from_gaps, node_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
 from treec.ir.arrays import require
+from treec.ir.conventions import XGBOOST
 from treec.ir.model import MAX_SCORES
 
 # XGBoost adds keys when it changes what a model means, so an unknown one is refused.
@@ -148,6 +149,7 @@ def _build(document: Document, caller: _Caller, options: ImportOptions) -> Model
         value_type="float32",
         integers_as="float32",
         named_inputs=bool(learner.get("feature_names")),
+        conventions=XGBOOST,
         provenance=Provenance(
             "XGBoost", ".".join(map(str, version)), method, settings, tuple(notes)
         ),

@@ -7,7 +7,7 @@ import numpy as np
 
 from treec.importers.common import derive, fill_inner_values, replacing
 from treec.ir import Array, Statistics, StepList, Tree
-from treec.ir.arrays import offsets, owners, require
+from treec.ir.arrays import offsets, require, run_indices
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Truncate
@@ -56,7 +56,7 @@ def build_trees(
     gain = np.where(splits, column("loss_changes", np.float64, absent=np.nan), np.nan)
 
     sets = dict.fromkeys(np.flatnonzero(never_left).tolist(), np.zeros(0))
-    for index in np.unique(owners(first)[by_category]).tolist():
+    for index in np.unique(run_indices(first)[by_category]).tolist():
         start, end = first[index : index + 2].tolist()
         own = _category_sets(trees[index], np.flatnonzero(by_category[start:end]).tolist())
         sets.update({start + node: members for node, members in own.items()})

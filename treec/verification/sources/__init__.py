@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from treec import importers
-from treec.importers import detect, stored
+from treec.importers import detect, pickles
 from treec.importers.common import ImportOptions
-from treec.importers.live import TAKE_OPTIONS, library_class
+from treec.importers.estimators import TAKE_OPTIONS, library_class
 from treec.ir import Model
 from treec.verification.sources.base import Source
 
@@ -41,7 +41,7 @@ def open_source(
         return open_live(source, model, options, dtypes)
     kind, data = detect.open_file(source)
     if kind in ("skops", "pickle"):
-        return open_live(stored.restore(kind, data, trust_pickle), model, options, dtypes)
+        return open_live(pickles.restore(kind, data, trust_pickle), model, options, dtypes)
     return _open(kind, "open_file", data, model, options)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from treec.importers import live
+from treec.importers import estimators
 from treec.importers.common import ImportOptions
 from treec.importers.sklearn.encoders import tolerate_unseen
 from treec.importers.sklearn.fitted import unwrap
@@ -53,11 +53,11 @@ class PipelineSource:
         self._originals = original_categories([*self._front, final])
         # These options ask for answers that only the final model can be told to give.
         self._pipeline = None if options.all_rounds or options.missing is not None else pipeline
-        self._model, self._inner = model, live.convert(final, options)
+        self._model, self._inner = model, estimators.convert(final, options)
         numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
         typed = [name for name in numbers if name in dtypes and self._front]
         self._dtypes = {name: _number_type(dtypes[name]) for name in typed}
-        self._takes_sparse = live.library_class(final)[0] in ("xgboost", "lightgbm")
+        self._takes_sparse = estimators.library_class(final)[0] in ("xgboost", "lightgbm")
         self._final = open_live(final, self._inner, options) or OwnModel(self._inner)
         name = f"scikit-learn {sklearn.__version__}"
         self.name = name if self._final.name in (name, "") else f"{name} with {self._final.name}"

@@ -8,7 +8,7 @@ import sklearn
 from sklearn.utils import get_tags
 
 from treec.importers.common import ImportOptions
-from treec.importers.live import library_class
+from treec.importers.estimators import library_class
 from treec.importers.sklearn import PER_TARGET
 from treec.importers.sklearn.fitted import unwrap
 from treec.ir import Array, Model

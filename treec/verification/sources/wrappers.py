@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from treec.importers import live
+from treec.importers import estimators
 from treec.importers.common import ImportOptions
 from treec.inputs import encode
 from treec.inputs.labels import as_label
@@ -46,7 +46,7 @@ def estimators_within(estimator: Any) -> Iterator[Any]:
     pending = [estimator]
     while pending:
         step = pending.pop()
-        if live.library_class(step)[1] == "FrozenEstimator":
+        if estimators.library_class(step)[1] == "FrozenEstimator":
             pending.append(step.estimator)
             continue
         yield step
@@ -94,7 +94,7 @@ class PerTargetSource:
         self._originals = original_categories(wrapper.estimators_)
         self._members = []
         for estimator in wrapper.estimators_:
-            inner = live.convert(estimator, options)
+            inner = estimators.convert(estimator, options)
             self._members.append((inner, open_live(estimator, inner, options) or OwnModel(inner)))
         self.name = self._members[0][1].name or f"scikit-learn {sklearn.__version__}"
         self.exact = all(source.exact for _, source in self._members)

@@ -19,7 +19,7 @@ from treec.fit.preprocessing.free_text.spellings import (
     learn_groups,
     read_vocabulary,
 )
-from treec.importers.recipes import ColumnSteps
+from treec.importers.column_steps import ColumnSteps
 from treec.ir import Array
 from treec.ir.text import IDENTICAL, TextGroups
 from treec.reference.text import cell_text, encode_text
@@ -108,7 +108,7 @@ class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
                 names[unique_name(f"{column} {group}", names)] = None
         return np.array(list(names), object)
 
-    def column_recipes(self) -> list[ColumnSteps]:
+    def column_steps(self) -> list[ColumnSteps]:
         """How the importer, and so the C, reads each column."""
         return [ColumnSteps(place, encoder=encoder) for place, encoder in enumerate(self.encoders_)]
 

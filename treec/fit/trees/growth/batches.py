@@ -8,7 +8,7 @@ import numpy as np
 from treec.fit.trees.growth.splits import Proposals
 from treec.fit.trees.sample import Sample
 from treec.ir import Array
-from treec.ir.arrays import offsets, spans
+from treec.ir.arrays import joined_ranges, offsets
 
 _MOST_SUMS = 8_000_000  # that one batch's tables may come to
 _MOST_KEYS = 4096  # a batch with more outgrows the processor's cache
@@ -40,7 +40,7 @@ class Survey:
     def pick(self, node: Array, column: Array) -> Proposals:
         first, code, branch = zip(*self._proposals, strict=True)
         counts, table = np.concatenate([f[1:] - f[:-1] for f in first]), self._table[node, column]
-        entries = spans(offsets(counts)[table], counts[table])
+        entries = joined_ranges(offsets(counts)[table], counts[table])
         code, branch = np.concatenate(code)[entries], np.concatenate(branch)[entries]
         return Proposals(offsets(counts[table]), code, branch)
 

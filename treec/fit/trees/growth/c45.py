@@ -19,7 +19,7 @@ from treec.fit.trees.loss import misclassification
 from treec.fit.trees.pruning import Pruning, grow_and_prune, prune_within_one_error
 from treec.fit.trees.sample import Sample
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 CRITERIA = {"gain-ratio": "Gain ratio", "gain": "Gain"}
 _NO_GAIN = 1e-9
@@ -117,7 +117,7 @@ def _pieces_at_leaves(tree: Grown, root: Frontier) -> error_pruning.Pieces:
     for level in levels:
         parent = tree.parent[level]
         start[level] = start[parent] + before[level] - before[tree.first_child[parent]]
-    order = np.argsort(start[owners(offsets(own))], kind="stable")
+    order = np.argsort(start[run_indices(offsets(own))], kind="stable")
     row, weight = (np.concatenate(parts)[order] for parts in zip(*ended, strict=True))
     label = root.sample.target.values[row]
     return error_pruning.Pieces(start, start + counts, row, weight, label, root.lightest)

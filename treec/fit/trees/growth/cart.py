@@ -25,7 +25,7 @@ from treec.fit.trees.loss import Loss, Misclassification, class_sizes
 from treec.fit.trees.pruning import Pruning, grow_and_prune
 from treec.fit.trees.sample import Sample
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 CRITERIA = {"gini": search.GINI, "twoing": search.TWOING, "ordered-twoing": search.ORDERED_TWOING}
 _NOISE = 1e-12  # an improvement this small beside its node's size or spread is rounding error
@@ -123,7 +123,7 @@ class _Splitter:
         chosen = survey.pick(node, column)
         surrogates = make_tests(self._sample, offsets(useful.sum(1)), column, chosen, at_middle)
 
-        owner = np.append(owners(primaries.first_test), np.flatnonzero(needy)[node])
+        owner = np.append(run_indices(primaries.first_test), np.flatnonzero(needy)[node])
         first_test = offsets(np.bincount(owner, minlength=len(needy)))
         both = join_tests(first_test, [primaries, surrogates])
         return take_tests(both, first_test, np.argsort(owner, kind="stable"))

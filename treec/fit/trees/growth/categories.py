@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from treec.fit.trees.kernels.tally import SQUARES, SUM, WEIGHT, Tables
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 MOST_MERGED = 100  # merging takes cubic time, so a node with more categories pools them first
 _POOLS = 64
@@ -22,7 +22,7 @@ def pool(tables: Tables, continuous: bool) -> tuple[Tables, Array | slice]:
     counts = np.diff(tables.first)
     if counts.max() <= MOST_MERGED:
         return tables, slice(None)
-    table, sums = owners(tables.first), tables.sums
+    table, sums = run_indices(tables.first), tables.sums
     if continuous:
         whole = np.add.reduceat(sums, tables.first[:-1])
         score = (

@@ -20,7 +20,7 @@ from treec.fit.trees.kernels.chaid import Rules, merge_categories
 from treec.fit.trees.sample import Sample
 from treec.fit.trees.weights import effective_share
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 MOST_INTERVALS = 500  # an ordinal predictor with more levels is binned too
 _LOG_P = 3  # its place among a node's findings
@@ -107,7 +107,9 @@ class _Splitter:
         splits = possible & (findings[:, _LOG_P] <= level)
         node, column = np.flatnonzero(splits), column[splits]
         first, bins, branch = survey.pick(node, column)
-        chosen = Proposals(first, self._tops[self._first_top[column][owners(first)] + bins], branch)
+        chosen = Proposals(
+            first, self._tops[self._first_top[column][run_indices(first)] + bins], branch
+        )
         chosen = self._in_spss_order(chosen, column)
         tests = make_tests(self._sample, offsets(splits), column, chosen, at_lower_value)
         return Splits(tests, findings)
@@ -135,7 +137,7 @@ class _Splitter:
 
     def _in_spss_order(self, chosen: Proposals, column: Array) -> Proposals:
         """Order a nominal split's branches by when the table first shows one of their values."""
-        test = owners(chosen.first)
+        test = run_indices(chosen.first)
         level = self._sample.cells.first_level[column][test] + chosen.code
         key = np.where(self._sample.nominal[column][test], self._first_seen[level], chosen.branch)
         slot, earliest = chosen.first[test] + chosen.branch, np.full(len(test), np.inf)

@@ -11,7 +11,7 @@ from treec.fit.trees.kernels.routing import Runs, Tests
 from treec.fit.trees.kernels.tally import SQUARES, WEIGHT, Rows, Tables, add_up, tally
 from treec.fit.trees.sample import Sample
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners, spans
+from treec.ir.arrays import joined_ranges, offsets, run_indices
 
 MEAN = 1  # the totals of a continuous target are WEIGHT, MEAN and SQUARES about that mean
 _MOST_PIECES = 4_000_000  # about how many pieces the rows are divided into, at the most
@@ -39,7 +39,7 @@ class Frontier:
 
     @cached_property
     def node(self) -> Array:
-        return owners(self.first)
+        return run_indices(self.first)
 
     @cached_property
     def target(self) -> Array:
@@ -94,7 +94,7 @@ class Frontier:
         if wanted.all():
             return self
         counts = (self.first[1:] - self.first[:-1])[wanted]
-        return self._taking(offsets(counts), spans(self.first[:-1][wanted], counts))
+        return self._taking(offsets(counts), joined_ranges(self.first[:-1][wanted], counts))
 
     def of_rows(self, wanted: Array) -> "Frontier":
         places = np.flatnonzero(wanted)

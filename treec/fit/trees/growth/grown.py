@@ -10,7 +10,7 @@ from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.splits import take_tests
 from treec.fit.trees.kernels.routing import Tests
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners, spans
+from treec.ir.arrays import joined_ranges, offsets, run_indices
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Grown:
 
     @cached_property
     def parent(self) -> Array:
-        return np.append(-1, owners(self.first_child))
+        return np.append(-1, run_indices(self.first_child))
 
     @cached_property
     def is_split(self) -> Array:
@@ -62,11 +62,11 @@ class Grown:
         child_counts = np.append(np.diff(self.first_child), 0)[source]
         levels = [np.zeros(1, np.int64)]
         while len(level := levels[-1]):
-            levels.append(spans(self.first_child[source[level]], child_counts[level]))
+            levels.append(joined_ranges(self.first_child[source[level]], child_counts[level]))
         kept = np.concatenate(levels)
         source = source[kept]
         test_counts = np.append(np.diff(self.tests.first_test), 0)[source]
-        which = spans(self.tests.first_test[source], test_counts)
+        which = joined_ranges(self.tests.first_test[source], test_counts)
         return Grown(
             1 + offsets(child_counts[kept]),
             take_tests(self.tests, offsets(test_counts), which),

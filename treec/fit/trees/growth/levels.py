@@ -11,7 +11,7 @@ from treec.fit.trees.growth.splits import Splits, join_tests, no_tests
 from treec.fit.trees.kernels.routing import Tests
 from treec.fit.trees.kernels.tally import SQUARES
 from treec.ir import Array
-from treec.ir.arrays import offsets, owners
+from treec.ir.arrays import offsets, run_indices
 
 Progress = Callable[[float], object]  # is told the share of the work that is done
 _SLACK = 1e-9  # sums of fractional weights may fall just short of a limit
@@ -91,13 +91,13 @@ def _count_branches(tests: Tests) -> Array:
     first_route = tests.first_cut[:-1] + np.arange(len(tests.feature))
     highest = np.maximum(np.maximum.reduceat(tests.routes, first_route), tests.missing)
     counts = np.zeros(len(tests.first_test) - 1, np.int64)
-    np.maximum.at(counts, owners(tests.first_test), highest + 1)
+    np.maximum.at(counts, run_indices(tests.first_test), highest + 1)
     return counts
 
 
 def _shares(frontier: Frontier, branch: Array, first_child: Array, blends: Array | None) -> Array:
     """Rows that no test places go to the largest child; or to each by its size, in a blend."""
-    parent, sizes = owners(first_child), frontier.add_up(first_child, branch)
+    parent, sizes = run_indices(first_child), frontier.add_up(first_child, branch)
     share = np.zeros(len(sizes))
     share[np.lexsort((-sizes, parent))[first_child[:-1][np.diff(first_child) > 0]]] = 1.0
     if blends is None:

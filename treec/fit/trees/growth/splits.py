@@ -8,7 +8,7 @@ import numpy as np
 from treec.fit.trees.kernels.routing import Cells, Tests
 from treec.fit.trees.sample import Sample
 from treec.ir import NEXT, Array
-from treec.ir.arrays import offsets, owners, spans
+from treec.ir.arrays import joined_ranges, offsets, run_indices
 
 # Places the cuts between the levels `low` and `high`, which index `Cells.levels`.
 CutPlacer = Callable[[Cells, Array, Array], Array]
@@ -49,7 +49,7 @@ def make_tests(
     sample: Sample, first_test: Array, column: Array, proposals: Proposals, place_cuts: CutPlacer
 ) -> Tests:
     """One test from each proposal."""
-    cells, test, match = sample.cells, owners(proposals.first), sample.nominal[column]
+    cells, test, match = sample.cells, run_indices(proposals.first), sample.nominal[column]
     level, branch = cells.first_level[column][test] + proposals.code, proposals.branch
     known, missing = ~np.isnan(cells.levels[level]), np.full(len(column), NEXT)
     missing[test[~known]] = branch[~known]
@@ -71,8 +71,8 @@ def take_tests(tests: Tests, first_test: Array, which: Array) -> Tests:
     """The tests `which`, shared out among nodes by `first_test`."""
     starts, counts = tests.first_cut[which], tests.first_cut[which + 1] - tests.first_cut[which]
     cuts, routes = (
-        tests.cuts[spans(starts, counts)],
-        tests.routes[spans(starts + which, counts + 1)],
+        tests.cuts[joined_ranges(starts, counts)],
+        tests.routes[joined_ranges(starts + which, counts + 1)],
     )
     feature, match, missing = tests.feature[which], tests.match[which], tests.missing[which]
     return Tests(first_test, feature, match, missing, offsets(counts), cuts, routes)

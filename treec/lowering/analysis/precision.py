@@ -22,10 +22,16 @@ import numpy as np
 from treec.ir import Array, Model
 from treec.ir.floats import from_order_keys, just_above, last_where, order_keys
 from treec.ir.steps import Arithmetic, Cast, Function
-from treec.lowering.column_cuts import LIBRARIES, ColumnCuts, cuts_by_column, is_xgboost
+from treec.lowering.analysis.column_cuts import ColumnCuts, cuts_by_column
+from treec.lowering.analysis.grids import (
+    MOST,
+    Matches,
+    find_grid,
+    has_short_cuts,
+    is_near,
+    match_cuts,
+)
 from treec.lowering.conversion import one_for_each_float, shortest_decimals
-from treec.lowering.guesses import MOST, Matches, find_grid, has_short_cuts, is_near, match_cuts
-from treec.lowering.row import with_sources
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _MOST_CUTS = 256  # that are examined in a column
@@ -51,9 +57,9 @@ class Precision(NamedTuple):
 
 @np.errstate(all="ignore")
 def fitted_precision(model: Model) -> Precision:
-    if model.provenance.library not in (*LIBRARIES, "treec"):
+    if model.conventions.cut_position == "unknown":
         return Precision()
-    every, cuts_at_values = list(cuts_by_column(model)), is_xgboost(model)
+    every, cuts_at_values = list(cuts_by_column(model)), model.conventions.cuts_at_values
     columns = [_thinned(column) for column in every]
     wide = [column for column in columns if column.is_compared_in_float64]
     scaled = [column for column in columns if column.computes]
@@ -75,7 +81,7 @@ def fitted_precision(model: Model) -> Precision:
         for group, own in by_group.items()
         if (own or types) == {_SINGLE}
     ]
-    sources = with_sources(model, [feature for features in like for feature in features])
+    sources = model.with_sources([feature for features in like for feature in features])
     single = frozenset(sources) & frozenset(range(model.slot_count))
     if _saw_only_float32(wide):
         types.add(_SINGLE)

@@ -1,6 +1,6 @@
 """How a transformer of treec's own tells the pipeline importer what it does.
 
-It has a method `column_recipes()`, which lists a Recipe for each column that it keeps, in order.
+It has a method `column_steps()`, which lists a Recipe for each column that it keeps, in order.
 """
 
 from typing import NamedTuple

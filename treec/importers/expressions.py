@@ -46,7 +46,7 @@ class _Recipe(NamedTuple):
     fields: dict[str, Any]
 
 
-class Calculator:
+class ExpressionBuilder:
     """Makes a one-output step for each distinct operation, and works out constants at once.
 
     Its feature numbers hold until `finish`, which drops unread steps and merges like ones.

@@ -10,7 +10,7 @@ import numpy as np
 
 from treec.ir import Array, Model
 from treec.ir.floats import just_below, round_down
-from treec.lowering.column_cuts import ColumnCuts, is_xgboost
+from treec.lowering.analysis.column_cuts import ColumnCuts
 from treec.lowering.conversion import shortest_decimals
 
 MOST = 0.9  # of a column's cuts; the rest may lie beside a value that an imputer filled in
@@ -84,10 +84,8 @@ def match_cuts(model: Model, column: ColumnCuts, grid: Grid) -> Matches:
 
 def _float32_cut(model: Model, middle: Array) -> Array:
     """The cut that a library which compares in float32 makes at this value."""
-    if is_xgboost(model):
+    if model.conventions.cuts_at_values:
         return just_below(middle.astype(np.float32), np.float32)
-    if model.provenance.library == "CatBoost":
-        return middle.astype(np.float32)
     return round_down(middle, np.float32)
 
 

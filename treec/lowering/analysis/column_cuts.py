@@ -9,8 +9,6 @@ from treec.ir import Array, Model
 from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace, Step, UnaryStep
 from treec.reference.steps import apply_unary
 
-# These cut at a training value, or midway between two.
-LIBRARIES = ("scikit-learn", "XGBoost", "LightGBM", "CatBoost")
 _SENTINEL = 1e30  # a cut this large only parts missing values from the rest
 _NUDGE = 1e-6  # a relative change that is small enough to measure a slope by
 _INVERSES: dict[str, Callable[[Array], Array]] = {
@@ -63,11 +61,6 @@ class ColumnCuts(NamedTuple):
                 nudged, cuts = _undo(step, output, cuts + _NUDGE * size), _undo(step, output, cuts)
                 size = np.maximum(np.abs(nudged - cuts) / _NUDGE, np.abs(cuts))
         return cuts, size
-
-
-def is_xgboost(model: Model) -> bool:
-    """Whether the cuts lie just below training values, and perhaps one beyond them all."""
-    return "XGBoost" in model.provenance.library + model.provenance.method
 
 
 def cuts_by_column(model: Model) -> Iterator[ColumnCuts]:
