@@ -27,7 +27,7 @@ from treec.codegen.sources import generate
 from treec.errors import UnsupportedError
 from treec.inputs import encode
 from treec.verification.checking import check
-from treec.verification.sources import open_source
+from treec.verification.libraries import open_library
 
 
 class Build(NamedTuple):
@@ -66,7 +66,7 @@ def try_seed(seed, builds):
     """Yield each build with its Verification, or with the error by which its back end declined."""
     drawn = draw_model(seed)
     model = importers.load(drawn.source)
-    library, rows = open_source(drawn.source, model), encode(model, drawn.X)
+    library, rows = open_library(drawn.source, model), encode(model, drawn.X)
     input_type = np.random.default_rng(seed).choice([None, "float", "double"])
     for build in builds:
         on_host = build.cpu == "host"

@@ -9,7 +9,7 @@ from benchmarks.chips.models import Case
 from treec import importers
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.costs.bench import Bench
+from treec.costs.profiler import Profiler
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError, measure
 from treec.witness import witness_rows
@@ -22,11 +22,11 @@ class Subject:
     def __init__(self, case: Case) -> None:
         self.case, self.model = case, importers.load(case.estimator)
         sources = self.sources("cortex-m0", "size")
-        self.bench = Bench(self.model, sources, case.held_out[:SEARCH_SEEDS])
+        self.profiler = Profiler(self.model, sources, case.held_out[:SEARCH_SEEDS])
         dtype = sources.interface.value_dtype
         self.held_out = case.held_out.astype(dtype)
         witnesses = witness_rows(self.model, dtype, max_splits=WITNESS_SPLITS)
-        rows = np.vstack([self.held_out, witnesses, self.bench.close_calls])
+        rows = np.vstack([self.held_out, witnesses, self.profiler.close_calls])
         self.rows = rows[~np.isinf(rows).any(axis=1)]  # which scikit-learn refuses
 
     def sources(self, cpu: str, optimize: str):
@@ -51,6 +51,6 @@ class Subject:
             takes_floats=self.rows.dtype.kind == "f",
             flash=firmware.image.flash,
             mean=float(seen.counts[: len(self.held_out)].mean()),
-            worst=max(int(seen.counts.max()), self.bench.cost(sources).timing.worst),
+            worst=max(int(seen.counts.max()), self.profiler.cost(sources).timing.worst),
             wrong=int((seen.results[:, 0] != self.classes).sum()),
         )

@@ -10,7 +10,7 @@ import treec
 from tests.support import ROOT, assert_same_bits, read_csv, shared
 from tests.support.libraries import assert_matches_library
 from treec.errors import UnsupportedError
-from treec.verification.sources import open_source
+from treec.verification.libraries import open_library
 
 FILES = [
     *(f"lightgbm/{name}/model.txt" for name in (
@@ -53,7 +53,7 @@ def test_an_older_xgboost_is_no_reference_for_a_newer_file(tmp_path):
     text = shared("models/xgboost/v3.4.1_dart/model.json").read_text()
     path = tmp_path / "model.json"
     path.write_text(text.replace("[3,4,1]", "[3,99,0]"))
-    assert open_source(path, treec.load(path).to_ir()) is None
+    assert open_library(path, treec.load(path).to_ir()) is None
 
 
 def test_a_dump_is_refused_with_the_way_to_save():

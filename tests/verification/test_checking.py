@@ -19,7 +19,7 @@ from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import DataError
 from treec.verification.checking import check
-from treec.verification.sources import open_source
+from treec.verification.libraries import open_library
 
 
 def readings(rows):
@@ -89,7 +89,7 @@ def test_a_library_that_disagrees_is_caught():
     X = np.arange(8.0)[:, None]
     ours, theirs = (DecisionTreeRegressor().fit(X + shift, X[:, 0]) for shift in (0, 1e-3))
     model = treec.load(ours).to_ir()
-    result = check(model, generate(model, CodeOptions()), library=open_source(theirs, model))
+    result = check(model, generate(model, CodeOptions()), library=open_library(theirs, model))
     assert [c.name.split()[0] for c in result.comparisons if c.difference] == ["scikit-learn"]
 
 

@@ -13,8 +13,8 @@ from treec.ir.floats import default_float_errors
 from treec.runtime.model import Model
 
 if TYPE_CHECKING:
+    from treec.verification.libraries import LibraryAdapter
     from treec.verification.result import Verification
-    from treec.verification.sources import Source
 
 
 @with_checked_keywords
@@ -45,7 +45,7 @@ def verify(
     from treec.verification.checking import check
     from treec.verification.compiled import check_predictor
     from treec.verification.data_files import DataFile
-    from treec.verification.sources import open_source
+    from treec.verification.libraries import open_library
     from treec.verification.tables import compare_on_table
     from treec.verification.texts import check_texts
 
@@ -68,7 +68,7 @@ def verify(
     sources = generate_sources(
         model, rows, max_flash=max_flash, max_instructions=max_instructions, **choices
     )
-    library = open_source(model.source, form, **model.load_options)
+    library = open_library(model.source, form, **model.load_options)
     result = check(form, sources, rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(form, sources, cells)]
     notes = [*result.notes, *_assumptions(model, library), *sources.cautions]
@@ -86,7 +86,7 @@ def verify(
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
 
 
-def _assumptions(model: Model, library: "Source | None") -> list[str]:
+def _assumptions(model: Model, library: "LibraryAdapter | None") -> list[str]:
     """The library is told what treec assumed, so no comparison can show that it was wrong."""
     origin = model.to_ir().provenance
     is_known = model.load_options.get("missing") is not None

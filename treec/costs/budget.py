@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
-from treec.costs.bench import Bench, Cost
 from treec.costs.encodings import label, measure_each
+from treec.costs.profiler import Cost, Profiler
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError, OptionError, ToolError
 from treec.ir import Array, Model
@@ -51,24 +51,24 @@ def generate_within(
             raise OptionError(f"a budget needs a chip: pass --cpu with one of {', '.join(CHIPS)}")
         return generate(model, options)
     sources = generate(model, options)
-    bench, chip = Bench(model, sources, rows), find_chip(options.cpu)
+    profiler, chip = Profiler(model, sources, rows), find_chip(options.cpu)
     if budget:
-        sources = _pick(model, options, budget, bench)
+        sources = _pick(model, options, budget, profiler)
     elif chip.flash:
         too_big = None
         try:
-            if too_big := bench.cost(sources).too_big:
-                sources = _pick(model, options, budget, bench)
+            if too_big := profiler.cost(sources).too_big:
+                sources = _pick(model, options, budget, profiler)
         except ToolError as error:  # writing C needs no compiler or emulator
             if too_big:
                 raise too_big from error
             sources = sources.with_notes([f"whether it fits was not checked: {error}"])
-    return sources.with_notes(describe_savings(model, sources, bench), are_cautions=True)
+    return sources.with_notes(describe_savings(model, sources, profiler), are_cautions=True)
 
 
-def _pick(model: Model, options: CodeOptions, budget: Budget, bench: Bench) -> Sources:
+def _pick(model: Model, options: CodeOptions, budget: Budget, profiler: Profiler) -> Sources:
     flash = budget.flash or find_chip(options.cpu).flash
-    chosen = choose(measure_each(model, options, bench, flash), budget, options.optimize)
+    chosen = choose(measure_each(model, options, profiler, flash), budget, options.optimize)
     return chosen.sources.with_notes([_describe_choice(chosen, budget)])
 
 

@@ -3,13 +3,15 @@
 from treec.codegen.choice import candidates
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
-from treec.costs.bench import Bench, Cost
+from treec.costs.profiler import Cost, Profiler
 from treec.ir import Model
 
 _CODE_OUTGROWS_TABLES = 1024  # bytes of tables, past which code is always the larger
 
 
-def measure_each(model: Model, options: CodeOptions, bench: Bench, flash: int | None) -> list[Cost]:
+def measure_each(
+    model: Model, options: CodeOptions, profiler: Profiler, flash: int | None
+) -> list[Cost]:
     """One cost for each distinct program, the smallest first.
 
     Code is slow to compile, and is left out where even the tables are over `flash`.
@@ -19,7 +21,7 @@ def measure_each(model: Model, options: CodeOptions, bench: Bench, flash: int | 
         smallest = min((cost.flash for cost in distinct.values()), default=0)
         is_hopeless = flash is not None and smallest > max(flash, _CODE_OUTGROWS_TABLES)
         if candidate.backend == "tables" or not is_hopeless:
-            cost = bench.cost(generate(model, candidate))
+            cost = profiler.cost(generate(model, candidate))
             distinct.setdefault(cost.program, cost)
     return sorted(distinct.values(), key=lambda cost: cost.flash)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from treec.codegen.sources import Sources, generate
-from treec.costs.bench import Bench
+from treec.costs.profiler import Profiler
 from treec.errors import ToolError
 from treec.ir import Model
 from treec.reference import answer
@@ -13,7 +13,7 @@ from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError, measure, run
 
 
-def describe_savings(model: Model, sources: Sources, bench: Bench) -> list[str]:
+def describe_savings(model: Model, sources: Sources, profiler: Profiler) -> list[str]:
     """A note for each saving that the build takes, measured against the build without it."""
     notes, options = [], sources.options
     for flag, without, change in (
@@ -23,34 +23,36 @@ def describe_savings(model: Model, sources: Sources, bench: Bench) -> list[str]:
         if without == options:
             continue
         try:
-            gain = _gain(generate(model, without), sources, bench)
-            notes.append(f"{flag} {gain}; {change(model, sources, bench)}")
+            gain = _gain(generate(model, without), sources, profiler)
+            notes.append(f"{flag} {gain}; {change(model, sources, profiler)}")
         except (ToolError, TooBigError) as error:
             notes.append(f"{flag} gives up exactness, by how much could not be measured: {error}")
     return notes
 
 
-def _gain(exact: Sources, saving: Sources, bench: Bench) -> str:
+def _gain(exact: Sources, saving: Sources, profiler: Profiler) -> str:
     before, after = build_predictor(exact), build_predictor(saving)
     gain = f"takes flash from {before.image.flash:,} to {after.image.flash:,} bytes"
     try:
-        slow, fast = (measure(each, bench.typical_rows).counts.mean() for each in (before, after))
+        slow, fast = (
+            measure(each, profiler.typical_rows).counts.mean() for each in (before, after)
+        )
     except TooBigError:
         return gain
     return f"{gain} and mean {after.chip.unit} from {slow:,.0f} to {fast:,.0f}"
 
 
-def _without_missing(model: Model, sources: Sources, bench: Bench) -> str:
+def _without_missing(model: Model, sources: Sources, profiler: Profiler) -> str:
     if sources.interface.value_dtype.kind != "f":
         return "an integer cannot be missing anyway"
     return "a row with a NaN may get any answer, and no other row changes"
 
 
-def _without_replay(model: Model, sources: Sources, bench: Bench) -> str:
+def _without_replay(model: Model, sources: Sources, profiler: Profiler) -> str:
     firmware, parts = build_predictor(sources), []
     for rows, what in (
-        (bench.typical_rows, bench.typical_kind),
-        (bench.close_calls, "close calls"),
+        (profiler.typical_rows, profiler.typical_kind),
+        (profiler.close_calls, "close calls"),
     ):
         if len(rows):
             actual = run(firmware, rows)

@@ -5,9 +5,9 @@ from typing import Any
 
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.costs.bench import Bench, Cost
 from treec.costs.budget import Budget, choose
 from treec.costs.encodings import label, measure_each
+from treec.costs.profiler import Cost, Profiler
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError
 from treec.ir import Array, Model
@@ -81,18 +81,18 @@ def tabulate(model: Model, options: CodeOptions, budget: Budget, rows: Array | N
     """`rows` are encoded."""
     chip, rig = find_chip(options.cpu), describe_tools(options.cpu)
     default = generate(model, options)
-    bench = Bench(model, default, rows)
-    chosen = bench.cost(default)
-    costs = measure_each(model, options, bench, chip.flash)
+    profiler = Profiler(model, default, rows)
+    chosen = profiler.cost(default)
+    costs = measure_each(model, options, profiler, chip.flash)
     if same := [cost for cost in costs if cost.program == chosen.program]:
         chosen = same[0]
     else:
         costs = sorted([*costs, chosen], key=lambda cost: cost.flash)
-    mean_over = f"{len(bench.typical_rows):,} {bench.typical_kind}"
+    mean_over = f"{len(profiler.typical_rows):,} {profiler.typical_kind}"
     if budget or chosen.too_big:
         try:
             chosen = choose(costs, budget, options.optimize)
         except ModelError as refusal:
             return CostTable(chip, rig, mean_over, costs, None, refusal, [])
-    notes = [*chosen.sources.notes, *describe_savings(model, chosen.sources, bench)]
+    notes = [*chosen.sources.notes, *describe_savings(model, chosen.sources, profiler)]
     return CostTable(chip, rig, mean_over, costs, chosen, None, notes)

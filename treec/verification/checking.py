@@ -13,9 +13,9 @@ from treec.lowering.conversion import Conversion
 from treec.reference import Answers, answer
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.coverage import Coverage
+from treec.verification.libraries import LibraryAdapter
+from treec.verification.libraries.shapes import as_floats
 from treec.verification.result import Verification
-from treec.verification.sources import Source
-from treec.verification.sources.shapes import as_floats
 from treec.verification.tally import Tally
 from treec.witness import Witnesses, find_witnesses
 from treec.witness.close_calls import close_calls
@@ -32,7 +32,7 @@ def check(
     model: Model,
     sources: Sources,
     data: Array | None = None,
-    library: Source | None = None,
+    library: LibraryAdapter | None = None,
     *,
     everything: bool = False,
     run: Runner | None = None,

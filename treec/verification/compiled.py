@@ -8,8 +8,8 @@ from treec.ir import Model
 from treec.reference import Answers, answer
 from treec.verification.checking import all_witnesses, chunks
 from treec.verification.compare import tolerance
+from treec.verification.libraries.shapes import as_table, class_numbers, side_by_side
 from treec.verification.result import Comparison
-from treec.verification.sources.shapes import as_table, class_numbers, side_by_side
 from treec.verification.tally import Tally
 
 if TYPE_CHECKING:

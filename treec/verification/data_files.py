@@ -13,8 +13,8 @@ from treec.importers.common import one_line
 from treec.inputs import RowEncoder
 from treec.inputs.tables import Table
 from treec.ir import Input, Model
+from treec.verification.libraries import LibraryAdapter
 from treec.verification.result import NotComparedError
-from treec.verification.sources import Source
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DataFile:
     options: TableOptions
 
 
-def read_for_library(file: DataFile, model: Model, library: Source, row_count: int) -> Any:
+def read_for_library(file: DataFile, model: Model, library: LibraryAdapter, row_count: int) -> Any:
     """A frame of the columns that the library was fitted on, in their order."""
     path = Path(file.path)
     if file.path == "-" or not path.is_file():

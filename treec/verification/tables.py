@@ -18,8 +18,8 @@ from treec.verification.checking import c_runner, chunks
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.compiled import COMPILED, predictor_answers
 from treec.verification.data_files import DataFile, read_for_library
+from treec.verification.libraries import LibraryAdapter
 from treec.verification.result import REFERENCE, Comparison, NotComparedError
-from treec.verification.sources import Source
 from treec.verification.tally import Tally
 from treec.verification.texts import with_texts_from_c
 
@@ -38,7 +38,7 @@ def compare_on_table(
     model: Model,
     sources: Sources,
     predictor: "Predictor | None",
-    library: Source | None,
+    library: LibraryAdapter | None,
     X: Any,
     rows: Array,
 ) -> tuple[list[Comparison], list[str]]:
@@ -62,7 +62,7 @@ def _against_library(
     model: Model,
     sources: Sources,
     predictor: "Predictor | None",
-    library: Source,
+    library: LibraryAdapter,
     table: _UserTable,
 ) -> list[Comparison]:
     """The reference, the C and any predictor, each against the library."""
@@ -98,7 +98,7 @@ def _against_reference(model: Model, predictor: "Predictor", table: _UserTable) 
     return list(tally.comparisons.values())
 
 
-def _ask(library: Source, table: Any) -> Answers:
+def _ask(library: LibraryAdapter, table: Any) -> Answers:
     try:
         return library.predict(copy.deepcopy(table))  # some libraries change what they are given
     except Exception as error:  # each has errors of its own

@@ -13,8 +13,8 @@ from treec.inputs.tables import Dictionary
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
 from treec.reference.text import cell_text, encode_text
+from treec.verification.libraries.shapes import column_cells
 from treec.verification.result import Comparison, Difference
-from treec.verification.sources.shapes import column_cells
 
 MOST_TEXTS, MOST_TEXTS_ON_CHIP = 20_000, 40
 LONGEST_ON_CHIP = 127  # bytes

@@ -10,23 +10,23 @@ import numpy as np
 from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.sources.shapes import as_floats, as_table, class_numbers
+from treec.verification.libraries.shapes import as_floats, as_table, class_numbers
 
 
-def open_live(source: Any, model: Model, options: ImportOptions) -> "LightGBMSource":
-    return LightGBMSource(source, model, options)
+def open_live(source: Any, model: Model, options: ImportOptions) -> "LightGBMAdapter":
+    return LightGBMAdapter(source, model, options)
 
 
-def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMSource | None":
+def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMAdapter | None":
     # LightGBM aborts the process if tree_sizes is off, as it is once line ends have been changed.
     text = re.sub(r"\ntree_sizes=.*", "", data.decode().replace("\r\n", "\n"), count=1)
     try:
-        return LightGBMSource(lightgbm.Booster(model_str=text), model, options)
+        return LightGBMAdapter(lightgbm.Booster(model_str=text), model, options)
     except (lightgbm.basic.LightGBMError, ValueError):
         return None  # it is stricter about parts that predictions do not use
 
 
-class LightGBMSource:
+class LightGBMAdapter:
     name = f"LightGBM {lightgbm.__version__}"
     exact = True
 

@@ -44,7 +44,7 @@ class Cost:
     too_big: TooBigError | None = None
 
 
-class Bench:
+class Profiler:
     """`data` holds encoded rows. Without any, the mean is taken over witness rows."""
 
     def __init__(self, model: Model, sources: Sources, data: Array | None = None) -> None:

@@ -13,9 +13,9 @@ from treec.importers.sklearn import PER_TARGET
 from treec.importers.sklearn.fitted import unwrap
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.sources.base import Source
-from treec.verification.sources.pipelines import PipelineSource
-from treec.verification.sources.shapes import (
+from treec.verification.libraries.base import LibraryAdapter
+from treec.verification.libraries.pipelines import PipelineAdapter
+from treec.verification.libraries.shapes import (
     as_floats,
     as_table,
     class_numbers,
@@ -23,8 +23,8 @@ from treec.verification.sources.shapes import (
     decode,
     side_by_side,
 )
-from treec.verification.sources.wrappers import (
-    PerTargetSource,
+from treec.verification.libraries.wrappers import (
+    PerTargetAdapter,
     dense,
     original_categories,
     predicting,
@@ -33,15 +33,15 @@ from treec.verification.sources.wrappers import (
 
 def open_estimator(
     estimator: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
-) -> Source:
+) -> LibraryAdapter:
     if unwrap(estimator)[1] is not estimator:
-        return PipelineSource(estimator, model, options, dtypes)
+        return PipelineAdapter(estimator, model, options, dtypes)
     if library_class(estimator)[1] in PER_TARGET:
-        return PerTargetSource(estimator, model, options)
-    return EstimatorSource(estimator, model)
+        return PerTargetAdapter(estimator, model, options)
+    return EstimatorAdapter(estimator, model)
 
 
-class EstimatorSource:
+class EstimatorAdapter:
     name = f"scikit-learn {sklearn.__version__}"
 
     def __init__(self, estimator: Any, model: Model) -> None:

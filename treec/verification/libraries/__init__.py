@@ -10,9 +10,9 @@ from treec.importers import detect, pickles
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import TAKE_OPTIONS, library_class
 from treec.ir import Model
-from treec.verification.sources.base import Source
+from treec.verification.libraries.base import LibraryAdapter
 
-__all__ = ["Source", "open_source"]
+__all__ = ["LibraryAdapter", "open_library"]
 
 # For each kind of source, the package that answers for it.
 _PACKAGES = {
@@ -23,7 +23,7 @@ _PACKAGES = {
 }
 
 
-def open_source(
+def open_library(
     source: Any,
     model: Model,
     *,
@@ -31,7 +31,7 @@ def open_source(
     all_rounds: bool = False,
     missing: float | None = None,
     dtypes: Mapping[str, Any] | None = None,
-) -> Source | None:
+) -> LibraryAdapter | None:
     """The library behind what `importers.load` made `model` from.
 
     None if there is none, if it is not installed, or if its version would misread the file.
@@ -47,11 +47,11 @@ def open_source(
 
 def open_live(
     source: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any] | None = None
-) -> Source | None:
+) -> LibraryAdapter | None:
     """`dtypes` are the column types of the frames that a pipeline is to be handed."""
     kind = "" if hasattr(source, "to_ir") else library_class(source)[0]
     if kind == "sklearn":
-        from treec.verification.sources.sklearn import open_estimator
+        from treec.verification.libraries.sklearn import open_estimator
 
         return open_estimator(source, model, options, dtypes or {})
     return _open(kind, "open_live", source, model, options)
@@ -59,10 +59,10 @@ def open_live(
 
 def _open(
     kind: str, opener: str, source: Any, model: Model, options: ImportOptions
-) -> Source | None:
+) -> LibraryAdapter | None:
     if kind not in _PACKAGES or not importlib.util.find_spec(_PACKAGES[kind]):
         return None
     module = importlib.import_module(f"{__name__}.{kind}")
     arguments = (source, model, options) if kind in TAKE_OPTIONS else (source, model)
-    opened: Source | None = getattr(module, opener)(*arguments)
+    opened: LibraryAdapter | None = getattr(module, opener)(*arguments)
     return opened

@@ -13,7 +13,7 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.reference.steps import Features
-from treec.verification.sources.shapes import (
+from treec.verification.libraries.shapes import (
     as_table,
     class_numbers,
     column_cells,
@@ -22,18 +22,18 @@ from treec.verification.sources.shapes import (
 )
 
 
-def open_file(data: bytes, model: Model) -> "OnnxSource | None":
+def open_file(data: bytes, model: Model) -> "OnnxAdapter | None":
     return open_live(parse(data), model)
 
 
-def open_live(proto: Any, model: Model) -> "OnnxSource | None":
+def open_live(proto: Any, model: Model) -> "OnnxAdapter | None":
     try:
-        return OnnxSource(proto, model)
+        return OnnxAdapter(proto, model)
     except _runtime_errors():
         return None  # the file is newer than this runtime, or has types that it lacks
 
 
-class OnnxSource:
+class OnnxAdapter:
     name = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, proto: Any, model: Model) -> None:

@@ -10,23 +10,23 @@ import numpy as np
 from treec.importers.catboost import CBM_MAGIC
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.sources.shapes import as_table, class_numbers, decodable, decode
+from treec.verification.libraries.shapes import as_table, class_numbers, decodable, decode
 
 
-def open_file(data: bytes, model: Model) -> "CatBoostSource":
+def open_file(data: bytes, model: Model) -> "CatBoostAdapter":
     if data.startswith(CBM_MAGIC):
-        return CatBoostSource(catboost.CatBoost().load_model(blob=data), model, exact=True)
+        return CatBoostAdapter(catboost.CatBoost().load_model(blob=data), model, exact=True)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.json").write_bytes(data)
         live = catboost.CatBoost().load_model(str(Path(folder, "model.json")), format="json")
-    return CatBoostSource(live, model, exact=False)  # it reads its own decimals inexactly
+    return CatBoostAdapter(live, model, exact=False)  # it reads its own decimals inexactly
 
 
-def open_live(live: Any, model: Model) -> "CatBoostSource":
-    return CatBoostSource(live, model, exact=True)
+def open_live(live: Any, model: Model) -> "CatBoostAdapter":
+    return CatBoostAdapter(live, model, exact=True)
 
 
-class CatBoostSource:
+class CatBoostAdapter:
     name = f"CatBoost {catboost.__version__}"
 
     def __init__(self, live: Any, model: Model, exact: bool) -> None:

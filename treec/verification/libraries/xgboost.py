@@ -10,18 +10,18 @@ import xgboost
 from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.sources.shapes import as_floats, as_table
+from treec.verification.libraries.shapes import as_floats, as_table
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def open_live(source: Any, model: Model, options: ImportOptions) -> "XGBoostSource":
+def open_live(source: Any, model: Model, options: ImportOptions) -> "XGBoostAdapter":
     if isinstance(source, xgboost.Booster):
-        return XGBoostSource(source, model, options._replace(all_rounds=True))
-    return XGBoostSource(source.get_booster(), model, options, source)
+        return XGBoostAdapter(source, model, options._replace(all_rounds=True))
+    return XGBoostAdapter(source.get_booster(), model, options, source)
 
 
-def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostSource | None":
+def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostAdapter | None":
     """XGBoost silently misreads newer files than its own, and crashes on older vector leaves."""
     saved, installed = _release(model.provenance.version), _release(xgboost.__version__)
     if tuple(map(int, model.provenance.version.split("."))) < (1, 3, 1):
@@ -33,10 +33,10 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostSour
             booster = xgboost.Booster(model_file=bytearray(data.lstrip()))
         except ValueError:  # it is stricter about parts that predictions do not use
             return None
-    return XGBoostSource(booster, model, options)
+    return XGBoostAdapter(booster, model, options)
 
 
-class XGBoostSource:
+class XGBoostAdapter:
     name = f"XGBoost {xgboost.__version__}"
     exact = True
 

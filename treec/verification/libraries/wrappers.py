@@ -19,8 +19,8 @@ from treec.inputs.labels import as_label
 from treec.ir import Array, Label, Model
 from treec.reference import Answers, answer
 from treec.verification.compare import join
-from treec.verification.sources import open_live
-from treec.verification.sources.shapes import (
+from treec.verification.libraries import open_live
+from treec.verification.libraries.shapes import (
     Originals,
     as_table,
     class_numbers,
@@ -85,7 +85,7 @@ def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -
     return answers
 
 
-class PerTargetSource:
+class PerTargetAdapter:
     """Each target's own estimator, side by side."""
 
     def __init__(self, wrapper: Any, model: Model, options: ImportOptions) -> None:

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 import treec
 from tests.support.libraries import blobs
 from treec import importers
-from treec.verification.sources import open_source
+from treec.verification.libraries import open_library
 
 ODD_ROWS = np.array([[0.5], [np.nan], [np.inf], [1e300]])
 
@@ -41,14 +41,14 @@ def answers(estimator, row):
 )
 def test_a_source_accepts_just_the_rows_that_its_library_answers(fit):
     estimator = fit(*blobs(columns=1))
-    source = open_source(estimator, importers.load(estimator))
+    source = open_library(estimator, importers.load(estimator))
     assert source.accepts(ODD_ROWS).tolist() == [answers(estimator, row[None]) for row in ODD_ROWS]
 
 
 def test_a_pipeline_is_asked_only_about_codes_that_stand_for_a_label():
     X = pd.DataFrame({"kind": ["a", "b"]})
     pipeline = make_pipeline(OrdinalEncoder(), ensemble.RandomForestClassifier(2)).fit(X, [0, 1])
-    source = open_source(pipeline, importers.load(pipeline))
+    source = open_library(pipeline, importers.load(pipeline))
     codes = np.array([[0], [1], [2], [np.nan], [0.5], [3], [-1]])
     assert source.accepts(codes).tolist() == [True] * 4 + [False] * 3
     assert pipeline[0].handle_unknown == "error", "the user's own pipeline must stay as it was"
@@ -57,4 +57,4 @@ def test_a_pipeline_is_asked_only_about_codes_that_stand_for_a_label():
 def test_treecs_own_models_have_no_other_library():
     estimator = treec.CARTClassifier().fit(*blobs())
     model = importers.load(estimator)
-    assert [open_source(source, model) for source in (estimator, model, None)] == [None] * 3
+    assert [open_library(source, model) for source in (estimator, model, None)] == [None] * 3

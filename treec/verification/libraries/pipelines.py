@@ -18,13 +18,13 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.verification.compare import join, take
-from treec.verification.sources import open_live
-from treec.verification.sources.shapes import (
+from treec.verification.libraries import open_live
+from treec.verification.libraries.shapes import (
     as_floats,
     decodable,
     decode,
 )
-from treec.verification.sources.wrappers import (
+from treec.verification.libraries.wrappers import (
     OwnModel,
     dense,
     estimators_within,
@@ -34,7 +34,7 @@ from treec.verification.sources.wrappers import (
 )
 
 
-class PipelineSource:
+class PipelineAdapter:
     """Asks the user's own pipeline, search or other wrapper.
 
     The C must also answer rows that a pipeline raises for. Those go through a copy of the

@@ -6,7 +6,7 @@ from treec.ir import Array
 from treec.reference import Answers
 
 
-class Source(Protocol):
+class LibraryAdapter(Protocol):
     """A model's own library, asked about a user's table or about encoded rows."""
 
     name: str  # library and version

@@ -4,7 +4,7 @@ import pytest
 from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.costs.bench import Bench
+from treec.costs.profiler import Profiler
 from treec.errors import DataError
 from treec.runtime.chip import measure_on_chip
 from treec.witness import witness_rows
@@ -12,7 +12,7 @@ from treec.witness import witness_rows
 
 def cost_of(model, rows, cpu, **choices):
     sources = generate(model, CodeOptions(cpu=need_chip(cpu), **choices))
-    return Bench(model, sources, rows).cost(sources)
+    return Profiler(model, sources, rows).cost(sources)
 
 
 @every_family
@@ -38,9 +38,9 @@ def test_the_worst_case_includes_a_replay_that_the_data_never_needs():
 def test_it_says_when_no_row_reached_the_replay():
     model, rows = small_forest()
     sources = generate(model, CodeOptions(cpu=need_chip("cortex-m0"), backend="tables"))
-    bench = Bench(model, sources, rows[:1])
-    bench.close_calls = bench._witnesses = rows[:1]
-    assert bench.cost(sources).timing.worst_is == "largest seen, replay not reached"
+    profiler = Profiler(model, sources, rows[:1])
+    profiler.close_calls = profiler._witnesses = rows[:1]
+    assert profiler.cost(sources).timing.worst_is == "largest seen, replay not reached"
 
 
 def test_data_that_the_input_type_cannot_hold_is_refused():
