@@ -11,9 +11,9 @@ from treec.ir.text import TextEncoder
 
 
 class ColumnSteps(NamedTuple):
-    """With only a `place`, the column passes through untouched."""
+    """With only a `position`, the column passes through untouched."""
 
-    place: int  # among the transformer's input columns
+    position: int  # among the transformer's input columns
     categories: tuple[Label, ...] = ()  # read the column as codes of these, and hand on labels
     encoder: TextEncoder | None = None  # read it as text, and hand on the encoder's slots
     steps: tuple[UnaryStep, ...] = ()  # applied in turn, in float64; each is written for feature 0

@@ -67,7 +67,7 @@ def multiclass_regressor(wrapper: Any, objective: str, booster: str) -> Unsuppor
 def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
     """The source's names for its columns, or made-up ones."""
     require(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")
-    listed = [f"x{place}" for place in range(count)] if names is None else list(map(str, names))
+    listed = [f"x{index}" for index in range(count)] if names is None else list(map(str, names))
     require(len(listed) == count, "its columns and their names differ in number")
     return listed
 
@@ -94,9 +94,9 @@ def derive(
     steps: StepList, features: Array, used: Array, *makers: Callable[[Array], Step]
 ) -> Array:
     """`features`, with those at the places `used` passed through the steps that `makers` make."""
-    places, derived = np.unique(used), features.copy()
-    for make in makers if len(places) else ():
-        derived[places] = steps.add(make(derived[places]))
+    indices, derived = np.unique(used), features.copy()
+    for make in makers if len(indices) else ():
+        derived[indices] = steps.add(make(derived[indices]))
     return derived
 
 

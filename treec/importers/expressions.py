@@ -38,7 +38,7 @@ Operand = Feature | float
 _ELEMENTWISE = (Cast, Truncate, Arithmetic, Function, Impute, Replace)
 
 
-class _Recipe(NamedTuple):
+class _PendingStep(NamedTuple):
     """A step that is made only if something reads it."""
 
     kind: type[Step]
@@ -54,7 +54,7 @@ class ExpressionBuilder:
 
     def __init__(self, slot_count: int) -> None:
         self._slot_count = slot_count
-        self._recipes: list[_Recipe] = []
+        self._pending: list[_PendingStep] = []
         self._cost = 0
         self._numbers: dict[tuple[Any, ...], int] = {}
 
@@ -149,11 +149,11 @@ class ExpressionBuilder:
     def finish(self, trees: Iterable[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
         """The steps that these trees need, and the trees with the features' final numbers."""
         trees = list(trees)
-        final = np.arange(self._slot_count + len(self._recipes))
+        final = np.arange(self._slot_count + len(self._pending))
         steps = StepList(self._slot_count)
         for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
-            recipes = [self._recipes[number - self._slot_count] for number in numbers]
-            final[numbers] = steps.add(_merged(recipes, final))
+            pending = [self._pending[number - self._slot_count] for number in numbers]
+            final[numbers] = steps.add(_merged(pending, final))
         renumbered = (msgspec.structs.replace(tree, feature=final[tree.feature]) for tree in trees)
         return tuple(steps.steps), tuple(renumbered)
 
@@ -168,10 +168,10 @@ class ExpressionBuilder:
             columns = [np.array([operand], np.float64) for operand in operands]
             return float(apply_step(kind(np.arange(len(columns)), **fields), 0, columns, 1)[0])
         sources = [self.feature(operand).number for operand in operands]
-        fresh = self._slot_count + len(self._recipes)
+        fresh = self._slot_count + len(self._pending)
         number = self._numbers.setdefault((kind, settings, *sources), fresh)
         if number == fresh:
-            self._recipes.append(_Recipe(kind, sources, fields))
+            self._pending.append(_PendingStep(kind, sources, fields))
         return Feature(number, result)
 
     def _with_sources(self, numbers: Iterable[int]) -> set[int]:
@@ -180,7 +180,7 @@ class ExpressionBuilder:
             if (number := pending.pop()) not in found:
                 found.add(number)
                 if number >= self._slot_count:
-                    pending += self._recipes[number - self._slot_count].sources
+                    pending += self._pending[number - self._slot_count].sources
         return found
 
     def _batches(self, read: set[int]) -> list[list[int]]:
@@ -188,7 +188,7 @@ class ExpressionBuilder:
         wanted = self._with_sources(read)
         depths = [0] * self._slot_count
         batches: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-        for number, (kind, sources, fields) in enumerate(self._recipes, self._slot_count):
+        for number, (kind, sources, fields) in enumerate(self._pending, self._slot_count):
             depths.append(1 + max(depths[source] for source in sources))
             if number in wanted:
                 settings = [value for value in fields.values() if isinstance(value, str)]
@@ -202,9 +202,9 @@ def _type(x: Operand) -> FloatType | None:
     return x.type if isinstance(x, Feature) else None
 
 
-def _merged(recipes: list[_Recipe], final: Array) -> Step:
-    kind, _, fields = recipes[0]
+def _merged(pending: list[_PendingStep], final: Array) -> Step:
+    kind, _, fields = pending[0]
     lists = [name for name, value in fields.items() if isinstance(value, list)]
-    joined = {name: [item for recipe in recipes for item in recipe.fields[name]] for name in lists}
+    joined = {name: [item for step in pending for item in step.fields[name]] for name in lists}
     settings: dict[str, Any] = {**fields, **joined}
-    return kind(final[[source for recipe in recipes for source in recipe.sources]], **settings)
+    return kind(final[[source for step in pending for source in step.sources]], **settings)

@@ -47,9 +47,9 @@ def binary_trees(
     tree = run_indices(first)
     kept = _parents_first(first, tree, left, right)
     first_node = offsets(np.bincount(tree[kept]))
-    place = np.arange(len(kept)) - first_node[tree[kept]]
+    index = np.arange(len(kept)) - first_node[tree[kept]]
     number = np.empty(len(left), np.int32)
-    number[kept] = place
+    number[kept] = index
 
     is_split = left[kept] >= 0
     splits = kept[is_split]
@@ -66,7 +66,7 @@ def binary_trees(
     test_ends = first_test[first_node]
     cut_ends = first_cut[test_ends]
     ids = kept - first[tree[kept]] if ids is None else ids[kept]
-    has_ids = np.bincount(tree[kept], ids != place) > 0
+    has_ids = np.bincount(tree[kept], ids != index) > 0
     fields = {
         "parent": _pieces(parent, first_node),
         "values": _pieces(np.asarray(values, np.float64).reshape(len(left), -1)[kept], first_node),

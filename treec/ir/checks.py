@@ -20,7 +20,7 @@ def check_trees(trees: Sequence[Tree], feature_count: int) -> None:
     require(np.isfinite(values), "a node's value is not finite")
     ids = [tree.ids for tree in trees if tree.ids is not None]
     require(np.concatenate([[], *ids]) >= 0, "a node's id is negative")
-    forest = _Forest(trees)
+    forest = _JoinedTrees(trees)
     forest.check_tests(feature_count)
     forest.check_targets(forest.joined("missing"), np.arange(len(forest.node_of_test)))
     forest.check_targets(forest.joined("routes"), run_indices(offsets(forest.cut_counts + 1)))
@@ -58,7 +58,7 @@ def _check_linear(tree: Tree, feature_count: int) -> None:
     require((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
 
 
-class _Forest:
+class _JoinedTrees:
     """Well-shaped trees end to end, with their nodes and tests numbered throughout."""
 
     def __init__(self, trees: Sequence[Tree]) -> None:
@@ -69,12 +69,12 @@ class _Forest:
         )
         tree_of_node = run_indices(first_node)
         self._root, self._end = first_node[:-1][tree_of_node], first_node[1:][tree_of_node]
-        parent, place = self.joined("parent"), np.arange(first_node[-1]) - self._root
-        require(parent[place == 0] == -1, "a tree has no root")
-        require((place == 0) | ((parent >= 0) & (parent < place)), "a node precedes its parent")
-        self._parent = np.where(place == 0, -1, self._root + parent)
+        parent, index = self.joined("parent"), np.arange(first_node[-1]) - self._root
+        require(parent[index == 0] == -1, "a tree has no root")
+        require((index == 0) | ((parent >= 0) & (parent < index)), "a node precedes its parent")
+        self._parent = np.where(index == 0, -1, self._root + parent)
         test_counts = self._run_lengths("first_test", first_node, first_test)
-        require(test_counts[self._parent[place > 0]] > 0, "a leaf has children")
+        require(test_counts[self._parent[index > 0]] > 0, "a leaf has children")
         self._first_test = offsets(test_counts)
         self.node_of_test = run_indices(self._first_test)
         self.cut_counts = self._run_lengths("first_cut", first_test, first_cut)
@@ -115,8 +115,10 @@ class _Forest:
         """How long the runs are that each tree's array of offsets cuts its items into."""
         joined = self.joined(name).astype(np.int64)
         last = first_run[1:] + np.arange(len(self._trees))
-        spans = (joined[last - np.diff(first_run)] == 0) & (joined[last] == np.diff(first_item))
-        require(spans, f"{name} does not span its array")
+        is_spanned = (joined[last - np.diff(first_run)] == 0) & (
+            joined[last] == np.diff(first_item)
+        )
+        require(is_spanned, f"{name} does not span its array")
         lengths = np.delete(np.diff(joined), last[:-1])
         require(lengths >= 0, f"{name} is out of order")
         return lengths

@@ -7,7 +7,7 @@ import numpy as np
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Model
 from treec.ir.arrays import offsets, run_indices
 from treec.lowering.flat import distinct_pairs, join
-from treec.lowering.graph import NO_FORK, NO_SET, Column, Graph
+from treec.lowering.graph import NO_FORK, NO_SET, Graph, RankedFeature
 from treec.lowering.leaves import gather_leaves
 from treec.lowering.row import Row
 from treec.lowering.splits import two_way
@@ -25,7 +25,7 @@ class _Draft:
     feature: Array
     threshold: Array
     missing_right: Array
-    ways: Array  # draft nodes x (left, right)
+    branches: Array  # draft nodes x (left, right)
     roots: Array
     edges: dict[int, Array] = field(default_factory=dict)  # of the nodes that test a set
     forks: dict[int, tuple[float, float]] = field(default_factory=dict)
@@ -36,7 +36,7 @@ def binarize(folded: Model, row: Row) -> Graph:
     draft = _Drafter(folded, first_source).draft()
     _skip_idle_nodes(draft)
     nodes = _reached_nodes(draft)
-    ends = np.append(draft.ways[nodes], draft.roots)
+    ends = np.append(draft.branches[nodes], draft.roots)
     leaves = np.flatnonzero(np.bincount(~ends[ends < 0]))
     number = np.zeros(len(draft.source) + 2 * first_source[-1], np.int32)
     number[nodes], number[~leaves] = np.arange(len(nodes)), ~np.arange(len(leaves))
@@ -53,8 +53,8 @@ def binarize(folded: Model, row: Row) -> Graph:
         rank=rank,
         set_number=set_number,
         missing_right=draft.missing_right[nodes],
-        left=number[draft.ways[nodes, 0]],
-        right=number[draft.ways[nodes, 1]],
+        left=number[draft.branches[nodes, 0]],
+        right=number[draft.branches[nodes, 1]],
         sets=sets,
         fork_number=fork_number,
         fork_weights=np.array([draft.forks[fork] for fork in forks.tolist()]).reshape(-1, 2),
@@ -78,12 +78,16 @@ class _Drafter:
         self._blended = _blended_children(model, first_source)
 
         first_route = tests.first_route[:-1]
-        self._ways = tests.routes[first_route[:, None] + np.outer(self._cut_counts > 0, [0, 1])]
-        plain = (self._cut_counts == 1) & (self._ways == tests.missing[:, None]).any(1)
+        self._branches = tests.routes[first_route[:, None] + np.outer(self._cut_counts > 0, [0, 1])]
+        plain = (self._cut_counts == 1) & (self._branches == tests.missing[:, None]).any(1)
         self._splits = {
-            test: two_way(tests.cuts[start:end], tests.routes[start + test : end + test + 1], way)
+            test: two_way(
+                tests.cuts[start:end], tests.routes[start + test : end + test + 1], missing
+            )
             for test in np.flatnonzero(~plain).tolist()
-            for start, end, way in [(*tests.first_cut[test : test + 2], int(tests.missing[test]))]
+            for start, end, missing in [
+                (*tests.first_cut[test : test + 2], int(tests.missing[test]))
+            ]
         }
         # A node's forks follow the splits of its last test.
         sizes = np.ones(len(plain), np.int64)
@@ -106,23 +110,25 @@ class _Drafter:
             source=self._source[test],
             feature=tests.feature[test],
             threshold=np.append(tests.cuts, np.inf)[tests.first_cut[test]],
-            missing_right=(tests.missing == self._ways[:, 1])[test],
-            ways=self._ways[test].astype(np.int64),
+            missing_right=(tests.missing == self._branches[:, 1])[test],
+            branches=self._branches[test].astype(np.int64),
             roots=self._entries(self._first_source[:-1]),
         )
         inner = self._place_splits(draft)
-        draft.ways[~inner] = self._references(test[np.nonzero(~inner)[0]], draft.ways[~inner])
+        draft.branches[~inner] = self._references(
+            test[np.nonzero(~inner)[0]], draft.branches[~inner]
+        )
         self._place_forks(draft)
         return draft
 
     def _place_splits(self, draft: _Draft) -> Array:
         """Fill in tests that need more than a plain node; mark the ways that stay within one."""
-        inner = np.zeros(draft.ways.shape, bool)
+        inner = np.zeros(draft.branches.shape, bool)
         for test, splits in self._splits.items():
             start = int(self._first_draft[test])
             for node, split in enumerate(splits, start):
                 inner[node] = split.left_inner, split.right_inner
-                draft.ways[node] = (
+                draft.branches[node] = (
                     split.left + start * split.left_inner,
                     split.right + start * split.right_inner,
                 )
@@ -137,7 +143,7 @@ class _Drafter:
             entries = self._entries(np.array([child for child, _ in children]))
             for index in range(len(children) - 1):
                 node, is_last = int(self._first_fork[source]) + index, index == len(children) - 2
-                draft.ways[node] = entries[index], entries[-1] if is_last else node + 1
+                draft.branches[node] = entries[index], entries[-1] if is_last else node + 1
                 draft.forks[node] = children[index][1], children[-1][1] if is_last else 1.0
                 draft.threshold[node] = np.inf
 
@@ -167,8 +173,10 @@ def _blended_children(model: Model, first_source: Array) -> dict[int, list[tuple
         if tree.blend_weights is not None and tree.uses(BLEND):
             weights = tree.blend_weights.tolist()
             for node, children in enumerate(tree.children()):
-                if shares := [(start + c, weights[c]) for c in children if weights[c] > 0]:
-                    blended[start + node] = shares + [(shares[0][0], 0.0)] * (len(shares) == 1)
+                if weighted := [(start + c, weights[c]) for c in children if weights[c] > 0]:
+                    blended[start + node] = weighted + [(weighted[0][0], 0.0)] * (
+                        len(weighted) == 1
+                    )
     return blended
 
 
@@ -178,10 +186,10 @@ def _skip_idle_nodes(draft: _Draft) -> None:
     is_test[list(draft.forks)] = False
     moved = len(is_test) > 0
     while moved:
-        idle, moved = is_test & (draft.ways[:, 0] == draft.ways[:, 1]), False
-        for references in (draft.ways.reshape(-1), draft.roots):
+        idle, moved = is_test & (draft.branches[:, 0] == draft.branches[:, 1]), False
+        for references in (draft.branches.reshape(-1), draft.roots):
             skipping = (references >= 0) & idle[np.maximum(references, 0)]
-            references[skipping] = draft.ways[references[skipping], 0]
+            references[skipping] = draft.branches[references[skipping], 0]
             moved |= bool(skipping.any())
 
 
@@ -190,27 +198,31 @@ def _reached_nodes(draft: _Draft) -> Array:
     while len(frontier := np.unique(frontier[frontier >= 0])):
         frontier = frontier[~reached[frontier]]
         reached[frontier] = True
-        frontier = draft.ways[frontier].ravel()
+        frontier = draft.branches[frontier].ravel()
     return np.flatnonzero(reached)
 
 
 def _rank_tests(
     draft: _Draft, nodes: Array, row: Row
-) -> tuple[tuple[Column, ...], Array, Array, tuple[Array, ...], Array]:
+) -> tuple[tuple[RankedFeature, ...], Array, Array, tuple[Array, ...], Array]:
     features, column = np.unique(draft.feature[nodes], return_inverse=True)
     with_set = np.flatnonzero(np.isin(nodes, list(draft.edges)))
     edges = [draft.edges[node] for node in nodes[with_set].tolist()]
     # Here each column has an infinite last cut, the rank of a test for missing values.
-    owner = [column, np.arange(len(features)), np.repeat(column[with_set], list(map(len, edges)))]
+    cut_columns = [
+        column,
+        np.arange(len(features)),
+        np.repeat(column[with_set], list(map(len, edges))),
+    ]
     cuts = np.concatenate([draft.threshold[nodes], np.full(len(features), np.inf), *edges])
-    distinct, place = distinct_pairs(np.concatenate(owner).astype(np.int64), cuts)
+    distinct, position = distinct_pairs(np.concatenate(cut_columns).astype(np.int64), cuts)
     cuts = cuts[distinct]
     first_cut = np.append(0, np.flatnonzero(cuts == np.inf) + 1)
     columns = tuple(
-        Column(position, cuts[first_cut[index] : first_cut[index + 1] - 1])
+        RankedFeature(position, cuts[first_cut[index] : first_cut[index + 1] - 1])
         for index, position in enumerate(row.positions(features).tolist())
     )
-    rank = place[: len(nodes)] - first_cut[column]
+    rank = position[: len(nodes)] - first_cut[column]
     rank[with_set] = 0
 
     set_number = np.full(len(nodes), NO_SET, np.int32)

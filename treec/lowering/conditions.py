@@ -63,8 +63,8 @@ def conditions(tests: list[Test]) -> dict[int, Condition]:
     later: list[dict[int, Condition]] = [{} for _ in tests]
     sizes = [(1, 1)] * len(tests)  # bounds on terms and nesting, from each test on
     for index, test in reversed(list(enumerate(tests))):
-        ways = list(dict.fromkeys([*test.routes, test.missing]))
-        landings = {way: index + 1 + NEXT - way for way in ways if way <= NEXT}
+        branches = list(dict.fromkeys([*test.routes, test.missing]))
+        landings = {branch: index + 1 + NEXT - branch for branch in branches if branch <= NEXT}
         terms = 1 + sum(1 + sizes[landing][0] for landing in landings.values())
         nesting = 1 + max((sizes[landing][1] for landing in landings.values()), default=0)
         if terms > MAX_TERMS or nesting > MAX_NESTING:
@@ -73,28 +73,32 @@ def conditions(tests: list[Test]) -> dict[int, Condition]:
                 "the tables and batch back ends can express it"
             )
         sizes[index] = terms, nesting
-        onward = {way: later[landing] for way, landing in landings.items()}
-        exits = [way for way in ways if way > NEXT] + [t for o in onward.values() for t in o]
+        onward = {branch: later[landing] for branch, landing in landings.items()}
+        exits = [branch for branch in branches if branch > NEXT] + [
+            t for o in onward.values() for t in o
+        ]
         later[index] = {
-            target: _leading_to(target, test, ways, onward) for target in dict.fromkeys(exits)
+            target: _leading_to(target, test, branches, onward) for target in dict.fromkeys(exits)
         }
     return later[0] if tests else {}
 
 
 def _leading_to(
-    target: int, test: Test, ways: list[int], onward: dict[int, dict[int, Condition]]
+    target: int, test: Test, branches: list[int], onward: dict[int, dict[int, Condition]]
 ) -> Condition:
-    rests = {way: rest[target] for way, rest in onward.items() if target in rest}
-    sure = [way for way in ways if way == target or rests.get(way) is ALWAYS]
-    if len(sure) == len(ways):
+    rests = {branch: rest[target] for branch, rest in onward.items() if target in rest}
+    sure = [branch for branch in branches if branch == target or rests.get(branch) is ALWAYS]
+    if len(sure) == len(branches):
         return ALWAYS
     parts: list[Condition] = [within(test, sure)] if sure else []
-    for way, rest in rests.items():
-        if len(ways) == 1:
+    for branch, rest in rests.items():
+        if len(branches) == 1:
             return rest
-        if len(sure) == len(ways) - 1 and way not in sure:  # `a or (not a and b)` is `a or b`
+        if (
+            len(sure) == len(branches) - 1 and branch not in sure
+        ):  # `a or (not a and b)` is `a or b`
             parts += rest.parts if isinstance(rest, AnyOf) else [rest]
-        elif way not in sure:
+        elif branch not in sure:
             then = rest.parts if isinstance(rest, AllOf) else (rest,)
-            parts.append(AllOf((within(test, [way]), *then)))
+            parts.append(AllOf((within(test, [branch]), *then)))
     return parts[0] if len(parts) == 1 else AnyOf(tuple(parts))

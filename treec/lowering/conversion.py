@@ -54,8 +54,8 @@ class Conversion:
         values = np.where(is_widened, stored, shortest_decimals(stored))
         for slot, known in self.known.items():
             own = slots == slot
-            place = np.searchsorted(known.astype(np.float32), stored[own])
-            nearest = known[np.minimum(place, len(known) - 1)]
+            index = np.searchsorted(known.astype(np.float32), stored[own])
+            nearest = known[np.minimum(index, len(known) - 1)]
             values[own] = np.where(nearest.astype(np.float32) == stored[own], nearest, values[own])
         return values
 
@@ -78,10 +78,10 @@ def one_for_each_float(values: Array) -> Array:
 @np.errstate(over="ignore")
 def shortest_decimals(values: Array) -> Array:
     """The float64 of what each float32 prints as: the shortest decimal that rounds to it."""
-    distinct, place = np.unique(values.ravel().view(np.uint32), return_inverse=True)
+    distinct, index = np.unique(values.ravel().view(np.uint32), return_inverse=True)
     singles = distinct.view(np.float32)
     with np.printoptions(legacy=False):
         decimals = singles.astype(str).astype(np.float64)
     # Rounding twice, through float64, takes one float32 to its neighbour.
     decimals = np.where(decimals.astype(np.float32) == singles, decimals, singles)
-    return decimals[place].reshape(values.shape)
+    return decimals[index].reshape(values.shape)

@@ -10,7 +10,7 @@ from treec.ir import Array, Tree
 from treec.ir.arrays import joined_ranges, offsets
 
 
-class Tests(NamedTuple):
+class FlatTests(NamedTuple):
     """Fields as in `Tree`. Targets stay relative to each test's own tree."""
 
     feature: Array
@@ -24,9 +24,9 @@ class Tests(NamedTuple):
     def first_route(self) -> Array:
         return self.first_cut + np.arange(len(self.first_cut))
 
-    def take(self, tests: Array) -> "Tests":
+    def take(self, tests: Array) -> "FlatTests":
         counts = np.diff(self.first_cut)[tests]
-        return Tests(
+        return FlatTests(
             self.feature[tests],
             self.match[tests],
             self.missing[tests],
@@ -36,17 +36,17 @@ class Tests(NamedTuple):
         )
 
 
-def join(parts: Sequence[Tree | Tests]) -> Tests:
+def join(parts: Sequence[Tree | FlatTests]) -> FlatTests:
     fields = {
         name: np.concatenate([getattr(part, name) for part in parts])
-        for name in Tests._fields
+        for name in FlatTests._fields
         if name != "first_cut"
     }
     counts = [part.first_cut[1:] - part.first_cut[:-1] for part in parts]
-    return Tests(first_cut=offsets(np.concatenate(counts)), **fields)
+    return FlatTests(first_cut=offsets(np.concatenate(counts)), **fields)
 
 
-def with_tests(trees: Sequence[Tree], tests: Tests) -> tuple[Tree, ...]:
+def with_tests(trees: Sequence[Tree], tests: FlatTests) -> tuple[Tree, ...]:
     """The same trees with new tests in place of those that `join` gave."""
     changed, start = [], 0
     for tree in trees:
@@ -67,12 +67,12 @@ def with_tests(trees: Sequence[Tree], tests: Tests) -> tuple[Tree, ...]:
     return tuple(changed)
 
 
-def distinct_pairs(owner: Array, value: Array) -> tuple[Array, Array]:
+def distinct_pairs(group: Array, value: Array) -> tuple[Array, Array]:
     """Where each distinct pair first stands, in sorted order, and each pair's place among those."""
-    order = np.lexsort((value, owner))
-    owner, value = owner[order], value[order]
+    order = np.lexsort((value, group))
+    group, value = group[order], value[order]
     new = np.ones(len(order), bool)
-    new[1:] = (owner[1:] != owner[:-1]) | (value[1:] != value[:-1])
-    place = np.empty(len(order), np.int64)
-    place[order] = np.cumsum(new) - 1
-    return order[new], place
+    new[1:] = (group[1:] != group[:-1]) | (value[1:] != value[:-1])
+    position = np.empty(len(order), np.int64)
+    position[order] = np.cumsum(new) - 1
+    return order[new], position

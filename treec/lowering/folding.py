@@ -16,7 +16,7 @@ from treec.ir.arrays import joined_ranges, offsets, run_indices
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Step, UnaryStep
 from treec.lowering.conversion import Conversion
-from treec.lowering.flat import Tests, distinct_pairs, join, with_tests
+from treec.lowering.flat import FlatTests, distinct_pairs, join, with_tests
 from treec.lowering.preimage import carry_back
 from treec.reference.steps import Features, apply_unary
 from treec.reference.walk import find_buckets
@@ -24,7 +24,7 @@ from treec.reference.walk import find_buckets
 _MISSING = -1  # in place of a bucket
 
 
-class _Chain(NamedTuple):
+class _StepChain(NamedTuple):
     """Unary steps in the order that they apply, shared by some features."""
 
     steps: list[UnaryStep]
@@ -53,12 +53,12 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
     tests = join(model.trees)
     if not len(tests.feature):
         return model
-    parts, places = [], []
+    parts, indices = [], []
     for features, chain in _chains(model, np.unique(tests.feature), conversion, missing):
-        places.append(np.flatnonzero(np.isin(tests.feature, features)))
-        part = tests.take(places[-1])
+        indices.append(np.flatnonzero(np.isin(tests.feature, features)))
+        part = tests.take(indices[-1])
         parts.append(_fold_chain(part, chain, np.searchsorted(features, part.feature)))
-    folded = join(parts).take(np.argsort(np.concatenate(places)))
+    folded = join(parts).take(np.argsort(np.concatenate(indices)))
     return msgspec.structs.replace(model, trees=with_tests(model.trees, folded))
 
 
@@ -80,7 +80,7 @@ def _convert_linear_terms(model: Model) -> Model:
 
 def _chains(
     model: Model, tested: Array, conversion: Conversion, missing: bool
-) -> list[tuple[Array, _Chain]]:
+) -> list[tuple[Array, _StepChain]]:
     """Group the tested features by the steps that lead to them."""
     origins = model.origins()
     typed = Features(model, np.empty((0, model.slot_count), conversion.arithmetic))
@@ -99,11 +99,11 @@ def _chains(
         table, chain = np.array(members), [s for s in shared if isinstance(s, UnaryStep)]
         own = conversion if is_slot else Conversion(root_type, root_type)
         has_missing = root_type.kind == "f" and (missing or not is_slot)
-        chains.append((table[:, 0], _Chain(chain, table[:, 2:], table[:, 1], own, has_missing)))
+        chains.append((table[:, 0], _StepChain(chain, table[:, 2:], table[:, 1], own, has_missing)))
     return chains
 
 
-def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
+def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests:
     """Fold tests whose features (number `member` of the chain's) share their steps."""
     # Tests with one cut recur across trees, so each distinct question is worked out once.
     plain = ~tests.match & (np.diff(tests.first_cut) == 1)
@@ -113,13 +113,13 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
     )
     questions, outputs = tests.take(asker), chain.outputs[member[asker]]
     roots = chain.roots[member[asker]]
-    owner, tops = _cells(questions, chain, outputs, roots)
-    values = chain.conversion.values(roots[owner], tops)
-    buckets = _buckets(questions, chain, outputs, owner, values)
-    keep = _run_ends(owner, buckets)
-    owner, tops, buckets = owner[keep], tops[keep], buckets[keep]
+    cut_test, tops = _cells(questions, chain, outputs, roots)
+    values = chain.conversion.values(roots[cut_test], tops)
+    buckets = _buckets(questions, chain, outputs, cut_test, values)
+    keep = _run_ends(cut_test, buckets)
+    cut_test, tops, buckets = cut_test[keep], tops[keep], buckets[keep]
 
-    counts = np.bincount(owner)
+    counts = np.bincount(cut_test)
     cell = joined_ranges(offsets(counts)[question], counts[question])
     test = np.repeat(np.arange(len(question)), counts[question])
     routes = _targets(tests, test, buckets[cell])
@@ -132,7 +132,7 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
         blanks = np.full(len(asker), np.nan, chain.conversion.arithmetic)
         blank_buckets = _buckets(questions, chain, outputs, np.arange(len(asker)), blanks)
         missing = _targets(tests, np.arange(len(question)), blank_buckets[question])
-    return Tests(
+    return FlatTests(
         feature=chain.roots[member].astype(np.int32),
         match=np.zeros(len(question), bool),
         missing=missing,
@@ -142,38 +142,45 @@ def _fold_chain(tests: Tests, chain: _Chain, member: Array) -> Tests:
     )
 
 
-def _cells(questions: Tests, chain: _Chain, outputs: Array, roots: Array) -> tuple[Array, Array]:
+def _cells(
+    questions: FlatTests, chain: _StepChain, outputs: Array, roots: Array
+) -> tuple[Array, Array]:
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
-    owner, cuts = run_indices(questions.first_cut), questions.cuts
-    matched = questions.match[owner]
-    owner, cuts = np.append(owner, owner[matched]), np.append(cuts, just_below(cuts[matched]))
+    cut_test, cuts = run_indices(questions.first_cut), questions.cuts
+    matched = questions.match[cut_test]
+    cut_test, cuts = (
+        np.append(cut_test, cut_test[matched]),
+        np.append(cuts, just_below(cuts[matched])),
+    )
     types, probe = [], np.zeros(0, chain.conversion.arithmetic)
     for step in chain.steps:
         types.append(probe.dtype)
         probe = apply_unary(step, outputs[:0, 0], probe)
-    for place, step in reversed(list(enumerate(chain.steps))):
-        owner, cuts = carry_back(step, outputs[:, place], types[place], owner, cuts)
-    owner = np.append(owner, np.arange(len(outputs)))
+    for index, step in reversed(list(enumerate(chain.steps))):
+        cut_test, cuts = carry_back(step, outputs[:, index], types[index], cut_test, cuts)
+    cut_test = np.append(cut_test, np.arange(len(outputs)))
     cuts = np.append(cuts, np.full(len(outputs), np.inf))
-    tops = chain.conversion.carry_back(roots[owner], cuts)
-    cells, _ = distinct_pairs(owner, tops)
+    tops = chain.conversion.carry_back(roots[cut_test], cuts)
+    cells, _ = distinct_pairs(cut_test, tops)
     if chain.conversion.stored.kind != "f":
         cells = cells[tops[cells] >= np.iinfo(chain.conversion.stored).min]
-    return owner[cells], tops[cells]
+    return cut_test[cells], tops[cells]
 
 
-def _buckets(questions: Tests, chain: _Chain, outputs: Array, owner: Array, x: Array) -> Array:
-    for place, step in enumerate(chain.steps):
-        x = apply_unary(step, outputs[owner, place], x)
-    buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, owner, x)
+def _buckets(
+    questions: FlatTests, chain: _StepChain, outputs: Array, cut_test: Array, x: Array
+) -> Array:
+    for index, step in enumerate(chain.steps):
+        x = apply_unary(step, outputs[cut_test, index], x)
+    buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, cut_test, x)
     return np.where(np.isnan(x), _MISSING, buckets)
 
 
-def _targets(tests: Tests, test: Array, buckets: Array) -> Array:
+def _targets(tests: FlatTests, test: Array, buckets: Array) -> Array:
     routed = tests.routes[tests.first_route[test] + buckets]
     return np.where(buckets == _MISSING, tests.missing[test], routed)
 
 
-def _run_ends(owner: Array, values: Array) -> Array:
+def _run_ends(cut_test: Array, values: Array) -> Array:
     """Mark the last of each run of equal values within an owner."""
-    return np.append((owner[1:] != owner[:-1]) | (values[1:] != values[:-1]), True)
+    return np.append((cut_test[1:] != cut_test[:-1]) | (values[1:] != values[:-1]), True)

@@ -41,7 +41,7 @@ class Leaves:
 
 
 @dataclass(frozen=True)
-class Column:
+class RankedFeature:
     """A feature that is tested. A value's rank is the number of cuts below it."""
 
     position: int  # in the row that walkers see
@@ -63,7 +63,7 @@ class Graph:
     weight times the fork's first weight, and afterwards right with its weight times the second.
     """
 
-    columns: tuple[Column, ...]
+    columns: tuple[RankedFeature, ...]
     column: Array  # per node
     rank: Array  # per node; 0 at a node with a set
     set_number: Array  # per node, or NO_SET

@@ -34,41 +34,41 @@ _DIP_REACH = 16  # floats to each side; the longest dip found in a scan of float
 
 
 def carry_back(
-    step: UnaryStep, outputs: Any, input_type: np.dtype, owner: Array, cuts: Array
+    step: UnaryStep, outputs: Any, input_type: np.dtype, cut_test: Array, cuts: Array
 ) -> tuple[Array, Array]:
     """New owners and cuts. `outputs` says which of the step's outputs each owner tests."""
-    everyone = np.arange(len(outputs))
+    all_tests = np.arange(len(outputs))
     match step:
         case Cast():
             narrows = np.dtype(step.to or input_type).itemsize < input_type.itemsize
-            return owner, last_rounding_below(cuts) if narrows else cuts
+            return cut_test, last_rounding_below(cuts) if narrows else cuts
         case Truncate():
             whole = np.floor(cuts)
-            return owner, np.where(whole < 0, whole, np.maximum(whole, just_below(whole + 1)))
+            return cut_test, np.where(whole < 0, whole, np.maximum(whole, just_below(whole + 1)))
         case Arithmetic():
-            output = outputs[owner]
+            output = outputs[cut_test]
             falls = (step.operation != "add") & (step.operands[output] < 0)
-            return owner, last_where(
+            return cut_test, last_where(
                 lambda x: (apply_unary(step, output, x) <= cuts) != falls, len(cuts), input_type
             )
         case Function(name="abs"):
-            return np.tile(owner, 2), np.concatenate([cuts, just_below(-cuts)])
+            return np.tile(cut_test, 2), np.concatenate([cuts, just_below(-cuts)])
         case Function():
             # The others rise, and are NaN below their domain, whose edge is one more cut.
-            tops = np.append(cuts, np.full(len(everyone), np.nan))
-            places, crossings = _crossings(step, tops, input_type)
-            return np.append(owner, everyone)[places], crossings
+            tops = np.append(cuts, np.full(len(all_tests), np.nan))
+            indices, crossings = _crossings(step, tops, input_type)
+            return np.append(cut_test, all_tests)[indices], crossings
         case Impute():
-            return owner, cuts
+            return cut_test, cuts
         case Replace():
             edges = [cuts, just_below(step.lows[outputs]), step.highs[outputs]]
-            return np.concatenate([owner, everyone, everyone]), np.concatenate(edges)
+            return np.concatenate([cut_test, all_tests, all_tests]), np.concatenate(edges)
         case Lookup():
             edges = [step.cuts, just_below(step.cuts)] if step.match else [step.cuts]
             keys = np.concatenate(edges)
-            return np.repeat(everyone, len(keys)), np.tile(keys, len(everyone))
+            return np.repeat(all_tests, len(keys)), np.tile(keys, len(all_tests))
         case OneHot():
-            return np.tile(everyone, 2), np.concatenate([just_below(outputs), outputs])
+            return np.tile(all_tests, 2), np.concatenate([just_below(outputs), outputs])
 
 
 def last_rounding_below(cuts: Array) -> Array:
@@ -96,5 +96,5 @@ def _crossings(step: Function, tops: Array, input_type: np.dtype) -> tuple[Array
     keys, infinity = (order_keys(np.asarray(x, input_type)) for x in (found, [np.inf]))
     around = keys + np.arange(-_DIP_REACH, _DIP_REACH + 1)[:, None]
     near = from_order_keys(np.clip(around, -infinity, infinity), input_type)
-    offsets, places = np.nonzero(np.diff(is_below(near), axis=0))
-    return np.append(np.arange(len(tops)), places), np.append(found, near[offsets, places])
+    offsets, indices = np.nonzero(np.diff(is_below(near), axis=0))
+    return np.append(np.arange(len(tops)), indices), np.append(found, near[offsets, indices])

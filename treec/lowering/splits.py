@@ -7,7 +7,7 @@ import numpy as np
 from treec.ir import Array
 
 
-class Split(NamedTuple):
+class TwoWaySplit(NamedTuple):
     """A present value goes right where an odd number of `edges` lie below it."""
 
     edges: Array
@@ -18,13 +18,13 @@ class Split(NamedTuple):
     right_inner: bool
 
 
-def two_way(cuts: Array, routes: Array, missing: int) -> list[Split]:
+def two_way(cuts: Array, routes: Array, missing: int) -> list[TwoWaySplit]:
     """Halve the test's targets until each stands alone. The first split is the entry."""
     targets = list(dict.fromkeys([*routes.tolist(), missing]))
     if len(targets) == 1:
-        return [Split(cuts, False, missing, missing, False, False)]
-    place = {target: index for index, target in enumerate(targets)}
-    order = np.array([place[target] for target in routes.tolist()])
+        return [TwoWaySplit(cuts, False, missing, missing, False, False)]
+    order_of = {target: index for index, target in enumerate(targets)}
+    order = np.array([order_of[target] for target in routes.tolist()])
     splits = []
     groups = [(0, len(targets), np.arange(len(routes)))]
     for start, end, buckets in groups:
@@ -37,7 +37,9 @@ def two_way(cuts: Array, routes: Array, missing: int) -> list[Split]:
             if inner:
                 groups.append((low, high, buckets[side]))
         edges = cuts[buckets[:-1][right[1:] != right[:-1]]]
-        (left_way, left_inner), (right_way, right_inner) = sides
-        missing_right = middle <= place[missing] < end
-        splits.append(Split(edges, missing_right, left_way, right_way, left_inner, right_inner))
+        (left_target, left_inner), (right_target, right_inner) = sides
+        missing_right = middle <= order_of[missing] < end
+        splits.append(
+            TwoWaySplit(edges, missing_right, left_target, right_target, left_inner, right_inner)
+        )
     return splits

@@ -34,21 +34,21 @@ def conclude(model: Model, scored: Scored) -> Answers:
         predictions = np.stack([decide(*part) for part in parts], axis=1)
     else:
         predictions = np.hstack([link(*part) for part in parts])
-        for place in (p for p, output in enumerate(model.outputs) if output.ordered):
-            _sort_in(predictions[:, : place + 1])
+        for index in (p for p, output in enumerate(model.outputs) if output.ordered):
+            _sort_in(predictions[:, : index + 1])
     if scored.named_class is not None:
         named = scored.named_class >= 0
         predictions[named, 0] = scored.named_class[named]
     if model.is_classifier:
         predictions[scored.declined] = -1
-    shares = np.hstack([probabilities(*p) for p in parts]) if model.has_probabilities else None
-    return Answers(predictions, scored.scores, shares, scored.leaves)
+    joined = np.hstack([probabilities(*p) for p in parts]) if model.has_probabilities else None
+    return Answers(predictions, scored.scores, joined, scored.leaves)
 
 
 def _sort_in(values: Array) -> None:
     """Move each row's last value down past those that are greater."""
-    for place in reversed(range(1, values.shape[1])):
-        pair = values[:, place - 1 : place + 1]
+    for index in reversed(range(1, values.shape[1])):
+        pair = values[:, index - 1 : index + 1]
         swaps = pair[:, 0] > pair[:, 1]
         pair[swaps] = pair[swaps, ::-1]
 

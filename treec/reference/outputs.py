@@ -34,9 +34,9 @@ def link(output: Output, scores: Array) -> Array:
         case "sigmoid":
             return 1 / (1 + np.exp(-z))
         case "softmax":
-            return _shares(np.exp(z - z.max(1, keepdims=True)))
+            return _normalized(np.exp(z - z.max(1, keepdims=True)))
         case "normalize":
-            return _shares(z)
+            return _normalized(z)
         case "exp":
             return np.exp(z)
         case "softplus":
@@ -52,5 +52,5 @@ def probabilities(output: Output, scores: Array) -> Array:
     return np.hstack([1 - linked, linked]) if output.is_binary_margin else linked
 
 
-def _shares(parts: Array) -> Array:
+def _normalized(parts: Array) -> Array:
     return parts / np.cumsum(parts, axis=1, dtype=np.float64)[:, -1:].astype(parts.dtype)

@@ -21,8 +21,8 @@ def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
     """A float64 table of the features that trees read, and each feature's column in it."""
     used = model.tree_features()
     table = np.empty((len(features), len(used)))
-    for place, feature in enumerate(used.tolist()):
-        table[:, place] = features[feature]
+    for index, feature in enumerate(used.tolist()):
+        table[:, index] = features[feature]
     return table, np.searchsorted(used, np.arange(used.max(initial=0) + 1))
 
 

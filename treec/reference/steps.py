@@ -73,7 +73,7 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
     if isinstance(step, Calculate):
         return _calculate(step, *(column.astype(np.float64) for column in columns))
     if isinstance(step, HashLookup):
-        return step.values[_table_lines(step, columns), output].astype(np.float32)
+        return step.values[_table_rows(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
 
 
@@ -103,12 +103,12 @@ def key_parts(step: HashLookup, columns: list[Array]) -> tuple[list[Array], Arra
     return parts, np.asarray(usable)
 
 
-def _table_lines(step: HashLookup, columns: list[Array]) -> Array:
+def _table_rows(step: HashLookup, columns: list[Array]) -> Array:
     parts, usable = key_parts(step, columns)
     keys = combined_keys(parts)
-    line = np.searchsorted(step.keys, keys)
-    found = usable & (np.append(step.keys, 0)[line] == keys)
-    return np.where(found, line, len(step.keys))
+    row = np.searchsorted(step.keys, keys)
+    found = usable & (np.append(step.keys, 0)[row] == keys)
+    return np.where(found, row, len(step.keys))
 
 
 @np.errstate(all="ignore")

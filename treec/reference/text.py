@@ -26,7 +26,7 @@ def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
 
 def hashed_labels(model: Model, column: Input) -> Callable[[Iterable[str]], Array] | None:
     """A test of which texts the model's hash tables of this column alone have, if it has any."""
-    halves = [place for place, slot in enumerate(model.slots) if slot.input is column]
+    halves = [index for index, slot in enumerate(model.slots) if slot.input is column]
     tables = [s for s in model.steps if isinstance(s, HashLookup) and s.features.tolist() == halves]
     return partial(_are_among, np.concatenate([table.keys for table in tables])) if tables else None
 

@@ -116,10 +116,10 @@ def nearest_centres(
     """The number of each item's most similar leader; -1 where none reaches the threshold."""
     found = np.full(len(items), -1)
     rows = (row for block in similarity_blocks(items, leaders) for row in block)
-    for place, (item, row) in enumerate(zip(items, rows, strict=True)):
+    for index, (item, row) in enumerate(zip(items, rows, strict=True)):
         while row[best := row.argmax()] >= threshold:
             if not (contrasts and are_contrasted(contrasts, item, leaders[best])):
-                found[place] = best
+                found[index] = best
                 break
             row[best] = 0
     return found

@@ -16,9 +16,9 @@ _STAND_IN_TAIL, _TRIALS = b"category", 4096
 
 def hash_slots(texts: Iterable[str]) -> Array:
     """The two slots of each text. Each distinct text is hashed once."""
-    places: dict[str, int] = {}
-    order = [places.setdefault(text, len(places)) for text in texts]
-    hashes = [text_hash(text.encode(errors="surrogateescape")) for text in places]
+    indices: dict[str, int] = {}
+    order = [indices.setdefault(text, len(indices)) for text in texts]
+    hashes = [text_hash(text.encode(errors="surrogateescape")) for text in indices]
     return split_halves(np.array(hashes, np.int64))[np.array(order, np.intp)]
 
 

@@ -87,15 +87,15 @@ class Stepper:
         tree = self._tree
         x = self._cells[row * self._stride + self._column[test]]
         if self._binary:
-            way = 2 * test + (x > tree.cuts[test])
+            branch = 2 * test + (x > tree.cuts[test])
         else:
             bucket = find_buckets(tree.first_cut, tree.cuts, tree.match, test, x)
-            way = self._first_route[test] + bucket
+            branch = self._first_route[test] + bucket
         missing = np.isnan(x)
-        way[missing] = len(tree.routes) + test[missing]
+        branch[missing] = len(tree.routes) + test[missing]
         if self._taken is not None:
-            self._taken[way] = True
-        return self._targets[way]
+            self._taken[branch] = True
+        return self._targets[branch]
 
 
 def _spread(tree: Tree, row: Array, node: Array, weight: Array) -> tuple[Array, Array, Array]:
@@ -105,5 +105,5 @@ def _spread(tree: Tree, row: Array, node: Array, weight: Array) -> tuple[Array, 
     children = children[np.argsort(tree.parent[children], kind="stable")]
     counts = np.bincount(tree.parent[children], minlength=tree.node_count)
     child = children[joined_ranges(offsets(counts)[node], counts[node])]
-    shares = np.repeat(weight, counts[node]) * tree.blend_weights[child]
-    return np.repeat(row, counts[node]), child, shares
+    weights = np.repeat(weight, counts[node]) * tree.blend_weights[child]
+    return np.repeat(row, counts[node]), child, weights

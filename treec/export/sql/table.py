@@ -18,7 +18,7 @@ from treec.ir.arrays import run_indices
 from treec.ir.floats import just_above, round_down
 from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.lowering import fold
-from treec.lowering.flat import Tests, join
+from treec.lowering.flat import FlatTests, join
 from treec.reference.walk import find_buckets
 
 # The cuts that a learner puts on a column of 0 and 1. LightGBM has one just below 0, and XGBoost
@@ -129,7 +129,7 @@ def _suit_a_boolean(cuts: Array) -> bool:
     return bool(((low <= cuts) & (cuts < high)).all())
 
 
-def _rounded_slots(language: Language, wide: Tests) -> set[int]:
+def _rounded_slots(language: Language, wide: FlatTests) -> set[int]:
     """The slots in which a float32 may take another branch than the same number as a double.
 
     scikit-learn, for one, scales a float32 column in float32.

@@ -95,14 +95,16 @@ class TableCleaner(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
-        kept = frame.iloc[:, [rule.recipe.place for rule in self.rules_]]
+        kept = frame.iloc[:, [rule.recipe.position for rule in self.rules_]]
         columns = [_apply(rule, kept.iloc[:, place]) for place, rule in enumerate(self.rules_)]
         cleaned = pd.DataFrame(dict(enumerate(columns)), frame.index).set_axis(kept.columns, axis=1)
         return cleaned if isinstance(X, pd.DataFrame) else cleaned.to_numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        return _check_feature_names_in(self, input_features)[[r.recipe.place for r in self.rules_]]
+        return _check_feature_names_in(self, input_features)[
+            [r.recipe.position for r in self.rules_]
+        ]
 
     def column_steps(self) -> list[ColumnSteps]:
         """How the importer, and so the C, reads each column."""

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from treec.importers.catboost.export import export_cbm, export_live
-from treec.importers.catboost.features import Columns
+from treec.importers.catboost.export import export_cbm, export_estimator
+from treec.importers.catboost.features import FeatureBuilder
 from treec.importers.catboost.outputs import class_params, loss_name, outputs
-from treec.importers.catboost.schema import Document, ModelInfo
+from treec.importers.catboost.schema import ModelInfo, ModelJson
 from treec.importers.catboost.tables import binary_tables, json_tables
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
 from treec.importers.common import fill_inner_values, no_trees, refusing_damage, unfitted
@@ -27,27 +27,31 @@ def read(data: bytes) -> Model:
     return _model(export_cbm(data), data) if data.startswith(CBM_MAGIC) else _model(data, None)
 
 
-def convert(live: Any) -> Model:
+def convert(estimator: Any) -> Model:
     """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
-    if not live.is_fitted():
-        raise unfitted(live)
-    return _model(export_live(live, "json"), export_live(live, "cbm"), _prediction_type(live))
+    if not estimator.is_fitted():
+        raise unfitted(estimator)
+    return _model(
+        export_estimator(estimator, "json"),
+        export_estimator(estimator, "cbm"),
+        _prediction_type(estimator),
+    )
 
 
-def _prediction_type(live: Any) -> str:
+def _prediction_type(estimator: Any) -> str:
     """What the object's `predict` gives by default, which its class decides as well as its loss."""
-    default = inspect.signature(live.predict).parameters.get("prediction_type")
+    default = inspect.signature(estimator.predict).parameters.get("prediction_type")
     if default is None:  # CatBoostRanker
         return "RawFormulaVal"
-    return str(default.default or live._get_default_prediction_type())
+    return str(default.default or estimator._get_default_prediction_type())
 
 
 @refusing_damage("the CatBoost model")
 def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None) -> Model:
-    document = msgspec.json.decode(text, type=Document)
+    document = msgspec.json.decode(text, type=ModelJson)
     require_limit(len(document.oblivious_trees) + len(document.trees), MAX_TREES, "trees")
     tables = binary_tables(binary) if binary else json_tables(document)
-    columns = Columns(document.features_info, tables)
+    columns = FeatureBuilder(document.features_info, tables)
     trees = [symmetric_tree(tree, columns) for tree in document.oblivious_trees]
     trees += [nested_tree(root, columns) for root in document.trees]
     if not trees:

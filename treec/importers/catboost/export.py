@@ -23,12 +23,12 @@ model.save_model(sys.argv[1], format="json")
 """
 
 
-def export_live(live: Any, form: str) -> bytes:
-    if live.get_text_feature_indices() or live.get_embedding_feature_indices():
+def export_estimator(estimator: Any, kind: str) -> bytes:
+    if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
         raise unsupported_text()
     with tempfile.TemporaryDirectory() as folder:
         exported = Path(folder, "model")
-        live.save_model(str(exported), format=form)
+        estimator.save_model(str(exported), format=kind)
         return read_bytes(exported)
 
 

@@ -9,14 +9,14 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost.export import unsupported_text
 from treec.importers.catboost.schema import (
     CategoryColumn,
-    Column,
-    Element,
+    ColumnInfo,
+    CtrElement,
     FeaturesInfo,
-    Split,
+    SplitInfo,
     Statistic,
 )
 from treec.importers.catboost.statistics import rank_table
-from treec.importers.catboost.tables import Table
+from treec.importers.catboost.tables import CountTable
 from treec.ir import Input, StepList
 from treec.ir.arrays import offsets, require
 from treec.ir.model import MAX_FEATURES, require_limit
@@ -29,7 +29,7 @@ MAX_TABLE_CELLS = 500_000_000  # each statistic counts the whole of its table
 _TEXT, _NUMBER, _ONE_HOT = "cat_feature_value", "float_feature", "cat_feature_exact_value"
 
 
-class Condition(NamedTuple):
+class SplitCondition(NamedTuple):
     """True where `x > cut` or, with `match`, where `x == cut`."""
 
     feature: int
@@ -38,10 +38,10 @@ class Condition(NamedTuple):
     match: bool = False
 
 
-class Columns:
+class FeatureBuilder:
     """Makes the inputs, and each step when a split first needs it."""
 
-    def __init__(self, info: FeaturesInfo, tables: list[Table]) -> None:
+    def __init__(self, info: FeaturesInfo, tables: list[CountTable]) -> None:
         self._info = info
         if info.text_features or info.embedding_features:
             raise unsupported_text()
@@ -49,8 +49,8 @@ class Columns:
         require_limit(cell_count, MAX_TABLE_CELLS, "counts behind its category statistics")
         self._numbers = {column.feature_index: column for column in info.float_features}
         self._categories = {column.feature_index: column for column in info.categorical_features}
-        self._combinations: dict[tuple[Element, ...], list[tuple[Statistic, Table]]] = defaultdict(
-            list
+        self._combinations: dict[tuple[CtrElement, ...], list[tuple[Statistic, CountTable]]] = (
+            defaultdict(list)
         )
         for statistic, table in zip(info.ctrs, tables, strict=True):
             self._combinations[statistic.elements].append((statistic, table))
@@ -70,44 +70,46 @@ class Columns:
         self._rank_features: dict[int, int] = {}  # by a statistic's identity
         self._code_features: dict[int, int] = {}
 
-    def condition(self, split: Split) -> Condition:
+    def condition(self, split: SplitInfo) -> SplitCondition:
         match split.split_type:
             case "FloatFeature":
                 return self._above(split.float_feature_index, split.border)
             case "OneHotFeature":
                 index = split.cat_feature_index
                 code = self._code(index, split.value)
-                return Condition(self._code_feature(index), code, match=True)
+                return SplitCondition(self._code_feature(index), code, match=True)
             case "OnlineCtr":
                 require(split.split_index in self._statistic_splits, "a split has no statistic")
                 statistic, rank = self._statistic_splits[split.split_index]
                 same = np.float32(statistic.borders[rank]) == np.float32(split.border)
                 require(same, "a split and its statistic differ")
-                return Condition(self._rank_feature(statistic), rank)
+                return SplitCondition(self._rank_feature(statistic), rank)
         raise UnsupportedError(
             f"CatBoost's split type {split.split_type!r} is not supported; train without it"
         )
 
     def _lay_out_inputs(self) -> None:
-        listed: list[Column] = [*self._numbers.values(), *self._categories.values()]
+        listed: list[ColumnInfo] = [*self._numbers.values(), *self._categories.values()]
         columns = {column.flat_feature_index: column for column in listed}
         require(len(columns) == len(listed) > 0, "its columns are misnumbered")
         require_limit(max(columns) + 1, MAX_FEATURES, "columns")
-        self.named = any(c.feature_id not in ("", str(place)) for place, c in columns.items())
+        self.named = any(c.feature_id not in ("", str(position)) for position, c in columns.items())
         # Unused columns may have been dropped; where columns go by position, they still take one.
-        places = sorted(columns) if self.named else range(max(columns) + 1)
-        self._inputs = {place: self._input(place, columns.get(place)) for place in places}
+        positions = sorted(columns) if self.named else range(max(columns) + 1)
+        self._inputs = {
+            position: self._input(position, columns.get(position)) for position in positions
+        }
         self.inputs = tuple(self._inputs.values())
         first_slots = offsets([2 if column.encoder else 1 for column in self.inputs]).tolist()
-        self._slots = dict(zip(places, first_slots, strict=False))
+        self._slots = dict(zip(positions, first_slots, strict=False))
         self.steps = StepList(first_slots[-1])
         used = [column for column in self._numbers.values() if column.borders]
         slots = np.array([self._slot(column) for column in used])
         rounded = self.steps.add(Cast(slots, "float32")).tolist() if used else []
         self._rounded = {c.feature_index: made for c, made in zip(used, rounded, strict=True)}
 
-    def _input(self, place: int, column: Column | None) -> Input:
-        name = column.feature_id if self.named and column and column.feature_id else f"x{place}"
+    def _input(self, position: int, column: ColumnInfo | None) -> Input:
+        name = column.feature_id if self.named and column and column.feature_id else f"x{position}"
         if not isinstance(column, CategoryColumn):
             return Input(name)
         labels = tuple(self._names.get(value, "") for value in self._codes[column.feature_index])
@@ -122,7 +124,7 @@ class Columns:
         splits = [(ctr, rank) for ctr in self._info.ctrs for rank in range(len(ctr.borders))]
         return dict(enumerate(splits, first))
 
-    def _slot(self, column: Column) -> int:
+    def _slot(self, column: ColumnInfo) -> int:
         return self._slots[column.flat_feature_index]
 
     def _halves(self, index: int) -> list[int]:
@@ -130,11 +132,11 @@ class Columns:
         slot = self._slot(self._categories[index])
         return [slot, slot + 1]
 
-    def _above(self, index: int, border: float) -> Condition:
+    def _above(self, index: int, border: float) -> SplitCondition:
         require(index in self._rounded, "a split's column is unknown")
         column = self._numbers[index]
         missing_is_high = column.has_nans and column.nan_value_treatment == "AsTrue"
-        return Condition(self._rounded[index], float(np.float32(border)), missing_is_high)
+        return SplitCondition(self._rounded[index], float(np.float32(border)), missing_is_high)
 
     def _code(self, index: int, value: int) -> int:
         require(_signed(value) in self._codes.get(index, ()), "a split's category is unknown")
@@ -170,7 +172,7 @@ class Columns:
         return self._rank_features[id(statistic)]
 
     def _combination_step(
-        self, elements: tuple[Element, ...], statistics: list[tuple[Statistic, Table]]
+        self, elements: tuple[CtrElement, ...], statistics: list[tuple[Statistic, CountTable]]
     ) -> HashLookup:
         parts = defaultdict(list)
         for element in elements:
@@ -179,7 +181,9 @@ class Columns:
         halves = [slot for part in parts[_TEXT] for slot in self._halves(part.cat_feature_index)]
         conditions = [self._above(part.float_feature_index, part.border) for part in parts[_NUMBER]]
         conditions += [
-            Condition(self._look_up(part.cat_feature_index, (_signed(part.value),), (1,), 0), 0)
+            SplitCondition(
+                self._look_up(part.cat_feature_index, (_signed(part.value),), (1,), 0), 0
+            )
             for part in parts[_ONE_HOT]
         ]
         return HashLookup(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from treec.errors import UnsupportedError
-from treec.importers.catboost.schema import ClassParams, Loss, ModelInfo, Params, Recipes
+from treec.importers.catboost.schema import ClassParams, CtrSettings, Loss, ModelInfo, Params
 from treec.ir import Label, Output
 from treec.ir.arrays import require
 
@@ -48,10 +48,10 @@ def class_params(info: ModelInfo) -> ClassParams | None:
 def has_several_targets(info: ModelInfo) -> bool:
     """Whether one type of statistic may have been kept for several targets, or binnings of one."""
     params = _record(info.params, Params)
-    recipes = (params and params.cat_feature_params) or Recipes()
-    by_column = (recipes.per_feature_ctrs or {}).values()
-    lists = [recipes.simple_ctrs, recipes.combinations_ctrs, *by_column]
-    repeats = any(len({recipe.ctr_type for recipe in listed}) < len(listed) for listed in lists)
+    settings = (params and params.cat_feature_params) or CtrSettings()
+    by_column = (settings.per_feature_ctrs or {}).values()
+    lists = [settings.simple_ctrs, settings.combinations_ctrs, *by_column]
+    repeats = any(len({setting.ctr_type for setting in listed}) < len(listed) for listed in lists)
     return repeats or loss_name(info) in _MULTI_TARGET
 
 

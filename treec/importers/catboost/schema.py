@@ -11,23 +11,23 @@ Index = Annotated[int, Meta(ge=0, lt=1 << 31)]
 Hash = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 32)]  # written signed in some places
 
 
-class Column(Struct, kw_only=True):
+class ColumnInfo(Struct, kw_only=True):
     feature_index: Index  # among the columns of its own kind
     flat_feature_index: Index
     feature_id: str = ""
 
 
-class NumberColumn(Column):
+class NumberColumn(ColumnInfo):
     borders: list[float] | None = None
     has_nans: bool = False
     nan_value_treatment: str = "AsIs"
 
 
-class CategoryColumn(Column):
+class CategoryColumn(ColumnInfo):
     values: list[Hash] | None = None  # those that one-hot splits test
 
 
-class Element(Struct, frozen=True):
+class CtrElement(Struct, frozen=True):
     """One part of the combination that a statistic is kept for."""
 
     combination_element: str
@@ -40,7 +40,7 @@ class Element(Struct, frozen=True):
 class Statistic(Struct):
     identifier: str
     ctr_type: str
-    elements: tuple[Element, ...]
+    elements: tuple[CtrElement, ...]
     borders: list[float]
     prior_numerator: float
     prior_denomerator: float  # CatBoost's spelling
@@ -69,7 +69,7 @@ class FeaturesInfo(Struct):
     embedding_features: list[Any] = []
 
 
-class Split(Struct, frozen=True):
+class SplitInfo(Struct, frozen=True):
     split_type: str
     split_index: Index = 0
     float_feature_index: Index = 0
@@ -81,13 +81,13 @@ class Split(Struct, frozen=True):
 class SymmetricTree(Struct):
     leaf_values: list[float]
     leaf_weights: list[float] | None = None
-    splits: list[Split] | None = None
+    splits: list[SplitInfo] | None = None
 
 
-class Node(Struct):
-    split: Split | None = None
-    left: "Node | None" = None
-    right: "Node | None" = None
+class NestedNode(Struct):
+    split: SplitInfo | None = None
+    left: "NestedNode | None" = None
+    right: "NestedNode | None" = None
     value: float | list[float] | None = None
     weight: float = 0.0
 
@@ -103,20 +103,20 @@ class ClassParams(Struct):
     classes_count: Index = 0
 
 
-class Recipe(Struct):
+class CtrSetting(Struct):
     ctr_type: str
 
 
-class Recipes(Struct):
+class CtrSettings(Struct):
     """The kinds of statistic that training could choose from."""
 
-    simple_ctrs: list[Recipe] = []
-    combinations_ctrs: list[Recipe] = []
-    per_feature_ctrs: dict[str, list[Recipe]] | None = None
+    simple_ctrs: list[CtrSetting] = []
+    combinations_ctrs: list[CtrSetting] = []
+    per_feature_ctrs: dict[str, list[CtrSetting]] | None = None
 
 
 class Params(Struct):
-    cat_feature_params: Recipes | None = None
+    cat_feature_params: CtrSettings | None = None
     loss_function: Loss | None = None
     data_processing_options: ClassParams | None = None  # where old files name their classes
 
@@ -132,10 +132,10 @@ class ModelInfo(Struct):
     catboost_version_info: str = ""
 
 
-class Document(Struct):
+class ModelJson(Struct):
     features_info: FeaturesInfo
     model_info: ModelInfo = msgspec.field(default_factory=ModelInfo)
     oblivious_trees: list[SymmetricTree] = []
-    trees: list[Node] = []
+    trees: list[NestedNode] = []
     ctr_data: dict[str, Counts] | None = None
     scale_and_bias: tuple[float, float | list[float]] = (1.0, 0.0)

@@ -7,22 +7,22 @@ import numpy as np
 
 from treec.errors import UnsupportedError
 from treec.importers.catboost.schema import Statistic
-from treec.importers.catboost.tables import Table
+from treec.importers.catboost.tables import CountTable
 from treec.ir import Array
 from treec.ir.model import require_limit
 
 MAX_RANKS = 200_000_000
 
 
-def rank_table(statistics: list[tuple[Statistic, Table]]) -> tuple[Array, Array]:
+def rank_table(statistics: list[tuple[Statistic, CountTable]]) -> tuple[Array, Array]:
     """The keys of one combination, and a line of ranks for each key and then for any other."""
     keys = np.unique(np.concatenate([table.keys for _, table in statistics]))
     require_limit(len(keys) * len(statistics), MAX_RANKS, "ranks in one table")
     ranks = np.empty((len(keys) + 1, len(statistics)), np.int32)
-    for place, (statistic, table) in enumerate(statistics):
+    for index, (statistic, table) in enumerate(statistics):
         own_ranks = _ranks(statistic, np.pad(table.counts, ((0, 1), (0, 0))), table.denominator)
-        ranks[:, place] = own_ranks[-1]
-        ranks[np.searchsorted(keys, table.keys), place] = own_ranks[:-1]
+        ranks[:, index] = own_ranks[-1]
+        ranks[np.searchsorted(keys, table.keys), index] = own_ranks[:-1]
     telling = (ranks[:-1] != ranks[-1]).any(1)
     return keys[telling], ranks[np.append(telling, True)]
 
@@ -44,9 +44,9 @@ def _ranks(statistic: Statistic, counts: Array, denominator: int) -> Array:
                 f"CatBoost's category statistic {other!r} is not supported; train without it"
             )
     single = np.float32
-    share = (good.astype(single) + single(statistic.prior_numerator)) / (
+    ratio = (good.astype(single) + single(statistic.prior_numerator)) / (
         total.astype(single) + single(statistic.prior_denomerator)
     )
-    value = (share + single(statistic.shift)) * single(statistic.scale)
+    value = (ratio + single(statistic.shift)) * single(statistic.scale)
     ranks = np.searchsorted(np.sort(np.array(statistic.borders, single)), value)
     return np.where(np.isnan(value), 0, ranks)

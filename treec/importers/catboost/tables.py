@@ -11,7 +11,7 @@ import numpy as np
 
 from treec.errors import UnsupportedError
 from treec.importers.catboost.outputs import has_several_targets
-from treec.importers.catboost.schema import Counts, Document
+from treec.importers.catboost.schema import Counts, ModelJson
 from treec.ir import Array
 from treec.ir.arrays import require
 
@@ -21,13 +21,13 @@ _MEAN = np.dtype([("sum", "<f4"), ("count", "<i4")])
 _MEAN_TYPES, _COUNTER_TYPES = (2, 3), (4, 5)
 
 
-class Table(NamedTuple):
+class CountTable(NamedTuple):
     keys: Array
     counts: Array  # a line for each key
     denominator: int
 
 
-def json_tables(document: Document) -> list[Table]:
+def json_tables(document: ModelJson) -> list[CountTable]:
     """A table for each statistic."""
     statistics = document.features_info.ctrs
     needs_target = any(s.ctr_type not in ("Counter", "FeatureFreq") for s in statistics)
@@ -41,7 +41,7 @@ def json_tables(document: Document) -> list[Table]:
     return [tables[statistic.identifier] for statistic in statistics]
 
 
-def binary_tables(data: bytes) -> list[Table]:
+def binary_tables(data: bytes) -> list[CountTable]:
     """A .cbm file is a magic number, the model, a count of tables and those; each has its size."""
     model, end = _sized(data, 4)
     bases = [ctr.table(0).table(0) for ctr in model.table(1).tables(7)]
@@ -53,72 +53,74 @@ def binary_tables(data: bytes) -> list[Table]:
     return [tables[_identity(base)] for base in bases]
 
 
-def _listed_table(table: Counts) -> Table:
+def _listed_table(table: Counts) -> CountTable:
     cells, stride = table.hash_map, table.hash_stride
     whole = 1 < stride <= max(len(cells), 3) and len(cells) % stride == 0
     require(whole, "a table of category statistics is cut off")
     keys = np.array([int(key) for key in cells[::stride]], np.uint64).view(np.int64)
     counts = np.array([cells[column::stride] for column in range(1, stride)], np.float64).T
     filled = keys != _EMPTY_BUCKET
-    return Table(keys[filled], counts[filled], table.counter_denominator)
+    return CountTable(keys[filled], counts[filled], table.counter_denominator)
 
 
-class _Record(NamedTuple):
+class _FlatTable(NamedTuple):
     """A table of FlatBuffers, whose fields go by number."""
 
     data: bytes
     start: int
 
-    def number(self, field: int, form: str = "<i") -> int:
-        place = self._place(field)
-        return _number(self.data, place, form) if place else 0
+    def number(self, field: int, kind: str = "<i") -> int:
+        offset = self._offset(field)
+        return _number(self.data, offset, kind) if offset else 0
 
-    def table(self, field: int) -> "_Record":
-        return _Record(self.data, _follow(self.data, self._place(field)))
+    def table(self, field: int) -> "_FlatTable":
+        return _FlatTable(self.data, _follow(self.data, self._offset(field)))
 
-    def tables(self, field: int) -> list["_Record"]:
+    def tables(self, field: int) -> list["_FlatTable"]:
         start, count = self._vector(field)
-        return [_Record(self.data, _follow(self.data, start + 4 * item)) for item in range(count)]
+        return [
+            _FlatTable(self.data, _follow(self.data, start + 4 * item)) for item in range(count)
+        ]
 
     def raw(self, field: int, item_size: int = 1) -> bytes:
         start, count = self._vector(field)
         return self.data[start : start + count * item_size]
 
     def _vector(self, field: int) -> tuple[int, int]:
-        if not (place := self._place(field)):
+        if not (offset := self._offset(field)):
             return 0, 0
-        start = _follow(self.data, place)
+        start = _follow(self.data, offset)
         return start + 4, _number(self.data, start, "<I")
 
-    def _place(self, field: int) -> int:
+    def _offset(self, field: int) -> int:
         """Where a field is; 0 if it is absent."""
         directory, entry = self.start - _number(self.data, self.start, "<i"), 4 + 2 * field
         listed = entry < _number(self.data, directory, "<H")
-        offset = _number(self.data, directory + entry, "<H") if listed else 0
-        return offset and self.start + offset
+        distance = _number(self.data, directory + entry, "<H") if listed else 0
+        return distance and self.start + distance
 
 
-def _number(data: bytes, place: int, form: str) -> int:
-    if not 0 <= place <= len(data) - struct.calcsize(form):
+def _number(data: bytes, offset: int, kind: str) -> int:
+    if not 0 <= offset <= len(data) - struct.calcsize(kind):
         require(False, "a table of category statistics is cut off")
-    return int(struct.unpack_from(form, data, place)[0])
+    return int(struct.unpack_from(kind, data, offset)[0])
 
 
-def _follow(data: bytes, place: int) -> int:
-    return place + _number(data, place, "<I")
+def _follow(data: bytes, offset: int) -> int:
+    return offset + _number(data, offset, "<I")
 
 
-def _sized(data: bytes, start: int) -> tuple[_Record, int]:
-    return _Record(data, _follow(data, start + 4)), start + 4 + _number(data, start, "<I")
+def _sized(data: bytes, start: int) -> tuple[_FlatTable, int]:
+    return _FlatTable(data, _follow(data, start + 4)), start + 4 + _number(data, start, "<I")
 
 
-def _identity(base: _Record) -> tuple[object, ...]:
+def _identity(base: _FlatTable) -> tuple[object, ...]:
     """The categories, the borders, the one-hot values, the type and the binning of the target."""
     parts = base.table(0)
     return parts.raw(0, 4), parts.raw(1, 8), parts.raw(2, 8), base.number(1, "<b"), base.number(2)
 
 
-def _packed_table(record: _Record) -> Table:
+def _packed_table(record: _FlatTable) -> CountTable:
     buckets, kind = np.frombuffer(record.raw(1), _BUCKET), record.table(0).number(1, "<b")
     buckets = buckets[buckets["key"] != _EMPTY_BUCKET]
     if kind in _MEAN_TYPES:
@@ -128,4 +130,4 @@ def _packed_table(record: _Record) -> Table:
         width = 1 if kind in _COUNTER_TYPES else record.number(4)
         counts = np.frombuffer(record.raw(2), "<i4").reshape(-1, width)
     require(len(buckets) <= len(counts), "a table of category statistics is cut off")
-    return Table(buckets["key"], counts[buckets["line"]].astype(np.float64), record.number(3))
+    return CountTable(buckets["key"], counts[buckets["line"]].astype(np.float64), record.number(3))

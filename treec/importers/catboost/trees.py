@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from treec.importers.catboost.features import Columns, Condition
-from treec.importers.catboost.schema import Node, SymmetricTree
+from treec.importers.catboost.features import FeatureBuilder, SplitCondition
+from treec.importers.catboost.schema import NestedNode, SymmetricTree
 from treec.ir import Array, Statistics, Tree
 from treec.ir.arrays import offsets, require
 
 
-def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
+def symmetric_tree(source: SymmetricTree, columns: FeatureBuilder) -> Tree:
     """Split d sets bit d of the leaf's number, so the last split is the root's."""
     splits = (source.splits or [])[::-1]
     leaf_count = 1 << len(splits)
@@ -27,9 +27,9 @@ def symmetric_tree(source: SymmetricTree, columns: Columns) -> Tree:
     return _tree(left, left + 1, conditions, values, rows)
 
 
-def nested_tree(root: Node, columns: Columns) -> Tree:
+def nested_tree(root: NestedNode, columns: FeatureBuilder) -> Tree:
     """A tree grown Depthwise or Lossguide. CatBoost numbers a leaf before its sibling's leaves."""
-    nodes: list[Node] = []
+    nodes: list[NestedNode] = []
     children: list[list[int]] = []
     stack = [(root, [0], 0)]
     while stack:
@@ -43,9 +43,9 @@ def nested_tree(root: Node, columns: Columns) -> Tree:
         else:
             require(node.split is None and node.value is not None, "a node is incomplete")
     rows = [node.weight for node in nodes]
-    for place, (if_false, if_true) in reversed(list(enumerate(children))):
+    for index, (if_false, if_true) in reversed(list(enumerate(children))):
         if if_false >= 0:
-            rows[place] = rows[if_false] + rows[if_true]
+            rows[index] = rows[if_false] + rows[if_true]
     left, right = np.array(children).T
     leaves = np.array([node.value for node in nodes if not node.split])
     values = np.zeros((len(nodes), leaves[0].size))
@@ -54,8 +54,8 @@ def nested_tree(root: Node, columns: Columns) -> Tree:
     return _tree(left, right, conditions, values, np.array(rows))
 
 
-def _condition_table(conditions: list[Condition]) -> Array:
-    return np.array(conditions, np.float64).reshape(-1, len(Condition._fields))
+def _condition_table(conditions: list[SplitCondition]) -> Array:
+    return np.array(conditions, np.float64).reshape(-1, len(SplitCondition._fields))
 
 
 def _tree(left: Array, right: Array, conditions: Array, values: Array, rows: Array | None) -> Tree:

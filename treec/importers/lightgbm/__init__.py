@@ -67,7 +67,7 @@ def _check_wrapper(wrapper: Any, objective: str) -> None:
         raise multiclass_regressor(wrapper, objective, "booster_")
 
 
-def _build(document: text.Document, labels: tuple[Label, ...] | None, dense: bool) -> Model:
+def _build(document: text.ModelText, labels: tuple[Label, ...] | None, dense: bool) -> Model:
     header = document.header
     score_count = int(header["num_tree_per_iteration"])
     require(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")

@@ -8,28 +8,28 @@ import numpy as np
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_categories, input_names
-from treec.importers.lightgbm.text import Document
+from treec.importers.lightgbm.text import ModelText
 from treec.ir import Input
 from treec.ir.arrays import require
 
 _MAX_PAIRINGS = 5_000_000
 
 
-def read_inputs(document: Document) -> tuple[tuple[Input, ...], bool]:
+def read_inputs(document: ModelText) -> tuple[tuple[Input, ...], bool]:
     """The inputs, and whether their names are the user's."""
     header = document.header
     count = int(header["max_feature_idx"]) + 1
     names = input_names(header["feature_names"].split(" "), count)
-    named = names != [f"Column_{place}" for place in range(count)]
+    named = names != [f"Column_{index}" for index in range(count)]
     infos = header["feature_infos"].split(" ")
     require(len(infos) == count, "its columns and their ranges differ in number")
-    lists = dict(zip(_list_owners(document, infos), document.category_lists, strict=True))
+    lists = dict(zip(_list_columns(document, infos), document.category_lists, strict=True))
     inputs = []
-    for place, (name, info) in enumerate(zip(names, infos, strict=True)):
+    for index, (name, info) in enumerate(zip(names, infos, strict=True)):
         kind: Literal["number", "ordinal", "nominal"] = "nominal" if _is_set(info) else "number"
-        if place in lists:
+        if index in lists:
             kind = "ordinal" if info.startswith("[") else "nominal"
-            inputs.append(Input(name, kind, as_categories(_unlisted(lists[place]))))
+            inputs.append(Input(name, kind, as_categories(_unlisted(lists[index]))))
         else:
             inputs.append(Input(name, kind, seen=_range(info)))
     return tuple(inputs), named
@@ -52,23 +52,23 @@ def _range(info: str) -> tuple[float, float] | None:
     return (low, high) if math.isfinite(low) and math.isfinite(high) else None
 
 
-def _list_owners(document: Document, infos: list[str]) -> list[int]:
+def _list_columns(document: ModelText, infos: list[str]) -> list[int]:
     """The column of each category list. The file keeps only their order."""
     sizes = [len(labels) for labels in document.category_lists]
     if not sizes:
         return []
     require(len(sizes) <= len(infos), "it has more category lists than columns")
     declared = set(document.declared_categorical.split(","))
-    is_categorical = [_is_set(info) or str(place) in declared for place, info in enumerate(infos)]
+    is_categorical = [_is_set(info) or str(index) in declared for index, info in enumerate(infos)]
     tops = [_top_code(info) for info in infos]
-    owners = [place for place, flag in enumerate(is_categorical) if flag]
-    if len(owners) == len(sizes) and all(tops[o] < n for o, n in zip(owners, sizes, strict=True)):
-        return owners
+    columns = [index for index, flag in enumerate(is_categorical) if flag]
+    if len(columns) == len(sizes) and all(tops[o] < n for o, n in zip(columns, sizes, strict=True)):
+        return columns
     if len(sizes) * len(infos) <= _MAX_PAIRINGS:
         top, size = np.array(tops), np.array(sizes)[:, None]
         fits = np.where(top < size, 2.0 * np.array(is_categorical) + (top == size - 1), -np.inf)
         earliest = _best_increasing(fits)
-        latest = [len(infos) - 1 - place for place in _best_increasing(fits[::-1, ::-1])][::-1]
+        latest = [len(infos) - 1 - index for index in _best_increasing(fits[::-1, ::-1])][::-1]
         pairs = zip(earliest, latest, strict=True)
         if earliest and all(a == b or infos[a] == infos[b] == "none" for a, b in pairs):
             return earliest
@@ -88,8 +88,8 @@ def _top_code(info: str) -> float:
 def _best_increasing(fits: np.ndarray) -> list[int]:
     """A later column for each line, with the best total fit: the earliest such, or none."""
     totals = [fits[0]]
-    for line in fits[1:]:
-        totals.append(line + np.append(-np.inf, np.maximum.accumulate(totals[-1])[:-1]))
+    for row in fits[1:]:
+        totals.append(row + np.append(-np.inf, np.maximum.accumulate(totals[-1])[:-1]))
     if totals[-1].max() == -np.inf:
         return []
     chosen = [fits.shape[1]]

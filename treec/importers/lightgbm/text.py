@@ -13,14 +13,14 @@ Section = dict[str, str]
 _VERSIONS = ("v2", "v3", "v4")
 
 
-class Document(NamedTuple):
+class ModelText(NamedTuple):
     header: Section
     trees: list[Section]
     declared_categorical: str  # the parameter categorical_feature
     category_lists: list[list[object]]  # of the data frame's categorical columns, in order
 
 
-def parse(text: str) -> Document:
+def parse(text: str) -> ModelText:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     header, *trees = map(_section, body.split("\nTree="))
     if header["version"] not in _VERSIONS:
@@ -35,7 +35,7 @@ def parse(text: str) -> Document:
         require(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
     declared = re.search(r"^\[categorical_feature: (.*)\]$", tail, re.MULTILINE)
     _, found, lists = tail.rpartition("\npandas_categorical:")
-    return Document(
+    return ModelText(
         header, trees, declared[1] if declared else "", (json.loads(lists) or []) if found else []
     )
 

@@ -34,23 +34,23 @@ class _Nodes:
         self._leaf_counts = leaf_counts
         self.first = offsets(2 * leaf_counts - 1)
         self.tree = tree = run_indices(self.first)
-        self.place = np.arange(len(tree)) - self.first[tree]
+        self.index = np.arange(len(tree)) - self.first[tree]
         self.split_count = leaf_counts[tree] - 1
-        self.is_split = self.place < self.split_count
+        self.is_split = self.index < self.split_count
 
     def read(self, split_key: str, dtype: Any) -> Array:
-        column = np.zeros(len(self.place), dtype)
+        column = np.zeros(len(self.index), dtype)
         column[self.is_split] = self._numbers(split_key, self._leaf_counts - 1, dtype)
         return column
 
     def read_both(self, name: str) -> Array:
         """A field of splits and of leaves; NaN where the file leaves it out."""
-        column = np.full(len(self.place), np.nan)
+        column = np.full(len(self.index), np.nan)
         for key, is_leaf in ((f"internal_{name}", False), (f"leaf_{name}", True)):
             listed = np.array([bool(tree.get(key)) for tree in self.trees], bool)
             counts = (self._leaf_counts - 1 + is_leaf) * listed
-            places = (self.is_split != is_leaf) & np.repeat(listed, np.diff(self.first))
-            column[places] = self._numbers(key, counts, np.float64)
+            indices = (self.is_split != is_leaf) & np.repeat(listed, np.diff(self.first))
+            column[indices] = self._numbers(key, counts, np.float64)
         return column
 
     def read_children(self, key: str) -> Array:
@@ -77,7 +77,7 @@ def build_trees(
     nodes, numbers = _Nodes(trees), _numeric_features(steps, inputs)
     left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
     # LightGBM numbers a split after its parent, so nodes keep the places that linear leaves use.
-    require(~nodes.is_split | (np.minimum(left, right) > nodes.place), "a tree holds a cycle")
+    require(~nodes.is_split | (np.minimum(left, right) > nodes.index), "a tree holds a cycle")
     values = nodes.read_both("value")
     gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
     built = binary_trees(
@@ -87,7 +87,7 @@ def build_trees(
         right=right,
         values=np.where(nodes.is_split & ~np.isfinite(values), 0.0, values),
         # Leaves keep LightGBM's numbers, and the splits are numbered after them.
-        ids=nodes.place + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count),
+        ids=nodes.index + np.where(nodes.is_split, nodes.split_count + 1, -nodes.split_count),
         statistics=Statistics(rows=nodes.read_both("count"), criterion="Gain", statistic=gain),
         **_tests(nodes, steps, numbers, dense),
     )
@@ -133,7 +133,7 @@ def _numbers(text: str, dtype: Any) -> Array:
 def _numeric_features(steps: StepList, inputs: Sequence[Input]) -> Array:
     """The slots. An ordered category is compared as its code, and is missing if it is unseen."""
     ordinal = np.flatnonzero([column.kind == "ordinal" for column in inputs])
-    unseen = np.array([len(inputs[place].categories) for place in ordinal.tolist()])
+    unseen = np.array([len(inputs[index].categories) for index in ordinal.tolist()])
     return derive(
         steps,
         np.arange(len(inputs)),

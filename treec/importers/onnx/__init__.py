@@ -13,11 +13,18 @@ from treec.importers.common import input_names, refusing_damage
 from treec.importers.expressions import ExpressionBuilder, Feature
 from treec.importers.onnx import layout, results
 from treec.importers.onnx.ensemble import Ensemble, read_ensemble
-from treec.importers.onnx.graph import ENSEMBLES, Graph, Node, parse, read_graph, unsupported
+from treec.importers.onnx.graph import (
+    ENSEMBLES,
+    GraphNode,
+    OnnxGraph,
+    parse,
+    read_graph,
+    unsupported,
+)
 from treec.importers.onnx.preprocessing import Preprocessing
 from treec.importers.onnx.refusals import Refusals
-from treec.importers.onnx.results import Classes, Result, Scores
-from treec.importers.onnx.tensors import Tensor, Text, constant, require_room
+from treec.importers.onnx.results import Scores, TreeOutput, WinningClass
+from treec.importers.onnx.tensors import Tensor, TextCell, constant, require_room
 from treec.ir import Combine, Input, Model, Output, Provenance
 from treec.ir.arrays import require
 from treec.ir.conventions import EXCHANGE_FORMAT
@@ -34,10 +41,10 @@ def read(data: bytes) -> Model:
 def convert(proto: Any) -> Model:
     """A model from a ModelProto."""
     with refusing_damage("the ONNX model"):
-        return _Reader(read_graph(proto)).model()
+        return _GraphReader(read_graph(proto)).model()
 
 
-def input_widths(graph: Graph) -> list[int]:
+def input_widths(graph: OnnxGraph) -> list[int]:
     """How many columns each input has; where that is left open, as many as are read."""
     widths = []
     for given in graph.inputs:
@@ -51,7 +58,7 @@ def input_widths(graph: Graph) -> list[int]:
     return widths
 
 
-def _columns_read(graph: Graph) -> int:
+def _columns_read(graph: OnnxGraph) -> int:
     counts = [1]
     for node in graph.nodes:
         counts.append(node.array("nodes_featureids", np.int64).max(initial=0) + 1)
@@ -61,14 +68,14 @@ def _columns_read(graph: Graph) -> int:
     return int(max(counts))
 
 
-class _Reader:
-    def __init__(self, graph: Graph) -> None:
+class _GraphReader:
+    def __init__(self, graph: OnnxGraph) -> None:
         self._graph, self._widths = graph, input_widths(graph)
-        self._calculator = ExpressionBuilder(sum(self._widths))
-        self._preprocessing = Preprocessing(self._calculator)
+        self._builder = ExpressionBuilder(sum(self._widths))
+        self._preprocessing = Preprocessing(self._builder)
         self._refusals = Refusals()
-        self._values: dict[str, Tensor | Result] = {}
-        self._texts: dict[int, Text] = {}
+        self._values: dict[str, Tensor | TreeOutput] = {}
+        self._texts: dict[int, TextCell] = {}
         self._ensembles: list[Ensemble] = []
 
     def model(self) -> Model:
@@ -82,7 +89,7 @@ class _Reader:
         self._evaluate()
         (ensemble,) = self._ensembles
         outputs, factor = _outputs([self._values[name] for name in graph.outputs], ensemble)
-        steps, trees = self._calculator.finish(ensemble.trees)
+        steps, trees = self._builder.finish(ensemble.trees)
         is_wide = any(given.dtype in (np.float64, np.int64, np.int32) for given in graph.inputs)
         settings = {"written by": graph.producer} | (
             {FACTOR_SETTING: factor} if factor != 1 else {}
@@ -129,7 +136,7 @@ class _Reader:
             slots, first = range(first, first + width), first + width
             shape = (width,) if len(given.shape) == 1 else (1, width)
             if given.dtype == object:
-                self._texts |= {slot: Text(Feature(slot)) for slot in slots}
+                self._texts |= {slot: TextCell(Feature(slot)) for slot in slots}
                 cells = np.array([self._texts[slot] for slot in slots], object)
                 fed = Tensor(cells.reshape(shape), given.dtype)
             else:
@@ -138,11 +145,13 @@ class _Reader:
             self._values[given.name] = fed
             self._refusals.feed(fed, slots)
 
-    def _apply(self, node: Node, inputs: list[Tensor | Result | None]) -> list[Tensor | Result]:
+    def _apply(
+        self, node: GraphNode, inputs: list[Tensor | TreeOutput | None]
+    ) -> list[Tensor | TreeOutput]:
         if node.operator == "Constant":
             (value,) = node.attributes.values()
             return [constant(np.asarray(value))]
-        tensors = [given for given in inputs if not isinstance(given, Result)]
+        tensors = [given for given in inputs if not isinstance(given, TreeOutput)]
         if len(tensors) < len(inputs):
             return [results.apply(node, inputs)]
         first = tensors[0]
@@ -158,21 +167,23 @@ class _Reader:
         self._refusals.follow(node, first, made)
         return [made]
 
-    def _ensemble(self, node: Node, x: Tensor) -> list[Tensor | Result]:
+    def _ensemble(self, node: GraphNode, x: Tensor) -> list[Tensor | TreeOutput]:
         require(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
         x = self._preprocessing.rounded(x.cells, x.dtype if x.dtype.kind == "f" else np.dtype("f4"))
-        calculator, cells = self._calculator, x.cells.ravel()
-        features = np.array([calculator.feature(cell).number for cell in cells])
-        wholes = map(calculator.truncate, cells) if node.operator == "TreeEnsemble" else cells
-        truncated = np.array([calculator.feature(cell).number for cell in wholes])
+        builder, cells = self._builder, x.cells.ravel()
+        features = np.array([builder.feature(cell).number for cell in cells])
+        wholes = map(builder.truncate, cells) if node.operator == "TreeEnsemble" else cells
+        truncated = np.array([builder.feature(cell).number for cell in wholes])
         self._ensembles.append(read_ensemble(node, features, truncated, x.float_type))
         output = self._ensembles[0].output
-        return [Classes(output.labels), Scores(output)] if output.labels else [Scores(output)]
+        return [WinningClass(output.labels), Scores(output)] if output.labels else [Scores(output)]
 
 
-def _outputs(ends: list[Tensor | Result], ensemble: Ensemble) -> tuple[tuple[Output, ...], float]:
+def _outputs(
+    ends: list[Tensor | TreeOutput], ensemble: Ensemble
+) -> tuple[tuple[Output, ...], float]:
     """The model's outputs, and the factor that the graph applies after them."""
-    classes = [end for end in ends if isinstance(end, Classes)]
+    classes = [end for end in ends if isinstance(end, WinningClass)]
     scores = [end for end in ends if isinstance(end, Scores)]
     require(bool(classes or scores), "no output comes from its trees")
     output, factor = (scores[0].output, scores[0].factor) if scores else (ensemble.output, 1.0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.importers.onnx.graph import Node, unsupported
-from treec.importers.onnx.trees import Forest, make_trees, read_forest
+from treec.importers.onnx.graph import GraphNode, unsupported
+from treec.importers.onnx.trees import NodeArrays, make_trees, read_forest
 from treec.ir import Array, Combine, FloatType, Label, Link, Output, Tree
 from treec.ir.arrays import require
 from treec.ir.model import MAX_SCORES
@@ -23,7 +23,9 @@ class Ensemble(NamedTuple):
     notes: list[str]
 
 
-def read_ensemble(node: Node, features: Array, truncated: Array, float_type: FloatType) -> Ensemble:
+def read_ensemble(
+    node: GraphNode, features: Array, truncated: Array, float_type: FloatType
+) -> Ensemble:
     transform = _named(node, "post_transform", _TRANSFORMS, "NONE")
     aggregate = _named(node, "aggregate_function", _AGGREGATES, "SUM")
     if transform not in _LINKS:
@@ -58,12 +60,12 @@ def read_ensemble(node: Node, features: Array, truncated: Array, float_type: Flo
     return Ensemble(make_trees(forest, features, truncated), combine, output, notes)
 
 
-def class_labels(node: Node) -> tuple[Label, ...]:
+def class_labels(node: GraphNode) -> tuple[Label, ...]:
     given = node.attributes
     return tuple(given.get("classlabels_strings") or given.get("classlabels_int64s") or ())
 
 
-def _link(node: Node, transform: str, width: int) -> Link:
+def _link(node: GraphNode, transform: str, width: int) -> Link:
     """ONNX Runtime leaves a lone score as it is, and takes the newest operator's 1 for its 2."""
     if width == 1 or transform == "NONE":
         return "identity"
@@ -71,21 +73,21 @@ def _link(node: Node, transform: str, width: int) -> Link:
     return "softmax" if is_softmax else "sigmoid"
 
 
-def _named(node: Node, attribute: str, names: tuple[str, ...], default: str) -> str:
+def _named(node: GraphNode, attribute: str, names: tuple[str, ...], default: str) -> str:
     """The newest operator gives numbers where the older ones give names."""
     given = node.attributes.get(attribute, default)
     return names[given] if isinstance(given, int) else str(given)
 
 
-def _binary(forest: Forest, base: Array, output: Output) -> tuple[Forest, Array, Output]:
+def _binary(forest: NodeArrays, base: Array, output: Output) -> tuple[NodeArrays, Array, Output]:
     """With two classes, ONNX Runtime decides on one score: the second class's, if it has any."""
     second = forest.weight_score == 1
     is_single = second.all() or not second.any()
     all_positive = bool((forest.weight >= 0).all())
     cutoff = 0.5 if is_single and all_positive else 0.0
-    link, scale, gives_shares = output.link, 1.0, len(base) < 2
+    link, scale, has_probabilities = output.link, 1.0, len(base) < 2
     if not second.any():
-        gives_shares &= link == "sigmoid" or all_positive
+        has_probabilities &= link == "sigmoid" or all_positive
         link, base = "sigmoid" if link == "sigmoid" else "identity", base[:1]
     else:
         if len(base) == 2 and base.any():
@@ -98,19 +100,21 @@ def _binary(forest: Forest, base: Array, output: Output) -> tuple[Forest, Array,
         is_mirrored = np.array_equal(first_scores, -second_scores)
         scale = 2.0 if is_mirrored and link == "softmax" else 1.0
         fits = is_mirrored or (link == "softmax" and not first_scores.any())
-        gives_shares &= fits and link != "identity" and not base.any()
-        link, base = "sigmoid" if gives_shares else "identity", base[:0]
+        has_probabilities &= fits and link != "identity" and not base.any()
+        link, base = "sigmoid" if has_probabilities else "identity", base[:0]
         forest = replace(
             forest,
             weight_node=forest.weight_node[second],
             weight_score=forest.weight_score[second] - 1,
             weight=forest.weight[second],
         )
-    margin = Output("", output.labels, 1, link, 1.0, scale, cutoff, has_probabilities=gives_shares)
+    margin = Output(
+        "", output.labels, 1, link, 1.0, scale, cutoff, has_probabilities=has_probabilities
+    )
     return forest, base, margin
 
 
-def _require_every_class_scored(forest: Forest, base: Array, width: int) -> None:
+def _require_every_class_scored(forest: NodeArrays, base: Array, width: int) -> None:
     """A class that got no weight cannot win, which differs from a 0 only beside negative scores."""
     if not len(base) and (forest.weight < 0).any() and len(np.unique(forest.weight_score)) < width:
         raise unsupported("classifier with a class that no leaf weighs, and no base_values")

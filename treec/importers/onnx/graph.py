@@ -16,7 +16,7 @@ _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 @dataclass(frozen=True)
-class Node:
+class GraphNode:
     operator: str
     inputs: list[str]
     outputs: list[str]
@@ -36,10 +36,10 @@ class GraphInput:
 
 
 @dataclass(frozen=True)
-class Graph:
+class OnnxGraph:
     inputs: list[GraphInput]
     constants: dict[str, Array]
-    nodes: list[Node]  # each after those that it reads
+    nodes: list[GraphNode]  # each after those that it reads
     outputs: list[str]
     producer: str
 
@@ -55,15 +55,15 @@ def parse(data: bytes) -> Any:
         raise ModelError("the ONNX file is cut off or damaged; export it again") from None
 
 
-def read_graph(proto: Any) -> Graph:
+def read_graph(proto: Any) -> OnnxGraph:
     constants = {tensor.name: _array(tensor) for tensor in proto.graph.initializer}
     nodes = [_node(node) for node in proto.graph.node]
-    makers = {name: place for place, node in enumerate(nodes) for name in node.outputs}
+    makers = {name: index for index, node in enumerate(nodes) for name in node.outputs}
     reads = {p: [makers[n] for n in node.inputs if n in makers] for p, node in enumerate(nodes)}
-    return Graph(
+    return OnnxGraph(
         [_input(given) for given in proto.graph.input if given.name not in constants],
         constants,
-        [nodes[place] for place in TopologicalSorter(reads).static_order()],
+        [nodes[index] for index in TopologicalSorter(reads).static_order()],
         [output.name for output in proto.graph.output],
         one_line(f"{proto.producer_name} {proto.producer_version}"),
     )
@@ -90,7 +90,7 @@ def _input(given: Any) -> GraphInput:
     return GraphInput(str(given.name), element_type(tensor.elem_type), shape)
 
 
-def _node(node: Any) -> Node:
+def _node(node: Any) -> GraphNode:
     from onnx.helper import get_attribute_value
 
     if node.domain not in _DOMAINS:
@@ -105,7 +105,9 @@ def _node(node: Any) -> Node:
         elif attribute.type == attribute.STRINGS:
             value = [text.decode() for text in value]
         attributes[attribute.name] = value
-    return Node(node.op_type, list(node.input), [name for name in node.output if name], attributes)
+    return GraphNode(
+        node.op_type, list(node.input), [name for name in node.output if name], attributes
+    )
 
 
 def _array(tensor: Any) -> Array:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from treec.importers.expressions import ExpressionBuilder, Operand
-from treec.importers.onnx.graph import Node, element_type, unsupported
-from treec.importers.onnx.tensors import Tensor, Text, constant, each, require_room
+from treec.importers.onnx.graph import GraphNode, element_type, unsupported
+from treec.importers.onnx.tensors import Tensor, TextCell, constant, each, require_room
 from treec.ir import Array
 from treec.ir.arrays import require
 
@@ -28,8 +28,8 @@ _FUNCTIONS = {"Abs": "abs", "Ceil": "ceil", "Floor": "floor", "Round": "rint", "
 class Preprocessing:
     """Each operator is a method of a node and its inputs."""
 
-    def __init__(self, calculator: ExpressionBuilder) -> None:
-        self._calculator = calculator
+    def __init__(self, builder: ExpressionBuilder) -> None:
+        self._builder = builder
         self._operators: dict[str, Any] = {
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
             **dict.fromkeys(_COMPARISONS, self._compare),
@@ -48,7 +48,7 @@ class Preprocessing:
             "Where": self._where,
         }
 
-    def apply(self, node: Node, inputs: list[Tensor | None]) -> Tensor:
+    def apply(self, node: GraphNode, inputs: list[Tensor | None]) -> Tensor:
         if node.operator not in self._operators:
             raise unsupported(f"operator {node.operator}")
         takes_text = node.operator in ("LabelEncoder", "OneHotEncoder")
@@ -59,14 +59,14 @@ class Preprocessing:
 
     def rounded(self, cells: Array, dtype: np.dtype[Any]) -> Tensor:
         to = Tensor(cells, dtype).float_type
-        return Tensor(each(partial(self._calculator.cast, to=to), cells), dtype)
+        return Tensor(each(partial(self._builder.cast, to=to), cells), dtype)
 
-    def _cast(self, node: Node, x: Tensor) -> Tensor:
-        dtype, calculator = element_type(node.attributes["to"]), self._calculator
+    def _cast(self, node: GraphNode, x: Tensor) -> Tensor:
+        dtype, builder = element_type(node.attributes["to"]), self._builder
         if dtype.kind == "f":
             return self.rounded(x.cells, dtype)
         if dtype == _TRUTH:
-            return Tensor(each(lambda a: calculator.compare("!=", a, 0.0, 1.0), x.cells), dtype)
+            return Tensor(each(lambda a: builder.compare("!=", a, 0.0, 1.0), x.cells), dtype)
         if dtype not in (np.int32, np.int64):
             raise unsupported(f"Cast to {'text' if dtype.kind == 'O' else dtype}")
         if x.dtype.kind != "f":
@@ -74,88 +74,84 @@ class Preprocessing:
         least = float(np.iinfo(dtype).min)  # what x86 makes of NaN, and of a number out of range
 
         def whole(a: Operand) -> Operand:
-            return calculator.impute(
-                calculator.bound(calculator.truncate(a), least, -least - 1, False), least
+            return builder.impute(
+                builder.bound(builder.truncate(a), least, -least - 1, False), least
             )
 
         return Tensor(each(whole, x.cells), dtype)
 
-    def _arithmetic(self, node: Node, a: Tensor, b: Tensor) -> Tensor:
+    def _arithmetic(self, node: GraphNode, a: Tensor, b: Tensor) -> Tensor:
         symbol = _ARITHMETIC[node.operator]
-        cells = each(
-            partial(self._calculator.arithmetic, symbol, to=a.float_type), a.cells, b.cells
-        )
+        cells = each(partial(self._builder.arithmetic, symbol, to=a.float_type), a.cells, b.cells)
         if symbol == "/" and a.dtype.kind != "f":
-            cells = each(self._calculator.truncate, cells)
+            cells = each(self._builder.truncate, cells)
         return Tensor(cells, a.dtype)
 
-    def _compare(self, node: Node, a: Tensor, b: Tensor) -> Tensor:
-        compare = partial(self._calculator.compare, _COMPARISONS[node.operator], missing=0.0)
+    def _compare(self, node: GraphNode, a: Tensor, b: Tensor) -> Tensor:
+        compare = partial(self._builder.compare, _COMPARISONS[node.operator], missing=0.0)
         return Tensor(each(compare, a.cells, b.cells), _TRUTH)
 
-    def _function(self, node: Node, x: Tensor) -> Tensor:
-        function = partial(self._calculator.function, _FUNCTIONS[node.operator])
+    def _function(self, node: GraphNode, x: Tensor) -> Tensor:
+        function = partial(self._builder.function, _FUNCTIONS[node.operator])
         return Tensor(each(function, x.cells), x.dtype)
 
-    def _is_nan(self, _: Node, x: Tensor) -> Tensor:
-        return Tensor(each(self._calculator.is_missing, x.cells), _TRUTH)
+    def _is_nan(self, _: GraphNode, x: Tensor) -> Tensor:
+        return Tensor(each(self._builder.is_missing, x.cells), _TRUTH)
 
-    def _where(self, _: Node, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        return self.rounded(
-            each(self._calculator.choose, condition.cells, a.cells, b.cells), a.dtype
-        )
+    def _where(self, _: GraphNode, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        return self.rounded(each(self._builder.choose, condition.cells, a.cells, b.cells), a.dtype)
 
     def _clip(
-        self, node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
+        self, node: GraphNode, x: Tensor, low: Tensor | None = None, high: Tensor | None = None
     ) -> Tensor:
         largest = float(np.finfo(x.float_type).max)
         least = low.cells.astype(float) if low else node.attributes.get("min", -largest)
         greatest = high.cells.astype(float) if high else node.attributes.get("max", largest)
-        return Tensor(each(self._calculator.bound, x.cells, least, greatest), x.dtype)
+        return Tensor(each(self._builder.bound, x.cells, least, greatest), x.dtype)
 
-    def _binarizer(self, node: Node, x: Tensor) -> Tensor:
+    def _binarizer(self, node: GraphNode, x: Tensor) -> Tensor:
         threshold = node.attributes.get("threshold", 0.0)
-        above = each(lambda a: self._calculator.compare(">", a, threshold, 0.0), x.cells)
+        above = each(lambda a: self._builder.compare(">", a, threshold, 0.0), x.cells)
         return self.rounded(above, x.dtype)
 
-    def _scaler(self, node: Node, x: Tensor) -> Tensor:
+    def _scaler(self, node: GraphNode, x: Tensor) -> Tensor:
         cells, to = x.cells, x.float_type if x.dtype.kind == "f" else "float32"
         for symbol, name in (("-", "offset"), ("*", "scale")):
-            operate = partial(self._calculator.arithmetic, symbol, to=to)
+            operate = partial(self._builder.arithmetic, symbol, to=to)
             cells = each(operate, cells, node.array(name, np.float64))
         return self.rounded(cells, _FLOAT)
 
-    def _imputer(self, node: Node, x: Tensor) -> Tensor:
+    def _imputer(self, node: GraphNode, x: Tensor) -> Tensor:
         kind = "float" if x.dtype.kind == "f" else "int64"
         absent = float(node.attributes.get(f"replaced_value_{kind}", 0))
         fillings = node.array(f"imputed_value_{kind}s", np.float64)
 
         def fill(a: Operand, value: float) -> Operand:
             if math.isnan(absent):
-                return self._calculator.impute(a, value)
-            return self._calculator.replace(a, absent, absent, value)
+                return self._builder.impute(a, value)
+            return self._builder.replace(a, absent, absent, value)
 
         fits = len(fillings) == x.cells.shape[-1]
         return Tensor(each(fill, x.cells, fillings if fits else fillings[0]), x.dtype)
 
-    def _vectorizer(self, node: Node, *parts: Tensor) -> Tensor:
+    def _vectorizer(self, node: GraphNode, *parts: Tensor) -> Tensor:
         sizes = [part.cells.size for part in parts]
         if sizes != node.attributes["inputdimensions"]:
             raise unsupported("FeatureVectorizer that pads or cuts its inputs")
         require_room((sum(sizes),))
         return self.rounded(np.hstack([part.cells.reshape(1, -1) for part in parts]), _FLOAT)
 
-    def _one_hot(self, node: Node, x: Tensor) -> Tensor:
-        calculator = self._calculator
-        cells = each(calculator.truncate, x.cells) if x.dtype.kind == "f" else x.cells
+    def _one_hot(self, node: GraphNode, x: Tensor) -> Tensor:
+        builder = self._builder
+        cells = each(builder.truncate, x.cells) if x.dtype.kind == "f" else x.cells
         categories = node.attributes["cats_strings" if x.dtype == object else "cats_int64s"]
 
         def indicator(cell: Any, category: Any) -> Operand:
-            return calculator.cast(self._look_up(cell, {category: 1.0}, 0.0), "float32")
+            return builder.cast(self._look_up(cell, {category: 1.0}, 0.0), "float32")
 
         return Tensor(each(indicator, cells[..., None], np.array(categories, object)), _FLOAT)
 
-    def _label_encoder(self, node: Node, x: Tensor) -> Tensor:
+    def _label_encoder(self, node: GraphNode, x: Tensor) -> Tensor:
         keys, values, other = label_table(node, x.dtype == object)
         if values.dtype == object:
             raise unsupported("LabelEncoder that makes text before the trees")
@@ -164,35 +160,35 @@ class Preprocessing:
         return self.rounded(cells, values.dtype)
 
     def _look_up(self, cell: Any, table: dict[Any, float], other: float) -> Operand:
-        if isinstance(cell, Text):
+        if isinstance(cell, TextCell):
             codes = {cell.code(key): value for key, value in table.items()}
             missing = table.get("nan", other)  # ONNX Runtime reads each cell as its text
-            return self._calculator.look_up(cell.feature, codes, other, missing)
+            return self._builder.look_up(cell.feature, codes, other, missing)
         numbers = {float(key): value for key, value in table.items() if key == key}
         missing = next((value for key, value in table.items() if key != key), other)
-        return self._calculator.look_up(cell, numbers, other, missing)
+        return self._builder.look_up(cell, numbers, other, missing)
 
-    def _mat_mul(self, _: Node, a: Tensor, b: Tensor) -> Tensor:
+    def _mat_mul(self, _: GraphNode, a: Tensor, b: Tensor) -> Tensor:
         require(a.cells.shape == (1, len(b.cells)) and b.cells.ndim == 2, "a MatMul is misshapen")
         row, columns = a.cells[0].tolist(), b.cells.astype(np.float64).T.tolist()
-        sums = [self._calculator.weighted_sum(row, weights) for weights in columns]
+        sums = [self._builder.weighted_sum(row, weights) for weights in columns]
         return self.rounded(np.array([sums], object), a.dtype)
 
-    def _arg_max(self, node: Node, x: Tensor) -> Tensor:
-        calculator, axis = self._calculator, node.attributes.get("axis", 0)
+    def _arg_max(self, node: GraphNode, x: Tensor) -> Tensor:
+        builder, axis = self._builder, node.attributes.get("axis", 0)
         symbol = ">=" if node.attributes.get("select_last_index") else ">"
         best, *others = np.split(x.cells, x.cells.shape[axis], axis)
-        places = constant(np.zeros(best.shape)).cells
-        for place, cells in enumerate(others, 1):
-            better = each(partial(calculator.compare, symbol, missing=0.0), cells, best)
-            places = each(calculator.choose, better, float(place), places)
-            best = each(calculator.choose, better, cells, best)
+        indices = constant(np.zeros(best.shape)).cells
+        for index, cells in enumerate(others, 1):
+            better = each(partial(builder.compare, symbol, missing=0.0), cells, best)
+            indices = each(builder.choose, better, float(index), indices)
+            best = each(builder.choose, better, cells, best)
         return Tensor(
-            places if node.attributes.get("keepdims", 1) else places.squeeze(axis), _WHOLE
+            indices if node.attributes.get("keepdims", 1) else indices.squeeze(axis), _WHOLE
         )
 
 
-def label_table(node: Node, of_text: bool) -> tuple[Array, Array, Any]:
+def label_table(node: GraphNode, of_text: bool) -> tuple[Array, Array, Any]:
     """A LabelEncoder's keys, its values, and its value for any other key."""
     given = node.attributes
     if "classes_strings" in given:  # the first version, which works in either direction
@@ -205,7 +201,7 @@ def label_table(node: Node, of_text: bool) -> tuple[Array, Array, Any]:
     return keys, values, np.asarray(other).item()
 
 
-def _listed(node: Node, part: str) -> Array:
+def _listed(node: GraphNode, part: str) -> Array:
     for suffix, dtype in (("strings", object), ("int64s", np.int64), ("floats", np.float32)):
         if f"{part}_{suffix}" in node.attributes:
             return node.array(f"{part}_{suffix}", dtype)

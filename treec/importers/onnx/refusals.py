@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from treec.importers.onnx.graph import Node
+from treec.importers.onnx.graph import GraphNode
 from treec.importers.onnx.tensors import Tensor
 from treec.ir import Input
 
@@ -32,14 +32,14 @@ class Refusals:
         if given.dtype.kind in "biu":
             self._refuses_missing.update(slots)
 
-    def follow(self, node: Node, x: Tensor, made: Tensor) -> None:
+    def follow(self, node: GraphNode, x: Tensor, made: Tensor) -> None:
         """Take note of an operator, whose first input is `x`."""
-        for place, cell in enumerate(x.cells.flat):
+        for index, cell in enumerate(x.cells.flat):
             if (origin := self._origins.get(cell)) is None:
                 continue
             self._restrict(node, origin)
             if made.cells.shape == x.cells.shape and (passed := _through(node, origin, made)):
-                self._origins.setdefault(made.cells.flat[place], passed)
+                self._origins.setdefault(made.cells.flat[index], passed)
 
     def mark(self, slot: int, column: Input) -> Input:
         known = self._known.get(slot, set())
@@ -50,7 +50,7 @@ class Refusals:
             known_numbers=() if column.categories else tuple(sorted(map(float, known))),
         )
 
-    def _restrict(self, node: Node, origin: _Origin) -> None:
+    def _restrict(self, node: GraphNode, origin: _Origin) -> None:
         given = node.attributes
         if node.operator == "Binarizer" and origin.keeps_missing:
             self._refuses_missing.add(origin.slot)
@@ -62,7 +62,7 @@ class Refusals:
                 self._refuses_missing.add(origin.slot)
 
 
-def _through(node: Node, origin: _Origin, made: Tensor) -> _Origin | None:
+def _through(node: GraphNode, origin: _Origin, made: Tensor) -> _Origin | None:
     match node.operator:
         case "Cast" if made.dtype != bool:
             return origin

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from treec.importers.onnx.graph import Node, element_type, unsupported
+from treec.importers.onnx.graph import GraphNode, element_type, unsupported
 from treec.importers.onnx.preprocessing import label_table
 from treec.importers.onnx.tensors import Tensor
 from treec.ir import Label, Link, Output
@@ -24,23 +24,23 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Classes:
+class WinningClass:
     """The label of the class that wins."""
 
     labels: tuple[Label, ...]
 
 
-Result = Scores | Classes
+TreeOutput = Scores | WinningClass
 
 
-def apply(node: Node, inputs: list[Tensor | Result | None]) -> Result:
-    results = [given for given in inputs if isinstance(given, Result)]
+def apply(node: GraphNode, inputs: list[Tensor | TreeOutput | None]) -> TreeOutput:
+    results = [given for given in inputs if isinstance(given, TreeOutput)]
     constants = [given for given in inputs if isinstance(given, Tensor)]
     result = results[0]
-    made: Result | None = None
+    made: TreeOutput | None = None
     if len(results) == 1 and node.operator in _RESHAPING and inputs[0] is result:
         return result
-    if len(results) == 1 and isinstance(result, Classes):
+    if len(results) == 1 and isinstance(result, WinningClass):
         made = _relabelled(node, result, constants)
     elif len(results) == 1 and isinstance(result, Scores):
         made = _rescored(node, result, constants, inputs[0] is result)
@@ -49,23 +49,27 @@ def apply(node: Node, inputs: list[Tensor | Result | None]) -> Result:
     return made
 
 
-def _relabelled(node: Node, classes: Classes, constants: list[Tensor]) -> Classes | None:
+def _relabelled(
+    node: GraphNode, classes: WinningClass, constants: list[Tensor]
+) -> WinningClass | None:
     match node.operator:
         case "Cast":
             kind = element_type(node.attributes["to"]).kind
             convert = {"O": str, "f": float, "b": bool}.get(kind, int)
-            return Classes(tuple(map(convert, classes.labels)))
+            return WinningClass(tuple(map(convert, classes.labels)))
         case "Gather" | "ArrayFeatureExtractor":
             names = constants[0].cells.ravel().astype(constants[0].dtype).tolist()
-            return Classes(tuple(names[int(label)] for label in classes.labels))
+            return WinningClass(tuple(names[int(label)] for label in classes.labels))
         case "LabelEncoder":
             keys, values, other = label_table(node, isinstance(classes.labels[0], str))
             table = dict(zip(keys.tolist(), values.tolist(), strict=True))
-            return Classes(tuple(table.get(label, other) for label in classes.labels))
+            return WinningClass(tuple(table.get(label, other) for label in classes.labels))
     return None
 
 
-def _rescored(node: Node, scores: Scores, constants: list[Tensor], first: bool) -> Result | None:
+def _rescored(
+    node: GraphNode, scores: Scores, constants: list[Tensor], first: bool
+) -> TreeOutput | None:
     output, given = scores.output, node.attributes
     is_plain = output.link == "identity" and not output.labels
     match node.operator:
@@ -82,7 +86,7 @@ def _rescored(node: Node, scores: Scores, constants: list[Tensor], first: bool) 
             return Scores(msgspec.structs.replace(output, link=_LINKS[node.operator]))
         case "ArgMax" if given.get("axis") in (1, -1) and not given.get("select_last_index"):
             rises = min(output.scale, output.divisor) > 0 and output.width > 1
-            return Classes(tuple(range(output.width))) if rises else None
+            return WinningClass(tuple(range(output.width))) if rises else None
     return None
 
 

@@ -15,7 +15,7 @@ MAX_CELLS = 250_000  # in one tensor
 
 
 @dataclass(frozen=True, eq=False)
-class Text:
+class TextCell:
     """A cell of a text input, whose categories are the texts that the graph asks about."""
 
     feature: Feature

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treec.importers.onnx.graph import Node, unsupported
+from treec.importers.onnx.graph import GraphNode, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
 from treec.ir.arrays import joined_ranges, offsets, require, run_indices
 from treec.ir.floats import just_below
@@ -19,7 +19,7 @@ _MODE_NUMBERS = {f"BRANCH_{name}": mode for mode, name in enumerate(_MODES)} | {
 
 
 @dataclass(frozen=True)
-class Forest:
+class NodeArrays:
     """Arrays over all the nodes of an ensemble, leaves included, and over its weights."""
 
     roots: list[int]
@@ -36,22 +36,24 @@ class Forest:
     weight: Array
 
 
-def read_forest(node: Node, float_type: FloatType) -> Forest:
-    forest = (_listed if node.operator != "TreeEnsemble" else _split)(node, float_type)
+def read_forest(node: GraphNode, float_type: FloatType) -> NodeArrays:
+    forest = (_read_with_ids if node.operator != "TreeEnsemble" else _read_with_leaves_apart)(
+        node, float_type
+    )
     per_node = ("ids", "column", "threshold", "missing_is_true", "if_true", "if_false")
     require({len(getattr(forest, name)) for name in per_node} == {len(forest.mode)}, "nodes differ")
     require(
         len(forest.weight_node) == len(forest.weight_score) == len(forest.weight), "weights differ"
     )
     splits = forest.mode != _LEAF
-    places = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
-    require((places >= 0) & (places < len(splits)), "a split leads out of its tree")
+    indices = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
+    require((indices >= 0) & (indices < len(splits)), "a split leads out of its tree")
     require(len(forest.roots) > 0, "it has no trees")
     require_limit(len(forest.roots), MAX_TREES, "trees")
     return forest
 
 
-def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
+def make_trees(forest: NodeArrays, features: Array, truncated: Array) -> list[Tree]:
     """`features` has the feature in each column that the operator reads, and `truncated` the same
     without its fraction.
     """
@@ -81,7 +83,7 @@ def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
             cut=cut[nodes],
             missing_left=missing_left[nodes],
             values=values,
-            left_sets={place: np.array(members[node]) for place, node in listed if node in members},
+            left_sets={index: np.array(members[node]) for index, node in listed if node in members},
             first_score=first_score,
             ids=forest.ids[nodes],
         )
@@ -89,7 +91,7 @@ def make_trees(forest: Forest, features: Array, truncated: Array) -> list[Tree]:
     return trees
 
 
-def _listed(node: Node, float_type: FloatType) -> Forest:
+def _read_with_ids(node: GraphNode, float_type: FloatType) -> NodeArrays:
     """The layout in which each node has a tree's id and its own."""
     tree_ids, ids = node.array("nodes_treeids", np.int64), node.array("nodes_nodeids", np.int64)
     require((ids >= 0) & (ids < 2**31) & (abs(tree_ids) < 2**31), "a node's id is out of range")
@@ -99,8 +101,8 @@ def _listed(node: Node, float_type: FloatType) -> Forest:
 
     def find(trees: Array, name: str) -> Array:
         wanted = trees << 32 | node.array(name, np.int64)
-        places = order[np.searchsorted(keys, wanted, sorter=order) % len(keys)]
-        return np.where(keys[places] == wanted, places, -1)
+        indices = order[np.searchsorted(keys, wanted, sorter=order) % len(keys)]
+        return np.where(keys[indices] == wanted, indices, -1)
 
     prefix = "class" if node.operator == "TreeEnsembleClassifier" else "target"
     weight_node = find(node.array(f"{prefix}_treeids", np.int64), f"{prefix}_nodeids")
@@ -108,7 +110,7 @@ def _listed(node: Node, float_type: FloatType) -> Forest:
     modes = node.attributes["nodes_modes"]
     if unknown := set(modes) - _MODE_NUMBERS.keys() | {"BRANCH_MEMBER"} & set(modes):
         raise unsupported(f"node mode {min(unknown)!r}")
-    return Forest(
+    return NodeArrays(
         np.flatnonzero(np.append(True, np.diff(tree_ids) != 0)).tolist(),
         ids,
         np.array([_MODE_NUMBERS[mode] for mode in modes]),
@@ -124,7 +126,7 @@ def _listed(node: Node, float_type: FloatType) -> Forest:
     )
 
 
-def _split(node: Node, float_type: FloatType) -> Forest:
+def _read_with_leaves_apart(node: GraphNode, float_type: FloatType) -> NodeArrays:
     """The layout with separate arrays for splits and leaves. A leaf's id is its place in those."""
     modes, weights = node.array("nodes_modes", np.int64), node.array("leaf_weights", float_type)
     require((modes >= 0) & (modes < _LEAF), "a node's mode is unknown")
@@ -140,7 +142,7 @@ def _split(node: Node, float_type: FloatType) -> Forest:
     listed = node.array("membership_values", float_type).astype(np.float64)
     sets = np.split(listed, np.flatnonzero(np.isnan(listed)) + 1)
     having_sets = np.flatnonzero(modes == _MEMBER).tolist()
-    return Forest(
+    return NodeArrays(
         node.array("tree_roots", np.int64).tolist(),
         np.append(len(leaves) + np.arange(split_count), leaves),
         np.append(modes, np.full(len(leaves), _LEAF)),
@@ -149,14 +151,14 @@ def _split(node: Node, float_type: FloatType) -> Forest:
         padded(_missing_is_true(node, split_count)),
         children("true"),
         children("false"),
-        {split: sets[place][~np.isnan(sets[place])] for place, split in enumerate(having_sets)},
+        {split: sets[index][~np.isnan(sets[index])] for index, split in enumerate(having_sets)},
         split_count + leaves,
         node.array("leaf_targetids", np.int64),
         weights,
     )
 
 
-def _missing_is_true(node: Node, count: int) -> Array:
+def _missing_is_true(node: GraphNode, count: int) -> Array:
     flags = node.array("nodes_missing_value_tracks_true", np.int64) == 1
     return flags if len(flags) else np.zeros(count, bool)
 
@@ -166,7 +168,7 @@ def _drops_fractions(members: Array) -> bool:
     return bool((members % 1 == 0).all() and ((members < 0) | (members > _LAST_IN_MASK)).any())
 
 
-def _members(forest: Forest) -> dict[int, list[float]]:
+def _members(forest: NodeArrays) -> dict[int, list[float]]:
     """The values that go left, at each split that no cut can express."""
     mode, threshold = forest.mode, forest.threshold
     is_nan = np.isnan(threshold) & (mode < _MEMBER)
@@ -178,7 +180,7 @@ def _members(forest: Forest) -> dict[int, list[float]]:
     return members | {node: values.tolist() for node, values in forest.members.items()}
 
 
-def _join_equalities(forest: Forest, members: dict[int, list[float]]) -> Array:
+def _join_equalities(forest: NodeArrays, members: dict[int, list[float]]) -> Array:
     """Make a set of each chain of equalities with one true child; return the false children."""
     if_false = forest.if_false.copy()
     equalities = np.flatnonzero(forest.mode == _EQ)
@@ -217,7 +219,7 @@ def _unfold(roots: list[int], left: list[int], right: list[int]) -> list[tuple[A
 
 
 class _Weights:
-    def __init__(self, forest: Forest) -> None:
+    def __init__(self, forest: NodeArrays) -> None:
         order = np.lexsort((forest.weight_score, forest.weight_node))
         order = order[forest.mode[forest.weight_node[order]] == _LEAF]
         node, self._score = forest.weight_node[order], forest.weight_score[order]

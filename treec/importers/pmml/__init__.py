@@ -15,7 +15,7 @@ from treec.importers.pmml.inputs import InputField, treat
 from treec.importers.pmml.models import read_model
 from treec.importers.pmml.nodes import averaged_listings
 from treec.importers.pmml.results import assemble
-from treec.importers.pmml.scope import Scope, Shared
+from treec.importers.pmml.scope import FileState, Scope
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
 from treec.ir import FloatType, Model, Provenance
@@ -52,7 +52,7 @@ def _model(root: Element, element: Element) -> Model:
     result = read_model(element, scope, Purpose(None))
     in_float = "float" in (element.get("mathContext"), element.get("x-mathContext"))
     trees, combine = assemble(result, "float32" if in_float else "float64")
-    steps, finished = scope.shared.calculator.finish(trees)
+    steps, finished = scope.shared.builder.finish(trees)
     fields = scope.shared.slots
     return Model(
         inputs=tuple(field.to_input() for field in fields) or (UNUSED_INPUT,),
@@ -71,16 +71,16 @@ def _outermost_scope(root: Element, model: Element) -> Scope:
     listed = child(model, "MiningSchema").findall("MiningField")
     uses = {use.attrib["name"]: use for use in listed if use.get("usageType", "active") == "active"}
     names = [n for n in uses if n in data_fields and InputField.is_readable(data_fields[n])]
-    calculator = ExpressionBuilder(max(len(names), 1))
+    builder = ExpressionBuilder(max(len(names), 1))
     functions = root.findall("TransformationDictionary/DefineFunction")
-    scope = Scope(Shared(calculator, data_fields, {f.attrib["name"]: f for f in functions}))
+    scope = Scope(FileState(builder, data_fields, {f.attrib["name"]: f for f in functions}))
     scope.define(root.findall("TransformationDictionary/DerivedField"))
     scope.define(model.findall("LocalTransformations/DerivedField"))
     for slot, name in enumerate(names):
-        field = InputField(data_fields[name], uses[name], slot, calculator)
+        field = InputField(data_fields[name], uses[name], slot, builder)
         scope.shared.inputs[name] = field
         scope.shared.slots.append(field)
-        scope.known[name] = treat(calculator, field.value, uses[name], field.validity)
+        scope.known[name] = treat(builder, field.value, uses[name], field.validity)
     return scope
 
 

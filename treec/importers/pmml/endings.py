@@ -4,8 +4,8 @@ import math
 from xml.etree.ElementTree import Element
 
 from treec.importers.pmml.document import contents, unsupported
-from treec.importers.pmml.nodes import Classes
-from treec.importers.pmml.results import Result, regression
+from treec.importers.pmml.nodes import TargetClasses
+from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, as_sum
 from treec.importers.pmml.sums import Sum, add
 from treec.importers.pmml.trees import predicate_of
@@ -13,7 +13,7 @@ from treec.ir import Link, Output
 from treec.ir.arrays import require
 
 
-def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Result:
+def read_regression(model: Element, scope: Scope, classes: TargetClasses | None) -> ModelResult:
     tables, method = model.findall("RegressionTable"), model.get("normalizationMethod", "none")
     totals = [_total(table, scope) for table in tables]
     if classes is None:
@@ -33,10 +33,12 @@ def read_regression(model: Element, scope: Scope, classes: Classes | None) -> Re
         raise unsupported(f"normalizationMethod {method!r} for {len(totals)} classes")
     ordered = [totals[numbers.index(number)].linear() for number in range(len(totals))]
     link: Link = "softmax" if method == "softmax" else "normalize"
-    return Result(ordered, [Output(labels=classes.labels, width=len(totals), link=link)])
+    return ModelResult(ordered, [Output(labels=classes.labels, width=len(totals), link=link)])
 
 
-def read_threshold(model: Element, scope: Scope, classes: Classes | None) -> Result | None:
+def read_threshold(
+    model: Element, scope: Scope, classes: TargetClasses | None
+) -> ModelResult | None:
     """A TreeModel that only picks one of two classes by a sum, as CatBoost writes; else None."""
     leaves = model.findall("Node/Node")
     if classes is None or len(classes.labels) != 2 or len(leaves) != 2:
@@ -50,7 +52,7 @@ def read_threshold(model: Element, scope: Scope, classes: Classes | None) -> Res
     above, below = (classes.labels[classes.number(leaf.attrib["score"])] for leaf in leaves)
     cutoff = float(test.attrib["value"])
     output = Output(labels=(below, above), cutoff=cutoff, has_probabilities=False)
-    return Result([total.linear()], [output])
+    return ModelResult([total.linear()], [output])
 
 
 def _total(table: Element, scope: Scope) -> Sum:
@@ -66,7 +68,9 @@ def _total(table: Element, scope: Scope) -> Sum:
     return add(parts).plus(intercept)
 
 
-def _binary(totals: list[Sum], method: str, flipped: bool, classes: Classes) -> Result | None:
+def _binary(
+    totals: list[Sum], method: str, flipped: bool, classes: TargetClasses
+) -> ModelResult | None:
     """Two classes need one score. The first table gives its class's probability."""
     first, second = totals
     if method == "softmax" and not (first.terms and second.terms):
@@ -81,6 +85,6 @@ def _binary(totals: list[Sum], method: str, flipped: bool, classes: Classes) -> 
     cutoff = math.nextafter(even, -math.inf) if flipped else even  # the first table wins a tie
     if first.link == "sigmoid":
         margin = (first if flipped else first.negated_inside()).unlinked()
-        return Result([margin], [Output(labels=classes.labels, link="sigmoid", cutoff=cutoff)])
-    share = first.linear() if flipped else first.times(-1).plus(1)
-    return Result([share], [Output(labels=classes.labels, cutoff=cutoff)])
+        return ModelResult([margin], [Output(labels=classes.labels, link="sigmoid", cutoff=cutoff)])
+    probability = first.linear() if flipped else first.times(-1).plus(1)
+    return ModelResult([probability], [Output(labels=classes.labels, cutoff=cutoff)])

@@ -20,106 +20,102 @@ _FUNCTIONS |= {"ln": "log", "ln1p": "log1p", "log10": "log10"}
 _WHOLE_OF_WHOLE = ("abs", "ceil", "floor", "rint")
 
 
-def apply(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
+def apply(builder: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
     function = function.removeprefix("x-")
     if function == "if":
-        return _choose(calculator, *arguments)
-    if (truth := _logic(calculator, function, arguments)) is not None:
+        return _choose(builder, *arguments)
+    if (truth := _logic(builder, function, arguments)) is not None:
         return Value(truth, "boolean")
     if any(argument.vocabulary for argument in arguments):
         raise unsupported(f"function {function!r} of text")
-    return _mathematics(calculator, function, arguments)
+    return _mathematics(builder, function, arguments)
 
 
-def _logic(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Operand | None:
+def _logic(builder: ExpressionBuilder, function: str, arguments: list[Value]) -> Operand | None:
     x = arguments[0].operand
     match function:
         case "isMissing":
-            return calculator.is_missing(x)
+            return builder.is_missing(x)
         case "isNotMissing":
-            return calculator.bin(x, [], [1.0, 0.0])
+            return builder.bin(x, [], [1.0, 0.0])
         case "not":
-            return calculator.choose(x, 0.0, 1.0)
+            return builder.choose(x, 0.0, 1.0)
         case "and" | "or":
             symbol = "*" if function == "and" else "+"
-            join = partial(calculator.arithmetic, symbol, to="float64")
-            return calculator.choose(reduce(join, [a.operand for a in arguments]), 1.0, 0.0)
+            join = partial(builder.arithmetic, symbol, to="float64")
+            return builder.choose(reduce(join, [a.operand for a in arguments]), 1.0, 0.0)
         case "isIn" | "isNotIn":
             inside = float(function == "isIn")
-            members = [_alike(calculator, member, arguments[0]) for member in arguments[1:]]
+            members = [_alike(builder, member, arguments[0]) for member in arguments[1:]]
             constants = [member for member in members if not isinstance(member, Feature)]
             if len(constants) == len(members):
-                return calculator.look_up(x, dict.fromkeys(constants, inside), 1 - inside, math.nan)
+                return builder.look_up(x, dict.fromkeys(constants, inside), 1 - inside, math.nan)
         case _ if function in _COMPARISONS:
             left, right = arguments
             model = left if isinstance(left.operand, Feature) else right
             if not model.vocabulary or function in ("equal", "notEqual"):
-                a, b = (_alike(calculator, argument, model) for argument in arguments)
-                return calculator.compare(_COMPARISONS[function], a, b, math.nan)
+                a, b = (_alike(builder, argument, model) for argument in arguments)
+                return builder.compare(_COMPARISONS[function], a, b, math.nan)
     return None
 
 
-def _mathematics(calculator: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
+def _mathematics(builder: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
     data_type, operands = _common_type(arguments), [argument.operand for argument in arguments]
-    wide = calculator.cast(operands[0], "float64")
+    wide = builder.cast(operands[0], "float64")
     match function, operands:
         case "+" | "-" | "*" | "/", [a, b]:
-            result = calculator.arithmetic(function, a, b, "float64")
+            result = builder.arithmetic(function, a, b, "float64")
             if function == "/" and data_type == "integer":
-                result = calculator.truncate(result)
+                result = builder.truncate(result)
         case "sum" | "product" | "min" | "max", _:
-            result = reduce(partial(_aggregate, calculator, function), operands)
+            result = reduce(partial(_aggregate, builder, function), operands)
         case "pow", [_, float(exponent)] if exponent in (1, 2, 3, 4):
-            result = reduce(
-                partial(calculator.arithmetic, "*", to="float64"), [wide] * int(exponent)
-            )
+            result = reduce(partial(builder.arithmetic, "*", to="float64"), [wide] * int(exponent))
         case "threshold", [a, b]:
-            result = calculator.compare(">", a, b, math.nan)
+            result = builder.compare(">", a, b, math.nan)
         case "round", [_]:
-            result = calculator.function("floor", calculator.arithmetic("+", wide, 0.5, "float64"))
+            result = builder.function("floor", builder.arithmetic("+", wide, 0.5, "float64"))
         case _, [_] if function in _FUNCTIONS:
-            result = calculator.function(_FUNCTIONS[function], wide)
+            result = builder.function(_FUNCTIONS[function], wide)
             if data_type == "integer" and function not in _WHOLE_OF_WHOLE:
                 data_type = "double"
         case _:
             raise unsupported(f"function {function!r}")
-    return convert(calculator, Value(result), data_type)
+    return convert(builder, Value(result), data_type)
 
 
 def _common_type(values: list[Value]) -> str:
     return max("integer", *(value.data_type for value in values), key=NUMERIC_TYPES.index)
 
 
-def _aggregate(calculator: ExpressionBuilder, function: str, a: Operand, b: Operand) -> Operand:
+def _aggregate(builder: ExpressionBuilder, function: str, a: Operand, b: Operand) -> Operand:
     """These functions pass over a missing value."""
     if not isinstance(a, Feature):
         a, b = b, a
     if function in ("min", "max") and not isinstance(b, Feature):
         low, high = (-math.inf, b) if function == "min" else (b, math.inf)
-        return calculator.impute(calculator.bound(calculator.cast(a, "float64"), low, high), b)
+        return builder.impute(builder.bound(builder.cast(a, "float64"), low, high), b)
     if function in ("min", "max"):
-        both = calculator.choose(
-            calculator.compare("<" if function == "min" else ">", a, b, 0), a, b
-        )
+        both = builder.choose(builder.compare("<" if function == "min" else ">", a, b, 0), a, b)
     else:
-        both = calculator.arithmetic("+" if function == "sum" else "*", a, b, "float64")
-    without_b = calculator.choose(calculator.is_missing(b), a, both)
-    return calculator.choose(calculator.is_missing(a), b, without_b)
+        both = builder.arithmetic("+" if function == "sum" else "*", a, b, "float64")
+    without_b = builder.choose(builder.is_missing(b), a, both)
+    return builder.choose(builder.is_missing(a), b, without_b)
 
 
 def _choose(
-    calculator: ExpressionBuilder, condition: Value, then: Value, otherwise: Value | None = None
+    builder: ExpressionBuilder, condition: Value, then: Value, otherwise: Value | None = None
 ) -> Value:
     otherwise = otherwise or then.holding(math.nan)
     branches = [then, otherwise]
     texts = [branch for branch in branches if branch.vocabulary]
     texts.sort(key=lambda text: not isinstance(text.operand, Feature))
     model = texts[0] if texts else Value(math.nan, _common_type(branches))
-    a, b = (_alike(calculator, branch, model) for branch in branches)
-    return model.holding(calculator.choose(condition.operand, a, b))
+    a, b = (_alike(builder, branch, model) for branch in branches)
+    return model.holding(builder.choose(condition.operand, a, b))
 
 
-def _alike(calculator: ExpressionBuilder, value: Value, model: Value) -> Operand:
+def _alike(builder: ExpressionBuilder, value: Value, model: Value) -> Operand:
     """A value in the terms of another: its vocabulary, or its precision."""
     x, own = value.operand, value.vocabulary
     if not isinstance(x, Feature) and not math.isnan(x):
@@ -129,4 +125,4 @@ def _alike(calculator: ExpressionBuilder, value: Value, model: Value) -> Operand
     if own is None or not own.texts:
         raise unsupported("mixing of free text with other fields")
     codes = {float(code): model.parse(text) for code, text in enumerate(own.texts)}
-    return calculator.look_up(x, codes, math.nan, math.nan)
+    return builder.look_up(x, codes, math.nan, math.nan)

@@ -8,8 +8,8 @@ from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.predicates import FALSE, INVALID, TRUE, UNKNOWN, tidy_test
 from treec.importers.pmml.values import (
     NUMERIC_TYPES,
+    TextCodes,
     Value,
-    Vocabulary,
     convert,
     interval_bounds,
     is_number,
@@ -20,19 +20,17 @@ from treec.ir import Input, Test
 class InputField:
     """One active DataField, in one slot."""
 
-    def __init__(
-        self, field: Element, use: Element, slot: int, calculator: ExpressionBuilder
-    ) -> None:
-        self._field, self._calculator = field, calculator
+    def __init__(self, field: Element, use: Element, slot: int, builder: ExpressionBuilder) -> None:
+        self._field, self._builder = field, builder
         self._optype = use.get("optype") or field.get("optype", "continuous")
         data_type = field.get("dataType") or (
             "double" if self._optype == "continuous" else "string"
         )
-        vocabulary = Vocabulary(declared(field, "valid")) if data_type == "string" else None
+        vocabulary = TextCodes(declared(field, "valid")) if data_type == "string" else None
         value = Value(Feature(slot), "string" if vocabulary else "double", vocabulary)
-        self._value = value = convert(calculator, value, data_type)
+        self._value = value = convert(builder, value, data_type)
         for number in self._listed("missing"):
-            value = value.holding(calculator.replace(value.operand, number, number, math.nan))
+            value = value.holding(builder.replace(value.operand, number, number, math.nan))
         self.value = value
         self.validity = self._validity()
         self.check = self._check(use)
@@ -43,7 +41,7 @@ class InputField:
 
     def _validity(self) -> Test | None:
         """A test of `value` whose routes say whether it is valid; None if all values are."""
-        feature = self._calculator.feature(self.value.operand).number
+        feature = self._builder.feature(self.value.operand).number
         invalid = self._listed("invalid")
         valid = self._listed("valid") if self._optype != "continuous" else []
         if self.value.data_type == "boolean":
@@ -58,7 +56,7 @@ class InputField:
 
     def _check(self, use: Element) -> Test | None:
         """A test that is INVALID where the row may get no prediction, and UNKNOWN elsewhere."""
-        feature = self._calculator.feature(self.value.operand).number
+        feature = self._builder.feature(self.value.operand).number
         check = Test(feature, (), (TRUE,), TRUE, True)
         if self.validity and use.get("invalidValueTreatment", "returnInvalid") == "returnInvalid":
             check = self.validity
@@ -89,9 +87,7 @@ def declared(field: Element, status: str) -> list[str]:
     return [value.attrib["value"] for value in values if value.get("property", "valid") == status]
 
 
-def treat(
-    calculator: ExpressionBuilder, value: Value, use: Element, validity: Test | None
-) -> Value:
+def treat(builder: ExpressionBuilder, value: Value, use: Element, validity: Test | None) -> Value:
     """A value after its MiningField's treatments, other than those that give no prediction."""
     operand, treatment = value.operand, use.get("invalidValueTreatment", "returnInvalid")
     if treatment not in ("returnInvalid", "asIs", "asMissing", "asValue"):
@@ -99,13 +95,11 @@ def treat(
     substitute = use.get("invalidValueReplacement") if treatment != "asMissing" else None
     if validity and (substitute is not None or treatment == "asMissing"):
         number = math.nan if substitute is None else value.parse(substitute)
-        operand = _replace_invalid(calculator, operand, validity, number)
+        operand = _replace_invalid(builder, operand, validity, number)
     if not value.vocabulary:
-        operand = _treat_outliers(calculator, value.holding(operand), use)
+        operand = _treat_outliers(builder, value.holding(operand), use)
     if (filling := use.get("missingValueReplacement")) is not None:
-        operand = calculator.impute(
-            calculator.cast(operand, value.float_type), value.parse(filling)
-        )
+        operand = builder.impute(builder.cast(operand, value.float_type), value.parse(filling))
     return value.holding(operand)
 
 
@@ -124,21 +118,21 @@ def _within(feature: int, ranges: list[tuple[float, float]], invalid: list[float
 
 
 def _replace_invalid(
-    calculator: ExpressionBuilder, x: Operand, validity: Test, number: float
+    builder: ExpressionBuilder, x: Operand, validity: Test, number: float
 ) -> Operand:
     if validity.match:
-        return calculator.look_up(x, {valid: valid for valid in validity.cuts}, number, math.nan)
+        return builder.look_up(x, {valid: valid for valid in validity.cuts}, number, math.nan)
     lows = [-math.inf, *(math.nextafter(cut, math.inf) for cut in validity.cuts)]
     for low, high, truth in zip(lows, [*validity.cuts, math.inf], validity.routes, strict=True):
         if truth == FALSE:
-            x = calculator.replace(calculator.cast(x, "float64"), low, high, number)
+            x = builder.replace(builder.cast(x, "float64"), low, high, number)
     return x
 
 
-def _treat_outliers(calculator: ExpressionBuilder, value: Value, use: Element) -> Operand:
+def _treat_outliers(builder: ExpressionBuilder, value: Value, use: Element) -> Operand:
     x, treatment = value.operand, use.get("outliers", "asIs")
     if treatment == "asIs":
         return x
     clips = {"asExtremeValues": True, "asMissingValues": False}[treatment]
     low, high = value.parse(use.get("lowValue", "-inf")), value.parse(use.get("highValue", "inf"))
-    return calculator.bound(calculator.cast(x, "float64"), low, high, clips)
+    return builder.bound(builder.cast(x, "float64"), low, high, clips)

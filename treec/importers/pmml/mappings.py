@@ -13,13 +13,13 @@ from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
 from treec.ir.arrays import require
 
 
-def norm_discrete(calculator: ExpressionBuilder, element: Element, x: Value) -> Value:
+def norm_discrete(builder: ExpressionBuilder, element: Element, x: Value) -> Value:
     missing = float(element.get("mapMissingTo", "nan"))
-    return Value(calculator.look_up(x.operand, {x.parse(element.attrib["value"]): 1}, 0, missing))
+    return Value(builder.look_up(x.operand, {x.parse(element.attrib["value"]): 1}, 0, missing))
 
 
 def discretize(
-    calculator: ExpressionBuilder, element: Element, x: Value, data_type: str | None
+    builder: ExpressionBuilder, element: Element, x: Value, data_type: str | None
 ) -> Value:
     bins = element.findall("DiscretizeBin")
     result, other, missing = _result(element, [b.attrib["binValue"] for b in bins], data_type)
@@ -32,11 +32,11 @@ def discretize(
     values = np.full(len(cuts) + 1, other)
     for above, high, value in reversed(ranges):  # the first bin that fits wins
         values[bisect_right(cuts, above) : bisect_left(cuts, high) + 1] = value
-    return result.holding(calculator.bin(x.operand, cuts, [*values.tolist(), missing]))
+    return result.holding(builder.bin(x.operand, cuts, [*values.tolist(), missing]))
 
 
 def map_values(
-    calculator: ExpressionBuilder, element: Element, x: Value, data_type: str | None
+    builder: ExpressionBuilder, element: Element, x: Value, data_type: str | None
 ) -> Value:
     source = local_name(child(element, "FieldColumnPair").attrib["column"])
     target = local_name(element.attrib["outputColumn"])
@@ -46,33 +46,33 @@ def map_values(
     result, other, missing = _result(element, [text for _, text in pairs], data_type)
     table = {x.parse(key): result.parse(text) for key, text in pairs}
     table = {key: value for key, value in table.items() if not math.isnan(key)}
-    return result.holding(calculator.look_up(x.operand, table, other, missing))
+    return result.holding(builder.look_up(x.operand, table, other, missing))
 
 
-def norm_continuous(calculator: ExpressionBuilder, element: Element, x: Value) -> Value:
+def norm_continuous(builder: ExpressionBuilder, element: Element, x: Value) -> Value:
     points = [
         (float(p.attrib["orig"]), float(p.attrib["norm"])) for p in element.iter("LinearNorm")
     ]
     require(len(points) > 1 and all(a[0] < b[0] for a, b in pairwise(points)), "a bad LinearNorm")
-    operand = calculator.cast(x.operand, "float64")
+    operand = builder.cast(x.operand, "float64")
     if (outliers := element.get("outliers", "asIs")) != "asIs":
         clips = {"asExtremeValues": True, "asMissingValues": False}[outliers]
-        operand = calculator.bound(operand, points[0][0], points[-1][0], clips)
-    result = _line(calculator, operand, points[0], points[1])
+        operand = builder.bound(operand, points[0][0], points[-1][0], clips)
+    result = _line(builder, operand, points[0], points[1])
     for start, end in pairwise(points[1:]):
-        beyond = calculator.compare(">", operand, start[0], math.nan)
-        result = calculator.choose(beyond, _line(calculator, operand, start, end), result)
+        beyond = builder.compare(">", operand, start[0], math.nan)
+        result = builder.choose(beyond, _line(builder, operand, start, end), result)
     if "mapMissingTo" in element.attrib:
-        result = calculator.impute(result, float(element.attrib["mapMissingTo"]))
+        result = builder.impute(result, float(element.attrib["mapMissingTo"]))
     return Value(result)
 
 
 def _line(
-    calculator: ExpressionBuilder, x: Operand, start: tuple[float, float], end: tuple[float, float]
+    builder: ExpressionBuilder, x: Operand, start: tuple[float, float], end: tuple[float, float]
 ) -> Operand:
     constants = (start[0], end[0] - start[0], end[1] - start[1], start[1])
     for symbol, constant in zip("-/*+", constants, strict=True):
-        x = calculator.arithmetic(symbol, x, constant, "float64")
+        x = builder.arithmetic(symbol, x, constant, "float64")
     return x
 
 

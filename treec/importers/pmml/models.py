@@ -10,8 +10,8 @@ import numpy as np
 from treec.errors import TreecError
 from treec.importers.pmml.document import child, contents, deeper, unsupported
 from treec.importers.pmml.endings import read_regression, read_threshold
-from treec.importers.pmml.nodes import Classes, classifies
-from treec.importers.pmml.results import Result, regression
+from treec.importers.pmml.nodes import TargetClasses, classifies
+from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, Term
 from treec.importers.pmml.sums import Sum, add
 from treec.importers.pmml.trees import Purpose, predicate_of, read_tree
@@ -30,7 +30,7 @@ def target_names(model: Element) -> list[str]:
     return [use.attrib["name"] for use in uses if use.get("usageType") in ("target", "predicted")]
 
 
-def read_model(model: Element, scope: Scope, outer: Purpose, depth: int = 0) -> Result:
+def read_model(model: Element, scope: Scope, outer: Purpose, depth: int = 0) -> ModelResult:
     """`outer` is what the model around this one wants of its trees."""
     purpose = _purpose(model, scope, outer)
     match model.tag:
@@ -59,12 +59,12 @@ def _purpose(model: Element, scope: Scope, outer: Purpose) -> Purpose:
     if model.get("functionName") != "mixed" and classifies(model):
         names = target_names(model)
         target = scope.shared.data_fields.get(names[0]) if names else None
-        classes = outer.classes or Classes(target, model)
+        classes = outer.classes or TargetClasses(target, model)
     default = _default_values(model, classes)
     return Purpose(classes, outer.use, outer.fallback if default is None else default)
 
 
-def _default_values(model: Element, classes: Classes | None) -> Array | None:
+def _default_values(model: Element, classes: TargetClasses | None) -> Array | None:
     """What a lone tree's Target gives where the tree has no prediction."""
     listed = model.findall("Targets/Target/TargetValue") if model.tag == "TreeModel" else []
     name = "defaultValue" if classes is None else "priorProbability"
@@ -72,12 +72,12 @@ def _default_values(model: Element, classes: Classes | None) -> Array | None:
         return None
     values = np.zeros(1 if classes is None else len(classes.labels))
     for value in listed:
-        place = 0 if classes is None else classes.number(value.attrib["value"])
-        values[place] = float(value.attrib[name])
+        index = 0 if classes is None else classes.number(value.attrib["value"])
+        values[index] = float(value.attrib[name])
     return values
 
 
-def _tree(model: Element, scope: Scope, purpose: Purpose) -> Result:
+def _tree(model: Element, scope: Scope, purpose: Purpose) -> ModelResult:
     if len(target_names(model)) > 1:
         raise unsupported("TreeModel with several targets", "export one model for each")
     tree = read_tree(model, scope, purpose)
@@ -90,10 +90,10 @@ def _tree(model: Element, scope: Scope, purpose: Purpose) -> Result:
         link="normalize" if model.get("missingValueStrategy") == "aggregateNodes" else "identity",
         has_probabilities=next(model.iter("ScoreDistribution"), None) is not None,
     )
-    return Result([total], [output])
+    return ModelResult([total], [output])
 
 
-def _segmentation(element: Element, scope: Scope, purpose: Purpose, depth: int) -> Result:
+def _segmentation(element: Element, scope: Scope, purpose: Purpose, depth: int) -> ModelResult:
     method = element.attrib["multipleModelMethod"].removeprefix("x-")
     segments = element.findall("Segment")
     require(len(segments) > 0, "a Segmentation has no segments")
@@ -135,27 +135,27 @@ def _segment_purpose(element: Element, method: str, purpose: Purpose) -> Purpose
     return Purpose(purpose.classes, "vote", abstention.astype(float) if abstains else None)
 
 
-def _combined(method: str, parts: list[tuple[Sum, float]], purpose: Purpose) -> Result:
+def _combined(method: str, parts: list[tuple[Sum, float]], purpose: Purpose) -> ModelResult:
     total = add(parts, 1.0 if method in _SUMS + _MEDIANS else sum(weight for _, weight in parts))
     if method in _VOTES + _MEDIANS and not all(part.is_one_tree for part, _ in parts):
         raise unsupported(f"{method} over anything but plain trees")
     if method == "median" and len(parts) % 2 == 0:
         raise unsupported("median of an even number of trees", "grow one more")
     if method in _MEDIANS:
-        return Result([Sum(tuple(parts))], [Output()], "median")
+        return ModelResult([Sum(tuple(parts))], [Output()], "median")
     if purpose.classes is None:
         return regression(total)
     output = Output(labels=purpose.classes.labels, width=len(purpose.classes.labels))
     if method in _VOTES:
         width = max(tree.width for tree, _ in total.trees())
         votes = Output("", output.labels, width, "normalize", abstains=width > output.width)
-        return Result([total], [votes], "vote")
-    return Result([total], [output])
+        return ModelResult([total], [votes], "vote")
+    return ModelResult([total], [output])
 
 
 def _chain(
     models: list[Element], scope: Scope, purpose: Purpose, depth: int, keeps_all: bool
-) -> Result:
+) -> ModelResult:
     """Each model's output fields are in scope for those after it."""
     wanted = replace(purpose, classes=None) if keeps_all else purpose
     results = []
@@ -174,10 +174,10 @@ def _chain(
     final = [r for r, model in zip(results, models, strict=True) if target_names(model)]
     if any(r.method != "sum" for r in final) or len({not r.outputs[0].labels for r in final}) > 1:
         raise unsupported("multiModelChain of models that differ in kind")
-    return Result([s for r in final for s in r.sums], [o for r in final for o in r.outputs])
+    return ModelResult([s for r in final for s in r.sums], [o for r in final for o in r.outputs])
 
 
-def _output_field(field: Element, scope: Scope, result: Result) -> Term:
+def _output_field(field: Element, scope: Scope, result: ModelResult) -> Term:
     feature = field.get("feature", "predictedValue")
     if feature in ("transformedValue", "decision"):
         return scope.evaluate(field)
@@ -186,7 +186,7 @@ def _output_field(field: Element, scope: Scope, result: Result) -> Term:
     return result.only_sum()
 
 
-def _rescaled(result: Result, targets: list[Element]) -> Result:
+def _rescaled(result: ModelResult, targets: list[Element]) -> ModelResult:
     target = targets[0]
     for name in ("min", "max", "castInteger"):
         if name in target.attrib:
@@ -198,7 +198,7 @@ def _rescaled(result: Result, targets: list[Element]) -> Result:
     return regression(result.only_sum().times(factor).plus(constant))
 
 
-def _isolation(model: Element, scope: Scope, depth: int) -> Result:
+def _isolation(model: Element, scope: Scope, depth: int) -> ModelResult:
     """The anomaly score: 2 to the power of minus the mean path, over a typical one."""
     forest, size = child(model, "MiningModel"), int(model.attrib["sampleDataSize"])
     path = read_model(forest, scope.within(forest), Purpose(None, "summed"), depth).only_sum()

@@ -21,10 +21,10 @@ _CLASS_ATTRIBUTES = {
 }
 # SPSS's extensions, by their attributes' names.
 _CRITERIA = {"chiSquare": "Chi-square", "fStats": "F", "improvement": "Improvement"}
-_FIGURES = {"df1": "freedom", "df2": "residual_freedom", "mean": "mean", "stdDev": "deviation"}
+_STATISTICS = {"df1": "freedom", "df2": "residual_freedom", "mean": "mean", "stdDev": "deviation"}
 
 
-class Classes:
+class TargetClasses:
     """A target's classes: those that its field declares, then any others that the model names.
 
     The first of tied classes wins, so `tie_order` takes the place of the field's, where it applies.
@@ -39,30 +39,30 @@ class Classes:
                 texts += [text for text in named if text is not None]
         labels = [parse_label(text, self._data_type) for text in dict.fromkeys(texts)]
         self.labels: tuple[Label, ...] = tuple(dict.fromkeys(labels))
-        self._places = {label: place for place, label in enumerate(self.labels)}
+        self._indices = {label: index for index, label in enumerate(self.labels)}
         require(len(self.labels) > 0, "a classifier has no classes")
 
     def number(self, text: str) -> int:
-        return self._places[parse_label(text, self._data_type)]
+        return self._indices[parse_label(text, self._data_type)]
 
 
 @dataclass(frozen=True)
-class Contents:
+class NodeContents:
     """Arrays over a tree's nodes."""
 
     values: Array
     has_score: Array
     named: Array  # the class that each names
     rows: Array
-    figures: Statistics
+    recorded: Statistics
 
     def statistics(self, added: int) -> Statistics | None:
         """With some more nodes at the end, of which nothing is known."""
         arrays = {
             name: np.concatenate([array, np.full((added, *array.shape[1:]), np.nan)])
-            for name, array in self.figures.arrays().items()
+            for name, array in self.recorded.arrays().items()
         }
-        return msgspec.structs.replace(self.figures, **arrays) if arrays else None
+        return msgspec.structs.replace(self.recorded, **arrays) if arrays else None
 
 
 def tie_order(model: Element) -> list[str]:
@@ -97,7 +97,9 @@ def classifies(model: Element) -> bool:
     return function == "classification"
 
 
-def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) -> Contents:
+def read_contents(
+    nodes: list[Element], classes: TargetClasses | None, strategy: str
+) -> NodeContents:
     for node in nodes:
         if any(node.find(tag) is not None for tag in _EMBEDDED_MODELS):
             raise unsupported("model inside a Node")
@@ -106,50 +108,52 @@ def read_contents(nodes: list[Element], classes: Classes | None, strategy: str) 
     if classes is None:
         values = np.array([[float(node.get("score", "0"))] for node in nodes])
         named = np.zeros(len(nodes), np.int64)
-        return Contents(values, has_score, named, rows, _figures(nodes, rows, None))
+        return NodeContents(values, has_score, named, rows, _statistics(nodes, rows, None))
     counts, probabilities, confidences = _distributions(nodes, classes)
     if (counts == counts[:, :1]).all() and np.ptp(probabilities) > 0:
         counts = (counts * probabilities).round(6)  # Statistica gives each class the node's count
     totals = counts.sum(1)
-    shares = np.where(np.isnan(probabilities), counts / totals[:, None], probabilities)
+    proportions = np.where(np.isnan(probabilities), counts / totals[:, None], probabilities)
     if strategy == "weightedConfidence":
-        shares = np.where(confidences.sum(1)[:, None] > 0, confidences, shares)
+        proportions = np.where(confidences.sum(1)[:, None] > 0, confidences, proportions)
     elif strategy == "aggregateNodes":
-        shares = counts
-    has_shares = shares.sum(1) > 0
+        proportions = counts
+    has_proportions = proportions.sum(1) > 0
     scored = [classes.number(n.attrib["score"]) if "score" in n.attrib else 0 for n in nodes]
-    named = np.where(has_score | ~has_shares, scored, shares.argmax(1))
-    certain = has_score[:, None] & (named[:, None] == np.arange(shares.shape[1]))
-    values = np.where(has_shares[:, None], shares, certain)
+    named = np.where(has_score | ~has_proportions, scored, proportions.argmax(1))
+    certain = has_score[:, None] & (named[:, None] == np.arange(proportions.shape[1]))
+    values = np.where(has_proportions[:, None], proportions, certain)
     rows = np.where((rows > 0) | np.isnan(totals), rows, totals)
     if not (abs(totals - 1) > 1e-6).any() and (counts % 1 > 0).any():  # shares, from scikit-learn
         rows, counts = rows * np.nan, counts * np.nan
-    return Contents(values, has_score | has_shares, named, rows, _figures(nodes, rows, counts))
+    return NodeContents(
+        values, has_score | has_proportions, named, rows, _statistics(nodes, rows, counts)
+    )
 
 
-def _distributions(nodes: list[Element], classes: Classes) -> Array:
+def _distributions(nodes: list[Element], classes: TargetClasses) -> Array:
     """Tables of counts, probabilities and confidences; NaN for a node that gives none."""
     tables = np.full((3, len(nodes), len(classes.labels)), np.nan)
     listed = [
         (n, part) for n, node in enumerate(nodes) for part in node.findall("ScoreDistribution")
     ]
-    places = [place for place, _ in listed]
+    indices = [index for index, _ in listed]
     columns = [classes.number(part.attrib["value"]) for _, part in listed]
     for table, name in zip(tables, ("recordCount", "probability", "confidence"), strict=True):
-        table[places] = 0.0
-        table[places, columns] = [float(part.get(name, "nan")) for _, part in listed]
+        table[indices] = 0.0
+        table[indices, columns] = [float(part.get(name, "nan")) for _, part in listed]
         table[np.isnan(table).any(1)] = np.nan
     return tables
 
 
-def _figures(nodes: list[Element], rows: Array, counts: Array | None) -> Statistics:
+def _statistics(nodes: list[Element], rows: Array, counts: Array | None) -> Statistics:
     recorded = [_recorded(node) for node in nodes]
 
     def column(name: str) -> Array:
         return np.array([float(own.get(name) or "nan") for own in recorded])
 
     present = {name for own in recorded for name in own}
-    arrays = {ours: column(name) for name, ours in _FIGURES.items() if name in present}
+    arrays = {ours: column(name) for name, ours in _STATISTICS.items() if name in present}
     criterion = next((name for name in _CRITERIA if name in present), "")
     if criterion:
         arrays["statistic"] = column(criterion)

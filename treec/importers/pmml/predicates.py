@@ -42,7 +42,7 @@ class Compound(NamedTuple):
     operands: tuple["Predicate", ...]
 
 
-class Field(NamedTuple):
+class TestedField(NamedTuple):
     """What a predicate needs of a field."""
 
     value: Value  # whose operand is a feature
@@ -50,7 +50,7 @@ class Field(NamedTuple):
 
 
 Predicate = int | Test | Compound
-FieldFinder = Callable[[str], Field]
+FieldFinder = Callable[[str], TestedField]
 
 
 def read_predicate(

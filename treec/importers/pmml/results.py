@@ -12,7 +12,7 @@ from treec.ir import Combine, FloatType, Output, Tree, tree_from_tests
 from treec.ir.model import MAX_NODES, require_limit
 
 
-class Result(NamedTuple):
+class ModelResult(NamedTuple):
     sums: list[Sum]  # side by side: one score each, or all the scores of classification trees
     outputs: list[Output]
     method: Literal["sum", "vote", "median"] = "sum"
@@ -25,13 +25,13 @@ class Result(NamedTuple):
         return self.sums[0].linked(link) if link in ("exp", "sigmoid") else self.sums[0]
 
 
-def regression(total: Sum) -> Result:
+def regression(total: Sum) -> ModelResult:
     if total.link == "1 + exp":
         raise unsupported("arithmetic on a score after its link")
-    return Result([total.unlinked()], [Output(link=total.link)])
+    return ModelResult([total.unlinked()], [Output(link=total.link)])
 
 
-def assemble(result: Result, score_type: FloatType) -> tuple[list[Tree], Combine]:
+def assemble(result: ModelResult, score_type: FloatType) -> tuple[list[Tree], Combine]:
     """Factors that all sums share are applied once, as a scorer does; others go in the leaves."""
     if not any(total.terms for total in result.sums):  # a constant, and the IR needs a tree
         leaf = tree_from_tests([-1], [[]], np.zeros((1, 1)))

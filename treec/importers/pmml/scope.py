@@ -10,7 +10,7 @@ from treec.importers.expressions import ExpressionBuilder, Feature
 from treec.importers.pmml import functions, mappings, sums
 from treec.importers.pmml.document import contents, deeper, unsupported
 from treec.importers.pmml.inputs import InputField, treat
-from treec.importers.pmml.predicates import Field
+from treec.importers.pmml.predicates import TestedField
 from treec.importers.pmml.sums import Sum
 from treec.importers.pmml.values import Value, blank, convert, is_number
 from treec.ir import Test
@@ -22,10 +22,10 @@ Term = Value | Sum
 
 
 @dataclass
-class Shared:
+class FileState:
     """What all the scopes of one file have in common."""
 
-    calculator: ExpressionBuilder
+    builder: ExpressionBuilder
     data_fields: dict[str, Element]
     functions: dict[str, Element]
     inputs: dict[str, InputField] = field(default_factory=dict)
@@ -37,18 +37,18 @@ class Shared:
 
     def checks(self, feature: Feature) -> tuple[Test, ...]:
         if feature not in self._checks:
-            fields = [self.slots[slot] for slot in self.calculator.slots_behind(feature)]
+            fields = [self.slots[slot] for slot in self.builder.slots_behind(feature)]
             self._checks[feature] = tuple(field.check for field in fields if field.check)
         return self._checks[feature]
 
 
 class Scope:
-    def __init__(self, shared: Shared, parent: "Scope | None" = None) -> None:
+    def __init__(self, shared: FileState, parent: "Scope | None" = None) -> None:
         self.shared, self._parent = shared, parent
         self.known: dict[str, Term | TreecError] = {}  # an error counts only if the field is used
         self._derived: dict[str, Element] = {}
         self._uses: dict[str, Element] = {}
-        self._tested: dict[str, Field] = {}
+        self._tested: dict[str, TestedField] = {}
 
     def define(self, derived_fields: list[Element]) -> None:
         self._derived |= {derived.attrib["name"]: derived for derived in derived_fields}
@@ -60,12 +60,12 @@ class Scope:
         inner._uses = {use.attrib["name"]: use for use in model.findall("MiningSchema/MiningField")}
         return inner
 
-    def tested(self, name: str) -> Field:
+    def tested(self, name: str) -> TestedField:
         """A field for a predicate."""
         if name not in self._tested:
             value = self._value(name, 0)
-            feature = self.shared.calculator.feature(value.operand)
-            self._tested[name] = Field(value.holding(feature), self.shared.checks(feature))
+            feature = self.shared.builder.feature(value.operand)
+            self._tested[name] = TestedField(value.holding(feature), self.shared.checks(feature))
         return self._tested[name]
 
     def find(self, name: str, depth: int = 0) -> Term:
@@ -76,14 +76,14 @@ class Scope:
             raise found
         return found
 
-    def evaluate(self, owner: Element, depth: int = 0) -> Term:
+    def evaluate(self, element: Element, depth: int = 0) -> Term:
         """The expression in a DerivedField, an OutputField or a DefineFunction."""
         skipped = ("Value", "Interval", "ParameterField", "Decisions")
-        expression = [part for part in contents(owner) if part.tag not in skipped][0]  # noqa: RUF015
-        term = self._expression(expression, depth, owner.get("dataType"))
+        expression = [part for part in contents(element) if part.tag not in skipped][0]  # noqa: RUF015
+        term = self._expression(expression, depth, element.get("dataType"))
         if isinstance(term, Sum):
             return term
-        return convert(self.shared.calculator, term, owner.get("dataType"))
+        return convert(self.shared.builder, term, element.get("dataType"))
 
     def _work_out(self, name: str, depth: int) -> Term:
         if name in self._derived:
@@ -101,7 +101,7 @@ class Scope:
         if isinstance(term, Sum):
             return self._filled(term, use.get("missingValueReplacement"))
         source = self.shared.inputs.get(name) if "invalidValueTreatment" in use.attrib else None
-        return treat(self.shared.calculator, term, use, source.validity if source else None)
+        return treat(self.shared.builder, term, use, source.validity if source else None)
 
     def _value(self, name: str, depth: int) -> Value:
         term = self.find(name, depth)
@@ -110,7 +110,7 @@ class Scope:
         return term
 
     def _expression(self, element: Element, depth: int, data_type: str | None = None) -> Term:
-        calculator, depth = self.shared.calculator, deeper(depth)
+        builder, depth = self.shared.builder, deeper(depth)
         match element.tag:
             case "Constant":
                 return _constant(element)
@@ -122,35 +122,33 @@ class Scope:
             case "NormDiscrete" | "NormContinuous" | "Discretize":
                 x = self._value(element.attrib["field"], depth)
                 if element.tag == "Discretize":
-                    return mappings.discretize(calculator, element, x, data_type)
+                    return mappings.discretize(builder, element, x, data_type)
                 if element.tag == "NormDiscrete":
-                    return mappings.norm_discrete(calculator, element, x)
-                return mappings.norm_continuous(calculator, element, x)
+                    return mappings.norm_discrete(builder, element, x)
+                return mappings.norm_continuous(builder, element, x)
             case "MapValues":
                 pairs = element.findall("FieldColumnPair")
                 if len(pairs) != 1 or element.find("InlineTable") is None:
                     raise unsupported("MapValues of several fields, or with an outside table")
                 x = self._value(pairs[0].attrib["field"], depth)
-                return mappings.map_values(calculator, element, x, data_type)
+                return mappings.map_values(builder, element, x, data_type)
         raise unsupported(f"expression <{element.tag}>")
 
     def _apply(self, element: Element, depth: int) -> Term:
-        calculator, name = self.shared.calculator, element.attrib["function"]
+        builder, name = self.shared.builder, element.attrib["function"]
         terms = [self._expression(part, depth) for part in contents(element)]
         values = [term for term in terms if isinstance(term, Value)]
         if name in self.shared.functions:
             result = self._call(self.shared.functions[name], terms, depth)
         elif len(values) == len(terms):
-            result = functions.apply(calculator, name, values)
+            result = functions.apply(builder, name, values)
         else:
             result = sums.apply(name, [as_sum(term) for term in terms])
         result = self._filled(result, element.get("defaultValue"))
         if isinstance(result, Value) and (text := element.get("mapMissingTo")) is not None:
             for value in values[:1] if name == "if" else values:
-                absent = calculator.is_missing(value.operand)
-                result = result.holding(
-                    calculator.choose(absent, result.parse(text), result.operand)
-                )
+                absent = builder.is_missing(value.operand)
+                result = result.holding(builder.choose(absent, result.parse(text), result.operand))
         return result
 
     def _call(self, function: Element, arguments: list[Term], depth: int) -> Term:
@@ -161,7 +159,7 @@ class Scope:
         body = Scope(self.shared)
         for parameter, term in zip(function.findall("ParameterField"), arguments, strict=True):
             if isinstance(term, Value):
-                term = convert(self.shared.calculator, term, parameter.get("dataType"))
+                term = convert(self.shared.builder, term, parameter.get("dataType"))
             body.known[parameter.attrib["name"]] = term
         return body.evaluate(function, depth)
 
@@ -170,9 +168,9 @@ class Scope:
             return term
         if isinstance(term, Sum):
             raise unsupported("replacement of a model's missing result")
-        calculator = self.shared.calculator
-        x = calculator.cast(term.operand, term.float_type)
-        return term.holding(calculator.impute(x, term.parse(text)))
+        builder = self.shared.builder
+        x = builder.cast(term.operand, term.float_type)
+        return term.holding(builder.impute(x, term.parse(text)))
 
 
 def as_sum(term: Term) -> Sum:

@@ -26,7 +26,7 @@ MAX_SIBLINGS_IN_A_TEST = 256  # wider splits become a chain, which keeps the tim
 MAX_PASSES = 600  # how many times over a node's predicates may be gone through
 
 
-class Rules(NamedTuple):
+class Fallbacks(NamedTuple):
     """Where a row goes when no child is plainly its own."""
 
     if_unknown: int | None  # None: an unknown predicate counts as false
@@ -40,10 +40,10 @@ class _State(NamedTuple):
     blended: tuple[int, ...] = ()
 
 
-class Split:
+class ChildRouter:
     """`targets` has, for each child, its node number or what to do in place of entering it."""
 
-    def __init__(self, predicates: list[Predicate], targets: list[int], rules: Rules) -> None:
+    def __init__(self, predicates: list[Predicate], targets: list[int], rules: Fallbacks) -> None:
         self._predicates, self._targets, self._rules = predicates, targets, rules
         self.blends: set[tuple[int, ...]] = set()  # each group of children that a row can blend
 
@@ -67,8 +67,8 @@ class Split:
                 return self._lay_out(found)
         raise unsupported("node with so intricate a predicate", "split it over several nodes")
 
-    def _explore(self, start: _State, siblings: int, most: int, work: int) -> "_Ways | None":
-        found: _Ways = {}
+    def _explore(self, start: _State, siblings: int, most: int, work: int) -> "_Questions | None":
+        found: _Questions = {}
         pending = [start]
         while pending:
             state = pending.pop()
@@ -78,14 +78,14 @@ class Split:
                 work -= (len(values) + 1) * max(len(tests), len(run))
                 if len(found) >= most or work < 0:
                     return None
-                ways = [self._answer(state, run, feature, x) for x in [*values, math.nan]]
-                found[state] = _Question(feature, values, match, ways)
-                pending += [way for way in ways if isinstance(way, _State)]
+                branches = [self._answer(state, run, feature, x) for x in [*values, math.nan]]
+                found[state] = _Question(feature, values, match, branches)
+                pending += [branch for branch in branches if isinstance(branch, _State)]
         return found
 
     def _predicate(self, state: _State, child: int) -> Predicate:
-        place = child - state.first
-        return state.remains[place] if place < len(state.remains) else self._predicates[child]
+        index = child - state.first
+        return state.remains[index] if index < len(state.remains) else self._predicates[child]
 
     def _question(self, state: _State, siblings: int) -> tuple[int, list[Predicate], list[Test]]:
         """The next feature to test, the predicates that hear the answer, and their tests."""
@@ -131,17 +131,18 @@ class Split:
             return BLEND
         return self._targets[blended[0]] if blended else rules.if_no_child
 
-    def _lay_out(self, found: "_Ways") -> list[Test]:
+    def _lay_out(self, found: "_Questions") -> list[Test]:
         def progress(state: _State) -> tuple[int, int]:
             return state.first, -sum(1 for _ in tests_in(self._predicate(state, state.first)))
 
         order = sorted(found, key=progress) if len(found) > 1 else found
-        places = {state: place for place, state in enumerate(order)}
+        indices = {state: index for index, state in enumerate(order)}
         tests = []
-        for state, place in places.items():
-            feature, values, match, ways = found[state]
+        for state, index in indices.items():
+            feature, values, match, branches = found[state]
             *routes, missing = (
-                way if isinstance(way, int) else NEXT - (places[way] - place - 1) for way in ways
+                branch if isinstance(branch, int) else NEXT - (indices[branch] - index - 1)
+                for branch in branches
             )
             tests.append(tidy_test(feature, values, routes, missing, match))
         return tests
@@ -151,7 +152,7 @@ class _Question(NamedTuple):
     feature: int
     values: list[float | None]
     match: bool
-    ways: list[_State | int]  # for each value, then for a missing one
+    branches: list[_State | int]  # for each value, then for a missing one
 
 
-_Ways = dict[_State, _Question]
+_Questions = dict[_State, _Question]

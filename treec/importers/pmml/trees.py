@@ -9,7 +9,7 @@ import numpy as np
 
 from treec.importers.common import fill_inner_values
 from treec.importers.pmml.document import unsupported
-from treec.importers.pmml.nodes import Classes, Contents, read_contents
+from treec.importers.pmml.nodes import NodeContents, TargetClasses, read_contents
 from treec.importers.pmml.predicates import (
     PREDICATE_TAGS,
     TRUE,
@@ -18,7 +18,7 @@ from treec.importers.pmml.predicates import (
     read_predicate,
 )
 from treec.importers.pmml.scope import Scope
-from treec.importers.pmml.splits import Rules, Split
+from treec.importers.pmml.splits import ChildRouter, Fallbacks
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
 from treec.ir.arrays import require
 from treec.ir.model import require_limit
@@ -33,7 +33,7 @@ _STRATEGIES = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_BLE
 class Purpose:
     """What a tree's values are for."""
 
-    classes: Classes | None  # None in a regression
+    classes: TargetClasses | None  # None in a regression
     use: Literal["alone", "summed", "vote"] = "alone"
     fallback: Array | None = None  # values in place of no prediction; a vote has one more
 
@@ -44,7 +44,7 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
         raise unsupported(f"missingValueStrategy {strategy!r}")
     if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
         raise unsupported("aggregateNodes in a regression or an average")
-    builder = _Builder(model, scope.tested, strategy, scope.shared.checked)
+    builder = _TreeBuilder(model, scope.tested, strategy, scope.shared.checked)
     width = len(purpose.classes.labels) if purpose.classes else 1
     scope.shared.value_count += len(builder.nodes) * width
     require_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
@@ -65,7 +65,7 @@ def predicate_of(element: Element) -> Element:
     raise KeyError("a predicate")
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(
         self, model: Element, field: FieldFinder, strategy: str, checked: frozenset[int]
     ) -> None:
@@ -92,7 +92,7 @@ class _Builder:
     def checked_by_root(self) -> frozenset[int]:
         return self._checked[min(1, len(self.nodes) - 1)]
 
-    def build(self, contents: Contents, purpose: Purpose) -> Tree:
+    def build(self, contents: NodeContents, purpose: Purpose) -> Tree:
         tests = [self._tests(node, contents) for node in range(len(self.nodes))]
         root = self._predicate(0)
         if root != TRUE or not (tests[0] or contents.has_score[0]):
@@ -120,19 +120,19 @@ class _Builder:
     def _predicate(self, node: int, checked: frozenset[int] = frozenset()) -> Predicate:
         return read_predicate(predicate_of(self.nodes[node]), self._field, checked)
 
-    def _tests(self, node: int, contents: Contents) -> list[Test]:
+    def _tests(self, node: int, contents: NodeContents) -> list[Test]:
         children = self._children[node]
         if not children:
             return []
         targets = [c if self._children[c] or contents.has_score[c] else DECLINE for c in children]
         stop = STOP if contents.has_score[node] else DECLINE
-        rules = Rules(
+        rules = Fallbacks(
             self._if_unknown(node, targets, stop),
             stop if self._stops else DECLINE,
             self._strategy == "aggregateNodes",
         )
         checked = self._checked[node]
-        split = Split([self._predicate(child, checked) for child in children], targets, rules)
+        split = ChildRouter([self._predicate(child, checked) for child in children], targets, rules)
         tests = split.tests()
         if split.starts_with_check and tests[0].feature not in checked:
             checked |= {tests[0].feature}
@@ -141,7 +141,7 @@ class _Builder:
         if len(split.blends) > 1:
             raise unsupported(f"{self._strategy} over siblings that test different fields")
         for blended in split.blends:
-            self._weigh([children[place] for place in blended], contents)
+            self._weigh([children[index] for index in blended], contents)
         return tests
 
     def _if_unknown(self, node: int, targets: list[int], stop: int) -> int | None:
@@ -152,7 +152,7 @@ class _Builder:
         plain = {"none": None, "lastPrediction": stop, "nullPrediction": DECLINE}
         return plain.get(self._strategy, BLEND)
 
-    def _weigh(self, children: list[int], contents: Contents) -> None:
+    def _weigh(self, children: list[int], contents: NodeContents) -> None:
         if self._strategy == "aggregateNodes":
             self._blend_weights[children] = 1.0
             return
@@ -164,11 +164,11 @@ class _Builder:
     def _gated(self, predicate: Predicate, tests: list[Test], has_score: bool) -> list[Test]:
         """The root's tests, behind its own predicate."""
         onward = 0  # no test can lead to the root, so its number is free to mark the way on
-        gate = Split([predicate], [onward], Rules(None, DECLINE)).tests()
+        gate = ChildRouter([predicate], [onward], Fallbacks(None, DECLINE)).tests()
         end = STOP if has_score else DECLINE
-        for place, test in enumerate(gate):
-            jump = NEXT - (len(gate) - place - 1) if tests else end
-            gate[place] = _rerouted(test, onward, jump)
+        for index, test in enumerate(gate):
+            jump = NEXT - (len(gate) - index - 1) if tests else end
+            gate[index] = _rerouted(test, onward, jump)
         return gate + tests
 
     def _add_fallbacks(self, tests: list[list[Test]]) -> list[int]:

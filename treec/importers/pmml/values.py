@@ -15,7 +15,7 @@ NUMERIC_TYPES = ("boolean", "integer", "float", "double")  # each holds those be
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-class Vocabulary:
+class TextCodes:
     """The texts that a value can have: those declared for it, then any that the model mentions."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
@@ -36,7 +36,7 @@ class Vocabulary:
 class Value(NamedTuple):
     operand: Operand
     data_type: str = "double"
-    vocabulary: Vocabulary | None = None
+    vocabulary: TextCodes | None = None
 
     def parse(self, text: str) -> float:
         """A constant that is compared with this value, or stands in for it."""
@@ -56,7 +56,7 @@ def blank(data_type: str) -> Value:
     """A missing value of some type."""
     if data_type not in (*NUMERIC_TYPES, "string"):
         raise unsupported(f"data type {data_type!r}", "convert such fields to numbers first")
-    return Value(math.nan, data_type, Vocabulary() if data_type == "string" else None)
+    return Value(math.nan, data_type, TextCodes() if data_type == "string" else None)
 
 
 def parse_number(text: str, data_type: str = "double") -> float:
@@ -99,7 +99,7 @@ def interval_bounds(interval: Element, value: Value) -> tuple[float, float]:
     return least, greatest
 
 
-def convert(calculator: ExpressionBuilder, value: Value, data_type: str | None) -> Value:
+def convert(builder: ExpressionBuilder, value: Value, data_type: str | None) -> Value:
     """A value in a declared type. Numbers declared as text still compare as numbers."""
     if data_type in (None, "string", value.data_type):
         return value
@@ -109,7 +109,5 @@ def convert(calculator: ExpressionBuilder, value: Value, data_type: str | None) 
             raise unsupported("conversion of free text to a number", "declare the field a number")
         texts = enumerate(value.vocabulary.texts)
         numbers = {float(code): parse_number(text) for code, text in texts if is_number(text)}
-        operand = calculator.look_up(operand, numbers, math.nan, math.nan)
-    return converted.holding(
-        calculator.cast(operand, "float32") if data_type == "float" else operand
-    )
+        operand = builder.look_up(operand, numbers, math.nan, math.nan)
+    return converted.holding(builder.cast(operand, "float32") if data_type == "float" else operand)

@@ -62,10 +62,10 @@ def convert_adaboost_classifier(booster: Any) -> Model:
     others = len(labels) - 1
     members = []
     for tree, weight in zip(tree_members(booster), booster.estimator_weights_, strict=False):
-        shares = tree.tree_.value[:, 0]
-        chosen = np.searchsorted(booster.classes_, tree.classes_)[shares.argmax(axis=1)]
+        probabilities = tree.tree_.value[:, 0]
+        chosen = np.searchsorted(booster.classes_, tree.classes_)[probabilities.argmax(axis=1)]
         is_chosen = chosen[:, None] == np.arange(len(labels))
-        votes = np.where(is_chosen, weight, -1 / others * weight) if others else 0.0 * shares
+        votes = np.where(is_chosen, weight, -1 / others * weight) if others else 0.0 * probabilities
         members.append(Member(tree, votes[:, 1:] if others == 1 else votes))
     trees = convert_trees(booster, members)
     total = float(booster.estimator_weights_.sum())

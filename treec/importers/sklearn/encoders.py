@@ -12,11 +12,11 @@ import pandas as pd
 from treec.errors import UnsupportedError
 from treec.importers.common import as_categories
 from treec.importers.sklearn.columns import (
-    Builder,
-    Column,
     Gap,
     Key,
     Precision,
+    StepBuilder,
+    TracedColumn,
     are_numbers,
     imputing,
     precision_of,
@@ -25,12 +25,12 @@ from treec.ir import Array, Label
 from treec.ir.floats import just_below
 from treec.ir.steps import Lookup, OneHot
 
-Columns = Sequence[Column]
+Columns = Sequence[TracedColumn]
 
 UNSEEN_LABEL = "\0unseen"
 
 
-def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Columns:
+def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -> Columns:
     if any(column.stored is not None for column in columns):
         raise UnsupportedError(
             "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
@@ -42,9 +42,9 @@ def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Co
     if holds_objects:
         filled = [
             replace(
-                columns[place], precision="float64", swaps=(*columns[place].swaps, (missing, fill))
+                columns[index], precision="float64", swaps=(*columns[index].swaps, (missing, fill))
             )
-            for place, fill in zip(kept, map(_key, fills), strict=True)
+            for index, fill in zip(kept, map(_key, fills), strict=True)
         ]
     else:
         columns = builder.operands(columns, imputer.strategy in ("most_frequent", "constant"))
@@ -57,31 +57,31 @@ def impute(builder: Builder, imputer: Any, columns: Columns, sparse: bool) -> Co
     return filled
 
 
-def indicate(builder: Builder, indicator: Any, columns: Columns, sparse: bool) -> Columns:
+def indicate(builder: StepBuilder, indicator: Any, columns: Columns, sparse: bool) -> Columns:
     missing, flagged = _missing_key(indicator), indicator.features_.tolist()
     if missing is Gap.NAN and indicator.features == "missing-only" and indicator.error_on_new:
-        for place in set(range(len(columns))) - set(flagged):
-            builder.refuse_missing(columns[place])
-    return [_looked_up(builder, columns[place], {missing: 1.0}, 0.0, "small") for place in flagged]
+        for index in set(range(len(columns))) - set(flagged):
+            builder.refuse_missing(columns[index])
+    return [_looked_up(builder, columns[index], {missing: 1.0}, 0.0, "small") for index in flagged]
 
 
-def one_hot(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
+def one_hot(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
     _note_labels(builder, encoder, columns)
     flags, precision = _probe(encoder).tocsc(), precision_of(encoder.dtype)
     made, first = [], 0
     for column, categories, count in zip(
         columns, encoder.categories_, encoder._n_features_outs, strict=True
     ):
-        places = flags[:, first : first + count] @ np.arange(1.0, count + 1) - 1
+        indices = flags[:, first : first + count] @ np.arange(1.0, count + 1) - 1
         first += count
         if count:
             made += _spread(
-                builder, _encoded(builder, column, categories, places, precision), count
+                builder, _encoded(builder, column, categories, indices, precision), count
             )
     return made
 
 
-def numbered(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
+def numbered(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
     """An encoder that gives each category a number, or several."""
     _note_labels(builder, encoder, columns)
     numbers = _probe(encoder)
@@ -92,14 +92,14 @@ def numbered(builder: Builder, encoder: Any, columns: Columns, sparse: bool) -> 
     ]
 
 
-def discretize(builder: Builder, bins: Any, columns: Columns, sparse: bool) -> Columns:
+def discretize(builder: StepBuilder, bins: Any, columns: Columns, sparse: bool) -> Columns:
     if bins.dtype is not None:
         columns = [replace(builder.number(c), precision=precision_of(bins.dtype)) for c in columns]
     made = []
     for column, edges in zip(builder.operands(columns), bins.bin_edges_, strict=True):
         inner, repeats = np.unique(edges[1:-1], return_counts=True)
-        places = np.append(0, np.cumsum(repeats))
-        values = np.append(places, places[-1])  # NaN sorts last
+        indices = np.append(0, np.cumsum(repeats))
+        values = np.append(indices, indices[-1])  # NaN sorts last
         step = Lookup(np.array([column.feature]), just_below(inner), values, False, True)
         binned = replace(column, feature=int(builder.steps.add(step)[0]))
         made += [binned] if bins.encode == "ordinal" else _spread(builder, binned, len(edges) - 1)
@@ -145,7 +145,7 @@ def _key(cell: Any) -> Key:
     return Gap.NAN if pd.isna(cell) is True else as_categories([cell])[0]
 
 
-def _note_labels(builder: Builder, encoder: Any, columns: Columns) -> None:
+def _note_labels(builder: StepBuilder, encoder: Any, columns: Columns) -> None:
     for column, categories in zip(columns, encoder.categories_, strict=True):
         builder.note_numbers(column, known_labels(categories))
         if getattr(encoder, "handle_unknown", None) == "error":
@@ -162,31 +162,39 @@ def _probe(fitted: Any) -> Any:
     encoder.sparse_output = True
     longest = max(map(len, encoder.categories_))
     cells = np.full((longest + 1, len(encoder.categories_)), UNSEEN_LABEL, object)
-    for place, categories in enumerate(encoder.categories_):
+    for index, categories in enumerate(encoder.categories_):
         for row, category in enumerate(categories.astype(object), start=1):
-            cells[row, place] = category
-        encoder.categories_[place] = categories.astype(object)
+            cells[row, index] = category
+        encoder.categories_[index] = categories.astype(object)
     with warnings.catch_warnings(action="ignore"):
         return encoder.transform(cells)
 
 
 def _encoded(
-    builder: Builder, column: Column, categories: Array, probed: Array, precision: Precision
-) -> Column:
+    builder: StepBuilder,
+    column: TracedColumn,
+    categories: Array,
+    probed: Array,
+    precision: Precision,
+) -> TracedColumn:
     unseen, *values = probed.tolist()
     table = dict(zip(_keys(categories), values, strict=False))
     return _looked_up(builder, column, table, unseen, precision)
 
 
 def _looked_up(
-    builder: Builder, column: Column, table: dict[Key, float], unseen: float, precision: Precision
-) -> Column:
+    builder: StepBuilder,
+    column: TracedColumn,
+    table: dict[Key, float],
+    unseen: float,
+    precision: Precision,
+) -> TracedColumn:
     keep_type = precision != "float64"
     feature = builder.lookup(column, table, unseen, keep_type)
-    return Column(feature, precision, keep_type and column.follows_caller)
+    return TracedColumn(feature, precision, keep_type and column.follows_caller)
 
 
-def _spread(builder: Builder, column: Column, count: int) -> list[Column]:
+def _spread(builder: StepBuilder, column: TracedColumn, count: int) -> list[TracedColumn]:
     flags = builder.steps.add(OneHot(np.array([column.feature]), count))
     return [replace(column, feature=feature) for feature in flags.tolist()]
 

@@ -10,8 +10,8 @@ from msgspec import structs
 from treec.errors import UnsupportedError
 from treec.importers import estimators
 from treec.importers.common import ImportOptions, input_names, unfitted
-from treec.importers.sklearn.columns import Builder, Column
-from treec.importers.sklearn.transformers import Table, Tracer, passes_through
+from treec.importers.sklearn.columns import StepBuilder, TracedColumn
+from treec.importers.sklearn.transformers import TracedTable, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.arrays import require
 from treec.ir.build import renumber_step, renumber_tree
@@ -27,8 +27,8 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
         return estimators.convert(final, options)
     builder, named = _start(front[0], final, options)
     table = _trace(builder, front, final)
-    if builder.none_places:  # the steps ahead of the one that showed it must know too
-        builder = Builder(builder.names, builder.none_places)
+    if builder.none_columns:  # the steps ahead of the one that showed it must know too
+        builder = StepBuilder(builder.names, builder.none_columns)
         table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
     inner = estimators.convert(final, options._replace(sparse=table.sparse))
@@ -46,9 +46,9 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
     )
 
 
-def _trace(builder: Builder, front: Sequence[Any], final: Any) -> Table:
+def _trace(builder: StepBuilder, front: Sequence[Any], final: Any) -> TracedTable:
     tracer = Tracer(builder, tracks_absence=estimators.library_class(final)[0] == "xgboost")
-    table = Table(builder.raw_columns())
+    table = TracedTable(builder.raw_columns())
     for step in front:
         table = tracer.through(step, table)
     return table
@@ -74,10 +74,10 @@ def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
     trees: list[Tree] = []
     base: list[float] = []
     for member in members:
-        places = list(range(len(member.inputs)))
-        if named and member.named_inputs and len(places) < len(builder.names):
-            places = [builder.names.index(column.name) for column in member.inputs]
-        grafted = _graft(builder, [Column(place) for place in places], member)
+        indices = list(range(len(member.inputs)))
+        if named and member.named_inputs and len(indices) < len(builder.names):
+            indices = [builder.names.index(column.name) for column in member.inputs]
+        grafted = _graft(builder, [TracedColumn(index) for index in indices], member)
         trees += [structs.replace(t, first_score=t.first_score + len(base)) for t in grafted]
         base += member.combine.base
     inputs, steps, finished = builder.finish(trees, not named)
@@ -92,17 +92,17 @@ def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
     )
 
 
-def _start(first: Any, final: Any, options: ImportOptions) -> tuple[Builder, bool]:
+def _start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
     """A builder over the columns that the first step was fitted on, and whether they have names."""
     if not hasattr(first, "n_features_in_"):
         estimators.convert(final, options)  # if this is unfitted too, it is the better one to name
-        Tracer(Builder([]), False).through(first, Table([]))  # refuses an unknown step
+        Tracer(StepBuilder([]), False).through(first, TracedTable([]))  # refuses an unknown step
         raise unfitted(first)
     names = getattr(first, "feature_names_in_", None)
-    return Builder(input_names(names, first.n_features_in_)), names is not None
+    return StepBuilder(input_names(names, first.n_features_in_)), names is not None
 
 
-def _graft(builder: Builder, columns: Sequence[Column], inner: Model) -> list[Tree]:
+def _graft(builder: StepBuilder, columns: Sequence[TracedColumn], inner: Model) -> list[Tree]:
     """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
     require(len(columns) == len(inner.inputs), "its steps were not fitted together")
     numbers = [
@@ -131,7 +131,7 @@ def _clear_of_training_values(tree: Tree, inner: Model) -> Tree:
     return structs.replace(tree, cuts=tree.cuts + margins.repeat(np.diff(tree.first_cut)))
 
 
-def _slots(builder: Builder, column: Column, wanted: Input) -> list[Column]:
+def _slots(builder: StepBuilder, column: TracedColumn, wanted: Input) -> list[TracedColumn]:
     """A column in the form that a model's input takes."""
     if wanted.encoder:
         return builder.text(column, wanted.encoder)

@@ -35,7 +35,7 @@ def with_refusals(
             [feature] = origin[0].sources(origin[1])
         if feature in inputs:
             chains[feature].append(chain)
-    return inputs | {place: _described(inputs[place], own) for place, own in chains.items()}
+    return inputs | {index: _described(inputs[index], own) for index, own in chains.items()}
 
 
 def _described(column: Input, chains: list[Chain]) -> Input:

@@ -9,35 +9,35 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from treec.importers.common import replacing
-from treec.importers.sklearn.columns import Builder, Column
+from treec.importers.sklearn.columns import StepBuilder, TracedColumn
 from treec.ir import Array
 from treec.ir.steps import Affine, Arithmetic, Function
 
-Columns = Sequence[Column]
+Columns = Sequence[TracedColumn]
 
 _FUNCTIONS = ("abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p")
 
 
-def standard(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+def standard(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
     columns, wide = builder.operands(columns), not _standard_scaler_rounds_constants()
     if scaler.with_mean:
         columns = compute(builder, columns, "add", -scaler.mean_, wide)
     return _divide(builder, columns, scaler.scale_, sparse, wide) if scaler.with_std else columns
 
 
-def robust(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+def robust(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
     columns = builder.operands(columns)
     if scaler.with_centering and not sparse:
         columns = compute(builder, columns, "add", -scaler.center_)
     return _divide(builder, columns, scaler.scale_, sparse) if scaler.with_scaling else columns
 
 
-def max_abs(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+def max_abs(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
     columns = _divide(builder, builder.operands(columns), scaler.scale_, sparse)
     return _clip(builder, columns, -1, 1) if getattr(scaler, "clip", False) else columns
 
 
-def min_max(builder: Builder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
+def min_max(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
     columns = compute(builder, builder.operands(columns), "multiply", scaler.scale_)
     columns = compute(builder, columns, "add", scaler.min_)
     return _clip(builder, columns, *scaler.feature_range) if scaler.clip else columns
@@ -49,7 +49,7 @@ def function_name(transformer: Any) -> Any:
     return found[0] if found and not transformer.kw_args else None
 
 
-def function(builder: Builder, transformer: Any, columns: Columns, sparse: bool) -> Columns:
+def function(builder: StepBuilder, transformer: Any, columns: Columns, sparse: bool) -> Columns:
     name = function_name(transformer)
     if transformer.validate:
         operands = builder.operands(columns, keeps_type=True)
@@ -58,13 +58,13 @@ def function(builder: Builder, transformer: Any, columns: Columns, sparse: bool)
     return builder.apply(operands, lambda features: Function(features, name))
 
 
-def each_in_its_type(builder: Builder, columns: Columns) -> list[Column]:
+def each_in_its_type(builder: StepBuilder, columns: Columns) -> list[TracedColumn]:
     """The operands of a numpy function, which is applied to the table as it is."""
     runs = groupby(columns, lambda column: (column.precision, column.like))
     return [column for _, run in runs for column in builder.operands(list(run), keeps_type=True)]
 
 
-def principal_components(builder: Builder, pca: Any, columns: Columns, sparse: bool) -> Columns:
+def principal_components(builder: StepBuilder, pca: Any, columns: Columns, sparse: bool) -> Columns:
     weights = pca.components_.astype(np.float64)
     if getattr(pca, "whiten", False):
         deviations = np.sqrt(pca.explained_variance_)
@@ -72,13 +72,13 @@ def principal_components(builder: Builder, pca: Any, columns: Columns, sparse: b
     return _project(builder, columns, weights, getattr(pca, "mean_", None))
 
 
-def discriminants(builder: Builder, lda: Any, columns: Columns, sparse: bool) -> Columns:
+def discriminants(builder: StepBuilder, lda: Any, columns: Columns, sparse: bool) -> Columns:
     weights = lda.scalings_[:, : lda._max_components].T.astype(np.float64)
     return _project(builder, columns, weights, lda.xbar_ if lda.solver == "svd" else None)
 
 
 def compute(
-    builder: Builder,
+    builder: StepBuilder,
     columns: Columns,
     operation: Literal["add", "multiply", "divide"],
     constants: Array,
@@ -88,30 +88,32 @@ def compute(
     empty = np.isnan(constants)
     operands = np.where(empty, 1, constants)
     columns = builder.apply(columns, lambda f: Arithmetic(f, operation, operands, wide))
-    for place in np.flatnonzero(empty):
-        [columns[place]] = builder.apply([columns[place]], replacing(-np.inf, np.inf, np.nan))
+    for index in np.flatnonzero(empty):
+        [columns[index]] = builder.apply([columns[index]], replacing(-np.inf, np.inf, np.nan))
     return columns
 
 
 def _divide(
-    builder: Builder, columns: Columns, scales: Array, sparse: bool, wide: bool = True
+    builder: StepBuilder, columns: Columns, scales: Array, sparse: bool, wide: bool = True
 ) -> Columns:
     if sparse:
         return compute(builder, columns, "multiply", 1 / scales)
     return compute(builder, columns, "divide", scales, wide)
 
 
-def _clip(builder: Builder, columns: Columns, low: float, high: float) -> Columns:
+def _clip(builder: StepBuilder, columns: Columns, low: float, high: float) -> Columns:
     columns = builder.apply(columns, replacing(-np.inf, low, low))
     return builder.apply(columns, replacing(high, np.inf, high))
 
 
-def _project(builder: Builder, columns: Columns, weights: Array, centre: Array | None) -> Columns:
+def _project(
+    builder: StepBuilder, columns: Columns, weights: Array, centre: Array | None
+) -> Columns:
     builder.reads_numbers = True
     features = np.array([builder.number(column).feature for column in columns])
     offsets = np.zeros(len(weights)) if centre is None else -(weights * centre).sum(axis=1)
     made = builder.steps.add(Affine(features, weights, offsets))
-    return [Column(feature, "float64", False) for feature in made.tolist()]
+    return [TracedColumn(feature, "float64", False) for feature in made.tolist()]
 
 
 @functools.cache

@@ -13,40 +13,40 @@ from treec.importers.column_steps import ColumnSteps
 from treec.importers.common import replacing
 from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn import encoders, scalers
-from treec.importers.sklearn.columns import Builder, Column, common_precision
+from treec.importers.sklearn.columns import StepBuilder, TracedColumn, common_precision
 from treec.importers.sklearn.fitted import require_fitted, takes_missing
 from treec.ir import Input
 from treec.ir.arrays import require
 from treec.ir.build import renumber_step
 
 
-class Table(NamedTuple):
-    columns: Sequence[Column]
+class TracedTable(NamedTuple):
+    columns: Sequence[TracedColumn]
     sparse: bool = False
 
 
-class _Kind(NamedTuple):
-    describe: Callable[[Builder, Any, Sequence[Column], bool], Sequence[Column]]
+class _StepKind(NamedTuple):
+    describe: Callable[[StepBuilder, Any, Sequence[TracedColumn], bool], Sequence[TracedColumn]]
     gives_sparse: Callable[[Any, bool], bool] = lambda step, sparse: sparse
 
 
 _STEPS = {
-    "StandardScaler": _Kind(scalers.standard),
-    "RobustScaler": _Kind(scalers.robust),
-    "MaxAbsScaler": _Kind(scalers.max_abs),
-    "MinMaxScaler": _Kind(scalers.min_max),
-    "PCA": _Kind(scalers.principal_components, lambda *_: False),
-    "TruncatedSVD": _Kind(scalers.principal_components, lambda *_: False),
-    "LinearDiscriminantAnalysis": _Kind(scalers.discriminants),
-    "FunctionTransformer": _Kind(scalers.function),
-    "SimpleImputer": _Kind(encoders.impute),
-    "MissingIndicator": _Kind(
+    "StandardScaler": _StepKind(scalers.standard),
+    "RobustScaler": _StepKind(scalers.robust),
+    "MaxAbsScaler": _StepKind(scalers.max_abs),
+    "MinMaxScaler": _StepKind(scalers.min_max),
+    "PCA": _StepKind(scalers.principal_components, lambda *_: False),
+    "TruncatedSVD": _StepKind(scalers.principal_components, lambda *_: False),
+    "LinearDiscriminantAnalysis": _StepKind(scalers.discriminants),
+    "FunctionTransformer": _StepKind(scalers.function),
+    "SimpleImputer": _StepKind(encoders.impute),
+    "MissingIndicator": _StepKind(
         encoders.indicate, lambda step, sparse: sparse if step.sparse == "auto" else step.sparse
     ),
-    "OneHotEncoder": _Kind(encoders.one_hot, lambda step, _: step.sparse_output),
-    "OrdinalEncoder": _Kind(encoders.numbered),
-    "TargetEncoder": _Kind(encoders.numbered),
-    "KBinsDiscretizer": _Kind(encoders.discretize, lambda step, _: step.encode == "onehot"),
+    "OneHotEncoder": _StepKind(encoders.one_hot, lambda step, _: step.sparse_output),
+    "OrdinalEncoder": _StepKind(encoders.numbered),
+    "TargetEncoder": _StepKind(encoders.numbered),
+    "KBinsDiscretizer": _StepKind(encoders.discretize, lambda step, _: step.encode == "onehot"),
 }
 
 
@@ -57,17 +57,17 @@ def passes_through(step: Any) -> bool:
 class Tracer:
     """Follows columns through fitted transformers."""
 
-    def __init__(self, builder: Builder, tracks_absence: bool) -> None:
+    def __init__(self, builder: StepBuilder, tracks_absence: bool) -> None:
         """`tracks_absence` if the final model tells a sparse matrix's absent entries from zero."""
         self._builder, self._tracks_absence = builder, tracks_absence
 
-    def through(self, step: Any, table: Table) -> Table:
+    def through(self, step: Any, table: TracedTable) -> TracedTable:
         table = self._through(step, table)
         if hasattr(step, "_sklearn_output_config") and _output_frame(step) == "polars":
-            return Table([replace(column, frame="polars") for column in table.columns])
+            return TracedTable([replace(column, frame="polars") for column in table.columns])
         return table
 
-    def _through(self, step: Any, table: Table) -> Table:
+    def _through(self, step: Any, table: TracedTable) -> TracedTable:
         name = "" if passes_through(step) else library_class(step)[1]
         if passes_through(step) or (name == "FunctionTransformer" and step.func is None):
             return table
@@ -80,17 +80,19 @@ class Tracer:
         if name == "FunctionTransformer" and not scalers.function_name(step):
             raise _unsupported_step(step)
         is_router = name in ("ColumnTransformer", "FeatureUnion")
-        has_recipes = hasattr(step, "column_steps")
-        if not (is_router or has_recipes or name in _STEPS or _only_selects(step)):
+        describes_itself = hasattr(step, "column_steps")
+        if not (is_router or describes_itself or name in _STEPS or _only_selects(step)):
             raise _unsupported_step(step)
         require_fitted(step)
         if is_router:
             return self._side_by_side(step, table)
         width = getattr(step, "n_features_in_", len(table.columns))
         require(width == len(table.columns), "its steps were not fitted together")
-        if has_recipes:
-            recipes = step.column_steps()
-            return Table([c for r in recipes for c in self._follow(r, table.columns[r.place])])
+        if describes_itself:
+            described = step.column_steps()
+            return TracedTable(
+                [c for r in described for c in self._follow(r, table.columns[r.position])]
+            )
         if _refuses_missing(step):
             for column in table.columns:
                 self._builder.refuse_missing(column)
@@ -99,69 +101,73 @@ class Tracer:
         columns = _STEPS[name].describe(self._builder, step, table.columns, table.sparse)
         return self._table(columns, _STEPS[name].gives_sparse(step, table.sparse))
 
-    def _side_by_side(self, router: Any, table: Table) -> Table:
+    def _side_by_side(self, router: Any, table: TracedTable) -> TracedTable:
         parts, weights = [], router.transformer_weights or {}
         is_union = hasattr(router, "transformer_list")
         for name, step, *_ in router.transformer_list if is_union else router.transformers_:
-            places = (
+            indices = (
                 range(len(table.columns))
                 if is_union
                 else router._transformer_to_input_indices[name]
             )
-            if len(places) and not (isinstance(step, str) and step == "drop"):
-                part = self.through(step, Table([table.columns[p] for p in places], table.sparse))
+            if len(indices) and not (isinstance(step, str) and step == "drop"):
+                part = self.through(
+                    step, TracedTable([table.columns[p] for p in indices], table.sparse)
+                )
                 parts.append(self._weigh(part, weights[name]) if name in weights else part)
         sparse = any(part.sparse for part in parts) if is_union else router.sparse_output_
         columns = [column for part in parts for column in part.columns]
         return self._table(self._promote(router, columns), sparse)
 
-    def _weigh(self, table: Table, weight: float) -> Table:
+    def _weigh(self, table: TracedTable, weight: float) -> TracedTable:
         columns = scalers.each_in_its_type(self._builder, table.columns)
         weights = np.full(len(columns), weight)
         wide = isinstance(weight, np.float64)
-        return Table(
+        return TracedTable(
             scalers.compute(self._builder, columns, "multiply", weights, wide), table.sparse
         )
 
-    def _select(self, selector: Any, table: Table) -> Table:
+    def _select(self, selector: Any, table: TracedTable) -> TracedTable:
         columns = table.columns
         if type(selector).__module__.startswith("sklearn."):  # these take numbers only
             columns = [self._builder.number(column) for column in columns]
         columns = self._promote(selector, columns)
-        return Table([columns[place] for place in selector.get_support(indices=True)], table.sparse)
+        return TracedTable(
+            [columns[index] for index in selector.get_support(indices=True)], table.sparse
+        )
 
-    def _promote(self, step: Any, columns: Sequence[Column]) -> Sequence[Column]:
+    def _promote(self, step: Any, columns: Sequence[TracedColumn]) -> Sequence[TracedColumn]:
         """A step's output is one array of one type, unless it is a data frame."""
         if _output_frame(step):
             return columns
         precision, like = common_precision(columns), self._builder.common_like(columns)
         return [replace(column, precision=precision, like=like, frame=None) for column in columns]
 
-    def _follow(self, recipe: ColumnSteps, column: Column) -> list[Column]:
-        builder, labels = self._builder, recipe.categories
-        if recipe.encoder:
-            return builder.text(column, recipe.encoder)
+    def _follow(self, described: ColumnSteps, column: TracedColumn) -> list[TracedColumn]:
+        builder, labels = self._builder, described.categories
+        if described.encoder:
+            return builder.text(column, described.encoder)
         if labels:
             column = builder.codes(column, Input("", "nominal", labels))
-        elif recipe.steps:
+        elif described.steps:
             [column] = builder.operands([replace(builder.number(column), precision="float64")])
-        for step in recipe.steps:
+        for step in described.steps:
             [feature] = builder.steps.add(renumber_step(step, np.array([column.feature])))
             column = replace(column, feature=int(feature))
         return [column]
 
-    def _table(self, columns: Sequence[Column], sparse: bool) -> Table:
+    def _table(self, columns: Sequence[TracedColumn], sparse: bool) -> TracedTable:
         """Where a matrix first becomes sparse, its zeros are left out."""
         if not (sparse and self._tracks_absence):
-            return Table([replace(column, stored=None) for column in columns], sparse)
+            return TracedTable([replace(column, stored=None) for column in columns], sparse)
         columns = [self._builder.number(column) for column in columns]
-        fresh = [place for place, column in enumerate(columns) if column.stored is None]
+        fresh = [index for index, column in enumerate(columns) if column.stored is None]
         if fresh:
             self._builder.reads_numbers |= any(self._builder.is_raw(columns[p]) for p in fresh)
             masked = self._builder.apply([columns[p] for p in fresh], replacing(0, 0, np.nan))
-            for place, twin in zip(fresh, masked, strict=True):
-                columns[place] = replace(columns[place], stored=twin.feature)
-        return Table(columns, True)
+            for index, twin in zip(fresh, masked, strict=True):
+                columns[index] = replace(columns[index], stored=twin.feature)
+        return TracedTable(columns, True)
 
 
 def _output_frame(step: Any) -> str | None:
@@ -178,8 +184,8 @@ def _refuses_missing(step: Any) -> bool:
 
 def _only_selects(step: Any) -> bool:
     """Whether it is a selector whose `transform` is scikit-learn's, or treec's."""
-    owners = [cls.__module__ for cls in type(step).__mro__ if "transform" in vars(cls)]
-    return isinstance(step, SelectorMixin) and owners[0].startswith(("sklearn.", "treec."))
+    modules = [cls.__module__ for cls in type(step).__mro__ if "transform" in vars(cls)]
+    return isinstance(step, SelectorMixin) and modules[0].startswith(("sklearn.", "treec."))
 
 
 def _unsupported_step(step: Any) -> UnsupportedError:

@@ -43,7 +43,9 @@ def convert_forest(forest: Any) -> Model:
         Member(tree, np.hstack([tree.tree_.value[:, k, :width] for k, width in enumerate(widths)]))
         for tree in getattr(forest, "estimators_", [forest])
     ]
-    trees = convert_trees(forest, members, shares=len(outputs) == 1 and bool(outputs[0].labels))
+    trees = convert_trees(
+        forest, members, probabilities=len(outputs) == 1 and bool(outputs[0].labels)
+    )
     return float32_model(forest, trees, Combine((0.0,) * sum(widths), divisor=len(trees)), outputs)
 
 
@@ -56,7 +58,7 @@ def convert_bagging(bagging: Any) -> Model:
             values = np.zeros((len(values), output.width))
             values[:, tree.classes_] = tree.tree_.value[:, 0]
         members.append(Member(tree, values, columns))
-    trees = convert_trees(bagging, members, shares=bool(output.labels))
+    trees = convert_trees(bagging, members, probabilities=bool(output.labels))
     combine = Combine((0.0,) * output.width, divisor=bagging.n_estimators)
     return float32_model(bagging, trees, combine, [output])
 
@@ -72,9 +74,11 @@ def tree_members(ensemble: Any) -> list[Any]:
     return list(ensemble.estimators_)
 
 
-def convert_trees(owner: Any, members: Sequence[Member], shares: bool = False) -> list[Tree]:
-    """The trees of `owner`; `shares` if their values are the shares of its classes."""
-    arrays, count = [member.estimator.tree_ for member in members], owner.n_features_in_
+def convert_trees(
+    ensemble: Any, members: Sequence[Member], probabilities: bool = False
+) -> list[Tree]:
+    """The trees of `ensemble`; `probabilities` if their values are the shares of its classes."""
+    arrays, count = [member.estimator.tree_ for member in members], ensemble.n_features_in_
 
     def joined(name: str) -> Array:
         return np.concatenate([getattr(tree, name) for tree in arrays])
@@ -97,7 +101,9 @@ def convert_trees(owner: Any, members: Sequence[Member], shares: bool = False) -
         cut=round_down(joined("threshold"), np.float32),
         missing_left=joined("missing_go_to_left").astype(bool),
         values=values,
-        statistics=Statistics(rows=rows, class_counts=values * rows[:, None] if shares else None),
+        statistics=Statistics(
+            rows=rows, class_counts=values * rows[:, None] if probabilities else None
+        ),
     )
 
 

@@ -18,7 +18,7 @@ from treec.importers.common import (
 )
 from treec.importers.xgboost import objectives, ubjson
 from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
-from treec.importers.xgboost.trees import Document, build_trees, learnt_from_gaps, node_values
+from treec.importers.xgboost.trees import JsonObject, build_trees, learnt_from_gaps, node_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
 from treec.ir.arrays import require
 from treec.ir.conventions import XGBOOST
@@ -105,7 +105,7 @@ def parse(data: bytes) -> Any:
     return ubjson.loads(data) if is_binary else json.loads(data)
 
 
-def _build(document: Document, caller: _Caller, options: ImportOptions) -> Model:
+def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Model:
     version, learner = _version(document), document["learner"]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     forest = _forest(booster)
@@ -156,7 +156,7 @@ def _build(document: Document, caller: _Caller, options: ImportOptions) -> Model
     )
 
 
-def _version(document: Document) -> tuple[int, ...]:
+def _version(document: JsonObject) -> tuple[int, ...]:
     major, minor, patch = map(int, document["version"])
     if not 1 <= major <= 3:
         raise UnsupportedError(
@@ -166,12 +166,12 @@ def _version(document: Document) -> tuple[int, ...]:
     return major, minor, patch
 
 
-def _forest(booster: Document) -> Document:
+def _forest(booster: JsonObject) -> JsonObject:
     if booster["name"] not in ("gbtree", "dart"):
         raise UnsupportedError(
             f"the XGBoost booster {one_line(booster['name'])} is not supported; use gbtree or dart"
         )
-    forest: Document = booster.get("gbtree", booster)["model"]
+    forest: JsonObject = booster.get("gbtree", booster)["model"]
     unknown = (forest.keys() - _FOREST_KEYS).union(
         *(t.keys() - _TREE_KEYS for t in forest["trees"])
     )
@@ -190,7 +190,7 @@ def _forest(booster: Document) -> Document:
     return forest
 
 
-def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
+def _base(learner: JsonObject, objective: str, version: tuple[int, ...]) -> Array:
     """Each score's float32 starting value."""
     parameters = learner["learner_model_param"]
     count = max(int(parameters["num_class"]), int(parameters.get("num_target", 1)))
@@ -202,7 +202,7 @@ def _base(learner: Document, objective: str, version: tuple[int, ...]) -> Array:
     return np.broadcast_to(margins, count)
 
 
-def _trees_to_best_round(attributes: Document, forest: Document, score_count: int) -> int:
+def _trees_to_best_round(attributes: JsonObject, forest: JsonObject, score_count: int) -> int:
     total = len(forest["trees"])
     if "best_iteration" not in attributes:
         return total

@@ -59,8 +59,8 @@ def base_margins(base_score: Array, objective: str, version: tuple[int, ...]) ->
     one, margin = np.float32(1), np.float32(1e-6)
     link = link_of(objective)
     if link == "sigmoid" or (objective == "binary:logitraw" and version < (1, 3, 1)):
-        share = np.clip(base_score, margin, one - margin) if version >= (3, 2) else base_score
-        return -_logf(one / share - one)
+        probability = np.clip(base_score, margin, one - margin) if version >= (3, 2) else base_score
+        return -_logf(one / probability - one)
     return _logf(base_score) if link == "exp" else base_score
 
 

@@ -12,13 +12,13 @@ from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, Truncate
 
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _CATEGORY_LIMIT = 2**24
 
 
 def build_trees(
-    trees: Sequence[Document],
+    trees: Sequence[JsonObject],
     first_scores: Sequence[int],
     values: Sequence[Array],
     steps: StepList,
@@ -76,7 +76,7 @@ def build_trees(
     return tuple(built)
 
 
-def node_values(tree: Document) -> Array:
+def node_values(tree: JsonObject) -> Array:
     """A float32 table with a line for each node, which means nothing at an inner node."""
     count, parameters = len(tree["left_children"]), tree["tree_param"]
     require(int(parameters["num_nodes"]) == count, "a tree's node count is false")
@@ -88,12 +88,12 @@ def node_values(tree: Document) -> Array:
     is_leaf = np.asarray(tree["left_children"], np.int64) < 0
     table = np.asarray(tree["leaf_weights"], np.float32).reshape(-1, width)
     require(len(table) == is_leaf.sum(), "leaf_weights has the wrong length")
-    lines = np.where(is_leaf, tree["right_children"], 0)
-    require(lines >= 0, "a leaf has no values")
-    return table[lines]
+    rows = np.where(is_leaf, tree["right_children"], 0)
+    require(rows >= 0, "a leaf has no values")
+    return table[rows]
 
 
-def learnt_from_gaps(trees: Sequence[Document]) -> bool:
+def learnt_from_gaps(trees: Sequence[JsonObject]) -> bool:
     """Without missing values in training, thresholds nearly always share a default direction."""
     directions: set[bool] = set()
     for tree in trees:
@@ -118,7 +118,7 @@ def _features(steps: StepList, missing: float, categorical: Array) -> tuple[Arra
     return numbers, codes
 
 
-def _category_sets(tree: Document, nodes: list[int]) -> dict[int, Array]:
+def _category_sets(tree: JsonObject, nodes: list[int]) -> dict[int, Array]:
     require(set(nodes) <= set(tree["categories_nodes"]), "a categorical split has no categories")
     members = np.asarray(tree["categories"], np.int64)
     first = offsets(np.asarray(tree["categories_sizes"], np.int64))

@@ -15,12 +15,12 @@ _MAX_DEPTH = 32
 def loads(data: bytes) -> Any:
     """The document, with numpy arrays for typed arrays. Raises ValueError if it is misshapen."""
     try:
-        return _Reader(data).value(0)
+        return _Decoder(data).value(0)
     except (IndexError, struct.error):
         raise ValueError("it ends too soon") from None
 
 
-class _Reader:
+class _Decoder:
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 0
 

@@ -13,14 +13,16 @@ from treec.ir.floats import just_below, round_down
 from treec.lowering.analysis.column_cuts import ColumnCuts
 from treec.lowering.conversion import shortest_decimals
 
-MOST = 0.9  # of a column's cuts; the rest may lie beside a value that an imputer filled in
+MOST_OF_THE_CUTS = (
+    0.9  # of a column's cuts; the rest may lie beside a value that an imputer filled in
+)
 _DENOMINATORS = sorted({10**power for power in range(7)} | {2**power for power in range(17)})
 _ROUNDING = 2.0**-21  # bounds the relative error of a few float32 operations
 _SHORT_ERROR = 0.05  # of the last digit, at most, when a cut is taken for a short decimal
 _NO_ACCIDENT = 1e-9  # a chance so small rules out that cuts fell on a grid by luck
 
 
-class Grid(NamedTuple):
+class ValueGrid(NamedTuple):
     """The multiples of 1 / denominator."""
 
     denominator: int
@@ -45,17 +47,17 @@ class Matches(NamedTuple):
         return self.widened if self.widened.sum() > self.decimal.sum() else self.decimal
 
 
-def find_grid(column: ColumnCuts) -> Grid:
+def find_grid(column: ColumnCuts) -> ValueGrid:
     """The coarsest grid that fits most of the cuts that are precise enough to tell."""
     cuts, size = column.in_own_units()
     for denominator in _DENOMINATORS:
         sums, error = 2 * denominator * cuts, 2 * denominator * _ROUNDING * size
         is_clear = error < 0.25
         is_on_grid = is_clear & (np.abs(sums - np.round(sums)) <= error)
-        if is_on_grid.sum() >= MOST * is_clear.sum():
+        if is_on_grid.sum() >= MOST_OF_THE_CUTS * is_clear.sum():
             is_certain = bool(np.prod(2 * error[is_on_grid]) < _NO_ACCIDENT)
-            return Grid(denominator, is_on_grid, np.round(sums[is_on_grid]), is_certain)
-    return Grid(1, np.zeros(len(cuts), bool), np.zeros(0), is_certain=False)
+            return ValueGrid(denominator, is_on_grid, np.round(sums[is_on_grid]), is_certain)
+    return ValueGrid(1, np.zeros(len(cuts), bool), np.zeros(0), is_certain=False)
 
 
 def has_short_cuts(column: ColumnCuts) -> bool:
@@ -66,7 +68,7 @@ def has_short_cuts(column: ColumnCuts) -> bool:
     return bool(3 * is_short.sum() >= 2 * len(cuts))
 
 
-def match_cuts(model: Model, column: ColumnCuts, grid: Grid) -> Matches:
+def match_cuts(model: Model, column: ColumnCuts, grid: ValueGrid) -> Matches:
     cuts, low, high = column.cuts[grid.is_on_grid], np.floor(grid.sums / 2), np.ceil(grid.sums / 2)
     # A cut at a point of the grid is at a training value, or in the gap that one would fill.
     gap = low == high

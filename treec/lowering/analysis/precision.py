@@ -24,7 +24,7 @@ from treec.ir.floats import from_order_keys, just_above, last_where, order_keys
 from treec.ir.steps import Arithmetic, Cast, Function
 from treec.lowering.analysis.column_cuts import ColumnCuts, cuts_by_column
 from treec.lowering.analysis.grids import (
-    MOST,
+    MOST_OF_THE_CUTS,
     Matches,
     find_grid,
     has_short_cuts,
@@ -34,7 +34,7 @@ from treec.lowering.analysis.grids import (
 from treec.lowering.conversion import one_for_each_float, shortest_decimals
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_MOST_CUTS = 256  # that are examined in a column
+_CUTS_EXAMINED = 256  # that are examined in a column
 _DEVIATIONS = 3  # by which one arithmetic must beat the other in a sign test
 _DEVIATIONS_IF_MIXED = 5
 _FEWEST_MISSED = 3  # cuts that one arithmetic must miss, if the other is to win by matching all
@@ -141,7 +141,7 @@ def _types_shown(
 
 def _thinned(column: ColumnCuts) -> ColumnCuts:
     cuts = column.cuts[np.abs(column.cuts) > _ZERO_BAND]
-    return column._replace(cuts=cuts[:: 1 + len(cuts) // _MOST_CUTS])
+    return column._replace(cuts=cuts[:: 1 + len(cuts) // _CUTS_EXAMINED])
 
 
 def _ends_in_zeros(values: Array, count: int) -> Array:
@@ -184,7 +184,7 @@ def _has_binary_cuts(column: ColumnCuts) -> bool:
     cuts, is_short = column.cuts, _ends_in_zeros(column.cuts, _MIDPOINT_ZEROS)
     is_decimal = is_near(shortest_decimals(cuts.astype(np.float32)), cuts)
     is_telling = is_short & _is_fraction(cuts) & ~is_decimal
-    return bool(is_short.sum() >= MOST * len(cuts) and is_telling.any())
+    return bool(is_short.sum() >= MOST_OF_THE_CUTS * len(cuts) and is_telling.any())
 
 
 def _has_long_cuts(column: ColumnCuts) -> bool:
@@ -198,7 +198,7 @@ def _saw_only_float32(columns: list[ColumnCuts]) -> bool:
     is_shown = False
     for column in columns:
         cuts, is_short = column.cuts, _ends_in_zeros(column.cuts, _MIDPOINT_ZEROS)
-        if is_short.sum() < MOST * len(cuts) or (np.abs(cuts) > 2**24).any():
+        if is_short.sum() < MOST_OF_THE_CUTS * len(cuts) or (np.abs(cuts) > 2**24).any():
             return False
         is_telling = is_short & _is_fraction(cuts) & ~_ends_in_zeros(cuts, _SIMPLE_ZEROS)
         is_shown |= bool(is_telling.any())
