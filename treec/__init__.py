@@ -25,14 +25,16 @@ _EXPORTS = {
     "TableCleaner": "treec.fit.preprocessing.cleaning",
     "DirtyCategoryEncoder": "treec.fit.preprocessing.free_text.encoder",
 }
-__all__ = ["TreecError", "TreecWarning", *_EXPORTS]
+__all__ = ["TreecError", "TreecWarning", "explain", *_EXPORTS]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "explain":
+        return importlib.import_module("treec.explain")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'treec' has no attribute {name!r}")
     return getattr(importlib.import_module(_EXPORTS[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_EXPORTS])
+    return sorted({*globals(), *__all__})

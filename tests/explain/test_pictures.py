@@ -13,10 +13,10 @@ from tests.support.ir_models import EXTREMES, grown, random_ir
 from tests.support.tables import HOSTILE, small_model
 from treec import explain
 from treec.errors import OptionError
-from treec.explain.drawing import draw
-from treec.explain.layout import positions
-from treec.explain.outline import Outline
-from treec.explain.scene import colour, text_width
+from treec.explain.describe.tree_view import TreeView
+from treec.explain.pictures.canvas import colour, text_width
+from treec.explain.pictures.drawing import draw
+from treec.explain.pictures.layout import positions
 
 
 def texts(svg):
@@ -57,12 +57,12 @@ def test_spss_credit_tree_shows_what_spss_shows():
     ],
 )
 def test_no_text_overlaps_or_leaves_the_picture(model):
-    scene = draw(Outline(model, None, None, 6))
+    canvas = draw(TreeView(model, None, None, 6))
     extents = []
-    for label in scene.labels:
+    for label in canvas.texts:
         width = text_width(label.text, label.size)
         left = label.x - width * {"start": 0, "middle": 0.5, "end": 1}[label.anchor]
-        assert 0 <= left <= scene.width - width and label.size <= label.y <= scene.height
+        assert 0 <= left <= canvas.width - width and label.size <= label.y <= canvas.height
         extents.append((left, left + width, label.y - label.size, label.y))
     for a, b in combinations(extents, 2):
         assert a[1] <= b[0] or b[1] <= a[0] or a[3] <= b[2] or b[3] <= a[2]
@@ -80,10 +80,10 @@ def test_png_is_the_same_picture():
     from matplotlib.image import imread
 
     model = small_model(HOSTILE[3:5])
-    scene = draw(Outline(model, None, None, 6))
+    canvas = draw(TreeView(model, None, None, 6))
     image = imread(io.BytesIO(explain.png(model)))
-    assert image.shape[:2] == pytest.approx((2 * scene.height, 2 * scene.width), abs=1)
-    bars = [box for box in scene.boxes if box.fill in (colour(0), colour(1))]
+    assert image.shape[:2] == pytest.approx((2 * canvas.height, 2 * canvas.width), abs=1)
+    bars = [box for box in canvas.rectangles if box.fill in (colour(0), colour(1))]
     assert len(bars) == 24
     for x, y, width, height, fill, _ in bars:
         middle = image[round(2 * y + height), round(2 * x + width), :3]

@@ -24,7 +24,7 @@ from tests.support.tables import (
 )
 from treec import explain
 from treec.errors import UnsupportedError
-from treec.explain.subject import lone_tree
+from treec.explain.describe.single_tree import single_tree
 from treec.inputs import encode
 from treec.ir import Input, steps
 from treec.ir.text import TextHash
@@ -219,7 +219,7 @@ def test_prolog_does_not_evaluate_a_word_as_a_number(tmp_path):
 
 def test_one_tree_of_a_booster_gives_what_it_adds(database):
     model = treec.load(shared("models/xgboost/v1.5.0_iris/model.json")).to_ir()
-    alone = lone_tree(model, 4)
+    alone = single_tree(model, 4)
     assert explain.sql(model, tree=4).splitlines()[1:] == explain.sql(alone).splitlines()[1:]
     found = {row[0][0] for row in run_sql(alone, witness_rows(alone, np.float64), database)}
     assert found == set(model.trees[4].values[model.trees[4].is_leaf, 0].tolist())

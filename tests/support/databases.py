@@ -24,7 +24,7 @@ import pandas as pd
 import pytest
 
 from treec import explain
-from treec.explain.subject import prediction_names, probability_names
+from treec.inputs.answers import prediction_names, probability_names
 
 ENGINES = ("sqlite", "duckdb", "postgresql")
 _ROW_NUMBER = "row number in the test"

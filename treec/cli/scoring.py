@@ -8,7 +8,7 @@ import pyarrow as pa
 from treec.api import Model, compile
 from treec.cli.common import note
 from treec.errors import TreecError
-from treec.explain.subject import prediction_names, probability_names, score_names
+from treec.inputs.answers import prediction_names, probability_names, score_names
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Output

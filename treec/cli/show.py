@@ -1,10 +1,9 @@
 """treec show: a tree as text, a picture, rules, Prolog or SQL."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -25,7 +24,6 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
 @model_argument
 @click.option(
     "--format",
-    "form",
     type=click.Choice(_FORMATS, case_sensitive=False),
     help="[default: by the ending of -o, else text]",
 )
@@ -56,7 +54,7 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
 @click.option("--proba", is_flag=True, help="Make the SQL give each class's probability too.")
 def command(
     model: "Model",
-    form: str | None,
+    format: str | None,
     output: Path | None,
     tree: int | None,
     max_depth: int | None,
@@ -78,68 +76,40 @@ def command(
     from treec import explain
 
     refuse_overwriting(output, model.source, *([data] if data else []))
-    form = form or _format_of(output)
-    if form != "sql" and (table or columns or data or proba):
+    format = format or _format_of(output)
+    if format != "sql" and (table or columns or data or proba):
         raise OptionError(
             "--table, --column, --data and --proba apply to SQL only; pass --format sql"
         )
-    if form in _PROGRAMS and max_depth is not None:
-        raise OptionError(f"{form} cut to a depth would not be the model; leave out --max-depth")
-    if form == "png" and output is None and sys.stdout.isatty():
+    if format in _PROGRAMS and max_depth is not None:
+        raise OptionError(f"{format} cut to a depth would not be the model; leave out --max-depth")
+    if format == "png" and output is None and sys.stdout.isatty():
         raise OptionError("a PNG cannot go to a terminal; name a file with -o")
-    if form == "sql":
-        result: Any = _sql(model, tree, table or "data", columns, data, proba)
-    elif form == "prolog":
-        with _tree_progress(model, tree) as advance:
-            result = explain.prolog(model.to_ir(), tree=tree, advance=advance)
+    write, tree_count = getattr(explain, format), len(model.to_ir().trees)
+    if format == "sql":
+        renamed = dict(_input_and_column(model, pair) for pair in columns)
+        write = partial(write, table=table or "data", columns=renamed, X=data, probabilities=proba)
+    if format in _PROGRAMS:
+        with progress("Writing trees", tree_count if tree is None else 1) as update:
+            result = write(model, tree=tree, advance=partial(update, advance=1))
     else:
-        result = getattr(explain, form)(model.to_ir(), tree=tree, max_depth=max_depth)
+        result = write(model, tree=tree, max_depth=max_depth)
     if output:
         write_files({output: result})
     else:
-        click.echo(result if form == "png" else result.encode(), nl=False)
-    count = len(model.to_ir().trees)
-    if tree is None and form not in _PROGRAMS and count > 1:
-        note(f"this is the first of {count:,} trees; choose another with --tree")
+        click.echo(result if format == "png" else result.encode(), nl=False)
+    if tree is None and format not in _PROGRAMS and tree_count > 1:
+        note(f"this is the first of {tree_count:,} trees; choose another with --tree")
 
 
 def _format_of(output: Path | None) -> str:
     suffix = output.suffix.lower() if output else ""
-    form = _SUFFIXES.get(suffix, suffix[1:])
-    if form not in _FORMATS:
+    format = _SUFFIXES.get(suffix, suffix[1:])
+    if format not in _FORMATS:
         raise OptionError(
             f"{suffix} is no format of treec show; pass --format {'|'.join(_FORMATS)}"
         )
-    return form
-
-
-def _sql(
-    model: "Model",
-    tree: int | None,
-    table: str,
-    pairs: tuple[str, ...],
-    data: str | None,
-    proba: bool,
-) -> str:
-    from treec.export.sql.query import as_inputs, sql
-
-    columns = dict(_input_and_column(model, pair) for pair in pairs)
-    X = None
-    if data is not None:
-        from treec.data import read_table
-
-        X = read_table(data)
-        model = model.for_table(as_inputs(X, columns))
-    with _tree_progress(model, tree) as advance:
-        return sql(
-            model.to_ir(),
-            tree=tree,
-            table=table,
-            probabilities=proba,
-            columns=columns,
-            X=X,
-            advance=advance,
-        )
+    return format
 
 
 def _input_and_column(model: "Model", pair: str) -> tuple[str, str]:
@@ -149,10 +119,3 @@ def _input_and_column(model: "Model", pair: str) -> tuple[str, str]:
         raise OptionError(f"--column {pair!r} names no input of the model; write INPUT=COLUMN")
     name = max(names, key=len)
     return name, pair.removeprefix(f"{name}=")
-
-
-@contextmanager
-def _tree_progress(model: "Model", tree: int | None) -> Iterator[Callable[[], None]]:
-    count = len(model.to_ir().trees) if tree is None else 1
-    with progress("Writing trees", count) as update:
-        yield lambda: update(advance=1)

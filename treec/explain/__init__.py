@@ -1,13 +1,10 @@
-"""A model for people to read, and as programs in Prolog and SQL.
+"""A model as text, rules or a picture for people, or as a program in Prolog or SQL.
 
-`subject` picks and folds the trees, `ways` gives each branch's condition, and `values` turns a
-condition into labels and bounds. `outline` words all that for the listings and pictures, which may
-round a threshold and only name a surrogate. The two programs leave nothing out.
+Each function's `source` is anything that `treec.load` takes: a fitted estimator or pipeline, a
+model file's path, a Model or a Predictor. To load with options, such as `trust_pickle`, pass
+the result of `treec.load`.
 """
 
-from treec.explain.listings import dot, rules, text
-from treec.explain.pictures import png, svg
-from treec.export.prolog import prolog
-from treec.export.sql.query import sql
+from treec.explain.formats import dot, png, prolog, rules, sql, svg, text
 
 __all__ = ["dot", "png", "prolog", "rules", "sql", "svg", "text"]

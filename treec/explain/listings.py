@@ -3,9 +3,9 @@
 import math
 import textwrap
 
-from treec.explain.outline import Node, Outline
-from treec.explain.scene import colour, tint
-from treec.explain.ways import Ending, endings
+from treec.explain.describe.branches import DecisionPath, decision_paths
+from treec.explain.describe.tree_view import NodeView, TreeView
+from treec.explain.pictures.canvas import colour, tint
 from treec.ir import BLEND, DECLINE, Model
 from treec.templating import render
 from treec.wording import count, number, plural
@@ -14,14 +14,14 @@ _RARE_SHARE = 0.2
 _DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
 
-def text(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+def text(model: Model, tree: int | None, max_depth: int | None) -> str:
     """A line for each node, and one for each split's statistics."""
-    outline = Outline(model, tree, max_depth, _DIGITS)
+    view = TreeView(model, tree, max_depth, _DIGITS)
     lines = []
     margins = {0: ("", "")}  # before a node's own line, and before the lines below it
-    for node in outline.nodes:
+    for node in view.nodes:
         own, below = margins.pop(node.index)
-        answer = ", ".join([summary(node), *_rare_share(outline, node)])
+        answer = ", ".join([summary(node), *_rare_share(view, node)])
         parts = [str(node.branch) if node.branch else "all rows", answer]
         lines.append(f"{own}[{node.id}] {': '.join(filter(None, parts))}")
         details = [", ".join(node.statistics)] if node.statistics else []
@@ -32,13 +32,13 @@ def text(model: Model, *, tree: int | None = None, max_depth: int | None = None)
             is_last = child is node.children[-1]
             marks = ("└── ", "    ") if is_last else ("├── ", "│   ")
             margins[child.index] = (below + marks[0], below + marks[1])
-    return _page([outline.title], lines, outline.notes)
+    return _page([view.title], lines, view.notes)
 
 
-def summary(node: Node) -> str:
+def summary(node: NodeView) -> str:
     """Such as "benign (98.9% of 373 rows)"."""
     rows = "" if math.isnan(node.rows) else plural(node.rows, "row")
-    if node.shares is not None:
+    if node.probabilities is not None:
         share = f"{node.confidence:.1%}"
         figures = [f"{share} of {rows}"] if node.counts is not None else [share, rows]
     else:
@@ -47,20 +47,20 @@ def summary(node: Node) -> str:
     return f"{node.answer} ({known})" if node.answer and known else node.answer or known
 
 
-def rules(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+def rules(model: Model, tree: int | None, max_depth: int | None) -> str:
     """A rule for each leaf, with its support and confidence in training."""
-    outline = Outline(model, tree, max_depth, _DIGITS)
-    nodes = {node.index: node for node in outline.nodes}
-    found = [ending for ending in endings(outline.ways) if ending.target != BLEND]
+    view = TreeView(model, tree, max_depth, _DIGITS)
+    nodes = {node.index: node for node in view.nodes}
+    found = [ending for ending in decision_paths(view.branches) if ending.target != BLEND]
     found.sort(key=lambda ending: ending.target is not None)
-    blocks = [_rule(outline, n, e, nodes[e.node]) for n, e in enumerate(found, 1)]
-    return _page([outline.title], *blocks, outline.notes)
+    blocks = [_rule(view, n, e, nodes[e.node]) for n, e in enumerate(found, 1)]
+    return _page([view.title], *blocks, view.notes)
 
 
-def _rule(outline: Outline, place: int, ending: Ending, node: Node) -> list[str]:
-    figures = f": {known}" if ending.target is None and (known := support(outline, node)) else ""
-    tests = [outline.words.say(condition) for condition in ending.conditions] or ["always"]
-    result = f"{outline.target} = {node.answer}" if node.answer else "further splits decide"
+def _rule(view: TreeView, place: int, ending: DecisionPath, node: NodeView) -> list[str]:
+    figures = f": {known}" if ending.target is None and (known := support(view, node)) else ""
+    tests = [view.phraser.say(condition) for condition in ending.conditions] or ["always"]
+    result = f"{view.target} = {node.answer}" if node.answer else "further splits decide"
     return [
         f"Rule {place} (node {node.id}){figures}",
         *(f"  {'AND ' if index else 'IF  '} {test}" for index, test in enumerate(tests)),
@@ -68,58 +68,58 @@ def _rule(outline: Outline, place: int, ending: Ending, node: Node) -> list[str]
     ]
 
 
-def support(outline: Outline, node: Node) -> str:
+def support(view: TreeView, node: NodeView) -> str:
     """The training rows that a node's rule covers, and how often it was right."""
-    figures, total = [], outline.nodes[0].rows
+    figures, total = [], view.nodes[0].rows
     if not math.isnan(node.rows):
         share = f" ({node.rows / total:.1%})" if total > 0 else ""
         figures.append(f"support {plural(node.rows, 'row')}{share}")
     figures += _unweighted(node)
-    if node.shares is not None:
+    if node.probabilities is not None:
         figures.append(f"confidence {node.confidence:.1%}")
-        figures += _rare_share(outline, node)
+        figures += _rare_share(view, node)
     if not math.isnan(node.deviation):
         figures.append(f"sd {number(node.deviation, 4)}")
     return ", ".join(figures)
 
 
-def _unweighted(node: Node) -> list[str]:
+def _unweighted(node: NodeView) -> list[str]:
     return [] if math.isnan(node.unweighted_rows) else [f"{count(node.unweighted_rows)} unweighted"]
 
 
-def _rare_share(outline: Outline, node: Node) -> list[str]:
+def _rare_share(view: TreeView, node: NodeView) -> list[str]:
     """The share and lift of a rare second class, in which nodes with one answer still differ."""
-    overall = outline.nodes[0].shares
-    if overall is None or node.shares is None or node.counts is None or len(overall) != 2:
+    overall = view.nodes[0].probabilities
+    if overall is None or node.probabilities is None or node.counts is None or len(overall) != 2:
         return []
     rare = int(overall.argmin())
     if not 0 < overall[rare] < _RARE_SHARE:
         return []
-    lift = node.shares[rare] / overall[rare]
-    return [f"{outline.labels[rare]} {node.shares[rare]:.1%} (lift {lift:.2f})"]
+    lift = node.probabilities[rare] / overall[rare]
+    return [f"{view.labels[rare]} {node.probabilities[rare]:.1%} (lift {lift:.2f})"]
 
 
 def _page(*blocks: list[str]) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def dot(model: Model, *, tree: int | None = None, max_depth: int | None = None) -> str:
+def dot(model: Model, tree: int | None, max_depth: int | None) -> str:
     """A graph for Graphviz to lay out."""
-    outline = Outline(model, tree, max_depth, 6)
-    boxes = [(node.index, _quoted(_box(outline, node)), _fill(node)) for node in outline.nodes]
+    view = TreeView(model, tree, max_depth, 6)
+    boxes = [(node.index, _quoted(_box(view, node)), _fill(node)) for node in view.nodes]
     edges = [
         (node.index, child.index, _quoted(_edge(child)))
-        for node in outline.nodes
+        for node in view.nodes
         for child in node.children
     ]
-    caption = _quoted([outline.title, *outline.notes], 120)
-    return render("explain/tree.dot.j2", caption=caption, boxes=boxes, edges=edges)
+    caption = _quoted([view.title, *view.notes], 120)
+    return render("explain/pictures/tree.dot.j2", caption=caption, boxes=boxes, edges=edges)
 
 
-def _box(outline: Outline, node: Node) -> list[str]:
+def _box(view: TreeView, node: NodeView) -> list[str]:
     lines = [f"Node {node.id}", summary(node)]
     if node.counts is not None and len(node.counts) <= 6:
-        lines += [f"{x}: {count(n)}" for x, n in zip(outline.labels, node.counts, strict=True)]
+        lines += [f"{x}: {count(n)}" for x, n in zip(view.labels, node.counts, strict=True)]
     if node.hidden:
         lines.append(plural(node.hidden, "more node"))
     if node.children:
@@ -127,13 +127,13 @@ def _box(outline: Outline, node: Node) -> list[str]:
     return lines
 
 
-def _edge(node: Node) -> list[str]:
+def _edge(node: NodeView) -> list[str]:
     assert node.branch
     return [node.branch.bare, node.branch.also and f"or {node.branch.also}"]
 
 
-def _fill(node: Node) -> str:
-    if node.shares is None:
+def _fill(node: NodeView) -> str:
+    if node.probabilities is None:
         return "#ffffff"
     return tint(colour(node.chosen), 0.45 * min(1, max(0, node.confidence)) ** 2)
 

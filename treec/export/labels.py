@@ -16,7 +16,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 _EXACT_INTEGERS = 2**53  # from here on, a double stands for several
 
 
-class Spellings(NamedTuple):
+class LabelCodes(NamedTuple):
     """Codes by a cell's text and, for a cell that has none of those texts, by its value."""
 
     texts: dict[str, int]
@@ -24,7 +24,7 @@ class Spellings(NamedTuple):
     missing: list[str]  # texts that stand for a missing value
 
 
-def spellings(column: Input) -> Spellings:
+def label_codes(column: Input) -> LabelCodes:
     known = label_texts(column)
     texts = {text: code for text, code in known.items() if code is not None}
     for text, code in list(texts.items()):
@@ -49,7 +49,7 @@ def spellings(column: Input) -> Spellings:
             if float(np.float32(number)) == number and not number.is_integer():
                 numbers.setdefault(float(str(np.float32(number))), code)  # as a REAL is printed
     missing = [text for text in dict.fromkeys(missing) if text not in texts]
-    return Spellings(texts, _spelled_numbers(texts) | numbers, missing)
+    return LabelCodes(texts, _spelled_numbers(texts) | numbers, missing)
 
 
 def _spelled_numbers(texts: dict[str, int]) -> dict[float, int]:

@@ -6,27 +6,25 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from treec.explain.derived import Definition, Formula, linear_leaf
+from treec.explain.describe.bounds import Bound, ValueSet
+from treec.explain.describe.branches import decision_paths
+from treec.explain.describe.single_tree import is_plain_tree, node_answers, require_unordered
+from treec.explain.describe.tree_view import TreeView
 from treec.explain.listings import support
-from treec.explain.outline import Outline
-from treec.explain.subject import is_plain_tree, node_answers, require_unordered
-from treec.explain.values import Bound, Members
-from treec.explain.ways import endings
-from treec.export.labels import PADDING, spellings
+from treec.export.labels import PADDING, label_codes
 from treec.export.language import Language
 from treec.ir import BLEND, DECLINE, STOP, Input, Label, Model, Output, Tree
 from treec.templating import render
 
 _COMPARISONS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
-_FATES = {STOP: "stop", DECLINE: "decline", BLEND: "blend"}
+_FALLBACKS = {STOP: "stop", DECLINE: "decline", BLEND: "blend"}
 _OPERATORS = re.compile(
     "as|is|mod|rem|div|rdiv|divmod|tdiv|xor|tnot|table|dynamic|discontiguous|initialization|"
     "meta_predicate|module_transparent|multifile|public|volatile|thread_local|thread_initialization"
 )
 
 
-def prolog(
-    model: Model, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
-) -> str:
+def program(model: Model, tree: int | None, advance: Callable[[], object]) -> str:
     """A program that defines predict/2 and, for a classifier, probabilities/2.
 
     `advance` is called as each tree of an ensemble is written.
@@ -55,23 +53,25 @@ class _Prolog(Language):
     def rules(self) -> dict[str, Any]:
         model, answers = self.model, node_answers(self.model)
         assert answers.predictions is not None
-        outline = Outline(model, None, None, 6)
-        nodes = {node.index: node for node in outline.nodes}
-        rules, shares = [], {}
-        for node, target, path in endings(self.ways(model.trees[0]).exact):
+        view = TreeView(model, None, None, 6)
+        nodes = {node.index: node for node in view.nodes}
+        rules, probabilities = [], {}
+        for node, target, path in decision_paths(self.branches(model.trees[0]).exact):
             if target == DECLINE or (model.is_classifier and answers.predictions[node].min() < 0):
                 continue
             found = zip(model.outputs, answers.predictions[node].tolist(), strict=True)
             answer = _one_or_list([_term(o.labels[x] if o.labels else x) for o, x in found])
-            remark = support(outline, nodes[node]) if target is None else ""
+            remark = support(view, nodes[node]) if target is None else ""
             goals = [self.say(condition) for condition in path]
             rules.append((nodes[node].id, answer, remark, goals))
             if answers.probabilities is not None:
-                shares[nodes[node].id] = self._shares(answers.probabilities[node].tolist())
-        return {"rules": rules, "shares": shares}
+                probabilities[nodes[node].id] = self._probabilities(
+                    answers.probabilities[node].tolist()
+                )
+        return {"rules": rules, "probabilities": probabilities}
 
-    def _shares(self, shares: list[float]) -> str:
-        each = iter(shares)
+    def _probabilities(self, probabilities: list[float]) -> str:
+        each = iter(probabilities)
         return _one_or_list(
             [
                 _list([f"{_term(label)} = {_term(next(each))}" for label in output.labels])
@@ -101,12 +101,12 @@ class _Prolog(Language):
         }
 
     def _clauses(self, number: int, tree: Tree) -> Iterator[str]:
-        ways, children = self.ways(tree), tree.children()
+        branches, children = self.branches(tree), tree.children()
         for node in tree.preorder():
-            onward = ways.exact(node)
+            onward = branches.exact(node)
             for target, condition in onward.items():
                 goal = self.say(condition)
-                head = f"branch({number}, {node}, {_row(goal)}, {_FATES.get(target, target)})"
+                head = f"branch({number}, {node}, {_row(goal)}, {_FALLBACKS.get(target, target)})"
                 yield f"{head} :- {goal}"
             if BLEND in onward and tree.blend_weights is not None:
                 for child in children[node]:
@@ -156,7 +156,7 @@ class _Prolog(Language):
     def compare(self, feature: int, bound: Bound) -> str:
         return f"{_COMPARISONS[bound.operator]}(Row, {self._name(feature)}, {_term(bound.value)})"
 
-    def among(self, feature: int, members: Members) -> str:
+    def among(self, feature: int, members: ValueSet) -> str:
         labels = _list([*map(_term, members.labels)])
         return f"{'none_of' if members.negated else 'one_of'}(Row, {self._name(feature)}, {labels})"
 
@@ -173,7 +173,9 @@ def _input_facts(column: Input) -> Iterator[str]:
         yield f"input({name}, number)"
     else:
         yield f"input({name}, {'trimmed_label' if column.trimmed else 'label'})"
-    texts, numbers, missing = spellings(column) if labels else ({}, {}, list(column.missing_texts))
+    texts, numbers, missing = (
+        label_codes(column) if labels else ({}, {}, list(column.missing_texts))
+    )
     for text in missing:
         yield f"missing_text({name}, {_term(text)})"
     for text, code in texts.items():

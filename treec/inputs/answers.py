@@ -35,3 +35,29 @@ def shape_probabilities(model: Model, shares: Array) -> Any:
     if len(model.outputs) == 1:
         return shares
     return np.split(shares, np.cumsum([len(o.labels) for o in model.outputs])[:-1], axis=1)
+
+
+def prediction_names(model: Model) -> list[str]:
+    """The name of the result column for each output's prediction."""
+    return _output_names(model, "prediction")
+
+
+def probability_names(model: Model) -> list[str]:
+    """The name of the result column for each class's probability."""
+    pairs = zip(_output_names(model, "probability"), model.outputs, strict=True)
+    return [f"{stem}_{label}" for stem, output in pairs for label in output.labels]
+
+
+def score_names(model: Model) -> list[str]:
+    """The name of the result column for each raw score."""
+    names = []
+    for stem, output in zip(_output_names(model, "score"), model.outputs, strict=True):
+        labels = (*output.labels, "none") if output.abstains else output.labels
+        names += [f"{stem}_{label}" for label in labels] if output.width > 1 else [stem]
+    return names
+
+
+def _output_names(model: Model, stem: str) -> list[str]:
+    if len(model.outputs) == 1:
+        return [stem]
+    return [f"{stem}_{output.name or index}" for index, output in enumerate(model.outputs)]

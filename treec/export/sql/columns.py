@@ -4,7 +4,7 @@ Every type can be cast to text, so a cell's text says what the cell is. A number
 and a category the text of its label; a missing value becomes NULL.
 """
 
-from treec.export.labels import PADDING, spellings
+from treec.export.labels import PADDING, label_codes
 from treec.export.sql.syntax import INFINITY, IS_SQLITE, case, double, literal, one_of
 from treec.ir import Input
 
@@ -31,7 +31,7 @@ def read_label(column: Input, cell: str) -> str:
     text = f"CAST({cell} AS TEXT)"
     # Either way, SQLite forgets the column's collation, which may ignore case.
     text = f"TRIM({text}, {literal(PADDING)})" if column.trimmed else f"({text} || '')"
-    texts, numbers, missing = spellings(column)
+    texts, numbers, missing = label_codes(column)
     labels = [str(label) for label in column.categories]
     cases = [(one_of(text, missing), "NULL")] if missing else []
     for spelling, code in texts.items():

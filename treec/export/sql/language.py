@@ -9,16 +9,16 @@ from numpy.typing import DTypeLike
 
 from treec.errors import UnsupportedError
 from treec.explain.derived import Definition, Formula
-from treec.explain.values import Bound, Members, sides
+from treec.explain.describe.bounds import Bound, ValueSet, sides
 from treec.export.language import Language
-from treec.export.sql.syntax import Names, case, chain, double, literal
+from treec.export.sql.syntax import ColumnNamer, case, chain, double, literal
 from treec.ir import BLEND, DECLINE, STOP, Model, Tree
 from treec.lowering.conditions import Condition
 
 MAX_CHARACTERS = 100_000_000
 _LONGEST_SUM = 700  # terms of a formula added strictly in order; more would nest too deeply
 
-TreeWays = Sequence[Mapping[int, str]]  # for each node, the condition for each target
+SqlBranches = Sequence[Mapping[int, str]]  # for each node, the condition for each target
 
 
 class Sql(Language):
@@ -33,7 +33,7 @@ class Sql(Language):
         super().__init__(model, tree, input_type)
         self._sides = cache(self._say_sides)  # A booster's trees share their cuts.
         # The prefix keeps these apart from the stages' other columns.
-        names = Names()
+        names = ColumnNamer()
         self._names = {slot: names.plain(f"x_{self.slots[slot].name}") for slot in self.read_slots}
         for definition in self.definitions:
             self._names[definition.feature] = f"derived_{definition.feature}"
@@ -67,15 +67,15 @@ class Sql(Language):
         cases = [(f"{column} = {literal(label)}", str(code)) for code, label in enumerate(labels)]
         return double(case([*cases, (self.present(feature), str(len(labels)))]))
 
-    def tree_ways(self, tree: Tree) -> TreeWays:
-        ways = self.ways(tree)
+    def tree_branches(self, tree: Tree) -> SqlBranches:
+        branches = self.branches(tree)
         found: list[dict[int, str]] = [{}] * tree.node_count
         others = ~tree.is_leaf
-        for node, feature, cut, left, right, missing in ways.binary_splits():
+        for node, feature, cut, left, right, missing in branches.binary_splits():
             low, high = self._sides(feature, cut, missing == left)
             found[node], others[node] = {left: low, right: high}, False
         for node in others.nonzero()[0].tolist():
-            found[node] = self._said(ways.exact(node))
+            found[node] = self._said(branches.exact(node))
         return found
 
     def _say_sides(self, feature: int, cut: float, missing_is_low: bool) -> tuple[str, str]:
@@ -84,8 +84,8 @@ class Sql(Language):
             return self.any_of([low, self.missing(feature)]), high
         return low, self.any_of([high, self.missing(feature)])
 
-    def _said(self, ways: Mapping[int, Condition]) -> dict[int, str]:
-        return {target: self.say(condition) for target, condition in ways.items()}
+    def _said(self, branches: Mapping[int, Condition]) -> dict[int, str]:
+        return {target: self.say(condition) for target, condition in branches.items()}
 
     def all_of(self, parts: Sequence[str]) -> str:
         return chain(parts, " AND ") or "1 = 1"
@@ -96,7 +96,7 @@ class Sql(Language):
     def compare(self, feature: int, bound: Bound) -> str:
         return f"{self.column(feature)} {bound.operator} {literal(bound.value)}"
 
-    def among(self, feature: int, members: Members) -> str:
+    def among(self, feature: int, members: ValueSet) -> str:
         column, are_texts = self.column(feature), feature in self.last_codes
         labels = ", ".join(literal(str(x) if are_texts else x) for x in members.labels)
         if len(members.labels) == 1:
@@ -110,26 +110,28 @@ class Sql(Language):
         return f"{self.column(feature)} IS NOT NULL"
 
 
-def nested_case(ways: TreeWays, result: Callable[[int], str], margin: str = "    ") -> str:
+def nested_case(branches: SqlBranches, result: Callable[[int], str], margin: str = "    ") -> str:
     """The `result` of the node at which a row ends; NULL if it is declined or blended.
 
     A node's most deeply nested child continues its parent's CASE, so nesting grows only with the
     logarithm of the tree's size. A subtree with one result throughout is not written out.
     """
-    same: list[str | None] = [None] * len(ways)
-    nesting = [0] * len(ways)
+    same: list[str | None] = [None] * len(branches)
+    nesting = [0] * len(branches)
 
     def settled(node: int, target: int) -> str | None:
         return same[target] if target >= 0 else result(node) if target == STOP else "NULL"
 
-    for node in reversed(range(len(ways))):
-        if not ways[node]:
+    for node in reversed(range(len(branches))):
+        if not branches[node]:
             same[node] = result(node)
             continue
-        results = {same[target] if target >= 0 else settled(node, target) for target in ways[node]}
+        results = {
+            same[target] if target >= 0 else settled(node, target) for target in branches[node]
+        }
         same[node] = results.pop() if len(results) == 1 else None
         if same[node] is None:
-            second, first = sorted([0, 0, *(nesting[t] for t in ways[node] if t >= 0)])[-2:]
+            second, first = sorted([0, 0, *(nesting[t] for t in branches[node] if t >= 0)])[-2:]
             nesting[node] = max(first, second + 1)
     if same[0] is not None:
         return same[0]
@@ -141,21 +143,23 @@ def nested_case(ways: TreeWays, result: Callable[[int], str], margin: str = "   
             lines.append(item)
             continue
         node, indent = item
-        *others, last = sorted(ways[node], key=lambda target: nesting[target] if target >= 0 else 0)
+        *others, last = sorted(
+            branches[node], key=lambda target: nesting[target] if target >= 0 else 0
+        )
         items: list[str | tuple[int, str]] = []
         for target in others:
             found = settled(node, target)
-            items.append(f"{indent}WHEN {ways[node][target]} THEN {found or 'CASE'}")
+            items.append(f"{indent}WHEN {branches[node][target]} THEN {found or 'CASE'}")
             items += [] if found else [(target, indent + "  "), f"{indent}END"]
         found = settled(node, last)
         stack += reversed([*items, f"{indent}ELSE {found}" if found else (last, indent)])
     return "\n".join(lines)
 
 
-def blended_sum(tree: Tree, ways: TreeWays, score: int) -> str:
+def blended_sum(tree: Tree, branches: SqlBranches, score: int) -> str:
     """Each ending's weight times its value, added in the order that the reference adds them."""
     terms, size = [], 0
-    for node, target, factors in _weighted_endings(tree, ways):
+    for node, target, factors in _weighted_paths(tree, branches):
         weight = " * ".join(map(double, factors)) or "1"
         if target == DECLINE:
             terms.append(case([(f"{weight} > 0", "NULL")], "0"))
@@ -166,14 +170,14 @@ def blended_sum(tree: Tree, ways: TreeWays, score: int) -> str:
     return double(chain(terms, "\n      + ") or "0")
 
 
-def _weighted_endings(tree: Tree, ways: TreeWays) -> Iterator[tuple[int, int, list[str]]]:
+def _weighted_paths(tree: Tree, branches: SqlBranches) -> Iterator[tuple[int, int, list[str]]]:
     """A branch's factor is 1 where a row takes it, its share where the row is blended, else 0."""
     assert tree.blend_weights is not None
     children = tree.children()
     stack: list[tuple[int, list[str]]] = [(0, [])]
     while stack:
         node, factors = stack.pop()
-        onward = ways[node]
+        onward = branches[node]
         if not onward:
             yield node, STOP, factors
         for target in (STOP, DECLINE):

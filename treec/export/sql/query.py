@@ -13,23 +13,16 @@ import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from treec.errors import DataError
-from treec.explain.subject import (
-    is_plain_tree,
-    node_answers,
-    prediction_names,
-    probability_names,
-    require_unordered,
-)
+from treec.explain.describe.single_tree import is_plain_tree, node_answers, require_unordered
 from treec.export.sql.language import Sql, nested_case
+from treec.export.sql.sample import read_sample
 from treec.export.sql.scores import Stages
-from treec.export.sql.syntax import Names, case, chain, double, identifier, largest, literal
-from treec.export.sql.table import Sample, column_names, long_twins, read_columns
-from treec.inputs import encode
+from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
+from treec.export.sql.table import column_names, long_twins, read_columns, require_inputs
+from treec.inputs.answers import prediction_names, probability_names
 from treec.ir import Model, Output
 from treec.reference.answers import require_probabilities
 from treec.templating import render
@@ -38,34 +31,29 @@ from treec.wording import printable
 _LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
 
 
-def sql(
+def query(
     model: Model,
-    *,
-    tree: int | None = None,
-    table: str = "data",
-    probabilities: bool = False,
-    columns: Mapping[str, str] | None = None,
-    X: Any = None,
-    advance: Callable[[], object] = lambda: None,
+    tree: int | None,
+    table: str,
+    probabilities: bool,
+    columns: Mapping[str, str],
+    X: object,
+    advance: Callable[[], object],
 ) -> str:
-    """A SELECT from `table`, which may be written schema.name.
-
-    `columns` names the table's column for any input that has another name there. `X` is a pandas
-    frame with the table's names and types. `advance` is called as each tree is written.
-    """
-    sample = None if X is None else _sample(X)
-    input_type = np.float64 if X is None else encode(model, as_inputs(X, columns or {})).dtype
-    language = Sql(model, tree, input_type)
+    """The query. `treec.explain.sql` describes the arguments."""
+    require_inputs(model, columns)
+    sample = None if X is None else read_sample(model, X, columns)
+    language = Sql(sample.model, tree, sample.dtype) if sample else Sql(model, tree, np.float64)
     model = language.model
     results = prediction_names(model)
     if probabilities:
         require_probabilities(model)
         results += probability_names(model)
-    names = column_names(model, columns or {}, sample)
+    names = column_names(model, columns, sample)
     read = [language.slots[slot].name for slot in language.read_slots]
     stages = Stages(language, advance)
     values = (_from_nodes if is_plain_tree(model) else _from_scores)(stages, probabilities)
-    fresh = Names([*names.values(), *(sample.names if sample else ())]).fresh
+    fresh = ColumnNamer([*names.values(), *(sample.names if sample else ())]).fresh
     is_joined = len(values) > 1 and not is_plain_tree(model)
     inputs = [language.name_of(slot) for slot in language.read_slots]
     digest = zlib.crc32(repr((table, names, values)).encode())
@@ -84,20 +72,6 @@ def sql(
     )
 
 
-def as_inputs(X: Any, columns: Mapping[str, str]) -> Any:
-    """The frame with each of `columns` under its input's name."""
-    if absent := [column for column in columns.values() if column not in X.columns]:
-        raise DataError(f"the data has no column {absent[0]!r}; check its spelling")
-    return X.assign(**{name: X[column] for name, column in columns.items()})
-
-
-def _sample(X: Any) -> Sample:
-    from pandas.api.types import infer_dtype
-
-    booleans = [str(name) for name, cells in X.items() if infer_dtype(cells) == "boolean"]
-    return Sample([str(name) for name in X.columns], booleans)
-
-
 def _labels(output: Output) -> list[str]:
     """The classes as literals of one type, as a column has only one."""
     if any(isinstance(label, str) for label in output.labels):
@@ -108,17 +82,17 @@ def _labels(output: Output) -> list[str]:
 def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:
     """A lone tree's predictions and then, if wanted, its probabilities."""
     model = stages.model
-    ways, answers = stages.language.tree_ways(model.trees[0]), node_answers(model)
+    branches, answers = stages.language.tree_branches(model.trees[0]), node_answers(model)
     assert answers.predictions is not None
 
     def numbers(column: list[float]) -> str:
-        return double(nested_case(ways, [*map(literal, column)].__getitem__, "  "))
+        return double(nested_case(branches, [*map(literal, column)].__getitem__, "  "))
 
     results = []
     for output, found in zip(model.outputs, answers.predictions.T.tolist(), strict=True):
         if output.labels:
             labels = [*_labels(output), "NULL"]
-            results.append(nested_case(ways, [labels[x] for x in found].__getitem__, "  "))
+            results.append(nested_case(branches, [labels[x] for x in found].__getitem__, "  "))
         else:
             results.append(numbers(found))
     if probabilities and answers.probabilities is not None:
@@ -135,7 +109,7 @@ def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
     raw = stages.scores()
     stages.held += raw
     scores = iter(raw)
-    predictions, shares = [], []
+    predictions, linked_classes = [], []
     for output in model.outputs:
         own = list(islice(scores, output.width))
         if not output.labels:
@@ -144,10 +118,10 @@ def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
         predictions.append(_decide(output, own))
         if probabilities:
             linked = _link(stages, output, own[: len(output.labels)])
-            shares += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
+            linked_classes += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
     if named:
         predictions = [f"COALESCE({named[0]}, {predictions[0]})"]
-    return predictions + shares
+    return predictions + linked_classes
 
 
 def _named_class(stages: Stages) -> str:
@@ -155,7 +129,7 @@ def _named_class(stages: Stages) -> str:
     assert tree.classes is not None
     labels = _labels(output)
     by_node = [labels[number] for number in tree.classes]
-    return nested_case(stages.language.tree_ways(tree), by_node.__getitem__, "  ")
+    return nested_case(stages.language.tree_branches(tree), by_node.__getitem__, "  ")
 
 
 def _decide(output: Output, scores: Sequence[str]) -> str:

@@ -164,18 +164,18 @@ class Stages:
         return self._add_scores(scores)
 
     def _values(self, number: int, tree: Tree) -> list[str]:
-        """What a tree adds to each of its scores; or its shares, if its vote is decided later."""
-        ways, combine = self.language.tree_ways(tree), self.model.combine
+        """What a tree adds to each of its scores; or its leaf values, if it votes later."""
+        branches, combine = self.language.tree_branches(tree), self.model.combine
         scores = range(tree.width)
         if tree.blend_weights is not None and tree.uses(BLEND):
-            values = [blended_sum(tree, ways, score) for score in scores]
+            values = [blended_sum(tree, branches, score) for score in scores]
         else:
             if combine.method == "vote":
                 votes = tree.values.argmax(1)[:, None] == scores
                 weight = 1.0 if self._blends else combine.weights[number]
                 tree = replace(tree, values=votes * weight)
             columns = [self._rounded(column) for column in tree.values.T]
-            values = [double(nested_case(ways, partial(self._value, tree, x))) for x in columns]
+            values = [double(nested_case(branches, partial(self._value, tree, x))) for x in columns]
         self._size += sum(map(len, values))
         if self._size > MAX_CHARACTERS:
             raise too_long()
@@ -189,11 +189,11 @@ class Stages:
     def _votes(self, block: list[tuple[int, Tree]], columns: list[str]) -> list[str]:
         votes: list[str] = []
         for number, tree in block:
-            shares = columns[len(votes) : len(votes) + tree.width]
+            probabilities = columns[len(votes) : len(votes) + tree.width]
             weight = literal(self.model.combine.weights[number])
             for score in range(tree.width):
                 results = [weight if place == score else "0" for place in range(tree.width)]
-                votes.append(double(largest(shares, results)))
+                votes.append(double(largest(probabilities, results)))
         return votes
 
     def _median(self) -> list[str]:

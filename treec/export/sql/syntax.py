@@ -16,7 +16,7 @@ IS_SQLITE = "CAST('inf' AS DOUBLE PRECISION) = 0"
 INFINITY = f"CAST(CASE WHEN {IS_SQLITE} THEN '9e999' ELSE 'inf' END AS DOUBLE PRECISION)"
 
 
-class Names:
+class ColumnNamer:
     """Gives out column names that every engine can tell apart."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

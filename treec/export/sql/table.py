@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from treec.data.names import quoted_list
 from treec.errors import OptionError
 from treec.export.language import Language
 from treec.export.sql.columns import read_label, read_number
+from treec.export.sql.sample import TableSample
 from treec.export.sql.syntax import identifier, shortened
 from treec.inputs import RowEncoder
 from treec.ir import Array, Model
@@ -27,22 +27,22 @@ _BOOLEAN_CUTS = (-1e-3, 2.1)
 _FEW_CUTS = 3
 
 
-class Sample(NamedTuple):
-    """What a sample of the table shows."""
+def require_inputs(model: Model, names: Collection[str]) -> None:
+    """Refuse a name that is not one of the model's inputs."""
+    inputs = [column.name for column in model.inputs]
+    if unknown := [name for name in names if name not in inputs]:
+        raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
 
-    names: list[str]
-    booleans: Collection[str]  # the names of the columns of that type
 
-
-def column_names(model: Model, given: Mapping[str, str], sample: Sample | None) -> dict[str, str]:
+def column_names(
+    model: Model, given: Mapping[str, str], sample: TableSample | None
+) -> dict[str, str]:
     """For each input's name, the table's name for it.
 
     SQLite and DuckDB ignore case, so of two names that differ in nothing else, the second is
     numbered. So is a name that SQL cannot write.
     """
     inputs = [column.name for column in model.inputs]
-    if unknown := [name for name in given if name not in inputs]:
-        raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
     known = dict(given)
     if sample:
         present = [*sample.names, *(name for name in given if name not in sample.names)]
@@ -69,7 +69,9 @@ def long_twins(names: Collection[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def read_columns(language: Language, names: Mapping[str, str], sample: Sample | None) -> list[str]:
+def read_columns(
+    language: Language, names: Mapping[str, str], sample: TableSample | None
+) -> list[str]:
     """For each slot that the model reads, an expression over the table `t`."""
     tests = join(language.model.trees)
     tested = tests.feature[run_indices(tests.first_cut)]

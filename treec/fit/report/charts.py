@@ -14,7 +14,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from treec.explain.scene import colour
+from treec.explain.pictures.canvas import colour
 from treec.ir import Array
 from treec.wording import printable
 

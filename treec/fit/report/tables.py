@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from treec.explain.outline import Outline
-from treec.explain.ways import endings
+from treec.explain.describe.branches import decision_paths
+from treec.explain.describe.tree_view import TreeView
 from treec.fit.evaluation.held_out import Figure, Result
 from treec.fit.report.summary import format_figure
 from treec.fit.training.table import Dataset
@@ -159,11 +159,11 @@ def leaf_gains(
 
 def _paths(model: Model) -> dict[int, str]:
     """The conditions that lead to each leaf, by its id."""
-    outline = Outline(model, None, None, 6)
+    outline = TreeView(model, None, None, 6)
     ids = {node.index: node.id for node in outline.nodes}
     return {
-        ids[ending.node]: "; ".join(map(outline.words.say, ending.conditions)) or "all rows"
-        for ending in endings(outline.ways)
+        ids[ending.node]: "; ".join(map(outline.phraser.say, ending.conditions)) or "all rows"
+        for ending in decision_paths(outline.branches)
     }
 
 

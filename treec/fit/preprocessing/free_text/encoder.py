@@ -162,7 +162,7 @@ class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):
 
     def heat_map(self, count: int = 25, column: str | None = None) -> Any:
         """`similarities` as a matplotlib figure."""
-        from treec.explain.heat_map import heat_map
+        from treec.explain.pictures.heat_map import heat_map
 
         return heat_map(self.similarities(count, column))
 

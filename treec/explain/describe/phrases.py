@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.explain import values
-from treec.explain.values import Bound, Members
+from treec.explain.describe import bounds as values
+from treec.explain.describe.bounds import Bound, ValueSet
 from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
@@ -29,7 +29,7 @@ class Phrase(NamedTuple):
         return f"{self.full} or {self.also}" if self.also else self.full
 
 
-class Words:
+class Phraser:
     """Words for a model folded at its own value type, with thresholds to so many digits."""
 
     def __init__(self, model: Model, digits: int) -> None:
@@ -80,7 +80,7 @@ class Words:
         dtype: Any = self._dtype if column else np.float64
         are_whole = column and _holds_whole_codes(column)
         if members := values.points(condition, int if are_whole else dtype):
-            return _listed(name, Members(_spelled(members.labels), members.negated), also)
+            return _listed(name, ValueSet(_spelled(members.labels), members.negated), also)
         spans = [values.bounds(span, dtype) for span in condition.ranges]
         full = " or ".join(self._between(name, bounds) for bounds in spans)
         return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))
@@ -148,10 +148,10 @@ def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: boo
     outside = values.categories(condition, labels)
     if outside.negated and outside.labels and len(known) > 2 * len(outside.labels) + 1:
         return _listed(name, outside, also[:-1])
-    return _listed(name, Members([labels[code] for code in known], False), also)
+    return _listed(name, ValueSet([labels[code] for code in known], False), also)
 
 
-def _listed(name: str, members: Members, also: list[str]) -> Phrase:
+def _listed(name: str, members: ValueSet, also: list[str]) -> Phrase:
     labels = [printable(label) for label in members.labels]
     listing = ("; " if any("," in label for label in labels) else ", ").join(labels)
     if len(labels) == 1:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.explain.outline import Node, Outline
-from treec.explain.scene import (
+from treec.explain.describe.tree_view import NodeView, TreeView
+from treec.explain.pictures.canvas import (
     INK,
     MUTED,
     PANEL,
     PAPER,
     RULE,
-    Box,
-    Label,
-    Scene,
+    Canvas,
+    Rectangle,
+    Text,
     colour,
     shortened,
     text_width,
@@ -44,41 +44,44 @@ def _figure_width(figure: str) -> float:
     return _BOLD * text_width(figure)
 
 
-class Cards:
+class NodeBoxes:
     """All of a picture's boxes are one width, and their columns line up."""
 
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self._rows = {node.index: self._table(node) for node in outline.nodes}
+    def __init__(self, view: TreeView) -> None:
+        self._outline = view
+        self._rows = {node.index: self._table(node) for node in view.nodes}
         rows = [row for table in self._rows.values() for row in table]
         self._right = max((_figure_width(row.right) for row in rows), default=0)
         widest = max((self._beside(row) + text_width(row.name) for row in rows), default=0)
         self.width = math.ceil(min(_WIDEST, max(_NARROWEST, widest + 2 * _PAD + 2)))
-        values = [node.value for node in outline.nodes if not math.isnan(node.value)]
+        values = [node.value for node in view.nodes if not math.isnan(node.value)]
         self._low, self._high = min([0, *values]), max([0, *values])
 
-    def height(self, node: Node) -> float:
+    def height(self, node: NodeView) -> float:
         rows = self._rows[node.index]
-        has_bar = node.shares is not None or not math.isnan(node.value)
+        has_bar = node.probabilities is not None or not math.isnan(node.value)
         return _HEAD + (len(rows) * _LINE + 6 if rows else 0) + (_BAR if has_bar else 0)
 
-    def draw(self, scene: Scene, node: Node, x: float, y: float) -> None:
+    def draw(self, canvas: Canvas, node: NodeView, x: float, y: float) -> None:
         """From the top left corner."""
         width, height = self.width, self.height(node)
         is_leaf = not (node.children or node.hidden)
         head = tint(colour(max(0, node.chosen)), 0.22) if is_leaf else PANEL
-        scene.boxes += [Box(x, y, width, height, PAPER), Box(x, y, width, _HEAD, head)]
-        scene.labels.append(Label(x + width / 2, y + 14, f"Node {node.id}", "middle", bold=True))
+        canvas.rectangles += [
+            Rectangle(x, y, width, height, PAPER),
+            Rectangle(x, y, width, _HEAD, head),
+        ]
+        canvas.texts.append(Text(x + width / 2, y + 14, f"Node {node.id}", "middle", bold=True))
         for line, row in enumerate(self._rows[node.index]):
-            self._draw_row(scene, row, x, y + _HEAD + 3 + line * _LINE)
+            self._draw_row(canvas, row, x, y + _HEAD + 3 + line * _LINE)
         for start, end, fill in self._bar(node):
-            scene.boxes.append(
-                Box(x + start * width, y + height - _BAR, (end - start) * width, _BAR, fill)
+            canvas.rectangles.append(
+                Rectangle(x + start * width, y + height - _BAR, (end - start) * width, _BAR, fill)
             )
-        scene.boxes.append(Box(x, y, width, height, stroke=MUTED if is_leaf else RULE))
+        canvas.rectangles.append(Rectangle(x, y, width, height, stroke=MUTED if is_leaf else RULE))
 
-    def _table(self, node: Node) -> list[_Row]:
-        if node.shares is not None:
+    def _table(self, node: NodeView) -> list[_Row]:
+        if node.probabilities is not None:
             rows = self._class_rows(node)
         elif node.answer and node.answer == number(node.value):
             has_spread = not math.isnan(node.deviation)
@@ -94,18 +97,22 @@ class Cards:
             rows.append(_Row("Unweighted", right=count(node.unweighted_rows), muted=True))
         return rows
 
-    def _class_rows(self, node: Node) -> list[_Row]:
-        assert node.shares is not None
-        shares, counts = node.shares, node.counts
+    def _class_rows(self, node: NodeView) -> list[_Row]:
+        assert node.probabilities is not None
+        probabilities, counts = node.probabilities, node.counts
 
         def row(name: str, classes: list[int], swatch: str) -> _Row:
-            figures = [f"{shares[classes].sum():.1%}"]
+            figures = [f"{probabilities[classes].sum():.1%}"]
             figures = ["", *figures] if counts is None else [*figures, count(counts[classes].sum())]
             return _Row(name, figures[0], figures[1], swatch, classes == [node.chosen])
 
-        shown, rest = list(range(len(shares))), []
+        shown, rest = list(range(len(probabilities))), []
         if len(shown) > _MOST_CLASSES:
-            largest = [c for c in np.argsort(-shares, kind="stable").tolist() if shares[c] > 0]
+            largest = [
+                c
+                for c in np.argsort(-probabilities, kind="stable").tolist()
+                if probabilities[c] > 0
+            ]
             ranked = list(dict.fromkeys([node.chosen, *largest]))
             cut = _MOST_CLASSES - 2 if len(ranked) > _MOST_CLASSES - 1 else len(ranked)
             shown, rest = ranked[:cut], ranked[cut:]
@@ -119,28 +126,28 @@ class Cards:
             figures = self._right + _figure_width(row.middle) + 16
         return figures + _SWATCH * bool(row.swatch)
 
-    def _draw_row(self, scene: Scene, row: _Row, x: float, top: float) -> None:
+    def _draw_row(self, canvas: Canvas, row: _Row, x: float, top: float) -> None:
         left, right, baseline = x + _PAD, x + self.width - _PAD, top + 11.5
         if row.ruled:
-            scene.boxes.append(Box(left, top + 0.5, right - left, 0.6, RULE))
+            canvas.rectangles.append(Rectangle(left, top + 0.5, right - left, 0.6, RULE))
             baseline += 1.5
         if row.swatch:
-            scene.boxes.append(Box(left, top + 3.5, 8, 8, row.swatch))
+            canvas.rectangles.append(Rectangle(left, top + 3.5, 8, 8, row.swatch))
         name = shortened(row.name, right - left - self._beside(row))
         ink = MUTED if row.muted else INK
         start = left + _SWATCH * bool(row.swatch)
-        scene.labels.append(Label(start, baseline, name, "start", 11, ink, row.bold, row.name))
+        canvas.texts.append(Text(start, baseline, name, "start", 11, ink, row.bold, row.name))
         for figure, end in ((row.middle, right - self._right - 8), (row.right, right)):
             if figure:
-                scene.labels.append(Label(end, baseline, figure, "end", 11, ink, row.bold))
+                canvas.texts.append(Text(end, baseline, figure, "end", 11, ink, row.bold))
 
-    def _bar(self, node: Node) -> list[tuple[float, float, str]]:
+    def _bar(self, node: NodeView) -> list[tuple[float, float, str]]:
         """Stretches of the bar, from 0 to 1: each class's share, or from zero to the value."""
-        if node.shares is not None:
-            shares = np.clip(node.shares, 0, 1)
-            ends = np.cumsum(shares) / max(1, shares.sum())
+        if node.probabilities is not None:
+            probabilities = np.clip(node.probabilities, 0, 1)
+            ends = np.cumsum(probabilities) / max(1, probabilities.sum())
             starts = np.append(0, ends[:-1])
-            visible = np.flatnonzero(shares * self.width >= 1).tolist()
+            visible = np.flatnonzero(probabilities * self.width >= 1).tolist()
             return [(0, 1, RULE), *((starts[c], ends[c], colour(c)) for c in visible)]
         if math.isnan(node.value):
             return []

@@ -11,7 +11,7 @@ _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 FONTS = ("Arial", "Helvetica", "Liberation Sans")
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     x: float
     y: float
     width: float
@@ -20,7 +20,7 @@ class Box(NamedTuple):
     stroke: str = "none"
 
 
-class Label(NamedTuple):
+class Text(NamedTuple):
     x: float
     y: float  # of the baseline
     text: str
@@ -32,15 +32,15 @@ class Label(NamedTuple):
 
 
 @dataclass
-class Scene:
+class Canvas:
     """Lines are drawn first, then boxes, then labels."""
 
     title: str
     width: float = 0
     height: float = 0
     lines: list[tuple[float, float, float, float]] = field(default_factory=list)
-    boxes: list[Box] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
+    rectangles: list[Rectangle] = field(default_factory=list)
+    texts: list[Text] = field(default_factory=list)
 
 
 def colour(index: int) -> str:

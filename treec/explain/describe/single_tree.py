@@ -4,11 +4,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.errors import OptionError, UnsupportedError
+from treec.inputs.answers import score_names
 from treec.ir import Combine, Input, Model, Output, Test, tree_from_tests
 from treec.reference import Answers, answer
 
 
-def lone_tree(model: Model, number: int) -> Model:
+def single_tree(model: Model, number: int) -> Model:
     """One tree alone. A forest's member predicts; a boosted one gives what it adds to a score."""
     count = len(model.trees)
     if not 0 <= number < count:
@@ -43,29 +44,6 @@ def require_unordered(output: Output) -> None:
         )
 
 
-def score_names(model: Model) -> list[str]:
-    """What each raw score is called."""
-    names = []
-    for number, output in enumerate(model.outputs):
-        target = [output.name or str(number)] if len(model.outputs) > 1 else []
-        labels = [*output.labels, *["none"] * output.abstains]
-        parts = [[str(label)] for label in labels] if output.width > 1 else [[]]
-        names += ["_".join(["score", *target, *part]) for part in parts]
-    return names
-
-
-def prediction_names(model: Model) -> list[str]:
-    if len(model.outputs) == 1:
-        return ["prediction"]
-    return [f"prediction_{output.name or number}" for number, output in enumerate(model.outputs)]
-
-
-def probability_names(model: Model) -> list[str]:
-    stems = [name.replace("prediction", "probability", 1) for name in prediction_names(model)]
-    pairs = zip(stems, model.outputs, strict=True)
-    return [f"{stem}_{label}" for stem, output in pairs for label in output.labels]
-
-
 def node_answers(model: Model) -> Answers:
     """What a model of one tree answers for a row that ends at each node.
 
@@ -89,7 +67,7 @@ def is_plain_tree(model: Model) -> bool:
     return len(model.trees) == 1 and not model.blends and not model.trees[0].linear
 
 
-def origin(model: Model) -> str:
+def method_name(model: Model) -> str:
     """Such as "CHAID" or "XGBoost gbtree"."""
     library, method = model.provenance.library, model.provenance.method
     return method or "Model" if library == "treec" else f"{library} {method}".strip()

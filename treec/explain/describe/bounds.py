@@ -19,7 +19,7 @@ class Bound(NamedTuple):
     value: float
 
 
-class Members(NamedTuple):
+class ValueSet(NamedTuple):
     """One of `labels` or, if `negated`, any value but those."""
 
     labels: list[Label]
@@ -44,14 +44,14 @@ def codes(condition: Within, last: int) -> list[int]:
     ]
 
 
-def categories(condition: Within, labels: Sequence[Label]) -> Members:
+def categories(condition: Within, labels: Sequence[Label]) -> ValueSet:
     """Negated where an unseen category meets the condition."""
     inside = set(codes(condition, len(labels)))
     negated = len(labels) in inside
-    return Members([x for code, x in enumerate(labels) if (code in inside) != negated], negated)
+    return ValueSet([x for code, x in enumerate(labels) if (code in inside) != negated], negated)
 
 
-def points(condition: Within, dtype: Any) -> Members | None:
+def points(condition: Within, dtype: Any) -> ValueSet | None:
     """The condition as a list of single values, if it is one. `dtype` may be int."""
     ranges = condition.ranges
     negated = bool(ranges) and ranges[0].above is None and ranges[-1].up_to is None
@@ -67,7 +67,7 @@ def points(condition: Within, dtype: Any) -> Members | None:
             found.append(_shortest(r.up_to, dtype))
         else:
             return None
-    return Members(found, negated)
+    return ValueSet(found, negated)
 
 
 def bounds(span: Range, dtype: Any) -> list[Bound]:

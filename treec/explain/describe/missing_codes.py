@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
-from treec.explain.words import FLUSHED
+from treec.explain.describe.phrases import FLUSHED
 from treec.ir import Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.wording import number

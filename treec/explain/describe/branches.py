@@ -1,4 +1,4 @@
-"""The ways out of each node of a folded tree, and the condition for each."""
+"""The branches out of each node of a folded tree, and the condition for each."""
 
 import math
 import sys
@@ -14,14 +14,14 @@ from treec.lowering.conditions import AllOf, AnyOf, Condition, Range, Within, co
 _ELSEWHERE = 1 << 40  # in place of a target: another feature decides
 
 
-class Split(NamedTuple):
+class PrimarySplit(NamedTuple):
     """A node as people think of it: one feature decides, and others stand in for it."""
 
-    ways: dict[int, Condition]
+    branches: dict[int, Condition]
     surrogates: list[int]
 
 
-class Ways:
+class BranchConditions:
     """`last_codes` has the features that hold codes, each with its last: the unseen category's."""
 
     def __init__(self, tree: Tree, last_codes: Mapping[int, float]) -> None:
@@ -52,7 +52,7 @@ class Ways:
         fields = (node, feature, tree.cuts[tree.first_cut[test]], low, high, missing)
         return zip(*(field[is_binary].tolist() for field in fields), strict=True)
 
-    def main(self, node: int) -> Split:
+    def primary(self, node: int) -> PrimarySplit:
         """The same, but without the surrogates that take over for a missing or unseen value."""
         tests = self._tests(node)
         if len(tests) > 1:
@@ -61,10 +61,12 @@ class Ways:
             known = merged.routes[:-1] if has_unseen else merged.routes
             if len(set(known)) > 1 and _ELSEWHERE not in known:
                 targets = {*merged.routes, merged.missing}
-                ways = {target: within(merged, [target]) for target in targets - {_ELSEWHERE}}
+                branches = {target: within(merged, [target]) for target in targets - {_ELSEWHERE}}
                 others = dict.fromkeys(t.feature for t in tests if t.feature != merged.feature)
-                return Split(_simplified(ways), list(others) if _ELSEWHERE in targets else [])
-        return Split(self.exact(node), [])
+                return PrimarySplit(
+                    _simplified(branches), list(others) if _ELSEWHERE in targets else []
+                )
+        return PrimarySplit(self.exact(node), [])
 
     def _tests(self, node: int) -> list[Test]:
         return [
@@ -75,7 +77,7 @@ class Ways:
         ]
 
 
-class Ending(NamedTuple):
+class DecisionPath(NamedTuple):
     """A place where rows end: a leaf, or a node that stops, declines or blends them."""
 
     node: int
@@ -83,14 +85,14 @@ class Ending(NamedTuple):
     conditions: list[Condition]  # the path's, with each feature's merged into one
 
 
-def endings(ways: Callable[[int], Mapping[int, Condition]]) -> Iterator[Ending]:
+def decision_paths(branches: Callable[[int], Mapping[int, Condition]]) -> Iterator[DecisionPath]:
     """Every ending that a row can reach without blending, in preorder."""
     stack: list[tuple[int, list[Condition]]] = [(0, [])]
     while stack:
         node, path = stack.pop()
-        onward = ways(node)
+        onward = branches(node)
         if not onward:
-            yield Ending(node, None, path)
+            yield DecisionPath(node, None, path)
         children = []
         for target, condition in onward.items():
             merged = _joined(AllOf, [*path, condition])
@@ -98,7 +100,7 @@ def endings(ways: Callable[[int], Mapping[int, Condition]]) -> Iterator[Ending]:
                 continue
             parts: list[Condition] = list(merged.parts) if isinstance(merged, AllOf) else [merged]
             if target < 0:
-                yield Ending(node, target, parts)
+                yield DecisionPath(node, target, parts)
             else:
                 children.append((target, parts))
         stack += reversed(children)
@@ -131,7 +133,7 @@ def _on_first_feature(tests: Sequence[Test]) -> Test:
     return Test(feature, cuts, [follow(x) for x in (*cuts, math.inf)], follow(math.nan))
 
 
-def _simplified(ways: Mapping[int, Condition]) -> dict[int, Condition]:
+def _simplified(branches: Mapping[int, Condition]) -> dict[int, Condition]:
     """Children first, from the lowest values up; a way that is never taken is dropped."""
 
     def place(way: tuple[int, Condition]) -> tuple[bool, float, int]:
@@ -141,7 +143,7 @@ def _simplified(ways: Mapping[int, Condition]) -> dict[int, Condition]:
         top = condition.ranges[0].up_to
         return target < 0, sys.float_info.max if top is None else top, target
 
-    simple = sorted(((target, _simple(ways[target])) for target in ways), key=place)
+    simple = sorted(((target, _simple(branches[target])) for target in branches), key=place)
     return {target: condition for target, condition in simple if condition != AnyOf(())}
 
 

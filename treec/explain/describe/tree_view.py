@@ -8,16 +8,16 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.explain.derived import definitions, linear_leaf
-from treec.explain.missing_codes import without_missing_codes
-from treec.explain.subject import lone_tree, node_answers, origin
-from treec.explain.ways import Split, Ways
-from treec.explain.words import Phrase, Words
+from treec.explain.describe.branches import BranchConditions, PrimarySplit
+from treec.explain.describe.missing_codes import without_missing_codes
+from treec.explain.describe.phrases import Phrase, Phraser
+from treec.explain.describe.single_tree import method_name, node_answers, single_tree
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
 from treec.lowering import fold
 from treec.lowering.conditions import AnyOf, Condition, Within
 from treec.wording import number, plural, printable
 
-FATES = {
+FALLBACKS = {
     STOP: "the node's own answer stands",
     DECLINE: "there is no prediction",
     BLEND: "the branches' answers are blended by weight",
@@ -26,7 +26,7 @@ _MOST_DEFINITIONS = 40
 
 
 @dataclass
-class Node:
+class NodeView:
     """Figures are NaN, and texts empty, where the model does not record them."""
 
     index: int  # in the tree's arrays
@@ -37,35 +37,35 @@ class Node:
     unweighted_rows: float = math.nan
     answer: str = ""
     chosen: int = -1  # the class that it predicts
-    shares: Array | None = None  # of each class
+    probabilities: Array | None = None  # of each class
     counts: Array | None = None
     value: float = math.nan
     deviation: float = math.nan
     split_on: str = ""
     statistics: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    children: list["Node"] = field(default_factory=list)
+    children: list["NodeView"] = field(default_factory=list)
     hidden: int = 0  # nodes below it that are past the depth shown
 
     @property
     def confidence(self) -> float:
-        return math.nan if self.shares is None else float(self.shares[self.chosen])
+        return math.nan if self.probabilities is None else float(self.probabilities[self.chosen])
 
 
-class Outline:
+class TreeView:
     def __init__(self, model: Model, tree: int | None, max_depth: int | None, digits: int) -> None:
         if max_depth is not None and max_depth < 0:
             raise OptionError("the depth to show must be 0 or more")
-        alone, self._missing_codes = without_missing_codes(lone_tree(model, tree or 0))
+        alone, self._missing_codes = without_missing_codes(single_tree(model, tree or 0))
         self._model = fold(alone)
         [self._tree] = self._model.trees
-        self.words = Words(self._model, digits)
-        self._ways = Ways(self._tree, self.words.last_codes)
+        self.phraser = Phraser(self._model, digits)
+        self._branches = BranchConditions(self._tree, self.phraser.last_codes)
         self._answers = node_answers(self._model)
         self._statistics = self._tree.statistics or Statistics()
-        self._fates = [target for target in FATES if self._tree.uses(target)]
+        self._fallbacks = [target for target in FALLBACKS if self._tree.uses(target)]
         self._children, self._ids = self._tree.children(), self._tree.node_ids
-        self._splits: dict[int, Split] = {}
+        self._splits: dict[int, PrimarySplit] = {}
 
         outputs = self._model.outputs
         self.target = ", ".join(printable(o.name or "prediction") for o in outputs)
@@ -74,11 +74,11 @@ class Outline:
         self.title = self._title(model, tree or 0)
         self.notes = self._notes()
 
-    def ways(self, node: int) -> Mapping[int, Condition]:
-        """The ways out of a node; none where the outline ends."""
-        return self._splits[node].ways if node in self._splits else {}
+    def branches(self, node: int) -> Mapping[int, Condition]:
+        """The branches out of a node; none where the view ends."""
+        return self._splits[node].branches if node in self._splits else {}
 
-    def _preorder(self, max_depth: float) -> list[Node]:
+    def _preorder(self, max_depth: float) -> list[NodeView]:
         sizes = [1] * self._tree.node_count
         for child, parent in reversed(list(enumerate(self._tree.parent.tolist()))[1:]):
             sizes[parent] += sizes[child]
@@ -92,23 +92,23 @@ class Outline:
                 stack += reversed(node.children)
         return nodes
 
-    def _node(self, index: int, depth: int, branch: Phrase | None) -> Node:
+    def _node(self, index: int, depth: int, branch: Phrase | None) -> NodeView:
         known = self._statistics
-        node = Node(index, int(self._ids[index]), depth, branch, _figure(known.rows, index))
+        node = NodeView(index, int(self._ids[index]), depth, branch, _figure(known.rows, index))
         node.unweighted_rows = _figure(known.unweighted_rows, index)
         if self.labels and known.class_counts is not None:
             counts = known.class_counts[index]
             if len(counts) == len(self.labels) and counts.sum() > 0:
-                node.counts, node.shares = counts, counts / counts.sum()
+                node.counts, node.probabilities = counts, counts / counts.sum()
                 node.rows = counts.sum() if math.isnan(node.rows) else node.rows
         # Boosters and some files leave the values of inner nodes at zero.
-        stops = STOP in self._fates
+        stops = STOP in self._fallbacks
         is_blank = self._children[index] and not self._tree.values[index].any()
         if not is_blank or node.counts is not None or _figure(known.mean, index) == 0 or stops:
             self._answer(node)
         return node
 
-    def _answer(self, node: Node) -> None:
+    def _answer(self, node: NodeView) -> None:
         assert self._answers.predictions is not None
         found = self._answers.predictions[node.index].tolist()
         if not self._model.is_classifier:
@@ -117,35 +117,48 @@ class Outline:
             node.deviation = _figure(self._statistics.deviation, node.index)
             formula = None if self._children[node.index] else linear_leaf(self._tree, node.index)
             if formula and formula.features:
-                node.answer = formula.spell(self.words.name, number)
+                node.answer = formula.spell(self.phraser.name, number)
             return
         pairs = zip(self._model.outputs, found, strict=True)
         node.answer = ", ".join(printable(o.labels[c]) if c >= 0 else "none" for o, c in pairs)
         node.chosen = found[0]
-        shares = self._answers.probabilities
-        if self.labels and node.shares is None and shares is not None and node.chosen >= 0:
-            node.shares = shares[node.index] if np.isfinite(shares[node.index]).all() else None
+        probabilities = self._answers.probabilities
+        if (
+            self.labels
+            and node.probabilities is None
+            and probabilities is not None
+            and node.chosen >= 0
+        ):
+            node.probabilities = (
+                probabilities[node.index] if np.isfinite(probabilities[node.index]).all() else None
+            )
 
-    def _split(self, node: Node) -> None:
-        ways, surrogates = self._splits[node.index] = self._ways.main(node.index)
+    def _split(self, node: NodeView) -> None:
+        branches, surrogates = self._splits[node.index] = self._branches.primary(node.index)
         start, end = self._tree.first_test[node.index : node.index + 2]
         first, *others = self._tree.feature[start:end].tolist()
-        single = all(isinstance(c, Within) and c.feature == first for c in ways.values())
+        single = all(isinstance(c, Within) and c.feature == first for c in branches.values())
         tested = [first] if single else dict.fromkeys([first, *others])
-        node.split_on = ", ".join(map(self.words.name, tested))
+        node.split_on = ", ".join(map(self.phraser.name, tested))
         node.statistics = _test_figures(self._statistics, node.index)
         if surrogates:
-            node.remarks.append("surrogates: " + ", ".join(map(self.words.name, surrogates)))
-        if len(self._fates) > 1:
-            fates = [target for target in ways if target < 0]
-            node.remarks += [f"if {self.words.say(ways[t])}, {FATES[t]}" for t in fates]
-        reachable = [child for child in ways if child >= 0]
-        for child in reachable + [c for c in self._children[node.index] if c not in ways]:
-            condition = ways.get(child, AnyOf(()))
+            node.remarks.append("surrogates: " + ", ".join(map(self.phraser.name, surrogates)))
+        if len(self._fallbacks) > 1:
+            fallbacks = [target for target in branches if target < 0]
+            node.remarks += [
+                f"if {self.phraser.say(branches[t])}, {FALLBACKS[t]}" for t in fallbacks
+            ]
+        reachable = [child for child in branches if child >= 0]
+        for child in reachable + [c for c in self._children[node.index] if c not in branches]:
+            condition = branches.get(child, AnyOf(()))
             if single and isinstance(condition, Within):
-                branch = self.words.phrase(condition)
+                branch = self.phraser.phrase(condition)
             else:
-                said = self.words.say(condition) if child in ways or not surrogates else "otherwise"
+                said = (
+                    self.phraser.say(condition)
+                    if child in branches or not surrogates
+                    else "otherwise"
+                )
                 branch = Phrase(said, said)
             node.children.append(self._node(child, node.depth + 1, branch))
 
@@ -155,7 +168,7 @@ class Outline:
         target = f" for {self.target}" if named else ""
         leaves = plural(int(self._tree.is_leaf.sum()), "leaf", "leaves")
         size = f"{plural(self._tree.node_count, 'node')}, {leaves}"
-        return f"{printable(origin(model))}{which}{target}: {size}, depth {self._depth}"
+        return f"{printable(method_name(model))}{which}{target}: {size}, depth {self._depth}"
 
     @property
     def _depth(self) -> int:
@@ -167,8 +180,8 @@ class Outline:
             notes.append(f"Shown to depth {max(n.depth for n in self.nodes)} of {self._depth}.")
         if any(split.surrogates for split in self._splits.values()):
             notes.append("Where a split's value is missing, its surrogates decide, in order.")
-        if len(self._fates) == 1:
-            notes.append(f"Where no branch applies, {FATES[self._fates[0]]}.")
+        if len(self._fallbacks) == 1:
+            notes.append(f"Where no branch applies, {FALLBACKS[self._fallbacks[0]]}.")
         return notes + self._missing_notes() + self._definitions()
 
     def _missing_notes(self) -> list[str]:
@@ -179,7 +192,7 @@ class Outline:
         for slot, codes in self._missing_codes.items():
             if slot in read:
                 listed = " or ".join(dict.fromkeys(codes))
-                columns.setdefault(listed, []).append(self.words.name(slot))
+                columns.setdefault(listed, []).append(self.phraser.name(slot))
         every = {tuple(self._missing_codes.get(x, ())) for x in range(self._model.slot_count)}
         if len(every) == 1:
             return [f"In every column, {listed} counts as missing." for listed in columns]
@@ -187,7 +200,7 @@ class Outline:
 
     def _definitions(self) -> list[str]:
         """What the derived features are: in full if that is short, else what they are made of."""
-        name, say, shown = self.words.name, self.words.say, self.words.derived
+        name, say, shown = self.phraser.name, self.phraser.say, self.phraser.derived
         slots = self._model.slots
         needed = definitions(self._model, shown)
         cases = sum(len(definition.cases) for definition in needed)

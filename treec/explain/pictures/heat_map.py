@@ -1,4 +1,4 @@
-"""A heat map of how alike some spellings are."""
+"""A heat map of how alike some label_codes are."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,0 +1,1 @@
+"""Trees in the terms of their users: named columns, labels and thresholds."""

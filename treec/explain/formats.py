@@ -1,0 +1,90 @@
+"""One function for each format of `treec show`."""
+
+from collections.abc import Callable, Mapping
+
+from treec import importers
+from treec.errors import warn
+from treec.explain import listings
+from treec.explain.pictures import images
+from treec.ir import Model
+
+
+def text(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """One tree as indented text: a line for each node, and one for each split's statistics.
+
+    `tree` is the index of a tree in an ensemble; the default is the first. `max_depth` is the
+    number of levels to show below the root; the default is all.
+    """
+    return listings.text(_load(source), tree, max_depth)
+
+
+def rules(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """An if-then rule for each leaf, with its support and confidence in training.
+
+    `tree` and `max_depth` are as for `text`.
+    """
+    return listings.rules(_load(source), tree, max_depth)
+
+
+def dot(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """One tree as a graph for Graphviz to lay out. `tree` and `max_depth` are as for `text`."""
+    return listings.dot(_load(source), tree, max_depth)
+
+
+def svg(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+    """A picture of one tree, as an <svg> element.
+
+    `tree` is as for `text`. Without `max_depth`, a large tree is cut where it grows too wide.
+    """
+    return images.svg(_load(source), tree, max_depth)
+
+
+def png(source: object, *, tree: int | None = None, max_depth: int | None = None) -> bytes:
+    """A PNG file of the picture that `svg` gives for `tree` and `max_depth`. Needs matplotlib."""
+    return images.png(_load(source), tree, max_depth)
+
+
+def prolog(
+    source: object, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
+) -> str:
+    """A Prolog program that defines predict/2 and, for a classifier, probabilities/2.
+
+    `tree` is the index of one tree to write; the default is the whole model. `advance` is called
+    after each tree of an ensemble is written, for a progress bar.
+    """
+    from treec.export.prolog import program
+
+    return program(_load(source), tree, advance)
+
+
+def sql(
+    source: object,
+    *,
+    tree: int | None = None,
+    table: str = "data",
+    probabilities: bool = False,
+    columns: Mapping[str, str] | None = None,
+    X: object = None,
+    advance: Callable[[], object] = lambda: None,
+) -> str:
+    """An SQL query that gives each row of `table`, which may be "schema.name", with its prediction.
+
+    `probabilities` adds a column for each class. `columns` maps an input's name to the table's
+    name for it, where they differ. `X` is some rows of the table, from which the query learns its
+    names and types: a pandas, Polars or Arrow table, an array, records, or a file's path. `tree`
+    and `advance` are as for `prolog`.
+    """
+    from treec.export.sql.query import query
+
+    return query(_load(source), tree, table, probabilities, columns or {}, X, advance)
+
+
+def _load(source: object) -> Model:
+    """The IR of any source. An import's notes are given once, so not for a loaded model."""
+    if isinstance(source, Model):
+        return source
+    model = importers.load(source)
+    if not hasattr(source, "to_ir"):
+        for note in model.provenance.notes:
+            warn(note)
+    return model
