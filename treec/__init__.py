@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from treec.errors import TreecError, TreecWarning
+from treec.errors import TreecError, TreecWarning, naming_missing_extras
 
 __version__ = "0.2.0"
 
@@ -13,6 +13,9 @@ _EXPORTS = {
     "emit": "treec.api",
     "compile": "treec.api",
     "verify": "treec.api",
+    "read_table": "treec.api.reading",
+    "predict_file": "treec.api.predicting",
+    "TableOptions": "treec.data",
     "Model": "treec.api",
     "Predictor": "treec.runtime.predictor",
     "CHAIDClassifier": "treec.fit.trees.estimators.chaid",
@@ -33,7 +36,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("treec.explain")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'treec' has no attribute {name!r}")
-    return getattr(importlib.import_module(_EXPORTS[name]), name)
+    with naming_missing_extras():
+        return getattr(importlib.import_module(_EXPORTS[name]), name)
 
 
 def __dir__() -> list[str]:

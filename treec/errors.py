@@ -6,8 +6,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_tb
 from types import ModuleType
 
+_TABLE_PACKAGES = ("pandas", "pyarrow", "chardet", "python_calamine")
+_FIT_PACKAGES = ("sklearn", "scipy", "numba", "llvmlite")
 _OWN_MODULES = ("treec.", "numpy.")  # numpy's errstate wraps some entry points
 
 
@@ -37,6 +40,10 @@ class FileError(TreecError):
 
 class ToolError(TreecError):
     """A compiler, emulator or optional package is missing, or failed."""
+
+
+class MissingPackageError(ToolError, ImportError):
+    """An optional package is not installed."""
 
 
 class TreecWarning(UserWarning):
@@ -83,7 +90,24 @@ def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ToolError(
-            f"{purpose} needs the package {module.partition('.')[0]}: "
-            f'run pip install ".[{extra}]" in the treec folder'
-        ) from error
+        raise _missing_package(purpose, module.partition(".")[0], extra) from error
+
+
+@contextmanager
+def naming_missing_extras() -> Iterator[None]:
+    """Turn a failed import of one of the packages for tables or for fitting into its remedy."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+        if package not in _TABLE_PACKAGES + _FIT_PACKAGES:
+            raise
+        if package in _FIT_PACKAGES or any(name.startswith("treec.fit") for name in modules):
+            raise _missing_package("fitting", package, "tables,fit") from None
+        raise _missing_package("reading or writing a table", package, "tables") from None
+
+
+def _missing_package(purpose: str, package: str, extra: str) -> MissingPackageError:
+    remedy = f'run pip install ".[{extra}]" in the treec folder'
+    return MissingPackageError(f"{purpose} needs the package {package}: {remedy}")

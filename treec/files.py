@@ -4,13 +4,15 @@ import errno
 import os
 import secrets
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from treec.errors import FileError
+from treec.errors import FileError, OptionError
 
 PathLike = str | os.PathLike[str]
 
@@ -93,3 +95,29 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
             is_stored = os.path.isfile(path) and named_descriptor(path) is None
             if not (is_stored and read_bytes(path) == data):
                 stack.enter_context(replacing(path)).write_bytes(data)
+
+
+def refuse_overwriting(output: Path | None, *inputs: PathLike) -> None:
+    """Refuse an output that is an input by any name. None and "-" are the standard streams."""
+    written = _identity(output or sys.stdout)
+    if written is None:
+        return
+    for path in inputs:
+        if written == _identity(sys.stdin if path == "-" else Path(path)):
+            name = "the file on standard input" if path == "-" else path
+            raise OptionError(
+                f"{output or 'standard output'} would overwrite {name}; name another file"
+            )
+    if output and named_descriptor(output) is None:
+        for name, stream in (("output", sys.stdout), ("error", sys.stderr)):
+            if written == _identity(stream):
+                raise OptionError(f"standard {name} also goes to {output}; name another file")
+
+
+def _identity(file: Path | IO[str]) -> tuple[int, int] | str | None:
+    """What all of a file's names have in common. None for a pipe or device, which loses nothing."""
+    try:
+        status = os.stat(file if isinstance(file, Path) else file.fileno())
+    except OSError:
+        return os.path.realpath(file) if isinstance(file, Path) else None  # not written yet
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

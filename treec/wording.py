@@ -1,6 +1,7 @@
 """Numbers, counts and users' labels as they are written in messages, listings and reports."""
 
 import unicodedata
+from collections.abc import Iterable
 
 _LARGEST_IN_FULL = 1e15  # a float64 holds every whole number of up to 15 digits
 
@@ -35,3 +36,10 @@ def plural(amount: float, noun: str, nouns: str = "") -> str:
     if amount == 1:
         return f"1 {noun}"
     return f"{count(amount)} {nouns or noun + 's'}"
+
+
+def quoted_list(names: Iterable[object], most: int = 6) -> str:
+    """A few quoted names on one line, and a count of the rest."""
+    quoted = [repr(name[:60] if isinstance(name, str) else name) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

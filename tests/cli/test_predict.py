@@ -11,7 +11,8 @@ import treec
 from tests.support import assert_same_bits, read_csv, shared
 from tests.support.ir_models import grown
 from tests.support.tables import small_model
-from treec.cli import main, scoring
+from treec.api import predicting
+from treec.cli import main
 from treec.data import delimited
 from treec.ir import DECLINE
 
@@ -66,7 +67,7 @@ def test_output_is_safe_in_a_spreadsheet(predict):
 @pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet"])
 def test_chunks_join_up_and_numbers_read_back(name, predict, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 5000)
-    monkeypatch.setattr(scoring, "_MOST_CELLS", 300)
+    monkeypatch.setattr(predicting, "_MOST_CELLS", 300)
     model = grown([0, 0, 1], trees=3)
     model = replace(model, combine=replace(model.combine, score_type="float32"))
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 8))).add_prefix("x")
@@ -83,7 +84,7 @@ def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
     options = ["--proba", "--raw", "--leaf"]
     given = {"model": folder / "model.ubj", "data": folder / "input.csv"}
     in_python = predict(None, *options, **given)
-    monkeypatch.setattr(scoring, "_WALK_PER_ROW_AND_TREE", 1.0)
+    monkeypatch.setattr(predicting, "_WALK_PER_ROW_AND_TREE", 1.0)
     with monkeypatch.context() as patch:
         patch.setenv("CC", "no-such-compiler")
         uncompiled = predict(None, *options, **given)
@@ -98,6 +99,22 @@ def test_a_boosters_table_may_hold_codes(predict):
     codes = pd.DataFrame(treec.inputs.encode(model, table), columns=table.columns)
     outputs = [predict(t.to_csv(index=False), "--raw", model=model).stdout for t in (table, codes)]
     assert outputs[0] == outputs[1]
+
+
+def test_python_writes_what_the_command_does(predict, tmp_path):
+    (tmp_path / "in.csv").write_text("id;age;ward\n7;n.d.;south\n8;70,5;east\n")
+    options = ["--proba", "--keep", "id", "--missing-text", "n.d."]
+    expected = predict(None, *options, data="in.csv").stdout
+    with pytest.raises(treec.TreecError, match="name them with missing_texts="):
+        treec.predict_file("model.json", "in.csv", "out.csv")
+    table = treec.TableOptions(missing_texts="n.d.")
+    treec.predict_file(
+        "model.json", "in.csv", "out.csv", proba=True, keep="id", table_options=table
+    )
+    assert (tmp_path / "out.csv").read_text() == expected
+    assert treec.read_table("in.csv", missing_texts=["n.d."]).age.fillna(0).tolist() == [0, 70.5]
+    with pytest.raises(treec.TreecError, match="would overwrite"):
+        treec.predict_file("model.json", "in.csv", "in.csv")
 
 
 def test_columns_by_position(predict):

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterable
 from typing import ParamSpec, TypeVar
 
-from treec.errors import OptionError
+from treec.errors import OptionError, naming_missing_extras
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -30,6 +30,7 @@ def with_checked_keywords(
     @functools.wraps(function)
     def checking(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
         check_keywords(keywords, inspect.signature(function).parameters)
-        return function(*arguments, **keywords)
+        with naming_missing_extras():
+            return function(*arguments, **keywords)
 
     return checking

@@ -9,7 +9,7 @@ import click
 
 from treec import __version__
 from treec.cli.process import signals_as_exits, standard_streams, warnings_as_notes
-from treec.errors import TreecError, naming_flags
+from treec.errors import TreecError, naming_flags, naming_missing_extras
 
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
@@ -29,7 +29,8 @@ class _Failure(click.ClickException):
 @contextmanager
 def _errors_in_one_line() -> Iterator[None]:
     try:
-        yield
+        with naming_missing_extras():
+            yield
     except TreecError as error:
         raise _Failure(str(error)) from error
     except BrokenPipeError:

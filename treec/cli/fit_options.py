@@ -10,9 +10,10 @@ import click
 from treec.cli import fit_values
 from treec.cli.common import Command, decorated, json_option
 from treec.cli.fit_values import Finite
-from treec.cli.output_option import print_apart_from, refuse_overwriting
+from treec.cli.output_option import print_apart_from
 from treec.cli.table_options import table_options
 from treec.errors import OptionError
+from treec.files import refuse_overwriting
 from treec.fit.training.config import (
     METHODS,
     PROJECTIONS,

@@ -11,7 +11,6 @@ from typing import IO, Any
 import click
 
 from treec.errors import OptionError
-from treec.files import named_descriptor
 
 
 def output_option(text: str) -> Callable[..., Any]:
@@ -23,23 +22,6 @@ def output_option(text: str) -> Callable[..., Any]:
         callback=lambda context, option, path: None if path == Path("-") else path,
         help=text,
     )
-
-
-def refuse_overwriting(output: Path | None, *inputs: str) -> None:
-    """Refuse an output that is an input by any name. None and "-" are the standard streams."""
-    written = _identity(output or sys.stdout)
-    if written is None:
-        return
-    for path in inputs:
-        if written == _identity(sys.stdin if path == "-" else Path(path)):
-            name = "the file on standard input" if path == "-" else path
-            raise OptionError(
-                f"{output or 'standard output'} would overwrite {name}; name another file"
-            )
-    if output and named_descriptor(output) is None:
-        for name, stream in (("output", sys.stdout), ("error", sys.stderr)):
-            if written == _identity(stream):
-                raise OptionError(f"standard {name} also goes to {output}; name another file")
 
 
 def print_apart_from(outputs: Sequence[str]) -> None:
@@ -61,12 +43,3 @@ def _leads_to(path: str, stream: IO[str]) -> bool:
         return os.path.samestat(os.stat(path), status) and not stat.S_ISCHR(status.st_mode)
     except OSError:
         return False
-
-
-def _identity(file: Path | IO[str]) -> tuple[int, int] | str | None:
-    """What all of a file's names have in common. None for a pipe or device, which loses nothing."""
-    try:
-        status = os.stat(file if isinstance(file, Path) else file.fileno())
-    except OSError:
-        return os.path.realpath(file) if isinstance(file, Path) else None  # not written yet
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

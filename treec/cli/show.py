@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from treec.cli.common import model_argument, note, progress
-from treec.cli.output_option import output_option, refuse_overwriting
+from treec.cli.output_option import output_option
 from treec.errors import OptionError
-from treec.files import write_files
+from treec.files import refuse_overwriting, write_files
 
 if TYPE_CHECKING:
     from treec.api import Model

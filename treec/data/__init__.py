@@ -1,7 +1,7 @@
 """Users' tables: one reader for every format.
 
-`opening.open_source` gives any file's cells in Arrow batches. `infer` then decides each column's
-type, for fitting; `typed` reads cells as a model's columns require, for prediction.
+`opening.open_table` gives any file's cells in Arrow batches. `infer` then decides each column's
+type, for fitting; `treec.inputs.files` reads cells as a model's inputs require.
 Arrow and pandas are imported on first use, as commands that read no table should not pay for them.
 """
 

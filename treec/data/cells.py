@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.data.names import normalized
 from treec.data.numbers import Array
+from treec.data.text import normalized
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -20,7 +20,7 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def tidied(cells: pa.Array) -> pa.Array:
+def normalized_cells(cells: pa.Array) -> pa.Array:
     """`tidy` for each cell; an empty one becomes null."""
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return trimmed(cells)
@@ -39,17 +39,17 @@ def without_missing_texts(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
     return cells.take(pa.array(np.arange(len(cells)), mask=np.asarray(named)))
 
 
-def truths(cells: pa.Array) -> Array:
+def booleans(cells: pa.Array) -> Array:
     """1 for a cell that spells true, 0 for false, and NaN for any other."""
     words = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     return np.asarray(pc.index_in(words, pa.array(["false", "true"])).cast(pa.float64()))
 
 
-def odd_cells(cells: pa.Array, odd: Array, row_numbers: Array) -> str:
+def describe_cells(cells: pa.Array, invalid: Array, row_numbers: Array) -> str:
     """The first few distinct odd cells, each with its row."""
     first: dict[str, int] = {}
-    for place in np.flatnonzero(odd)[:1000].tolist():
-        first.setdefault(cells[place].as_py().strip()[:40], row_numbers[place])
+    for position in np.flatnonzero(invalid)[:1000].tolist():
+        first.setdefault(cells[position].as_py().strip()[:40], row_numbers[position])
     shown = [f"{text!r} (row {row:,})" for text, row in list(first.items())[:3]]
-    rest = int(odd.sum()) - len(shown)
+    rest = int(invalid.sum()) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")

@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from treec.data.formulas import first_change, unescaped
-from treec.data.layout import ends_in_totals, find_header, is_number, may_be_totals
+from treec.data.header import ends_in_totals, find_header, may_be_totals
 from treec.data.options import TableOptions
-from treec.data.source import Batch, OpenTable, text_columns
-from treec.errors import DataError, warn
+from treec.data.table import Batch, OpenTable, text_columns
+from treec.data.text import is_number
+from treec.errors import DataError, option, warn
 
 BLOCK = 4 << 20  # characters
 MAX_LINE = 16 << 20
@@ -44,8 +45,8 @@ def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], floa
     header = find_header(rows, options)
     start = ends[header.end]
 
-    def read(places: Sequence[int]) -> Iterator[Batch]:
-        splitter, has_warned = _Splitter(separator, len(header.names), places), False
+    def read(positions: Sequence[int]) -> Iterator[Batch]:
+        splitter, has_warned = _Splitter(separator, len(header.names), positions), False
         block, line = "".join(sample[start:]), skipped + start
         while block := block + text.read(BLOCK) + (line_end := next(lines, "")):
             if not line_end:
@@ -117,8 +118,8 @@ def _separator(lines: list[str]) -> str:
 
 
 class _Splitter:
-    def __init__(self, separator: str, width: int, places: Sequence[int]) -> None:
-        self._separator, self._width, self._places = separator, width, places
+    def __init__(self, separator: str, width: int, positions: Sequence[int]) -> None:
+        self._separator, self._width, self._positions = separator, width, positions
         mark = re.escape(separator)
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
         self._well_quoted = rf"\A{cell}(?:[{mark}\n]{cell})*\z"
@@ -139,11 +140,11 @@ class _Splitter:
 
     def _split_fast(self, block: str) -> list[pa.Array]:
         data = block.encode()
-        wanted = {str(place): pa.string() for place in self._places}
+        wanted = {str(position): pa.string() for position in self._positions}
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=[str(place) for place in range(self._width)],
+                column_names=[str(position) for position in range(self._width)],
                 block_size=len(data) + 1,
                 use_threads=False,
             ),
@@ -156,7 +157,7 @@ class _Splitter:
                 strings_can_be_null=True,
             ),
         )
-        return [table[str(place)].combine_chunks() for place in self._places]
+        return [table[str(position)].combine_chunks() for position in self._positions]
 
     def _split_carefully(
         self, lines: Iterable[str], line_count: int, first_line: int
@@ -178,6 +179,6 @@ class _Splitter:
             elif len(row) > 1 or "".join(row).strip():
                 raise DataError(
                     f"the header has {width:,} cells, but line {line:,} has {len(row):,}; "
-                    "mend that line, or set --separator or --skip-rows"
+                    f"mend that line, or set {option('separator')} or {option('skip_rows')}"
                 )
-        return text_columns(rows, self._places), reader.line_num
+        return text_columns(rows, self._positions), reader.line_num

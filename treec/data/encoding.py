@@ -3,7 +3,7 @@
 import re
 from typing import IO
 
-from treec.errors import warn
+from treec.errors import option, warn
 
 # Each further one-byte encoding on this list makes chardet misread some short cp1252 files.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -28,6 +28,7 @@ def detect_encoding(stream: IO[bytes], name: str) -> str:
     if encoding == "cp1252" and (word := _WORD_BEYOND_ASCII.search(sample.decode(encoding))):
         warn(
             f"{name} is not UTF-8, so it is read as cp1252 (Western European), which gives "
-            f"{word[0]!r}; if that is wrong, save it as UTF-8 or name its encoding with --encoding"
+            f"{word[0]!r}; if that is wrong, save it as UTF-8 or name its encoding "
+            f"with {option('encoding')}"
         )
     return encoding

@@ -8,8 +8,10 @@ That is not an escape either, so a formula that ends with an apostrophe is given
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treec.data.text import NUMERAL
+
 _FORMULA = r"(?s)^'*(\s*(=|[+@-].)|[\t\r\n])"
-_NUMBER = r"^'*\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*$"
+_NUMBER = f"^'*{NUMERAL}$"
 _SINGLE_QUOTED = r"(?s)^'[^'].*'$"
 _QUOTED_IF_ESCAPED = r"(?s)^([^'].*')$"
 _ESCAPED_TWICE = r"(?s)^''([^'].*')$"
@@ -42,7 +44,7 @@ def first_change(before: pa.Array, after: pa.Array) -> tuple[str, str] | None:
 
 def _formulas(texts: pa.Array) -> pa.Array:
     """Flags the cells that a spreadsheet would run, were it not for any apostrophes in front."""
-    flags = pc.match_substring_regex(texts, _FORMULA)
-    if not pc.any(flags).as_py():
-        return flags
-    return pc.and_not(flags, pc.match_substring_regex(texts, f"{_NUMBER}|{_SINGLE_QUOTED}"))
+    is_formula = pc.match_substring_regex(texts, _FORMULA)
+    if not pc.any(is_formula).as_py():
+        return is_formula
+    return pc.and_not(is_formula, pc.match_substring_regex(texts, f"{_NUMBER}|{_SINGLE_QUOTED}"))

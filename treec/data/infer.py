@@ -10,15 +10,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.data.binary import cell_text
-from treec.data.cells import is_text, odd_cells, tidied, trimmed, truths, without_missing_texts
+from treec.data.cells import (
+    booleans,
+    describe_cells,
+    is_text,
+    normalized_cells,
+    trimmed,
+    without_missing_texts,
+)
 from treec.data.missing import MISSING_WORDS, missing_texts_by_column
-from treec.data.names import find_columns, match_columns, quoted_list
-from treec.data.numbers import Array, NumberReader, Parsed, flags, matches
+from treec.data.names import find_columns, match_columns
+from treec.data.numbers import Array, NumberReader, Parsed, matches, to_mask
 from treec.data.options import TableOptions
 from treec.data.reading import Reading, keep_readings
-from treec.data.source import OpenTable, Variable
-from treec.errors import DataError
+from treec.data.table import OpenTable, Variable
+from treec.data.text import stored_text
+from treec.errors import DataError, option
+from treec.wording import quoted_list
 
 _DIGITS = r"\d+(,\d\d)*([.,]\d{3})*([.,]\d*)?"  # 1.234,5 or 1,23,456, but not the date 17.02.2024
 _AMOUNT = rf"^[(+-]?[$€£¥]? ?[+-]?{_DIGITS}-?[ \x{{a0}}]?[%$€£¥)]?-?$"
@@ -32,30 +40,34 @@ def infer_frame(
     drop: Collection[str],
 ) -> pd.DataFrame:
     source.require_header()
-    names = [name or f"column {place + 1}" for place, name in enumerate(source.names)]
+    names = [name or f"column {position + 1}" for position, name in enumerate(source.names)]
     dropped = {find_columns([name], names)[0] for name in drop}
     declared = {match_columns([name], names)[0] for name in nominal}
     free_text = {match_columns([name], names)[0] for name in text}
-    places = [place for place in range(len(names)) if place not in dropped]
-    if twice := [name for name, n in Counter(names[place] for place in places).items() if n > 1]:
+    positions = [position for position in range(len(names)) if position not in dropped]
+    if twice := [
+        name for name, n in Counter(names[position] for position in positions).items() if n > 1
+    ]:
         raise DataError(f"several columns are called {quoted_list(twice)}; give each its own name")
     missing = missing_texts_by_column(options.missing_texts, names)
-    cells, row_numbers = _filled_rows(source, places, missing)
+    cells, row_numbers = _filled_rows(source, positions, missing)
     cells = {p: c for p, c in cells.items() if source.names[p] or c.null_count < len(c)}
 
-    variables = {p: v for p, v in source.variables.items() if p in cells and _groups(v, cells[p])}
+    variables = {
+        p: v for p, v in source.variables.items() if p in cells and _is_categorical(v, cells[p])
+    }
     settled = {*variables, *free_text}
     texts = {names[p]: c for p, c in cells.items() if is_text(c) and p not in settled}
     parsed = NumberReader(options, source).read(texts)
     columns = {}
-    for place, column in cells.items():
-        name = names[place]
-        if place in variables:
-            columns[name] = _categories(variables[place], column)
+    for position, column in cells.items():
+        name = names[position]
+        if position in variables:
+            columns[name] = _categories(variables[position], column)
         elif name in parsed:
-            if place not in declared:
+            if position not in declared:
                 _require_clean(name, column, parsed[name], row_numbers)
-            is_text_only = place in declared and _merges_spellings(column, parsed[name])
+            is_text_only = position in declared and _merges_codes(column, parsed[name])
             columns[name] = column.to_pandas() if is_text_only else _from_text(column, parsed[name])
         else:
             columns[name] = column.to_pandas()
@@ -81,7 +93,7 @@ def _reading(
         named = {*(end for ends in ranges for end in ends if np.isfinite(end)), *variable.labels}
         for code in sorted(named, key=str):
             if code in missing or any(low <= code <= high for low, high in ranges):
-                missing += (cell_text(code), variable.labels.get(code, cell_text(code)))
+                missing += (stored_text(code), variable.labels.get(code, stored_text(code)))
     # JSON has no infinity, which SPSS's LOWEST and HIGHEST become.
     finite = tuple(map(tuple, np.nan_to_num(np.array(ranges)).tolist()))
     return Reading(tuple(dict.fromkeys(missing)), finite, codes)
@@ -92,55 +104,57 @@ def _distinct(cells: pa.Array) -> pa.Array:
 
 
 def _filled_rows(
-    source: OpenTable, places: list[int], missing: list[tuple[str, ...]]
+    source: OpenTable, positions: list[int], missing: list[tuple[str, ...]]
 ) -> tuple[dict[int, pa.Array], Array]:
     """Each column's cells in the rows that are not empty, and those rows' numbers."""
-    batches = [batch.columns for batch in source.read(places)] if places else []
+    batches = [batch.columns for batch in source.read(positions)] if positions else []
     columns = [pa.concat_arrays(parts) for parts in zip(*batches, strict=True)]
     del batches
     filled = np.zeros(len(columns[0]) if columns else 0, bool)
     for index, column in enumerate(columns):
         column = trimmed(column) if is_text(column) else column
-        columns[index] = without_missing_texts(column, missing[places[index]])
-        filled |= flags(columns[index].is_valid())
+        columns[index] = without_missing_texts(column, missing[positions[index]])
+        filled |= to_mask(columns[index].is_valid())
     if not filled.any():
         raise DataError("the table is empty; it needs rows below its header")
     if not filled.all():
         columns = [column.filter(filled) for column in columns]
-    return dict(zip(places, columns, strict=True)), np.flatnonzero(filled) + 1
+    return dict(zip(positions, columns, strict=True)), np.flatnonzero(filled) + 1
 
 
 def _require_clean(name: str, cells: pa.Array, parsed: Parsed, row_numbers: Array) -> None:
     """Refuse a column that is nearly all numbers, by its cells or by its distinct cells."""
-    if parsed.odd is None:
+    if parsed.invalid is None:
         return
     numbers = ~np.isnan(parsed.values)
-    odd = cells.filter(parsed.odd).value_counts()
-    words = ~matches(odd.field("values"), _AMOUNT)  # "12%", "$5" and "2.3-" mean numbers
-    word_cells = odd.field("counts").to_numpy()[words].sum()
-    few_cells = word_cells <= 0.2 * (numbers.sum() + parsed.odd.sum())
+    invalid = cells.filter(parsed.invalid).value_counts()
+    words = ~matches(invalid.field("values"), _AMOUNT)  # "12%", "$5" and "2.3-" mean numbers
+    word_cells = invalid.field("counts").to_numpy()[words].sum()
+    few_cells = word_cells <= 0.2 * (numbers.sum() + parsed.invalid.sum())
     if few_cells or 9 * words.sum() <= len(np.unique(parsed.values[numbers])):
         raise DataError(
-            f"column {name!r} holds numbers, but also {odd_cells(cells, parsed.odd, row_numbers)}; "
-            "mend those cells, name them with --missing-text, or list the column in --nominal"
+            f"column {name!r} holds numbers, but also "
+            f"{describe_cells(cells, parsed.invalid, row_numbers)}; "
+            f"mend those cells, name them with {option('missing_texts', flag='missing-text')}, "
+            f"or list the column in {option('nominal')}"
         )
 
 
 def _from_text(cells: pa.Array, parsed: Parsed) -> Any:
-    if parsed.odd is None:
+    if parsed.invalid is None:
         return cells.to_pandas() if _are_codes(cells) else _narrowed(cells, parsed.values)
     distinct = cells.unique().drop_null()
-    missing = flags(pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_WORDS)))
-    if (missing | ~np.isnan(truths(distinct))).all():
-        values = truths(cells)
+    missing = to_mask(pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_WORDS)))
+    if (missing | ~np.isnan(booleans(distinct))).all():
+        values = booleans(cells)
         return pa.array(values == 1, mask=np.isnan(values)).to_pandas()
-    return tidied(cells).to_pandas()
+    return normalized_cells(cells).to_pandas()
 
 
-def _merges_spellings(cells: pa.Array, parsed: Parsed) -> bool:
+def _merges_codes(cells: pa.Array, parsed: Parsed) -> bool:
     """Whether codes that differ, such as 250.1 and 250.10, would be equal as numbers."""
     known = ~np.isnan(parsed.values)
-    return parsed.odd is None and (
+    return parsed.invalid is None and (
         len(np.unique(parsed.values[known])) < len(cells.filter(known).unique())
     )
 
@@ -148,9 +162,9 @@ def _merges_spellings(cells: pa.Array, parsed: Parsed) -> bool:
 def _are_codes(cells: pa.Array) -> bool:
     """Whether leading zeros show these digits to be labels, such as postcodes."""
     zeros = cells.filter(pc.starts_with(cells, "0"))
-    return bool((flags(pc.ascii_is_decimal(zeros)) & flags(pc.not_equal(zeros, "0"))).any()) and (
-        not pc.any(pc.match_substring_regex(cells, r"\d[.,]\d")).as_py()
-    )
+    return bool(
+        (to_mask(pc.ascii_is_decimal(zeros)) & to_mask(pc.not_equal(zeros, "0"))).any()
+    ) and (not pc.any(pc.match_substring_regex(cells, r"\d[.,]\d")).as_py())
 
 
 def _narrowed(cells: pa.Array, values: Array) -> Array:
@@ -164,7 +178,7 @@ def _narrowed(cells: pa.Array, values: Array) -> Array:
     return values
 
 
-def _groups(variable: Variable, cells: pa.Array) -> bool:
+def _is_categorical(variable: Variable, cells: pa.Array) -> bool:
     """Whether an SPSS variable is categorical. Without a level, one labelled throughout is."""
     if variable.measure == "unknown":
         return bool(variable.labels) and set(cells.drop_null().to_pylist()) <= set(variable.labels)
@@ -176,10 +190,10 @@ def _categories(variable: Variable, cells: pa.Array) -> pd.Categorical:
     values = _distinct(cells)
     labels = values.to_pylist()
     if any(value in variable.labels for value in labels):
-        labels = [variable.labels.get(value) or cell_text(value) for value in labels]
+        labels = [variable.labels.get(value) or stored_text(value) for value in labels]
     elif not is_text(cells) and all(float(value).is_integer() for value in labels):
         labels = [int(value) for value in labels]
     if len(set(labels)) < len(labels):  # a label spells another value
-        labels = [cell_text(value) for value in values.to_pylist()]
+        labels = [stored_text(value) for value in values.to_pylist()]
     codes = pc.index_in(cells, values).fill_null(-1).to_numpy()
     return pd.Categorical.from_codes(codes, labels, ordered=variable.measure == "ordinal")

@@ -27,21 +27,25 @@ def missing_texts_by_column(given: Sequence[str], names: Sequence[str]) -> list[
     """Each column's own texts, from a user's list of `TEXT` and `COLUMN=TEXT`."""
     texts: list[list[str]] = [[] for _ in names]
     for entry in given:
-        place, text = _column_and_text(entry, names)
-        for column in texts if place is None else [texts[place]]:
+        position, text = _column_and_text(entry, names)
+        for column in texts if position is None else [texts[position]]:
             column.append(text.strip())
     return [tuple(dict.fromkeys(column)) for column in texts]
 
 
 def _column_and_text(entry: str, names: Sequence[str]) -> tuple[int | None, str]:
-    for end in (place for place, character in enumerate(entry) if character == "=" and place):
-        [place] = match_columns([entry[:end]], names)
-        if place is not None:
-            return place, entry[end + 1 :]
+    for end in (
+        position for position, character in enumerate(entry) if character == "=" and position
+    ):
+        [position] = match_columns([entry[:end]], names)
+        if position is not None:
+            return position, entry[end + 1 :]
     name, equals, _ = entry.partition("=")
     if equals and any(map(str.isalnum, name)):
         try:
             find_columns([name], names)
         except DataError as error:
-            raise DataError(f"in --missing-text {entry!r}, {error} (=TEXT is for any)") from None
+            raise DataError(
+                f"in the missing text {entry!r}, {error} (=TEXT is for any column)"
+            ) from None
     return None, entry.removeprefix("=")

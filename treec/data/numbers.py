@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from treec.data.missing import MISSING_NUMBERS
 from treec.data.options import TableOptions
-from treec.data.source import OpenTable
-from treec.errors import DataError, warn
+from treec.data.table import OpenTable
+from treec.errors import DataError, option, warn
 
 Array = np.ndarray[Any, Any]
 
@@ -30,10 +30,10 @@ def _pattern(mark: str) -> str:
 
 class Parsed(NamedTuple):
     values: Array  # NaN where missing or odd
-    odd: Array | None = None  # flags the cells that are neither numbers nor missing, if any are
+    invalid: Array | None = None  # flags the cells that are neither numbers nor missing, if any are
 
 
-class _Spellings:
+class _DistinctCells:
     """A column's distinct cells, and which of them are numbers under each decimal mark."""
 
     def __init__(self, cells: pa.Array) -> None:
@@ -41,7 +41,7 @@ class _Spellings:
         self._which = encoded.indices.to_numpy()
         lower = pc.utf8_lower(pc.utf8_trim_whitespace(encoded.dictionary))
         self._texts = pc.replace_substring(lower, "\N{MINUS SIGN}", "-")
-        self._missing = flags(pc.is_in(self._texts, pa.array(MISSING_NUMBERS)))
+        self._missing = to_mask(pc.is_in(self._texts, pa.array(MISSING_NUMBERS)))
         self._fits = {mark: matches(self._texts, _pattern(mark)) for mark in ".,"}
 
     def mark(self) -> str | None:
@@ -81,8 +81,8 @@ class _Spellings:
         plain = pc.replace_substring_regex(self._texts.filter(fits), f"[{_GROUPERS[mark]}]", "")
         values = np.full(len(fits), np.nan)
         values[fits] = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
-        odd = ~(fits | self._missing)
-        return Parsed(values[self._which], odd[self._which] if odd.any() else None)
+        invalid = ~(fits | self._missing)
+        return Parsed(values[self._which], invalid[self._which] if invalid.any() else None)
 
 
 class NumberReader:
@@ -99,24 +99,24 @@ class NumberReader:
 
     def read(self, columns: Mapping[str, pa.Array]) -> dict[str, Parsed]:
         plain = {name: x for name, cells in columns.items() if (x := _plain(cells)) is not None}
-        hard = self._study({name: columns[name] for name in columns if name not in plain})
+        hard = self._find_marks({name: columns[name] for name in columns if name not in plain})
         commas = "," in (self._decimal, *self._marks.values()) or self._source.points_may_group
         paired = {name: s for name, s in hard.items() if name not in self._marks and s.pairs()}
-        if commas or paired or any(spellings.ambiguous(",") for spellings in hard.values()):
+        if commas or paired or any(distinct.ambiguous(",") for distinct in hard.values()):
             dotted = [n for n in plain if self._marks.get(n) != "." and _has_point(columns[n])]
-            hard |= self._study({name: columns[name] for name in dotted})
+            hard |= self._find_marks({name: columns[name] for name in dotted})
         self._marks |= {name: self._mark_of_pairs(name, s) for name, s in paired.items()}
         parsed = {name: Parsed(values) for name, values in plain.items()}
         return parsed | {name: s.parse(self._mark(name, s)) for name, s in hard.items()}
 
-    def _study(self, columns: Mapping[str, pa.Array]) -> dict[str, _Spellings]:
-        studied = {name: _Spellings(cells) for name, cells in columns.items()}
-        for name, spellings in studied.items():
-            if name not in self._marks and not spellings.pairs() and (mark := spellings.mark()):
+    def _find_marks(self, columns: Mapping[str, pa.Array]) -> dict[str, _DistinctCells]:
+        studied = {name: _DistinctCells(cells) for name, cells in columns.items()}
+        for name, distinct in studied.items():
+            if name not in self._marks and not distinct.pairs() and (mark := distinct.mark()):
                 self._marks[name] = mark
         return studied
 
-    def _mark_of_pairs(self, name: str, spellings: _Spellings) -> str:
+    def _mark_of_pairs(self, name: str, distinct: _DistinctCells) -> str:
         """With a point as the mark, cells such as 1,2 are no numbers, and so stay text."""
         if self._decimal:
             return self._decimal
@@ -124,23 +124,26 @@ class NumberReader:
         shown = set(self._marks.values())
         if "," in shown or (is_semicolon_file and not shown):
             return ","
-        doubt = f"{spellings.pairs()[0]!r} in column {name!r} could be a fraction or a list"
-        if spellings.are_lists():
-            warn(f"{doubt}, and is read as text; pass --decimal comma if it is a fraction")
+        doubt = f"{distinct.pairs()[0]!r} in column {name!r} could be a fraction or a list"
+        if distinct.are_lists():
+            warn(f"{doubt}, and is read as text; pass {option('decimal', 'comma')} for a fraction")
             return "."
-        warn(f"{doubt}, and is read as a fraction; pass --decimal point if it is a list")
+        warn(
+            f"{doubt}, and is read as a fraction; pass {option('decimal', 'point')} if it is a list"
+        )
         return ","
 
-    def _mark(self, name: str, spellings: _Spellings) -> str:
-        if name in self._marks or not (cell := spellings.ambiguous(".,")):
+    def _mark(self, name: str, distinct: _DistinctCells) -> str:
+        if name in self._marks or not (cell := distinct.ambiguous(".,")):
             return self._marks.get(name, ".")
         shown = set(self._marks.values()) if self._source.has_one_mark else set()
         if self._decimal or len(shown) == 1:
             self._marks[name] = self._decimal or shown.pop()
-        elif shown or self._source.points_may_group or spellings.ambiguous(","):
+        elif shown or self._source.points_may_group or distinct.ambiguous(","):
             raise DataError(
                 f"{cell!r} in column {name!r} could be a fraction or thousands; "
-                "name the decimal mark with --decimal point or --decimal comma"
+                f"name the decimal mark with {option('decimal', 'point')} "
+                f"or {option('decimal', 'comma')}"
             )
         return self._marks.get(name, ".")
 
@@ -163,9 +166,9 @@ def _without_usual_missing(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(cells, pa.array(["", "NA", "?"])), None, cells)
 
 
-def flags(truths: pa.Array) -> Array:
-    return np.asarray(truths.fill_null(False))
+def to_mask(booleans: pa.Array) -> Array:
+    return np.asarray(booleans.fill_null(False))
 
 
 def matches(texts: pa.Array, pattern: str) -> Array:
-    return flags(pc.match_substring_regex(texts, pattern))
+    return to_mask(pc.match_substring_regex(texts, pattern))

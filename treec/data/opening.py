@@ -14,13 +14,13 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from treec.data.binary import open_parquet, open_sav, open_workbook
+from treec.data.binary_formats import open_parquet, open_sav, open_workbook
 from treec.data.delimited import open_delimited
 from treec.data.encoding import detect_encoding
-from treec.data.layout import doubtful_header_note
+from treec.data.header import doubtful_header_note
 from treec.data.options import TableOptions
-from treec.data.source import Batch, OpenTable
-from treec.errors import DataError, FileError, warn
+from treec.data.table import Batch, OpenTable
+from treec.errors import DataError, FileError, option, warn
 from treec.files import PathLike
 
 _BINARY: dict[bytes, Callable[[Path, TableOptions], OpenTable]] = {
@@ -41,11 +41,11 @@ def open_table(path: PathLike, options: TableOptions) -> Iterator[OpenTable]:
             with _reading(name):
                 source = _open(path, name, options, stack)
 
-            def read(places: Sequence[int]) -> Iterator[Batch]:
+            def read(positions: Sequence[int]) -> Iterator[Batch]:
                 if source.header_is_doubtful:  # and yet the caller found its columns there
                     warn(doubtful_header_note(source.names))
                 with _reading(name):
-                    yield from source.read(places)
+                    yield from source.read(positions)
 
             yield replace(source, read=read)
     except DataError as error:
@@ -58,8 +58,8 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise DataError(
-            "it is not text in UTF-8, UTF-16 or cp1252, or in the --encoding given; "
-            "name its encoding with --encoding, or unpack it if it is compressed"
+            "it is not text in UTF-8, UTF-16 or cp1252, or in the encoding given; "
+            f"name its encoding with {option('encoding')}, or unpack it if it is compressed"
         ) from error
     except (EOFError, zlib.error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.strerror:

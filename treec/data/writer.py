@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treec.data.formulas import escaped, first_change
-from treec.errors import FileError, OptionError, warn
+from treec.errors import FileError, OptionError, option, warn
 from treec.files import replacing
 
 Write = Callable[[Sequence[pa.Array]], None]
@@ -127,7 +127,7 @@ class _CsvFormat:
             warn(
                 f"text such as {change[0]!r} is written as {change[1]!r}, so that a spreadsheet "
                 "does not run it; treec reads it back as it was, and "
-                "`treec predict --no-escape-formulas` leaves the apostrophe out"
+                f"{option('escape_formulas', False)} leaves the apostrophe out"
             )
         return safe
 

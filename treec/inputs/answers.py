@@ -30,11 +30,11 @@ def shape_scores(scores: Array) -> Array:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-def shape_probabilities(model: Model, shares: Array) -> Any:
+def shape_probabilities(model: Model, probabilities: Array) -> Any:
     """One array, or a list with one for each output."""
     if len(model.outputs) == 1:
-        return shares
-    return np.split(shares, np.cumsum([len(o.labels) for o in model.outputs])[:-1], axis=1)
+        return probabilities
+    return np.split(probabilities, np.cumsum([len(o.labels) for o in model.outputs])[:-1], axis=1)
 
 
 def prediction_names(model: Model) -> list[str]:

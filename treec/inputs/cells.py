@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from treec.data.missing import MISSING_NUMBERS
-from treec.data.names import normalized, quoted_list
-from treec.errors import DataError
+from treec.data.text import normalized, number_in
+from treec.errors import DataError, option
+from treec.inputs.columns import Column, Dictionary, dictionary
 from treec.inputs.garbled import recovered_codes
-from treec.inputs.labels import LabelMatcher, number_in
-from treec.inputs.notes import ALLOW, Finding, TableNotes
-from treec.inputs.tables import Column, Dictionary, Table, dictionary
+from treec.inputs.labels import LabelMatcher
+from treec.inputs.notes import Finding, TableNotes
+from treec.inputs.tables import Table
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextHash
 from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing
+from treec.wording import quoted_list
 
 
 class InputReader:
@@ -34,7 +36,7 @@ class InputReader:
         if self._strict and self.input.refuses_missing and np.isnan(slot).any():
             raise DataError(
                 f"column {self.input.name!r} has a missing value, which this model's library "
-                f"refuses; fill it in, or pass {ALLOW} for the answer that the C would give"
+                f"refuses; fill it in, or {_remedy()}"
             )
 
     def _note_unseen(
@@ -49,8 +51,7 @@ class InputReader:
         if rows and self._strict and self.input.refuses_unseen:
             raise DataError(
                 f"column {self.input.name!r} has {quoted_list(examples)}, which this model has not "
-                f"seen and its library refuses; use one of {quoted_list(known, 3)}, or pass "
-                f"{ALLOW} for the answer that the C would give"
+                f"seen and its library refuses; use one of {quoted_list(known, 3)}, or {_remedy()}"
             )
         if notes and (not rows or self._is_read):
             may_stop = self._strict and (table.is_file or self.input.trimmed)
@@ -149,12 +150,12 @@ class LabelInput(InputReader):
         """Numbers where the labels are words: the categories' codes, if the source takes those."""
         count, is_coded = len(self.input.categories), self.model.conventions.takes_codes
         numbers = np.full(len(codes), np.nan)
-        for place in np.flatnonzero(codes == count):
-            cell = cells.values[place]
+        for position in np.flatnonzero(codes == count):
+            cell = cells.values[position]
             if isinstance(cell, str):
                 cell = number_in(cell) if in_file and is_coded else None
             if isinstance(cell, int | float | np.number) and not isinstance(cell, bool):
-                numbers[place] = np.trunc(float(cell))
+                numbers[position] = np.trunc(float(cell))
         if 2 * (~np.isnan(numbers)).sum() <= (codes == count).sum():
             return codes
         if is_coded:
@@ -204,7 +205,11 @@ class TextInput(InputReader):
         return hashed_labels(self.model, self.input)
 
 
-def _is_word(cell: Any) -> bool:
+def _remedy() -> str:
+    return f"pass {option('strict', False)} for the answer that the C would give"
+
+
+def _is_word(cell: object) -> bool:
     return isinstance(cell, str) and number_in(cell) is None
 
 

@@ -7,24 +7,25 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from treec.data.cells import is_text, odd_cells, trimmed, truths, without_missing_texts
+from treec.data.cells import booleans, describe_cells, is_text, trimmed, without_missing_texts
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
-from treec.data.numbers import NumberReader, Parsed, flags
+from treec.data.numbers import NumberReader, Parsed, to_mask
 from treec.data.opening import open_table
 from treec.data.options import TableOptions
-from treec.data.source import OpenTable
-from treec.errors import DataError
+from treec.data.table import OpenTable
+from treec.errors import DataError, option
 from treec.files import PathLike
-from treec.inputs.rows import RowEncoder
-from treec.inputs.tables import Column, ColumnTable, Dictionary, Table, dictionary, from_arrow
+from treec.inputs.columns import Column, Dictionary, dictionary, from_arrow
+from treec.inputs.positions import find_inputs
+from treec.inputs.tables import ColumnTable, Table
 from treec.ir import Array, Input, Model
 
 
 class Chunk(NamedTuple):
     table: Table  # the model's inputs, in its order
     kept: list[pa.Array]  # further columns, as the file has them
-    done: float  # the share of the file read so far
+    done: float  # the fraction of the file read so far
     empty_rows: int  # how many have no value for any input
 
 
@@ -52,49 +53,53 @@ def open_inputs(
     with open_table(path, options) as source:
         kept = [find_columns([name], source.names)[0] for name in keep]
         others = [find_columns([column.name], source.names)[0] for column in also]
-        places = _places(model, source, options, kept + others) + others
-        wanted = list(zip([*model.inputs, *also], places, strict=True))
-        yield [source.names[place] for place in kept], _chunks(source, options, wanted, kept)
+        positions = _positions(model, source, options, kept + others) + others
+        wanted = list(zip([*model.inputs, *also], positions, strict=True))
+        yield [source.names[position] for position in kept], _chunks(source, options, wanted, kept)
 
 
-def _places(model: Model, source: OpenTable, options: TableOptions, kept: list[int]) -> list[int]:
+def _positions(
+    model: Model, source: OpenTable, options: TableOptions, kept: list[int]
+) -> list[int]:
     """Where each input is. Nameless and kept columns do not count towards a position."""
     names = {column.name for column in model.inputs}
     if not names <= set(source.names):
         source.require_header()
-    places = [place for place, name in enumerate(source.names) if name or "" in names]
+    positions = [position for position, name in enumerate(source.names) if name or "" in names]
     by_position = options.header is False or not model.named_inputs
-    if by_position and len(places) > len(model.inputs):
-        places = [p for p in places if p not in kept or source.names[p] in names]
-    present = range(len(places)) if options.header is False else (source.names[p] for p in places)
-    return [places[index] for index in RowEncoder(model).find(list(present))]
+    if by_position and len(positions) > len(model.inputs):
+        positions = [p for p in positions if p not in kept or source.names[p] in names]
+    present = (
+        range(len(positions)) if options.header is False else (source.names[p] for p in positions)
+    )
+    return [positions[index] for index in find_inputs(model, list(present))]
 
 
 def _chunks(
     source: OpenTable, options: TableOptions, wanted: list[tuple[Input, int]], keep: Sequence[int]
 ) -> Iterator[Chunk]:
     """Every row, even one of empty cells, so that output lines up with input."""
-    places = sorted({*keep, *(place for _, place in wanted)})
+    positions = sorted({*keep, *(position for _, position in wanted)})
     given = missing_texts_by_column(options.missing_texts, source.names)
     numbers, first_row = NumberReader(options, source), 1
-    for batch in source.read(places):
-        raw = dict(zip(places, batch.columns, strict=True))
+    for batch in source.read(positions):
+        raw = dict(zip(positions, batch.columns, strict=True))
         cells = [without_missing_texts(raw[p], given[p] + c.missing_texts) for c, p in wanted]
         pairs = list(zip(wanted, cells, strict=True))
         texts = {c.name: x for (c, _), x in pairs if is_text(x) and _takes_numbers(c)}
         parsed = numbers.read(texts)
         columns: list[Column] = []
-        for (column, place), x in pairs:
+        for (column, position), x in pairs:
             if column.name in texts:
                 columns.append(_numbers(column.name, x, parsed[column.name], first_row))
-            elif column.categories and place in source.variables:
-                labels = source.variables[place].labels
+            elif column.categories and position in source.variables:
+                labels = source.variables[position].labels
                 columns.append(dictionary(from_arrow(x))._replace(value_labels=labels))
             else:
                 columns.append(from_arrow(x))
         table = ColumnTable([column.name for column, _ in wanted], columns, is_typed=not texts)
         first_row += table.shape[0]
-        kept = [_plain(raw[place]) for place in keep]
+        kept = [_plain(raw[position]) for position in keep]
         yield Chunk(table, kept, batch.done, _count_empty_rows(cells, columns))
 
 
@@ -105,7 +110,9 @@ def _count_empty_rows(cells: Sequence[pa.Array], columns: Sequence[Column]) -> i
             empty &= np.isnan(column)
         else:
             plain = _plain(given)
-            empty &= flags((trimmed(plain) if is_text(plain) else plain).is_null(nan_is_null=True))
+            empty &= to_mask(
+                (trimmed(plain) if is_text(plain) else plain).is_null(nan_is_null=True)
+            )
         if not empty.any():
             break
     return int(empty.sum())
@@ -121,14 +128,14 @@ def _plain(cells: pa.Array) -> pa.Array:
 
 
 def _numbers(name: str, cells: pa.Array, parsed: Parsed, first_row: int) -> Array:
-    if parsed.odd is None:
+    if parsed.invalid is None:
         return parsed.values
-    values = np.where(parsed.odd, truths(cells), parsed.values)
-    if (odd := parsed.odd & np.isnan(values)).any():
-        found = odd_cells(cells, odd, np.arange(len(cells)) + first_row)
+    values = np.where(parsed.invalid, booleans(cells), parsed.values)
+    if (invalid := parsed.invalid & np.isnan(values)).any():
+        found = describe_cells(cells, invalid, np.arange(len(cells)) + first_row)
         raise DataError(
             f"the model takes numbers in column {name!r}, but it has {found}; "
-            "mend those cells, or name them with --missing-text"
+            f"mend those cells, or name them with {option('missing_texts', flag='missing-text')}"
         )
     return values
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from treec.inputs.cells import LabelInput, TextInput
-from treec.inputs.tables import Column, Dictionary, Table, dictionary
+from treec.inputs.columns import Column, Dictionary, dictionary
+from treec.inputs.tables import Table
 from treec.ir import Input, Model
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from treec.data.names import quoted_list
 from treec.errors import DataError
-from treec.inputs.tables import Dictionary
+from treec.inputs.columns import Dictionary
 from treec.ir import Array, Input
 from treec.ir.model import LOST_CHARACTER
+from treec.wording import quoted_list
 
 
 def recovered_codes(column: Input, cells: Dictionary) -> Array:

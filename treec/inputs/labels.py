@@ -7,18 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from treec.data.missing import is_missing_word
-from treec.data.names import normalized
+from treec.data.text import BOOLEANS, normalized, number_in
 from treec.errors import DataError
-from treec.inputs.tables import Dictionary, dictionary, from_pandas
+from treec.inputs.columns import Dictionary, dictionary, from_pandas
 from treec.ir import Array, Input, Label
 from treec.ir.model import GAP_LABELS
 from treec.reference.text import cell_text, is_missing
 
-_TRUTHS = {"true": True, "false": False}
-
 
 class LabelMatcher:
-    """A label's place among the categories. An equal label wins; then 1, 1.0 and "1" are one.
+    """A label's position among the categories. An equal label wins; then 1, 1.0 and "1" are one.
 
     A label that is not among them gets `len(categories)`, and a missing cell NaN. With `trims`,
     differences that cannot be seen do not count. With `in_file`, nor do those that a spreadsheet
@@ -57,7 +55,7 @@ class LabelMatcher:
             codes._stored = cls(column.codes, trims=True, in_file=in_file)
         return codes
 
-    def __call__(self, cell: Any) -> float:
+    def __call__(self, cell: object) -> float:
         if isinstance(cell, bytes):
             cell = cell.decode(errors="replace")
         if isinstance(cell, str):
@@ -83,8 +81,8 @@ class LabelMatcher:
         codes = np.array([self(value) for value in column.values], np.float64)
         if self._stored:
             codes = self._with_stored_codes(column, codes, self._stored.of_values(column))
-        for place, value in enumerate(column.values) if column.value_labels else ():
-            codes[place] = self._equal.get(column.value_labels.get(value), codes[place])
+        for position, value in enumerate(column.values) if column.value_labels else ():
+            codes[position] = self._equal.get(column.value_labels.get(value), codes[position])
         return codes
 
     def _of_other_text(self, text: str, trims: bool) -> float:
@@ -127,7 +125,7 @@ def label_texts(column: Input) -> dict[str, int | None]:
     return texts | dict.fromkeys(column.missing_texts)
 
 
-def as_label(cell: Any) -> Label:
+def as_label(cell: object) -> Label:
     """A cell as a model can hold it: anything but text, a number or a truth value becomes text."""
     if isinstance(cell, np.generic) and cell.dtype.kind not in "mM":
         cell = cell.item()
@@ -136,24 +134,14 @@ def as_label(cell: Any) -> Label:
     return cell if isinstance(cell, Label) else label_text(cell)
 
 
-def label_text(cell: Any) -> str:
+def label_text(cell: object) -> str:
     """The text of a date, an interval or the like, whichever library's type it has."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
         cell = cell.astype(f"{cell.dtype.kind}8[us]").item()
     return str(cell.to_pytimedelta() if hasattr(cell, "to_pytimedelta") else cell)
 
 
-def number_in(text: str) -> int | float | None:
-    """The number or truth value that a text spells."""
-    for parse in (int, float):
-        try:
-            return None if "_" in text else parse(text)
-        except ValueError:
-            continue
-    return _TRUTHS.get(text.strip().casefold())
-
-
 def _loose(text: str) -> str:
     """Spreadsheets also change the case of true and false, and leave midnight off a date."""
     text = normalized(text).removesuffix(" 00:00:00")
-    return text.lower() if text.lower() in _TRUTHS else text
+    return text.lower() if text.lower() in BOOLEANS else text

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from treec.data.names import quoted_list
-from treec.errors import DataError, warn
+from treec.errors import DataError, option, warn
+from treec.wording import plural, quoted_list
 
-ALLOW = "strict=False (--no-strict)"
 _WHOLE_COLUMN_ROWS = 10  # fewer rows may all have new labels by chance
 
 
@@ -48,11 +47,11 @@ class TableNotes:
                     f"the model has seen no label of column {name!r}: it holds "
                     f"{quoted_list(examples)}, and the model knows "
                     f"{quoted_list(findings[0].known_labels, 3)}; give those labels, "
-                    f"or pass {ALLOW}"
+                    f"or pass {option('strict', False)}"
                 )
             warn(
                 f"column {name!r} has a category that the model has not seen in "
-                f"{rows:,} {'row' if rows == 1 else 'rows'}, such as {quoted_list(examples)}"
+                f"{plural(rows, 'row')}, such as {quoted_list(examples)}"
             )
 
 

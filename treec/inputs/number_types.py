@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.errors import DataError
-from treec.inputs.tables import Column, Dictionary
+from treec.inputs.columns import Column, Dictionary
 from treec.ir import FloatType, Model
 from treec.ir.steps import Arithmetic, Cast, Function, Step
 from treec.lowering.analysis.precision import fitted_precision
@@ -27,7 +27,7 @@ ColumnTypes = tuple[np.dtype | None, ...]  # for each input; None where the tabl
 
 
 class _Float32Inputs(NamedTuple):
-    held: set[int]  # the places of those whose values were float32
+    held: set[int]  # the positions of those whose values were float32
     computed: set[int]  # and of those that a step also computed with in float32
 
 
@@ -68,23 +68,23 @@ class NumberTypes:
     def filled(self, types: ColumnTypes) -> list[np.dtype]:
         """The types, with the one that the model was fitted in wherever a table does not say."""
         filled = [FLOAT64 if dtype is None else dtype for dtype in types]
-        for place in self._numbers:
-            if types[place] is None and place in self._fitted.computed:
-                filled[place] = FLOAT32
+        for position in self._numbers:
+            if types[position] is None and position in self._fitted.computed:
+                filled[position] = FLOAT32
         return filled
 
     def as_fitted(self, types: ColumnTypes) -> ColumnTypes:
         """A file's types, as the fit would have had them: Polars's float32 is scaled in float64."""
         widened = self._fitted.held - self._fitted.computed
         return tuple(
-            FLOAT64 if place in widened and dtype is not None else dtype
-            for place, dtype in enumerate(types)
+            FLOAT64 if position in widened and dtype is not None else dtype
+            for position, dtype in enumerate(types)
         )
 
     def rounded(self, types: ColumnTypes) -> list[int]:
         """The untyped inputs that held float32 values in training, and so are rounded to that."""
-        untyped = [place for place in self._numbers if types[place] is None]
-        return [place for place in untyped if place in self._fitted.held]
+        untyped = [position for position in self._numbers if types[position] is None]
+        return [position for position in untyped if position in self._fitted.held]
 
     @cached_property
     def _fitted(self) -> _Float32Inputs:
@@ -92,10 +92,12 @@ class NumberTypes:
         if model.value_type == "float32" and not self._computes:
             return _Float32Inputs(set(), set())  # the trees round every number so themselves
         shown, slots = fitted_precision(model), list(enumerate(model.first_slots))
-        computed = {place for place, slot in slots if slot in shown.single_slots}
-        held = {place for place, slot in slots if slot in shown.binary_slots}
+        computed = {position for position, slot in slots if slot in shown.single_slots}
+        held = {position for position, slot in slots if slot in shown.binary_slots}
         if shown.dtype == FLOAT32 and not self._computes:
-            computed = {place for place in self._numbers if model.inputs[place].kind != "nominal"}
+            computed = {
+                position for position in self._numbers if model.inputs[position].kind != "nominal"
+            }
         return _Float32Inputs(held | computed, computed)
 
     def _find(self, types: ColumnTypes, is_numpy: bool) -> tuple[np.dtype, Model]:
@@ -104,7 +106,7 @@ class NumberTypes:
         return found
 
     def _work_out(self, types: list[np.dtype], is_numpy: bool) -> tuple[np.dtype, Model]:
-        model, numbers = self._model, {types[place] for place in self._numbers}
+        model, numbers = self._model, {types[position] for position in self._numbers}
         self._refuse_float16(numbers)
         is_mixed = FLOAT32 in numbers and len(numbers) > 1
         if is_mixed and is_numpy and _GROUPS_UNKNOWN in model.provenance.settings:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from treec.data.missing import PANDAS_MISSING
 from treec.data.reading import Reading, readings_of
-from treec.inputs.labels import number_in
+from treec.data.text import number_in
 from treec.ir import Input, Model
 from treec.ir.build import with_first_step
 from treec.ir.steps import Impute, Replace

@@ -4,26 +4,27 @@ A numeric array holds slots as they are, so a category is its code. Every other 
 cell for each input, and a category is its label.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.data.names import find_columns, match_columns, quoted_list
-from treec.errors import DataError, warn
+from treec.errors import warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput
+from treec.inputs.columns import Column
 from treec.inputs.notes import TableNotes, float32_note
 from treec.inputs.number_types import FLOAT64, ColumnTypes, NumberTypes, column_type
+from treec.inputs.positions import find_inputs, require_width
 from treec.inputs.single_row import RowLayout, has_plain_inputs
-from treec.inputs.tables import ArrayTable, Column, RecordTable, Table, as_table
+from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
 
 _MOST_LAYOUTS = 64
 
 
-def encode(model: Model, X: Any) -> Array:
+def encode(model: Model, X: TableLike) -> Array:
     """The rows x slots array for X. Unseen labels and missing values pass without a word."""
     return RowEncoder(model).rows(X)
 
@@ -46,15 +47,15 @@ class RowEncoder:
     def __init__(self, model: Model, strict: bool = False) -> None:
         self._model, self._strict, self._width = model, strict, model.slot_count
         self._has_labels = any(column.categories or column.encoder for column in model.inputs)
-        self._layout: tuple[list[Any], bool, list[int]] | None = None  # of the last table
+        self._last: tuple[list[Hashable], bool, list[int]] | None = None  # table's positions
         self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
         self.types = NumberTypes(model)
-        # The slots to look at in a numeric array, with the places of their inputs.
+        # The slots to look at in a numeric array, with the positions of their inputs.
         first_slots = model.first_slots
         self._checked = {
-            first_slots[place]: place
-            for place, c in enumerate(model.inputs)
+            first_slots[position]: position
+            for position, c in enumerate(model.inputs)
             if strict
             and not (c.categories or c.encoder)
             and (c.refuses_missing or c.refuses_unseen)
@@ -62,19 +63,14 @@ class RowEncoder:
         self._refuses_numbers = any(model.inputs[p].refuses_unseen for p in self._checked.values())
         self.takes_any_floats = not self._checked
 
-    def table(self, X: Any) -> Table:
+    def table(self, X: TableLike) -> Table:
         """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
         table = as_table(X, keep_objects=self._has_labels)
-        if (
-            isinstance(table, ArrayTable)
-            and table.array.dtype == object
-            and self._model.conventions.takes_codes
-        ):
-            numbers = _as_numbers(table.array)
-            return table if numbers is None else ArrayTable(numbers)
+        if self._model.conventions.takes_codes and isinstance(table, ArrayTable):
+            return ArrayTable(_as_numbers(table.array))
         return table
 
-    def rows(self, X: Any) -> Array:
+    def rows(self, X: TableLike) -> Array:
         """Rows x slots, in any memory order. A float array comes back as it is."""
         return self.encode(self.table(X)).rows
 
@@ -85,17 +81,17 @@ class RowEncoder:
         if self._holds_slots(table):
             assert isinstance(table, ArrayTable)
             return Encoded(self._numeric(table, notes), self._model)
-        columns = table.columns(self.places(table))
+        columns = table.columns(self.positions(table))
         types = self._column_types(table, columns)
         dtype = self.types.row_type(types, table.is_numpy)
         pairs = zip(self._readers, columns, strict=True)
         slots = [reader.read(cells, table, dtype, notes) for reader, cells in pairs]
         rounded = [] if table.is_typed else self.types.rounded(types)
         if rounded and notes:
-            notes.note_float32([self._model.inputs[place].name for place in rounded])
-        for place in rounded:
+            notes.note_float32([self._model.inputs[position].name for position in rounded])
+        for position in rounded:
             with np.errstate(over="ignore"):
-                slots[place] = [slots[place][0].astype(np.float32).astype(dtype)]
+                slots[position] = [slots[position][0].astype(np.float32).astype(dtype)]
         model = self.types.model_for(types, table.is_numpy)
         return Encoded([slot for own in slots for slot in own], model)
 
@@ -117,11 +113,11 @@ class RowEncoder:
             return None
         names = list(row) if is_record else list(range(len(row)))
         table = RecordTable([], names) if is_record else ArrayTable(np.empty((0, len(row))))
-        keys = [names[place] for place in self.places(table)]
+        keys = [names[position] for position in self.positions(table)]
         types = (None if is_record else FLOAT64,) * len(keys)
         dtype, rounded = self.types.row_type(types, True), self.types.rounded(types)
         if rounded:
-            warn(float32_note([model.inputs[place].name for place in rounded]))
+            warn(float32_note([model.inputs[position].name for position in rounded]))
         return RowLayout(self.types.model_for(types, True), keys, dtype, rounded, self._strict)
 
     def model_for(self, table: Table) -> Model:
@@ -137,45 +133,22 @@ class RowEncoder:
 
     def rounded(self, table: Table) -> list[str]:
         """The inputs that an untyped table's numbers are rounded to float32 for."""
-        places = [] if table.is_typed else self.types.rounded(self._types_in(table))
-        return [self._model.inputs[place].name for place in places]
+        positions = [] if table.is_typed else self.types.rounded(self._types_in(table))
+        return [self._model.inputs[position].name for position in positions]
 
     def _types_in(self, table: Table) -> ColumnTypes:
-        return self._column_types(table, table.slice(slice(1)).columns(self.places(table)))
+        return self._column_types(table, table.slice(slice(1)).columns(self.positions(table)))
 
-    def places(self, table: Table) -> list[int]:
+    def positions(self, table: Table) -> list[int]:
         """Where each input is among a table's columns."""
         if table.names is None:
-            self._require_width(table.shape[1], len(self._model.inputs))
+            require_width(table.shape[1], len(self._model.inputs))
             return list(range(table.shape[1]))
-        layout = self._layout
-        if layout is None or layout[0] != table.names or layout[1] != table.is_record:
-            places = self.find(table.names, ordered=not table.is_record)
-            layout = self._layout = (table.names, table.is_record, places)
-        return layout[2]
-
-    def find(self, names: Sequence[Any], ordered: bool = True) -> list[int]:
-        """Where each input is among these names. Only `ordered` names also give positions."""
-        if self._takes_any_table:
-            return [0]
-        wanted, count = [column.name for column in self._model.inputs], len(names)
-        present = [str(name) for name in names]
-        if count and isinstance(names[0], tuple) and not set(wanted) <= set(present):
-            present = [" ".join(map(str, name)) for name in names]  # as XGBoost names levels
-        are_positions = set(names) == set(range(count))
-        if self._model.named_inputs:
-            if set(wanted) <= set(present) or not are_positions:
-                return find_columns(wanted, present)
-        elif not (ordered and count == len(wanted)) and None not in match_columns(wanted, present):
-            return find_columns(wanted, present)
-        elif not (ordered or are_positions):
-            raise DataError(
-                "the model was fitted on columns without names, so it cannot match a mapping's "
-                f"keys; pass a list in the order of training, or use the keys "
-                f"{quoted_list(wanted, 3)}"
-            )
-        self._require_width(count, len(wanted))
-        return list(range(count)) if ordered else [names.index(place) for place in range(count)]
+        last = self._last
+        if last is None or last[0] != table.names or last[1] != table.is_record:
+            positions = find_inputs(self._model, table.names, ordered=not table.is_record)
+            last = self._last = (table.names, table.is_record, positions)
+        return last[2]
 
     @cached_property
     def _readers(self) -> list[InputReader]:
@@ -193,11 +166,11 @@ class RowEncoder:
         return not (reads_labels and table.array.dtype.kind != "f" and has_a_cell_each)
 
     def _numeric(self, table: ArrayTable, notes: TableNotes | None) -> Array:
-        self._require_width(table.shape[1], self._width)
+        require_width(table.shape[1], self._width)
         rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
         if self._checked and (self._refuses_numbers or np.isnan(rows.min(initial=0))):
-            for slot, place in self._checked.items():
-                reader = self._readers[place]
+            for slot, position in self._checked.items():
+                reader = self._readers[position]
                 assert isinstance(reader, NumberInput)
                 reader.check(rows[:, slot], table, notes)
         return rows
@@ -206,19 +179,11 @@ class RowEncoder:
         types = tuple([column_type(cells, table.is_typed) for cells in columns])
         return self.types.as_fitted(types) if table.is_file and self.types.can_matter else types
 
-    def _require_width(self, found: int, wanted: int) -> None:
-        if found != wanted:
-            order = "in the order of training" if found > wanted else "with a cell for each"
-            raise DataError(
-                f"the model takes {wanted:,} columns by position, but got {found:,}; "
-                f"pass just its inputs, {order}"
-            )
 
-
-def _as_numbers(cells: Array) -> Array | None:
-    """The numeric array that a library makes of these objects, unless one is not a number."""
-    kinds = set(map(type, cells.flat))
-    if not all(issubclass(kind, int | float | np.number | np.bool_ | None) for kind in kinds):
-        return None
+def _as_numbers(cells: Array) -> Array:
+    """The numeric array that a library makes of objects that are all numbers; else the cells."""
+    number = int | float | np.number | np.bool_ | None
+    if cells.dtype != object or not all(issubclass(t, number) for t in set(map(type, cells.flat))):
+        return cells
     numbers = np.array(cells.tolist()).reshape(cells.shape)
     return numbers.astype(np.float64) if numbers.dtype == object else numbers

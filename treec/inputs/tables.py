@@ -3,31 +3,28 @@
 No library is imported unless the caller's table comes from it.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from treec.errors import DataError
+from treec.inputs.columns import (
+    Column,
+    Dictionary,
+    dictionary,
+    from_array,
+    from_arrow,
+    from_pandas,
+    from_polars,
+)
 from treec.ir import Array
 
-_FEW_CELLS = 64  # up to here, finding the distinct ones costs more than it saves
-
-
-class Dictionary(NamedTuple):
-    """A dictionary-encoded column: a row's cell is `values[indices[row]]`."""
-
-    values: list[Any]
-    indices: Array
-    is_categorical: bool = False  # whether the indices are the codes of the table's own categories
-    value_labels: Mapping[Any, str] = {}  # what an SPSS file calls its values
-
-
-# An array holds numbers, with NaN for a missing one, or dates. Any other cells are in a Dictionary.
-Column = Array | Dictionary
+# A pandas or Polars frame, an Arrow table, an array, or a list of rows or records. None of those
+# libraries need be installed, so no union can name them.
+TableLike: TypeAlias = Any
 
 
 class Table(ABC):
@@ -42,7 +39,7 @@ class Table(ABC):
     def shape(self) -> tuple[int, int]: ...
 
     @abstractmethod
-    def columns(self, places: Sequence[int]) -> list[Column]: ...
+    def columns(self, positions: Sequence[int]) -> list[Column]: ...
 
     @abstractmethod
     def slice(self, rows: slice) -> "Table": ...
@@ -56,8 +53,8 @@ class ArrayTable(Table):
     def shape(self) -> tuple[int, int]:
         return self.array.shape[0], self.array.shape[1]
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        return [_from_array(self.array[:, place]) for place in places]
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return [from_array(self.array[:, position]) for position in positions]
 
     def slice(self, rows: slice) -> Table:
         return ArrayTable(self.array[rows])
@@ -74,8 +71,8 @@ class ColumnTable(Table):
         first = self._columns[0]
         return len(first.indices if isinstance(first, Dictionary) else first), len(self._columns)
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        return [self._columns[place] for place in places]
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return [self._columns[position] for position in positions]
 
     def slice(self, rows: slice) -> Table:
         columns = [
@@ -99,8 +96,8 @@ class RecordTable(Table):
     def shape(self) -> tuple[int, int]:
         return len(self._records), len(self.names)
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        names = [self.names[place] for place in places]
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        names = [self.names[position] for position in positions]
         return [dictionary([record.get(name) for record in self._records]) for name in names]
 
     def slice(self, rows: slice) -> Table:
@@ -115,12 +112,12 @@ class PandasTable(Table):
     def shape(self) -> tuple[int, int]:
         return tuple(self._frame.shape)
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int]) -> list[Column]:
         frame = self._frame
-        if 2 * len(places) < frame.shape[1]:
-            return [from_pandas(frame.iloc[:, place]) for place in places]
+        if 2 * len(positions) < frame.shape[1]:
+            return [from_pandas(frame.iloc[:, position]) for position in positions]
         every = [series for _, series in frame.items()]  # several times quicker than iloc
-        return [from_pandas(every[place]) for place in places]
+        return [from_pandas(every[position]) for position in positions]
 
     def slice(self, rows: slice) -> Table:
         return PandasTable(self._frame.iloc[rows])
@@ -136,8 +133,8 @@ class ArrowTable(Table):
     def shape(self) -> tuple[int, int]:
         return self._table.num_rows, self._table.num_columns
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        return [from_arrow(self._table.column(place)) for place in places]
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return [from_arrow(self._table.column(position)) for position in positions]
 
     def slice(self, rows: slice) -> Table:
         return ArrowTable(self._table[rows])
@@ -153,14 +150,14 @@ class PolarsTable(Table):
     def shape(self) -> tuple[int, int]:
         return tuple(self._frame.shape)
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        return [_from_polars(self._frame.to_series(place)) for place in places]
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return [from_polars(self._frame.to_series(position)) for position in positions]
 
     def slice(self, rows: slice) -> Table:
         return PolarsTable(self._frame[rows])
 
 
-def as_table(X: Any, keep_objects: bool = False) -> Table:
+def as_table(X: TableLike, keep_objects: bool = False) -> Table:
     """With `keep_objects`, the cells of a list are not converted to one type."""
     if isinstance(X, Table):
         return X
@@ -199,7 +196,7 @@ def _as_record(row: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def _as_array(X: Any, keep_objects: bool) -> Array:
+def _as_array(X: TableLike, keep_objects: bool) -> Array:
     if hasattr(X, "tocsr"):
         raise DataError(
             "sparse matrices are not supported; pass a dense array "
@@ -217,85 +214,3 @@ def _as_array(X: Any, keep_objects: bool) -> Array:
             "pass one row as [row]"
         )
     return array
-
-
-def dictionary(cells: Column | list[Any]) -> Dictionary:
-    """Any cells as a Dictionary, so that each distinct one is looked at once."""
-    if isinstance(cells, Dictionary):
-        return cells
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
-        distinct = np.unique(cells)
-        values = list(distinct) if cells.dtype.kind in "mM" else distinct.tolist()
-        return Dictionary(values, np.searchsorted(distinct, cells))
-    listed = cells if isinstance(cells, list) else cells.tolist()
-    if len(listed) <= _FEW_CELLS:
-        return Dictionary(listed, np.arange(len(listed)))
-    try:
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(listed))}
-    except TypeError:  # a cell is a collection, which the column's reader will refuse by name
-        return Dictionary(listed, np.arange(len(listed)))
-    return Dictionary(list(places), np.fromiter(map(places.get, listed), np.intp, len(listed)))
-
-
-def _from_array(cells: Array) -> Column:
-    return cells if cells.dtype.kind in "fiubmM" else dictionary(cells)
-
-
-def from_pandas(series: Any) -> Column:
-    cells = series.values
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
-        return cells
-    if hasattr(cells, "codes"):
-        return Dictionary(
-            [*cells.categories.to_numpy(object).tolist(), math.nan], cells.codes, True
-        )
-    if cells.dtype.kind in "fiub":
-        # Nullable numbers. As integers they stay exact; scikit-learn computes them in float64.
-        is_whole = cells.dtype.kind in "iu" and not cells.isna().any()
-        return np.asarray(
-            cells.to_numpy(np.int64) if is_whole else cells.to_numpy(np.float64, na_value=np.nan)
-        )
-    if len(cells) <= _FEW_CELLS:
-        return dictionary(cells.tolist())
-    import pandas as pd
-
-    try:
-        indices, values = pd.factorize(cells)
-    except TypeError:
-        return dictionary(cells.tolist())
-    if not isinstance(cells, np.ndarray):
-        return Dictionary([*values.astype(object).tolist(), cells.dtype.na_value], indices)
-    gaps = np.flatnonzero(indices < 0)
-    indices[gaps[[cell is None for cell in cells[gaps]]]] = -2  # pandas takes None for NaN
-    return Dictionary([*values.tolist(), None, math.nan], indices)
-
-
-def from_arrow(cells: Any) -> Column:
-    import pyarrow as pa
-
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    kind = cells.type
-    if pa.types.is_boolean(kind) and cells.null_count:
-        cells = cells.cast(pa.float64())
-    if pa.types.is_primitive(kind) and not pa.types.is_time(kind):
-        return np.asarray(cells.to_numpy(zero_copy_only=False))
-    if pa.types.is_nested(kind) or pa.types.is_null(kind):
-        return dictionary(cells.to_pylist())
-    encoded = cells.dictionary_encode()
-    indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    values = [*encoded.dictionary.to_pylist(), None]
-    return Dictionary(values, indices, pa.types.is_dictionary(kind))
-
-
-def _from_polars(series: Any) -> Column:
-    import polars as pl
-
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return _from_array(series.to_numpy())
-    is_categorical = series.dtype == pl.Enum  # the codes of a Categorical differ from run to run
-    if not is_categorical:
-        labels = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
-        series = series.cast(pl.Enum(labels))
-    indices = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Dictionary([*series.dtype.categories.to_list(), None], indices, is_categorical)

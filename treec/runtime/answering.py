@@ -11,7 +11,7 @@ from treec.inputs import RowEncoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
-from treec.inputs.tables import Table
+from treec.inputs.tables import Table, TableLike
 from treec.reference.answers import Answers, require_probabilities
 
 AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
@@ -25,55 +25,57 @@ class BaseModel(ABC):
     `strict`, a cell that the source library would raise an error for raises a DataError.
     """
 
-    def __init__(self, form: ir.Model, strict: bool) -> None:
-        self._form, self.strict = form, strict
-        self._encoder = RowEncoder(form, strict)
+    def __init__(self, ir_model: ir.Model, strict: bool) -> None:
+        self._ir, self.strict = ir_model, strict
+        self._encoder = RowEncoder(ir_model, strict)
         self._variants: dict[int, BaseModel] = {}
-        self._has_one_output = len(form.outputs) == 1
-        self._has_probabilities = form.has_probabilities
-        output = form.outputs[0]
-        is_sure = self._has_one_output and not (form.can_decline or output.abstains)
-        self._sure_labels = label_array(output.labels) if output.labels and is_sure else None
+        self._has_one_output = len(ir_model.outputs) == 1
+        self._has_probabilities = ir_model.has_probabilities
+        output = ir_model.outputs[0]
+        is_sure = self._has_one_output and not (ir_model.can_decline or output.abstains)
+        self._labels = label_array(output.labels) if output.labels and is_sure else None
 
     def to_ir(self) -> ir.Model:
-        return self._form
+        return self._ir
 
     @property
     def feature_names(self) -> list[str]:
-        return [column.name for column in self._form.inputs]
+        return [column.name for column in self._ir.inputs]
 
     @property
     def classes(self) -> list[ir.Label] | list[list[ir.Label]]:
         """The labels in the order of the probabilities; a list of them for several outputs."""
-        labels = [list(output.labels) for output in self._form.outputs]
+        labels = [list(output.labels) for output in self._ir.outputs]
         return labels[0] if len(labels) == 1 else labels
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._form.provenance.notes
+        return self._ir.provenance.notes
 
-    def predict(self, X: Any) -> ir.Array:
+    def predict(self, X: TableLike) -> ir.Array:
         """Each row's label or value; None or NaN where the model gives no prediction."""
-        if self._sure_labels is not None:
-            return self._answer(X, "predictions", self._sure_labels.take)[:, 0]
-        return shape_predictions(self._form, self._answer(X, "predictions"))
+        if self._labels is not None:
+            return self._answer(X, "predictions", self._labels.take)[:, 0]
+        return shape_predictions(self._ir, self._answer(X, "predictions"))
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: TableLike) -> Any:
         """Rows x classes; a list of those for several outputs."""
         if not self._has_probabilities:
-            require_probabilities(self._form)
+            require_probabilities(self._ir)
         found = self._answer(X, "probabilities")
-        return found if self._has_one_output else shape_probabilities(self._form, found)
+        return found if self._has_one_output else shape_probabilities(self._ir, found)
 
-    def predict_raw(self, X: Any) -> ir.Array:
+    def predict_raw(self, X: TableLike) -> ir.Array:
         """The scores before the link, in the source's float type. One column comes back flat."""
         return shape_scores(self._answer(X, "scores"))
 
-    def predict_leaf(self, X: Any) -> ir.Array:
+    def predict_leaf(self, X: TableLike) -> ir.Array:
         """Rows x trees: the node that each tree ends at, numbered as its source numbers it."""
         return self._answer(X, "leaves", lambda nodes: nodes.astype(np.int32))
 
-    def answers(self, X: Any, leaves: bool = False, notes: TableNotes | None = None) -> Answers:
+    def answers(
+        self, X: TableLike, leaves: bool = False, notes: TableNotes | None = None
+    ) -> Answers:
         """Every kind of answer at once, with classes as numbers.
 
         A caller that scores a table in chunks passes one `notes` for all, and has it report.
@@ -82,17 +84,17 @@ class BaseModel(ABC):
         encoded = self._encoder.encode(self._encoder.table(X), gathered)
         if notes is None:
             gathered.report()
-        return self._for(encoded.model)._answer_rows(encoded.rows, leaves)
+        return self._variant_for(encoded.model)._answer_rows(encoded.rows, leaves)
 
-    def _for(self, form: ir.Model) -> "BaseModel":
+    def _variant_for(self, ir_model: ir.Model) -> "BaseModel":
         """The like of this object for a copy of its model that has other float types."""
-        if form is self._form:
+        if ir_model is self._ir:
             return self
-        if id(form) not in self._variants:
-            self._variants[id(form)] = self._variant(form)
-        return self._variants[id(form)]
+        if id(ir_model) not in self._variants:
+            self._variants[id(ir_model)] = self._new_variant(ir_model)
+        return self._variants[id(ir_model)]
 
-    def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
+    def _answer(self, X: TableLike, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
         table, notes = self._encoder.table(X), TableNotes()
         found = self._answer_table(table, notes, kind, convert)
         notes.report()
@@ -102,11 +104,11 @@ class BaseModel(ABC):
         self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array:
         encoded = self._encoder.encode(table, notes)
-        found = self._for(encoded.model)._answer_encoded(encoded, kind)
+        found = self._variant_for(encoded.model)._answer_encoded(encoded, kind)
         return convert(found) if convert else found
 
     @abstractmethod
-    def _variant(self, form: ir.Model) -> "BaseModel": ...
+    def _new_variant(self, ir_model: ir.Model) -> "BaseModel": ...
 
     @abstractmethod
     def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers: ...
@@ -120,4 +122,4 @@ class BaseModel(ABC):
     def __repr__(self) -> str:
         from treec.codegen.sources import describe_model
 
-        return f"<treec.{type(self).__name__}: {describe_model(self._form)}>"
+        return f"<treec.{type(self).__name__}: {describe_model(self._ir)}>"

@@ -5,6 +5,7 @@ from typing import Any
 from treec import ir
 from treec.files import PathLike, replacing
 from treec.inputs.rows import Encoded
+from treec.inputs.tables import TableLike
 from treec.ir.file import dumps
 from treec.reference import Answers, answer
 from treec.runtime.answering import AnswerKind, BaseModel
@@ -14,18 +15,18 @@ class Model(BaseModel):
     """A loaded model. Its predictions are the numpy reference; `treec.compile` makes them fast."""
 
     def __init__(
-        self, form: ir.Model, source: Any = None, *, strict: bool = True, **load_options: Any
+        self, ir_model: ir.Model, source: Any = None, *, strict: bool = True, **load_options: Any
     ) -> None:
-        super().__init__(form, strict)
+        super().__init__(ir_model, strict)
         self.source = source  # the object or path that it came from, for `verify` to compare with
         self.load_options = load_options
 
     def save(self, path: PathLike) -> None:
         """Write treec's own file, which every later treec can load."""
         with replacing(path) as scratch:
-            scratch.write_bytes(dumps(self._form))
+            scratch.write_bytes(dumps(self._ir))
 
-    def for_table(self, X: Any) -> "Model":
+    def for_table(self, X: TableLike) -> "Model":
         """The model as its source computes it for X, which differs only for some pipelines.
 
         scikit-learn scales a frame's float32 columns in float32, whatever its other columns are.
@@ -33,16 +34,16 @@ class Model(BaseModel):
         if X is None:
             return self
         table = self._encoder.table(X)
-        if (form := self._encoder.model_for(table)) is self._form:
+        if (ir_model := self._encoder.model_for(table)) is self._ir:
             return self
         options = self.load_options | {"dtypes": self._encoder.dtypes(table)}
-        return Model(form, self.source, strict=self.strict, **options)
+        return Model(ir_model, self.source, strict=self.strict, **options)
 
-    def _variant(self, form: ir.Model) -> BaseModel:
-        return Model(form)
+    def _new_variant(self, ir_model: ir.Model) -> BaseModel:
+        return Model(ir_model)
 
     def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers:
-        return answer(self._form, rows, leaves=leaves)
+        return answer(self._ir, rows, leaves=leaves)
 
     def _answer_encoded(
         self, encoded: Encoded, kind: AnswerKind, out: ir.Array | None = None
@@ -58,4 +59,4 @@ class Model(BaseModel):
     def _repr_svg_(self) -> str | None:
         from treec import explain
 
-        return explain.svg(self._form) if len(self._form.trees) == 1 else None
+        return explain.svg(self._ir) if len(self._ir.trees) == 1 else None

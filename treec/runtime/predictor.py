@@ -11,7 +11,7 @@ from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
-from treec.inputs.tables import Table, one_row
+from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
 from treec.runtime.answering import AnswerKind, BaseModel, Convert
@@ -47,7 +47,7 @@ class Predictor(BaseModel):
         self.backend, self.threads = backend, threads
         self._saved = None if saved is None or saved.misfit() else saved
         self.instructions = choose_set(self._saved.instructions if self._saved else instructions)
-        self._splitter = ChunkRunner(model, int(threads or core_count()))
+        self._chunk_runner = ChunkRunner(model, int(threads or core_count()))
         self._libraries: dict[np.dtype, Library] = {}
         # The libraries that a float array may go to as it is: none, if its cells need checking.
         self._direct = self._libraries if self._encoder.takes_any_floats else {}
@@ -78,11 +78,11 @@ class Predictor(BaseModel):
         chosen, build = instructions or self.instructions, self._saved
         if not build or build.instructions != chosen:
             libraries = {
-                dtype.name: find_library(self._form, self.backend, dtype, chosen).read_bytes()
+                dtype.name: find_library(self._ir, self.backend, dtype, chosen).read_bytes()
                 for dtype in _FLOAT_TYPES
             }
             build = Build(treec.__version__, system_name(), chosen, self.backend, libraries)
-        write_predictor(path, self._form, build)
+        write_predictor(path, self._ir, build)
 
     @classmethod
     def load(cls, path: PathLike, threads: int | None = None, *, strict: bool = True) -> Self:
@@ -103,7 +103,7 @@ class Predictor(BaseModel):
     def not_strict(self) -> Self:
         """The same code, answering every cell as the C does."""
         arguments = self.backend, self.threads, False, self.instructions, self._saved
-        return type(self)(self._form, *arguments)
+        return type(self)(self._ir, *arguments)
 
     def library(self, dtype: np.dtype) -> Library:
         """The C for rows of this float type, which is built on first use."""
@@ -111,13 +111,13 @@ class Predictor(BaseModel):
             if self._saved:
                 path = self._saved.install(dtype.name)
             else:
-                path = find_library(self._form, self.backend, dtype, self.instructions)
+                path = find_library(self._ir, self.backend, dtype, self.instructions)
             self._libraries.setdefault(dtype, Library(path))
         return self._libraries[dtype]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy builds itself for the CPU that it lands on, unless its saved code runs there."""
-        return type(self), (self._form, self.backend, self.threads, self.strict, None, self._saved)
+        return type(self), (self._ir, self.backend, self.threads, self.strict, None, self._saved)
 
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix('>')}; {self.instructions}>"
@@ -126,25 +126,25 @@ class Predictor(BaseModel):
         """An ordinary record or list as slots, with their library; or else None and the row."""
         layout = self._encoder.layout(row)
         if layout and (slots := layout.read(row)) is not None:
-            predictor = self._for(layout.model)
+            predictor = self._variant_for(layout.model)
             if isinstance(predictor, Predictor):
                 return predictor.library(slots.dtype), slots
         return None, row
 
-    def _variant(self, form: ir.Model) -> BaseModel:
+    def _new_variant(self, ir_model: ir.Model) -> BaseModel:
         try:
-            return Predictor(form, self.backend, self.threads, self.strict, self.instructions)
+            return Predictor(ir_model, self.backend, self.threads, self.strict, self.instructions)
         except ToolError as error:
             warn(f"a table of these column types is scored in Python, which is slower, as {error}")
-            return Model(form, strict=self.strict)
+            return Model(ir_model, strict=self.strict)
 
-    def _answer(self, X: Any, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
+    def _answer(self, X: TableLike, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
         # Small float arrays, for which the way through a Table would take longer than the trees.
         if type(X) is np.ndarray and (library := self._direct.get(X.dtype)):
             if X.shape == self._one_row_shape:
                 found = library.one_row(X, kind)
                 return convert(found) if convert else found
-            if X.shape[1:] == self._row_shape and len(X) < self._splitter.whole_rows:
+            if X.shape[1:] == self._row_shape and len(X) < self._chunk_runner.whole_rows:
                 found = self._empty(len(X), kind)
                 library.all_rows(X, {kind: found})
                 return convert(found) if convert else found
@@ -159,20 +159,20 @@ class Predictor(BaseModel):
         self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array:
         count = table.shape[0]
-        if count < self._splitter.whole_rows:
+        if count < self._chunk_runner.whole_rows:
             return super()._answer_table(table, notes, kind, convert)
         dtype = convert(self._empty(0, kind)).dtype if convert else self._shapes[kind][1]
         out = np.empty((count, self._shapes[kind][0]), dtype)
 
         def work(rows: slice) -> None:
             encoded = self._encoder.encode(table.slice(rows), notes)
-            answer = self._for(encoded.model)._answer_encoded
+            answer = self._variant_for(encoded.model)._answer_encoded
             if convert:
                 out[rows] = convert(answer(encoded, kind))
             else:
                 answer(encoded, kind, out[rows])
 
-        self._splitter.run(count, work)
+        self._chunk_runner.run(count, work)
         return out
 
     def _answer_encoded(
@@ -193,17 +193,17 @@ class Predictor(BaseModel):
         outputs = {"scores": self._empty(len(rows), "scores")}
         if leaves:
             outputs["leaves"] = self._empty(len(rows), "leaves")
-        if self._form.names_classes:
+        if self._ir.names_classes:
             outputs["predictions"] = self._empty(len(rows), "predictions")
         library = self.library(rows.dtype)
 
         def work(part: slice) -> None:
             library.all_rows(rows[part], {kind: out[part] for kind, out in outputs.items()})
 
-        self._splitter.run(len(rows), work)
-        declined = np.isnan(outputs["scores"]).all(1) & self._form.can_decline
+        self._chunk_runner.run(len(rows), work)
+        declined = np.isnan(outputs["scores"]).all(1) & self._ir.can_decline
         nodes = outputs["leaves"].astype(np.int32) if leaves else None
-        found = conclude(self._form, Scored(outputs["scores"], declined, nodes, None))
+        found = conclude(self._ir, Scored(outputs["scores"], declined, nodes, None))
         return replace(found, predictions=outputs.get("predictions", found.predictions))
 
     def _empty(self, count: int, kind: AnswerKind) -> ir.Array:

@@ -8,8 +8,8 @@ import numpy as np
 from treec.codegen.common.interface import EncodeFunction
 from treec.codegen.sources import Sources
 from treec.inputs import RowEncoder
+from treec.inputs.columns import Dictionary
 from treec.inputs.labels import LabelMatcher
-from treec.inputs.tables import Dictionary
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
 from treec.reference.text import cell_text, encode_text
@@ -78,7 +78,7 @@ def _free_texts(model: Model, column: Input, X: Any) -> list[str]:
         return []
     reader = RowEncoder(model)
     table = reader.table(X)
-    [cells] = table.columns([reader.places(table)[model.inputs.index(column)]])
+    [cells] = table.columns([reader.positions(table)[model.inputs.index(column)]])
     return list(map(cell_text, cells.values if isinstance(cells, Dictionary) else np.unique(cells)))
 
 

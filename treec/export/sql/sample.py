@@ -10,7 +10,8 @@ from treec.data import read_table
 from treec.errors import DataError
 from treec.importers import is_path
 from treec.inputs import RowEncoder
-from treec.inputs.tables import Column, Dictionary, Table
+from treec.inputs.columns import Column, Dictionary
+from treec.inputs.tables import Table
 from treec.ir import Model
 
 

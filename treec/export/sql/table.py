@@ -6,7 +6,6 @@ from itertools import count
 
 import numpy as np
 
-from treec.data.names import quoted_list
 from treec.errors import OptionError
 from treec.export.language import Language
 from treec.export.sql.columns import read_label, read_number
@@ -20,6 +19,7 @@ from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.lowering import fold
 from treec.lowering.flat import FlatTests, join
 from treec.reference.walk import find_buckets
+from treec.wording import quoted_list
 
 # The cuts that a learner puts on a column of 0 and 1. LightGBM has one just below 0, and XGBoost
 # one just above 2, to set missing values apart.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from treec.data.names import find_columns, match_columns, quoted_list
+from treec.data.names import find_columns, match_columns
 from treec.errors import DataError
 from treec.fit.training.column_types import typed_like
 from treec.fit.training.config import Roles
@@ -15,6 +15,7 @@ from treec.fit.training.weighting import usable_rows
 from treec.fit.trees.weights import row_keys, rows_are_distinctive
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array
+from treec.wording import quoted_list
 
 
 def prepare_test(

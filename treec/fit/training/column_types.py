@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treec.data.names import quoted_list
 from treec.errors import DataError, OptionError
 from treec.fit.training.config import Roles
 from treec.fit.training.target import Target, known_target
 from treec.inputs.kinds import column_kind
 from treec.inputs.labels import LabelMatcher
+from treec.wording import quoted_list
 
 MOST_NUMERIC_CLASSES = 10  # a numeric target with more values than this is a quantity
 MOST_CLASSES = 1000

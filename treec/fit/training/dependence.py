@@ -10,11 +10,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from treec.data.missing import MISSING_WORDS
-from treec.data.names import quoted_list
 from treec.errors import DataError
 from treec.fit.training.identifiers import FEWEST_GROUPS
 from treec.fit.trees.weights import row_keys, rows_are_distinctive
 from treec.ir import Array
+from treec.wording import quoted_list
 
 _DATE = re.compile(
     r"((19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"

@@ -11,13 +11,13 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from treec.data.names import quoted_list
 from treec.errors import DataError
 from treec.fit.training.config import Splitting
 from treec.fit.training.dependence import Groups, Times
 from treec.fit.training.table import Dataset
 from treec.fit.training.target import Target
 from treec.ir import Array
+from treec.wording import quoted_list
 
 Fold = tuple[Array, Array]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treec.data.missing import MISSING_WORDS
-from treec.data.names import find_columns, quoted_list
+from treec.data.names import find_columns
 from treec.errors import DataError, OptionError
 from treec.fit.training.column_types import typed_input, typed_target
 from treec.fit.training.config import Roles
@@ -24,6 +24,7 @@ from treec.fit.training.target import Target
 from treec.fit.training.weighting import Weighting, usable_rows, weigh
 from treec.inputs.kinds import column_kind
 from treec.ir import Array
+from treec.wording import quoted_list
 
 RARE_SHARE = 0.2  # an outcome is rare if all classes but the commonest hold less than this
 

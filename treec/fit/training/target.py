@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from treec.data.names import quoted_list
 from treec.errors import DataError, OptionError
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
+from treec.wording import quoted_list
 
 _YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treec.data.names import find_columns, quoted_list
+from treec.data.names import find_columns
 from treec.errors import DataError, OptionError
 from treec.inputs.kinds import Kind, column_kind, holds_numbers
 from treec.inputs.labels import as_label
 from treec.ir import Array, Input, Label
+from treec.wording import quoted_list
 
 Columns = Iterable[str | int] | None
 Ordinals = Columns | Mapping[str | int, Sequence[Label] | None]

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from treec.data.names import quoted_list
 from treec.errors import OptionError
 from treec.fit.trees.growth.frontier import MEAN
 from treec.fit.trees.kernels.tally import SQUARES
 from treec.fit.trees.sample import Sample
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
+from treec.wording import quoted_list
 
 
 class SquaredError:

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
-from treec.data.names import find_columns, quoted_list, unique_name
+from treec.data.names import find_columns, unique_name
 from treec.errors import DataError, OptionError
 from treec.files import PathLike
 from treec.fit.preprocessing.free_text.files import read_abbreviations, read_groups, write_groups
@@ -24,6 +24,7 @@ from treec.ir import Array
 from treec.ir.text import IDENTICAL, TextGroups
 from treec.reference.text import cell_text, encode_text
 from treec.reference.text_groups import ItemSplitter, find_groups, similarity_blocks
+from treec.wording import quoted_list
 
 
 class DirtyCategoryEncoder(TransformerMixin, BaseEstimator):

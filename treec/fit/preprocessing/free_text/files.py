@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from treec.data import TableOptions
-from treec.data.names import find_columns, quoted_list
+from treec.data.names import find_columns
 from treec.data.opening import open_table
 from treec.data.writer import table_writer
 from treec.errors import DataError
 from treec.files import PathLike
 from treec.reference.text import cell_text
+from treec.wording import quoted_list
 
 
 def read_abbreviations(source: Mapping[str, str] | PathLike | None) -> Mapping[str, str]:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.data.names import quoted_list
 from treec.errors import OptionError
 from treec.fit.trees.columns import as_label
 from treec.fit.trees.growth.chaid import MOST_INTERVALS
 from treec.ir import Label
+from treec.wording import quoted_list
 
 
 class Rule(NamedTuple):

@@ -1,6 +1,5 @@
 """The formats that are not text: Excel, Parquet and SPSS."""
 
-import datetime
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,11 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treec.data.layout import ends_in_totals, find_header
-from treec.data.names import match_columns, quoted_list
+from treec.data.header import ends_in_totals, find_header
+from treec.data.names import match_columns
 from treec.data.options import TableOptions
-from treec.data.source import Batch, OpenTable, Variable, text_columns
-from treec.errors import DataError, import_optional, warn
+from treec.data.table import Batch, OpenTable, Variable, text_columns
+from treec.data.text import stored_text
+from treec.errors import DataError, import_optional, option, warn
+from treec.wording import quoted_list
 
 Cell = tuple[int, int]  # a row and a column
 
@@ -30,8 +31,8 @@ def open_workbook(path: Path, options: TableOptions) -> OpenTable:
         while not "".join(rows.pop()).strip():
             pass
 
-    def read(places: Sequence[int]) -> Iterator[Batch]:
-        yield Batch(text_columns(rows, places), 1.0)
+    def read(positions: Sequence[int]) -> Iterator[Batch]:
+        yield Batch(text_columns(rows, positions), 1.0)
 
     return OpenTable(
         header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful
@@ -48,16 +49,19 @@ def _sheet(path: Path, name: str | None) -> list[list[Any]]:
         shown = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         if name is not None:
-            [place] = match_columns([name], book.sheet_names)
-            if place is None:
+            [position] = match_columns([name], book.sheet_names)
+            if position is None:
                 raise DataError(f"it has no sheet {name!r}; choose from {quoted_list(names)}")
-            names = [book.sheet_names[place]]
+            names = [book.sheet_names[position]]
         sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in names]
         best = max(sheets, key=_table_likeness, default=None)
         if best is None or not best.height:
             return []
         if others := [s.name for s in sheets if s is not best and _table_likeness(s) == (2, 2)]:
-            warn(f"the sheet {best.name!r} is read; --sheet chooses another: {quoted_list(others)}")
+            warn(
+                f"the sheet {best.name!r} is read; {option('sheet')} chooses another: "
+                + quoted_list(others)
+            )
         rows: list[list[Any]] = best.to_python(skip_empty_area=False)
         with suppress(calamine.MergedCellsNotSupported):  # as in .ods
             merged = book.get_sheet_by_name(best.name, load_merged_cells=True).merged_cell_ranges
@@ -83,17 +87,8 @@ def _fill_merged(rows: list[list[Any]], ranges: Sequence[tuple[Cell, Cell]]) -> 
 
 def _sheet_text(cell: Any) -> str:
     """A stored 1.234 becomes 1.2340, which cannot be taken for thousands."""
-    text = cell_text(cell)
+    text = stored_text(cell)
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
-
-
-def cell_text(cell: Any) -> str:
-    """A stored value as a CSV file would spell it."""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
-        return f"{cell:.0f}"
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return str(cell.date())
-    return str(cell)
 
 
 def open_parquet(path: Path, options: TableOptions) -> OpenTable:
@@ -102,8 +97,8 @@ def open_parquet(path: Path, options: TableOptions) -> OpenTable:
     with pyarrow.parquet.ParquetFile(path) as file:
         names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
 
-    def read(places: Sequence[int]) -> Iterator[Batch]:
-        wanted, count = [names[place] for place in places], 0
+    def read(positions: Sequence[int]) -> Iterator[Batch]:
+        wanted, count = [names[position] for position in positions], 0
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
             size = max(1024, BATCH_CELLS // len(wanted))
             for batch in file.iter_batches(size, columns=wanted, use_threads=False):
@@ -122,7 +117,7 @@ def _plain(name: str, cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type):
         raise DataError(f"column {name!r} holds {cells.type}; flatten it, or leave it out")
     texts = cells.cast(pa.string())
-    if pa.types.is_temporal(cells.type):  # as `cell_text` spells them, whatever the stored unit
+    if pa.types.is_temporal(cells.type):  # as `stored_text` spells them, whatever the stored unit
         return pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "")
     return texts
 
@@ -137,10 +132,10 @@ def open_sav(path: Path, options: TableOptions) -> OpenTable:
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise DataError(f"it is not a readable SPSS file ({error}); save it again") from error
     names = list(frame.columns)
-    variables = {place: _variable(name, meta) for place, name in enumerate(names)}
+    variables = {position: _variable(name, meta) for position, name in enumerate(names)}
 
-    def read(places: Sequence[int]) -> Iterator[Batch]:
-        table = pa.Table.from_pandas(frame.iloc[:, list(places)], preserve_index=False)
+    def read(positions: Sequence[int]) -> Iterator[Batch]:
+        table = pa.Table.from_pandas(frame.iloc[:, list(positions)], preserve_index=False)
         pairs = zip(table.column_names, table.columns, strict=True)
         yield Batch([_plain(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
 
@@ -161,6 +156,8 @@ def _distinct(labels: dict[Any, str]) -> dict[Any, str]:
     """Two codes with one label stay two categories."""
     uses = Counter(label.strip() for label in labels.values())
     return {
-        code: label.strip() if uses[label.strip()] == 1 else f"{label} ({cell_text(code)})".strip()
+        code: label.strip()
+        if uses[label.strip()] == 1
+        else f"{label} ({stored_text(code)})".strip()
         for code, label in labels.items()
     }

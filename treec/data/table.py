@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from treec.errors import DataError
+from treec.errors import DataError, option
 
 
 class Batch(NamedTuple):
     columns: list[pa.Array]  # text, or the type that the format stores
-    done: float  # the share of the file read so far
+    done: float  # the fraction of the file read so far
 
 
 class Variable(NamedTuple):
@@ -27,7 +27,7 @@ class Variable(NamedTuple):
 @dataclass(frozen=True)
 class OpenTable:
     names: list[str]  # "" where the header gives none
-    read: Callable[[Sequence[int]], Iterator[Batch]]  # the columns at these places; call it once
+    read: Callable[[Sequence[int]], Iterator[Batch]]  # the columns at these positions; call it once
     points_may_group: bool = False  # whether 1.234 is in doubt even with no comma in sight
     has_one_mark: bool = False  # whether one column's decimal mark speaks for the others
     header_is_doubtful: bool = False
@@ -37,9 +37,12 @@ class OpenTable:
         if self.header_is_doubtful:
             raise DataError(
                 f"the first row ({', '.join(map(repr, self.names[:4]))}...) looks like data; "
-                "pass --no-header if it is, or --header if it names the columns"
+                f"pass {option('header', False)} if it is, or {option('header', True)} "
+                "if it names the columns"
             )
 
 
-def text_columns(rows: Sequence[Sequence[str]], places: Sequence[int]) -> list[pa.Array]:
-    return [pa.array([row[place] or None for row in rows], pa.string()) for place in places]
+def text_columns(rows: Sequence[Sequence[str]], positions: Sequence[int]) -> list[pa.Array]:
+    return [
+        pa.array([row[position] or None for row in rows], pa.string()) for position in positions
+    ]

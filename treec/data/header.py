@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from treec.data.missing import MISSING_WORDS
 from treec.data.options import TableOptions
-from treec.errors import DataError, warn
+from treec.data.text import is_number
+from treec.errors import DataError, option, warn
 
 Row = Sequence[str]
 
-_NUMBER = re.compile(r"\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*")
 _YEARS = range(1800, 2200)
 _LONGEST_CHANCE_RUN = 5  # data seldom count 0, 1, 2... any further along a row
 _TOTAL = re.compile(r"(grand )?(total[es]?|sum(me|a|ma)?|gesamt|totaal)\s*:?", re.IGNORECASE)
@@ -24,17 +24,15 @@ class Header(NamedTuple):
     is_doubtful: bool
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
 def find_header(rows: Sequence[Row], options: TableOptions) -> Header:
     """The first row that is neither empty nor a title."""
     indices = [index for index, row in enumerate(rows) if _filled(row)]
     if not indices:
         raise DataError("the table is empty; it needs a header and rows")
     if options.header is False:
-        return Header([str(place + 1) for place in range(len(rows[indices[0]]))], indices[0], False)
+        return Header(
+            [str(position + 1) for position in range(len(rows[indices[0]]))], indices[0], False
+        )
     table = [[cell.strip() for cell in rows[index]] for index in indices]
     titles = _count_titles(table) if options.skip_rows is None else 0
     is_doubtful = options.header is None and _is_doubtful(table[titles:])
@@ -44,13 +42,13 @@ def find_header(rows: Sequence[Row], options: TableOptions) -> Header:
 def doubtful_header_note(names: Row) -> str:
     return (
         f"the first row ({_start(names)}) is taken as the header, but could be data; "
-        "pass --no-header if it is data, or --header if it is not"
+        f"pass {option('header', False)} if it is data, or {option('header', True)} if it is not"
     )
 
 
 def may_be_totals(row: Row) -> bool:
     """Whether a row holds a word such as Total, and then only numbers."""
-    cells = [row[place].strip() for place in _filled(row)]
+    cells = [row[position].strip() for position in _filled(row)]
     return len(cells) > 1 and bool(_TOTAL.fullmatch(cells[0])) and all(map(is_number, cells[1:]))
 
 
@@ -60,10 +58,10 @@ def ends_in_totals(rows: Sequence[Row]) -> bool:
     if not may_be_totals(last):
         return False
     above = [row for row in rows if row is not last]
-    label, *places = _filled(last)
+    label, *positions = _filled(last)
     if last[label].strip() in _column(above, label):
         return False  # a category like any other
-    if any(_is_sum(last[place], _column(above, place)) for place in places):
+    if any(_is_sum(last[position], _column(above, position)) for position in positions):
         warn(f"the last row ({_start(last)}) holds the columns' totals, so it is left out")
         return True
     warn(f"the last row ({_start(last)}) is read as data; delete it if it holds totals")
@@ -92,13 +90,14 @@ def _count_titles(table: Sequence[Row]) -> int:
         return 0 if is_numeric else count
     if not is_numeric and _names_numbers(table[count:]):
         return count
-    if is_numeric or _share_like_data(table[count:]):
-        unlike_data = takewhile(lambda index: not _share_like_data(table[index:]), rivals[1:])
+    if is_numeric or _proportion_like_data(table[count:]):
+        unlike_data = takewhile(lambda index: not _proportion_like_data(table[index:]), rivals[1:])
         count = max(unlike_data, default=rivals[0])
     if rivals[0] < count:
         warn(
             f"the row ({_start(table[rivals[0]])}) is skipped as a title, and "
-            f"({_start(table[count])}) is taken as the header; if that is wrong, set --skip-rows"
+            f"({_start(table[count])}) is taken as the header; if that is wrong, "
+            f"set {option('skip_rows')}"
         )
     return count
 
@@ -119,21 +118,21 @@ def _could_be_header(row: Row, width: int) -> bool:
 def _is_doubtful(table: Sequence[Row]) -> bool:
     """Whether the first row is too like data to go on. A slighter doubt gets a note."""
     first, start = table[0], _run_start(table[0])
-    numbered = [place for place, cell in enumerate(first) if is_number(cell)]
+    numbered = [position for position, cell in enumerate(first) if is_number(cell)]
     if _is_numeric_data(first):
         return True
     if _names_numbers(table):
         return False
-    under_numbers = [cell for place in numbered for cell in _column(table[1:], place)]
+    under_numbers = [cell for position in numbered for cell in _column(table[1:], position)]
     if start in _YEARS:
         return bool(under_numbers) and all(_whole(cell) in _YEARS for cell in under_numbers)
     if start == 0:  # as pandas numbers the columns that have no names
         is_short = len(numbered) <= _LONGEST_CHANCE_RUN and bool(first[0])
         if is_short and under_numbers and all(x.lstrip("-").isdecimal() for x in under_numbers):
             return True
-    elif not numbered and not all(_recurs(table, place) for place in _filled(first)):
+    elif not numbered and not all(_recurs(table, position) for position in _filled(first)):
         return False
-    elif numbered and _share_like_data(table) >= 0.5:
+    elif numbered and _proportion_like_data(table) >= 0.5:
         return True
     warn(doubtful_header_note(first))
     return False
@@ -141,28 +140,29 @@ def _is_doubtful(table: Sequence[Row]) -> bool:
 
 def _names_numbers(table: Sequence[Row]) -> bool:
     """Whether the first row has a word above a column of numbers, as only a header would."""
-    for place, cell in enumerate(table[0]):
+    for position, cell in enumerate(table[0]):
         if cell.lower() not in MISSING_WORDS and not is_number(cell):
-            below = _column(table[1:], place)
+            below = _column(table[1:], position)
             if cell not in below and _is_mostly_numbers(below):
                 return True
     return False
 
 
-def _share_like_data(table: Sequence[Row]) -> float:
-    """The share of the first row's cells that come again below, or are numbers other than years."""
+def _proportion_like_data(table: Sequence[Row]) -> float:
+    """The proportion of the first row's cells that recur below, or are numbers but not years."""
     first = table[0]
     if _run_start(first) is not None:
         return 0
     alike = [
-        _recurs(table, place) or (is_number(first[place]) and _whole(first[place]) not in _YEARS)
-        for place in _filled(first)
+        _recurs(table, position)
+        or (is_number(first[position]) and _whole(first[position]) not in _YEARS)
+        for position in _filled(first)
     ]
     return sum(alike) / len(alike)
 
 
-def _recurs(table: Sequence[Row], place: int) -> bool:
-    return table[0][place] in _column(table[1:], place)
+def _recurs(table: Sequence[Row], position: int) -> bool:
+    return table[0][position] in _column(table[1:], position)
 
 
 def _is_numeric_data(row: Row) -> bool:
@@ -188,12 +188,12 @@ def _whole(cell: str) -> int | None:
 
 
 def _filled(row: Row) -> list[int]:
-    return [place for place, cell in enumerate(row) if cell.strip()]
+    return [position for position, cell in enumerate(row) if cell.strip()]
 
 
-def _column(rows: Sequence[Row], place: int) -> list[str]:
+def _column(rows: Sequence[Row], position: int) -> list[str]:
     """A column's cells, but for the missing ones."""
-    cells = (row[place].strip() for row in rows if place < len(row))
+    cells = (row[position].strip() for row in rows if position < len(row))
     return [cell for cell in cells if cell.lower() not in MISSING_WORDS]
 
 
