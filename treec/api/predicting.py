@@ -14,8 +14,8 @@ from treec.api.loading import load
 from treec.data import TableOptions
 from treec.data.writer import table_writer
 from treec.errors import TreecError, warn
-from treec.explain.subject import prediction_names, probability_names, score_names
 from treec.files import PathLike, refuse_overwriting
+from treec.inputs.answers import prediction_names, probability_names, score_names
 from treec.inputs.files import Chunk, open_inputs
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table

@@ -11,7 +11,7 @@ from treec.export.language import Language
 from treec.export.sql.columns import read_label, read_number
 from treec.export.sql.sample import TableSample
 from treec.export.sql.syntax import identifier, shortened
-from treec.inputs import RowEncoder
+from treec.inputs.positions import find_inputs
 from treec.ir import Array, Model
 from treec.ir.arrays import run_indices
 from treec.ir.floats import just_above, round_down
@@ -46,7 +46,7 @@ def column_names(
     known = dict(given)
     if sample:
         present = [*sample.names, *(name for name in given if name not in sample.names)]
-        places = RowEncoder(model).find(present)
+        places = find_inputs(model, present)
         known = {name: present[place] for name, place in zip(inputs, places, strict=True)} | known
     names, used = {}, {name.lower() for name in given.values()}
     reserved = {name.lower() for name in (*inputs, *known.values())}
