@@ -32,12 +32,13 @@ from click.testing import CliRunner
 import treec
 from tests.support import databases
 from tests.support.random_tables import SOURCES, draw_case, in_form
-from treec.api.emitting import generate_sources
+from treec.api.generating import generate_sources, prepare
 from treec.cli import main as treec_command
+from treec.codegen.options import CodeOptions
 from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
 from treec.inputs.answers import shape_predictions
-from treec.runtime.chip import run_on_chip
+from treec.runtime.chip import chip_runner
 from treec.runtime.host import run_on_host
 
 TURNS = ("compile", "host C", "chip", "sqlite", "host C", "duckdb", "chip", "postgresql")
@@ -176,14 +177,14 @@ def through_c(model, table, cpu, is_given):
     """With default options, and with or without the table as `--data`."""
     model = model.for_table(table) if is_given else model
     rows = encode(model.to_ir(), table)
-    sources = generate_sources(model, rows if is_given else None, cpu=cpu)
+    sources = generate_sources(prepare(model, CodeOptions(cpu=cpu), table if is_given else None))
     for text in sources.cautions:
         warnings.warn(text, TreecWarning, stacklevel=1)
     rows = rows.astype(sources.interface.value_dtype)
     if cpu == "host":
         found = run_on_host(sources, rows, ["-O0"])["one row"]
     else:
-        found = run_on_chip(sources, rows)
+        found = chip_runner(sources)(rows)
     return shape_predictions(model.to_ir(), found.predictions), found.probabilities
 
 

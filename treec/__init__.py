@@ -16,6 +16,7 @@ _EXPORTS = {
     "read_table": "treec.api.reading",
     "predict_file": "treec.api.predicting",
     "TableOptions": "treec.data",
+    "cost": "treec.api",
     "Model": "treec.api",
     "Predictor": "treec.runtime.predictor",
     "CHAIDClassifier": "treec.fit.trees.estimators.chaid",

@@ -51,6 +51,6 @@ class Subject:
             takes_floats=self.rows.dtype.kind == "f",
             flash=firmware.image.flash,
             mean=float(seen.counts[: len(self.held_out)].mean()),
-            worst=max(int(seen.counts.max()), self.profiler.cost(sources).timing.worst),
+            worst=max(int(seen.counts.max()), self.profiler.cost(sources).worst),
             wrong=int((seen.results[:, 0] != self.classes).sum()),
         )

@@ -12,11 +12,10 @@ from sklearn.preprocessing import MinMaxScaler
 
 import treec
 from tests.support.rigs import need_chip, small_tree
-from treec.api.emitting import generate_sources
+from treec.api.generating import generate_sources, prepare
 from treec.cli import main
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.inputs import encode
 from treec.runtime.chip import build_predictor
 
 
@@ -57,6 +56,12 @@ def test_sizes_take_a_suffix(cost):
     assert "write it as 8192, 8k" in cost("--cpu", "cortex-m0", "--max-flash", "big").stderr
 
 
+def test_the_function_to_measure_is_an_option(cost):
+    options = ["--cpu", "cortex-m0", "--layout", "code"]
+    assert "for predict_leaf alone" in cost(*options, "--function", "predict_leaf").stdout
+    assert "choose from predict, predict_raw" in cost(*options, "--function", "main").stderr
+
+
 def test_it_asks_for_a_chip(cost):
     done = cost()
     assert done.exit_code == 2
@@ -75,5 +80,5 @@ def test_a_table_of_two_float_types_is_measured_as_emit_writes_it(tmp_path):
     done = CliRunner().invoke(main, ["cost", str(path), "--data", str(data), *options])
     [chosen] = [line for line in json.loads(done.stdout)["encodings"] if line["chosen"]]
     model = treec.load(pipeline, dtypes=X.dtypes)
-    sources = generate_sources(model, encode(model.to_ir(), X), cpu="cortex-m0", layout="shared")
+    sources = generate_sources(prepare(model, CodeOptions(cpu="cortex-m0", layout="shared"), X))
     assert chosen["flash"] == build_predictor(sources).image.flash

@@ -7,8 +7,9 @@ from click.testing import CliRunner
 from sklearn.ensemble import RandomForestClassifier
 
 import treec
-from tests.support import dataset, shared
+from tests.support import dataset
 from treec.cli import COMMANDS, main
+from treec.cli.common import progress
 
 
 def treec_command(*arguments):
@@ -54,10 +55,12 @@ def test_emit_replaces_only_its_own_files_unless_forced(model, tmp_path):
     assert "if/else" in (tmp_path / "main.c").read_text()
 
 
-def test_verify_reports_what_it_compared(model):
-    result = treec_command("verify", model, "--data", shared("data/wbcd.csv"), "--json")
+def test_verify_reports_what_it_compared(model, tmp_path):
+    X, _ = dataset("wbcd")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    result = treec_command("verify", model, "--data", tmp_path / "rows.csv", "--json")
     report = json.loads(result.stdout)
-    assert (result.exit_code, report["ok"], report["data_rows"]) == (0, True, 699)
+    assert (result.exit_code, report["ok"], report["data_rows"]) == (0, True, len(X))
     names = [c["name"] for c in report["comparisons"]]
     assert names[:3] == ["C, one row", "C, batch", "treec.compile, float32"]
 
@@ -77,10 +80,22 @@ def test_bad_input_gets_one_line(model, tmp_path):
     assert_refused(treec_command("verify", model, "--backend=batch", "--cpu=rv32imc"), "servers")
 
 
+def test_progress_shows_on_a_terminal_alone_and_is_wiped(capsys, monkeypatch):
+    def shown():
+        with progress("Scoring", 4) as update:
+            update(advance=1)
+            update(completed=3)
+        return capsys.readouterr().err.split("\r")
+
+    assert shown() == [""]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert shown() == ["Scoring...   0%", "Scoring...  25%", "Scoring...  75%", " " * 15, ""]
+
+
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_has_examples_and_imports_nothing_heavy(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "treec", *command.split(), "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "Example" in done.stdout
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert not imported & {"numpy", "pandas", "sklearn", "jinja2", "rich"}
+    assert not imported & {"numpy", "pandas", "sklearn", "jinja2"}

@@ -20,12 +20,11 @@ import treec
 from tests.support import dataset
 from tests.support.ir_models import probe_rows, random_ir
 from tests.support.rigs import need_chip
-from treec.api.emitting import generate_sources
+from treec.api.generating import generate_sources, prepare
 from treec.cli import main
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import DataError, OptionError, TreecWarning, UnsupportedError
-from treec.inputs import encode
 from treec.ir import Combine, Input, Model, Output, steps, tree_from_tests
 from treec.ir import Test as Split
 from treec.lowering import fold
@@ -71,8 +70,7 @@ def fitted(scaler, learner, X):
 
 
 def sources_of(pipeline, X=None, **choices):
-    model = treec.load(pipeline).for_table(X)
-    return generate_sources(model, None if X is None else encode(model.to_ir(), X), **choices)
+    return generate_sources(prepare(pipeline, CodeOptions(**choices), X))
 
 
 def assert_same_in_c(pipeline, X, sources):

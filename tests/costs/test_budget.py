@@ -4,21 +4,25 @@ import re
 
 import pytest
 
+import treec
 from tests.support.rigs import need_chip, small_forest, small_tree
+from treec.api.generating import generate_sources, prepare
 from treec.codegen.options import CodeOptions
-from treec.costs import Budget, generate_within
-from treec.costs.budget import BudgetError
-from treec.costs.table import tabulate
+from treec.costs.budget import Budget, BudgetError
 from treec.errors import OptionError
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError
 from treec.targets import CHIPS
 
 
+def generate_within(model, options, budget, rows=None):
+    return generate_sources(prepare(model, options, rows), budget)
+
+
 @functools.cache
 def tree_costs(cpu="cortex-m0"):
     model, rows = small_tree()
-    return tabulate(model, CodeOptions(cpu=need_chip(cpu)), Budget(), rows).costs
+    return treec.cost(model, need_chip(cpu), rows).encodings
 
 
 def tree_within(budget, cpu="cortex-m0", **choices):
@@ -31,26 +35,28 @@ def program(sources):
 
 
 def test_a_tight_flash_budget_gets_the_smallest_and_a_loose_one_the_fastest():
-    smallest, fastest = tree_costs()[0], min(tree_costs(), key=lambda cost: cost.timing.mean)
+    smallest, fastest = tree_costs()[0], min(tree_costs(), key=lambda cost: cost.mean)
     assert smallest is not fastest
-    assert build_predictor(tree_within(Budget(flash=smallest.flash))).image.flash == smallest.flash
-    assert program(tree_within(Budget(flash=10_000))) == fastest.program
-    assert program(tree_within(Budget(flash=10_000), optimize="size")) == smallest.program
+    assert (
+        build_predictor(tree_within(Budget(max_flash=smallest.flash))).image.flash == smallest.flash
+    )
+    assert program(tree_within(Budget(max_flash=10_000))) == fastest.program
+    assert program(tree_within(Budget(max_flash=10_000), optimize="size")) == smallest.program
 
 
 def test_an_instruction_budget_is_on_the_worst_case():
-    steadiest = min(tree_costs(), key=lambda cost: cost.timing.worst)
-    sources = tree_within(Budget(instructions=steadiest.timing.worst))
+    steadiest = min(tree_costs(), key=lambda cost: cost.worst)
+    sources = tree_within(Budget(max_instructions=steadiest.worst))
     assert program(sources) == steadiest.program
-    assert f"{steadiest.timing.worst} instructions at worst (bound)" in sources.notes[-1]
+    assert f"{steadiest.worst} instructions at worst (bound)" in sources.notes[-1]
     with pytest.raises(BudgetError, match="instructions at worst, 1 over"):
-        tree_within(Budget(instructions=steadiest.timing.worst - 1))
+        tree_within(Budget(max_instructions=steadiest.worst - 1))
 
 
 def test_a_miss_says_by_how_much():
     least = tree_costs()[0].flash
     with pytest.raises(BudgetError, match=f"takes {least} bytes of flash, 10 over"):
-        tree_within(Budget(flash=least - 10))
+        tree_within(Budget(max_flash=least - 10))
 
 
 def test_a_chip_too_small_for_the_default_gets_another_encoding_or_an_error(monkeypatch):
@@ -73,26 +79,26 @@ def test_writing_c_needs_no_toolchain(monkeypatch):
         small_forest()[0], CodeOptions(cpu="atmega328p", replay=False), Budget()
     )
     assert any("not checked" in note and "gcc-avr" in note for note in sources.notes)
-    assert "--no-replay gives up exactness" in sources.notes[-1]
+    assert "replay=False gives up exactness" in sources.notes[-1]
 
 
 def test_savings_report_what_they_change():
     model, rows = small_forest()
     options = CodeOptions(cpu=need_chip("cortex-m0"), missing=False, replay=False)
     *_, missing, replay = generate_within(model, options, Budget(), rows).notes
-    assert re.match("--no-missing takes flash from .* a row with a NaN", missing)
-    found = re.match(r"--no-replay takes flash from ([\d,]+) to ([\d,]+) bytes", replay)
+    assert re.match("missing=False takes flash from .* a row with a NaN", missing)
+    found = re.match(r"replay=False takes flash from ([\d,]+) to ([\d,]+) bytes", replay)
     before, after = (int(size.replace(",", "")) for size in found.groups())
     assert after < before
     assert re.search(r"changes for 0 of 100 data rows and \d+ of 64 close calls", replay)
 
 
 def test_a_budget_needs_a_chip():
-    with pytest.raises(OptionError, match="--cpu"):
-        generate_within(small_tree()[0], CodeOptions(), Budget(flash=100))
+    with pytest.raises(OptionError, match="a budget needs a chip, not host: pass cpu="):
+        generate_within(small_tree()[0], CodeOptions(), Budget(max_flash=100))
 
 
 @pytest.mark.parametrize("limit", [0, -1, 1.5, "8k", True])
 def test_a_budget_is_a_positive_whole_number(limit):
     with pytest.raises(OptionError):
-        Budget(flash=limit)
+        Budget(max_flash=limit)

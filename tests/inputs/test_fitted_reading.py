@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 import treec
-from treec.api.emitting import generate_sources
+from treec.api.generating import generate_sources, prepare
 from treec.cli import main
+from treec.codegen.options import CodeOptions
 from treec.errors import DataError
 from treec.inputs import encode
 from treec.runtime.host import run_on_host
@@ -59,7 +60,9 @@ def test_missing_texts_are_kept(method):
     assert model.predict(X).tolist() == expected
     rows = encode(model.to_ir(), X)
     assert (rows[:, 0] == -999).any()
-    found = run_on_host(generate_sources(model, None, backend="branches"), rows, ["-O0"])
+    found = run_on_host(
+        generate_sources(prepare(model, CodeOptions(backend="branches"))), rows, ["-O0"]
+    )
     assert found["one row"].predictions[:, 0].tolist() == expected
 
 

@@ -8,7 +8,7 @@ from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.reference import answer
-from treec.runtime.chip import build_predictor, run_on_chip
+from treec.runtime.chip import build_predictor, chip_runner
 from treec.targets import CHIPS
 
 
@@ -16,7 +16,7 @@ from treec.targets import CHIPS
 def test_every_function_answers(cpu):
     model, rows = small_forest()
     rows = rows[:20]
-    actual = run_on_chip(generate(model, CodeOptions(cpu=need_chip(cpu))), rows)
+    actual = chip_runner(generate(model, CodeOptions(cpu=need_chip(cpu))))(rows)
     expected = answer(model, rows, leaves=True)
     assert np.array_equal(actual.predictions, expected.predictions)
     assert np.array_equal(actual.leaves, expected.leaves)
@@ -31,6 +31,6 @@ def test_a_function_that_does_not_fit_is_left_out(monkeypatch):
     monkeypatch.setitem(
         CHIPS, "atmega328p", dataclasses.replace(CHIPS["atmega328p"], flash=just_enough)
     )
-    answers = run_on_chip(sources, rows)
+    answers = chip_runner(sources)(rows)
     assert np.array_equal(answers.predictions, answer(model, rows).predictions)
     assert answers.probabilities is None

@@ -10,7 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests.support import tool
 from treec import importers
-from treec.runtime.emulation import Entry, build_firmware
+from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import Entry, build_firmware, measure
 from treec.targets import CHIPS
 
 _COMPILERS = {"arm": "arm-none-eabi-gcc", "riscv": "riscv64-unknown-elf-gcc", "avr": "avr-gcc"}
@@ -36,6 +37,10 @@ def firmware_of(code, cpu, rows, flags=()):
         "f.c": f'#include "f.h"\n{code}',
     }
     return build_firmware(files, [Entry("f.h", "f")], need_chip(cpu), rows[0].nbytes, flags)[0]
+
+
+def measure_on_chip(sources, rows):
+    return measure(build_predictor(sources), np.asarray(rows, sources.interface.value_dtype))
 
 
 @functools.cache

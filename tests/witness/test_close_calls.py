@@ -5,7 +5,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tests.support.rigs import small_forest
 from treec import importers
-from treec.witness.close_calls import breed, close_calls, margins
+from treec.witness.close_calls import close_calls, evolve, margins
 
 
 def test_they_are_far_closer_than_any_given_row():
@@ -34,4 +34,4 @@ def test_a_regressor_has_none():
 
 def test_breeding_combines_what_no_one_row_has():
     rows = np.eye(10)
-    assert breed(rows, lambda brood: -brood.sum(axis=1), 40, 200)[0].tolist() == [1] * 10
+    assert evolve(rows, lambda brood: -brood.sum(axis=1), 40, 200)[0].tolist() == [1] * 10

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from treec import importers
 from treec.api.compiling import compile
-from treec.api.emitting import generate_sources
-from treec.api.keywords import with_checked_keywords
+from treec.api.generating import generate_sources, prepare
+from treec.api.keywords import gather, with_checked_keywords
 from treec.api.loading import load
 from treec.codegen.options import CodeOptions
-from treec.inputs import encode
+from treec.costs.budget import Budget
+from treec.data import TableOptions
+from treec.errors import option
 from treec.ir.floats import default_float_errors
 from treec.runtime.model import Model
 
@@ -20,11 +23,12 @@ if TYPE_CHECKING:
 @with_checked_keywords
 @default_float_errors
 def verify(
-    source: Any,
+    source: object,
     X: Any = None,
     backend: str = "auto",
     cpu: str = "host",
     *,
+    table_options: TableOptions | None = None,
     everything: bool = False,
     optimize: str | None = None,
     input_type: str | None = None,
@@ -38,49 +42,38 @@ def verify(
 ) -> "Verification":
     """Compare the C, the reference and the source library, on X and on rows built from the model.
 
-    The library is given X untouched. A large model's splits are sampled, unless `everything`.
-    The other options are as for `emit`; with none of them, what `compile` runs is checked too.
+    The library is given X untouched, or as pandas reads it if X is a path. A large model's splits
+    are sampled, unless `everything`. The other options are as for `emit`; with none of them, what
+    `compile` runs is checked too.
     """
     from treec.runtime.predictor import Predictor
     from treec.verification.checking import check
     from treec.verification.compiled import check_predictor
-    from treec.verification.data_files import DataFile
     from treec.verification.libraries import open_library
     from treec.verification.tables import compare_on_table
     from treec.verification.texts import check_texts
 
-    choices: dict[str, Any] = {
-        "backend": backend,
-        "cpu": cpu,
-        "optimize": optimize,
-        "input_type": input_type,
-        "arithmetic": arithmetic,
-        "layout": layout,
-        "missing": missing,
-        "replay": replay,
-        "early_exit": early_exit,
-    }
-    cells = X.cells if isinstance(X, DataFile) else X
+    options, budget = gather(CodeOptions, locals()), gather(Budget, locals())
     loaded = load(source)
-    model = loaded.for_table(cells)
-    form = model.to_ir()
-    rows = None if X is None else encode(form, cells)
-    sources = generate_sources(
-        model, rows, max_flash=max_flash, max_instructions=max_instructions, **choices
-    )
-    library = open_library(model.source, form, **model.load_options)
-    result = check(form, sources, rows, library, everything=everything)
-    comparisons = [*result.comparisons, *check_texts(form, sources, cells)]
-    notes = [*result.notes, *_assumptions(model, library), *sources.cautions]
+    job = prepare(loaded, options, X, table_options)
+    ir, sources = job.model.to_ir(), generate_sources(job, budget)
+    library = open_library(job.model.source, ir, **job.model.load_options)
+    result = check(ir, sources, job.rows, library, everything=everything)
+    comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
+    notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]
 
     predictor = source.not_strict() if isinstance(source, Predictor) else None
-    if not predictor and CodeOptions(**choices) == CodeOptions():
+    if not predictor and options == CodeOptions():
         predictor = compile(loaded, strict=False)
     if predictor:
         comparisons += check_predictor(predictor, everything)
 
-    if rows is not None and len(rows):
-        on_table, omissions = compare_on_table(form, sources, predictor, library, X, rows)
+    if job.rows is not None and len(job.rows):
+        if importers.is_path(X):
+            from treec.verification.data_files import DataFile
+
+            X = DataFile(loaded.to_ir(), job.table, X, table_options or TableOptions())
+        on_table, omissions = compare_on_table(ir, sources, predictor, library, X, job.rows)
         comparisons += on_table
         notes += omissions
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
@@ -93,7 +86,8 @@ def _assumptions(model: Model, library: "LibraryAdapter | None") -> list[str]:
     is_known |= getattr(library, "knows_missing", False)
     if origin.library != "XGBoost" or origin.settings.get("missing") != "nan" or is_known:
         return []
+    remedy = option("missing", flag="missing-value")
     return [
         "NaN was assumed to be the missing value, as XGBoost's files and Boosters do not record "
-        "it; if training used a number, give --missing-value (in Python, treec.load's missing=)"
+        f"it; if training used a number, load the model with {remedy}"
     ]

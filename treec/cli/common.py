@@ -4,18 +4,17 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any
 
 import click
 
 from treec.cli.process import echo
-from treec.codegen.options import BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS, CodeOptions
 
 Command = Callable[..., Any]
 
 
 def decorated(function: Command, *decorators: Callable[[Command], Command]) -> Command:
+    """Apply the decorators as if they stood above the function, in this order."""
     return functools.reduce(lambda inner, decorate: decorate(inner), decorators[::-1], function)
 
 
@@ -53,53 +52,20 @@ def model_argument(command: Command) -> Command:
     )
 
 
-def c_options(command: Command) -> Command:
-    """The options that shape the C. The command gets `choices`, a dict of `CodeOptions` fields."""
-
-    @functools.wraps(command)
-    def gathering(**given: Any) -> Any:
-        names = [field.name for field in fields(CodeOptions) if field.name in given]
-        return command(choices={name: given.pop(name) for name in names}, **given)
-
-    def switch_off(field: str, text: str) -> Callable[[Command], Command]:
-        flag = f"--no-{field.replace('_', '-')}"
-        return click.option(flag, field, flag_value=False, default=True, type=bool, help=text)
-
-    return decorated(
-        gathering,
-        click.option("--backend", type=click.Choice(BACKENDS), default="auto", show_default=True),
-        click.option("--cpu", type=click.Choice(CPUS), default="host", show_default=True),
-        click.option("--optimize", type=click.Choice(GOALS), help="Favour flash, or instructions."),
-        click.option(
-            "--input-type",
-            type=click.Choice(INPUT_TYPES),
-            help="The C type of a row's values. By default the source's own; float on a chip.",
-        ),
-        click.option(
-            "--layout",
-            type=click.Choice(list(LAYOUTS)),
-            help="One of the encodings that `treec cost` lists.",
-        ),
-        switch_off("missing", "Promise that no value is NaN, for smaller code."),
-        switch_off("replay", "On a chip, decide close calls by integer sums alone: not exact."),
-        switch_off("early_exit", "On a chip, always walk every tree, for steadier timing."),
-    )
-
-
 strict_option = click.option(
     "--strict/--no-strict",
     default=True,
     help="Stop at an unseen label or a missing value that the model's library refuses, and at a "
     "column of unseen labels alone.  [default: strict]",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 
 
-def print_json(figures: Any) -> None:
+def print_json(value: object) -> None:
     """JSON has no NaN or infinity, so they appear as null."""
     import msgspec
 
-    echo(msgspec.json.format(msgspec.json.encode(figures, enc_hook=lambda v: v.tolist())))
+    echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=lambda v: v.tolist())))
 
 
 def note(text: str) -> None:
@@ -108,13 +74,23 @@ def note(text: str) -> None:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """A bar on stderr, if that is a terminal. Yields `update(advance=, completed=, total=)`."""
-    if not sys.stderr.isatty():
-        yield lambda **_: None
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
+    """Show what is under way on stderr, if that is a terminal, and with a `total`, how far it is.
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
-        yield functools.partial(bars.update, bars.add_task(escape(description), total=total))
+    It yields `update(advance=, completed=)`.
+    """
+    done, shown = 0.0, ""
+
+    def update(advance: float = 0, completed: float | None = None) -> None:
+        nonlocal done, shown
+        done = done + advance if completed is None else completed
+        text = f"{description}... {done / total:4.0%}" if total else f"{description}..."
+        if text != shown and sys.stderr.isatty():
+            shown = text
+            click.echo(f"{text}\r", nl=False, err=True)  # a note writes over it
+
+    update()
+    try:
+        yield update
+    finally:
+        if shown:
+            click.echo(f"{' ' * len(shown)}\r", nl=False, err=True)

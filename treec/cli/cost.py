@@ -1,34 +1,28 @@
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from treec.cli.budget_options import budget_options
-from treec.cli.common import c_options, json_option, model_argument, note, print_json, progress
-from treec.cli.emit import arithmetic_option
+from treec.cli.c_options import c_options
+from treec.cli.common import json_option, model_argument, note, print_json, progress
 from treec.cli.table_options import table_options
-
-if TYPE_CHECKING:
-    from treec.api import Model
-    from treec.data import TableOptions
+from treec.data import TableOptions
 
 
 @click.command("cost")
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of typical rows, for the mean.")
+@click.option(
+    "--function",
+    default="predict",
+    metavar="NAME",
+    help="The C function to measure: predict (the default), predict_raw, predict_proba or "
+    "predict_leaf.",
+)
 @c_options
-@arithmetic_option
-@budget_options
 @json_option
 @table_options
 def command(
-    model: "Model",
-    data: str | None,
-    choices: dict[str, Any],
-    max_flash: int | None,
-    max_instructions: int | None,
-    as_json: bool,
-    table: "TableOptions",
+    model: object, as_json: bool, data: str | None, table: TableOptions, **keywords: Any
 ) -> None:
     """Measure each encoding of MODEL on an emulated chip: flash, RAM, stack and instructions.
 
@@ -41,19 +35,10 @@ def command(
       treec cost cancer.json --cpu cortex-m0 --data biopsies.csv
       treec cost forest.skops --cpu atmega328p --input-type uint8 --max-flash 8k
     """
-    from treec.api.emitting import choose_options
-    from treec.costs import Budget
-    from treec.costs.table import tabulate
-    from treec.inputs import encode
-    from treec.inputs.files import read_inputs
+    from treec.api import cost
 
-    X = None if data is None else read_inputs(model.to_ir(), data, table)
-    model = model.for_table(X)
-    rows = None if X is None else encode(model.to_ir(), X)
-    options, notes = choose_options(model, rows, **choices)
     with progress("Measuring"):
-        costs = tabulate(model.to_ir(), options, Budget(max_flash, max_instructions), rows)
-    costs = replace(costs, notes=[*costs.notes, *notes])
+        costs = cost(model, X=data, table_options=table, **keywords)
     if as_json:
         print_json(costs.as_dict())
     else:

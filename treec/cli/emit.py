@@ -1,22 +1,11 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from treec.cli.budget_options import budget_options
-from treec.cli.common import c_options, model_argument, note
+from treec.cli.c_options import c_options
+from treec.cli.common import model_argument, note
 from treec.cli.table_options import table_options
-from treec.codegen.options import ARITHMETICS
-
-if TYPE_CHECKING:
-    from treec.api import Model
-    from treec.data import TableOptions
-
-
-arithmetic_option = click.option(
-    "--arithmetic",
-    type=click.Choice(ARITHMETICS),
-    help="The float type of the model's table. By default what --data or the model shows.",
-)
+from treec.data import TableOptions
 
 
 @click.command("emit")
@@ -24,8 +13,6 @@ arithmetic_option = click.option(
 @click.option("-o", "--output", required=True, metavar="DIR", help="Where to write the files.")
 @click.option("--name", help="The prefix of files and identifiers. By default the model file's.")
 @c_options
-@arithmetic_option
-@budget_options
 @click.option("--data", metavar="DATA", help="Typical rows, whose answers the C must keep.")
 @click.option(
     "--package",
@@ -36,12 +23,7 @@ arithmetic_option = click.option(
 @click.option("--force", is_flag=True, help="Replace files that treec did not generate.")
 @table_options
 def command(
-    model: "Model",
-    output: str,
-    choices: dict[str, Any],
-    data: str | None,
-    table: "TableOptions",
-    **rest: Any,
+    model: object, output: str, data: str | None, table: TableOptions, **keywords: Any
 ) -> None:
     """Write MODEL as a pair of C files, NAME.c and NAME.h.
 
@@ -52,10 +34,8 @@ def command(
       treec emit forest.skops -o firmware --cpu cortex-m0 --input-type uint8
     """
     from treec.api import emit
-    from treec.inputs.files import read_inputs
 
-    rows = None if data is None else read_inputs(model.to_ir(), data, table)
-    emitted = emit(model, output, X=rows, **choices, **rest)
+    emitted = emit(model, output, X=data, table_options=table, **keywords)
     note(f"back end: {emitted.backend} ({emitted.summary})")
     if emitted.flags:
         note(f"compile with: {' '.join(emitted.flags)}")

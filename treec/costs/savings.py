@@ -1,4 +1,4 @@
-"""What the opt-in savings, --no-missing and --no-replay, gain and what they change."""
+"""What `missing=False` and `replay=False` save, and which answers they change."""
 
 from dataclasses import replace
 
@@ -6,27 +6,26 @@ import numpy as np
 
 from treec.codegen.sources import Sources, generate
 from treec.costs.profiler import Profiler
-from treec.errors import ToolError
-from treec.ir import Model
+from treec.errors import ToolError, option
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError, measure, run
 
 
-def describe_savings(model: Model, sources: Sources, profiler: Profiler) -> list[str]:
-    """A note for each saving that the build takes, measured against the build without it."""
+def describe_savings(sources: Sources, profiler: Profiler) -> list[str]:
+    """A note for each saving that the C takes, measured against the C without it."""
     notes, options = [], sources.options
-    for flag, without, change in (
-        ("--no-missing", replace(options, missing=True), _without_missing),
-        ("--no-replay", replace(options, replay=True), _without_replay),
+    for saving, exact_options, describe_change in (
+        (option("missing", False), replace(options, missing=True), _without_missing),
+        (option("replay", False), replace(options, replay=True), _without_replay),
     ):
-        if without == options:
+        if exact_options == options:
             continue
         try:
-            gain = _gain(generate(model, without), sources, profiler)
-            notes.append(f"{flag} {gain}; {change(model, sources, profiler)}")
+            gain = _gain(generate(profiler.model, exact_options), sources, profiler)
+            notes.append(f"{saving} {gain}; {describe_change(sources, profiler)}")
         except (ToolError, TooBigError) as error:
-            notes.append(f"{flag} gives up exactness, by how much could not be measured: {error}")
+            notes.append(f"{saving} gives up exactness, by how much could not be measured: {error}")
     return notes
 
 
@@ -42,14 +41,14 @@ def _gain(exact: Sources, saving: Sources, profiler: Profiler) -> str:
     return f"{gain} and mean {after.chip.unit} from {slow:,.0f} to {fast:,.0f}"
 
 
-def _without_missing(model: Model, sources: Sources, profiler: Profiler) -> str:
+def _without_missing(sources: Sources, profiler: Profiler) -> str:
     if sources.interface.value_dtype.kind != "f":
         return "an integer cannot be missing anyway"
     return "a row with a NaN may get any answer, and no other row changes"
 
 
-def _without_replay(model: Model, sources: Sources, profiler: Profiler) -> str:
-    firmware, parts = build_predictor(sources), []
+def _without_replay(sources: Sources, profiler: Profiler) -> str:
+    model, firmware, parts = profiler.model, build_predictor(sources), []
     for rows, what in (
         (profiler.typical_rows, profiler.typical_kind),
         (profiler.close_calls, "close calls"),

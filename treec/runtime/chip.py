@@ -1,22 +1,14 @@
-"""A model's C on an emulated chip: its answers, and what its prediction costs."""
+"""A model's C on an emulated chip."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from treec.codegen.sources import Sources
+from treec.errors import OptionError
 from treec.ir import Array
 from treec.reference import Answers
-from treec.runtime.emulation import (
-    Entry,
-    Firmware,
-    Measurement,
-    TooBigError,
-    build_firmware,
-    emulator_name,
-    measure,
-    run,
-)
+from treec.runtime.emulation import Entry, Firmware, TooBigError, build_firmware, emulator_name, run
 from treec.targets import find_chip
 from treec.toolchain.cross import find_cross_compiler
 
@@ -26,29 +18,36 @@ def describe_tools(cpu: str) -> str:
     return f"{find_cross_compiler(cpu).name}, {emulator_name(find_chip(cpu))}"
 
 
-def run_on_chip(sources: Sources, rows: Array) -> Answers:
-    """Every function's answers, each from a program that links nothing else.
+def chip_runner(sources: Sources) -> Callable[[Array], Answers]:
+    """Build a program for each function of the C. The result runs rows through them all.
 
     The prediction must fit the chip; another function that does not fit gives None.
     """
-    entries, answers = _entries(sources), {}
-    rows = np.asarray(rows, sources.interface.value_dtype)
-    for field, firmware in zip(entries, _build(sources, list(entries.values())), strict=True):
-        try:
-            answers[field] = run(firmware, rows)
-        except TooBigError:
-            if field == "predictions":
-                raise
-    return Answers(**answers)
+    entries = _entries(sources)
+    programs = dict(zip(entries, _build(sources, list(entries.values())), strict=True))
+
+    def run_rows(rows: Array) -> Answers:
+        answers = {}
+        for kind, firmware in programs.items():
+            try:
+                answers[kind] = run(firmware, np.asarray(rows, sources.interface.value_dtype))
+            except TooBigError:
+                if kind == "predictions":
+                    raise
+        return Answers(**answers)
+
+    return run_rows
 
 
-def build_predictor(sources: Sources, flags: Sequence[str] = ()) -> Firmware:
-    """A program that links the model's `predict` alone."""
-    return _build(sources, [_entries(sources)["predictions"]], flags)[0]
-
-
-def measure_on_chip(sources: Sources, rows: Array, flags: Sequence[str] = ()) -> Measurement:
-    return measure(build_predictor(sources, flags), np.asarray(rows, sources.interface.value_dtype))
+def build_predictor(
+    sources: Sources, flags: Sequence[str] = (), function: str = "predict"
+) -> Firmware:
+    """A program that links one function of the C alone."""
+    entries = {e.function.removeprefix(f"{sources.name}_"): e for e in _entries(sources).values()}
+    if not isinstance(function, str) or function not in entries:
+        listed = ", ".join(entries)
+        raise OptionError(f"this model's C has no function {function!r}; choose from {listed}")
+    return _build(sources, [entries[function]], flags)[0]
 
 
 def _build(sources: Sources, entries: list[Entry], flags: Sequence[str] = ()) -> list[Firmware]:

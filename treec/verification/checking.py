@@ -11,6 +11,7 @@ from treec.ir import Array, Model
 from treec.lowering import fold
 from treec.lowering.conversion import Conversion
 from treec.reference import Answers, answer
+from treec.runtime.chip import chip_runner, describe_tools
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.coverage import Coverage
 from treec.verification.libraries import LibraryAdapter
@@ -123,10 +124,8 @@ def chunks(model: Model, row_count: int) -> Iterator[Array]:
 def c_runner(sources: Sources) -> tuple[Callable[[Array], dict[str, Answers]], str]:
     """What runs rows through each path of the C, and the names of its compiler and emulator."""
     if sources.options.on_chip:
-        from treec.runtime.chip import describe_tools, run_on_chip
-
-        rig = describe_tools(sources.options.cpu)
-        return lambda rows: {"emulated": run_on_chip(sources, rows)}, rig
+        run = chip_runner(sources)
+        return lambda rows: {"emulated": run(rows)}, describe_tools(sources.options.cpu)
     from treec.runtime.host import build_for_host, run_library
     from treec.runtime.library import Library
     from treec.toolchain.compiler import find_compiler

@@ -18,7 +18,7 @@ def close_calls(model: Model, rows: Array, count: int = 64) -> Array:
     """Up to `count` rows, the closest first. On a chip, only such rows reach the replay."""
     if not model.is_classifier or not len(rows):
         return rows[:0]
-    return breed(rows, lambda brood: margins(model, brood), generations=12, size=1000)[:count]
+    return evolve(rows, lambda brood: margins(model, brood), generations=12, size=1000)[:count]
 
 
 @np.errstate(invalid="ignore")  # infinite scores give a NaN, which fmin passes over
@@ -34,7 +34,7 @@ def margins(model: Model, rows: Array) -> Array:
     return least
 
 
-def breed(rows: Array, loss: Callable[[Array], Array], generations: int, size: int) -> Array:
+def evolve(rows: Array, loss: Callable[[Array], Array], generations: int, size: int) -> Array:
     """Distinct rows with a low loss, the lowest first. The same on every run."""
     rng = np.random.default_rng(0)
     order = np.argsort(rows, axis=0, kind="stable")

@@ -9,12 +9,13 @@ from tests.support import dataset, tool
 from tests.support.ensembles import choices, chosen_leaves, close_ensemble
 from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS
+from tests.support.rigs import measure_on_chip
 from treec import load
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Combine, Output
 from treec.reference import answer
-from treec.runtime.chip import build_predictor, measure_on_chip
+from treec.runtime.chip import build_predictor
 from treec.targets import CHIPS
 from treec.verification.checking import check
 

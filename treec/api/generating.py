@@ -1,0 +1,67 @@
+"""From a source, a table and options to C: the steps that `emit`, `verify` and `cost` share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from treec import importers
+from treec.api.loading import load
+from treec.codegen.arithmetic import choose_conversion
+from treec.codegen.narrowing import check_default_type, options_for_data
+from treec.codegen.options import CodeOptions
+from treec.codegen.sources import Sources, generate
+from treec.costs.budget import Budget, fit_on_chip
+from treec.costs.profiler import Profiler
+from treec.costs.savings import describe_savings
+from treec.data import TableOptions
+from treec.errors import OptionError
+from treec.inputs import encode
+from treec.ir import Array
+from treec.runtime.model import Model
+from treec.targets import find_chip
+
+
+@dataclass(frozen=True)
+class Job:
+    """A model and the options for its C, both adjusted to what the user's table shows."""
+
+    model: Model
+    options: CodeOptions
+    table: Any = None  # the user's, or the cells of their file
+    rows: Array | None = None  # the table, encoded
+    cautions: tuple[str, ...] = ()
+
+
+def prepare(
+    source: object, options: CodeOptions, X: Any = None, table_options: TableOptions | None = None
+) -> Job:
+    """Load the model and X. It raises if the C's input type would change the answer for a row."""
+    model = load(source)
+    if not isinstance(table_options, TableOptions | None):
+        raise OptionError(f"table_options must be a treec.TableOptions, not {table_options!r}")
+    if X is None:
+        check_default_type(model.to_ir(), options)
+        return Job(model, options)
+    if importers.is_path(X):
+        from treec.inputs.files import read_inputs
+
+        X = read_inputs(model.to_ir(), X, table_options or TableOptions())
+    elif table_options:
+        raise OptionError("table_options are for a file; give its path as X, or leave them out")
+    model = model.for_table(X)
+    rows = encode(model.to_ir(), X)
+    options, cautions = options_for_data(model.to_ir(), options, rows)
+    if model.load_options.get("dtypes"):  # the table's types shaped the model, so the C needs it
+        options = replace(options, conversion=choose_conversion(model.to_ir(), options))
+    return Job(model, options, X, rows, tuple(cautions))
+
+
+def generate_sources(job: Job, budget: Budget | None = None) -> Sources:
+    """The C that `emit` writes. On a chip, it is measured if it must meet a budget or fit."""
+    if budget:
+        find_chip(job.options.cpu, "a budget")
+    sources = generate(job.model.to_ir(), job.options)
+    if job.options.on_chip:
+        profiler = Profiler(job.model.to_ir(), sources, job.rows)
+        sources = fit_on_chip(sources, job.options, budget or Budget(), profiler)
+        sources = sources.with_notes(describe_savings(sources, profiler), are_cautions=True)
+    return sources.with_notes(job.cautions, are_cautions=True)
