@@ -24,8 +24,8 @@ _EXPORTS = {
     "CARTClassifier": "treec.fit.trees.estimators.cart",
     "CARTRegressor": "treec.fit.trees.estimators.cart",
     "C45Classifier": "treec.fit.trees.estimators.c45",
-    "PCAImportanceSelector": "treec.fit.preprocessing.pca_importance",
-    "VarimaxSelector": "treec.fit.preprocessing.varimax",
+    "PCAImportanceSelector": "treec.fit.preprocessing.selectors",
+    "VarimaxSelector": "treec.fit.preprocessing.selectors",
     "TableCleaner": "treec.fit.preprocessing.cleaning",
     "DirtyCategoryEncoder": "treec.fit.preprocessing.free_text.encoder",
 }

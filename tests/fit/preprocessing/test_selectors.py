@@ -11,7 +11,7 @@ from tests.support import dataset
 from treec import PCAImportanceSelector, TreecError, VarimaxSelector
 from treec.fit.preprocessing.cleaning import TableCleaner
 from treec.fit.preprocessing.components import varimax
-from treec.fit.preprocessing.pca_importance import MOST_SUBSETS
+from treec.fit.preprocessing.selectors import MOST_SUBSETS
 
 
 def factors(rows=300):

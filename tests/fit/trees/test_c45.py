@@ -15,7 +15,7 @@ from tests.support.learners import (
     tree_of,
 )
 from treec import C45Classifier
-from treec.fit.trees.kernels.error_pruning import charge
+from treec.fit.trees.kernels.error_pruning import pessimistic_errors
 
 PLAIN = {"group_categories": False, "confidence": None}
 
@@ -92,7 +92,9 @@ def test_a_cut_is_a_training_value_and_pays_for_its_choice():
 
 @pytest.mark.parametrize(("rows", "errors"), [(1, 0), (6, 0), (16, 1), (100, 20), (5000, 40)])
 def test_a_leaf_is_charged_its_upper_confidence_limit(rows, errors):
-    found = charge.py_func(np.array([rows - errors, errors]), 0.25, stats.norm.isf(0.25))
+    found = pessimistic_errors.py_func(
+        np.array([rows - errors, errors]), 0.25, stats.norm.isf(0.25)
+    )
     assert found == pytest.approx(rows * stats.beta.isf(0.25, errors + 1, rows - errors), 0.04)
 
 
@@ -123,7 +125,7 @@ def test_raised_branches_count_the_rows_that_now_reach_them():
 def test_pieces_of_rows_add_up_however_small_they_get(monkeypatch):
     X, score = mixed_table(2000, holes=0.4)
     exact = C45Classifier().fit(X, thirds(score))
-    monkeypatch.setattr("treec.fit.trees.growth.frontier._MOST_PIECES", 4000)
+    monkeypatch.setattr("treec.fit.trees.growth.frontier._MAX_FRACTIONAL_CASES", 4000)
     rough = C45Classifier().fit(X, thirds(score))
     for tree in (tree_of(exact), tree_of(rough)):
         counts = tree.statistics.class_counts

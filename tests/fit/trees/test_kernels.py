@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from treec.fit.trees.growth.batches import make_batches
+from treec.fit.trees.growth.blocks import make_blocks
 from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.kernels.jit import kernel
-from treec.fit.trees.sample import make_sample
+from treec.fit.trees.training_set import make_training_set
 
 
 @pytest.mark.parametrize("levels", [(3,), (3, 70, 2), (500, 3400), (9000,)])
@@ -13,15 +13,15 @@ def test_tables_hold_each_nodes_counts_in_order(levels):
     rng, rows = np.random.default_rng(0), 20_000
     frame = pd.DataFrame({f"x{n}": rng.integers(n, size=rows) for n in levels})
     frame, y = frame.mask(rng.random(frame.shape) < 0.1), rng.integers(3, size=rows)
-    sample = make_sample(frame, pd.Series(y), rng.integers(1, 4, rows) * 1.0, classify=True)
+    data = make_training_set(frame, pd.Series(y), rng.integers(1, 4, rows) * 1.0, classify=True)
     first = np.array([0, 1, 30, 700, rows])
-    frontier = Frontier(sample, first, np.arange(rows, dtype=np.uint32), sample.weight, 0.0)
-    for batch in make_batches(sample, sample.cells.codes, sample.missing_code):
-        tables = frontier.tables(batch)
-        for table, (node, place) in enumerate(np.ndindex(len(frontier), len(batch.columns))):
-            column, own = batch.columns[place], slice(*first[node : node + 2])
-            expected = np.zeros((sample.missing_code[column] + 1, 3))
-            np.add.at(expected, (sample.cells.codes[column, own], y[own]), sample.weight[own])
+    frontier = Frontier(data, first, np.arange(rows, dtype=np.uint32), data.weight, 0.0)
+    for block in make_blocks(data, data.ranked.codes, data.missing_code):
+        tables = frontier.tables(block)
+        for table, (node, place) in enumerate(np.ndindex(len(frontier), len(block.columns))):
+            column, own = block.columns[place], slice(*first[node : node + 2])
+            expected = np.zeros((data.missing_code[column] + 1, 3))
+            np.add.at(expected, (data.ranked.codes[column, own], y[own]), data.weight[own])
             codes, entries = (
                 np.flatnonzero(expected.any(1)),
                 slice(*tables.first[table : table + 2]),

@@ -20,15 +20,14 @@ from treec import importers
 from treec.errors import DataError, TreecError, UnsupportedError
 from treec.fit.evaluation.metrics import Predictions, predictions_from, score
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
-from treec.fit.preprocessing.pca_importance import PCAImportanceSelector
-from treec.fit.preprocessing.varimax import VarimaxSelector
+from treec.fit.preprocessing.selectors import PCAImportanceSelector, VarimaxSelector
 from treec.fit.training.config import OWN_METHODS, TREE_METHODS, PipelineConfig, Splitting
 from treec.fit.training.folds import Fold, inner_folds, inner_splits
 from treec.fit.training.methods import make_estimator, search_grid, takes_weights
 from treec.fit.training.steps import method_steps, preparation
 from treec.fit.training.table import Dataset
 from treec.fit.training.target import Target
-from treec.fit.trees.estimators.options import RULES, check_options
+from treec.fit.trees.estimators.parameters import check_parameters
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
@@ -193,7 +192,7 @@ def _fit_method(
 
 def _pruning_folds(table: Dataset, model: Any, seed: int) -> list[Fold]:
     """The folds that a learner asks for, but with groups whole and the test rows later."""
-    check_options(model.get_params(), {name: RULES[name] for name in ("cv", "validation_fraction")})
+    check_parameters({"cv": model.cv, "validation_fraction": model.validation_fraction})
     if model.prune == "holdout":
         return inner_splits(table, Splitting(holdout=model.validation_fraction, seed=seed))
     return inner_folds(table, seed, model.cv)

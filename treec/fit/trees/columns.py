@@ -22,7 +22,10 @@ def column_kinds(
 ) -> dict[str, Kind]:
     """Each column's kind: as declared, or else as its type says."""
     kinds = [column_kind(series) for _, series in frame.items()]
-    nominals, ordinals = _places(frame, nominal, "nominal"), _places(frame, ordinal, "ordinal")
+    nominals, ordinals = (
+        _column_indices(frame, nominal, "nominal"),
+        _column_indices(frame, ordinal, "ordinal"),
+    )
     if both := sorted({*nominals} & {*ordinals}):
         raise OptionError(
             f"{quoted_list(frame.columns[both])} is both nominal and ordinal; choose one"
@@ -42,10 +45,10 @@ def declared_orders(frame: pd.DataFrame, ordinal: Ordinals) -> dict[int, Sequenc
     """The levels that the user listed for ordinal columns, by each column's place."""
     if not isinstance(ordinal, Mapping):
         return {}
-    return dict(zip(_places(frame, ordinal, "ordinal"), ordinal.values(), strict=True))
+    return dict(zip(_column_indices(frame, ordinal, "ordinal"), ordinal.values(), strict=True))
 
 
-def find_place(names: Sequence[Any], column: str | int, option: str) -> int:
+def find_column_index(names: Sequence[Any], column: str | int, option: str) -> int:
     """The place of a column that an option gives by name or by position."""
     if column in names:
         return names.index(column)
@@ -82,11 +85,11 @@ def rank_column(
     return Input(name, kind, categories), np.arange(len(categories), dtype=np.float64), ranks
 
 
-def _places(frame: pd.DataFrame, columns: Ordinals, option: str) -> list[int]:
+def _column_indices(frame: pd.DataFrame, columns: Ordinals, option: str) -> list[int]:
     if columns is None:
         return []
     listed = [columns] if isinstance(columns, str | int) else columns
-    return [find_place(frame.columns.tolist(), column, option) for column in listed]
+    return [find_column_index(frame.columns.tolist(), column, option) for column in listed]
 
 
 def _factorize(

@@ -9,8 +9,8 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.fit.trees.growth.frontier import MEAN
-from treec.fit.trees.kernels.tally import SQUARES
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.kernels.crosstabs import SQUARES
+from treec.fit.trees.training_set import TrainingSet
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
 from treec.wording import quoted_list
@@ -27,7 +27,7 @@ class SquaredError:
         """The loss of each node's own rows, were it a leaf."""
         return totals[:, SQUARES]
 
-    def of_rows(self, actual: Array, answers: Array) -> Array:
+    def row_losses(self, actual: Array, answers: Array) -> Array:
         return (actual - answers) ** 2
 
     def least_recoverable(self, leaf_rows: float) -> float:
@@ -52,7 +52,7 @@ class Misclassification:
     def risks(self, totals: Array) -> Array:
         return (totals * self.factor * self.costs.T[self.answers(totals)]).sum(1)
 
-    def of_rows(self, actual: Array, answers: Array) -> Array:
+    def row_losses(self, actual: Array, answers: Array) -> Array:
         return self.factor[actual] * self.costs[actual, answers]
 
     def least_recoverable(self, leaf_rows: float) -> float:
@@ -75,16 +75,18 @@ class Misclassification:
 Loss = SquaredError | Misclassification
 
 
-def class_sizes(sample: Sample) -> Array:
-    return np.bincount(sample.target.values, sample.weight)
+def class_sizes(data: TrainingSet) -> Array:
+    return np.bincount(data.target.values, data.weight)
 
 
-def misclassification(sample: Sample, costs: Any = None, priors: Any = None) -> Misclassification:
+def misclassification(
+    data: TrainingSet, costs: Any = None, priors: Any = None
+) -> Misclassification:
     """From the options as users give them."""
-    labels = sample.target.labels
+    labels = data.target.labels
     factor = np.ones(len(labels))
     if priors is not None:
-        sizes = class_sizes(sample)
+        sizes = class_sizes(data)
         factor = _priors(priors, labels) * sizes.sum() / sizes
     return Misclassification(factor, _costs(costs, labels))
 

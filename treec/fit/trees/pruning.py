@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from treec.errors import DataError, OptionError
+from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.fit.trees.growth.frontier import Frontier
-from treec.fit.trees.growth.grown import Grown
-from treec.fit.trees.growth.levels import Progress, portion
+from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.loss import Loss
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import divide_counts, rows_are_distinctive
 from treec.ir import Array
 
@@ -23,7 +23,7 @@ _NOISE = 1e-12  # of the root's risk
 
 
 @dataclass(frozen=True)
-class Pruning:
+class PruningSettings:
     cp: float | None  # a split must save more than this share of the root's risk for each leaf
     prune: Literal["cv", "holdout"] | None
     cv: Any  # a number of folds, a scikit-learn splitter, or pairs of training and held-out rows
@@ -33,55 +33,57 @@ class Pruning:
 
 
 def grow_and_prune(
-    sample: Sample,
-    grow: Callable[[Frontier, Progress], Grown],
+    data: TrainingSet,
+    grow: Callable[[Frontier, Progress], TrainingTree],
     loss: Loss,
-    options: Pruning,
+    options: PruningSettings,
     progress: Progress,
-) -> Grown:
+) -> TrainingTree:
     """Grow on some rows, with `grow`, and keep the subtree that the options ask for."""
 
-    def grown(root: Frontier, progress: Progress) -> Path:
+    def grow_path(root: Frontier, progress: Progress) -> PruningPath:
         tree = grow(root, progress)
-        return Path(tree if options.cp is None else Path(tree, loss).subtree(options.cp), loss)
+        return PruningPath(
+            tree if options.cp is None else PruningPath(tree, loss).subtree(options.cp), loss
+        )
 
-    everything = Frontier.root(sample, np.arange(len(sample.weight)))
+    everything = Frontier.root(data, np.arange(len(data.weight)))
     if options.prune is None:
-        return grown(everything, progress).tree
-    if len(sample.weight) < 2:
+        return grow_path(everything, progress).tree
+    if len(data.weight) < 2:
         raise DataError("one sample cannot both grow and prune a tree; give it more rows")
-    rows, weights, folds = _folds(sample, options)
+    rows, weights, folds = _folds(data, options)
 
     def root(parts: Array) -> Frontier:
-        shares = np.bincount(rows[parts], weights[parts], len(sample.weight))
-        return Frontier.root(sample, np.flatnonzero(shares), shares)
+        shares = np.bincount(rows[parts], weights[parts], len(data.weight))
+        return Frontier.root(data, np.flatnonzero(shares), shares)
 
     if options.prune == "holdout":
         training, held = folds[0]
-        path = grown(root(training), progress)
+        path = grow_path(root(training), progress)
         sums = path.losses(root(held), path.stages)
     else:
-        path = grown(everything, portion(progress, 0, len(folds) + 1))
+        path = grow_path(everything, sub_progress(progress, 0, len(folds) + 1))
         typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
         sums = np.zeros((3, len(typical)))
         for fold, (training, held) in enumerate(folds, 1):
-            trial = grown(root(training), portion(progress, fold, len(folds) + 1))
+            trial = grow_path(root(training), sub_progress(progress, fold, len(folds) + 1))
             sums += trial.losses(root(held), typical)
     return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
 
 
-def prune_within_one_error(tree: Grown, loss: Loss) -> Grown:
+def prune_within_one_error(tree: TrainingTree, loss: Loss) -> TrainingTree:
     """Cut the weakest links for as long as training errors rise by at most a standard error."""
     risks = loss.risks(tree.totals)
     errors, rows = risks[~tree.is_split].sum(), tree.totals[0].sum()
     _, added = _weakest_links(tree, risks)
-    return tree.keeping(added > np.sqrt(errors * (1 - errors / rows)))
+    return tree.pruned(added > np.sqrt(errors * (1 - errors / rows)))
 
 
-class Path:
+class PruningPath:
     """The nested subtrees that are best as each leaf costs more. Costs are shares of root risk."""
 
-    def __init__(self, tree: Grown, loss: Loss) -> None:
+    def __init__(self, tree: TrainingTree, loss: Loss) -> None:
         self.tree, self._loss = tree, loss
 
     @cached_property
@@ -95,14 +97,14 @@ class Path:
         """The cost at which each subtree becomes the best, from zero to the bare root's."""
         return np.unique(self.collapse)
 
-    def subtree(self, cost: float) -> Grown:
-        return self.tree.keeping(self.collapse > cost + _NOISE)
+    def subtree(self, cost: float) -> TrainingTree:
+        return self.tree.pruned(self.collapse > cost + _NOISE)
 
     def losses(self, root: Frontier, costs: Array) -> Array:
         """For the subtree at each cost: the rows' weight, their loss, and their squared loss."""
         answers, by_node = self._loss.answers(self.tree.totals), np.zeros((3, len(self.tree)))
         for level, frontier in self.tree.descend(root):
-            lost = self._loss.of_rows(frontier.target, answers[level][frontier.node])
+            lost = self._loss.row_losses(frontier.target, answers[level][frontier.node])
             terms = frontier.weight, frontier.weight * lost, frontier.weight * lost * lost
             by_node[:, level] = [np.bincount(frontier.node, t, len(frontier)) for t in terms]
         # A node is a leaf from its own collapse until its parent's.
@@ -113,7 +115,7 @@ class Path:
         return np.cumsum(changes, axis=1)[:, :-1]
 
 
-def _weakest_links(tree: Grown, risks: Array) -> tuple[Array, Array]:
+def _weakest_links(tree: TrainingTree, risks: Array) -> tuple[Array, Array]:
     """Per node: the cost of a leaf at which its split falls, and the risk added by then.
 
     Splits are taken by what they save for each leaf, the most first. One that comes before the
@@ -149,15 +151,17 @@ def _weakest_links(tree: Grown, risks: Array) -> tuple[Array, Array]:
     return cost[block], added[block]
 
 
-def _folds(sample: Sample, options: Pruning) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+def _folds(
+    data: TrainingSet, options: PruningSettings
+) -> tuple[Array, Array, list[tuple[Array, Array]]]:
     """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
-    rows, weights = np.arange(len(sample.weight)), sample.weight
+    rows, weights = np.arange(len(data.weight)), data.weight
     if not isinstance(options.cv, Integral):
-        return rows, weights, _given_folds(sample, options.cv)
-    if sample.counts is not None and _are_separate_cases(sample, sample.counts):
-        rows, counts = divide_counts(sample.counts)
-        weights = counts * (sample.weight / sample.counts)[rows]
-    turn, count = _deal(sample, rows, options.seed), len(rows)
+        return rows, weights, _given_folds(data, options.cv)
+    if data.counts is not None and _are_separate_cases(data, data.counts):
+        rows, counts = divide_counts(data.counts)
+        weights = counts * (data.weight / data.counts)[rows]
+    turn, count = _deal(data, rows, options.seed), len(rows)
     if options.prune == "holdout":
         held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
         held_out = [turn * held_count % count < held_count]
@@ -166,17 +170,17 @@ def _folds(sample: Sample, options: Pruning) -> tuple[Array, Array, list[tuple[A
     return rows, weights, [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
 
 
-def _are_separate_cases(sample: Sample, counts: Array) -> bool:
+def _are_separate_cases(data: TrainingSet, counts: Array) -> bool:
     """Whether folds should share a row's count. Copies of one case must stay together."""
-    return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(sample.cells.codes.T))
+    return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(data.ranked.codes.T))
 
 
-def _given_folds(sample: Sample, cv: Any) -> list[tuple[Array, Array]]:
+def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
     try:
         if hasattr(cv, "split"):
-            folds = list(cv.split(sample.weight[:, None], sample.target.values))
+            folds = list(cv.split(data.weight[:, None], data.target.values))
         else:
-            rows = partial(np.isin, sample.places)
+            rows = partial(np.isin, data.positions)
             folds = [(np.flatnonzero(rows(one)), np.flatnonzero(rows(other))) for one, other in cv]
     except (TypeError, ValueError) as error:
         raise OptionError(f"cv cannot divide the rows ({error}); give a number of folds") from error
@@ -185,11 +189,11 @@ def _given_folds(sample: Sample, cv: Any) -> list[tuple[Array, Array]]:
     return folds
 
 
-def _deal(sample: Sample, rows: Array, seed: int) -> Array:
+def _deal(data: TrainingSet, rows: Array, seed: int) -> Array:
     """Each row's turn in a shuffle that keeps classes together, so that folds are stratified."""
     order = np.random.default_rng(seed).permutation(len(rows))
-    if sample.target.class_count:
-        order = order[np.argsort(sample.target.values[rows[order]], kind="stable")]
+    if data.target.class_count:
+        order = order[np.argsort(data.target.values[rows[order]], kind="stable")]
     return np.argsort(order)
 
 

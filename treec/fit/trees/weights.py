@@ -62,7 +62,7 @@ def as_row_counts(weights: Array, weight_type: WeightType) -> Array:
     return np.array(weights)
 
 
-def effective_share(weights: Array) -> float:
+def effective_fraction(weights: Array) -> float:
     """Kish's effective sample size, as a share of the sum of the sampling weights."""
     return float(weights.sum() / (weights**2).sum())
 

@@ -12,13 +12,13 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from treec.data.names import find_columns, unique_name
 from treec.errors import DataError, OptionError
 from treec.files import PathLike
-from treec.fit.preprocessing.free_text.files import read_abbreviations, read_groups, write_groups
-from treec.fit.preprocessing.free_text.spellings import (
+from treec.fit.preprocessing.free_text.clustering import (
     Vocabulary,
     given_groups,
     learn_groups,
     read_vocabulary,
 )
+from treec.fit.preprocessing.free_text.files import read_abbreviations, read_groups, write_groups
 from treec.importers.column_steps import ColumnSteps
 from treec.ir import Array
 from treec.ir.text import IDENTICAL, TextGroups

@@ -11,18 +11,18 @@ from sklearn.utils import Tags, check_random_state
 
 import treec
 from treec.errors import DataError, ModelError, OptionError, warn
-from treec.fit.trees.estimators.arguments import (
+from treec.fit.trees.estimators.parameters import RULES, Constraint, as_settings, check_parameters
+from treec.fit.trees.estimators.validation import (
     as_frame,
     as_table,
     as_target,
     as_weights,
     is_named_table,
 )
-from treec.fit.trees.estimators.options import RULES, Rule, as_settings, check_options
-from treec.fit.trees.finish import importances, make_model
-from treec.fit.trees.growth.levels import Progress
-from treec.fit.trees.pruning import Pruning
-from treec.fit.trees.sample import Sample, make_sample
+from treec.fit.trees.growth.builder import Progress
+from treec.fit.trees.pruning import PruningSettings
+from treec.fit.trees.to_ir import importances, make_model
+from treec.fit.trees.training_set import TrainingSet, make_training_set
 from treec.ir import Array, Model, Provenance, Tree
 from treec.reference import Answers
 from treec.runtime import model as runtime
@@ -34,7 +34,7 @@ class NotFittedError(ModelError, exceptions.NotFittedError):
     """Both treec's error and scikit-learn's."""
 
 
-class Learnt(NamedTuple):
+class FittedTrees(NamedTuple):
     method: str
     trees: list[Tree]
     votes: tuple[float, ...] = ()
@@ -42,7 +42,7 @@ class Learnt(NamedTuple):
 
 
 class TreeEstimator(BaseEstimator):
-    _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _rules: ClassVar[Mapping[str, Constraint]] = RULES
 
     def fit(
         self,
@@ -59,10 +59,10 @@ class TreeEstimator(BaseEstimator):
         that the nodes' unweighted counts take it once.
         """
         options = self.get_params()
-        check_options(options, self._rules)
+        check_parameters(options, self._rules)
         table = as_table(X)
         frame = as_frame(table)
-        sample = make_sample(
+        data = make_training_set(
             frame,
             as_target(y, len(frame)),
             as_weights(sample_weight, len(frame)),
@@ -73,20 +73,20 @@ class TreeEstimator(BaseEstimator):
             source_rows=None if source_rows is None else as_weights(source_rows, len(frame)),
         )
         holds_slots = table is not frame and table.dtype.kind in "fiu"
-        if holds_slots and any(column.categories for column in sample.inputs):
+        if holds_slots and any(column.categories for column in data.inputs):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
-        learnt = self._learn(sample, progress or (lambda done: None))
-        settings, notes = as_settings(options), sample.notes + learnt.notes
-        provenance = Provenance("treec", treec.__version__, learnt.method, settings, notes)
+        fitted = self._fit_trees(data, progress or (lambda done: None))
+        settings, notes = as_settings(options), data.notes + fitted.notes
+        provenance = Provenance("treec", treec.__version__, fitted.method, settings, notes)
         named = table is frame and all(isinstance(name, str) for name in frame.columns)
-        self.model_ = make_model(sample, learnt.trees, learnt.votes, provenance, named)
-        if sample.target.classes is not None:
-            self.classes_ = sample.target.classes
+        self.model_ = make_model(data, fitted.trees, fitted.votes, provenance, named)
+        if data.target.classes is not None:
+            self.classes_ = data.target.classes
         for note in notes:
             warn(note)
         return self
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         raise NotImplementedError
 
     def _options(self, record: type[Record], **given: Any) -> Record:
@@ -94,12 +94,12 @@ class TreeEstimator(BaseEstimator):
         names = [field.name for field in fields(record) if field.name not in given]  # type: ignore[arg-type]
         return record(**{name: getattr(self, name) for name in names}, **given)
 
-    def _pruning(self) -> Pruning:
+    def _pruning(self) -> PruningSettings:
         try:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         except ValueError as error:
             raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
-        return self._options(Pruning, seed=seed)
+        return self._options(PruningSettings, seed=seed)
 
     def to_ir(self) -> Model:
         """The fitted model, which `treec.emit`, `treec.verify` and `treec.load` take."""

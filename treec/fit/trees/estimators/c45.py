@@ -5,14 +5,14 @@ from typing import Any
 
 from treec.fit.trees.boosting import boost
 from treec.fit.trees.columns import Columns, Ordinals
-from treec.fit.trees.estimators.base import Learnt, TreeClassifier
-from treec.fit.trees.estimators.options import RULES, one_of
-from treec.fit.trees.finish import make_tree
+from treec.fit.trees.estimators.base import FittedTrees, TreeClassifier
+from treec.fit.trees.estimators.parameters import RULES, one_of
+from treec.fit.trees.growth.builder import Progress, SizeLimits
 from treec.fit.trees.growth.c45 import CRITERIA, C45Settings, grow_c45
-from treec.fit.trees.growth.grown import Grown
-from treec.fit.trees.growth.levels import Limits, Progress
+from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.loss import class_sizes, misclassification
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import WeightType
 
 
@@ -85,21 +85,21 @@ class C45Classifier(TreeClassifier):
         self.ordinal = ordinal
         self.weight_type = weight_type
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
-        settings = self._options(C45Settings), self._options(Limits), self._pruning()
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        settings = self._options(C45Settings), self._options(SizeLimits), self._pruning()
 
-        def grow(sample: Sample, progress: Progress) -> Grown:
-            return grow_c45(sample, *settings, progress)
+        def grow(data: TrainingSet, progress: Progress) -> TrainingTree:
+            return grow_c45(data, *settings, progress)
 
         # A row counts for more while the trees grow, where missing its class costs more.
-        loss, name = misclassification(sample, self.costs), CRITERIA[self.criterion]
-        factor = loss.altered_factor(class_sizes(sample))
-        weighted = replace(sample, weight=sample.weight * factor[sample.target.values])
+        loss, name = misclassification(data, self.costs), CRITERIA[self.criterion]
+        factor = loss.altered_factor(class_sizes(data))
+        weighted = replace(data, weight=data.weight * factor[data.target.values])
         if self.trials == 1:
             tree = grow(weighted, progress)
             tree = replace(tree, totals=tree.totals / factor)
-            return Learnt("C4.5", [make_tree(sample, tree, loss, name)])
+            return FittedTrees("C4.5", [make_tree(data, tree, loss, name)])
         trees, votes = boost(weighted, grow, self.trials, self.learning_rate, progress)
-        errors = misclassification(sample)
-        finished = [make_tree(sample, tree, errors, name) for tree in trees]
-        return Learnt("Boosted C4.5", finished, tuple(votes))
+        errors = misclassification(data)
+        finished = [make_tree(data, tree, errors, name) for tree in trees]
+        return FittedTrees("Boosted C4.5", finished, tuple(votes))

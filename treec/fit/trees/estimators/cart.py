@@ -3,23 +3,31 @@
 from typing import Any
 
 from treec.fit.trees.columns import Columns, Ordinals
-from treec.fit.trees.estimators.base import Learnt, TreeClassifier, TreeEstimator, TreeRegressor
-from treec.fit.trees.estimators.options import RULES, one_of
-from treec.fit.trees.finish import make_tree
+from treec.fit.trees.estimators.base import (
+    FittedTrees,
+    TreeClassifier,
+    TreeEstimator,
+    TreeRegressor,
+)
+from treec.fit.trees.estimators.parameters import RULES, one_of
+from treec.fit.trees.growth.builder import Progress, SizeLimits
 from treec.fit.trees.growth.cart import CRITERIA, CartSettings, grow_cart
-from treec.fit.trees.growth.levels import Limits, Progress
 from treec.fit.trees.loss import Loss, SquaredError, misclassification
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import WeightType
 
 
 class _CART(TreeEstimator):
     def _grow(
-        self, sample: Sample, criterion: str | None, loss: Loss, progress: Progress
-    ) -> Learnt:
-        options, limits = self._options(CartSettings, criterion=criterion), self._options(Limits)
-        tree = grow_cart(sample, options, limits, loss, self._pruning(), progress)
-        return Learnt("CART", [make_tree(sample, tree, loss, "Improvement")])
+        self, data: TrainingSet, criterion: str | None, loss: Loss, progress: Progress
+    ) -> FittedTrees:
+        options, limits = (
+            self._options(CartSettings, criterion=criterion),
+            self._options(SizeLimits),
+        )
+        tree = grow_cart(data, options, limits, loss, self._pruning(), progress)
+        return FittedTrees("CART", [make_tree(data, tree, loss, "Improvement")])
 
 
 class CARTClassifier(TreeClassifier, _CART):
@@ -88,9 +96,9 @@ class CARTClassifier(TreeClassifier, _CART):
         self.ordinal = ordinal
         self.weight_type = weight_type
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
-        loss = misclassification(sample, self.costs, self.priors)
-        return self._grow(sample, self.criterion, loss, progress)
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        loss = misclassification(data, self.costs, self.priors)
+        return self._grow(data, self.criterion, loss, progress)
 
 
 class CARTRegressor(TreeRegressor, _CART):
@@ -131,5 +139,5 @@ class CARTRegressor(TreeRegressor, _CART):
         self.ordinal = ordinal
         self.weight_type = weight_type
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
-        return self._grow(sample, None, SquaredError(), progress)
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        return self._grow(data, None, SquaredError(), progress)

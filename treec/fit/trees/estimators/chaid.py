@@ -2,28 +2,37 @@
 
 from typing import Any
 
-from treec.fit.trees.columns import Columns, Ordinals, find_place
-from treec.fit.trees.estimators.base import Learnt, TreeClassifier, TreeEstimator, TreeRegressor
-from treec.fit.trees.finish import make_tree
+from treec.fit.trees.columns import Columns, Ordinals, find_column_index
+from treec.fit.trees.estimators.base import (
+    FittedTrees,
+    TreeClassifier,
+    TreeEstimator,
+    TreeRegressor,
+)
+from treec.fit.trees.growth.builder import Progress, SizeLimits
 from treec.fit.trees.growth.chaid import ChaidSettings, choose_test, described_rows, grow_chaid
-from treec.fit.trees.growth.levels import Limits, Progress
 from treec.fit.trees.loss import Loss, SquaredError, misclassification
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import WeightType
 
 
 class _CHAID(TreeEstimator):
-    def _grow(self, sample: Sample, test: int, name: str, loss: Loss, progress: Progress) -> Learnt:
+    def _grow(
+        self, data: TrainingSet, test: int, name: str, loss: Loss, progress: Progress
+    ) -> FittedTrees:
         first_split = self.first_split
         if first_split is not None:
-            first_split = find_place([c.name for c in sample.inputs], first_split, "first_split")
+            first_split = find_column_index(
+                [c.name for c in data.inputs], first_split, "first_split"
+            )
         options = self._options(ChaidSettings, test=test, first_split=first_split)
-        rows = described_rows(sample)
-        tree = grow_chaid(sample, rows, options, self._options(Limits), progress)
-        blank = len(sample.weight) - len(rows)
-        return Learnt(
+        rows = described_rows(data)
+        tree = grow_chaid(data, rows, options, self._options(SizeLimits), progress)
+        blank = len(data.weight) - len(rows)
+        return FittedTrees(
             "Exhaustive CHAID" if self.exhaustive else "CHAID",
-            [make_tree(sample, tree, loss, name)],
+            [make_tree(data, tree, loss, name)],
             notes=(f"left out {blank:,} of the rows for having no predictor",) if blank else (),
         )
 
@@ -88,9 +97,9 @@ class CHAIDClassifier(TreeClassifier, _CHAID):
         self.ordinal = ordinal
         self.weight_type = weight_type
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
-        test, name = choose_test(sample, self.statistic, self.yates)
-        return self._grow(sample, test, name, misclassification(sample, self.costs), progress)
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        test, name = choose_test(data, self.statistic, self.yates)
+        return self._grow(data, test, name, misclassification(data, self.costs), progress)
 
 
 class CHAIDRegressor(TreeRegressor, _CHAID):
@@ -127,5 +136,5 @@ class CHAIDRegressor(TreeRegressor, _CHAID):
         self.ordinal = ordinal
         self.weight_type = weight_type
 
-    def _learn(self, sample: Sample, progress: Progress) -> Learnt:
-        return self._grow(sample, *choose_test(sample), SquaredError(), progress)
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        return self._grow(data, *choose_test(data), SquaredError(), progress)

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.special import gammaln
 
-from treec.fit.trees.kernels.tally import SQUARES, SUM, WEIGHT, Tables
+from treec.fit.trees.kernels.crosstabs import SQUARES, SUM, WEIGHT, Crosstabs
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
@@ -14,7 +14,7 @@ _POOLS = 64
 _LARGEST_TABLE = 1024
 
 
-def pool(tables: Tables, continuous: bool) -> tuple[Tables, Array | slice]:
+def pool(tables: Crosstabs, continuous: bool) -> tuple[Crosstabs, Array | slice]:
     """Tables whose most alike categories are joined if they are many, and each entry's place.
 
     Alike means a similar mean, or a similar share of the same commonest class.
@@ -40,7 +40,7 @@ def pool(tables: Tables, continuous: bool) -> tuple[Tables, Array | slice]:
     _, leaders, place = np.unique(keys, return_index=True, return_inverse=True)
     first = offsets(np.bincount(table[leaders]))
     added = np.stack([np.bincount(place, column) for column in sums.T], axis=1)
-    return Tables(
+    return Crosstabs(
         first, first[1:] - ~known[tables.first[1:] - 1], tables.code[leaders], added
     ), place
 

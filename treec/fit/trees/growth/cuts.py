@@ -6,23 +6,23 @@ raised to its own copy where that is higher: a value and its copy then take the 
 
 import numpy as np
 
-from treec.fit.trees.kernels.routing import Cells
+from treec.fit.trees.kernels.routing import RankedTable
 from treec.ir import Array
 from treec.ir.arrays import count_below
 
 
-def at_lower_value(cells: Cells, low: Array, high: Array) -> Array:
-    return _steadied(cells.levels[low], cells.levels[low + 1])
+def at_lower_value(ranked: RankedTable, low: Array, high: Array) -> Array:
+    return _steadied(ranked.levels[low], ranked.levels[low + 1])
 
 
-def at_value_below_middle(cells: Cells, low: Array, high: Array) -> Array:
+def at_value_below_middle(ranked: RankedTable, low: Array, high: Array) -> Array:
     """The column's largest training value that is not above the middle."""
-    above = np.nextafter(_middle(cells.levels[low], cells.levels[high]), np.inf)
-    return at_lower_value(cells, low + count_below(cells.levels, low + 1, high, above), high)
+    above = np.nextafter(_middle(ranked.levels[low], ranked.levels[high]), np.inf)
+    return at_lower_value(ranked, low + count_below(ranked.levels, low + 1, high, above), high)
 
 
-def at_middle(cells: Cells, low: Array, high: Array) -> Array:
-    below, above = cells.levels[low], cells.levels[high]
+def at_middle(ranked: RankedTable, low: Array, high: Array) -> Array:
+    below, above = ranked.levels[low], ranked.levels[high]
     cuts = _steadied(_middle(below, above), above)
     return np.where(cuts < float32_copy(above), cuts, _steadied(below, above))
 

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import kernel, part
-from treec.fit.trees.kernels.tally import Tables, add_entries
+from treec.fit.trees.kernels.crosstabs import Crosstabs, add_entries
+from treec.fit.trees.kernels.jit import kernel, subroutine
 from treec.ir import NEXT, Array
 
 GAIN, SPLIT = range(2)
@@ -17,12 +17,12 @@ _TIE = 1e-9
 _MOST_DEMANDED = 25.0  # rows on each side of a cut
 
 
-@part
+@subroutine
 def _x_log_x(x: float) -> float:
     return x * math.log2(x) if x > _TIE else 0.0
 
 
-@part
+@subroutine
 def _size(counts: Array) -> float:
     size = 0.0
     for count in counts:
@@ -30,7 +30,7 @@ def _size(counts: Array) -> float:
     return size
 
 
-@part
+@subroutine
 def _information(counts: Array) -> float:
     """The bits that it takes to name the class of each of these rows."""
     bits = _x_log_x(_size(counts))
@@ -40,7 +40,7 @@ def _information(counts: Array) -> float:
 
 
 @kernel
-def best_cuts(tables: Tables, sizes: Array, smallest: float) -> tuple[Array, Array]:
+def best_cuts(tables: Crosstabs, sizes: Array, smallest: float) -> tuple[Array, Array]:
     """The cut with the most gain, less the bits that it takes to say which cut it is."""
     first, ends, code, sums = tables
     found, width = np.zeros((len(sizes), 2), np.float64), sums.shape[1]
@@ -75,7 +75,7 @@ def best_cuts(tables: Tables, sizes: Array, smallest: float) -> tuple[Array, Arr
 
 @kernel
 def best_groups(
-    tables: Tables, sizes: Array, smallest: float, penalty: Array, by_ratio: bool
+    tables: Crosstabs, sizes: Array, smallest: float, penalty: Array, by_ratio: bool
 ) -> tuple[Array, Array]:
     """Keep joining the two groups that lose the least gain, and take the best stage passed.
 
@@ -117,7 +117,7 @@ def best_groups(
     return found, branch
 
 
-@part
+@subroutine
 def _loss(one: Array, other: Array) -> float:
     """The bits of gain that joining two groups loses."""
     size, other_size = _size(one), _size(other)
@@ -128,7 +128,7 @@ def _loss(one: Array, other: Array) -> float:
     return bits
 
 
-@part
+@subroutine
 def _join_cheapest(entries: Array, group: Array, loss: Array) -> float:
     kept, joined, least = 0, 0, np.inf
     for b in range(len(entries)):
@@ -145,7 +145,7 @@ def _join_cheapest(entries: Array, group: Array, loss: Array) -> float:
     return least
 
 
-@part
+@subroutine
 def _number_groups(group: Array, branch: Array) -> None:
     count = 0
     for entry in range(len(group)):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import inline, kernel, part
-from treec.fit.trees.kernels.tally import SUM, WEIGHT, Tables, add_entries
+from treec.fit.trees.kernels.crosstabs import SUM, WEIGHT, Crosstabs, add_entries
+from treec.fit.trees.kernels.jit import inline, kernel, subroutine
 from treec.ir import NEXT, Array
 
 GINI, TWOING, ORDERED_TWOING, LEAST_SQUARES = range(4)
@@ -53,7 +53,7 @@ def _improvement(left: Array, total: Array, factor: Array, kind: int, smallest: 
 
 
 @kernel
-def best_cuts(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
+def best_cuts(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]:
     first, known, code, sums = tables
     kind, smallest, factor = criterion
     score, sides = np.zeros(len(known), np.float64), np.zeros(2 * len(known), np.int64)
@@ -75,7 +75,7 @@ def best_cuts(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
 
 
 @kernel
-def best_subsets(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
+def best_subsets(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]:
     """With two classes or a continuous target, the best subset is a run in order of the mean."""
     first, known, _, sums = tables
     score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)
@@ -102,7 +102,7 @@ def best_subsets(tables: Tables, criterion: Criterion) -> tuple[Array, Array]:
     return score, branch
 
 
-@part
+@subroutine
 def _try_every_subset(
     entries: Array, side: Array, left: Array, total: Array, criterion: Criterion
 ) -> float:
@@ -121,7 +121,7 @@ def _try_every_subset(
     return best
 
 
-@part
+@subroutine
 def _try_runs(
     entries: Array,
     order: Array,
@@ -135,18 +135,18 @@ def _try_runs(
     length = 0
     for k in range(len(left)):
         left[k] = 0.0
-    for place in range(len(entries) - 1):
+    for index in range(len(entries) - 1):
         for k in range(len(left)):
-            left[k] += entries[order[place], k]
+            left[k] += entries[order[index], k]
         gain = _improvement(left, total, criterion.factor, criterion.kind, criterion.smallest_child)
         if gain > best * _BETTER:
-            best, length = gain, place + 1
-    for place in range(len(entries) if length else 0):
-        side[order[place]] = place >= length
+            best, length = gain, index + 1
+    for index in range(len(entries) if length else 0):
+        side[order[index]] = index >= length
     return best
 
 
-@part
+@subroutine
 def _sort_by_share(entries: Array, k: int, continuous: bool, key: Array, order: Array) -> None:
     """Order entries by column k over their size. A Shell sort compiles faster than numba's own."""
     for entry in range(len(entries)):
@@ -158,15 +158,15 @@ def _sort_by_share(entries: Array, k: int, continuous: bool, key: Array, order: 
     while gap > 1:
         gap = (5 * gap - 1) // 11 if gap > 4 else 1
         for start in range(gap, len(entries)):
-            entry, place = order[start], start
-            while place >= gap and key[order[place - gap]] > key[entry]:
-                order[place] = order[place - gap]
-                place -= gap
-            order[place] = entry
+            entry, index = order[start], start
+            while index >= gap and key[order[index - gap]] > key[entry]:
+                order[index] = order[index - gap]
+                index -= gap
+            order[index] = entry
 
 
 @kernel
-def surrogate_cuts(tables: Tables) -> tuple[Array, Array, Array]:
+def surrogate_cuts(tables: Crosstabs) -> tuple[Array, Array, Array]:
     """For tables whose classes are a split's two branches: how many rows the best cut sends the
     same way, the codes beside it, and their branches."""
     first, known, code, sums = tables
@@ -191,7 +191,7 @@ def surrogate_cuts(tables: Tables) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def surrogate_subsets(tables: Tables) -> tuple[Array, Array]:
+def surrogate_subsets(tables: Crosstabs) -> tuple[Array, Array]:
     """Each category goes the way that most of its rows went; on a tie, with the majority."""
     first, known, _, sums = tables
     score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)

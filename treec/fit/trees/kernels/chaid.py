@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import kernel, part, pasted, signed
+from treec.fit.trees.kernels.crosstabs import WEIGHT
+from treec.fit.trees.kernels.jit import inline_early, kernel, signed, subroutine
 from treec.fit.trees.kernels.significance import ANOVA, compare
-from treec.fit.trees.kernels.tally import WEIGHT
 from treec.ir import Array
 
 _TIE = 1e-11  # log p-values this close are equal but for rounding
 _MOST_DIVIDED = 12  # a larger nominal group is re-split only by taking one category out
 
 
-class Rules(NamedTuple):
+class MergeRules(NamedTuple):
     test: int
     ordered: bool
     exhaustive: bool
@@ -33,10 +33,13 @@ class _Merger(NamedTuple):
 
 
 @kernel
-def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> tuple[Array, Array]:
-    """Each entry's branch; and each table's statistic, two freedoms, log p and number of branches.
+def merge_categories(
+    first: Array, sums: Array, floats: Array, rules: MergeRules
+) -> tuple[Array, Array]:
+    """Merge each table's categories. Returns each entry's branch, and a row for each table: its
+    statistic, two degrees of freedom, log p and number of branches.
 
-    `floats` marks the tables whose last entry is an ordinal predictor's missing category.
+    `floats` marks the tables with a floating category: an ordinal predictor's missing values.
     """
     most = 2
     for index in range(len(floats)):
@@ -62,18 +65,18 @@ def merge_categories(first: Array, sums: Array, floats: Array, rules: Rules) -> 
         count = _join_small(table, count, floater, merger, rules)
         if count > 1:
             found = compare(merger.totals, merger.alive[:count], rules.test, merger.work)
-            for place in range(4):
-                results[index, place] = found[place]
+            for k in range(4):
+                results[index, k] = found[k]
         results[index, 4] = count
-        for place in range(count):
-            merger.saved[merger.alive[place]] = place
+        for number in range(count):
+            merger.saved[merger.alive[number]] = number
         for category in range(len(table)):
             branch[first[index] + category] = merger.saved[merger.group[category]]
     return branch, results
 
 
-@pasted
-def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
+@inline_early
+def _merge(table: Array, merger: _Merger, rules: MergeRules) -> int:
     """Join the most alike pair while it is alike enough; or, if exhaustive, keep the best stage."""
     count, best, anyone = _restart(table, merger), np.inf, signed(-1)
     resplits = len(table) if rules.log_resplit <= 0 else 0  # a limit, since re-splitting can cycle
@@ -97,8 +100,8 @@ def _merge(table: Array, merger: _Merger, rules: Rules) -> int:
     return count
 
 
-@pasted
-def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
+@inline_early
+def _place_missing(table: Array, merger: _Merger, rules: MergeRules) -> int:
     """Join the last category to the group most like it, unless it does better alone."""
     count, missing = _restart(table, merger), len(table) - 1
     if count <= 2:
@@ -112,8 +115,8 @@ def _place_missing(table: Array, merger: _Merger, rules: Rules) -> int:
     return _restart(table, merger)
 
 
-@pasted
-def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: Rules) -> int:
+@inline_early
+def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: MergeRules) -> int:
     """Join each undersized group, the smallest first, to the permitted one most like it."""
     while count > 1:
         small, least = signed(-1), rules.smallest_child
@@ -130,9 +133,9 @@ def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: 
     return count
 
 
-@part
+@subroutine
 def _most_alike(
-    count: int, member: int, floater: int, merger: _Merger, rules: Rules
+    count: int, member: int, floater: int, merger: _Merger, rules: MergeRules
 ) -> tuple[int, int, float]:
     """The permitted pair with the largest p, and its log p. It holds `member`, unless that is -1.
 
@@ -154,8 +157,8 @@ def _most_alike(
     return kept, joined, best
 
 
-@pasted
-def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
+@inline_early
+def _resplit(table: Array, group: int, merger: _Merger, rules: MergeRules) -> bool:
     """Divide a group of three or more categories in its best way, if that is significant."""
     members, size = merger.saved, 0
     for category in range(len(table)):
@@ -169,36 +172,36 @@ def _resplit(table: Array, group: int, merger: _Merger, rules: Rules) -> bool:
     for way in range(1, 1 << (size - 1) if every_way else size + (not rules.ordered)):
         for k in range(table.shape[1]):
             merger.totals[len(table), k] = merger.totals[len(table) + 1, k] = 0.0
-            for place in range(size):
-                side = _side(way, place, every_way, rules.ordered)
-                merger.totals[len(table) + side, k] += table[members[place], k]
+            for index in range(size):
+                side = _side(way, index, every_way, rules.ordered)
+                merger.totals[len(table) + side, k] += table[members[index], k]
         log_p = _log_p(merger.pair, merger, rules)
         if log_p < best:
             best_way, best = way, log_p
     if best > rules.log_resplit:
         return False
     merger.pair[0] = merger.pair[1] = -1  # now each side's first category
-    for place in range(size):
-        side = _side(best_way, place, every_way, rules.ordered)
+    for index in range(size):
+        side = _side(best_way, index, every_way, rules.ordered)
         if merger.pair[side] < 0:
-            merger.pair[side] = members[place]
-        merger.group[members[place]] = merger.pair[side]
+            merger.pair[side] = members[index]
+        merger.group[members[index]] = merger.pair[side]
     return True
 
 
-@part
-def _side(way: int, place: int, every_way: bool, ordered: bool) -> int:
+@subroutine
+def _side(way: int, index: int, every_way: bool, ordered: bool) -> int:
     if every_way:
-        return way >> place & 1
-    return signed(place >= way if ordered else place == way - 1)
+        return way >> index & 1
+    return signed(index >= way if ordered else index == way - 1)
 
 
-@pasted
-def _log_p(groups: Array, merger: _Merger, rules: Rules) -> float:
+@inline_early
+def _log_p(groups: Array, merger: _Merger, rules: MergeRules) -> float:
     return compare(merger.totals, groups, rules.test, merger.work)[3]
 
 
-@part
+@subroutine
 def _join(table: Array, kept: int, joined: int, merger: _Merger) -> int:
     for category in range(len(table)):
         merger.alike[kept, category] = merger.alike[category, kept] = np.nan
@@ -207,7 +210,7 @@ def _join(table: Array, kept: int, joined: int, merger: _Merger) -> int:
     return _add_up(table, merger.group, merger.alive, merger.totals)
 
 
-@part
+@subroutine
 def _restart(table: Array, merger: _Merger) -> int:
     """Take up the grouping in `merger.group`, whatever came before."""
     for a in range(len(table)):
@@ -216,7 +219,7 @@ def _restart(table: Array, merger: _Merger) -> int:
     return _add_up(table, merger.group, merger.alive, merger.totals)
 
 
-@part
+@subroutine
 def _add_up(table: Array, group: Array, alive: Array, totals: Array) -> int:
     count = 0
     for category in range(len(table)):
@@ -229,7 +232,7 @@ def _add_up(table: Array, group: Array, alive: Array, totals: Array) -> int:
     return count
 
 
-@part
+@subroutine
 def _copy(source: Array, target: Array, count: int) -> None:
-    for place in range(count):
-        target[place] = source[place]
+    for index in range(count):
+        target[index] = source[index]

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import kernel, part, signed
-from treec.fit.trees.kernels.routing import Cells, Tests, draw_child, find_branch
+from treec.fit.trees.kernels.jit import kernel, signed, subroutine
+from treec.fit.trees.kernels.routing import NodeTests, RankedTable, draw_child, find_branch
 from treec.ir import NEXT, Array
 
 _MARGIN = 0.1  # errors by which the simpler tree may be worse
 
 
-class Shape(NamedTuple):
+class PrunedTree(NamedTuple):
     """A tree as it is being pruned."""
 
     first_child: Array  # per node, and the end
@@ -21,7 +21,7 @@ class Shape(NamedTuple):
     counts: Array  # nodes x classes
 
 
-class Pieces(NamedTuple):
+class LeafCases(NamedTuple):
     """The pieces of rows at the leaves, laid out so that each node's are a run."""
 
     start: Array  # per node
@@ -29,11 +29,11 @@ class Pieces(NamedTuple):
     row: Array
     weight: Array
     label: Array
-    lightest: float
+    min_divisible: float
 
 
-@part
-def charge(counts: Array, confidence: float, deviate: float) -> float:
+@subroutine
+def pessimistic_errors(counts: Array, confidence: float, deviate: float) -> float:
     """A leaf's rows times the upper confidence limit of its error rate."""
     rows = most = 0.0
     for count in counts:
@@ -53,7 +53,12 @@ def charge(counts: Array, confidence: float, deviate: float) -> float:
 
 @kernel
 def prune(
-    shape: Shape, cells: Cells, tests: Tests, pieces: Pieces, confidence: float, deviate: float
+    shape: PrunedTree,
+    ranked: RankedTable,
+    tests: NodeTests,
+    pieces: LeafCases,
+    confidence: float,
+    deviate: float,
 ) -> None:
     """Change `shape.source` and `shape.counts`, from the bottom up."""
     first_child, share, source, counts = shape
@@ -66,7 +71,7 @@ def prune(
         np.zeros(nodes, np.float64),
     )
     for node in range(nodes - 1, -1, -1):
-        cost[node] = as_leaf = charge(counts[node], confidence, deviate)
+        cost[node] = as_leaf = pessimistic_errors(counts[node], confidence, deviate)
         if source[node] < 0:
             continue
         largest, as_tree, as_branch, size = first_child[node], 0.0, np.inf, signed(0)
@@ -77,9 +82,9 @@ def prune(
             size = _copy_subtree(shape, largest, subtree, trial)
             for i in range(pieces.start[node], pieces.end[node]):
                 if not pieces.start[largest] <= i < pieces.end[largest]:
-                    _drop(shape, cells, tests, pieces, i, largest, trial, stack, weights)
-            for place in range(size - 1, -1, -1):
-                _settle(shape, subtree[place], trial, trial_cost, trial_source, confidence, deviate)
+                    _drop(shape, ranked, tests, pieces, i, largest, trial, stack, weights)
+            for index in range(size - 1, -1, -1):
+                _settle(shape, subtree[index], trial, trial_cost, trial_source, confidence, deviate)
             as_branch = trial_cost[largest]
         if as_leaf <= as_tree + _MARGIN and as_leaf <= as_branch + _MARGIN:
             source[node] = -1
@@ -93,12 +98,12 @@ def prune(
             cost[node] = as_tree
 
 
-@part
-def _copy_subtree(shape: Shape, top: int, subtree: Array, trial: Array) -> int:
+@subroutine
+def _copy_subtree(shape: PrunedTree, top: int, subtree: Array, trial: Array) -> int:
     """List a subtree's nodes, parents first, and copy their counts to `trial`."""
-    subtree[0], size, place = top, 1, 0
-    while place < size:
-        node, place = subtree[place], place + 1
+    subtree[0], size, index = top, 1, 0
+    while index < size:
+        node, index = subtree[index], index + 1
         for k in range(trial.shape[1]):
             trial[node, k] = shape.counts[node, k]
         split = shape.source[node]
@@ -108,12 +113,12 @@ def _copy_subtree(shape: Shape, top: int, subtree: Array, trial: Array) -> int:
     return size
 
 
-@part
+@subroutine
 def _drop(
-    shape: Shape,
-    cells: Cells,
-    tests: Tests,
-    pieces: Pieces,
+    shape: PrunedTree,
+    ranked: RankedTable,
+    tests: NodeTests,
+    pieces: LeafCases,
     piece: int,
     top: int,
     trial: Array,
@@ -132,9 +137,9 @@ def _drop(
             continue
         start, end = shape.first_child[split], shape.first_child[split + 1]
         branch = find_branch(
-            cells, tests, tests.first_test[split], tests.first_test[split + 1], row
+            ranked, tests, tests.first_test[split], tests.first_test[split + 1], row
         )
-        if branch == NEXT and weight < pieces.lightest:
+        if branch == NEXT and weight < pieces.min_divisible:
             branch = draw_child(shape.share, start, end, row) - start
         if branch != NEXT:
             stack[height], height = start + branch, height + 1
@@ -143,9 +148,9 @@ def _drop(
             stack[height], weights[height], height = child, weight * shape.share[child], height + 1
 
 
-@part
+@subroutine
 def _settle(
-    shape: Shape,
+    shape: PrunedTree,
     node: int,
     trial: Array,
     cost: Array,
@@ -154,7 +159,7 @@ def _settle(
     deviate: float,
 ) -> None:
     """Decide afresh whether a node of a raised branch keeps its split; its children are done."""
-    cost[node], source[node] = charge(trial[node], confidence, deviate), -1
+    cost[node], source[node] = pessimistic_errors(trial[node], confidence, deviate), -1
     split, as_tree = shape.source[node], 0.0
     if split >= 0:
         for child in range(shape.first_child[split], shape.first_child[split + 1]):

@@ -28,11 +28,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 # A function that only kernels call. It cannot allocate, and so need not count references to the
 # arrays that it is passed, which would cost more than its work.
-part: Any = functools.partial(
+subroutine: Any = functools.partial(
     numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
-inline = part(forceinline=True)  # for speed
-pasted = part(inline="always")  # into its caller's source, so what it calls is compiled once less
+inline = subroutine(forceinline=True)  # for speed
+inline_early = subroutine(
+    inline="always"
+)  # into its caller's source, so what it calls is compiled once less
 
 # numba tests a signed index for wrapping round, so the hottest loops make theirs unsigned. And it
 # compiles a part afresh for each literal that it is passed, unless that is cast first.

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import inline, kernel, part, signed, unsigned
+from treec.fit.trees.kernels.jit import inline, kernel, signed, subroutine, unsigned
 from treec.ir import NEXT, Array
 
 _GOLDEN = 0.6180339887498949
 _MOST_LISTED = 1024  # levels whose targets are worth listing before a node's rows are looked at
 
 
-class Cells(NamedTuple):
+class RankedTable(NamedTuple):
     """A table, with each cell as its value's rank in its column. The last rank is for missing."""
 
     codes: Array  # columns x rows
@@ -19,7 +19,7 @@ class Cells(NamedTuple):
     levels: Array  # each column's distinct values in order, then NaN
 
 
-class Tests(NamedTuple):
+class NodeTests(NamedTuple):
     """Some nodes' tests, laid out as in `ir.Tree`. A target is a branch's number, or NEXT."""
 
     first_test: Array
@@ -32,52 +32,54 @@ class Tests(NamedTuple):
 
 
 @inline
-def _follow(tests: Tests, test: int, x: float) -> int:
+def _follow(tests: NodeTests, test: int, x: float) -> int:
     """A value's target, by a binary search whose loop does not depend on the value."""
-    place, end = tests.first_cut[test], tests.first_cut[test + 1]
-    span = end - place
+    index, end = tests.first_cut[test], tests.first_cut[test + 1]
+    span = end - index
     while span > 1:
-        place += (span >> 1) * (tests.cuts[unsigned(place + (span >> 1) - 1)] < x)
+        index += (span >> 1) * (tests.cuts[unsigned(index + (span >> 1) - 1)] < x)
         span -= span >> 1
     if span and tests.match[test]:
-        place = place if tests.cuts[unsigned(place)] == x else end
+        index = index if tests.cuts[unsigned(index)] == x else end
     elif span:
-        place += tests.cuts[unsigned(place)] < x
-    return tests.routes[unsigned(place + test)] if x == x else tests.missing[test]
+        index += tests.cuts[unsigned(index)] < x
+    return tests.routes[unsigned(index + test)] if x == x else tests.missing[test]
 
 
 @inline
-def find_branch(cells: Cells, tests: Tests, test: int, end: int, row: int) -> int:
+def find_branch(ranked: RankedTable, tests: NodeTests, test: int, end: int, row: int) -> int:
     """The branch that a row takes by the tests from `test` to `end`, or NEXT if none decides."""
     branch = signed(NEXT)
     while branch == NEXT and test < end:
         column = tests.feature[test]
-        x = cells.levels[cells.first_level[column] + cells.codes[column, row]]
+        x = ranked.levels[ranked.first_level[column] + ranked.codes[column, row]]
         branch, test = _follow(tests, test, x), test + 1
     return branch
 
 
 @kernel
-def find_branches(cells: Cells, tests: Tests, first_row: Array, row: Array, branch: Array) -> None:
+def find_branches(
+    ranked: RankedTable, tests: NodeTests, first_row: Array, row: Array, branch: Array
+) -> None:
     """Set each row's branch."""
     by_code = np.zeros(_MOST_LISTED, np.int64)
     for node in range(len(first_row) - 1):
         test, end = tests.first_test[node], tests.first_test[node + 1]
         rows, found = row[first_row[node] : first_row[node + 1]], branch[first_row[node] :]
-        tried = test < end and _try_quickly(cells, tests, test, rows, found, by_code)
+        tried = test < end and _try_quickly(ranked, tests, test, rows, found, by_code)
         for i in range(unsigned(len(rows))):
             if not tried or found[i] == NEXT:
-                found[i] = find_branch(cells, tests, test + tried, end, signed(rows[i]))
+                found[i] = find_branch(ranked, tests, test + tried, end, signed(rows[i]))
 
 
-@part
+@subroutine
 def _try_quickly(
-    cells: Cells, tests: Tests, test: int, rows: Array, found: Array, by_code: Array
+    ranked: RankedTable, tests: NodeTests, test: int, rows: Array, found: Array, by_code: Array
 ) -> bool:
     """Put the rows to a test with no search for each: if it has one cut, or few levels."""
     column, start = tests.feature[test], tests.first_cut[test]
-    codes = cells.codes[column]
-    levels = cells.levels[cells.first_level[column] : cells.first_level[column + 1]]
+    codes = ranked.codes[column]
+    levels = ranked.levels[ranked.first_level[column] : ranked.first_level[column + 1]]
     if not tests.match[test] and tests.first_cut[test + 1] == start + 1:
         cut, routes, missing = tests.cuts[start], tests.routes[start + test :], tests.missing[test]
         for i in range(unsigned(len(rows))):
@@ -93,7 +95,7 @@ def _try_quickly(
     return True
 
 
-@part
+@subroutine
 def draw_child(share: Array, start: int, end: int, row: int) -> int:
     """One child for a row, such that many rows fall to the children by their shares."""
     left, child = (row + start) * _GOLDEN % 1.0, start
@@ -103,7 +105,7 @@ def draw_child(share: Array, start: int, end: int, row: int) -> int:
     return child
 
 
-class Runs(NamedTuple):
+class NodeRows(NamedTuple):
     """Some nodes' rows, a run for each."""
 
     first: Array
@@ -113,7 +115,12 @@ class Runs(NamedTuple):
 
 @kernel
 def partition(
-    parents: Runs, branch: Array, first_child: Array, share: Array, lightest: float, children: Runs
+    parents: NodeRows,
+    branch: Array,
+    first_child: Array,
+    share: Array,
+    min_divisible: float,
+    children: NodeRows,
 ) -> None:
     """Put rows in their children's runs, from `children.first` on, and move that past them.
 
@@ -127,7 +134,7 @@ def partition(
             row, weight = parents.row[i], parents.weight[i]
             if branch[i] != NEXT:
                 _append(children, start + branch[i], row, weight)
-            elif weight < lightest:
+            elif weight < min_divisible:
                 _append(children, draw_child(share, start, end, signed(row)), row, weight)
             else:
                 for child in range(start, end):
@@ -136,8 +143,8 @@ def partition(
 
 
 @inline
-def _append(runs: Runs, run: int, row: int, weight: float) -> None:
-    place = runs.first[unsigned(run)]
-    runs.first[unsigned(run)] = place + 1
+def _append(runs: NodeRows, run: int, row: int, weight: float) -> None:
+    index = runs.first[unsigned(run)]
+    runs.first[unsigned(run)] = index + 1
     if len(runs.row):
-        runs.row[unsigned(place)], runs.weight[unsigned(place)] = row, weight
+        runs.row[unsigned(index)], runs.weight[unsigned(index)] = row, weight

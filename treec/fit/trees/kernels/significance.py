@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import part, pasted
-from treec.fit.trees.kernels.tally import SQUARES, SUM, WEIGHT
+from treec.fit.trees.kernels.crosstabs import SQUARES, SUM, WEIGHT
+from treec.fit.trees.kernels.jit import inline_early, subroutine
 from treec.ir import Array
 
 PEARSON, YATES, LIKELIHOOD_RATIO, ROW_EFFECTS, ANOVA = range(5)
@@ -14,7 +14,7 @@ _MOST_TERMS = 100_000
 _NOISE = 1e-13  # a sum of squares below this share of its terms is rounding error
 
 
-@part
+@subroutine
 def compare(table: Array, groups: Array, test: int, work: Array) -> tuple[float, ...]:
     """The statistic, its two degrees of freedom and log p, for the rows `groups` of a table.
 
@@ -40,7 +40,7 @@ def compare(table: Array, groups: Array, test: int, work: Array) -> tuple[float,
     return statistic, freedom, np.nan, log_chi_square_tail(statistic, freedom)
 
 
-@pasted
+@inline_early
 def _find_margins(table: Array, groups: Array, work: Array) -> tuple[float, int]:
     """Put the groups' sizes in work[0] and the classes' in work[1]; count rows and classes."""
     total, classes = 0.0, 0
@@ -56,7 +56,7 @@ def _find_margins(table: Array, groups: Array, work: Array) -> tuple[float, int]
     return total, classes
 
 
-@pasted
+@inline_early
 def _anova(table: Array, groups: Array) -> tuple[float, ...]:
     rows = total = squares = between = within = 0.0
     for group in groups:
@@ -78,7 +78,7 @@ def _anova(table: Array, groups: Array) -> tuple[float, ...]:
     return ratio, freedom, residual, log_f_tail(ratio, freedom, residual)
 
 
-@pasted
+@inline_early
 def _row_effects(table: Array, groups: Array, total: float, work: Array) -> float:
     """Twice the log-likelihood that Goodman's row-effects model gains over independence.
 
@@ -105,7 +105,7 @@ def _row_effects(table: Array, groups: Array, total: float, work: Array) -> floa
     return 2 * gain
 
 
-@part
+@subroutine
 def _fit_slope(counts: Array, size: float, base: Array, slope: Array, fitted: Array) -> float:
     """Take a Newton step on slope[0], add the group's fit to `fitted`, and give its likelihood."""
     middle, scale, mass, first, second, seen = len(counts) / 2, 1 / len(counts), 0.0, 0.0, 0.0, 0.0
@@ -128,7 +128,7 @@ def _fit_slope(counts: Array, size: float, base: Array, slope: Array, fitted: Ar
     return likelihood
 
 
-@part
+@subroutine
 def log_chi_square_tail(statistic: float, freedom: float) -> float:
     """By the incomplete gamma function's series, or its continued fraction (Lentz's method)."""
     a, x = freedom / 2, statistic / 2
@@ -155,7 +155,7 @@ def log_chi_square_tail(statistic: float, freedom: float) -> float:
     return front + math.log(fraction)
 
 
-@part
+@subroutine
 def log_f_tail(ratio: float, freedom: float, residual: float) -> float:
     """By the incomplete beta function's continued fraction, from the side where it converges."""
     a, b, odds = residual / 2, freedom / 2, ratio * freedom / residual

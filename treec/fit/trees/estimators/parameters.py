@@ -10,43 +10,49 @@ import numpy as np
 
 from treec.errors import OptionError
 from treec.fit.trees.columns import as_label
-from treec.fit.trees.growth.chaid import MOST_INTERVALS
+from treec.fit.trees.growth.chaid import MAX_INTERVALS
 from treec.ir import Label
 from treec.wording import quoted_list
 
 
-class Rule(NamedTuple):
+class Constraint(NamedTuple):
     holds: Callable[[Any], bool]
     wording: str
 
-    def or_none(self) -> "Rule":
-        return Rule(lambda value: value is None or self.holds(value), f"{self.wording}, or None")
+    def or_none(self) -> "Constraint":
+        return Constraint(
+            lambda value: value is None or self.holds(value), f"{self.wording}, or None"
+        )
 
 
-def one_of(choices: Iterable[str]) -> Rule:
-    return Rule(lambda v: isinstance(v, str) and v in choices, f"one of {quoted_list(choices)}")
+def one_of(choices: Iterable[str]) -> Constraint:
+    return Constraint(
+        lambda v: isinstance(v, str) and v in choices, f"one of {quoted_list(choices)}"
+    )
 
 
-def _whole(least: int, most: float = math.inf) -> Rule:
+def _whole(least: int, most: float = math.inf) -> Constraint:
     span = f"from {least} up" if most == math.inf else f"from {least} to {most}"
-    return Rule(
+    return Constraint(
         lambda v: isinstance(v, Integral) and least <= int(v) <= most, f"a whole number {span}"
     )
 
 
-def _number(holds: Callable[[float], bool], wording: str) -> Rule:
-    return Rule(lambda value: isinstance(value, Real) and holds(float(value)), wording)
+def _number(holds: Callable[[float], bool], wording: str) -> Constraint:
+    return Constraint(lambda value: isinstance(value, Real) and holds(float(value)), wording)
 
 
 def _divides_rows(cv: Any) -> bool:
     return _whole(2).holds(cv) or isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits")
 
 
-_FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+_FLAG = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _LEVEL = _number(lambda value: 0 < value <= 1, "above 0 and at most 1")
 _SHARE = _number(lambda value: 0 < value < 1, "between 0 and 1")
 _AMOUNT = _number(lambda value: 0 <= value < math.inf, "a number from 0 up")
-_COLUMNS = Rule(lambda value: isinstance(value, Iterable | int), "a list of columns").or_none()
+_COLUMNS = Constraint(
+    lambda value: isinstance(value, Iterable | int), "a list of columns"
+).or_none()
 
 RULES = {
     "max_depth": _whole(1).or_none(),
@@ -60,7 +66,7 @@ RULES = {
     "alpha_split": _LEVEL,
     "alpha_resplit": _LEVEL.or_none(),
     "bonferroni": _FLAG,
-    "intervals": _whole(2, MOST_INTERVALS),
+    "intervals": _whole(2, MAX_INTERVALS),
     "statistic": one_of(["pearson", "likelihood-ratio"]),
     "yates": _FLAG,
     "min_impurity_decrease": _AMOUNT,
@@ -68,7 +74,7 @@ RULES = {
     "expect_missing": _FLAG,
     "cp": _AMOUNT.or_none(),
     "prune": one_of(["cv", "holdout"]).or_none(),
-    "cv": Rule(_divides_rows, "a number of folds from 2 up, a splitter, or a list of splits"),
+    "cv": Constraint(_divides_rows, "a number of folds from 2 up, a splitter, or a list of splits"),
     "validation_fraction": _SHARE,
     "standard_errors": _AMOUNT,
     "confidence": _SHARE.or_none(),
@@ -79,7 +85,7 @@ RULES = {
 }
 
 
-def check_options(options: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+def check_parameters(options: Mapping[str, Any], rules: Mapping[str, Constraint] = RULES) -> None:
     for name, value in options.items():
         if name in rules and not rules[name].holds(value):
             shown = " ".join(reprlib.repr(value).split())

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.fit.trees.growth.frontier import Frontier
-from treec.fit.trees.growth.grown import Grown
-from treec.fit.trees.growth.splits import Splits, join_tests, no_tests
-from treec.fit.trees.kernels.routing import Tests
-from treec.fit.trees.kernels.tally import SQUARES
+from treec.fit.trees.growth.splits import LevelSplits, join_tests, no_tests
+from treec.fit.trees.growth.tree import TrainingTree
+from treec.fit.trees.kernels.crosstabs import SQUARES
+from treec.fit.trees.kernels.routing import NodeTests
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
@@ -18,7 +18,7 @@ _SLACK = 1e-9  # sums of fractional weights may fall just short of a limit
 
 
 @dataclass(frozen=True)
-class Limits:
+class SizeLimits:
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
@@ -32,20 +32,20 @@ class Limits:
         return max(self.min_samples_split, 2 * self.min_samples_leaf) - _SLACK
 
 
-def portion(progress: Progress, index: int, count: int) -> Progress:
+def sub_progress(progress: Progress, index: int, count: int) -> Progress:
     """The progress of one of `count` equal parts of a job."""
     return lambda done: progress((index + done) / count)
 
 
-def grow(
+def build_tree(
     frontier: Frontier,
-    find_splits: Callable[[Frontier, int], Splits],
-    limits: Limits,
+    find_splits: Callable[[Frontier, int], LevelSplits],
+    limits: SizeLimits,
     progress: Progress,
     worth_splitting: Callable[[Array], Array] | None = None,
-) -> Grown:
+) -> TrainingTree:
     """`find_splits` is given the open nodes and their depth; `worth_splitting`, nodes' totals."""
-    share, tests, meter = np.ones(1), [no_tests()], _Meter(limits, progress)
+    share, tests, meter = np.ones(1), [no_tests()], _ProgressMeter(limits, progress)
     rows = frontier.row
     levels: list[tuple[Array, ...]] = []
     while len(frontier):
@@ -53,41 +53,41 @@ def grow(
         is_open = _is_mixed(frontier, totals) & (frontier.sizes >= limits.smallest_parent)
         is_open &= depth != limits.max_depth and (not worth_splitting or worth_splitting(totals))
         child_counts, test_counts = np.zeros((2, len(frontier)), np.int64)
-        findings = np.full((len(frontier), 4), np.nan)
-        levels.append((child_counts, test_counts, share, totals, findings))
+        statistics = np.full((len(frontier), 4), np.nan)
+        levels.append((child_counts, test_counts, share, totals, statistics))
         if not is_open.any():
             break
-        frontier = frontier.of_nodes(is_open)
+        frontier = frontier.select_nodes(is_open)
         meter.start_level(frontier.sizes, depth)
         splits = find_splits(frontier, depth)
         tests.append(splits.tests)
         test_counts[is_open] = np.diff(splits.tests.first_test)
         child_counts[is_open] = _count_branches(splits.tests)
-        findings[test_counts > 0] = splits.findings[test_counts[is_open] > 0]
+        statistics[test_counts > 0] = splits.statistics[test_counts[is_open] > 0]
         branch, first_child = frontier.branches(splits.tests), offsets(child_counts[is_open])
         share = _shares(frontier, branch, first_child, splits.blends)
         frontier = frontier.children(branch, first_child, share)
     progress(1.0)
-    child_counts, test_counts, share, totals, findings = map(
+    child_counts, test_counts, share, totals, statistics = map(
         np.concatenate, zip(*levels, strict=True)
     )
-    return Grown(
+    return TrainingTree(
         1 + offsets(child_counts),
         join_tests(offsets(test_counts), tests),
         share,
         totals,
-        findings,
+        statistics,
         rows,
     )
 
 
 def _is_mixed(frontier: Frontier, totals: Array) -> Array:
-    if frontier.sample.target.class_count:
+    if frontier.data.target.class_count:
         return np.count_nonzero(totals, axis=1) > 1
     return totals[:, SQUARES] > 0
 
 
-def _count_branches(tests: Tests) -> Array:
+def _count_branches(tests: NodeTests) -> Array:
     first_route = tests.first_cut[:-1] + np.arange(len(tests.feature))
     highest = np.maximum(np.maximum.reduceat(tests.routes, first_route), tests.missing)
     counts = np.zeros(len(tests.first_test) - 1, np.int64)
@@ -105,10 +105,10 @@ def _shares(frontier: Frontier, branch: Array, first_child: Array, blends: Array
     return np.where(blends[parent], sizes / np.bincount(parent, sizes)[parent], share)
 
 
-class _Meter:
+class _ProgressMeter:
     """Guesses at progress: a level's work is its rows, and a node halves until it is too small."""
 
-    def __init__(self, limits: Limits, progress: Progress) -> None:
+    def __init__(self, limits: SizeLimits, progress: Progress) -> None:
         self._limits, self._progress = limits, progress
         self._done = self._told = 0.0
 

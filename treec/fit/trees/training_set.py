@@ -15,7 +15,7 @@ from treec.fit.trees.columns import (
     declared_orders,
     rank_column,
 )
-from treec.fit.trees.kernels.routing import Cells
+from treec.fit.trees.kernels.routing import RankedTable
 from treec.fit.trees.weights import WeightType, as_row_counts, guess_weight_type
 from treec.ir import Array, Input, Label
 from treec.ir.arrays import offsets
@@ -33,7 +33,7 @@ _ASSUMPTIONS = {
 
 
 @dataclass(frozen=True)
-class Target:
+class EncodedTarget:
     name: str
     values: Array  # per row: a number, or its class's place in `classes`
     classes: Array | None = None  # sorted, as scikit-learn's metrics expect
@@ -49,12 +49,12 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingSet:
     inputs: tuple[Input, ...]
-    cells: Cells
-    target: Target
+    ranked: RankedTable
+    target: EncodedTarget
     weight: Array
-    places: Array  # per row: where it was in the user's table
+    positions: Array  # per row: where it was in the user's table
     notes: tuple[str, ...]
     counts: Array | None  # per row: its cases, which costs do not reweight; None if sampled
     sources: Array | None = None  # per row: the row that it is a copy of; None without weights
@@ -66,18 +66,18 @@ class Sample:
     @cached_property
     def missing_code(self) -> list[int]:
         """Per column; it is also how many distinct values the column has."""
-        return (np.diff(self.cells.first_level) - 1).tolist()
+        return (np.diff(self.ranked.first_level) - 1).tolist()
 
     @cached_property
     def has_missing(self) -> Array:
-        return self.cells.codes.max(1) == self.missing_code
+        return self.ranked.codes.max(1) == self.missing_code
 
     def levels(self, column: int) -> Array:
         """A column's distinct values in order, then NaN."""
-        return self.cells.levels[slice(*self.cells.first_level[column : column + 2])]
+        return self.ranked.levels[slice(*self.ranked.first_level[column : column + 2])]
 
 
-def make_sample(
+def make_training_set(
     frame: pd.DataFrame,
     target: pd.Series,
     weights: Array | None,
@@ -87,13 +87,13 @@ def make_sample(
     ordinal: Ordinals = None,
     weight_type: WeightType | None = None,
     source_rows: Array | None = None,
-) -> Sample:
+) -> TrainingSet:
     """Rank each column, leaving out the rows that have no target or no weight."""
     kinds, orders = column_kinds(frame, nominal, ordinal), declared_orders(frame, ordinal)
     weights = np.ones(len(frame)) if weights is None else weights
     kept, notes = _usable_rows(target, weights)
     weight = weights[kept]
-    places, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
+    positions, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
     inputs, levels = [], []
     for place, ((_, series), kind) in enumerate(zip(frame.items(), kinds.values(), strict=True)):
         column, values, ranks = rank_column(series.iloc[kept], kind, orders.get(place))
@@ -108,7 +108,7 @@ def make_sample(
             )
         inputs.append(column)
         levels.append(np.append(values, np.nan))
-    cells = Cells(codes, offsets([len(values) for values in levels]), np.concatenate(levels))
+    ranked = RankedTable(codes, offsets([len(values) for values in levels]), np.concatenate(levels))
     answers = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
     if answers.class_count == 1:
         notes.append(f"the target has one class, so the tree always says {answers.labels[0]!r}")
@@ -118,14 +118,14 @@ def make_sample(
             notes.append(_ASSUMPTIONS[weight_type])
     weight = as_row_counts(weight, weight_type)
     counts = weight if weight_type == "frequency" else None
-    sources = places if source_rows is None else source_rows[kept]
+    sources = positions if source_rows is None else source_rows[kept]
     is_weighted = (weight != 1).any() or not pd.Index(sources).is_unique
-    return Sample(
+    return TrainingSet(
         tuple(inputs),
-        cells,
+        ranked,
         answers,
         weight,
-        places,
+        positions,
         tuple(notes),
         counts,
         sources if is_weighted else None,
@@ -145,7 +145,7 @@ def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list
     return np.flatnonzero(known & weighed) if notes else slice(None), notes
 
 
-def _assumed_type(codes: Array, target: Target, weights: Array) -> WeightType:
+def _assumed_type(codes: Array, target: EncodedTarget, weights: Array) -> WeightType:
     if guess := guess_weight_type(pd.DataFrame(codes.T, copy=False), target.values, weights):
         return guess
     raise OptionError(
@@ -158,17 +158,17 @@ def _name(target: pd.Series) -> str:
     return target.name if isinstance(target.name, str) else ""
 
 
-def _numbers(target: pd.Series) -> Target:
+def _numbers(target: pd.Series) -> EncodedTarget:
     try:
         values = target.to_numpy(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"the target is not numeric ({error}); fit a classifier") from error
     if not (np.abs(values) <= _LARGEST_NUMBER).all():
         raise DataError("the target contains infinity or a value too large; mend those rows")
-    return Target(_name(target), values)
+    return EncodedTarget(_name(target), values)
 
 
-def _classes(target: pd.Series) -> Target:
+def _classes(target: pd.Series) -> EncodedTarget:
     codes, found = pd.factorize(target, sort=True)
     labels = np.asarray(found.infer_objects())
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
@@ -183,10 +183,10 @@ def _classes(target: pd.Series) -> Target:
             f"{most:,}; group them, or fit a regressor"
         )
     try:
-        classes, places = np.unique(labels, return_inverse=True)
+        classes, positions = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise DataError("the target mixes text with other values; make it all text") from error
     ordered = isinstance(target.dtype, pd.CategoricalDtype) and target.dtype.ordered
-    return Target(
-        _name(target), places.astype(np.uint32)[codes], classes, places if ordered else None
+    return EncodedTarget(
+        _name(target), positions.astype(np.uint32)[codes], classes, positions if ordered else None
     )

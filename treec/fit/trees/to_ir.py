@@ -6,11 +6,11 @@ import numpy as np
 
 from treec.fit.trees.growth.cuts import float32_copy
 from treec.fit.trees.growth.frontier import MEAN, Frontier
-from treec.fit.trees.growth.grown import Grown
-from treec.fit.trees.kernels.routing import Tests
-from treec.fit.trees.kernels.tally import SQUARES, WEIGHT
+from treec.fit.trees.growth.tree import TrainingTree
+from treec.fit.trees.kernels.crosstabs import SQUARES, WEIGHT
+from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.loss import Loss, Misclassification
-from treec.fit.trees.sample import Sample
+from treec.fit.trees.training_set import TrainingSet
 from treec.ir import (
     BLEND,
     NEXT,
@@ -28,24 +28,24 @@ from treec.ir.arrays import offsets, run_indices
 
 
 def make_model(
-    sample: Sample,
+    data: TrainingSet,
     trees: Sequence[Tree],
     votes: Sequence[float],
     provenance: Provenance,
     named_inputs: bool,
 ) -> Model:
     """One tree that stands alone, or several that vote."""
-    width, voting = max(sample.target.class_count, 1), len(trees) > 1
+    width, voting = max(data.target.class_count, 1), len(trees) > 1
     link: Link = "normalize" if voting else "identity"
     combine = Combine((0.0,) * width)
     if voting:
         combine = Combine(combine.base, method="vote", weights=tuple(votes))
     model = Model(
-        inputs=sample.inputs,
+        inputs=data.inputs,
         trees=tuple(trees),
         combine=combine,
-        outputs=(Output(sample.target.name, sample.target.labels, width, link),),
-        value_type=_value_type(sample, trees),
+        outputs=(Output(data.target.name, data.target.labels, width, link),),
+        value_type=_value_type(data, trees),
         named_inputs=named_inputs,
         provenance=provenance,
     )
@@ -53,23 +53,23 @@ def make_model(
     return model
 
 
-def make_tree(sample: Sample, grown: Grown, loss: Loss, criterion: str) -> Tree:
-    values, classes = loss.values(grown.totals), None
+def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str) -> Tree:
+    values, classes = loss.values(tree.totals), None
     if isinstance(loss, Misclassification) and loss.has_costs:
-        classes = loss.answers(grown.totals)
+        classes = loss.answers(tree.totals)
     # A blend is decided by its largest share, so a tree that names classes takes the largest child.
-    fallback = _fallbacks(grown, may_blend=classes is None)
-    tests = _with_float32_matches(_with_unseen_levels(sample, grown.tests))
+    fallback = _fallbacks(tree, may_blend=classes is None)
+    tests = _with_float32_matches(_with_unseen_levels(data, tree.tests))
     node = run_indices(tests.first_test)
-    is_last = np.diff(node, append=len(grown)) > 0
+    is_last = np.diff(node, append=len(tree)) > 0
 
     def targets(branch: Array, test: Array) -> Array:
         undecided = np.where(is_last[test], fallback[node[test]], NEXT)
-        return np.where(branch == NEXT, undecided, grown.first_child[node[test]] + branch)
+        return np.where(branch == NEXT, undecided, tree.first_child[node[test]] + branch)
 
     every_test = np.arange(len(node))
     return Tree(
-        parent=grown.parent,
+        parent=tree.parent,
         values=values,
         first_test=tests.first_test,
         feature=tests.feature,
@@ -79,8 +79,8 @@ def make_tree(sample: Sample, grown: Grown, loss: Loss, criterion: str) -> Tree:
         cuts=tests.cuts,
         routes=targets(tests.routes, np.repeat(every_test, np.diff(tests.first_cut) + 1)),
         classes=classes,
-        blend_weights=grown.share if (fallback == BLEND).any() else None,
-        statistics=_statistics(sample, grown, criterion),
+        blend_weights=tree.share if (fallback == BLEND).any() else None,
+        statistics=_statistics(data, tree, criterion),
     )
 
 
@@ -95,18 +95,18 @@ def importances(model: Model) -> Array:
     return found / (found.sum() or 1.0)
 
 
-def _fallbacks(grown: Grown, may_blend: bool) -> Array:
+def _fallbacks(tree: TrainingTree, may_blend: bool) -> Array:
     """Per node: the target of a row that none of its tests can place."""
-    ranked = 1 + np.lexsort((-grown.share[1:], grown.parent[1:]))
-    largest = ranked[grown.first_child[:-1][grown.is_split] - 1]
-    fallback = np.zeros(len(grown), np.int64)
-    fallback[grown.is_split] = np.where(may_blend & (grown.share[largest] < 1), BLEND, largest)
+    ranked = 1 + np.lexsort((-tree.share[1:], tree.parent[1:]))
+    largest = ranked[tree.first_child[:-1][tree.is_split] - 1]
+    fallback = np.zeros(len(tree), np.int64)
+    fallback[tree.is_split] = np.where(may_blend & (tree.share[largest] < 1), BLEND, largest)
     return fallback
 
 
-def _with_unseen_levels(sample: Sample, tests: Tests) -> Tests:
+def _with_unseen_levels(data: TrainingSet, tests: NodeTests) -> NodeTests:
     """An unseen label's code is above an ordinal column's highest; a last cut sets it apart."""
-    counts = np.array([len(column.categories) for column in sample.inputs])[tests.feature]
+    counts = np.array([len(column.categories) for column in data.inputs])[tests.feature]
     which = np.flatnonzero(~tests.match & (counts > 0))
     ends = tests.first_cut[which + 1]
     return tests._replace(
@@ -116,7 +116,7 @@ def _with_unseen_levels(sample: Sample, tests: Tests) -> Tests:
     )
 
 
-def _with_float32_matches(tests: Tests) -> Tests:
+def _with_float32_matches(tests: NodeTests) -> NodeTests:
     """Let the float32 copy of a nominal value such as 0.1 match too, unless two values share it."""
     test, copies = run_indices(tests.first_cut), float32_copy(tests.cuts)
     distinct = (np.diff(test) > 0) | (copies[1:] != copies[:-1])
@@ -133,32 +133,32 @@ def _with_float32_matches(tests: Tests) -> Tests:
     )
 
 
-def _value_type(sample: Sample, trees: Sequence[Tree]) -> FloatType:
+def _value_type(data: TrainingSet, trees: Sequence[Tree]) -> FloatType:
     """float32, unless a tested column holds two values that it cannot tell apart."""
     for column in np.unique(np.concatenate([tree.feature for tree in trees])):
-        levels = sample.levels(column)[:-1]
+        levels = data.levels(column)[:-1]
         copies = float32_copy(levels)
         if (copies[1:] == copies[:-1]).any() or (np.isinf(copies) != np.isinf(levels)).any():
             return "float64"
     return "float32"
 
 
-def _statistics(sample: Sample, grown: Grown, criterion: str) -> Statistics:
+def _statistics(data: TrainingSet, tree: TrainingTree, criterion: str) -> Statistics:
     names = ("statistic", "freedom", "residual_freedom", "log_p")
-    found = {n: f for n, f in zip(names, grown.findings.T, strict=True) if not np.isnan(f).all()}
-    if sample.sources is not None:
-        found["unweighted_rows"] = _unweighted_rows(sample, grown, sample.sources)
-    totals = grown.totals
-    if sample.target.class_count:
+    found = {n: f for n, f in zip(names, tree.statistics.T, strict=True) if not np.isnan(f).all()}
+    if data.sources is not None:
+        found["unweighted_rows"] = _unweighted_rows(data, tree, data.sources)
+    totals = tree.totals
+    if data.target.class_count:
         return Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
     rows = totals[:, WEIGHT]
     deviation = np.sqrt(totals[:, SQUARES] / np.where(rows > 1, rows - 1, np.nan))
     return Statistics(rows, mean=totals[:, MEAN], deviation=deviation, criterion=criterion, **found)
 
 
-def _unweighted_rows(sample: Sample, grown: Grown, sources: Array) -> Array:
+def _unweighted_rows(data: TrainingSet, tree: TrainingTree, sources: Array) -> Array:
     """Per node. The copies of a row count once, and a row that is divided counts in parts."""
-    _, first_copies = np.unique(sources[grown.rows], return_index=True)
-    root = Frontier.root(sample, grown.rows[first_copies], np.ones(len(sample.weight)))
-    levels = (frontier for _, frontier in grown.descend(root))
+    _, first_copies = np.unique(sources[tree.rows], return_index=True)
+    root = Frontier.root(data, tree.rows[first_copies], np.ones(len(data.weight)))
+    levels = (frontier for _, frontier in tree.descend(root))
     return np.concatenate([np.bincount(level.node, level.weight, len(level)) for level in levels])

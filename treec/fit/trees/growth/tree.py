@@ -8,20 +8,20 @@ import numpy as np
 
 from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.splits import take_tests
-from treec.fit.trees.kernels.routing import Tests
+from treec.fit.trees.kernels.routing import NodeTests
 from treec.ir import Array
 from treec.ir.arrays import joined_ranges, offsets, run_indices
 
 
 @dataclass(frozen=True)
-class Grown:
+class TrainingTree:
     """Nodes are numbered breadth first, so a level is a run, and so are a node's children."""
 
     first_child: Array  # per node, and the end
-    tests: Tests
+    tests: NodeTests
     share: Array  # per node: its part of a row that its parent's tests cannot place
     totals: Array  # per node, as Frontier.totals gives them
-    findings: Array  # per node, as in Splits
+    statistics: Array  # per node, as in Splits
     rows: Array  # the sample's rows that it was grown on
 
     def __len__(self) -> int:
@@ -53,11 +53,11 @@ class Grown:
             share = self.share[first_child[0] : first_child[-1]]
             frontier = frontier.children(branch, first_child - first_child[0], share)
 
-    def keeping(self, splits: Array) -> "Grown":
+    def pruned(self, splits: Array) -> "TrainingTree":
         """The tree in which every node that is not marked in `splits` is a leaf."""
-        return self.reshaped(np.where(splits & self.is_split, np.arange(len(self)), -1))
+        return self.restructured(np.where(splits & self.is_split, np.arange(len(self)), -1))
 
-    def reshaped(self, source: Array) -> "Grown":
+    def restructured(self, source: Array) -> "TrainingTree":
         """The tree in which each node makes the split of the node `source`, or none for -1."""
         child_counts = np.append(np.diff(self.first_child), 0)[source]
         levels = [np.zeros(1, np.int64)]
@@ -67,11 +67,11 @@ class Grown:
         source = source[kept]
         test_counts = np.append(np.diff(self.tests.first_test), 0)[source]
         which = joined_ranges(self.tests.first_test[source], test_counts)
-        return Grown(
+        return TrainingTree(
             1 + offsets(child_counts[kept]),
             take_tests(self.tests, offsets(test_counts), which),
             self.share[kept],
             self.totals[kept],
-            np.where(source[:, None] < 0, np.nan, self.findings[source]),
+            np.where(source[:, None] < 0, np.nan, self.statistics[source]),
             self.rows,
         )

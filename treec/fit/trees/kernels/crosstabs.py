@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import inline, kernel, lowest_bit, part, prefetch, signed, unsigned
+from treec.fit.trees.kernels.jit import (
+    inline,
+    kernel,
+    lowest_bit,
+    prefetch,
+    signed,
+    subroutine,
+    unsigned,
+)
 from treec.ir import Array
 
 # The sums of a continuous target, whose values are measured from their node's mean.
@@ -13,7 +21,7 @@ _AHEAD = unsigned(8)  # rows between asking for one and using it
 _FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
 
 
-class Tables(NamedTuple):
+class Crosstabs(NamedTuple):
     """For each node in turn, a table for each column: an entry for each code found, in order."""
 
     first: Array  # per table, and the end
@@ -22,7 +30,7 @@ class Tables(NamedTuple):
     sums: Array  # per entry: each class's weight, or WEIGHT, SUM and SQUARES
 
 
-class Rows(NamedTuple):
+class TargetRows(NamedTuple):
     """The rows at some nodes, with what each adds to its entries' sums."""
 
     first: Array  # per node, and the end
@@ -33,7 +41,9 @@ class Rows(NamedTuple):
 
 
 @kernel
-def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tables) -> None:
+def cross_tabulate(
+    keys: Array, first_key: Array, rows: TargetRows, by_key: Array, tables: Crosstabs
+) -> None:
     """Fill `tables`. A cell's key is its code plus its column's `first_key`.
 
     `by_key` is zeros, in which a node's sums gather. The keys that it holds go into a set of bits,
@@ -68,7 +78,7 @@ def tally(keys: Array, first_key: Array, rows: Rows, by_key: Array, tables: Tabl
 def _add_rows(
     keys: Array,
     columns: int,
-    rows: Rows,
+    rows: TargetRows,
     start: int,
     end: int,
     by_key: Array,
@@ -98,7 +108,7 @@ def _add_rows(
 
 
 @inline
-def _add_values(keys: Array, rows: Rows, start: int, end: int, by_key: Array) -> None:
+def _add_values(keys: Array, rows: TargetRows, start: int, end: int, by_key: Array) -> None:
     for i in range(unsigned(start), unsigned(end)):
         row, value, weight = rows.row[i], rows.value[i], rows.weight[i]
         for column in range(unsigned(keys.shape[1])):
@@ -129,11 +139,11 @@ def _take_entries(
             marks &= marks - 1
             members, bits[unsigned(word)] = bits[unsigned(word)], 0
             while members:
-                key, place = unsigned(64 * word + lowest_bit(members)), unsigned(entry)
+                key, index = unsigned(64 * word + lowest_bit(members)), unsigned(entry)
                 members &= members - 1
-                code[place], entry = key, entry + 1
+                code[index], entry = key, entry + 1
                 for k in range(unsigned(sums.shape[1])):
-                    sums[place, k], by_key[key, k] = by_key[key, k], 0.0
+                    sums[index, k], by_key[key, k] = by_key[key, k], 0.0
     return entry
 
 
@@ -150,7 +160,7 @@ def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums:
                 sums[i & unsigned(1), unsigned(start + bins[i])] += weight[i]
 
 
-@part
+@subroutine
 def add_entries(entries: Array, total: Array) -> None:
     for k in range(unsigned(len(total))):
         added = 0.0
