@@ -17,7 +17,7 @@ class Board(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class Cpu:
     """What the code generator needs to know about a CPU."""
 
     name: str
@@ -30,7 +30,7 @@ class Target:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chip(Target):
+class Chip(Cpu):
     """A microcontroller, with what it takes to build for it and to emulate it."""
 
     family: Family
@@ -47,7 +47,7 @@ class Chip(Target):
 
 
 _ROWS = (
-    Target("host", None, has_fpu=True),
+    Cpu("host", None, has_fpu=True),
     Chip(
         "cortex-m0",
         family="arm",
@@ -114,7 +114,7 @@ _ROWS = (
         ram=8 * 1024,
     ),
 )
-TARGETS: dict[str, Target] = {target.name: target for target in _ROWS}
+TARGETS: dict[str, Cpu] = {target.name: target for target in _ROWS}
 CHIPS = {target.name: target for target in _ROWS if isinstance(target, Chip)}
 
 

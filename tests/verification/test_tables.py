@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import treec
-from treec.api import verifying
+from treec.api import generating, verifying
 from treec.cli import main
 from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
@@ -60,7 +60,7 @@ def on_table(result):
 
 
 def damage_rows(monkeypatch, damage):
-    monkeypatch.setattr(verifying, "encode", lambda *given: damage(encode(*given)))
+    monkeypatch.setattr(generating, "encode", lambda *given: damage(encode(*given)))
 
 
 def swap_labels(monkeypatch):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from treec.errors import OptionError
-from treec.targets import CHIPS, TARGETS, Target
+from treec.targets import CHIPS, TARGETS, Cpu
 
 if TYPE_CHECKING:
     from treec.lowering.conversion import Conversion
@@ -76,7 +76,7 @@ class CodeOptions:
             )
 
     @property
-    def target(self) -> Target:
+    def target(self) -> Cpu:
         return TARGETS[self.cpu]
 
     @property

@@ -15,7 +15,7 @@ from treec.ir import Input, Model
 from treec.lowering import Graph, binarize, fold
 from treec.lowering.conversion import Conversion
 from treec.lowering.row import Row, lay_out_row
-from treec.targets import Target
+from treec.targets import Cpu
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def lower(model: Model, options: CodeOptions) -> Context:
     return Context(folded, options, conversion, names, interface, row, graph)
 
 
-def require_input_type(model: Model, target: Target, dtype: np.dtype) -> None:
+def require_input_type(model: Model, target: Cpu, dtype: np.dtype) -> None:
     """Refuse a type that the CPU lacks, or that cannot hold the training values."""
     if dtype == np.float64 and not target.has_double:
         raise OptionError("an ATmega has no 64-bit double; use --input-type float")

@@ -8,7 +8,7 @@ import numpy as np
 
 from treec.codegen.common.literals import CArray, c_type, narrowest_type, table
 from treec.ir import Array
-from treec.targets import Target
+from treec.targets import Cpu
 
 AVR_LARGEST_OBJECT = 32_760  # bytes; avr-gcc refuses 32 KB
 AVR_NEAR_BYTES = 60_000  # what 16-bit addresses reach, less room for the user's own tables
@@ -64,7 +64,7 @@ def tables_in(*plans: Any) -> list[Stored]:
     return list(dict.fromkeys(found))
 
 
-def needs_far_addresses(target: Target, tables: list[Stored]) -> bool:
+def needs_far_addresses(target: Cpu, tables: list[Stored]) -> bool:
     sizes = [stored.size for stored in tables]
     is_large = sum(sizes) > AVR_NEAR_BYTES or max(sizes, default=0) > AVR_LARGEST_OBJECT
     return target.family == "avr" and is_large

@@ -7,7 +7,7 @@ from treec.codegen.common.context import Context
 from treec.codegen.common.literals import number
 from treec.codegen.embedded.comparisons import Keys, Ranked, Ranking, plan_ranking
 from treec.lowering.diagram import Diagram, Split, without_sets
-from treec.targets import Target
+from treec.targets import Cpu
 
 MAX_GROWTH = 8  # of a diagram whose sets become searches
 M0_PAGE = 32  # a Cortex-M0 loads from no further beyond a pointer than so many values
@@ -68,7 +68,7 @@ class Conditions:
         return f"{array}[{index}]"
 
 
-def _pages(target: Target, places: set[int]) -> tuple[int, ...]:
+def _pages(target: Cpu, places: set[int]) -> tuple[int, ...]:
     starts = sorted({place - place % M0_PAGE for place in places})
     return tuple(starts) if target.has_short_offsets and len(starts) <= MAX_PAGES else (0,)
 
