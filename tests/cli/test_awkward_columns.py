@@ -82,7 +82,7 @@ def test_a_date_is_the_same_category_in_every_format(hours):
 
 
 def test_a_class_that_may_mean_missing_gets_a_note():
-    assert "pass --missing-text 'NA'" in fit(save(y=["a", "b", "NA"], x=[1, 2, 3])).stderr
+    assert "pass --missing-text NA" in fit(save(y=["a", "b", "NA"], x=[1, 2, 3])).stderr
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_a_saved_model_is_scored_on_new_rows():
 
 def test_a_table_too_small_to_score_is_still_fitted(tmp_path):
     (tmp_path / "ward.csv").write_text("x,history,outcome\n1,,a\n2,,b\n3,,b\n")
-    assert "no held-out figures" in run(FIT).stderr
+    assert "no held-out metrics" in run(FIT).stderr
     assert treec.load("model.json").predict([[2]]).tolist() == ["b"]
 
 

@@ -173,7 +173,7 @@ def test_a_saved_model_is_scored_with_the_weights_that_it_was_fitted_with():
     right = treec.load("m.json").predict(frame) == frame.y
     command = "evaluate t.csv --model m.json"
     assert accuracy(command) == pytest.approx(np.average(right, weights=frame.w))
-    assert "these figures have none" in run(command, frame.drop(columns="w")).stderr
+    assert "these metrics have none" in run(command, frame.drop(columns="w")).stderr
     assert accuracy(command) == pytest.approx(right.mean())
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from treec.errors import OptionError
+
 _WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -49,6 +51,19 @@ def grid(texts: Sequence[str]) -> dict[str, list[Any]]:
 
 def cuts(texts: Sequence[str]) -> dict[str, list[float]]:
     return {name: [Finite()(cut) for cut in _listed(cuts)] for name, cuts in map(_pair, texts)}
+
+
+def costs(texts: Sequence[str]) -> dict[str, float]:
+    found = {}
+    for text in names(texts):
+        classes, _, amount = text.rpartition("=")
+        try:
+            found[classes] = float(amount)
+        except ValueError:
+            classes = ""
+        if not classes:
+            raise OptionError(f"cannot read the cost {text!r}; write it as in malignant:benign=5")
+    return found
 
 
 class Finite(click.FloatRange):

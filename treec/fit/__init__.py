@@ -1,6 +1,7 @@
-"""From a table to fitted pipelines, honest figures and a page that shows them.
+"""Everything that fits trees. Each part imports only from those that are listed after it.
 
-`table` prepares the rows, with their `weighting` and `dependence`. `recipe` says what to fit and
-`pipeline` fits it. `evaluation` does so inside each fold of `folds`, and scores the rest by
-`metrics`. `summary` and `page` show the result.
+`report` shows an experiment as text, JSON or HTML. `evaluation` runs the experiment: it fits each
+method inside every fold, and scores the held-out rows. `training` reads a table and fits one
+pipeline of `preprocessing` steps and a method, such as one of treec's own `trees`. `folds` divides
+rows, both for scoring and for pruning.
 """

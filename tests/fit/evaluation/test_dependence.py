@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 
 from tests.support import dataset
-from treec.fit.training.config import Roles, Splitting
-from treec.fit.training.dependence import Groups, Times
-from treec.fit.training.folds import make_folds
-from treec.fit.training.table import prepare
-from treec.fit.training.target import Target
+from treec.fit.folds import Groups, Splitting, Times, make_folds
+from treec.fit.training.config import Roles
+from treec.fit.training.dataset import prepare
 
 SPLITTINGS = [Splitting(4), Splitting(holdout=0.3)]
 
@@ -79,7 +77,7 @@ def test_nested_identifiers_group_by_the_outer_one():
 def test_no_group_or_time_is_on_both_sides_of_a_fold(splitting, ordered):
     who, when, classes = np.random.default_rng(0).integers(0, [[30], [20], [2]], (3, 400))
     groups, times = Groups(who, ("who",)), Times(when, "when") if ordered else None
-    folds = make_folds(Target("y", classes, (0, 1)), splitting, groups, times)
+    folds = make_folds(classes, splitting, groups, times)
     assert len(folds) == (splitting.folds or 1)
     for train, test in folds:
         assert not set(who[train]) & set(who[test])

@@ -5,11 +5,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import treec
 from tests.support.texts import ABBREVIATIONS, predict_in_c, ward
-from treec.fit.evaluation.held_out import evaluate
-from treec.fit.training.config import METHODS, PipelineConfig, Roles, Splitting
-from treec.fit.training.folds import make_folds
+from treec.fit.evaluation.held_out import cross_validate
+from treec.fit.folds import Splitting, make_folds
+from treec.fit.training.config import PipelineConfig, Roles
+from treec.fit.training.dataset import prepare
+from treec.fit.training.options import METHODS
 from treec.fit.training.pipeline import fit_pipeline
-from treec.fit.training.table import prepare
 from treec.ir import file
 
 ROLES = Roles(
@@ -39,11 +40,11 @@ def need(method):
         pytest.importorskip(method)
 
 
-@pytest.mark.parametrize(("method", "recipe"), PIPELINES.values(), ids=PIPELINES)
-def test_the_c_gives_pythons_predictions_from_raw_columns(method, recipe, tmp_path):
+@pytest.mark.parametrize(("method", "config"), PIPELINES.values(), ids=PIPELINES)
+def test_the_c_gives_pythons_predictions_from_raw_columns(method, config, tmp_path):
     need(method)
     table = prepare(ward(), ROLES)
-    fitted = fit_pipeline(table, method, recipe)
+    fitted = fit_pipeline(table, method, config)
     model = file.loads(file.dumps(fitted.to_ir()))
     new = ward(150, seed=1)
     new.loc[:19, "history"] = ["Diabetess; gout", "DIABÈTES\nasma", "", "糖尿病"] * 5
@@ -57,8 +58,8 @@ def test_the_c_gives_pythons_predictions_from_raw_columns(method, recipe, tmp_pa
 
 def test_a_pipeline_of_all_our_steps_is_verified_against_scikit_learn():
     table = prepare(ward(), ROLES)
-    recipe = PipelineConfig(CLEANING, select="varimax", variance=0.9, settings=FEW_TREES)
-    verification = treec.verify(fit_pipeline(table, "forest", recipe).pipeline, table.inputs)
+    config = PipelineConfig(CLEANING, select="varimax", variance=0.9, settings=FEW_TREES)
+    verification = treec.verify(fit_pipeline(table, "forest", config).pipeline, table.inputs)
     assert verification.ok, verification
     names = [
         comparison.name.split()[0] for comparison in verification.comparisons if comparison.rows
@@ -73,16 +74,16 @@ def shuffled_table(rows=120, columns=100):
     return prepare(frame.assign(y=random.permutation(rows) % 2), Roles("y"))
 
 
-def accuracy(table, method, recipe):
-    folds = make_folds(table.target, Splitting(2))
-    return evaluate(table, method, recipe, folds).figures()["accuracy"].mean
+def accuracy(table, method, config):
+    folds = make_folds(table.target.values, Splitting(2))
+    return cross_validate(table, method, config, folds).metrics["accuracy"].mean
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_with_shuffled_labels_every_method_scores_at_chance(method):
     need(method)
-    recipe = PipelineConfig(project="lda", settings=FEW_TREES | {"prune": None})
-    assert 0.36 < accuracy(shuffled_table(), method, recipe) < 0.64  # three standard errors
+    config = PipelineConfig(project="lda", settings=FEW_TREES | {"prune": None})
+    assert 0.36 < accuracy(shuffled_table(), method, config) < 0.64  # three standard errors
 
 
 def test_a_projection_fitted_before_the_folds_would_have_been_caught():
@@ -95,7 +96,7 @@ def test_a_projection_fitted_before_the_folds_would_have_been_caught():
 def test_no_step_or_search_changes_with_the_test_rows():
     frame = ward(120)[["age", "history", "outcome"]]
     frame["history"] = frame.history.str[:1]
-    recipe = PipelineConfig(
+    config = PipelineConfig(
         CLEANING, select="pca-importance", select_with="naive-bayes", grid={"n_neighbors": [1, 9]}
     )
     roles = Roles("outcome", text=["history"])
@@ -103,8 +104,10 @@ def test_no_step_or_search_changes_with_the_test_rows():
     altered = frame.copy()
     altered.loc[110:, ["age", "history"]] = [1e6, "measles"]
     altered.loc[100:, "outcome"] = "well"
-    first, second = (evaluate(prepare(f, roles), "knn", recipe, [fold]) for f in (frame, altered))
+    first, second = (
+        cross_validate(prepare(f, roles), "knn", config, [fold]) for f in (frame, altered)
+    )
     pd.testing.assert_series_equal(first.curve(), second.curve())
     np.testing.assert_array_equal(
-        first.predictions[0].shares[:10], second.predictions[0].shares[:10]
+        first.predictions[0].probabilities[:10], second.predictions[0].probabilities[:10]
     )

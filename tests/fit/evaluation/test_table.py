@@ -5,9 +5,9 @@ import pytest
 from tests.support import dataset
 from tests.support.texts import ward
 from treec import TreecError
-from treec.fit.evaluation.leakage import giveaway_warnings
+from treec.fit.evaluation.leakage import leakage_warnings
 from treec.fit.training.config import Roles
-from treec.fit.training.table import prepare
+from treec.fit.training.dataset import prepare
 
 
 def test_hundreds_of_rare_labels_count_as_an_identifier():
@@ -82,7 +82,7 @@ def test_only_a_column_that_gives_the_target_away_is_warned_of():
         y == (random.random(len(y)) < 0.98)
     )
     table = prepare(X.assign(boat=boat, survived=y), Roles("survived", keep=["name"]))
-    [warning] = giveaway_warnings(table)
+    [warning] = leakage_warnings(table)
     assert warning.startswith("'boat' alone gives 'survived' away")
     frame = ward().assign(months=lambda frame: frame.age * 12)
-    assert [text[:8] for text in giveaway_warnings(prepare(frame, Roles("age")))] == ["'months'"]
+    assert [text[:8] for text in leakage_warnings(prepare(frame, Roles("age")))] == ["'months'"]

@@ -1,111 +1,165 @@
-"""A request carried out: the table read, and each method scored and fitted."""
+"""An experiment: a table, and the methods that are fitted on it and scored on held-out rows."""
 
-import math
-import shlex
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import partial
 
 import msgspec
 import numpy as np
 import pandas as pd
 
 from treec.data.names import find_columns
-from treec.errors import OptionError, import_optional
-from treec.fit.evaluation.held_out import Result, evaluate, part
-from treec.fit.evaluation.leakage import giveaway_warnings
-from treec.fit.evaluation.test_file import prepare_test
-from treec.fit.training.config import (
-    OWN_METHODS,
-    TREE_METHODS,
-    ExperimentConfig,
-    PipelineConfig,
-    Splitting,
-)
-from treec.fit.training.folds import describe_folds, make_folds, small_class_notes
-from treec.fit.training.methods import check_methods, method_named
-from treec.fit.training.pipeline import Fitted, Progress, fit_pipeline
-from treec.fit.training.reading import read_test, read_training
-from treec.fit.training.table import Dataset, prepare, with_exact_names
-from treec.fit.training.target import Target
+from treec.errors import OptionError, TreecWarning, option, warn
+from treec.fit.evaluation.held_out import MethodScores, cross_validate
+from treec.fit.evaluation.leakage import leakage_warnings
+from treec.fit.evaluation.test_table import read_test
+from treec.fit.folds import Splitting, make_folds
+from treec.fit.training.config import ExperimentConfig, PipelineConfig
+from treec.fit.training.dataset import Dataset, prepare, with_exact_names
+from treec.fit.training.methods import METHOD_TABLE, check_methods
+from treec.fit.training.options import OWN_METHODS, TREE_METHODS, Assignment, FrameOrPath
+from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
+from treec.fit.training.reading import read_training, table_name
+from treec.fit.trees.growth.builder import sub_progress
 from treec.inputs.reading import with_reading
-from treec.ir import Label, Model
+from treec.ir import Model
+from treec.wording import quoted_list
+
+StageProgress = Callable[[str, float], object]  # is told a stage, and how much of it is done
+
+
+def ignore_progress(stage: str, done: float) -> None:
+    pass
+
+
+class LeakageWarning(TreecWarning):
+    """One column alone predicts the target, as a column recorded after the outcome would."""
 
 
 @dataclass
 class Experiment:
-    """Everything that a summary or a page shows."""
+    """Everything that a summary or a report shows."""
 
-    source: str
+    source: str  # the table's name
     table: Dataset
-    recipe: PipelineConfig
-    tell: Callable[[str, str], None]  # hears each note or warning as it arises
-    scheme: str = ""  # how the test rows were chosen
-    results: list[Result] = field(default_factory=list)
-    fitted: dict[str, Fitted] = field(default_factory=dict)  # on all rows, by method
+    config: PipelineConfig = field(default_factory=PipelineConfig)
+    splitting: Splitting = field(default_factory=Splitting)
+    methods: Sequence[str] = ()
+    frame: pd.DataFrame | None = None  # the training table as it was read
+    test: Dataset | None = None  # the rows to score on, if the user keeps some apart
+    scheme: str = ""  # how the test rows were chosen, in words
+    results: list[MethodScores] = field(default_factory=list)
+    fitted: dict[str, FittedPipeline] = field(default_factory=dict)  # on all rows, by method
     models: dict[str, Model] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    test: Dataset | None = None  # the rows to score on, if the user keeps some apart
-    frame: pd.DataFrame | None = None  # the training table as it was read
+    warnings: list[str] = field(default_factory=list)  # of target leakage
+    has_importances: bool = False
 
-    def note(self, texts: Sequence[str]) -> None:
+    def note(self, texts: Iterable[str]) -> None:
         for text in texts:
             if text not in self.notes:
                 self.notes.append(text)
-                self.tell("note", text)
+                warn(text)
 
-    def check(self, methods: Sequence[str], report: bool) -> None:
-        """Refuse, before any fitting, what cannot be done; and warn of what should not be."""
-        if report:
-            import_optional("matplotlib", "plot", "a report")
-        self.note(check_methods(methods, self.table, self.recipe))
-        self.warnings = giveaway_warnings(self.table)
+    def choose(self, methods: Sequence[str]) -> None:
+        """Take these methods, once their settings are checked, and warn of target leakage."""
+        self.methods = list(dict.fromkeys(methods))
+        self.note(check_methods(self.methods, self.table, self.config))
+        self.warnings = leakage_warnings(self.table)
         for text in self.warnings:
-            self.tell("warning", text)
+            warnings.warn(text, LeakageWarning, stacklevel=4)  # the line that called treec
 
-    def fit(self, method: str, progress: Progress) -> None:
-        """Fit a method on all the rows, unless that is done."""
-        if method in self.fitted:
-            return
-        self.fitted[method] = fit_pipeline(self.table, method, self.recipe, progress)
-        if method in TREE_METHODS:
-            model = _with_roles(self.fitted[method].to_ir(), self.table)
-            self.models[method] = model if self.frame is None else with_reading(model, self.frame)
-            self.note(self.models[method].provenance.notes)
+    def fit(self, progress: StageProgress) -> None:
+        """Fit each method on all the rows, unless that is done."""
+        for number, method in enumerate(self.methods):
+            if method in self.fitted:
+                continue
+            advance = sub_progress(partial(progress, "Fitting"), number, len(self.methods))
+            self.fitted[method] = fit_pipeline(self.table, method, self.config, advance)
+            if method in TREE_METHODS:
+                model = _with_roles(self.fitted[method].to_ir(), self.table)
+                self.models[method] = with_reading(model, self.frame)
+                self.note(model.provenance.notes)
+            advance(1)
 
-    def score(
-        self, methods: Sequence[str], splitting: Splitting, progress: Progress, importances: bool
-    ) -> None:
-        """Score every method on the same folds."""
+    def score(self, progress: StageProgress, importances: bool) -> None:
+        """Score every method on the same test rows, and if asked, its permutation importances."""
         if self.test:
-            self._score_on(self.test, methods, progress, importances)
+            self.fit(progress)
+            self.results = [self._score_on(self.test, name, importances) for name in self.methods]
         else:
-            self._cross_validate(methods, splitting, progress, importances)
-        self.note(rare_outcome_notes(self.results))
+            self.results = self._cross_validate(progress, importances)
+        self.has_importances = importances
+        self.note_rare_outcome()
 
-    def _cross_validate(
-        self, methods: Sequence[str], splitting: Splitting, progress: Progress, importances: bool
-    ) -> None:
-        table = self.table
-        folds = make_folds(table.target, splitting, table.groups, table.times)
-        self.note(small_class_notes(table.target, splitting))
-        self.scheme = describe_folds(table, splitting, folds)
-        for number, method in enumerate(methods):
-            share = part(progress, number, len(methods))
-            self.results.append(evaluate(table, method, self.recipe, folds, share, importances))
+    def prepare_report(self, progress: StageProgress) -> None:
+        """Do the further work that only a report needs."""
+        if not self.has_importances:
+            self.score(progress, importances=True)
+        self.fit(progress)
 
-    def _score_on(
-        self, test: Dataset, methods: Sequence[str], progress: Progress, importances: bool
-    ) -> None:
+    def _score_on(self, test: Dataset, method: str, importances: bool) -> MethodScores:
         rows = np.arange(len(test.inputs))
-        for number, method in enumerate(methods):
-            self.fit(method, part(progress, number, len(methods)))
-            result = Result(method, method_named(method).title, test)
-            result.add(rows, self.fitted[method])
-            if importances:
-                result.add_losses(self.fitted[method].predict_in_pipeline, rows)
-            self.results.append(result)
+        result = MethodScores(method, METHOD_TABLE[method].title, test)
+        result.add(rows, self.fitted[method])
+        if importances:
+            result.add_importances(self.fitted[method].predict_in_pipeline, rows)
+        return result
+
+    def _cross_validate(self, progress: StageProgress, importances: bool) -> list[MethodScores]:
+        table, results = self.table, []
+        folds = make_folds(table.target.values, self.splitting, table.groups, table.times)
+        self.note(small_class_notes(table, self.splitting))
+        self.scheme = _describe_folds(table, self.splitting, len(folds))
+        stage = partial(progress, "Scoring on held-out rows")
+        for number, method in enumerate(self.methods):
+            advance = sub_progress(stage, number, len(self.methods))
+            results.append(cross_validate(table, method, self.config, folds, advance, importances))
+        return results
+
+    def note_rare_outcome(self) -> None:
+        """Give advice where a method gains its accuracy by seldom naming a rare class."""
+        table = self.results[0].table
+        if not table.has_rare_outcome:
+            return
+        sizes = table.class_sizes
+        rare = int(np.where(sizes > 0, sizes, np.inf).argmin())
+        answers = {result.method: result.confusion()[rare] for result in self.results}
+        if missing := [name for name, counts in answers.items() if counts[rare] < counts.sum() / 2]:
+            cost = Assignment({table.target.labels[rare]: round(sizes.max() / sizes[rare])})
+            advice = (
+                f"only {sizes[rare] / sizes.sum():.1%} of the rows have "
+                f"{table.target.phrase(rare)}, and most are missed by {', '.join(missing)}; go by "
+                "AUC and lift, not accuracy. To find more, price a miss with "
+                f"{option('costs', cost)} (for {', '.join(OWN_METHODS)})"
+            )
+            self.note([advice])
+
+
+def open_experiment(table: FrameOrPath, config: ExperimentConfig) -> Experiment:
+    """Read the table, and any test table, and resolve the options that name their contents."""
+    roles = config.roles
+    if not roles.target:
+        raise OptionError(f"say which column to predict, with {option('target')}")
+    if roles.weight_type and not roles.weight:
+        raise OptionError(f"{option('weight_type')} needs weights; add {option('weight')}")
+    frame = read_training(table, config.reading, roles)
+    roles = with_exact_names(roles, list(frame.columns))
+    dataset, settings = prepare(frame, roles), dict(config.pipeline.settings)
+    if config.costs:
+        settings["costs"] = dataset.target.error_costs(config.costs)
+    if isinstance(first := settings.get("first_split"), str) and not roles.text:
+        names = list(dataset.inputs)
+        settings["first_split"] = names[find_columns([first], names)[0]]
+    pipeline = replace(config.pipeline, settings=settings)
+    experiment = Experiment(table_name(table), dataset, pipeline, config.splitting, frame=frame)
+    experiment.note(dataset.notes)
+    if config.test is not None:
+        experiment.test = read_test(config.test, config.reading, roles, frame, dataset)
+        experiment.scheme = f"the rows of {table_name(config.test)}"
+        experiment.note(experiment.test.notes)
+    return experiment
 
 
 def _with_roles(model: Model, table: Dataset) -> Model:
@@ -119,63 +173,21 @@ def _with_roles(model: Model, table: Dataset) -> Model:
     return msgspec.structs.replace(model, provenance=provenance)
 
 
-def rare_outcome_notes(results: Sequence[Result]) -> list[str]:
-    """Advice where a method gains its accuracy by seldom naming a rare class."""
-    table = results[0].table
-    if not table.has_rare_outcome:
+def _describe_folds(table: Dataset, splitting: Splitting, count: int) -> str:
+    if table.times and splitting.holdout:
+        scheme = f"the last {100 * splitting.holdout:g}% of the rows by {table.times.column!r}"
+    elif table.times:
+        periods = "the last period" if count == 1 else f"each of {count} periods"
+        scheme = f"predicting {periods} of {table.times.column!r} from those before"
+    else:
+        scheme = str(replace(splitting, folds=count // splitting.repeats))
+    return f"{scheme}, with {table.groups} together" if table.groups else scheme
+
+
+def small_class_notes(table: Dataset, splitting: Splitting) -> list[str]:
+    enough = 1 / splitting.holdout if splitting.holdout else splitting.folds
+    labels, values = table.target.labels, table.target.values
+    counts = zip(labels, np.bincount(values), strict=True) if labels else ()
+    if not (small := quoted_list(label for label, count in counts if count < enough)):
         return []
-    sizes, labels = table.class_sizes, table.target.labels
-    rare = int(np.where(sizes > 0, sizes, np.inf).argmin())
-    tables = {result.method: result.confusion()[rare] for result in results}
-    missing = [method for method, called in tables.items() if 2 * called[rare] < called.sum()]
-    if not missing:
-        return []
-    option = shlex.quote(f"{labels[rare]}={sizes.max() / sizes[rare]:.0f}")
-    return [
-        f"only {sizes[rare] / sizes.sum():.1%} of the rows have {table.target.phrase(rare)}, and "
-        f"most are missed by {', '.join(missing)}; go by AUC and lift, not accuracy. To find "
-        f"more, price a miss with --costs {option} (for {', '.join(OWN_METHODS)})"
-    ]
-
-
-def open_study(request: ExperimentConfig, tell: Callable[[str, str], None]) -> Experiment:
-    roles = request.roles
-    if not roles.target:
-        raise OptionError("say which column to predict, with --target COLUMN")
-    if roles.weight_type and not roles.weight:
-        raise OptionError("--weight-type needs a column of weights; add --weight")
-    frame = read_training(request.data, request.table, roles)
-    roles = with_exact_names(roles, list(frame.columns))
-    table = prepare(frame, roles)
-    settings = dict(request.recipe.settings)
-    if request.costs:
-        settings["costs"] = _costs(request.costs, table.target)
-    if isinstance(first := settings.get("first_split"), str) and not roles.text:
-        settings["first_split"] = table.inputs.columns[find_columns([first], list(table.inputs))[0]]
-    study = Experiment(
-        request.data, table, replace(request.recipe, settings=settings), tell, frame=frame
-    )
-    study.note(table.notes)
-    if request.test:
-        rows = read_test(request.test, request.table, roles, frame, table)
-        study.test = prepare_test(rows, table, frame, roles)
-        study.scheme = f"the rows of {Path(request.test).name}"
-        study.note(study.test.notes)
-    return study
-
-
-def _costs(texts: Sequence[str], target: Target) -> dict[tuple[Label, Label], float]:
-    costs = {}
-    for text in texts:
-        names, _, amount = text.rpartition("=")
-        try:
-            cost = float(amount)
-        except ValueError:
-            cost = math.nan
-        if not (names and 0 <= cost < math.inf):
-            raise OptionError(f"cannot read the cost {text!r}; write it as in malignant:benign=5")
-        whole = ":" not in names or names in target.labels
-        actual, *predicted = map(target.find, [names] if whole else names.split(":", 1))
-        for number in predicted or set(range(len(target.labels))) - {actual}:
-            costs[target.labels[actual], target.labels[number]] = cost
-    return costs
+    return [f"too few rows are {small} for each test set to hold one, so metrics are rough"]

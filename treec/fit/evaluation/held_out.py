@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treec.fit.evaluation.metrics import (
+from treec.fit.folds import Fold
+from treec.fit.training.config import PipelineConfig
+from treec.fit.training.dataset import Dataset
+from treec.fit.training.methods import METHOD_TABLE
+from treec.fit.training.metrics import (
     Predictions,
     confusion,
     gains_curve,
@@ -16,11 +21,8 @@ from treec.fit.evaluation.metrics import (
     measure,
     score,
 )
-from treec.fit.training.config import PipelineConfig
-from treec.fit.training.folds import Fold
-from treec.fit.training.methods import method_named
-from treec.fit.training.pipeline import Fitted, Progress, fit_pipeline
-from treec.fit.training.table import Dataset
+from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
+from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.ir import Array
 
 Predictor = Callable[[pd.DataFrame], Predictions]
@@ -30,13 +32,13 @@ _SHUFFLED_FOLDS = 10
 _MOST_SHUFFLED_COLUMNS = 1000  # the work grows with their square
 
 
-class Figure(NamedTuple):
+class Measured(NamedTuple):
     mean: float
     spread: float  # a standard deviation
 
 
 @dataclass
-class Result:
+class MethodScores:
     """One method's answers on every test set."""
 
     method: str
@@ -47,9 +49,10 @@ class Result:
     searched: list[dict[str, Any]] = field(default_factory=list)
     kept: list[pd.Series] = field(default_factory=list)  # by column: whether the selector kept it
     curves: list[pd.Series] = field(default_factory=list)  # by subset size: the selector's score
-    losses: list[pd.Series] = field(default_factory=list)  # by column: the cost of shuffling it
+    fold_importances: list[pd.Series] = field(default_factory=list)  # by column
 
-    def figures(self) -> dict[str, Figure]:
+    @cached_property
+    def metrics(self) -> dict[str, Measured]:
         """The spread is over the test sets or, where there is one, over resamples of its rows.
 
         Rows in a group are resampled together.
@@ -58,7 +61,7 @@ class Result:
         scores = pd.DataFrame([self._measure(*test) for test in tests])
         varied = scores if len(tests) > 1 else self._resampled(*tests[0])
         return {
-            name: Figure(mean_of_known(values.to_numpy()), float(varied[name].std()))
+            name: Measured(mean_of_known(values.to_numpy()), float(varied[name].std()))
             for name, values in scores.items()
         }
 
@@ -66,10 +69,10 @@ class Result:
         target, weights = self.table.target, self.table.weights
         target = replace(target, values=target.values[rows])
         weights = None if weights is None else weights[rows]
-        figures = measure(target, predictions, weights)
+        metrics = measure(target, predictions, weights)
         if self.table.has_rare_outcome:
-            figures["lift"] = lift(target, predictions, weights)
-        return figures
+            metrics["lift"] = lift(target, predictions, weights)
+        return metrics
 
     def _resampled(self, rows: Array, predictions: Predictions) -> pd.DataFrame:
         random = np.random.default_rng(0)
@@ -87,9 +90,9 @@ class Result:
 
     def pooled(self) -> tuple[Dataset, Predictions]:
         """Every test set's targets and answers, end to end."""
-        values, shares = zip(*self.predictions, strict=True)
+        values, probabilities = zip(*self.predictions, strict=True)
         answers = Predictions(
-            np.concatenate(values), None if shares[0] is None else np.vstack(shares)
+            np.concatenate(values), None if probabilities[0] is None else np.vstack(probabilities)
         )
         return replace(self.table, inputs=self.table.inputs[[]]).take(
             np.concatenate(self.rows)
@@ -99,27 +102,27 @@ class Result:
         """The gains curve of a class over every test set, if the answers give one."""
         tested, predictions = self.pooled()
         truth = tested.target.values == focus
-        if predictions.shares is None or truth.all() or not truth.any():
+        if predictions.probabilities is None or truth.all() or not truth.any():
             return None
-        return gains_curve(truth, predictions.shares[:, focus], tested.weights)
+        return gains_curve(truth, predictions.probabilities[:, focus], tested.weights)
 
     def confusion(self) -> Array:
         tested, predictions = self.pooled()
         return confusion(tested.target, predictions.values, tested.weights)
 
-    def kept_shares(self) -> pd.Series:
+    def kept_rates(self) -> pd.Series:
         """How often the selector kept each column, the most often first."""
-        shares = pd.concat(self.kept, axis=1).eq(True).mean(axis=1)
-        return shares.sort_values(ascending=False, kind="stable")
+        probabilities = pd.concat(self.kept, axis=1).eq(True).mean(axis=1)
+        return probabilities.sort_values(ascending=False, kind="stable")
 
     def curve(self) -> pd.Series:
         return pd.concat(self.curves, axis=1).mean(axis=1).sort_index()
 
     def importances(self) -> pd.Series:
-        losses = pd.concat(self.losses, axis=1).mean(axis=1)
+        losses = pd.concat(self.fold_importances, axis=1).mean(axis=1)
         return losses.sort_values(ascending=False, kind="stable")
 
-    def add(self, rows: Array, fitted: Fitted) -> None:
+    def add(self, rows: Array, fitted: FittedPipeline) -> None:
         self.rows.append(rows)
         self.predictions.append(fitted.predict(self.table.inputs.iloc[rows]))
         if fitted.searched:
@@ -128,38 +131,41 @@ class Result:
             self.kept.append(pd.Series(selector.get_support(), selector.feature_names_in_))
             self.curves += [selector.scores_] if hasattr(selector, "scores_") else []
 
-    def add_losses(self, predict: Predictor, rows: Array, cells: int = _SHUFFLED_CELLS) -> None:
+    def add_importances(
+        self, predict: Predictor, rows: Array, cells: int = _SHUFFLED_CELLS
+    ) -> None:
         if self.table.inputs.shape[1] <= _MOST_SHUFFLED_COLUMNS:
-            figure = self.table.main_figure
-            self.losses.append(_shuffling_losses(predict, self.table.take(rows), figure, cells))
+            metric = self.table.main_metric
+            self.fold_importances.append(
+                _permutation_importances(predict, self.table.take(rows), metric, cells)
+            )
 
 
-def evaluate(
+def cross_validate(
     table: Dataset,
     method: str,
-    recipe: PipelineConfig,
+    config: PipelineConfig,
     folds: Sequence[Fold],
     progress: Progress = lambda done: None,
     importances: bool = False,
-) -> Result:
-    result = Result(method, method_named(method).title, table)
+) -> MethodScores:
+    result = MethodScores(method, METHOD_TABLE[method].title, table)
     shuffled = min(len(folds), _SHUFFLED_FOLDS) if importances else 0
     for number, (train, test) in enumerate(folds):
-        fitted = fit_pipeline(table.take(train), method, recipe, part(progress, number, len(folds)))
+        fitted = fit_pipeline(
+            table.take(train), method, config, sub_progress(progress, number, len(folds))
+        )
         result.add(test, fitted)
         if number < shuffled:
-            result.add_losses(fitted.predict_in_pipeline, test, _SHUFFLED_CELLS // shuffled)
+            result.add_importances(fitted.predict_in_pipeline, test, _SHUFFLED_CELLS // shuffled)
         progress((number + 1) / len(folds))
     return result
 
 
-def part(progress: Progress, number: int, count: int) -> Progress:
-    """The progress of one among `count` equal parts of the work."""
-    return lambda done: progress((number + done) / count)
-
-
-def _shuffling_losses(predict: Predictor, table: Dataset, figure: str, cells: int) -> pd.Series:
-    """How much of a figure is lost when each column is shuffled among the rows.
+def _permutation_importances(
+    predict: Predictor, table: Dataset, metric: str, cells: int
+) -> pd.Series:
+    """How much of a metric is lost when each column is shuffled among the rows.
 
     scikit-learn's permutation_importance predicts once for each column, which through a pipeline
     of data frames costs far more than the predictions themselves.
@@ -167,7 +173,7 @@ def _shuffling_losses(predict: Predictor, table: Dataset, figure: str, cells: in
     random, names = np.random.default_rng(0), list(table.inputs)
     count = int(np.clip(cells // len(names) ** 2, 20, 2000))
     rows = random.permutation(len(table.inputs))
-    if figure == "auc":  # the classes take turns, so that a small sample still has the rare ones
+    if metric == "auc":  # the classes take turns, so that a small sample still has the rare ones
         classes = pd.Series(table.target.values[rows])
         rows = rows[np.argsort(classes.groupby(classes).cumcount(), kind="stable")]
     sample = table.take(np.resize(rows, count))
@@ -179,7 +185,7 @@ def _shuffling_losses(predict: Predictor, table: Dataset, figure: str, cells: in
     }
     answers = predict(pd.DataFrame(copies))
     scores = [
-        score(figure, sample.target, answers.take(block), sample.weights)
+        score(metric, sample.target, answers.take(block), sample.weights)
         for block in np.arange(len(answers.values)).reshape(-1, count)
     ]
     return pd.Series(scores[0] - np.array(scores[1:]), names)

@@ -5,10 +5,10 @@ import pandas as pd
 from sklearn.metrics import cohen_kappa_score, r2_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from treec.errors import DataError
-from treec.fit.training.folds import Fold, inner_folds
-from treec.fit.training.table import Dataset
-from treec.fit.training.target import Target
+from treec.errors import DataError, option
+from treec.fit.folds import Fold
+from treec.fit.training.dataset import Dataset
+from treec.fit.training.target import TargetColumn
 from treec.inputs.kinds import column_kind
 from treec.ir import Array
 
@@ -18,7 +18,7 @@ _MOST_ROWS = 4000
 _WORTH_A_TREE = 0.4  # of `_neighbour_agreement`; a column that gives the target away nears 1
 
 
-def giveaway_warnings(table: Dataset) -> list[str]:
+def leakage_warnings(table: Dataset) -> list[str]:
     """A tree on each column alone learns from half of the rows, and answers for the other half."""
     if len(table.inputs) < 20:
         return []
@@ -27,7 +27,7 @@ def giveaway_warnings(table: Dataset) -> list[str]:
     if np.ptp(target.values) == 0:
         return []
     try:
-        folds = inner_folds(sample, seed=0, count=2)
+        folds = sample.inner_folds(seed=0, count=2)
     except DataError:  # too few rows or groups to hold any out
         return []
     actual = np.concatenate([target.values[test] for _, test in folds])
@@ -47,7 +47,7 @@ def giveaway_warnings(table: Dataset) -> list[str]:
         if suspect:
             found.append(
                 f"{name!r} alone gives {target.name!r} away ({evidence}); if it is known only "
-                "after the outcome, --drop it"
+                f"after the outcome, leave it out with {option('drop')}"
             )
     return found
 
@@ -60,7 +60,7 @@ def _as_numbers(column: pd.Series) -> Array:
     return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
 
 
-def _neighbour_agreement(column: Array, target: Target) -> float:
+def _neighbour_agreement(column: Array, target: TargetColumn) -> float:
     """How alike the targets of rows next to each other in a column are: 0 by chance, at most 1.
 
     It takes one sort, and so spares nearly every column its trees.
@@ -72,7 +72,7 @@ def _neighbour_agreement(column: Array, target: Target) -> float:
     return float(1 - np.mean(np.diff(values) != 0) / by_chance)
 
 
-def _guesses(column: Array, target: Target, folds: list[Fold]) -> Array:
+def _guesses(column: Array, target: TargetColumn, folds: list[Fold]) -> Array:
     kind = DecisionTreeClassifier if target.labels else DecisionTreeRegressor
     tree = kind(max_leaf_nodes=64 + len(target.labels), random_state=0)
     return np.concatenate(

@@ -1,42 +1,54 @@
 """Scoring a model that exists already, on a table of new rows."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from treec import ir
-from treec.data.names import match_columns
-from treec.data.opening import open_table
-from treec.errors import OptionError, UnsupportedError
-from treec.fit.evaluation.experiment import Experiment, rare_outcome_notes
-from treec.fit.evaluation.held_out import Result
-from treec.fit.evaluation.metrics import Predictions, predictions_from
-from treec.fit.training.config import ExperimentConfig, PipelineConfig, Roles
-from treec.fit.training.table import assemble
+from treec.data import TableOptions
+from treec.data.names import find_columns
+from treec.errors import OptionError, UnsupportedError, option
+from treec.fit.evaluation.experiment import Experiment, StageProgress
+from treec.fit.evaluation.held_out import MethodScores
+from treec.fit.training.config import ExperimentConfig, Roles
+from treec.fit.training.dataset import assemble
+from treec.fit.training.metrics import Predictions, predictions_from
+from treec.fit.training.options import FrameOrPath
+from treec.fit.training.reading import as_pandas, has_column, is_path, table_name
 from treec.fit.training.target import known_target
 from treec.fit.training.weighting import usable_rows
 from treec.inputs.files import read_inputs
 from treec.inputs.frames import as_frame
 from treec.inputs.notes import TableNotes
+from treec.inputs.positions import find_inputs
+from treec.inputs.tables import as_table
 from treec.runtime.model import Model
 
 
+@dataclass(kw_only=True)
+class _SavedExperiment(Experiment):
+    loaded: Model
+
+    def prepare_report(self, progress: StageProgress) -> None:
+        [result] = self.results
+        if not result.fold_importances:
+            result.add_importances(partial(_predict, self.loaded, TableNotes()), result.rows[0])
+
+
 def score_saved(
-    loaded: Model, title: str, request: ExperimentConfig, tell: Callable[[str, str], None]
+    loaded: Model, title: str, source: FrameOrPath, config: ExperimentConfig
 ) -> Experiment:
     model = loaded.to_ir()
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
-    roles, notes = _roles(model, request)
-    frame = _read(model, request, roles)
+    source = source if is_path(source) else as_pandas(source)
+    roles, notes = _roles(model, source, config)
+    frame = _read(model, source, config.reading, roles)
     frame, left_out = usable_rows(frame, roles.target, roles.weight)
     target = known_target(frame[roles.target], model.outputs[0].labels)
-    inputs = frame.iloc[:, : len(model.inputs)]
-    table = assemble(frame, inputs, target, roles, (), notes + left_out)
+    table = assemble(frame, frame.iloc[:, : len(model.inputs)], target, roles, (), notes + left_out)
 
     predictions, notes = _predict(loaded, None, table.inputs), list(table.notes)
     declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)
@@ -45,55 +57,61 @@ def score_saved(
         notes.append(f"the model gives no prediction for {declined.sum():,} rows, which {fate}")
         if not target.labels:
             predictions.values[declined] = np.average(table.target.values, weights=table.weights)
-    result = Result(title, title, table, [np.arange(len(table.inputs))], [predictions])
-    if request.report:
-        result.add_losses(partial(_predict, loaded, TableNotes()), result.rows[0])
-    study = Experiment(
-        request.data, table, PipelineConfig(), tell, "every row of this table", [result]
-    )
-    study.models[title] = model
-    study.note([*notes, *rare_outcome_notes([result])])
-    return study
+    result = MethodScores(title, title, table, [np.arange(len(table.inputs))], [predictions])
+    experiment = _SavedExperiment(table_name(source), table, loaded=loaded)
+    experiment.scheme, experiment.results = "every row of this table", [result]
+    experiment.models[title] = model
+    experiment.note(notes)
+    experiment.note_rare_outcome()
+    return experiment
 
 
-def _roles(model: ir.Model, request: ExperimentConfig) -> tuple[Roles, list[str]]:
-    """The user's choices, and for the rest, the columns that `fit` used, if this table has them."""
-    roles, settings, notes = request.roles, model.provenance.settings, []
+def _roles(
+    model: ir.Model, source: FrameOrPath, config: ExperimentConfig
+) -> tuple[Roles, list[str]]:
+    """The user's choices, and for the rest, the columns that training used, if they are here."""
+    roles, settings, notes = config.roles, model.provenance.settings, []
     if not (target := roles.target or model.outputs[0].name):
-        raise OptionError("the model does not name its target; add --target COLUMN")
+        raise OptionError(f"the model does not name its target; add {option('target')}")
     roles = replace(roles, target=target, text=[c.name for c in model.inputs if c.encoder])
     weight, group_by = (str(settings.get(role, "")) for role in ("weight", "group_by"))
+    is_present = partial(has_column, source, config.reading)
     if weight and not roles.weight:
-        if _has_column(request, weight):
+        if is_present(weight):
             roles = replace(roles, weight=weight)
         else:
             notes.append(
-                f"the model was fitted with the weights {weight!r}, and these figures have none; "
-                "--weight names a column of them"
+                f"the model was fitted with the weights {weight!r}, and these metrics have none; "
+                f"{option('weight')} names a column of them"
             )
     if weight and roles.weight == weight and not roles.weight_type:
         is_counts = settings.get("weight_type") == "frequency"
         roles = replace(roles, weight_type="frequency" if is_counts else "sampling")
-    if group_by and not (roles.group_by or roles.independent) and _has_column(request, group_by):
+    if group_by and not (roles.group_by or roles.independent) and is_present(group_by):
         roles = replace(roles, group_by=group_by)
     return roles, notes
 
 
-def _has_column(request: ExperimentConfig, name: str) -> bool:
-    if not Path(request.data).is_file():  # a pipe can be read only once
-        return False
-    with open_table(request.data, request.table) as source:
-        return match_columns([name], source.names)[0] is not None
-
-
-def _read(model: ir.Model, request: ExperimentConfig, roles: Roles) -> pd.DataFrame:
+def _read(
+    model: ir.Model, source: FrameOrPath, options: TableOptions, roles: Roles
+) -> pd.DataFrame:
     """The model's inputs in order, then the target, and any weights and groups."""
     also = [ir.Input(roles.target, categories=model.outputs[0].labels)]
     if roles.weight:
         also.append(ir.Input(roles.weight))
     if roles.group_by and roles.group_by not in (column.name for column in model.inputs):
         also.append(ir.Input(roles.group_by, "nominal", ("",)))  # labels, and none of them known
-    cells = read_inputs(model, request.data, request.table, also)
+    if is_path(source):
+        cells = read_inputs(model, source, options, also)
+    elif options != TableOptions():
+        raise OptionError(
+            "a model takes a frame as it is; leave out the options for reading a file"
+        )
+    else:
+        extra = [find_columns([c.name], list(map(str, source.columns)))[0] for c in also]
+        rest = [i for i in range(source.shape[1]) if model.named_inputs or i not in extra]
+        found = find_inputs(model, source.columns[rest].tolist())
+        cells = as_table(source.iloc[:, [rest[index] for index in found] + extra])
     frame = as_frame([*model.inputs, *also], cells, model)
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise OptionError(f"{twice[0]!r} has two roles, of input, target and weight; keep one")
@@ -102,6 +120,5 @@ def _read(model: ir.Model, request: ExperimentConfig, roles: Roles) -> pd.DataFr
 
 def _predict(model: Model, notes: TableNotes | None, inputs: pd.DataFrame) -> Predictions:
     """Unseen labels are reported, unless `notes` is there to gather them."""
-    count = len(model.to_ir().outputs[0].labels)
-    answers = model.answers(inputs, notes=notes)
-    return predictions_from(answers, np.arange(count) if count else None, count)
+    labels = model.to_ir().outputs[0].labels
+    return predictions_from(model.answers(inputs, notes=notes), labels, labels)

@@ -10,11 +10,11 @@ from treec.codegen.sources import generate
 from treec.errors import TreecError, UnsupportedError
 from treec.explain.shap import shap_values
 from treec.fit.evaluation.experiment import Experiment
-from treec.fit.evaluation.held_out import Result
+from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.report import charts, summary
-from treec.fit.report.tables import Grid, leaf_gains
-from treec.fit.training.table import Dataset
-from treec.fit.training.target import Target
+from treec.fit.report.tables import HtmlTable, leaf_gains
+from treec.fit.training.dataset import Dataset
+from treec.fit.training.target import TargetColumn
 from treec.inputs import encode
 from treec.ir import Array, Model
 from treec.reference.steps import Features
@@ -39,27 +39,27 @@ class Section:
     picture: str = ""  # an <svg> element
     is_ensemble: bool = False
     rules: str = ""
-    gains: Grid | None = None
+    gains: HtmlTable | None = None
     c_size: str = ""
 
 
-def method_section(study: Experiment, result: Result) -> Section:
-    section, table = Section(result.title), study.table
-    score = summary.figure_name(table.main_figure)
-    if fitted := study.fitted.get(result.method):
+def method_section(experiment: Experiment, result: MethodScores) -> Section:
+    section, table = Section(result.title), experiment.table
+    score = summary.metric_name(table.main_metric)
+    if fitted := experiment.fitted.get(result.method):
         section.facts += summary.describe_steps(fitted)
     if result.kept:
-        section.kept = charts.bars(result.kept_shares(), "share of the splits that kept it")
+        section.kept = charts.bars(result.kept_rates(), "share of the splits that kept it")
     if result.curves:
         section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
-    if result.losses and result.importances().fillna(0).any():
-        lost = f"held-out {summary.figure_name(result.table.main_figure)} lost"
+    if result.fold_importances and result.importances().fillna(0).any():
+        lost = f"held-out {summary.metric_name(result.table.main_metric)} lost"
         section.importance = charts.bars(result.importances(), lost)
-    elif result.losses:
-        section.facts.append("Shuffling any one column changes none of its held-out figures.")
-    if model := study.models.get(result.method):
+    elif result.fold_importances:
+        section.facts.append("Shuffling any one column changes none of its held-out metrics.")
+    if model := experiment.models.get(result.method):
         focus = table.target.focus
-        held_out = result.gains(focus) if study.fitted and focus is not None else None
+        held_out = result.gains(focus) if experiment.fitted and focus is not None else None
         _add_model(section, model, table, held_out)
     return section
 
@@ -91,7 +91,7 @@ def _depth_for(model: Model, leaves: int) -> int:
     return max(1, int((ends <= leaves).sum()) - 1)
 
 
-def _shap_chart(model: Model, rows: Array, target: Target, focus: int | None) -> str:
+def _shap_chart(model: Model, rows: Array, target: TargetColumn, focus: int | None) -> str:
     work = sum(tree.values.size for tree in model.trees)
     chosen = np.random.default_rng(0).permutation(len(rows))
     sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]

@@ -1,4 +1,4 @@
-"""A study in plain text, and as figures for JSON."""
+"""A experiment in plain text, and as metrics for JSON."""
 
 import math
 import textwrap
@@ -10,11 +10,11 @@ import numpy as np
 
 from treec import explain
 from treec.fit.evaluation.experiment import Experiment
-from treec.fit.evaluation.held_out import Figure, Result
-from treec.fit.evaluation.metrics import FIGURES
-from treec.fit.training.methods import method_named
-from treec.fit.training.pipeline import Fitted
-from treec.fit.training.table import Dataset
+from treec.fit.evaluation.held_out import Measured, MethodScores
+from treec.fit.training.dataset import Dataset
+from treec.fit.training.methods import METHOD_TABLE
+from treec.fit.training.metrics import METRICS
+from treec.fit.training.pipeline import FittedPipeline
 from treec.ir import Model
 from treec.wording import count, plural
 
@@ -64,11 +64,11 @@ def describe_target(table: Dataset) -> str:
 def describe_positive(table: Dataset) -> str:
     target = table.target
     if target.positive is None:
-        return "Each class is taken as the positive class in turn, and the figures are means."
+        return "Each class is taken as the positive class in turn, and the metrics are means."
     return f"The positive class is {target.labels[target.positive]!r}."
 
 
-def describe_steps(fitted: Fitted) -> list[str]:
+def describe_steps(fitted: FittedPipeline) -> list[str]:
     """What each step before the method made of the table."""
     lines, steps = [], fitted.pipeline.named_steps
     if cleaner := steps.get("clean"):
@@ -106,44 +106,45 @@ def describe_size(model: Model) -> str:
     return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {leaf_word}, depth {depth}"
 
 
-def describe_fit(study: Experiment, method: str) -> str:
-    model, lines = study.models[method], describe_steps(study.fitted[method])
+def describe_fit(experiment: Experiment) -> str:
+    [method] = experiment.methods
+    model, lines = experiment.models[method], describe_steps(experiment.fitted[method])
     if len(model.trees) == 1 and model.node_count <= MOST_NODES_SHOWN:
         lines += [explain.text(model).rstrip("\n"), ""]
-    lines.append(f"{method_named(method).title}: {describe_size(model)}.")
-    for result in study.results:
-        figures = result.figures()
-        names = [name for name in _HEADLINE if name in figures] if model.is_classifier else figures
-        shown = ", ".join(f"{figure_name(name)} {format_figure(figures[name])}" for name in names)
-        lines.append(f"Held-out {shown} ({study.scheme}).")
+    lines.append(f"{METHOD_TABLE[method].title}: {describe_size(model)}.")
+    for result in experiment.results:
+        metrics = result.metrics
+        names = [name for name in _HEADLINE if name in metrics] if model.is_classifier else metrics
+        shown = ", ".join(f"{metric_name(name)} {format_metric(metrics[name])}" for name in names)
+        lines.append(f"Held-out {shown} ({experiment.scheme}).")
     return "\n".join(lines)
 
 
-def describe_results(study: Experiment) -> str:
-    figures = [result.figures() for result in study.results]
-    rows = [["", *(_printable(result.method) for result in study.results)]]
-    rows += [[FIGURES[name][0], *(format_figure(f[name]) for f in figures)] for name in figures[0]]
+def describe_results(experiment: Experiment) -> str:
+    metrics = [result.metrics for result in experiment.results]
+    rows = [["", *(_printable(result.method) for result in experiment.results)]]
+    rows += [[METRICS[name][0], *(format_metric(f[name]) for f in metrics)] for name in metrics[0]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"Scored by {study.scheme}; {describe_spread(study)}.", ""]
+    lines = [f"Scored by {experiment.scheme}; {describe_spread(experiment)}.", ""]
     lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    for result in study.results:
+    for result in experiment.results:
         if choices := describe_choices(result):
             lines += ["", *(f"{result.method}: {line}" for line in choices)]
     return "\n".join(lines)
 
 
-def describe_spread(study: Experiment) -> str:
-    result = study.results[0]
+def describe_spread(experiment: Experiment) -> str:
+    result = experiment.results[0]
     units = "groups of rows" if result.table.groups else "rows"
     over = "the test sets" if len(result.rows) > 1 else f"resamples of the test {units}"
     return f"± is the standard deviation over {over}"
 
 
-def describe_choices(result: Result) -> list[str]:
+def describe_choices(result: MethodScores) -> list[str]:
     """What the selections and searches inside the training folds came to."""
     lines = []
     if result.kept:
-        shares = result.kept_shares()
+        shares = result.kept_rates()
         listed = _some(f"{_printable(name)} {share:.0%}" for name, share in shares.items() if share)
         lines.append(f"kept {shares.sum():.1f} columns on average: {listed}")
     if result.curves:
@@ -155,55 +156,55 @@ def describe_choices(result: Result) -> list[str]:
     return lines
 
 
-def figure_name(name: str) -> str:
+def metric_name(name: str) -> str:
     """As in running text."""
-    heading = FIGURES[name][0]
+    heading = METRICS[name][0]
     return heading if heading.isupper() else heading.lower()
 
 
-def format_figure(figure: Figure) -> str:
-    if math.isnan(figure.mean):
+def format_metric(metric: Measured) -> str:
+    if math.isnan(metric.mean):
         return "undefined"
-    largest = np.nanmax(np.abs(figure))
+    largest = np.nanmax(np.abs(metric))
     size = math.floor(math.log10(largest)) if 0 < largest < math.inf else 0
     places = max(0, 3 - size) if size >= 0 else max(3, 1 - size)
-    spread = "" if math.isnan(figure.spread) else f" ± {figure.spread:.{places}f}"
-    return f"{figure.mean:.{places}f}{spread}"
+    spread = "" if math.isnan(metric.spread) else f" ± {metric.spread:.{places}f}"
+    return f"{metric.mean:.{places}f}{spread}"
 
 
-def as_figures(study: Experiment) -> dict[str, Any]:
-    target = study.table.target
-    methods = {result.method: _result_figures(result) for result in study.results}
-    for method, model in study.models.items():
+def as_dict(experiment: Experiment) -> dict[str, Any]:
+    target = experiment.table.target
+    methods = {result.method: _result_dict(result) for result in experiment.results}
+    for method, model in experiment.models.items():
         methods.setdefault(method, {}).update(model_size(model))
     return {
-        "rows": row_count(study.table),
-        "weight_type": study.table.weighting and study.table.weighting.type,
-        "grouped_by": study.table.groups and study.table.groups.columns,
+        "rows": row_count(experiment.table),
+        "weight_type": experiment.table.weighting and experiment.table.weighting.type,
+        "grouped_by": experiment.table.groups and experiment.table.groups.columns,
         "target": target.name,
         "classes": target.labels,
         "positive": None if target.positive is None else target.labels[target.positive],
-        "columns": study.table.kinds,
-        "scored_by": study.scheme or None,
+        "columns": experiment.table.kinds,
+        "scored_by": experiment.scheme or None,
         "methods": methods,
-        "notes": study.notes,
-        "warnings": study.warnings,
+        "notes": experiment.notes,
+        "warnings": experiment.warnings,
     }
 
 
-def _result_figures(result: Result) -> dict[str, Any]:
-    figures: dict[str, Any] = {
-        name: {"mean": mean, "sd": spread} for name, (mean, spread) in result.figures().items()
+def _result_dict(result: MethodScores) -> dict[str, Any]:
+    metrics: dict[str, Any] = {
+        name: {"mean": mean, "sd": spread} for name, (mean, spread) in result.metrics.items()
     }
     if result.table.target.labels:
-        figures["confusion"] = result.confusion()[:, :-1]
+        metrics["confusion"] = result.confusion()[:, :-1]
     if result.kept:
-        figures["kept"] = result.kept_shares().to_dict()
+        metrics["kept"] = result.kept_rates().to_dict()
     if result.curves:
-        figures["curve"] = result.curve().to_dict()
+        metrics["curve"] = result.curve().to_dict()
     if result.searched:
-        figures["searched"] = result.searched
-    return figures
+        metrics["searched"] = result.searched
+    return metrics
 
 
 def _settings(settings: dict[str, Any]) -> str:

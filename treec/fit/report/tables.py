@@ -7,9 +7,9 @@ import pandas as pd
 
 from treec.explain.describe.branches import decision_paths
 from treec.explain.describe.tree_view import TreeView
-from treec.fit.evaluation.held_out import Figure, Result
-from treec.fit.report.summary import format_figure
-from treec.fit.training.table import Dataset
+from treec.fit.evaluation.held_out import Measured, MethodScores
+from treec.fit.report.summary import format_metric
+from treec.fit.training.dataset import Dataset
 from treec.ir import Array, Model
 from treec.reference import answer
 from treec.wording import count, number
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
     shade: float = 0.0
 
 
-class Grid(NamedTuple):
+class HtmlTable(NamedTuple):
     headings: list[str]
     lines: list[list[Cell]]  # each begins with its own heading
     omitted: str = ""
@@ -49,7 +49,7 @@ def _first_of_source(table: Dataset) -> pd.Series:
     ).duplicated()
 
 
-def column_statistics(table: Dataset) -> Grid:
+def column_statistics(table: Dataset) -> HtmlTable:
     """Means and deviations of numbers, and counts of categories, in all rows and in each class."""
     labels, weights = table.target.labels, _weights(table)
     groups = {"All rows": weights}
@@ -73,7 +73,7 @@ def column_statistics(table: Dataset) -> Grid:
             )
             lines += _category_lines(column, kinds[name], shares)
     omitted = _omitted(table.inputs.shape[1], MOST_COLUMNS, "columns")
-    return Grid(["Column", "Type", "Missing", *groups], lines, omitted)
+    return HtmlTable(["Column", "Type", "Missing", *groups], lines, omitted)
 
 
 def _mean(values: pd.Series, weights: pd.Series) -> Cell:
@@ -82,7 +82,7 @@ def _mean(values: pd.Series, weights: pd.Series) -> Cell:
         return Cell("")
     mean = (values * weights).sum() / total
     variance = (weights * (values - mean) ** 2).sum() / (total - 1) if total > 1 else np.nan
-    return Cell(format_figure(Figure(mean, np.sqrt(variance))))
+    return Cell(format_metric(Measured(mean, np.sqrt(variance))))
 
 
 def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[list[Cell]]:
@@ -97,7 +97,7 @@ def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[
     ]
 
 
-def confusion_grid(result: Result) -> Grid | None:
+def confusion_grid(result: MethodScores) -> HtmlTable | None:
     labels = [str(label) for label in result.table.target.labels]
     if not 0 < len(labels) <= MOST_CONFUSED:
         return None
@@ -111,7 +111,7 @@ def confusion_grid(result: Result) -> Grid | None:
             for place, n in enumerate(row)
         ]
         lines.append([Cell(labels[actual]), *cells])
-    return Grid(["Actual ↓ Predicted →", *called], lines)
+    return HtmlTable(["Actual ↓ Predicted →", *called], lines)
 
 
 def leaf_gains(
@@ -120,7 +120,7 @@ def leaf_gains(
     table: Dataset,
     focus: int | None,
     held_out: tuple[Array, Array] | None,
-) -> Grid:
+) -> HtmlTable:
     """The leaves, richest first: in the class `focus`, or by the mean of a quantity.
 
     `held_out` is the method's gains curve on test rows, which is free of the leaves' optimism.
@@ -154,7 +154,7 @@ def leaf_gains(
     headings.append("Held-out lift so far")
     if table.weighting:
         headings.insert(3, "Unweighted")
-    return Grid(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
+    return HtmlTable(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
 
 
 def _paths(model: Model) -> dict[int, str]:
@@ -167,7 +167,7 @@ def _paths(model: Model) -> dict[int, str]:
     }
 
 
-def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:
+def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> HtmlTable:
     """The largest groups, their commonest spellings, and the nearest spellings outside them."""
     lines, named = [], groups[groups.group != ""]
     sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_GROUPS)
@@ -180,4 +180,4 @@ def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> Grid:
         inside = Cell(", ".join(members[:6]) + more, "words")
         lines.append([Cell(name), Cell(count(size)), inside, Cell(", ".join(outside), "words")])
     headings = ["Group", "Mentions", "Spellings", "Nearest spellings outside it"]
-    return Grid(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))
+    return HtmlTable(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))

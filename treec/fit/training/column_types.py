@@ -1,13 +1,12 @@
 """Giving each column the type that its cells, or the user, call for."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from treec.errors import DataError, OptionError
+from treec.errors import DataError, OptionError, option
 from treec.fit.training.config import Roles
-from treec.fit.training.target import Target, known_target
+from treec.fit.training.options import Assignment
+from treec.fit.training.target import TargetColumn, known_target
 from treec.inputs.kinds import column_kind
 from treec.inputs.labels import LabelMatcher
 from treec.wording import quoted_list
@@ -16,7 +15,7 @@ MOST_NUMERIC_CLASSES = 10  # a numeric target with more values than this is a qu
 MOST_CLASSES = 1000
 
 
-def typed_target(column: pd.Series, roles: Roles) -> Target:
+def typed_target(column: pd.Series, roles: Roles) -> TargetColumn:
     name, distinct = str(column.name), column.nunique()
     if distinct < 2:
         raise DataError(
@@ -35,10 +34,10 @@ def typed_target(column: pd.Series, roles: Roles) -> Target:
         )
     classes = _categorical(column, roles).remove_unused_categories()
     labels = tuple(classes.categories.tolist())
-    return Target(name, classes.codes.astype(np.intp), labels, classes.ordered)
+    return TargetColumn(name, classes.codes.astype(np.intp), labels, classes.ordered)
 
 
-def typed_input(column: pd.Series, roles: Roles) -> Any:
+def typed_input(column: pd.Series, roles: Roles) -> pd.Series | pd.Categorical:
     if column.name in roles.text:
         return column.astype(object)
     if column.dtype.kind in "iuf" and column.name not in (*roles.nominal, *roles.ordinal):
@@ -58,18 +57,19 @@ def _categorical(column: pd.Series, roles: Roles) -> pd.Categorical:
     labels = cells.categories.tolist()
     if not (levels := roles.ordinal[name]):
         if isinstance(labels[0], str) and not isinstance(column.dtype, pd.CategoricalDtype):
+            example = option("ordinal", Assignment({name: ["low", "middle", "high"]}))
             raise OptionError(
                 f"{name!r} holds words, whose order is unknown; list {quoted_list(labels)} in "
-                f"order, as in --ordinal '{name}=low,middle,high'"
+                f"order, as in {example}"
             )
         return cells.as_ordered()
     ranks = np.array([LabelMatcher(levels)(label) for label in labels])
-    if unlisted := [labels[place] for place in np.flatnonzero(ranks == len(levels))]:
+    if unlisted := [labels[index] for index in np.flatnonzero(ranks == len(levels))]:
         raise OptionError(f"{name!r} also holds {quoted_list(unlisted)}; list every level in order")
-    return cells.reorder_categories([labels[place] for place in ranks.argsort()], ordered=True)
+    return cells.reorder_categories([labels[index] for index in ranks.argsort()], ordered=True)
 
 
-def typed_like(column: pd.Series, model: pd.Series) -> Any:
+def typed_like(column: pd.Series, model: pd.Series) -> pd.Series | pd.Categorical:
     """A test table's column, with the type and the labels of the training table's."""
     if column_kind(model) == "number":
         if column.dtype.kind not in "iuf" and column.notna().any():

@@ -1,38 +1,51 @@
-"""What a user can choose about a fit. It imports nothing heavy, so that `--help` is quick."""
+"""The user's keywords, checked, and sorted by the part of an experiment that needs them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from treec.data import TableOptions
+import msgspec
 
-OWN_METHODS = ("cart", "chaid", "exhaustive-chaid", "c45")
-TREE_METHODS = (*OWN_METHODS, "forest", "adaboost", "xgboost", "lightgbm")
-BASELINES = ("knn", "lda", "naive-bayes")  # for comparison only: they do not become C
-METHODS = (*TREE_METHODS, *BASELINES)
-SELECTORS = ("pca-importance", "varimax")
-PROJECTIONS = ("lda", "pca")
-TASKS = ("classify", "regress")
-WEIGHT_TYPES = ("frequency", "sampling")
+from treec.data import TableOptions
+from treec.errors import OptionError, option
+from treec.fit.folds import Splitting
+from treec.fit.training.options import FitOptions, FrameOrPath, Name, Value
+
+_COLUMNS = ("target", "weight", "group_by", "order_by", "first_split")
+_LISTS = ("nominal", "ordinal", "text", "drop", "keep", "conjunctions", "missing_texts")
+_CLEANING = ("impute", "outliers", "rare", "max_missing", "bins", "cuts")
+_SPELLING = ("similarity", "abbreviations", "groups", "conjunctions")
+_SETTINGS = ("max_depth", "min_samples_split", "min_samples_leaf", "trees")
+_LEARNER_SETTINGS = ("first_split", "criterion", "confidence", "prune")
+_CHECKED_WHEN_READ = ("test", "groups", "abbreviations")
+_TYPES = FitOptions.__annotations__ | {"target": Name, "group_by": Name}
+
+# Two options that exclude each other, and why.
+_CONFLICTS = [
+    ("folds", "holdout", "{} and {} are two ways to split; choose one"),
+    ("group_by", "independent", "{} and {} contradict each other; choose one"),
+    ("order_by", "repeats", "{} splits the rows in one way only; leave out {}"),
+    *(("test", n, "{} gives the test rows; leave out {}") for n in ("folds", "holdout", "repeats")),
+]
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What each column of the table is for. Unlisted columns go by their cells."""
+    """What the columns of the table are for. `FitOptions` describes each field."""
 
     target: str = ""
     task: str | None = None
     nominal: Sequence[str] = ()
-    ordinal: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, if given
+    ordinal: Mapping[str, Sequence[Value]] = field(default_factory=dict)  # levels, if given
     text: Sequence[str] = ()
-    keep: Sequence[str] = ()  # even if they look like identifiers
+    keep: Sequence[str] = ()
     drop: Sequence[str] = ()
     weight: str | None = None
     weight_type: Literal["frequency", "sampling"] | None = None
-    positive: str | None = None
-    group_by: str | None = None  # rows with one value here stay in one fold
-    order_by: str | None = None  # test rows come after training rows here
-    independent: bool = False  # look for no groups of rows
+    positive: Value | None = None
+    group_by: str | None = None
+    order_by: str | None = None
+    independent: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,45 +55,95 @@ class PipelineConfig:
     cleaning: Mapping[str, Any] = field(default_factory=dict)  # for TableCleaner; empty for none
     spelling: Mapping[str, Any] = field(default_factory=dict)  # for DirtyCategoryEncoder
     select: str | None = None
-    select_with: str | None = None  # the method that scores subsets, if not the one fitted
+    select_with: str | None = None
     variance: float | None = None
     project: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # for each method that has them
-    search: bool = False  # over the method's usual grid
+    search: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class Splitting:
-    """k-fold cross-validation or, with `holdout`, that share of the rows held out."""
-
-    folds: int | None = None
-    holdout: float | None = None
-    repeats: int = 1
-    seed: int = 0
-
-    def otherwise(self, **default: Any) -> "Splitting":
-        """This splitting if the user chose a kind, else the default kind."""
-        return self if self.folds or self.holdout else replace(self, **default)
-
-    def __str__(self) -> str:
-        if self.holdout is None:
-            times = f", repeated {self.repeats} times" * (self.repeats > 1)
-            return f"{self.folds}-fold cross-validation{times}"
-        splits = "one split" if self.repeats == 1 else f"{self.repeats:,} splits"
-        return f"{splits} with {100 * self.holdout:g}% of the rows held out"
-
-
-@dataclass(frozen=True, kw_only=True)
 class ExperimentConfig:
-    """All that `fit` and `evaluate` are told in common."""
-
-    data: str = ""
-    table: TableOptions = field(default_factory=TableOptions)
+    reading: TableOptions
     roles: Roles
-    recipe: PipelineConfig
-    costs: Sequence[str] = ()  # as the user wrote them: they make sense once the classes are known
+    pipeline: PipelineConfig
     splitting: Splitting
-    test: str | None = None  # a table to score on, in place of any splitting
-    report: str | None = None
+    costs: Mapping[Any, float]  # as the user gave them, since the classes are not known yet
+    test: FrameOrPath | None
+
+    @property
+    def asks_for_fitting(self) -> bool:
+        """Whether it has an option that would mean nothing to a saved model."""
+        roles = self.roles
+        columns = (roles.task, roles.nominal, roles.ordinal, roles.text, roles.keep, roles.drop)
+        if any(columns) or roles.order_by or self.costs or self.test is not None:
+            return True
+        return (self.pipeline, self.splitting) != (PipelineConfig(), Splitting())
+
+
+def make_config(keywords: Mapping[str, Any]) -> ExperimentConfig:
+    """From the `FitOptions`, `target` and `group_by`."""
+    given = {name: _checked(name, value) for name, value in keywords.items() if value is not None}
+    given = {name: value for name, value in given.items() if value is not False or name == "header"}
+    if keywords.get("prune", "cv") in (None, "none"):
+        given["prune"] = None
+    _refuse_idle_options(given)
+
+    def among(names: Iterable[str]) -> dict[str, Any]:
+        return {name: given[name] for name in names if name in given}
+
+    def build(kind: type) -> Any:
+        return kind(**among(member.name for member in fields(kind)))
+
+    given["settings"] = among([*_SETTINGS, *_LEARNER_SETTINGS]) | given.get("settings", {})
+    given["cleaning"], given["spelling"] = among(_CLEANING), among(_SPELLING)
+    return ExperimentConfig(
+        reading=build(TableOptions),
+        roles=build(Roles),
+        pipeline=build(PipelineConfig),
+        splitting=build(Splitting),
+        costs=given.get("costs", {}),
+        test=given.get("test"),
+    )
+
+
+def _checked(name: str, value: Any) -> Any:
+    """The value of a keyword in the one form that the rest of treec takes."""
+    if name in _CHECKED_WHEN_READ:
+        return value
+    try:
+        value = msgspec.convert(_without_numpy(value), _TYPES[name])
+    except msgspec.ValidationError as error:
+        if name in _COLUMNS:
+            raise OptionError(f"{option(name)} takes the name of a column") from error
+        raise OptionError(f"{option(name, value)} cannot be used: {error}") from error
+    if isinstance(value, dict):
+        return value if name == "costs" else {str(key): item for key, item in value.items()}
+    if name in _LISTS:
+        names = tuple(map(str, value if isinstance(value, list | tuple) else [value]))
+        return dict.fromkeys(names, ()) if name == "ordinal" else names
+    return str(value) if name in _COLUMNS else value
+
+
+def _without_numpy(value: Any) -> Any:
+    """Arrays, ranges, pandas indexes and numpy scalars, as lists and Python's own numbers."""
+    if isinstance(value, Mapping):
+        return {key: _without_numpy(item) for key, item in value.items()}
+    if isinstance(value, list | range):
+        return [_without_numpy(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _refuse_idle_options(given: Mapping[str, Any]) -> None:
+    for one, other, message in _CONFLICTS:
+        if one in given and other in given:
+            raise OptionError(message.format(option(one), option(other)))
+    if not given.get("text") and any(name in given for name in _SPELLING):
+        raise OptionError(f"options for spellings need a column of free text; add {option('text')}")
+    if "select_with" in given and given.get("select") != "pca-importance":
+        raise OptionError(f"{option('select_with')} needs {option('select', 'pca-importance')}")
+    if "variance" in given and "select" not in given and given.get("project") != "pca":
+        needed = f"{option('select')} or {option('project', 'pca')}"
+        raise OptionError(f"{option('variance')} needs {needed}")

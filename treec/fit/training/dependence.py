@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,10 @@ from scipy.sparse.csgraph import connected_components
 
 from treec.data.missing import MISSING_WORDS
 from treec.errors import DataError
+from treec.fit.folds import Groups, Times
 from treec.fit.training.identifiers import FEWEST_GROUPS
 from treec.fit.trees.weights import row_keys, rows_are_distinctive
 from treec.ir import Array
-from treec.wording import quoted_list
 
 _DATE = re.compile(
     r"((19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)([ T]\d\d?:\d\d.*)?"
@@ -29,29 +28,8 @@ _DATES_WITH_MONTH_NAMES = [
     for first, second in ((_DAY, _MONTH), (_MONTH, _DAY))
 ]
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
-_FEWEST_COPIES = 0.01  # of the rows; fewer cannot move a figure by as much
+_FEWEST_COPIES = 0.01  # of the rows; fewer cannot move a metric by as much
 _COMMON_ROW = 0.02  # a row that fills more of the table, such as all zeros, is no copied case
-
-
-class Groups(NamedTuple):
-    numbers: Array  # per row
-    columns: tuple[str, ...]  # that name the groups; none if they are copies of a row
-
-    def take(self, rows: Array) -> "Groups":
-        return self._replace(numbers=self.numbers[rows])
-
-    def __str__(self) -> str:
-        return (
-            f"the rows of each {quoted_list(self.columns)}" if self.columns else "copies of a row"
-        )
-
-
-class Times(NamedTuple):
-    values: Array  # per row; only their order matters
-    column: str
-
-    def take(self, rows: Array) -> "Times":
-        return self._replace(values=self.values[rows])
 
 
 def groups_by(frame: pd.DataFrame, names: Sequence[str]) -> Groups:

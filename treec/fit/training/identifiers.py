@@ -7,10 +7,13 @@ import pandas as pd
 
 from treec.ir import Array
 
-FEWEST_GROUPS = 5
+# These limits are rules of thumb. The user overrules them with `keep`, `group_by` or `independent`.
+FEWEST_GROUPS = 5  # a column with fewer values is a category
+_FEWEST_ROWS = 20  # in fewer, any column may be distinct by chance
+_MOSTLY_DISTINCT = 0.8  # distinct values for each row
 _MANY_GROUPS = 20
 _SMALL_GROUP = 20  # rows, on average
-_MOST_COMPARED_COLUMNS, _MOST_COMPARED_ROWS = 30, 5000
+_MOST_COMPARED_COLUMNS, _MOST_COMPARED_ROWS = 30, 5000  # to bound the time on large tables
 
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(u?u?id|key|mrn|index|rownames|unnamed)($|[\W_])|(^|[\W_])(no|nr|number|code)\W*$)"
@@ -37,19 +40,19 @@ _CATEGORY = re.compile(
 )
 
 
-def identifier_remedy(column: pd.Series, column_count: int) -> str | None:
-    """How to use a column that seems to name single rows; None for any other."""
+def identifies_rows(column: pd.Series, column_count: int) -> bool:
+    """Whether a column seems to name single rows, as a name or a serial number does."""
     known = column.dropna()
-    if len(known) < 20 or column.dtype.kind == "b":
-        return None
+    if len(known) < _FEWEST_ROWS or column.dtype.kind == "b":
+        return False
+    distinct = known.nunique()
     if column.dtype.kind not in "iuf":
         # Hundreds of labels with two or three rows each let a tree learn the rows by heart.
-        is_label = known.nunique() > min(max(15, len(known) / 2), max(100, len(known) / 3))
-        return "--keep uses it as it is, and --text as free text" if is_label else None
-    if (known.to_numpy() % 1 != 0).any() or (distinct := known.nunique()) < 0.8 * len(known):
-        return None
+        return distinct > min(max(15, len(known) / 2), max(100, len(known) / 3))
+    if (known.to_numpy() % 1 != 0).any() or distinct < _MOSTLY_DISTINCT * len(known):
+        return False
     counts_rows = distinct == len(column) == known.max() - known.min() + 1 and column_count > 1
-    return "--keep uses it" if counts_rows or _IDENTIFIER.search(str(column.name)) else None
+    return bool(counts_rows or _IDENTIFIER.search(str(column.name)))
 
 
 def repeated_identifiers(frame: pd.DataFrame) -> list[str]:

@@ -9,9 +9,9 @@ from typing import Any
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
-from treec.errors import OptionError, import_optional
+from treec.errors import OptionError, import_optional, option
 from treec.fit.training.config import PipelineConfig
-from treec.fit.training.table import Dataset
+from treec.fit.training.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ _STUMP = {
     name: f"estimator__{name}" for name in ("max_depth", "min_samples_split", "min_samples_leaf")
 }
 
-_METHODS = {
+METHOD_TABLE = {
     "cart": Method(
         "CART", "treec.fit.trees.estimators.cart", "CARTClassifier", "CARTRegressor",
         defaults={"prune": "cv"},
@@ -82,18 +82,14 @@ _METHODS = {
 }  # fmt: skip
 
 
-def method_named(name: str) -> Method:
-    return _METHODS[name]
-
-
 def _default_estimator(name: str, classifies: bool, seed: int) -> Any:
-    method = _METHODS[name]
+    method = METHOD_TABLE[name]
     if method.module in ("xgboost", "lightgbm"):
         import_optional(method.module, method.module, f"the method {name}")
     if (kind := method.classifier if classifies else method.regressor) is None:
         raise OptionError(
             f"{name} predicts classes, and the target is a quantity; choose another method, "
-            "or pass --task classify"
+            f"or pass {option('task', 'classify')}"
         )
     estimator = getattr(importlib.import_module(method.module), kind)(**method.defaults)
     if name == "adaboost":  # the library's own default, made plain so that limits can reach it
@@ -110,32 +106,32 @@ def _default_estimator(name: str, classifies: bool, seed: int) -> Any:
 
 def _applicable(name: str, estimator: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a method has, under its own names."""
-    known, renamed = estimator.get_params(), _METHODS[name].renamed
+    known, renamed = estimator.get_params(), METHOD_TABLE[name].renamed
     return {renamed.get(k, k): v for k, v in settings.items() if renamed.get(k, k) in known}
 
 
-def make_estimator(name: str, classifies: bool, recipe: PipelineConfig) -> Any:
-    estimator = _default_estimator(name, classifies, recipe.seed)
-    return estimator.set_params(**_applicable(name, estimator, recipe.settings))
+def make_estimator(name: str, classifies: bool, config: PipelineConfig) -> Any:
+    estimator = _default_estimator(name, classifies, config.seed)
+    return estimator.set_params(**_applicable(name, estimator, config.settings))
 
 
-def search_grid(name: str, estimator: Any, recipe: PipelineConfig) -> dict[str, Sequence[Any]]:
+def search_grid(name: str, estimator: Any, config: PipelineConfig) -> dict[str, Sequence[Any]]:
     """What to search: the usual grid but for settings that the user fixed, and their own grid."""
-    usual = _applicable(name, estimator, _METHODS[name].grid if recipe.search else {})
-    fixed = _applicable(name, estimator, recipe.settings)
+    usual = _applicable(name, estimator, METHOD_TABLE[name].grid if config.search else {})
+    fixed = _applicable(name, estimator, config.settings)
     open_settings = {setting: values for setting, values in usual.items() if setting not in fixed}
-    return open_settings | _applicable(name, estimator, recipe.grid)
+    return open_settings | _applicable(name, estimator, config.grid)
 
 
 def takes_weights(estimator: Any) -> bool:
     return bool(has_fit_parameter(estimator, "sample_weight"))
 
 
-def check_methods(names: Sequence[str], table: Dataset, recipe: PipelineConfig) -> list[str]:
+def check_methods(names: Sequence[str], table: Dataset, config: PipelineConfig) -> list[str]:
     """Refuse a setting that none of the methods has, and return notes of those that some lack."""
     estimators = {n: _default_estimator(n, bool(table.target.labels), 0) for n in names}
     notes = []
-    for setting in [*recipe.settings, *recipe.grid]:
+    for setting in [*config.settings, *config.grid]:
         lacking = [n for n, e in estimators.items() if not _applicable(n, e, {setting: None})]
         if len(lacking) == len(estimators):
             known = [name for estimator in estimators.values() for name in estimator.get_params()]

@@ -4,7 +4,7 @@
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,31 +18,31 @@ from sklearn.pipeline import Pipeline
 
 from treec import importers
 from treec.errors import DataError, TreecError, UnsupportedError
-from treec.fit.evaluation.metrics import Predictions, predictions_from, score
+from treec.fit.folds import Fold
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.preprocessing.selectors import PCAImportanceSelector, VarimaxSelector
-from treec.fit.training.config import OWN_METHODS, TREE_METHODS, PipelineConfig, Splitting
-from treec.fit.training.folds import Fold, inner_folds, inner_splits
+from treec.fit.training.config import PipelineConfig
+from treec.fit.training.dataset import Dataset
 from treec.fit.training.methods import make_estimator, search_grid, takes_weights
+from treec.fit.training.metrics import Predictions, predictions_from, score
+from treec.fit.training.options import OWN_METHODS, TREE_METHODS
 from treec.fit.training.steps import method_steps, preparation
-from treec.fit.training.table import Dataset
-from treec.fit.training.target import Target
+from treec.fit.training.target import TargetColumn
 from treec.fit.trees.estimators.parameters import check_parameters
+from treec.fit.trees.growth.builder import Progress
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
 from treec.runtime import model as runtime
 
-Progress = Callable[[float], None]
-
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedPipeline:
     """treec's own learners are fitted on labels, and other methods on class numbers."""
 
     method: str
     pipeline: Pipeline
-    target: Target
+    target: TargetColumn
     searched: dict[str, Any]  # the settings that a search chose
 
     @property
@@ -64,9 +64,7 @@ class Fitted:
             return self.predict_in_pipeline(inputs)
         # A fold's unseen labels are no news, so nothing reports them.
         answers = runtime.Model(model, strict=False).answers(inputs, notes=TableNotes())
-        labels = self.target.labels
-        classes = np.array([labels.index(x) for x in model.outputs[0].labels]) if labels else None
-        return predictions_from(answers, classes, len(labels))
+        return predictions_from(answers, model.outputs[0].labels, self.target.labels)
 
     def predict_in_pipeline(self, inputs: pd.DataFrame) -> Predictions:
         """The same answers, sooner: for the many trials of a search, or of shuffled columns."""
@@ -76,10 +74,12 @@ class Fitted:
             model = self.pipeline[-1]
             if not self.target.labels:
                 return Predictions(model.predict(inputs).astype(np.float64))
-            shares = np.zeros((len(inputs), len(self.target.labels)))
-            shares[:, self._class_numbers(model.classes_)] = model.predict_proba(inputs)
-            shares[np.isnan(shares).any(1)] = 1 / shares.shape[1]  # naive Bayes, on constants
-            return Predictions(self._class_numbers(model.predict(inputs)), shares)
+            probabilities = np.zeros((len(inputs), len(self.target.labels)))
+            probabilities[:, self._class_numbers(model.classes_)] = model.predict_proba(inputs)
+            probabilities[np.isnan(probabilities).any(1)] = (
+                1 / probabilities.shape[1]
+            )  # naive Bayes, on constants
+            return Predictions(self._class_numbers(model.predict(inputs)), probabilities)
 
     def _class_numbers(self, classes: Any) -> Array:
         if self.method not in OWN_METHODS:
@@ -97,22 +97,22 @@ class Fitted:
 
 
 def fit_pipeline(
-    table: Dataset, method: str, recipe: PipelineConfig, progress: Progress | None = None
-) -> Fitted:
+    table: Dataset, method: str, config: PipelineConfig, progress: Progress | None = None
+) -> FittedPipeline:
     with _library_errors(method):
         inputs, head = table.inputs, []
-        for name, step in preparation(table, recipe):
+        for name, step in preparation(table, config):
             inputs = step.fit_transform(inputs)
             head.append((name, step))
-        if recipe.select:
-            selector = _selector(replace(table, inputs=inputs), method, recipe)
+        if config.select:
+            selector = _selector(replace(table, inputs=inputs), method, config)
             inputs = selector.fit_transform(inputs, table.target.values)
             head.append(("select", selector))
         table = replace(table, inputs=inputs)
-        searched = _search(table, method, recipe)
-        tail = _fit_method(table, method, recipe, searched, progress)
+        searched = _search(table, method, config)
+        tail = _fit_method(table, method, config, searched, progress)
     searched = {setting.rpartition("__")[2]: value for setting, value in searched.items()}
-    return Fitted(method, Pipeline(head + tail.steps), table.target, searched)
+    return FittedPipeline(method, Pipeline(head + tail.steps), table.target, searched)
 
 
 class _Trial(BaseEstimator):
@@ -120,50 +120,50 @@ class _Trial(BaseEstimator):
     that each fit and score has those rows' weights, groups and times."""
 
     def __init__(
-        self, table: Dataset, method: str, recipe: PipelineConfig, chosen: dict[str, Any]
+        self, table: Dataset, method: str, config: PipelineConfig, chosen: dict[str, Any]
     ) -> None:
-        self.table, self.method, self.recipe, self.chosen = table, method, recipe, chosen
+        self.table, self.method, self.config, self.chosen = table, method, config, chosen
 
     def __sklearn_clone__(self) -> "_Trial":
-        return _Trial(self.table, self.method, self.recipe, self.chosen)
+        return _Trial(self.table, self.method, self.config, self.chosen)
 
     def _rows(self, X: pd.DataFrame) -> Dataset:
         return replace(self.table, inputs=self.table.inputs[X.columns]).take(X.index.to_numpy())
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> "_Trial":
         rows = self._rows(X)
-        pipeline = _fit_method(rows, self.method, self.recipe, self.chosen)
-        self.fitted_ = Fitted(self.method, pipeline, rows.target, {})
+        pipeline = _fit_method(rows, self.method, self.config, self.chosen)
+        self.fitted_ = FittedPipeline(self.method, pipeline, rows.target, {})
         return self
 
     def score(self, X: pd.DataFrame, y: Any = None) -> float:
         rows = self._rows(X)
         found = score(
-            self.table.main_figure, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
+            self.table.main_metric, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
         )
-        return float(np.nan_to_num(found))  # a fold that has no figure has none for any rival
+        return float(np.nan_to_num(found))  # a fold that has no metric has none for any rival
 
 
-def _selector(table: Dataset, method: str, recipe: PipelineConfig) -> Any:
-    if recipe.select == "varimax":
-        return VarimaxSelector(recipe.variance)
+def _selector(table: Dataset, method: str, config: PipelineConfig) -> Any:
+    if config.select == "varimax":
+        return VarimaxSelector(config.variance)
     # A forced first split would fail on every subset without its column.
-    settings = {k: v for k, v in recipe.settings.items() if k != "first_split"}
-    plain = PipelineConfig(settings={} if recipe.select_with else settings, seed=recipe.seed)
-    trial = _Trial(table, recipe.select_with or method, plain, {})
-    selector = PCAImportanceSelector(trial, cv=inner_folds(table, recipe.seed))
-    return selector.set_params(variance=recipe.variance) if recipe.variance else selector
+    settings = {k: v for k, v in config.settings.items() if k != "first_split"}
+    plain = PipelineConfig(settings={} if config.select_with else settings, seed=config.seed)
+    trial = _Trial(table, config.select_with or method, plain, {})
+    selector = PCAImportanceSelector(trial, cv=table.inner_folds(config.seed))
+    return selector.set_params(variance=config.variance) if config.variance else selector
 
 
-def _search(table: Dataset, method: str, recipe: PipelineConfig) -> dict[str, Any]:
+def _search(table: Dataset, method: str, config: PipelineConfig) -> dict[str, Any]:
     """The first of the best settings in the grid, by inner folds."""
-    grid = search_grid(method, make_estimator(method, bool(table.target.labels), recipe), recipe)
+    grid = search_grid(method, make_estimator(method, bool(table.target.labels), config), config)
     if not grid:
         return {}
-    folds = inner_folds(table, recipe.seed)
+    folds = table.inner_folds(config.seed)
 
     def merit(chosen: dict[str, Any]) -> float:
-        trial = _Trial(table, method, recipe, chosen)
+        trial = _Trial(table, method, config, chosen)
         return float(cross_val_score(trial, table.inputs, cv=folds, error_score="raise").mean())
 
     return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=merit)
@@ -172,11 +172,11 @@ def _search(table: Dataset, method: str, recipe: PipelineConfig) -> dict[str, An
 def _fit_method(
     table: Dataset,
     method: str,
-    recipe: PipelineConfig,
+    config: PipelineConfig,
     chosen: dict[str, Any],
     progress: Progress | None = None,
 ) -> Pipeline:
-    pipeline = Pipeline(method_steps(table.inputs, method, table.target, recipe))
+    pipeline = Pipeline(method_steps(table.inputs, method, table.target, config))
     model = pipeline[-1].set_params(**chosen)
     arguments: dict[str, Any] = {}
     if table.weights is not None and takes_weights(model):
@@ -186,7 +186,7 @@ def _fit_method(
         arguments["model__source_rows"] = table.weighting and table.weighting.source_rows
         model.set_params(weight_type=table.weighting and table.weighting.type)
         if getattr(model, "prune", None) and (table.groups or table.times):
-            model.set_params(cv=_pruning_folds(table, model, recipe.seed))
+            model.set_params(cv=_pruning_folds(table, model, config.seed))
     return pipeline.fit(table.inputs, _outcomes(table.target, method), **arguments)
 
 
@@ -194,11 +194,11 @@ def _pruning_folds(table: Dataset, model: Any, seed: int) -> list[Fold]:
     """The folds that a learner asks for, but with groups whole and the test rows later."""
     check_parameters({"cv": model.cv, "validation_fraction": model.validation_fraction})
     if model.prune == "holdout":
-        return inner_splits(table, Splitting(holdout=model.validation_fraction, seed=seed))
-    return inner_folds(table, seed, model.cv)
+        return table.inner_folds(seed, holdout=model.validation_fraction)
+    return table.inner_folds(seed, model.cv)
 
 
-def _outcomes(target: Target, method: str) -> Any:
+def _outcomes(target: TargetColumn, method: str) -> Any:
     if method in OWN_METHODS or not target.labels:
         return target.as_series()
     return np.unique(target.values, return_inverse=True)[1]  # XGBoost allows no gaps

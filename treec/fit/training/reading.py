@@ -1,68 +1,135 @@
-"""Reading the tables of `fit` and `evaluate`."""
+"""Reading the user's table, from a file or a frame, into a frame of plain columns.
 
-from collections.abc import Sequence
-from contextlib import suppress
+A frame goes through the reader of files, so both give the same fit. Its columns come out as numpy
+numbers, truth values, text or Categoricals, and its dates as text.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 import pandas as pd
-from pandas.api.types import is_string_dtype
+import pyarrow as pa
+from msgspec.structs import replace
 
-from treec.data import TableOptions, read_table
+from treec.data import TableOptions
+from treec.data.binary_formats import _plain
+from treec.data.infer import infer_frame
 from treec.data.names import find_columns, match_columns
 from treec.data.opening import open_table
-from treec.errors import DataError
+from treec.data.reading import keep_readings, readings_of
+from treec.data.table import Batch, OpenTable
+from treec.data.text import stored_text
+from treec.errors import DataError, OptionError
 from treec.fit.training.config import Roles
-from treec.fit.training.table import Dataset
+from treec.fit.training.options import FrameOrPath
 
 
-def read_training(path: str, options: TableOptions, roles: Roles) -> pd.DataFrame:
-    """Dropped columns are read too, since one may say whose each row is."""
-    labelled = [*roles.nominal, *roles.ordinal, *filter(None, [roles.group_by, roles.order_by])]
-    frame = _read(path, options, labelled, roles.text, roles.drop)
-    for name in roles.drop:
-        [place] = find_columns([name], list(frame))
-        with suppress(TypeError, ValueError):
-            frame.isetitem(place, pd.to_numeric(frame.iloc[:, place]))
+def is_path(table: FrameOrPath) -> bool:
+    return isinstance(table, str | os.PathLike)
+
+
+def table_name(table: FrameOrPath) -> str:
+    if not is_path(table):
+        return "a data frame"
+    return "standard input" if table == "-" else Path(table).name
+
+
+def as_pandas(table: FrameOrPath) -> pd.DataFrame:
+    frame = table.to_pandas() if hasattr(table, "to_pandas") else table
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"cannot read a {type(table).__name__}; give a pandas, Polars or Arrow frame, or a path"
+        )
     return frame
 
 
-def read_test(
-    path: str, options: TableOptions, roles: Roles, training: pd.DataFrame, table: Dataset
-) -> pd.DataFrame:
-    """What was text in training stays text, even where this table holds only numbers."""
-    kinds = table.kinds
-    labelled = [name for name in training if kinds.get(name) != "number"]
-    text = [name for name in labelled if is_string_dtype(training[name])]
-    return _read(path, options, labelled, [*text, *roles.text], roles.drop)
+def read_training(table: FrameOrPath, options: TableOptions, roles: Roles) -> pd.DataFrame:
+    """Dropped columns are read too, since one of them may say whose each row is."""
+    labelled = [*roles.nominal, *roles.ordinal, *filter(None, [roles.group_by, roles.order_by])]
+    frame = read_frame(table, options, labelled, roles.text, roles.drop)
+    for name in roles.drop:
+        [index] = find_columns([name], list(frame))
+        with suppress(TypeError, ValueError):
+            frame.isetitem(index, pd.to_numeric(frame.iloc[:, index]))
+    return frame
 
 
-def _read(
-    path: str,
+def read_frame(
+    table: FrameOrPath,
     options: TableOptions,
     nominal: Sequence[str],
     text: Sequence[str],
     dropped: Sequence[str],
 ) -> pd.DataFrame:
-    text = [*text, *dropped]
+    """A dropped column is read as text, or as an empty column if it holds lists or durations."""
+    table = table if is_path(table) else as_pandas(table)
+
+    def read(unread: Sequence[str]) -> pd.DataFrame:
+        with _opened(table, options) as source:
+            return infer_frame(source, options, nominal, [*text, *dropped], unread)
+
     try:
-        return read_table(path, options, nominal=nominal, text=text)
+        frame = read([])
     except DataError:
-        unread = [
-            name for name in dropped if Path(path).is_file() and _is_nested(path, options, name)
-        ]
-        if not unread:
+        if not (unreadable := [name for name in dropped if _is_unreadable(table, options, name)]):
             raise
-    frame = read_table(path, options, nominal=nominal, text=text, drop=unread)
-    return frame.reindex(columns=[*frame, *unread])
+        frame = read(unreadable)
+        frame = frame.reindex(columns=[*frame, *unreadable])
+    if not is_path(table):  # it may come from `read_table`, and remember how its file was read
+        readings = readings_of(frame)
+        for name, earlier in readings_of(table).items():
+            added = readings[name].missing_texts if name in readings else ()
+            readings[name] = replace(earlier, missing_texts=earlier.missing_texts + added)
+        keep_readings(frame, readings)
+    return frame
 
 
-def _is_nested(path: str, options: TableOptions, name: str) -> bool:
-    """Whether a column holds what no table can, as Parquet's lists do."""
-    with open_table(path, options) as source:
-        if (place := match_columns([name], source.names)[0]) is None:
-            return False
+def has_column(table: FrameOrPath, options: TableOptions, name: str) -> bool:
+    """False for a pipe, which can be read only once."""
+    if is_path(table) and not Path(table).is_file():
+        return False
+    with _opened(table, options) as source:
+        return match_columns([name], source.names)[0] is not None
+
+
+def _is_unreadable(table: FrameOrPath, options: TableOptions, name: str) -> bool:
+    if not has_column(table, options, name):
+        return False
+    with _opened(table, options) as source:
         try:
-            next(source.read([place]), None)
+            next(source.read(find_columns([name], source.names)), None)
         except DataError:
             return True
     return False
+
+
+def _opened(table: FrameOrPath, options: TableOptions) -> AbstractContextManager[OpenTable]:
+    if is_path(table):
+        return open_table(table, options)
+    if options != TableOptions(missing_texts=options.missing_texts):
+        raise OptionError("a frame is read already; leave out the options for reading a file")
+    names = [str(name) for name in table.columns]
+
+    def read(indices: Sequence[int]) -> Iterator[Batch]:
+        yield Batch([_plain(names[i], _as_arrow(table.iloc[:, i])) for i in indices], 1.0)
+
+    return nullcontext(OpenTable(names, read))
+
+
+def _as_arrow(column: pd.Series) -> pa.Array:
+    """Cells that Arrow has no plain type for, such as mixed objects, become text."""
+    if column.dtype.kind == "m":  # a model would refuse it too
+        raise DataError(f"column {column.name!r} holds durations; convert it to numbers")
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        cells = pa.table([pa.array(column, from_pandas=True)], ["cells"])[0].combine_chunks()
+        kind = cells.type.value_type if is_categorical else cells.type
+        if not (
+            isinstance(kind, pa.ExtensionType) or (is_categorical and pa.types.is_temporal(kind))
+        ):
+            return cells
+    if is_categorical:
+        return pa.array(column.cat.rename_categories(stored_text))
+    return pa.array(column.astype(object).map(stored_text, na_action="ignore"), from_pandas=True)

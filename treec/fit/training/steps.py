@@ -16,10 +16,11 @@ from treec.data.names import unique_name
 from treec.errors import OptionError
 from treec.fit.preprocessing.cleaning import TableCleaner
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
-from treec.fit.training.config import OWN_METHODS, PipelineConfig
-from treec.fit.training.methods import make_estimator, method_named
-from treec.fit.training.table import Dataset
-from treec.fit.training.target import Target
+from treec.fit.training.config import PipelineConfig
+from treec.fit.training.dataset import Dataset
+from treec.fit.training.methods import METHOD_TABLE, make_estimator
+from treec.fit.training.options import OWN_METHODS
+from treec.fit.training.target import TargetColumn
 from treec.inputs.kinds import column_kind
 
 MOST_ONE_HOT = 100  # columns for one nominal column; its rarest categories share the last
@@ -27,15 +28,16 @@ MOST_ONE_HOT = 100  # columns for one nominal column; its rarest categories shar
 Steps = list[tuple[str, Any]]
 
 
-def preparation(table: Dataset, recipe: PipelineConfig) -> Iterator[tuple[str, Any]]:
+def preparation(table: Dataset, config: PipelineConfig) -> Iterator[tuple[str, Any]]:
     texts = [name for name, kind in table.kinds.items() if kind == "text"]
-    if recipe.cleaning:
+    if config.cleaning:
         plain = {"impute": False, "max_missing": 1.0}
-        yield "clean", TableCleaner(**{**plain, **recipe.cleaning}, untouched=texts)
+        yield "clean", TableCleaner(**{**plain, **config.cleaning}, untouched=texts)
     if texts:
         others = set(table.inputs) - set(texts)
+        spelling = {"threshold" if k == "similarity" else k: v for k, v in config.spelling.items()}
         step = ColumnTransformer(
-            [("groups", DirtyCategoryEncoder(**recipe.spelling), texts)],
+            [("groups", DirtyCategoryEncoder(**spelling), texts)],
             remainder="passthrough",
             verbose_feature_names_out=lambda by, name: (
                 unique_name(name, others) if by == "groups" else name
@@ -45,24 +47,24 @@ def preparation(table: Dataset, recipe: PipelineConfig) -> Iterator[tuple[str, A
 
 
 def method_steps(
-    inputs: pd.DataFrame, method: str, target: Target, recipe: PipelineConfig
+    inputs: pd.DataFrame, method: str, target: TargetColumn, config: PipelineConfig
 ) -> Steps:
     """The steps after selection. They take any subset of these columns."""
     steps: Steps = []
-    if recipe.project or method not in OWN_METHODS:
+    if config.project or method not in OWN_METHODS:
         steps.append(("encode", _category_encoder(inputs)))
-    if recipe.project or not method_named(method).takes_missing:
+    if config.project or not METHOD_TABLE[method].takes_missing:
         steps.append(("impute", SimpleImputer(keep_empty_features=True)))
-    if recipe.project == "lda":
+    if config.project == "lda":
         if not target.labels:
             raise OptionError("an LDA projection needs classes, and the target is a quantity")
         steps.append(("project", LinearDiscriminantAnalysis()))
-    elif recipe.project or method == "knn":
+    elif config.project or method == "knn":
         steps.append(("scale", StandardScaler()))
-    if recipe.project == "pca":
-        share = 0.95 if recipe.select or not recipe.variance else recipe.variance
+    if config.project == "pca":
+        share = 0.95 if config.select or not config.variance else config.variance
         steps.append(("project", PCA(share if share < 1 else None, svd_solver="full")))
-    return [*steps, ("model", make_estimator(method, bool(target.labels), recipe))]
+    return [*steps, ("model", make_estimator(method, bool(target.labels), config))]
 
 
 def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:

@@ -1,13 +1,14 @@
 """The column to predict."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from treec.errors import DataError, OptionError
+from treec.errors import DataError, OptionError, option
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
 from treec.wording import quoted_list
@@ -16,12 +17,12 @@ _YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetColumn:
     name: str
     values: Array  # each row's class number, or its value
     labels: tuple[Label, ...] = ()  # none in a regression
     ordered: bool = False
-    positive: int | None = None  # with None, figures are means over the classes
+    positive: int | None = None  # with None, metrics are means over the classes
 
     @property
     def focus(self) -> int | None:
@@ -45,10 +46,11 @@ class Target:
         labels = pd.Series(pd.Categorical.from_codes(self.values, self.labels, self.ordered))
         return (labels if self.ordered else pd.Series(labels.to_numpy())).rename(self.name)
 
-    def find(self, label: str) -> int:
+    def find(self, label: Label) -> int:
         """The number of the class that a user names."""
         if not self.labels:
-            raise OptionError(f"{self.name!r} is a quantity, with no class {label!r}; see --task")
+            remedy = f"see {option('task')}"
+            raise OptionError(f"{self.name!r} is a quantity, with no class {label!r}; {remedy}")
         number = int(LabelMatcher(self.labels)(label))
         if number == len(self.labels):
             raise OptionError(
@@ -56,11 +58,24 @@ class Target:
             )
         return number
 
+    def error_costs(self, given: Mapping[Any, float]) -> dict[tuple[Label, Label], float]:
+        """Costs by actual and predicted class. A key is a class, a pair, or "actual:predicted"."""
+        costs = {}
+        for key, cost in given.items():
+            if not 0 <= cost < np.inf:
+                raise OptionError(f"the cost of {key!r} is {cost}; give a finite one, 0 or more")
+            if isinstance(key, str) and key not in self.labels:
+                key = tuple(key.split(":", 1))
+            actual, *predicted = map(self.find, key if isinstance(key, tuple) else [key])
+            for number in predicted or set(range(len(self.labels))) - {actual}:
+                costs[self.labels[actual], self.labels[number]] = cost
+        return costs
+
     def phrase(self, number: int) -> str:
         """A class in running text, where a bare 1 or "yes" would say nothing."""
         return f"{self.name} = {self.labels[number]}"
 
-    def with_positive(self, label: str | None) -> Self:
+    def with_positive(self, label: Label | None) -> Self:
         """Unless named, of two classes: the larger number, the word for yes, or the rarer."""
         if label is not None:
             return replace(self, positive=self.find(label))
@@ -73,17 +88,17 @@ class Target:
         return replace(self, positive=yes[0] if yes else rarer)
 
 
-def known_target(column: pd.Series, labels: tuple[Label, ...]) -> Target:
+def known_target(column: pd.Series, labels: tuple[Label, ...]) -> TargetColumn:
     """The target of new rows, for a model with these classes, or with none."""
     name = str(column.name)
     if not labels:
         if column.dtype.kind not in "iuf" or not np.isfinite(column).all():
             raise DataError(f"{name!r} must hold finite numbers for a regression; mend its cells")
-        return Target(name, column.to_numpy(np.float64))
+        return TargetColumn(name, column.to_numpy(np.float64))
     numbers = LabelMatcher(labels).of(column).astype(np.intp)
     if len(unknown := column[numbers == len(labels)].unique()):
         raise DataError(
             f"{name!r} holds {quoted_list(unknown.tolist())}, and the model's classes are "
             f"{quoted_list(labels)}; give the column the model's labels"
         )
-    return Target(name, numbers, labels)
+    return TargetColumn(name, numbers, labels)

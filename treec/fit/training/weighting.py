@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from treec.errors import DataError, OptionError
+from treec.errors import DataError, OptionError, option
 from treec.fit.training.config import Roles
 from treec.fit.trees.weights import WeightType, as_row_counts, divide_counts, guess_weight_type
 from treec.ir import Array
@@ -17,9 +17,6 @@ class Weighting(NamedTuple):
     column: str
     type: WeightType
     source_rows: Array  # per row: the row of the user's table that it came from
-
-    def take(self, rows: Array) -> "Weighting":
-        return self._replace(source_rows=self.source_rows[rows])
 
 
 def usable_rows(
@@ -55,7 +52,8 @@ def weigh(frame: pd.DataFrame, roles: Roles) -> tuple[Weighting, Array | None, l
     if weight_type is None:
         weight_type = _assumed_type(frame.drop(columns=name), roles, weights)
         other = "sampling" if weight_type == "frequency" else "frequency"
-        notes.append(f"took {name!r} for {weight_type} weights; if not, pass --weight-type {other}")
+        remedy = f"if not, pass {option('weight_type', other)}"
+        notes.append(f"took {name!r} for {weight_type} weights; {remedy}")
     rows, weights = np.arange(len(frame)), as_row_counts(weights, weight_type)
     if weight_type == "frequency":
         rows, weights = divide_counts(weights, min(_MOST_ROWS, _MOST_CELLS // frame.shape[1]))
@@ -70,7 +68,7 @@ def _assumed_type(frame: pd.DataFrame, roles: Roles, weights: Array) -> WeightTy
     if guess := guess_weight_type(inputs, pd.factorize(frame[roles.target])[0], weights):
         return guess
     raise OptionError(
-        f"the weights in {roles.weight!r} could be of two kinds: pass --weight-type frequency if "
-        "each counts identical cases, or --weight-type sampling if each row is one case, as in a "
-        "survey"
+        f"the weights in {roles.weight!r} could be of two kinds: pass "
+        f"{option('weight_type', 'frequency')} if each counts identical cases, or "
+        f"{option('weight_type', 'sampling')} if each row is one case, as in a survey"
     )

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from treec.data import TableOptions
 from treec.data.names import find_columns, match_columns
-from treec.errors import DataError
+from treec.errors import DataError, option
 from treec.fit.training.column_types import typed_like
 from treec.fit.training.config import Roles
-from treec.fit.training.table import Dataset, assemble
+from treec.fit.training.dataset import Dataset, assemble
+from treec.fit.training.options import FrameOrPath
+from treec.fit.training.reading import read_frame
 from treec.fit.training.target import known_target
 from treec.fit.training.weighting import usable_rows
 from treec.fit.trees.weights import row_keys, rows_are_distinctive
@@ -18,25 +21,30 @@ from treec.ir import Array
 from treec.wording import quoted_list
 
 
-def prepare_test(
-    frame: pd.DataFrame, table: Dataset, training: pd.DataFrame, roles: Roles
+def read_test(
+    source: FrameOrPath, options: TableOptions, roles: Roles, training: pd.DataFrame, table: Dataset
 ) -> Dataset:
-    """`frame` with the types of `table`, which was prepared from `training`.
+    """The test table with the types of `table`, which was prepared from the frame `training`.
 
-    Rows of a group that training has met are left out, as they would be from a fold.
+    What was text in training stays text, even where this table holds only numbers. Rows of a group
+    that training has met are left out, as they would be from a fold.
     """
+    kinds = table.kinds
+    labelled = [name for name in training if kinds.get(name) != "number"]
+    text = [name for name in labelled if pd.api.types.is_string_dtype(training[name])]
+    frame = read_frame(source, options, labelled, [*text, *roles.text], roles.drop)
     identifiers = table.groups.columns if table.groups else ()
     needed = [*table.inputs, *filter(None, [roles.target, roles.weight, roles.order_by])]
     present = list(frame.columns)
     try:
-        places = dict(zip(needed, find_columns(needed, present), strict=True))
+        indices = dict(zip(needed, find_columns(needed, present), strict=True))
     except DataError as error:
-        raise DataError(f"--test: {error}") from error
+        raise DataError(f"in the test table: {error}") from error
     found = zip(identifiers, match_columns(identifiers, present), strict=True)
-    places |= {name: place for name, place in found if place is not None}
-    frame = frame.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+    indices |= {name: index for name, index in found if index is not None}
+    frame = frame.iloc[:, list(indices.values())].set_axis(list(indices), axis=1)
     frame, notes = usable_rows(frame, roles.target, roles.weight)
-    identifiers = tuple(name for name in identifiers if name in places)
+    identifiers = tuple(name for name in identifiers if name in indices)
 
     inputs = pd.DataFrame(
         {
@@ -62,11 +70,12 @@ def prepare_test(
     else:
         met = _copies_training(test, table) & (not roles.independent)
         fault = "are copies of training rows"
+    independent = option("independent", True)
     if met.all():
-        raise DataError(f"all test rows {fault}; if they are other cases, pass --independent")
+        raise DataError(f"all test rows {fault}; if they are other cases, pass {independent}")
     if met.any():
         notes.append(
-            f"left out {met.sum():,} of the rows, as they {fault} (--independent keeps them)"
+            f"left out {met.sum():,} of the rows, as they {fault} ({independent} keeps them)"
         )
         test = test.take(np.flatnonzero(~met))
     if test.times and table.times and test.times.values.min() < table.times.values.max():

@@ -8,19 +8,13 @@ import pandas as pd
 
 from treec.data.missing import MISSING_WORDS
 from treec.data.names import find_columns
-from treec.errors import DataError, OptionError
+from treec.errors import DataError, OptionError, option
+from treec.fit.folds import Fold, Groups, Splitting, Times, make_folds
 from treec.fit.training.column_types import typed_input, typed_target
 from treec.fit.training.config import Roles
-from treec.fit.training.dependence import (
-    Groups,
-    Times,
-    copied_rows,
-    groups_by,
-    holds_dates,
-    times_in,
-)
-from treec.fit.training.identifiers import identifier_remedy, repeated_identifiers
-from treec.fit.training.target import Target
+from treec.fit.training.dependence import copied_rows, groups_by, holds_dates, times_in
+from treec.fit.training.identifiers import identifies_rows, repeated_identifiers
+from treec.fit.training.target import TargetColumn
 from treec.fit.training.weighting import Weighting, usable_rows, weigh
 from treec.inputs.kinds import column_kind
 from treec.ir import Array
@@ -34,7 +28,7 @@ class Dataset:
     """Frequency weights are written out, so that each row here is a case, or a few alike."""
 
     inputs: pd.DataFrame  # numbers, Categoricals, and free text as it came
-    target: Target
+    target: TargetColumn
     weights: Array | None = None
     notes: tuple[str, ...] = ()
     weighting: Weighting | None = None
@@ -60,22 +54,36 @@ class Dataset:
         return bool(self.class_sizes.max() > (1 - RARE_SHARE) * self.class_sizes.sum())
 
     @property
-    def main_figure(self) -> str:
+    def main_metric(self) -> str:
         """What ranks methods, settings and columns. Accuracy hardly moves for a rare outcome."""
         if not self.target.labels:
             return "r2"
         return "auc" if self.has_rare_outcome else "accuracy"
 
     def take(self, rows: Array) -> "Dataset":
+        """The dataset of just these rows."""
+        weighting, groups, times = self.weighting, self.groups, self.times
         return Dataset(
             self.inputs.iloc[rows].reset_index(drop=True),
             replace(self.target, values=self.target.values[rows]),
             None if self.weights is None else self.weights[rows],
-            weighting=self.weighting and self.weighting.take(rows),
-            groups=self.groups and self.groups.take(rows),
-            times=self.times and self.times.take(rows),
+            weighting=weighting and weighting._replace(source_rows=weighting.source_rows[rows]),
+            groups=groups and groups._replace(numbers=groups.numbers[rows]),
+            times=times and times._replace(values=times.values[rows]),
             text=self.text,
         )
+
+    def inner_folds(self, seed: int, count: int = 5, holdout: float | None = None) -> list[Fold]:
+        """Folds for a choice among training rows; fewer than `count` where there are few rows.
+
+        Training rows may all be of one group or one time. They are then split without regard to it.
+        """
+        y = self.target.values
+        most = np.bincount(y).max() if self.target.labels else len(y) // 2
+        folds = None if holdout else int(np.clip(most, 2, count))
+        groups = self.groups if self.groups and np.ptp(self.groups.numbers) else None
+        times = self.times if self.times and len(np.unique(self.times.values)) > 1 else None
+        return make_folds(y, Splitting(folds, holdout, seed=seed), groups, times)
 
 
 def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
@@ -84,7 +92,8 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
     frame, notes = usable_rows(frame, roles.target, roles.weight)
     target = typed_target(frame[roles.target], roles)
     notes += [
-        f"{label!r} counts as a class; if it marks a missing value, pass --missing-text {label!r}"
+        f"{label!r} counts as a class; if it marks a missing value, pass "
+        + option("missing_texts", label, flag="missing-text")
         for label in target.labels
         if str(label).lower() in MISSING_WORDS
     ]
@@ -106,7 +115,7 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
 def assemble(
     frame: pd.DataFrame,
     inputs: pd.DataFrame,
-    target: Target,
+    target: TargetColumn,
     roles: Roles,
     identifiers: Sequence[str],
     notes: list[str],
@@ -114,6 +123,7 @@ def assemble(
     """Add the weights, groups and times that `frame` holds to its typed inputs and target."""
     times = times_in(frame[roles.order_by]) if roles.order_by else None
     table = Dataset(inputs, target, times=times, text=roles.text)
+    independent = option("independent", True)
     if roles.group_by:
         table = replace(table, groups=groups_by(frame, [roles.group_by]))
     elif identifiers and not roles.independent:
@@ -121,7 +131,7 @@ def assemble(
         table = replace(table, groups=groups)
         notes.append(
             f"{quoted_list(groups.columns)} repeats, so rows that share it are held out together "
-            "(--group-by names another column, and --independent none)"
+            f"({option('group_by')} names another column, and {independent} none)"
         )
     if roles.weight:
         weighting, weights, weight_notes = weigh(frame, roles)
@@ -133,7 +143,7 @@ def assemble(
             table = replace(table, groups=copies)
             notes.append(
                 f"{len(cells) - len(np.unique(copies.numbers)):,} rows are copies of others, and "
-                "are held out with them (--independent takes each for a case of its own)"
+                f"are held out with them ({independent} takes each for a case of its own)"
             )
     target = table.target.with_positive(roles.positive)
     return replace(table, target=target, notes=tuple(notes))
@@ -163,13 +173,12 @@ def _inputs(
         elif holds_dates(column):
             notes.append(
                 f"left out {name!r}: it holds dates; give it as a number, such as days, or test "
-                "on later rows with --order-by"
+                f"on later rows with {option('order_by')}"
             )
-        elif (
-            remedy := "--keep uses it"
-            if name in repeated
-            else identifier_remedy(column, len(names))
-        ):
+        elif name in repeated or identifies_rows(column, len(names)):
+            remedy = f"{option('keep')} uses it"
+            if name not in repeated and column.dtype.kind not in "iuf":
+                remedy += f" as it is, and {option('text')} as free text"
             notes.append(f"left out {name!r}: it looks like an identifier ({remedy})")
         else:
             inputs[name] = typed_input(column, roles)

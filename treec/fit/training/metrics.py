@@ -1,16 +1,17 @@
 """How good some predictions are."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from treec.fit.training.target import Target
-from treec.ir import Array
+from treec.fit.training.target import TargetColumn
+from treec.ir import Array, Label
 from treec.reference import Answers
 
-# Each figure's heading, and what it means to someone who is no statistician.
-FIGURES = {
+# Each metric's heading, and what it means to someone who is no statistician.
+METRICS = {
     "accuracy": ("Accuracy", "the share of all rows that were classed rightly"),
     "sensitivity": ("Sensitivity", "the share of the positive rows that were found"),
     "specificity": ("Specificity", "the share of the negative rows that were cleared"),
@@ -28,26 +29,30 @@ _LIFT_SHARE = 0.1
 
 class Predictions(NamedTuple):
     values: Array  # class numbers (-1 for no prediction), or values (NaN for none)
-    shares: Array | None = None  # rows x classes
+    probabilities: Array | None = None  # rows x classes
 
     def take(self, rows: Array) -> "Predictions":
-        return Predictions(self.values[rows], None if self.shares is None else self.shares[rows])
+        return Predictions(
+            self.values[rows], None if self.probabilities is None else self.probabilities[rows]
+        )
 
 
-def predictions_from(answers: Answers, classes: Array | None, class_count: int) -> Predictions:
-    """A model's answers. `classes` has the target's number for each of the model's own classes."""
+def predictions_from(
+    answers: Answers, own: Sequence[Label], labels: Sequence[Label]
+) -> Predictions:
+    """The answers of a model with the classes `own`, renumbered as the target's `labels`."""
     assert answers.predictions is not None
-    values, own_shares = answers.predictions[:, 0], answers.probabilities
-    if classes is None:
+    values, given = answers.predictions[:, 0], answers.probabilities
+    if not labels:
         return Predictions(values.astype(np.float64))
-    shares = None
-    if own_shares is not None:
-        shares = np.zeros((len(values), class_count))
-        shares[:, classes] = np.where(np.isnan(own_shares), 1 / len(classes), own_shares)
-    return Predictions(np.append(classes, -1)[values], shares)
+    classes, probabilities = [labels.index(label) for label in own], None
+    if given is not None:
+        probabilities = np.zeros((len(values), len(labels)))
+        probabilities[:, classes] = np.where(np.isnan(given), 1 / len(classes), given)
+    return Predictions(np.array([*classes, -1])[values], probabilities)
 
 
-def confusion(target: Target, predicted: Array, weights: Array | None) -> Array:
+def confusion(target: TargetColumn, predicted: Array, weights: Array | None) -> Array:
     """Actual classes down and predicted across, with a last column for no prediction."""
     count = len(target.labels)
     cells = target.values * (count + 1) + np.where(predicted < 0, count, predicted)
@@ -55,8 +60,10 @@ def confusion(target: Target, predicted: Array, weights: Array | None) -> Array:
 
 
 @np.errstate(all="ignore")
-def measure(target: Target, predictions: Predictions, weights: Array | None) -> dict[str, float]:
-    """Every figure that suits the target; NaN for one that these rows leave undefined."""
+def measure(
+    target: TargetColumn, predictions: Predictions, weights: Array | None
+) -> dict[str, float]:
+    """Every metric that suits the target; NaN for one that these rows leave undefined."""
     weights = np.ones(len(target.values)) if weights is None else weights
     if not target.labels:
         return _errors(target.values, predictions.values, weights)
@@ -77,23 +84,23 @@ def measure(target: Target, predictions: Predictions, weights: Array | None) -> 
     return {
         "accuracy": float(hits.sum() / total),
         **{name: mean_of_known(values[positives]) for name, values in by_class.items()},
-        **_probability_figures(target, positives, predictions.shares, weights),
+        **_probability_metrics(target, positives, predictions.probabilities, weights),
     }
 
 
-def _probability_figures(
-    target: Target, positives: Array, shares: Array | None, weights: Array
+def _probability_metrics(
+    target: TargetColumn, positives: Array, probabilities: Array | None, weights: Array
 ) -> dict[str, float]:
-    if shares is None:
+    if probabilities is None:
         return {"auc": np.nan, "rmse": np.nan}
     truth = target.values[:, None] == np.arange(len(target.labels))
     areas = [
-        roc_auc_score(truth[:, number], shares[:, number], sample_weight=weights)
+        roc_auc_score(truth[:, number], probabilities[:, number], sample_weight=weights)
         for number in positives
         if 0 < truth[:, number].sum() < len(truth)
     ]
     scored = slice(None) if target.positive is None else positives
-    squares = ((shares - truth)[:, scored] ** 2).mean(1)
+    squares = ((probabilities - truth)[:, scored] ** 2).mean(1)
     return {
         "auc": mean_of_known(np.array(areas)),
         "rmse": float(np.average(squares, 0, weights) ** 0.5),
@@ -107,23 +114,25 @@ def gains_curve(truth: Array, scores: Array, weights: Array | None) -> tuple[Arr
     return true * rate + false * (1 - rate), true
 
 
-def lift(target: Target, predictions: Predictions, weights: Array | None) -> float:
+def lift(target: TargetColumn, predictions: Predictions, weights: Array | None) -> float:
     """The lift in the tenth of the rows that is likeliest to be positive."""
-    if predictions.shares is None:
+    if predictions.probabilities is None:
         return np.nan
     lifts = []
     for number in range(len(target.labels)) if target.positive is None else [target.positive]:
         truth = target.values == number
         if 0 < truth.sum() < len(truth):
-            taken, found = gains_curve(truth, predictions.shares[:, number], weights)
+            taken, found = gains_curve(truth, predictions.probabilities[:, number], weights)
             lifts.append(np.interp(_LIFT_SHARE, taken, found) / _LIFT_SHARE)
     return mean_of_known(np.array(lifts))
 
 
-def score(figure: str, target: Target, predictions: Predictions, weights: Array | None) -> float:
-    """One figure, without the cost of AUC where it is another."""
-    wanted = predictions if figure == "auc" else Predictions(predictions.values)
-    return measure(target, wanted, weights)[figure]
+def score(
+    metric: str, target: TargetColumn, predictions: Predictions, weights: Array | None
+) -> float:
+    """One metric, without the cost of AUC where it is another."""
+    wanted = predictions if metric == "auc" else Predictions(predictions.values)
+    return measure(target, wanted, weights)[metric]
 
 
 def _errors(actual: Array, predicted: Array, weights: Array) -> dict[str, float]:

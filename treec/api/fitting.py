@@ -1,0 +1,143 @@
+"""Fitting a model to a table, and comparing methods on one."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, Unpack
+
+from treec.api.keywords import with_checked_keywords
+from treec.api.loading import load
+from treec.errors import DataError, OptionError, import_optional, option
+from treec.files import PathLike, write_files
+from treec.fit.evaluation.experiment import StageProgress, ignore_progress, open_experiment
+from treec.fit.evaluation.saved import score_saved
+from treec.fit.report.results import Evaluation, Training
+from treec.fit.training.config import ExperimentConfig, make_config
+from treec.fit.training.options import METHODS, TREE_METHODS, FitOptions, FrameOrPath, Name
+from treec.fit.training.reading import is_path
+from treec.ir.file import dumps
+
+_CART_ALONE = ("cart",)
+_MOST_ROWS_FOR_FOLDS = 10_000  # above this, one holdout set is precise enough, and quicker
+
+
+_Function = TypeVar("_Function", bound=Callable[..., Evaluation])
+
+
+def _with_fit_options(function: _Function) -> _Function:
+    """List each of the `FitOptions` in the signature, for `help` and the keyword check."""
+    signature = inspect.signature(function)
+    *named, _ = signature.parameters.values()
+    for name, hint in FitOptions.__annotations__.items():
+        named.append(named[-1].replace(name=name, annotation=hint, default=...))
+    function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+    return function
+
+
+@with_checked_keywords
+@_with_fit_options
+def evaluate(
+    table: FrameOrPath,
+    target: Name | None = None,
+    methods: Sequence[str] | None = _CART_ALONE,
+    group_by: Name | None = None,
+    *,
+    model: Any = None,
+    trust_pickle: bool = False,
+    strict: bool = True,
+    for_report: bool = False,
+    progress: StageProgress = ignore_progress,
+    **options: Unpack[FitOptions],
+) -> Evaluation:
+    """Compare methods on held-out rows of a table, by 10-fold cross-validation by default.
+
+    `table` is a pandas, Polars or Arrow frame, or a file's path, and `target` is its column to
+    predict. `methods` are among cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost,
+    lightgbm, knn, lda and naive-bayes; None means cart, chaid and, for classes, c45. Rows that
+    share a value of `group_by` are held out together; by default, a repeated identifier's are.
+
+    With `model`, which is anything that `treec.load` takes with `trust_pickle` and `strict`,
+    nothing is fitted: that model is scored on every row. `target` is by default the model's own.
+
+    `for_report` measures in the same pass what `.report()` would otherwise fit again for.
+    `progress(stage, done)` is called with the name of a stage and a number from 0 to 1. The other
+    keywords are the options of `treec evaluate`; `treec.FitOptions` describes each.
+    """
+    config = _config(target, group_by, options, for_report)
+    if model is not None:
+        if (methods and methods is not _CART_ALONE) or config.asks_for_fitting:
+            raise OptionError("a saved model is scored as it is; leave out the options for fitting")
+        loaded = load(model, trust_pickle=trust_pickle, strict=strict)
+        title = Path(model).name if is_path(model) else "model"
+        return Evaluation(score_saved(loaded, title, table, config))
+    chosen = [methods] if isinstance(methods, str) else list(methods or ())
+    _require_known(chosen, METHODS)
+    experiment = open_experiment(table, config)
+    usual = ["cart", "chaid", "c45"] if experiment.table.target.labels else ["cart", "chaid"]
+    experiment.choose(chosen or usual)
+    experiment.splitting = config.splitting.by_default(folds=10)
+    experiment.score(progress, importances=for_report)
+    if for_report:
+        experiment.fit(progress)
+    return Evaluation(experiment)
+
+
+@with_checked_keywords
+@_with_fit_options
+def train(
+    table: FrameOrPath,
+    target: Name,
+    method: str = "cart",
+    group_by: Name | None = None,
+    *,
+    evaluate: bool = True,
+    output: PathLike | None = None,
+    for_report: bool = False,
+    progress: StageProgress = ignore_progress,
+    **options: Unpack[FitOptions],
+) -> Training:
+    """Fit a model on every row of a table, as `treec fit` does, and score it on held-out rows.
+
+    `method` is cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost or lightgbm. The
+    metrics come from fitting again on five folds or, above 10,000 rows, on three quarters of the
+    rows; `evaluate=False` skips that. `output` is a file that the model is saved to before the
+    scoring begins. The other arguments are those of `treec.evaluate`.
+    """
+    config = _config(target, group_by, options, for_report)
+    needs_scores = for_report or config.test is not None
+    if needs_scores and not evaluate:
+        remedy = f"leave out {option('evaluate', False)}"
+        raise OptionError(f"a report and a test table are for held-out metrics; {remedy}")
+    _require_known([method], TREE_METHODS)
+    experiment = open_experiment(table, config)
+    experiment.choose([method])
+    if len(experiment.table.inputs) <= _MOST_ROWS_FOR_FOLDS:
+        experiment.splitting = config.splitting.by_default(folds=5)
+    else:
+        experiment.splitting = config.splitting.by_default(holdout=0.25)
+    experiment.fit(progress)
+    if output is not None:
+        write_files({Path(output): dumps(experiment.models[method])})
+    if evaluate:
+        try:
+            experiment.score(progress, importances=for_report)
+        except DataError as error:
+            if needs_scores:
+                raise
+            experiment.note([f"there are no held-out metrics: {error}"])
+    return Training(experiment)
+
+
+def _config(
+    target: Name | None, group_by: Name | None, options: FitOptions, for_report: bool
+) -> ExperimentConfig:
+    if scorer := options.get("select_with"):
+        _require_known([scorer], METHODS)
+    if for_report:  # say that it is missing before the work, not after
+        import_optional("matplotlib", "plot", "a report")
+    return make_config({"target": target, "group_by": group_by, **options})
+
+
+def _require_known(methods: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := [method for method in methods if method not in known]:
+        raise OptionError(f"cannot use the method {unknown[0]!r}; choose from {', '.join(known)}")

@@ -1,0 +1,57 @@
+"""What `fit` and `evaluate` both do around their call: check outputs, show progress, and print."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treec.cli.common import note, progress
+from treec.cli.output_option import print_apart_from
+from treec.cli.process import echo
+from treec.errors import OptionError
+from treec.files import refuse_overwriting
+
+if TYPE_CHECKING:
+    from treec.fit.report.results import Evaluation
+
+_INPUT_FILES = ("table", "test", "model", "abbreviations", "groups")
+
+
+def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
+    """No output may take the place of an input, or of another output, or mix with a summary."""
+    taken = [keywords[name] for name in _INPUT_FILES if keywords.get(name)]
+    written = [path for path in outputs if path]
+    for path in written:
+        if path == "-" or Path(path).is_dir():
+            raise OptionError(f"cannot write to {path!r}; name a file")
+        refuse_overwriting(Path(path), *taken)
+        taken.append(path)
+    print_apart_from(written)
+
+
+@contextmanager
+def running() -> Iterator[Callable[[str, float], None]]:
+    """Yields the call's `progress`. Target leakage is printed as a warning, not as a note."""
+    with progress("Reading the table", total=1) as update:
+        from treec.fit.evaluation.experiment import LeakageWarning
+
+        show_note = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+            if category is LeakageWarning:
+                echo(f"warning: {message}", err=True)
+            else:
+                show_note(message, category, *where)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        try:
+            yield lambda stage, done: update(description=stage, completed=done)
+        finally:
+            warnings.showwarning = show_note
+
+
+def write_report(result: "Evaluation", path: str) -> None:
+    with running() as show_progress:
+        result.report(path, show_progress)
+    note(f"wrote {path}")
