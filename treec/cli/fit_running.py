@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from treec.cli.output_option import print_apart_from
 from treec.cli.process import echo
 from treec.errors import OptionError
 from treec.files import refuse_overwriting
+from treec.fit.evaluation import LeakageWarning
 
 if TYPE_CHECKING:
     from treec.fit.report.results import Evaluation
@@ -30,28 +31,36 @@ def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
     print_apart_from(written)
 
 
+class _StageLine(ExitStack):
+    """Shows the progress of each stage in turn, on one line."""
+
+    stage = ""
+
+    def show(self, stage: str, done: float) -> None:
+        if stage != self.stage:
+            self.close()
+            self.stage, self._update = stage, self.enter_context(progress(stage, total=1))
+        self._update(completed=done)
+
+
 @contextmanager
 def running() -> Iterator[Callable[[str, float], None]]:
     """Yields the call's `progress`. Target leakage is printed as a warning, not as a note."""
-    with progress("Reading the table", total=1) as update:
-        from treec.fit.evaluation.experiment import LeakageWarning
+    show_note = warnings.showwarning
 
-        show_note = warnings.showwarning
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is LeakageWarning:
+            echo(f"warning: {message}", err=True)
+        else:
+            show_note(message, category, *where, **more)
 
-        def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
-            if category is LeakageWarning:
-                echo(f"warning: {message}", err=True)
-            else:
-                show_note(message, category, *where)
-
-        warnings.showwarning = show  # type: ignore[assignment]
-        try:
-            yield lambda stage, done: update(description=stage, completed=done)
-        finally:
-            warnings.showwarning = show_note
+    with _StageLine() as line, warnings.catch_warnings():
+        warnings.showwarning = show
+        line.show("Reading the table", 0)
+        yield line.show
 
 
 def write_report(result: "Evaluation", path: str) -> None:
-    with running() as show_progress:
-        result.report(path, show_progress)
+    with _StageLine() as line:
+        result.report(path, line.show)
     note(f"wrote {path}")

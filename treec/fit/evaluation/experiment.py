@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from treec.data.names import find_columns
-from treec.errors import OptionError, TreecWarning, option, warn
+from treec.errors import OptionError, option, warn
+from treec.fit.evaluation import LeakageWarning
 from treec.fit.evaluation.held_out import MethodScores, cross_validate
 from treec.fit.evaluation.leakage import leakage_warnings
 from treec.fit.evaluation.test_table import read_test
@@ -31,10 +32,6 @@ StageProgress = Callable[[str, float], object]  # is told a stage, and how much 
 
 def ignore_progress(stage: str, done: float) -> None:
     pass
-
-
-class LeakageWarning(TreecWarning):
-    """One column alone predicts the target, as a column recorded after the outcome would."""
 
 
 @dataclass
