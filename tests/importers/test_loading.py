@@ -172,7 +172,7 @@ class Trap:
 
 
 def test_a_pickle_is_not_opened_without_trust(tmp_path, load):
-    with pytest.raises(ModelError, match="--trust-pickle"):
+    with pytest.raises(ModelError, match="trust_pickle=True"):
         load(pickle.dumps(Trap(tmp_path / "sprung")))
     assert not (tmp_path / "sprung").exists()
 
@@ -200,7 +200,7 @@ def test_a_skops_file_needs_no_trust(tmp_path, final):
 
 
 def test_a_skops_file_that_names_other_code_needs_trust(load):
-    with pytest.raises(ModelError, match=r"json\.dumps.*--trust-pickle"):
+    with pytest.raises(ModelError, match=r"json\.dumps.*trust_pickle=True"):
         load(skops.io.dumps(FunctionTransformer(json.dumps)))
 
 

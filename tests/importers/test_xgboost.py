@@ -131,7 +131,7 @@ def test_early_stopping(tmp_path):
     ]:
         model = assert_matches_library(source, X, row_types=[], **options)
         assert len(model.trees) == count
-        is_noted = any("--all-rounds" in note for note in model.provenance.notes)
+        is_noted = any("all_rounds=True" in note for note in model.provenance.notes)
         assert is_noted == (source is path and count == best)
 
 

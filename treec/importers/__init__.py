@@ -1,9 +1,13 @@
-"""Every source of a model, to the IR. A library's quirks end in its importer."""
+"""From every source of a model to the IR. A library's quirks end in its importer.
+
+`detect` tells a file's format, and `estimators` tells a fitted object's library. Each then imports
+that library's package here, whose `read` takes a file's bytes and whose `convert` takes an object.
+"""
 
 import os
 from typing import Any
 
-from treec.errors import OptionError
+from treec.errors import OptionError, option
 from treec.importers import detect
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import convert
@@ -30,10 +34,11 @@ def load(
     else:
         model = convert(source, options)
     if missing is not None and "missing" not in model.provenance.settings:
-        raise OptionError("the option missing is for XGBoost models only; leave it out")
+        given = option("missing", missing, flag="missing-value")
+        raise OptionError(f"{given} is for XGBoost models only; leave it out")
     model.check()
     return model
 
 
-def is_path(source: Any) -> bool:
+def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)

@@ -1,6 +1,6 @@
 """How a transformer of treec's own tells the pipeline importer what it does.
 
-It has a method `column_steps()`, which lists a Recipe for each column that it keeps, in order.
+It has a method `column_steps()`, which lists a ColumnSteps for each column that it keeps.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from treec.ir.text import TextEncoder
 
 
 class ColumnSteps(NamedTuple):
-    """With only a `position`, the column passes through untouched."""
+    """What happens to one column. With only a `position`, it passes through untouched."""
 
     position: int  # among the transformer's input columns
     categories: tuple[Label, ...] = ()  # read the column as codes of these, and hand on labels

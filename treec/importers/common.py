@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from treec.errors import ModelError, TreecError, UnsupportedError
 from treec.inputs.labels import as_label
 from treec.ir import Array, Label, StepList, Tree
-from treec.ir.arrays import offsets, require, run_indices
-from treec.ir.model import MAX_FEATURES
+from treec.ir.arrays import offsets, run_indices
+from treec.ir.guards import MAX_FEATURES, require
 from treec.ir.steps import Replace, Step
+
+_DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_WEIGHT_RANGE = 1e-30, 1e30  # keeps a weighted mean finite where leaves weigh nothing, or overflow
 
 
 class ImportOptions(NamedTuple):
+    """The keywords of `load`, and what a pipeline tells the model at its end."""
+
     all_rounds: bool = False
     missing: float | None = None
     sparse: bool = False  # whether a pipeline hands the model a sparse matrix
@@ -29,14 +34,7 @@ def refusing_damage(what: str) -> Iterator[None]:
             yield
     except TreecError:
         raise
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ModelError(
             f"{what} is cut off or damaged ({one_line(cause)}); save it again from its source"
@@ -49,7 +47,7 @@ def one_line(text: object) -> str:
     return "".join(c if c.isprintable() else "?" for c in line[:160])
 
 
-def unfitted(estimator: Any) -> ModelError:
+def unfitted(estimator: object) -> ModelError:
     return ModelError(f"the {type(estimator).__name__} is not fitted; call its fit method first")
 
 
@@ -57,14 +55,21 @@ def no_trees() -> UnsupportedError:
     return UnsupportedError("the model has no trees; train it for at least one round")
 
 
-def multiclass_regressor(wrapper: Any, objective: str, booster: str) -> UnsupportedError:
+def unsupported_objective(library: str, objective: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the {library} objective {one_line(objective)} is not supported; "
+        "docs/models.md lists those that are"
+    )
+
+
+def multiclass_regressor(wrapper: object, objective: str, booster: str) -> UnsupportedError:
     return UnsupportedError(
         f"{type(wrapper).__name__} with the objective {objective} predicts probabilities as "
         f"values, which is not supported; give its {booster}, and call predict_proba"
     )
 
 
-def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
+def input_names(names: Iterable[object] | None, count: int) -> list[str]:
     """The source's names for its columns, or made-up ones."""
     require(0 < count <= MAX_FEATURES, f"it claims {count:,} columns")
     listed = [f"x{index}" for index in range(count)] if names is None else list(map(str, names))
@@ -72,20 +77,22 @@ def input_names(names: Iterable[Any] | None, count: int) -> list[str]:
     return listed
 
 
-def as_labels(values: Iterable[Any]) -> tuple[Label, ...]:
+def as_labels(values: Iterable[object]) -> tuple[Label, ...]:
     """Classes as plain Python values."""
     plain = (np.bool_, np.integer, np.floating, np.str_)
-    labels = tuple(value.item() if isinstance(value, plain) else value for value in values)
-    for label in labels:
+    labels: list[Label] = []
+    for value in values:
+        label = value.item() if isinstance(value, plain) else value
         if not isinstance(label, Label):
             raise UnsupportedError(
                 f"a class is of type {type(label).__name__}; "
                 "fit the model on text or numbers instead"
             )
-    return labels
+        labels.append(label)
+    return tuple(labels)
 
 
-def as_categories(values: Iterable[Any]) -> tuple[Label, ...]:
+def as_categories(values: Iterable[object]) -> tuple[Label, ...]:
     """A column's categories. Dates, intervals and the like are known by their text."""
     return tuple(map(as_label, values))
 
@@ -93,15 +100,16 @@ def as_categories(values: Iterable[Any]) -> tuple[Label, ...]:
 def derive(
     steps: StepList, features: Array, used: Array, *makers: Callable[[Array], Step]
 ) -> Array:
-    """`features`, with those at the places `used` passed through the steps that `makers` make."""
+    """A copy of `features`, in which those at the indices `used` have gone through new steps."""
     indices, derived = np.unique(used), features.copy()
-    for make in makers if len(indices) else ():
-        derived[indices] = steps.add(make(derived[indices]))
+    if len(indices):
+        for make in makers:
+            derived[indices] = steps.add(make(derived[indices]))
     return derived
 
 
 def replacing(low: float, high: float, value: float) -> Callable[[Array], Step]:
-    """A maker of the step that puts `value` in place of one range, in every feature."""
+    """A function of some features, which gives the step that replaces one range in them all."""
     return lambda features: Replace(
         features, *(np.full(len(features), number) for number in (low, high, value))
     )
@@ -120,7 +128,8 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
     parents = (parents + first[run_indices(first)])[children]
     is_leaf = np.bincount(parents, minlength=first[-1]) == 0
     weights = np.concatenate([_node_weights(tree) for tree in trees])
-    weights = np.where(is_leaf, np.fmin(np.fmax(weights, 1e-30), 1e30), 0.0)
+    least, most = _WEIGHT_RANGE
+    weights = np.where(is_leaf, np.fmin(np.fmax(weights, least), most), 0.0)
     values = np.concatenate([tree.values for tree in trees])
     totals = [weights.tolist(), *(values.T * weights).tolist()]
     upward = children.tolist(), parents.tolist()

@@ -15,13 +15,13 @@ from typing import IO
 
 from treec.errors import ModelError, UnsupportedError
 from treec.files import PathLike, read_bytes
-from treec.importers import estimators, lightgbm, pickles, xgboost
+from treec.importers import estimators, pickles
 from treec.importers.common import ImportOptions, one_line
 from treec.ir import Model, file
 
 MAX_INFLATED_BYTES = 2**30
 
-# Tried in order, at the start of the file.
+# How a file of each format starts. The first that matches wins.
 _SIGNATURES = {
     "lightgbm": rb"tree\r?\n",
     "pmml": rb"\s*<",
@@ -57,18 +57,15 @@ _piped: dict[str, bytes] = {}
 
 
 def read(path: PathLike, options: ImportOptions, trust_pickle: bool) -> Model:
+    """The model in a file of any format that treec reads."""
     _piped.pop(os.fspath(path), None)
     kind, data = open_file(path)
-    match kind:
-        case "treec":
-            return file.loads(data)
-        case "xgboost":
-            return xgboost.read(data, options)
-        case "lightgbm":
-            return lightgbm.read(data)
-        case "skops" | "pickle":
-            return estimators.convert(pickles.restore(kind, data, trust_pickle), options)
-    model: Model = importlib.import_module(f"treec.importers.{kind}").read(data)
+    if kind == "treec":
+        return file.loads(data)
+    if kind in ("skops", "pickle"):
+        return estimators.convert(pickles.restore(kind, data, trust_pickle), options)
+    importer = importlib.import_module(f"treec.importers.{kind}")
+    model: Model = importer.read(data, options) if kind == "xgboost" else importer.read(data)
     return model
 
 
@@ -116,7 +113,7 @@ def _standard_input() -> bytes:
 
 
 def _unpacked(data: bytes, path: PathLike) -> bytes:
-    """The content of a gzip file, and the model alone of a saved predictor."""
+    """The content of a gzip file, or the model inside a saved predictor; otherwise the data."""
     if data.startswith(b"\x1f\x8b"):
         data = _inflate(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
     if re.match(_SIGNATURES["skops"], data):

@@ -1,7 +1,6 @@
-"""Live objects: telling the library by the class, without importing any of them."""
+"""Fitted estimators: telling the library from the class, without importing any library."""
 
 import importlib
-from typing import Any
 
 from treec.errors import UnsupportedError
 from treec.importers.common import ImportOptions, refusing_damage
@@ -27,7 +26,8 @@ _REMEDIES = {
 }
 
 
-def convert(source: Any, options: ImportOptions) -> Model:
+def convert(source: object, options: ImportOptions) -> Model:
+    """The IR of a fitted object of any library that treec supports."""
     if isinstance(source, Model):
         return source
     if isinstance(source, type):
@@ -41,12 +41,16 @@ def convert(source: Any, options: ImportOptions) -> Model:
         raise unsupported_model(source)
     importer = importlib.import_module(f"treec.importers.{library}")
     with refusing_damage(f"the {type(source).__name__}"):
-        model = importer.convert(*([source, options] if library in TAKE_OPTIONS else [source]))
+        arguments = (source, options) if library in TAKE_OPTIONS else (source,)
+        model = importer.convert(*arguments)
     return model
 
 
-def library_class(source: Any) -> tuple[str, str]:
-    """The library and the class whose answers an object gives; empty if it has its own."""
+def library_class(source: object) -> tuple[str, str]:
+    """The library and class that an object inherits its predictions from.
+
+    Both are empty if it is from no known library, or overrides a prediction method.
+    """
     if _ANSWERING_METHODS & getattr(source, "__dict__", {}).keys():
         return "", ""
     for ancestor in type(source).__mro__:
@@ -58,14 +62,14 @@ def library_class(source: Any) -> tuple[str, str]:
     return "", ""
 
 
-def unsupported_model(source: Any) -> UnsupportedError:
+def unsupported_model(source: object) -> UnsupportedError:
     named, remedy = describe_class(source), _REMEDIES.get(_package(type(source)), _USUAL_REMEDY)
     if hasattr(source, "predict") and not library_class(source)[0]:
         named += ", which has prediction methods of its own,"
     return UnsupportedError(f"{named} is not a model that treec can reproduce; {remedy}")
 
 
-def describe_class(source: Any) -> str:
+def describe_class(source: object) -> str:
     """An object's class and package, since several packages have a class such as Pipeline."""
     package = _package(type(source))
     return f"{type(source).__name__} (from {_PACKAGE_NAMES.get(package, package)})"

@@ -9,33 +9,31 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from treec.ir import Array, FloatType, StepList, Tree
-from treec.ir.model import require_limit
-from treec.ir.steps import (
-    Affine,
-    Arithmetic,
-    Calculate,
-    Cast,
-    Function,
-    Impute,
-    Lookup,
-    Replace,
-    Step,
-    Truncate,
-)
+from treec.ir import Array, FloatType, StepList, Tree, steps
+from treec.ir.guards import require_limit
+from treec.ir.steps import Step
 from treec.reference.steps import apply_step
 
-MAX_STEPS = 500_000  # one with a table or many sources counts as several
+MAX_STEPS = 500_000  # a step with a table or many sources counts as several
 
 
 @dataclass(frozen=True, slots=True)
 class Feature:
+    """An operand that depends on the row. Any other operand is a constant."""
+
     number: int
     type: FloatType | None = None  # None for a slot, which has the caller's type
 
 
 Operand = Feature | float
-_ELEMENTWISE = (Cast, Truncate, Arithmetic, Function, Impute, Replace)
+_ELEMENTWISE = (
+    steps.Cast,
+    steps.Truncate,
+    steps.Arithmetic,
+    steps.Function,
+    steps.Impute,
+    steps.Replace,
+)
 
 
 class _PendingStep(NamedTuple):
@@ -47,9 +45,10 @@ class _PendingStep(NamedTuple):
 
 
 class ExpressionBuilder:
-    """Makes a one-output step for each distinct operation, and works out constants at once.
+    """Makes a one-output step for each distinct operation, and computes constants at once.
 
-    Its feature numbers hold until `finish`, which drops unread steps and merges like ones.
+    Feature numbers are provisional until `finish`, which drops the steps that no tree needs, and
+    merges those of one kind into one step with several outputs.
     """
 
     def __init__(self, slot_count: int) -> None:
@@ -61,22 +60,22 @@ class ExpressionBuilder:
     def cast(self, x: Operand, to: FloatType) -> Operand:
         if not isinstance(x, Feature):
             return float(np.float32(x)) if to == "float32" else x
-        return x if x.type == to else self._apply(Cast, [x], to, to=to)
+        return x if x.type == to else self._apply(steps.Cast, [x], to, to=to)
 
     def truncate(self, x: Operand) -> Operand:
-        return self._apply(Truncate, [x], _type(x))
+        return self._apply(steps.Truncate, [x], _type(x))
 
     def function(self, name: str, x: Operand) -> Operand:
-        return self._apply(Function, [x], _type(x), name=name)
+        return self._apply(steps.Function, [x], _type(x), name=name)
 
     def impute(self, x: Operand, value: float) -> Operand:
-        return self._apply(Impute, [x], _type(x), values=[value])
+        return self._apply(steps.Impute, [x], _type(x), values=[value])
 
     def replace(self, x: Operand, low: float, high: float, value: float) -> Operand:
-        return self._apply(Replace, [x], _type(x), lows=[low], highs=[high], values=[value])
+        return self._apply(steps.Replace, [x], _type(x), lows=[low], highs=[high], values=[value])
 
     def bound(self, x: Operand, low: float, high: float, clips: bool = True) -> Operand:
-        """Beyond the bounds, give the nearer one; or, unless it `clips`, NaN."""
+        """A value beyond the bounds becomes the nearer bound if `clips`, and otherwise NaN."""
         for limit, outwards in ((low, -math.inf), (high, math.inf)):
             if limit != outwards:
                 ends = sorted((math.nextafter(limit, outwards), outwards))
@@ -85,14 +84,14 @@ class ExpressionBuilder:
 
     def bin(self, x: Operand, cuts: Sequence[float], values: Sequence[float]) -> Operand:
         """`values` has one for each bucket, then one for NaN."""
-        return self._apply(Lookup, [x], "float64", cuts=cuts, values=values, match=False)
+        return self._apply(steps.Lookup, [x], "float64", cuts=cuts, values=values, match=False)
 
     def look_up(
         self, x: Operand, table: Mapping[float, float], other: float, missing: float
     ) -> Operand:
         keys = sorted(table)
         values = [*(table[key] for key in keys), other, missing]
-        return self._apply(Lookup, [x], "float64", cuts=keys, values=values, match=True)
+        return self._apply(steps.Lookup, [x], "float64", cuts=keys, values=values, match=True)
 
     def is_missing(self, x: Operand) -> Operand:
         return self.bin(x, [], [0.0, 1.0])
@@ -101,19 +100,19 @@ class ExpressionBuilder:
         """`a + b`, `a - b`, `a * b` or `a / b`, with the operands and the result of one type."""
         a, b = self.cast(a, to), self.cast(b, to)
         if symbol == "-":
-            symbol, b = "+", self.arithmetic("*", b, -1.0, to) if isinstance(b, Feature) else -b
+            symbol = "+"
+            b = self.arithmetic("*", b, -1.0, to) if isinstance(b, Feature) else -b
         if symbol != "/" and not isinstance(a, Feature):
             a, b = b, a
         operation = {"+": "add", "*": "multiply", "/": "divide"}[symbol]
         if not isinstance(b, Feature) and math.isfinite(b) and (b or symbol == "+"):
-            return self.cast(
-                self._apply(Arithmetic, [a], to, operation=operation, operands=[b]), to
-            )
+            made = self._apply(steps.Arithmetic, [a], to, operation=operation, operands=[b])
+            return self.cast(made, to)
         # Rounding float32 arithmetic through float64 changes nothing.
-        return self.cast(self._apply(Calculate, [a, b], "float64", operation=operation), to)
+        return self.cast(self._apply(steps.Calculate, [a, b], "float64", operation=operation), to)
 
     def weighted_sum(self, xs: list[Operand], weights: list[float]) -> Operand:
-        return self._apply(Affine, xs, "float64", weights=[weights], offsets=[0.0])
+        return self._apply(steps.Affine, xs, "float64", weights=[weights], offsets=[0.0])
 
     def compare(self, symbol: str, a: Operand, b: Operand, missing: float) -> Operand:
         """1 where `a < b`, `a <= b`, `a > b`, `a >= b`, `a == b` or `a != b`, and else 0."""
@@ -130,12 +129,14 @@ class ExpressionBuilder:
         return self.bin(a, [math.nextafter(b, -math.inf), b], [below, equal, above, missing])
 
     def choose(self, condition: Operand, then: Operand, otherwise: Operand) -> Operand:
-        """NaN where the condition is."""
+        """`then if condition else otherwise`, but NaN where the condition is NaN."""
         if not (isinstance(then, Feature) or isinstance(otherwise, Feature)):
             return self.look_up(condition, {0.0: otherwise}, then, math.nan)
         if not isinstance(then, Feature) and condition == self.is_missing(otherwise):
             return self.impute(self.cast(otherwise, "float64"), then)
-        return self._apply(Calculate, [condition, then, otherwise], "float64", operation="choose")
+        return self._apply(
+            steps.Calculate, [condition, then, otherwise], "float64", operation="choose"
+        )
 
     def feature(self, x: Operand) -> Feature:
         """An operand as something that a tree or a step can read, even if it is a constant."""
@@ -144,23 +145,25 @@ class ExpressionBuilder:
         return made
 
     def slots_behind(self, x: Feature) -> list[int]:
+        """The slots that x is computed from."""
         return sorted(n for n in self._with_sources([x.number]) if n < self._slot_count)
 
     def finish(self, trees: Iterable[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
         """The steps that these trees need, and the trees with the features' final numbers."""
         trees = list(trees)
         final = np.arange(self._slot_count + len(self._pending))
-        steps = StepList(self._slot_count)
+        made = StepList(self._slot_count)
         for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
             pending = [self._pending[number - self._slot_count] for number in numbers]
-            final[numbers] = steps.add(_merged(pending, final))
+            final[numbers] = made.add(_merged(pending, final))
         renumbered = (msgspec.structs.replace(tree, feature=final[tree.feature]) for tree in trees)
-        return tuple(steps.steps), tuple(renumbered)
+        return tuple(made.steps), tuple(renumbered)
 
     def _apply(
         self, kind: type[Step], operands: list[Operand], result: FloatType | None, /, **fields: Any
     ) -> Operand:
         settings = repr(fields)
+        # The cost is roughly in units of the time that one plain step takes to build.
         self._cost += 1 + len(operands) // 10 + len(settings) // 100
         require_limit(self._cost, MAX_STEPS, "operations on its columns")
         if not any(isinstance(operand, Feature) for operand in operands):
@@ -192,9 +195,8 @@ class ExpressionBuilder:
             depths.append(1 + max(depths[source] for source in sources))
             if number in wanted:
                 settings = [value for value in fields.values() if isinstance(value, str)]
-                batches[depths[-1], (kind, *settings) if kind in _ELEMENTWISE else number].append(
-                    number
-                )
+                group = (kind, *settings) if kind in _ELEMENTWISE else number
+                batches[depths[-1], group].append(number)
         return [batches[key] for key in sorted(batches, key=lambda key: key[0])]
 
 

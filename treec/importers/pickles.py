@@ -5,7 +5,7 @@ import io
 import zipfile
 from typing import Any
 
-from treec.errors import ModelError, TreecError, import_optional
+from treec.errors import ModelError, TreecError, import_optional, option
 from treec.importers.common import one_line
 
 _MAX_UNPACKED_BYTES = 2**32
@@ -59,7 +59,7 @@ def _unpickle(data: bytes, trust_pickle: bool) -> Any:
     if not trust_pickle:
         raise ModelError(
             "the file is a pickle, and loading one can run any code; if you trust its author, "
-            "pass --trust-pickle (in Python, trust_pickle=True)"
+            f"pass {option('trust_pickle', True)}"
         )
     import joblib
 
@@ -81,13 +81,13 @@ def _from_skops(data: bytes, trust_pickle: bool) -> Any:
     if strange and not trust_pickle:
         raise ModelError(
             f"the skops file holds {one_line(', '.join(strange))}, which could run code; if you "
-            "trust its author, pass --trust-pickle (in Python, trust_pickle=True)"
+            f"trust its author, pass {option('trust_pickle', True)}"
         )
     return skops.loads(data, trusted=types)
 
 
 def _is_harmless(name: str) -> bool:
-    """A module counts only for what it defines, and not for what it imports."""
+    """A harmless module vouches only for what it defines, and not for what it imports."""
     module, _, member = name.rpartition(".")
     if name in _HARMLESS_NAMES or not module.startswith(_HARMLESS_MODULES) or ".tests" in module:
         return name in _HARMLESS_NAMES

@@ -1,59 +1,62 @@
-"""Array helpers for the IR's flat layout."""
+"""The IR's arrays, and helpers for its flat layout.
 
-from collections.abc import Sized
-from typing import Any, Literal
+Items that belong together, such as one test's cuts, form a *run* in one long array. A second array,
+named `first_...`, holds the offset at which each run starts, and then the end of the last run.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Literal, get_args, get_origin
 
 import msgspec
 import numpy as np
 
-from treec.errors import ModelError
+from treec.ir.guards import damaged
 
 Array = np.ndarray
 FloatType = Literal["float32", "float64"]
 
+# A Record converts a field of one of these types to an array of that dtype.
+Floats = Annotated[Array, np.float64]
+Ints = Annotated[Array, np.int32]
+Flags = Annotated[Array, np.bool_]
+
 
 class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
-    """A frozen part of a model, which is also its own file format."""
+    """A frozen part of a model. Its field names and tags are the file format."""
 
-    def _coerce(self, dtype: Any, *fields: str) -> None:
-        """Turn the named fields into arrays of one type, refusing values that would change."""
-        for field in fields:
+    def __post_init__(self) -> None:
+        for field, dtype in _array_fields(type(self)):
             given = getattr(self, field)
             if given is None or (isinstance(given, np.ndarray) and given.dtype == dtype):
                 continue
             with np.errstate(invalid="ignore"):
-                array = np.asarray(given).astype(dtype)
+                array: Array = np.asarray(given).astype(dtype)
             if array.dtype.kind != "f" and not np.array_equal(array, given):
-                raise ModelError(f"the model is damaged: {field} holds a value out of range")
+                raise damaged(f"{field} holds a value out of range")
             msgspec.structs.force_setattr(self, field, array)
 
 
-def require(condition: Any, problem: str) -> None:
-    """Refuse a model unless `condition` holds everywhere."""
-    if condition is not True and not np.all(condition):
-        raise ModelError(f"the model is damaged: {problem}; save it again from its source")
+@cache
+def _array_fields(record: type) -> list[tuple[str, type]]:
+    """The name and dtype of each field that is annotated with a dtype, optional or not."""
+    return [
+        (field.name, get_args(hint)[1])
+        for field in msgspec.structs.fields(record)
+        for hint in (field.type, *get_args(field.type))
+        if get_origin(hint) is Annotated
+    ]
 
 
-def require_shape(array: Array | None, shape: tuple[int, ...], what: str) -> None:
-    require(array is None or array.shape == shape, f"{what} has the wrong length")
-
-
-def require_offsets(first: Array, count: int, items: Sized, what: str) -> None:
-    """`first` must cut `items` into `count` runs."""
-    require_shape(first, (count + 1,), what)
-    require(first[0] == 0 and first[-1] == len(items), f"{what} does not span its array")
-    require(first[1:] >= first[:-1], f"{what} is out of order")
-
-
-def offsets(counts: Any) -> Array:
-    """Where each of some consecutive runs starts, then where the last one ends."""
+def offsets(counts: Sequence[int] | Array) -> Array:
+    """The `first_...` array for runs of these lengths: [2, 3] gives [0, 2, 5]."""
     first = np.zeros(len(counts) + 1, np.int64)
     np.add.accumulate(counts, dtype=np.int64, out=first[1:])
     return first
 
 
 def run_indices(first: Array) -> Array:
-    """For each item, the run that it is in."""
+    """For each item, the index of its run: [0, 2, 5] gives [0, 0, 1, 1, 1]."""
     return np.arange(len(first) - 1).repeat(first[1:] - first[:-1])
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from treec.ir.arrays import Array, offsets, require, run_indices
+from treec.ir.arrays import Array, offsets, run_indices
+from treec.ir.guards import damaged, require
 from treec.ir.tree import Statistics, Tree
 
 
@@ -38,7 +39,7 @@ def binary_trees(
     A tree's nodes are in any order, with the root first. `left` and `right` count from the root,
     and `left < 0` at a leaf. A row goes left where `x <= cut` or, at a node in `left_sets`, where x
     is one of those values. Nodes that cannot be reached are dropped. `ids` defaults to each node's
-    place in its tree's arrays.
+    index in its tree's arrays.
     """
     first = offsets(sizes)
     require(len(sizes) > 0 and min(sizes) > 0, "a tree has no nodes")
@@ -67,6 +68,7 @@ def binary_trees(
     cut_ends = first_cut[test_ends]
     ids = kept - first[tree[kept]] if ids is None else ids[kept]
     has_ids = np.bincount(tree[kept], ids != index) > 0
+    tree_ids = _pieces(ids.astype(np.int32), first_node)
     fields = {
         "parent": _pieces(parent, first_node),
         "values": _pieces(np.asarray(values, np.float64).reshape(len(left), -1)[kept], first_node),
@@ -78,13 +80,8 @@ def binary_trees(
         "cuts": _pieces(cuts, cut_ends),
         "routes": _pieces(routes, cut_ends + test_ends),
         "first_score": first_scores,
-        "ids": [
-            piece if differs else None
-            for piece, differs in zip(
-                _pieces(ids.astype(np.int32), first_node), has_ids, strict=True
-            )
-        ],
-        "statistics": _statistics_pieces(statistics, kept, first_node),
+        "ids": [own if differs else None for own, differs in zip(tree_ids, has_ids, strict=True)],
+        "statistics": _split_statistics(statistics, kept, first_node),
     }
     per_tree = zip(*fields.values(), strict=True)
     return [Tree(**dict(zip(fields, parts, strict=True))) for parts in per_tree]
@@ -111,18 +108,20 @@ def _offset_pieces(first: Array, ends: Array) -> list[Array]:
     return [first[start : end + 1] - first[start] for start, end in pairwise(ends.tolist())]
 
 
-def _statistics_pieces(statistics: Statistics | None, kept: Array, ends: Array) -> list[Any]:
-    if statistics is None:
+def _split_statistics(
+    whole: Statistics | None, kept: Array, ends: Array
+) -> list[Statistics | None]:
+    if whole is None:
         return [None] * (len(ends) - 1)
-    arrays = {name: array[kept] for name, array in statistics.arrays().items()}
+    arrays = {name: array[kept] for name, array in whole.arrays().items()}
     return [
-        structs.replace(statistics, **{name: array[start:end] for name, array in arrays.items()})
+        structs.replace(whole, **{name: array[start:end] for name, array in arrays.items()})
         for start, end in pairwise(ends.tolist())
     ]
 
 
 def _parents_first(first: Array, tree: Array, left: Array, right: Array) -> Array:
-    """The nodes that their roots reach, each after its parent. Most trees are so already."""
+    """The nodes that their roots reach, each after its parent. Most trees are in that order."""
     splits = np.tile(np.flatnonzero(left >= 0), 2)
     children = first[tree[splits]] + np.concatenate([left[left >= 0], right[left >= 0]])
     forward = (children > splits) & (children < first[1:][tree[splits]])
@@ -140,7 +139,7 @@ def _breadth_first(lefts: list[int], rights: list[int]) -> list[int]:
         for child in (lefts[node], rights[node]) if lefts[node] >= 0 else ():
             if not 0 <= child < len(lefts) or seen[child]:
                 require(0 <= child < len(lefts), "a split leads out of its tree")
-                require(False, "a tree holds a cycle or a shared node")
+                raise damaged("a tree holds a cycle or a shared node")
             seen[child] = True
             order.append(child)
     return order

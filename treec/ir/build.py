@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from treec.ir.arrays import Array, joined_ranges, offsets
 from treec.ir.model import Model
@@ -13,7 +14,7 @@ from treec.ir.tree import Linear, Test, Tree
 
 
 def tree_from_tests(
-    parent: Sequence[int] | Array, tests: Sequence[Sequence[Test]], values: Any, **fields: Any
+    parent: Sequence[int] | Array, tests: Sequence[Sequence[Test]], values: ArrayLike, **fields: Any
 ) -> Tree:
     """A tree from each node's parent and tests. `fields` are further fields of `Tree`."""
     flat = [test for node in tests for test in node]
@@ -32,6 +33,7 @@ def tree_from_tests(
 
 
 def take_linear(linear: Linear, nodes: Array) -> Linear:
+    """The linear leaves of just these nodes, in this order."""
     counts = np.diff(linear.first_term)[nodes]
     terms = joined_ranges(linear.first_term[nodes], counts)
     return Linear(
@@ -69,7 +71,7 @@ def renumber_tree(tree: Tree, numbers: Array) -> Tree:
 
 
 def with_first_step(model: Model, step: Step) -> Model:
-    """The model behind a step that maps some of its slots, each to one new value."""
+    """The model with a new first step, whose outputs are read in place of its input slots."""
     slot_count = model.slot_count
     numbers = np.arange(slot_count + sum(later.width for later in model.steps))
     numbers[slot_count:] += step.width

@@ -1,17 +1,91 @@
-"""Refusing trees whose arrays could make a walk loop or leave its tables.
+"""Refusing a model whose parts do not fit, and so could make a walk loop or leave its tables.
 
 Values are checked for all trees at once: most trees are small, and numpy's cost is per call.
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treec.ir.arrays import Array, offsets, require, require_offsets, require_shape, run_indices
+from treec.ir import guards
+from treec.ir.arrays import Array, offsets, run_indices
+from treec.ir.guards import require, require_limit, require_offsets, require_shape
+from treec.ir.steps import Cast
 from treec.ir.tree import BLEND, NEXT, Tree
 
+if TYPE_CHECKING:
+    from treec.ir.model import Model
 
-def check_trees(trees: Sequence[Tree], feature_count: int) -> None:
+
+def check_model(model: "Model") -> None:
+    require_limit(len(model.trees), guards.MAX_TREES, "trees")
+    require_limit(model.node_count, guards.MAX_NODES, "nodes")
+    require_limit(model.score_count, guards.MAX_SCORES, "scores")
+    feature_count = _check_features(model)
+    _check_scores(model)
+    _check_trees(model.trees, feature_count)
+    is_median = model.combine.method == "median"
+    for tree in model.trees:
+        require(0 <= tree.first_score <= model.score_count - tree.width, "a tree has no score")
+        if is_median or tree.linear:
+            require(not tree.uses(BLEND), "a median or a linear tree blends")
+            require(tree.classes is None, "a median or a linear tree names classes")
+        if tree.classes is not None:
+            require(model.names_classes and len(model.outputs) == 1, "several trees name classes")
+            label_count = len(model.outputs[0].labels)
+            require((tree.classes >= 0) & (tree.classes < label_count), "a class is unknown")
+
+
+def _check_features(model: "Model") -> int:
+    """Check the inputs and steps, and return the number of features."""
+    require(len(model.inputs) > 0, "it has no inputs")
+    for column in model.inputs:
+        require((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
+        require(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
+        if column.encoder:
+            column.encoder.check()
+    count = model.slot_count
+    for step in model.steps:
+        require(step.features.ndim == 1, "a step's features are not a list")
+        require((step.features >= 0) & (step.features < count), "a step's feature is unknown")
+        if isinstance(step, Cast):
+            require([0 <= other < count for other in step.like], "a cast's type is unknown")
+        step.check()
+        count += step.width
+    require_limit(count, guards.MAX_FEATURES, "features")
+    return count
+
+
+def _check_scores(model: "Model") -> None:
+    combine = model.combine
+    require(len(model.outputs) > 0, "it has no output")
+    require(len(model.trees) > 0, "it has no trees")
+    require(sum(o.width for o in model.outputs) == model.score_count, "outputs and scores differ")
+    constants = [*combine.base, *combine.weights, combine.divisor, combine.scale, combine.tie_break]
+    for output in model.outputs:
+        require(bool(output.labels) == model.is_classifier, "outputs differ in kind")
+        wanted = len(output.labels) + output.abstains if output.labels else 1
+        fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
+        require(model.is_classifier or not output.abstains, "a regression abstains")
+        require(not (model.is_classifier and output.ordered), "classes are sorted as values")
+        require(fits, "classes and scores differ")
+        require(output.divisor != 0, "it divides by zero")
+        constants += [output.divisor, output.scale, output.cutoff]
+    require(np.isfinite(constants), "a constant is not finite")
+    require(combine.divisor != 0, "it divides by zero")
+    weight_count = 0 if combine.method == "sum" else len(model.trees)
+    require(len(combine.weights) == weight_count, "trees and weights differ")
+    if combine.tie_break:
+        is_one_vote = combine.method == "vote" and len(model.outputs) == 1
+        is_whole = all(t.first_score == 0 and t.width > 1 for t in model.trees)
+        require(is_one_vote and is_whole and model.is_classifier, "a tie-break has no vote")
+        require(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
+    if combine.method == "median":
+        require(model.score_count == 1 and weight_count > 0, "a median needs one score")
+
+
+def _check_trees(trees: Sequence[Tree], feature_count: int) -> None:
     for tree in trees:
         _check_shapes(tree)
         if tree.linear:
@@ -42,7 +116,7 @@ def _check_shapes(tree: Tree) -> None:
     for name, shape in shapes.items():
         array = getattr(tree, name)
         if array is not None and array.shape != shape:
-            require_shape(array, shape, name)
+            raise guards.damaged(f"{name} has the wrong length")
     for name, array in tree.statistics.arrays().items() if tree.statistics else ():
         dimensions = 2 if name == "class_counts" else 1
         require(array.ndim == dimensions and len(array) == nodes, f"{name} has the wrong length")
@@ -56,6 +130,10 @@ def _check_linear(tree: Tree, feature_count: int) -> None:
     require_shape(linear.coefficient, linear.feature.shape, "coefficient")
     require_offsets(linear.first_term, tree.node_count, linear.feature, "first_term")
     require((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
+
+
+def _blend_weights(tree: Tree) -> Array:
+    return np.zeros(tree.node_count) if tree.blend_weights is None else tree.blend_weights
 
 
 class _JoinedTrees:
@@ -101,12 +179,7 @@ class _JoinedTrees:
             self._check_blends(node[blends])
 
     def _check_blends(self, nodes: Array) -> None:
-        weights = np.concatenate(
-            [
-                np.zeros(t.node_count) if t.blend_weights is None else t.blend_weights
-                for t in self._trees
-            ]
-        )
+        weights = np.concatenate([_blend_weights(tree) for tree in self._trees])
         require(np.isfinite(weights) & (weights >= 0), "a blend weight is negative")
         totals = np.bincount(self._parent + 1, weights, len(weights) + 1)[1:]
         require(totals[nodes] > 0, "a node blends children that have no weight")

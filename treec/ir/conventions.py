@@ -22,7 +22,7 @@ CutPosition = Literal[
 
 
 class Conventions(Record, frozen=True, kw_only=True):
-    """How the source reads a table and places its cuts. The defaults are treec's own learners'."""
+    """How the source reads a table and where it cuts. The defaults describe treec's learners."""
 
     category_numbers: CategoryNumbers = "neither"  # what numbers in a category column stand for
     dates_as_numbers: bool = False  # whether a date or duration is read as its count of units

@@ -11,7 +11,7 @@ from treec.errors import ModelError, UnsupportedError
 from treec.ir import conventions
 from treec.ir.model import Model, Provenance
 
-FORMAT_VERSION = 2  # format 1 lacks some fields, whose defaults keep its meaning
+FORMAT_VERSION = 2  # format 1 lacks some fields; all but `conventions` take their defaults
 
 _LIBRARY_CONVENTIONS = {
     "treec": conventions.Conventions(),
@@ -56,7 +56,11 @@ def loads(data: bytes) -> Model:
 
 
 def digest(model: Model) -> str:
-    """A hash of the model's content, which saving and loading do not change."""
+    """A hash of the model's content, which saving and loading do not change.
+
+    It leaves out the notes, whose wording differs between Python and the commands.
+    """
+    model = replace(model, provenance=replace(model.provenance, notes=()))
     return hashlib.sha256(msgspec.msgpack.encode(model, enc_hook=_to_bytes)).hexdigest()
 
 

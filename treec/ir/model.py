@@ -7,56 +7,56 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from treec.errors import ModelError
-from treec.ir.arrays import Array, FloatType, Record, require
-from treec.ir.checks import check_trees
+from treec.ir.arrays import Array, FloatType, Record
+from treec.ir.checks import check_model
 from treec.ir.conventions import Conventions
-from treec.ir.steps import Cast, Step
+from treec.ir.steps import Origin, Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
 
 Label = str | int | float | bool
 
-LOST_CHARACTER = "\ufffd"
-GAP_LABELS = {"None": "(None)", "NaN": "(NaN)"}
-
-MAX_FEATURES = 1_000_000
-MAX_SCORES = 100_000
-MAX_TREES = 200_000
-MAX_NODES = 50_000_000
+LOST_CHARACTER = "\ufffd"  # stands for each character that a garbled name lost
+GAP_LABELS = {"None": "(None)", "NaN": "(NaN)"}  # see `Input.labelled_gap`
 
 
 class Input(Record, frozen=True):
     """One column of the user's table. It fills one slot of a row, or its encoder's several.
 
-    With `categories`, the slot holds a label's place among them; a label never seen gets
+    With `categories`, the slot holds a label's index among them; a label never seen gets
     `len(categories)`. Without, the slot holds the number itself, even in a nominal column.
     """
 
+    # What the column holds. The fields after these four do not affect what the trees compute.
     name: str
     kind: Literal["number", "ordinal", "nominal", "text"] = "number"
     categories: tuple[Label, ...] = ()
     encoder: TextEncoder | None = None
-    seen: tuple[float, float] | None = None  # finite range in training
-    whole: bool | None = None  # whether training held whole numbers only
 
-    # How `treec fit` read the column's cells. Every way in reads them so again.
-    trimmed: bool = False  # whether the spaces around a label do not count
+    # What training saw; None if that is not known.
+    seen: tuple[float, float] | None = None  # the range of its finite values
+    whole: bool | None = None  # whether it held whole numbers only
+
+    # How `treec fit` read the cells, so that they are read in the same way to predict.
+    trimmed: bool = False  # whether the spaces around a label are ignored
     missing_texts: tuple[str, ...] = ()  # cells that stand for a missing value
     codes: tuple[Label, ...] = ()  # the code that an SPSS file stores for each category
 
     # What the source library raises an error for. C cannot raise, and answers such cells too.
     refuses_missing: bool = False
     refuses_unseen: bool = False
-    known_numbers: tuple[float, ...] = ()  # the labels seen, where they are numbers, not categories
+    known_numbers: tuple[float, ...] = ()  # the labels seen, in a column without `categories`
 
-    # scikit-learn tells None from NaN. The one that stood for training's gaps is the missing value.
-    # The other is named here, and is read as its label in GAP_LABELS, which may be unseen.
-    labelled_gap: Literal["None", "NaN"] | None = None
-
-    # For a column that takes codes, as XGBoost garbled its names: each way to read what is left.
-    # A name that was cut off ends in one LOST_CHARACTER for each that it lost.
+    # Where the source tells None from NaN: the one that is a label, and not the missing value.
+    labelled_gap: Literal["None", "NaN"] | None = None  # its label is in GAP_LABELS
+    # Where the source garbled the category names: each possible reading of them.
     garbled_names: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def slot_names(self) -> list[str]:
+        if self.encoder:
+            return [f"{self.name} {part}" for part in self.encoder.slot_names]
+        return [self.name]
 
     @property
     def slot_count(self) -> int:
@@ -68,7 +68,7 @@ UNUSED_INPUT = Input("unused", "nominal", ("",))
 
 
 class Slot(NamedTuple):
-    """One place in a row."""
+    """One number in a row, and the input that fills it."""
 
     name: str
     input: Input
@@ -94,7 +94,7 @@ class Combine(Record, frozen=True):
     base_last: bool = False
     divisor: float = 1.0
     scale: float = 1.0
-    tie_break: float = 0.0  # a few floats' worth, so that it decides ties and nothing else
+    tie_break: float = 0.0  # a few units in the last digit, so that it decides only ties
 
 
 Link = Literal[
@@ -132,10 +132,13 @@ class Output(Record, frozen=True):
 
     @property
     def is_binary_margin(self) -> bool:
+        """Whether one score decides between two labels."""
         return len(self.labels) == 2 and self.width == 1
 
 
 class Provenance(Record, frozen=True):
+    """Where a model came from, for people to read."""
+
     library: str = "treec"
     version: str = ""
     method: str = ""  # "CHAID", "RandomForestClassifier", "gbtree binary:logistic"...
@@ -144,25 +147,22 @@ class Provenance(Record, frozen=True):
 
 
 class Model(Record, frozen=True, kw_only=True):
+    """Inputs fill a row's slots, steps add features, trees give scores, and outputs link those."""
+
     inputs: tuple[Input, ...]
     steps: tuple[Step, ...] = ()
     trees: tuple[Tree, ...]
     combine: Combine
     outputs: tuple[Output, ...]
-    value_type: FloatType = "float64"  # the type that the source compares in
-    integers_as: FloatType = "float64"  # what the source makes of an integer array
+    value_type: FloatType = "float64"  # the type in which the source compares a value with a cut
+    integers_as: FloatType = "float64"  # the type that the source converts an integer array to
     named_inputs: bool = True  # if not, the names are made up and frames match by position
     conventions: Conventions = Conventions()
     provenance: Provenance = Provenance()
 
     @property
     def slots(self) -> list[Slot]:
-        slots = []
-        for column in self.inputs:
-            parts = column.encoder.slot_names if column.encoder else None
-            names = [column.name] if parts is None else [f"{column.name} {p}" for p in parts]
-            slots += [Slot(name, column) for name in names]
-        return slots
+        return [Slot(name, column) for column in self.inputs for name in column.slot_names]
 
     @property
     def slot_count(self) -> int:
@@ -207,7 +207,7 @@ class Model(Record, frozen=True, kw_only=True):
         """Whether its one tree names each node's class, in place of the largest score."""
         return len(self.trees) == 1 and self.trees[0].classes is not None
 
-    def origins(self) -> list[tuple[Step, int] | None]:
+    def origins(self) -> list[Origin]:
         """For each feature, the step and output that make it; None for a slot."""
         made = [(step, output) for step in self.steps for output in range(step.width)]
         return [*[None] * self.slot_count, *made]
@@ -237,75 +237,4 @@ class Model(Record, frozen=True, kw_only=True):
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""
-        require_limit(len(self.trees), MAX_TREES, "trees")
-        require_limit(self.node_count, MAX_NODES, "nodes")
-        require_limit(self.score_count, MAX_SCORES, "scores")
-        feature_count = self._check_features()
-        self._check_scores()
-        check_trees(self.trees, feature_count)
-        is_median = self.combine.method == "median"
-        for tree in self.trees:
-            require(0 <= tree.first_score <= self.score_count - tree.width, "a tree has no score")
-            if is_median or tree.linear:
-                require(not tree.uses(BLEND), "a median or a linear tree blends")
-                require(tree.classes is None, "a median or a linear tree names classes")
-            if tree.classes is not None:
-                require(self.names_classes and len(self.outputs) == 1, "several trees name classes")
-                label_count = len(self.outputs[0].labels)
-                require((tree.classes >= 0) & (tree.classes < label_count), "a class is unknown")
-
-    def _check_features(self) -> int:
-        require(len(self.inputs) > 0, "it has no inputs")
-        for column in self.inputs:
-            require((column.kind == "text") == bool(column.encoder), "text lacks its encoder")
-            require(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
-            if column.encoder:
-                column.encoder.check()
-        count = self.slot_count
-        for step in self.steps:
-            require(step.features.ndim == 1, "a step's features are not a list")
-            require((step.features >= 0) & (step.features < count), "a step's feature is unknown")
-            if isinstance(step, Cast):
-                require([0 <= other < count for other in step.like], "a cast's type is unknown")
-            step.check()
-            count += step.width
-        require_limit(count, MAX_FEATURES, "features")
-        return count
-
-    def _check_scores(self) -> None:
-        combine = self.combine
-        require(len(self.outputs) > 0, "it has no output")
-        require(len(self.trees) > 0, "it has no trees")
-        require(sum(o.width for o in self.outputs) == self.score_count, "outputs and scores differ")
-        constants = [
-            *combine.base,
-            *combine.weights,
-            combine.divisor,
-            combine.scale,
-            combine.tie_break,
-        ]
-        for output in self.outputs:
-            require(bool(output.labels) == self.is_classifier, "outputs differ in kind")
-            wanted = len(output.labels) + output.abstains if output.labels else 1
-            fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
-            require(self.is_classifier or not output.abstains, "a regression abstains")
-            require(not (self.is_classifier and output.ordered), "classes are sorted as values")
-            require(fits, "classes and scores differ")
-            require(output.divisor != 0, "it divides by zero")
-            constants += [output.divisor, output.scale, output.cutoff]
-        require(np.isfinite(constants), "a constant is not finite")
-        require(combine.divisor != 0, "it divides by zero")
-        weight_count = 0 if combine.method == "sum" else len(self.trees)
-        require(len(combine.weights) == weight_count, "trees and weights differ")
-        if combine.tie_break:
-            is_one_vote = combine.method == "vote" and len(self.outputs) == 1
-            is_whole = all(t.first_score == 0 and t.width > 1 for t in self.trees)
-            require(is_one_vote and is_whole and self.is_classifier, "a tie-break has no vote")
-            require(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
-        if combine.method == "median":
-            require(self.score_count == 1 and weight_count > 0, "a median needs one score")
-
-
-def require_limit(count: int, most: int, what: str) -> None:
-    if count > most:
-        raise ModelError(f"the model has {count:,} {what}; treec's limit is {most:,}")
+        check_model(self)

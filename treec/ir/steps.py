@@ -5,20 +5,25 @@ or float64: slots take the caller's type, and a step keeps its input's type unle
 otherwise. NaN is a missing value, and passes through unless a step says otherwise.
 """
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import numpy as np
 
-from treec.ir.arrays import Array, FloatType, Record, require, require_shape
+from treec.ir.arrays import Array, Flags, Floats, FloatType, Ints, Record
+from treec.ir.guards import require, require_shape
 
-KEY_FACTOR = 0x4906BA494954CB65
+KEY_FACTOR = 0x4906BA494954CB65  # the multiplier with which CatBoost combines hashes
+
+FunctionName = Literal[
+    "abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p"
+]
 
 
 class BaseStep(Record, frozen=True, tag_field="step", tag=str.lower):
-    features: Array  # what it reads
+    """Unless a subclass says otherwise, output k is a function of `features[k]` alone."""
 
-    def __post_init__(self) -> None:
-        self._coerce(np.int32, "features")
+    features: Ints
 
     @property
     def width(self) -> int:
@@ -33,12 +38,19 @@ class BaseStep(Record, frozen=True, tag_field="step", tag=str.lower):
         """Refuse fields that do not fit each other."""
 
 
+class JointStep(BaseStep, frozen=True):
+    """A step whose every output depends on all of its features."""
+
+    def sources(self, output: int) -> list[int]:
+        return list(self.features.tolist())
+
+
 class Cast(BaseStep, frozen=True):
     """Round each feature to a float type.
 
-    Without `to`, it is the type that numpy gives one array of the features `like`. A row has a
-    single type, so that changes nothing, until `inputs.number_types` settles it for a table whose
-    columns differ in type.
+    Without `to`, the type is the common type of the features `like`. All the slots of a row have
+    one type, so such a cast does nothing. For a table whose columns differ in type,
+    `inputs.number_types` makes a copy of the model with `to` filled in.
     """
 
     to: FloatType | None
@@ -57,12 +69,8 @@ class Arithmetic(BaseStep, frozen=True):
     """
 
     operation: Literal["add", "multiply", "divide"]
-    operands: Array
+    operands: Floats
     wide: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "operands")
 
     def check(self) -> None:
         require_shape(self.operands, (self.width,), "operands")
@@ -73,17 +81,13 @@ class Arithmetic(BaseStep, frozen=True):
 class Function(BaseStep, frozen=True):
     """Apply numpy's function of this name to each feature. Outside its domain it gives NaN."""
 
-    name: Literal["abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p"]
+    name: FunctionName
 
 
 class Impute(BaseStep, frozen=True):
     """Put a value, rounded to the feature's type, in place of NaN."""
 
-    values: Array
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "values")
+    values: Floats
 
     def check(self) -> None:
         require_shape(self.values, (self.width,), "values")
@@ -95,13 +99,9 @@ class Replace(BaseStep, frozen=True):
     This is a missing-value code, a band that counts as zero, an outlier rule or half of a clip.
     """
 
-    lows: Array
-    highs: Array
-    values: Array
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "lows", "highs", "values")
+    lows: Floats
+    highs: Floats
+    values: Floats
 
     def check(self) -> None:
         for name in ("lows", "highs", "values"):
@@ -116,14 +116,10 @@ class Lookup(BaseStep, frozen=True):
     for each of the `len(cuts) + 1` buckets, then one for NaN.
     """
 
-    cuts: Array
-    values: Array
+    cuts: Floats
+    values: Floats
     match: bool
     keep_type: bool = False  # round to the feature's own type, in place of float64
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "cuts", "values")
 
     def check(self) -> None:
         require(self.width == 1 and self.cuts.ndim == 1, "a lookup is misshapen")
@@ -148,31 +144,23 @@ class OneHot(BaseStep, frozen=True):
         require(len(self.features) == 1 and self.count > 0, "a one-hot step is misshapen")
 
 
-class Affine(BaseStep, frozen=True):
+class Affine(JointStep, frozen=True):
     """Each output is its offset plus each `weight * feature` in order, unfused, in float64."""
 
-    weights: Array  # outputs x features
-    offsets: Array
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "weights", "offsets")
+    weights: Floats  # outputs x features
+    offsets: Floats
 
     @property
     def width(self) -> int:
         return self.offsets.size
-
-    def sources(self, output: int) -> list[int]:
-        return list(self.features.tolist())
 
     def check(self) -> None:
         require_shape(self.offsets, (self.width,), "offsets")
         require_shape(self.weights, (self.width, len(self.features)), "weights")
 
 
-class Calculate(BaseStep, frozen=True):
-    """One float64 from two features; or from three, to choose the second where the first is not
-    0, the third where it is, and NaN where it is NaN."""
+class Calculate(JointStep, frozen=True):
+    """One float64 from two features. "choose" takes three, as `b if a else c`; NaN if a is NaN."""
 
     operation: Literal["add", "multiply", "divide", "choose"]
 
@@ -180,14 +168,11 @@ class Calculate(BaseStep, frozen=True):
     def width(self) -> int:
         return 1
 
-    def sources(self, output: int) -> list[int]:
-        return list(self.features.tolist())
-
     def check(self) -> None:
         require_shape(self.features, (3 if self.operation == "choose" else 2,), "features")
 
 
-class HashLookup(BaseStep, frozen=True):
+class HashLookup(JointStep, frozen=True):
     """Look a combination of texts and conditions up in a table: CatBoost's category statistics.
 
     The features are the high and low halves of each text's hash, then one for each condition,
@@ -195,21 +180,14 @@ class HashLookup(BaseStep, frozen=True):
     hash (as a signed 32-bit number) and then each condition makes
     `key = KEY_FACTOR * (key + KEY_FACTOR * part)`, modulo 2 ** 64.
 
-    `values` has a line of whole numbers for each key, and a last one for any other key and for
+    `values` has a row of whole numbers for each key, and a last one for any other key and for
     halves that are not from 0 to 65535. The outputs are float32.
     """
 
-    thresholds: Array
-    missing: Array
-    keys: Array  # sorted, as signed numbers
-    values: Array  # keys and one more x outputs
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._coerce(np.float64, "thresholds")
-        self._coerce(np.bool_, "missing")
-        self._coerce(np.int64, "keys")
-        self._coerce(np.uint16, "values")
+    thresholds: Floats
+    missing: Flags
+    keys: Annotated[Array, np.int64]  # sorted, as signed numbers
+    values: Annotated[Array, np.uint16]  # (keys + 1) x outputs
 
     @property
     def width(self) -> int:
@@ -218,9 +196,6 @@ class HashLookup(BaseStep, frozen=True):
     @property
     def text_count(self) -> int:
         return (len(self.features) - len(self.thresholds)) // 2
-
-    def sources(self, output: int) -> list[int]:
-        return list(self.features.tolist())
 
     def check(self) -> None:
         dimensions = (self.thresholds.ndim, self.keys.ndim, self.values.ndim)
@@ -235,3 +210,14 @@ class HashLookup(BaseStep, frozen=True):
 # Each output of these is a function of one feature, so lowering folds it into the tests.
 UnaryStep = Cast | Truncate | Arithmetic | Function | Impute | Replace | Lookup | OneHot
 Step = UnaryStep | Affine | Calculate | HashLookup
+Origin = tuple[Step, int] | None  # the step and output that make a feature; None for a slot
+UnaryChain = list[tuple[UnaryStep, int]]  # steps with their outputs, in the order that they apply
+
+
+def unary_chain(origins: Sequence[Origin], feature: int) -> tuple[int, UnaryChain]:
+    """The nearest earlier feature that no unary step makes, and the steps from it to this one."""
+    chain: UnaryChain = []
+    while (origin := origins[feature]) and isinstance(origin[0], UnaryStep):
+        chain.append((origin[0], origin[1]))
+        [feature] = origin[0].sources(origin[1])
+    return feature, chain[::-1]

@@ -1,10 +1,13 @@
 """Encoders that turn one text input into several slots of a row."""
 
-from treec.ir.arrays import Record, require
+from typing import ClassVar
+
+from treec.ir.arrays import Record
+from treec.ir.guards import require
 
 ITEM_LENGTH = 48  # characters of an item that count; few enough for C to keep on its stack
 IDENTICAL = 1000  # similarities are whole thousandths
-DROPPED, GAP, BREAK = 0, ord(" "), ord(",")
+DROPPED, GAP, BREAK = 0, ord(" "), ord(",")  # what `TextGroups.folds` can map a character to
 UNKNOWN = 0xFFFD  # stands for every character beyond 16 bits
 STEM_LENGTH = 3  # characters after a prefix that must match
 
@@ -12,14 +15,8 @@ STEM_LENGTH = 3  # characters after a prefix that must match
 class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
     """CatBoost's 32-bit hash of the text, as its high and low halves, which a float can hold."""
 
-    @property
-    def slot_names(self) -> tuple[str, ...]:
-        return ("hash high", "hash low")
-
-    @property
-    def largest_value(self) -> int:
-        """Of any slot."""
-        return 0xFFFF
+    slot_names: ClassVar = ("hash high", "hash low")
+    largest_value: ClassVar = 0xFFFF  # of any slot
 
     def check(self) -> None:
         """Refuse fields that do not fit each other."""
@@ -53,43 +50,36 @@ class TextGroups(Record, frozen=True, tag_field="encoder", tag="groups"):
        replacement, which may hold both. An item is its words with one GAP between them, cut
        to ITEM_LENGTH characters, less a last GAP.
     3. An item that is one of `spellings` has that spelling's group. Any other has the group of
-       the first most similar leader, if that similarity reaches `threshold`. Leaders that
+       the first most similar cluster centre, if that similarity reaches `threshold`. Centres that
        `contrasts` set apart from the item do not count.
 
-    Similarity is `IDENTICAL * shared // either`, over the two sets of runs of three characters,
+    Similarity is the Jaccard index of the two items' trigrams, `IDENTICAL * shared // either`,
     with a GAP put before and after each item.
     """
 
     names: tuple[str, ...]
     spellings: tuple[str, ...]
     groups: tuple[int, ...]  # for each spelling; -1 for none
-    leader_count: int  # the first so many spellings are the leaders
+    leader_count: int  # this many of the first spellings are cluster centres
     threshold: int
     folds: tuple[tuple[int, int, int], ...]  # first, last and target, in order
     expansions: dict[str, str]
     contrasts: Contrasts | None = None
+    largest_value: ClassVar = 1  # of any slot
 
     @property
     def slot_names(self) -> tuple[str, ...]:
         return self.names
 
-    @property
-    def largest_value(self) -> int:
-        """Of any slot."""
-        return 1
-
     def check(self) -> None:
         """Refuse fields that do not fit each other."""
         require(len(self.names) > 0, "a text input has no groups")
         require(len(self.groups) == len(set(self.spellings)), "spellings and groups differ")
-        require(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no leaders")
+        require(0 < self.leader_count <= len(self.spellings) == len(self.groups), "no centres")
         require([-1 <= group < len(self.names) for group in self.groups], "a group is unknown")
         require(0 < self.threshold <= IDENTICAL, "a similarity is out of range")
-        words = [
-            *self.spellings,
-            *self.expansions,
-            *(self.contrasts.texts if self.contrasts else ()),
-        ]
+        contrasts = self.contrasts.texts if self.contrasts else []
+        words = [*self.spellings, *self.expansions, *contrasts]
         require([0 < len(word) <= ITEM_LENGTH for word in words], "a spelling is too long")
         letters = "".join([*words, *self.expansions.values()])
         require(min(letters) > "\0" and max(letters) <= "\uffff", "a spelling is not cleaned")

@@ -15,8 +15,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import asdict
 
-from treec.ir.arrays import Array, Record
+from treec.ir.arrays import Array, Flags, Floats, Ints, Record
 
 STOP = -1  # answer with this node's own values
 DECLINE = -2  # give no prediction
@@ -37,66 +38,54 @@ class Test(NamedTuple):
 class Linear(Record, frozen=True):
     """Linear leaves: `constant`, plus each `coefficient * feature` in order, unfused, in float64.
 
-    Where one of a node's features is missing, the node's plain value stands.
+    Where one of a node's features is missing, the node's entry in `Tree.values` is used.
     """
 
-    constant: Array  # per node
-    first_term: Array  # per node, and the end
-    feature: Array  # per term
-    coefficient: Array  # per term
-
-    def __post_init__(self) -> None:
-        self._coerce(np.float64, "constant", "coefficient")
-        self._coerce(np.int32, "first_term", "feature")
+    constant: Floats  # per node
+    first_term: Ints  # per node, and the end
+    feature: Ints  # per term
+    coefficient: Floats  # per term
 
 
 class Statistics(Record, frozen=True):
     """What training saw at each node; NaN where unknown. It never affects a prediction."""
 
-    rows: Array | None = None  # weighted count of training rows
-    cover: Array | None = None  # the source's own node weight, where that is not `rows`
-    class_counts: Array | None = None  # nodes x classes
-    mean: Array | None = None  # of a continuous target
-    deviation: Array | None = None
+    rows: Floats | None = None  # weighted count of training rows
+    cover: Floats | None = None  # the source's own node weight, where that is not `rows`
+    class_counts: Floats | None = None  # nodes x classes
+    mean: Floats | None = None  # of a continuous target
+    deviation: Floats | None = None
     criterion: str = ""  # what `statistic` is: "Chi-square", "F", "Improvement", "Gain ratio"...
-    statistic: Array | None = None
-    freedom: Array | None = None  # degrees of freedom
-    residual_freedom: Array | None = None  # of an F test's denominator
-    log_p: Array | None = None  # natural logarithm of the adjusted p-value
-    unweighted_rows: Array | None = None  # only where the rows had weights
-
-    def __post_init__(self) -> None:
-        self._coerce(np.float64, *self.arrays())
+    statistic: Floats | None = None
+    freedom: Floats | None = None  # degrees of freedom
+    residual_freedom: Floats | None = None  # of an F test's denominator
+    log_p: Floats | None = None  # natural logarithm of the adjusted p-value
+    unweighted_rows: Floats | None = None  # only where the rows had weights
 
     def arrays(self) -> dict[str, Array]:
-        fields = {name: getattr(self, name) for name in self.__struct_fields__}
-        return {k: v for k, v in fields.items() if v is not None and k != "criterion"}
+        """The arrays that are present, by field name."""
+        fields = asdict(self).items()
+        return {name: array for name, array in fields if name != "criterion" and array is not None}
 
 
 class Tree(Record, frozen=True, kw_only=True):
     """Node 0 is the root, and a child's number is above its parent's."""
 
-    parent: Array  # per node; -1 at the root
-    values: Array  # nodes x width; added to the scores from `first_score` on
-    first_test: Array  # per node, and the end
-    feature: Array  # per test
-    match: Array  # per test
-    missing: Array  # per test
-    first_cut: Array  # per test, and the end
-    cuts: Array
-    routes: Array  # test t's start at first_cut[t] + t
+    parent: Ints  # per node; -1 at the root
+    values: Floats  # nodes x width; added to the scores from `first_score` on
+    first_test: Ints  # per node, and the end
+    feature: Ints  # per test
+    match: Flags  # per test
+    missing: Ints  # per test
+    first_cut: Ints  # per test, and the end
+    cuts: Floats
+    routes: Ints  # those of test t start at first_cut[t] + t
     first_score: int = 0
-    ids: Array | None = None  # per node: the source's number for it, where that differs
-    classes: Array | None = None  # per node: the class that it names, in a tree that stands alone
-    blend_weights: Array | None = None  # per node: its share when its parent blends
+    ids: Ints | None = None  # per node: the source's number for it, where that differs
+    classes: Ints | None = None  # per node: the class that it names, in a tree that stands alone
+    blend_weights: Floats | None = None  # per node: its weight when its parent blends
     linear: Linear | None = None
     statistics: Statistics | None = None
-
-    def __post_init__(self) -> None:
-        self._coerce(np.float64, "values", "cuts", "blend_weights")
-        self._coerce(np.bool_, "match")
-        self._coerce(np.int32, "parent", "first_test", "feature", "missing", "first_cut")
-        self._coerce(np.int32, "routes", "ids", "classes")
 
     @property
     def node_count(self) -> int:
@@ -120,6 +109,7 @@ class Tree(Record, frozen=True, kw_only=True):
         return np.arange(self.node_count, dtype=np.int32) if self.ids is None else self.ids
 
     def uses(self, target: int) -> bool:
+        """Whether any test leads to this target."""
         return bool((self.routes == target).any() or (self.missing == target).any())
 
     def tests(self, node: int) -> list[Test]:
@@ -142,6 +132,7 @@ class Tree(Record, frozen=True, kw_only=True):
         return found
 
     def depths(self) -> Array:
+        """Each node's distance from the root, found by pointer doubling."""
         depth, ancestor = (self.parent >= 0).astype(np.int64), np.maximum(self.parent, 0)
         while ancestor.any():
             depth, ancestor = depth + depth[ancestor], ancestor[ancestor]

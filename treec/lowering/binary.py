@@ -1,4 +1,4 @@
-"""Lowering a folded model to two-way tests on ranks."""
+"""The pass that turns a folded model into a `Graph` of two-way tests on ranks."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from treec.lowering.splits import two_way
 
 @dataclass
 class _Draft:
-    """Two-way nodes for every test, in the tests' order; some may be idle or out of reach.
+    """Two-way nodes for every test, in the tests' order; some may decide nothing or be unreached.
 
     Nodes of all trees are numbered as one run. Node n ends a walk as leaf 2n, or declines as leaf
     2n + 1. A reference is as in `Graph`.
@@ -32,6 +32,7 @@ class _Draft:
 
 
 def binarize(folded: Model, row: Row) -> Graph:
+    """The graph of a model from `fold`, without the nodes that decide nothing or are unreached."""
     first_source = offsets([tree.node_count for tree in folded.trees])
     draft = _Drafter(folded, first_source).draft()
     _skip_idle_nodes(draft)
@@ -69,6 +70,8 @@ def binarize(folded: Model, row: Row) -> Graph:
 
 
 class _Drafter:
+    """Makes a `_Draft`. Most tests are already two-way, and are copied as whole arrays."""
+
     def __init__(self, model: Model, first_source: Array) -> None:
         self._first_source = first_source
         self._tests = tests = join(model.trees)
@@ -114,15 +117,15 @@ class _Drafter:
             branches=self._branches[test].astype(np.int64),
             roots=self._entries(self._first_source[:-1]),
         )
-        inner = self._place_splits(draft)
+        inner = self._fill_splits(draft)
         draft.branches[~inner] = self._references(
             test[np.nonzero(~inner)[0]], draft.branches[~inner]
         )
-        self._place_forks(draft)
+        self._fill_forks(draft)
         return draft
 
-    def _place_splits(self, draft: _Draft) -> Array:
-        """Fill in tests that need more than a plain node; mark the ways that stay within one."""
+    def _fill_splits(self, draft: _Draft) -> Array:
+        """Fill in the tests that are not plain two-way ones. Mark the branches within each."""
         inner = np.zeros(draft.branches.shape, bool)
         for test, splits in self._splits.items():
             start = int(self._first_draft[test])
@@ -138,7 +141,7 @@ class _Drafter:
                     draft.edges[node] = split.edges
         return inner
 
-    def _place_forks(self, draft: _Draft) -> None:
+    def _fill_forks(self, draft: _Draft) -> None:
         for source, children in self._blended.items():
             entries = self._entries(np.array([child for child, _ in children]))
             for index in range(len(children) - 1):
@@ -173,15 +176,16 @@ def _blended_children(model: Model, first_source: Array) -> dict[int, list[tuple
         if tree.blend_weights is not None and tree.uses(BLEND):
             weights = tree.blend_weights.tolist()
             for node, children in enumerate(tree.children()):
-                if weighted := [(start + c, weights[c]) for c in children if weights[c] > 0]:
-                    blended[start + node] = weighted + [(weighted[0][0], 0.0)] * (
-                        len(weighted) == 1
-                    )
+                weighted = [(start + c, weights[c]) for c in children if weights[c] > 0]
+                if len(weighted) == 1:  # a fork needs two sides, so repeat it with no weight
+                    weighted.append((weighted[0][0], 0.0))
+                if weighted:
+                    blended[start + node] = weighted
     return blended
 
 
 def _skip_idle_nodes(draft: _Draft) -> None:
-    """Lead past nodes whose two ways are the same."""
+    """Lead past nodes whose two branches are the same."""
     is_test = np.ones(len(draft.source), bool)
     is_test[list(draft.forks)] = False
     moved = len(is_test) > 0

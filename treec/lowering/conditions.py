@@ -1,4 +1,4 @@
-"""A folded node's tests as one Boolean expression for each way out, for people to read."""
+"""A folded node's tests as one Boolean expression for each branch, for people to read."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

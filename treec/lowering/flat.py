@@ -37,6 +37,7 @@ class FlatTests(NamedTuple):
 
 
 def join(parts: Sequence[Tree | FlatTests]) -> FlatTests:
+    """The tests of all the parts, end to end."""
     fields = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in FlatTests._fields
@@ -68,7 +69,7 @@ def with_tests(trees: Sequence[Tree], tests: FlatTests) -> tuple[Tree, ...]:
 
 
 def distinct_pairs(group: Array, value: Array) -> tuple[Array, Array]:
-    """Where each distinct pair first stands, in sorted order, and each pair's place among those."""
+    """`np.unique` of (group, value) pairs, with its `return_index` and `return_inverse`."""
     order = np.lexsort((value, group))
     group, value = group[order], value[order]
     new = np.ones(len(order), bool)

@@ -1,20 +1,21 @@
-"""Folding unary steps into the tests that read them.
+"""The pass that folds unary steps into the tests that read them.
 
 Scaling, imputing, encoding and then testing one value is a step function of that value. Its
-edges are found by carrying the test's cuts back through the steps, and the way taken between two
+edges are found by carrying the test's cuts back through the steps, and the branch taken between two
 edges by running the steps forward on a value there. Nothing is inverted by algebra, so it is exact.
 """
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import DTypeLike
 
 from treec.ir import Array, Model
 from treec.ir.arrays import joined_ranges, offsets, run_indices
 from treec.ir.floats import just_below
-from treec.ir.steps import Cast, Step, UnaryStep
+from treec.ir.steps import Cast, UnaryStep, unary_chain
 from treec.lowering.conversion import Conversion
 from treec.lowering.flat import FlatTests, distinct_pairs, join, with_tests
 from treec.lowering.preimage import carry_back
@@ -27,14 +28,16 @@ _MISSING = -1  # in place of a bucket
 class _StepChain(NamedTuple):
     """Unary steps in the order that they apply, shared by some features."""
 
-    steps: list[UnaryStep]
+    steps: tuple[UnaryStep, ...]
     outputs: Array  # features x steps
     roots: Array  # per feature: what the first step reads
     conversion: Conversion  # of the roots' values
     has_missing: bool
 
 
-def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model:
+def fold(
+    model: Model, input_type: Conversion | DTypeLike | None = None, *, missing: bool = True
+) -> Model:
     """An equal model for inputs of one type, whose trees have cut tests only.
 
     They test the input slots, or the output of a step that cannot be folded. Each cut is a value
@@ -43,8 +46,9 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
 
     `input_type` may be a `Conversion`, which is then folded into the tests of the slots too.
     """
-    conversion = input_type
-    if not isinstance(conversion, Conversion):
+    if isinstance(input_type, Conversion):
+        conversion = input_type
+    else:
         stored = np.dtype(input_type or model.value_type)
         arithmetic = stored if stored.kind == "f" else np.dtype(model.integers_as)
         conversion = Conversion(stored, arithmetic)
@@ -59,7 +63,7 @@ def fold(model: Model, input_type: Any = None, *, missing: bool = True) -> Model
         part = tests.take(indices[-1])
         parts.append(_fold_chain(part, chain, np.searchsorted(features, part.feature)))
     folded = join(parts).take(np.argsort(np.concatenate(indices)))
-    return msgspec.structs.replace(model, trees=with_tests(model.trees, folded))
+    return replace(model, trees=with_tests(model.trees, folded))
 
 
 def _convert_linear_terms(model: Model) -> Model:
@@ -72,10 +76,10 @@ def _convert_linear_terms(model: Model) -> Model:
         linear = tree.linear
         if linear:
             moved = linear.feature + first * (linear.feature < slot_count)
-            linear = msgspec.structs.replace(linear, feature=moved.astype(np.int32))
-        trees.append(msgspec.structs.replace(tree, linear=linear))
+            linear = replace(linear, feature=moved.astype(np.int32))
+        trees.append(replace(tree, linear=linear))
     steps = (*model.steps, Cast(np.arange(slot_count), None))
-    return msgspec.structs.replace(model, steps=steps, trees=tuple(trees))
+    return replace(model, steps=steps, trees=tuple(trees))
 
 
 def _chains(
@@ -84,42 +88,41 @@ def _chains(
     """Group the tested features by the steps that lead to them."""
     origins = model.origins()
     typed = Features(model, np.empty((0, model.slot_count), conversion.arithmetic))
-    groups: dict[tuple[tuple[Step, ...], bool, np.dtype], list[list[int]]] = defaultdict(list)
+    groups: dict[tuple[tuple[UnaryStep, ...], bool, np.dtype], list[list[int]]] = defaultdict(list)
     for feature in tested.tolist():
-        root, steps, outputs = feature, [], []
-        while (origin := origins[root]) and isinstance(origin[0], UnaryStep):
-            steps.append(origin[0])
-            outputs.append(origin[1])
-            [root] = origin[0].sources(origin[1])
+        root, chain = unary_chain(origins, feature)
+        steps, outputs = tuple(step for step, _ in chain), [output for _, output in chain]
         is_slot = origins[root] is None
         root_type = conversion.stored if is_slot else typed[root].dtype
-        groups[tuple(steps[::-1]), is_slot, root_type].append([feature, root, *outputs[::-1]])
+        groups[steps, is_slot, root_type].append([feature, root, *outputs])
     chains = []
-    for (shared, is_slot, root_type), members in groups.items():
-        table, chain = np.array(members), [s for s in shared if isinstance(s, UnaryStep)]
+    for (steps, is_slot, root_type), members in groups.items():
+        table = np.array(members)
         own = conversion if is_slot else Conversion(root_type, root_type)
         has_missing = root_type.kind == "f" and (missing or not is_slot)
-        chains.append((table[:, 0], _StepChain(chain, table[:, 2:], table[:, 1], own, has_missing)))
+        chains.append((table[:, 0], _StepChain(steps, table[:, 2:], table[:, 1], own, has_missing)))
     return chains
 
 
 def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests:
-    """Fold tests whose features (number `member` of the chain's) share their steps."""
-    # Tests with one cut recur across trees, so each distinct question is worked out once.
+    """Fold tests of features that share their steps. Test t reads the chain's `member[t]`."""
+    # Tests with one cut recur across trees. A *question* is a distinct test, apart from its routes.
+    # First find, once for each question, the cells of the root's values and the bucket of each.
     plain = ~tests.match & (np.diff(tests.first_cut) == 1)
     only_cut = np.append(tests.cuts, 0.0)[tests.first_cut[:-1]]
-    asker, question = distinct_pairs(
+    first_asking, question = distinct_pairs(
         np.where(plain, member, -1), np.where(plain, only_cut, np.arange(len(member)))
     )
-    questions, outputs = tests.take(asker), chain.outputs[member[asker]]
-    roots = chain.roots[member[asker]]
-    cut_test, tops = _cells(questions, chain, outputs, roots)
-    values = chain.conversion.values(roots[cut_test], tops)
-    buckets = _buckets(questions, chain, outputs, cut_test, values)
-    keep = _run_ends(cut_test, buckets)
-    cut_test, tops, buckets = cut_test[keep], tops[keep], buckets[keep]
+    questions, outputs = tests.take(first_asking), chain.outputs[member[first_asking]]
+    roots = chain.roots[member[first_asking]]
+    asked, tops = _cells(questions, chain, outputs, roots)
+    values = chain.conversion.values(roots[asked], tops)
+    buckets = _buckets(questions, chain, outputs, asked, values)
+    keep = _run_ends(asked, buckets)
+    asked, tops, buckets = asked[keep], tops[keep], buckets[keep]
 
-    counts = np.bincount(cut_test)
+    # Then give each test its question's cells, and merge neighbours that have one target.
+    counts = np.bincount(asked)
     cell = joined_ranges(offsets(counts)[question], counts[question])
     test = np.repeat(np.arange(len(question)), counts[question])
     routes = _targets(tests, test, buckets[cell])
@@ -129,9 +132,9 @@ def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests
 
     missing = routes[first_route[:-1]]
     if chain.has_missing:
-        blanks = np.full(len(asker), np.nan, chain.conversion.arithmetic)
-        blank_buckets = _buckets(questions, chain, outputs, np.arange(len(asker)), blanks)
-        missing = _targets(tests, np.arange(len(question)), blank_buckets[question])
+        nans = np.full(len(first_asking), np.nan, chain.conversion.arithmetic)
+        nan_buckets = _buckets(questions, chain, outputs, np.arange(len(first_asking)), nans)
+        missing = _targets(tests, np.arange(len(question)), nan_buckets[question])
     return FlatTests(
         feature=chain.roots[member].astype(np.int32),
         match=np.zeros(len(question), bool),
@@ -146,10 +149,10 @@ def _cells(
     questions: FlatTests, chain: _StepChain, outputs: Array, roots: Array
 ) -> tuple[Array, Array]:
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
-    cut_test, cuts = run_indices(questions.first_cut), questions.cuts
-    matched = questions.match[cut_test]
-    cut_test, cuts = (
-        np.append(cut_test, cut_test[matched]),
+    asked, cuts = run_indices(questions.first_cut), questions.cuts
+    matched = questions.match[asked]
+    asked, cuts = (
+        np.append(asked, asked[matched]),
         np.append(cuts, just_below(cuts[matched])),
     )
     types, probe = [], np.zeros(0, chain.conversion.arithmetic)
@@ -157,22 +160,22 @@ def _cells(
         types.append(probe.dtype)
         probe = apply_unary(step, outputs[:0, 0], probe)
     for index, step in reversed(list(enumerate(chain.steps))):
-        cut_test, cuts = carry_back(step, outputs[:, index], types[index], cut_test, cuts)
-    cut_test = np.append(cut_test, np.arange(len(outputs)))
+        asked, cuts = carry_back(step, outputs[:, index], types[index], asked, cuts)
+    asked = np.append(asked, np.arange(len(outputs)))
     cuts = np.append(cuts, np.full(len(outputs), np.inf))
-    tops = chain.conversion.carry_back(roots[cut_test], cuts)
-    cells, _ = distinct_pairs(cut_test, tops)
+    tops = chain.conversion.carry_back(roots[asked], cuts)
+    cells, _ = distinct_pairs(asked, tops)
     if chain.conversion.stored.kind != "f":
         cells = cells[tops[cells] >= np.iinfo(chain.conversion.stored).min]
-    return cut_test[cells], tops[cells]
+    return asked[cells], tops[cells]
 
 
 def _buckets(
-    questions: FlatTests, chain: _StepChain, outputs: Array, cut_test: Array, x: Array
+    questions: FlatTests, chain: _StepChain, outputs: Array, asked: Array, x: Array
 ) -> Array:
     for index, step in enumerate(chain.steps):
-        x = apply_unary(step, outputs[cut_test, index], x)
-    buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, cut_test, x)
+        x = apply_unary(step, outputs[asked, index], x)
+    buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, asked, x)
     return np.where(np.isnan(x), _MISSING, buckets)
 
 
@@ -181,6 +184,6 @@ def _targets(tests: FlatTests, test: Array, buckets: Array) -> Array:
     return np.where(buckets == _MISSING, tests.missing[test], routed)
 
 
-def _run_ends(cut_test: Array, values: Array) -> Array:
-    """Mark the last of each run of equal values within an owner."""
-    return np.append((cut_test[1:] != cut_test[:-1]) | (values[1:] != values[:-1]), True)
+def _run_ends(group: Array, values: Array) -> Array:
+    """Mark the last of each run of equal values within a group."""
+    return np.append((group[1:] != group[:-1]) | (values[1:] != values[:-1]), True)

@@ -14,7 +14,7 @@ NO_FORK = -1
 
 @dataclass(frozen=True)
 class Leaves:
-    """Every place where a walk can end, for all trees."""
+    """Every end of a walk, in all trees. A node that stops or declines counts as a leaf too."""
 
     # Leaves x the widest tree's width; NaN where the tree declines. Unless the model blends, votes
     # are already turned into values, and values are rounded to the score type.
@@ -44,7 +44,7 @@ class Leaves:
 class RankedFeature:
     """A feature that is tested. A value's rank is the number of cuts below it."""
 
-    position: int  # in the row that walkers see
+    position: int  # in the `Row`
     cuts: Array  # sorted and distinct; each is a value of the row's type, held as float64
 
 
@@ -57,7 +57,7 @@ class Graph:
     set. A `rank` of `len(cuts)` sends every present value left, and so tests for a missing one.
 
     Each tree's nodes and leaves are consecutive, and a node precedes all that it leads to.
-    Surrogates and compound predicates make several nodes lead to one place: see `is_shared`.
+    Surrogates and compound predicates make several nodes lead to the same node or leaf.
 
     In a model that blends, a node with a fork number tests nothing. A walk goes left with its
     weight times the fork's first weight, and afterwards right with its weight times the second.
@@ -88,11 +88,6 @@ class Graph:
     @property
     def node_count(self) -> int:
         return len(self.column)
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether some node or leaf has more than one way in."""
-        return 2 * self.node_count + self.tree_count > self.node_count + len(self.leaves)
 
     def thresholds(self) -> Array:
         """Each node's `cuts[rank]`: infinity where it tests for a missing value."""

@@ -1,8 +1,8 @@
-"""Gathering the places where walks end into one table."""
+"""Gathering the leaves of all trees into one table, for `binary`."""
 
 import numpy as np
 
-from treec.ir import Array, Linear, Model, Tree
+from treec.ir import Array, Linear, Model, Statistics, Tree
 from treec.ir.arrays import offsets
 from treec.ir.build import take_linear
 from treec.lowering.graph import Leaves
@@ -25,7 +25,8 @@ def gather_leaves(
         if model.combine.method == "vote" and not blends:
             own = votes(own, model.combine.weights[index])
         values[part, : tree.width], ids[part] = own, tree.node_ids[nodes[part]]
-        if tree.statistics and (weights := _training_weights(tree)) is not None:
+        seen = tree.statistics or Statistics()
+        if (weights := seen.cover if seen.rows is None else seen.rows) is not None:
             rows[part] = np.nan_to_num(weights[nodes[part]]) * tree.is_leaf[nodes[part]]
         if has_linear:
             linears.append(take_linear(tree.linear or _no_terms(tree), nodes[part]))
@@ -48,11 +49,6 @@ def single_tree_predictions(model: Model, leaves: Leaves) -> Array | None:
     sums[leaves.ids < 0] = np.nan
     scored = Scored(finish_sums(model.combine, sums), leaves.ids < 0, None, leaves.classes)
     return conclude(model, scored).predictions
-
-
-def _training_weights(tree: Tree) -> Array | None:
-    assert tree.statistics
-    return tree.statistics.cover if tree.statistics.rows is None else tree.statistics.rows
 
 
 def _no_terms(tree: Tree) -> Linear:

@@ -1,14 +1,17 @@
-"""The row that walkers see: the input slots, then any features that must be computed."""
+"""The pass that lays out a row for the C: the input slots, then the features it must compute."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treec.ir import Array, Model
 from treec.reference.steps import Features
 
 
 class Row(NamedTuple):
+    """Which features the trees read from a row, and in which type."""
+
     features: Array  # the model's feature at each position, ascending
     slot_count: int
     dtype: np.dtype  # holds every one of them exactly
@@ -17,7 +20,7 @@ class Row(NamedTuple):
     def computed(self) -> list[int]:
         return list(self.features[self.slot_count :].tolist())
 
-    def positions(self, features: Any) -> Array:
+    def positions(self, features: ArrayLike) -> Array:
         return np.asarray(np.searchsorted(self.features, features))
 
 

@@ -1,4 +1,4 @@
-"""Turning one multiway test into two-way ones."""
+"""Turning one multiway test into two-way ones, for `binary`."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class TwoWaySplit(NamedTuple):
 
     edges: Array
     missing_right: bool
-    left: int  # a target of the test or, with `left_inner`, a later split's place in the list
+    left: int  # a target of the test or, with `left_inner`, a later split's index in the list
     right: int
     left_inner: bool
     right_inner: bool

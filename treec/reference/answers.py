@@ -1,4 +1,4 @@
-"""Everything that a predictor says about some rows, and the shapes that users get it in."""
+"""Everything that a predictor says about some rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from treec.reference.scores import Scored, score
 
 @dataclass(frozen=True)
 class Answers:
-    """Two-dimensional arrays with a line for each row; None where a predictor has no such thing."""
+    """Two-dimensional arrays with one row for each input row; None for what is not given."""
 
     predictions: Array | None = None  # per output: class number (-1 for none), or value
     scores: Array | None = None
@@ -29,6 +29,7 @@ def answer(
 
 
 def conclude(model: Model, scored: Scored) -> Answers:
+    """The answers that follow from raw scores."""
     parts = list(split_scores(model, scored.scores))
     if model.is_classifier:
         predictions = np.stack([decide(*part) for part in parts], axis=1)

@@ -8,6 +8,7 @@ from treec.ir import Array, Model, Output
 
 
 def split_scores(model: Model, scores: Array) -> Iterator[tuple[Output, Array]]:
+    """Each output, with its own columns of the scores."""
     start = 0
     for output in model.outputs:
         yield output, scores[:, start : start + output.width]
@@ -15,7 +16,7 @@ def split_scores(model: Model, scores: Array) -> Iterator[tuple[Output, Array]]:
 
 
 def decide(output: Output, scores: Array) -> Array:
-    """Each row's class number. A NaN score neither wins nor, if it is the first, loses."""
+    """Each row's class number. As in C, a NaN score wins only if it is the first."""
     if output.is_binary_margin:
         chosen = scores[:, 0] > np.float64(output.cutoff)
     else:

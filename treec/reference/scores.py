@@ -1,4 +1,4 @@
-"""From the places where rows end to raw scores."""
+"""From the nodes at which rows end to raw scores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,10 +11,12 @@ from treec.reference.walk import Endings, walk
 
 
 class Scored(NamedTuple):
+    """What the trees give for some rows, before any link."""
+
     scores: Array
     declined: Array
     leaves: Array | None
-    named_class: Array | None  # the class that a lone tree names; -1 where it blended
+    named_class: Array | None  # the class that a single tree names; -1 where it blended
 
 
 def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
@@ -28,6 +30,7 @@ def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
 
 @np.errstate(all="ignore")
 def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None) -> Scored:
+    """Walk every tree, and combine their values as `Combine` describes."""
     combine, number = model.combine, np.dtype(model.combine.score_type).type
     table, column = _read_columns(model, Features(model, rows))
     sums = np.tile(first_sums(combine), (len(rows), 1))
@@ -62,7 +65,7 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
 
 
 def votes(values: Array, weight: float) -> Array:
-    """The weight in place of each line's first largest value, and zero elsewhere."""
+    """The weight in place of each row's first largest value, and zero elsewhere."""
     return (np.arange(values.shape[1]) == values.argmax(1)[:, None]) * weight
 
 
@@ -75,11 +78,13 @@ def _break_ties(sums: Array, first_votes: Array, model: Model) -> None:
 
 
 def first_sums(combine: Combine) -> Array:
+    """The sums before any tree is added."""
     base = np.array(combine.base, combine.score_type)
     return np.zeros_like(base) if combine.base_last else base
 
 
 def finish_sums(combine: Combine, sums: Array) -> Array:
+    """The raw scores, from the sums of all the trees."""
     number = sums.dtype.type
     scores = sums / number(combine.divisor) * number(combine.scale)
     return scores + np.array(combine.base, number) if combine.base_last else scores

@@ -1,34 +1,14 @@
 """What each step computes."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from treec.ir import Array, Model
-from treec.ir.steps import (
-    KEY_FACTOR,
-    Affine,
-    Arithmetic,
-    Calculate,
-    Cast,
-    Function,
-    HashLookup,
-    Impute,
-    Lookup,
-    OneHot,
-    Replace,
-    Step,
-    Truncate,
-    UnaryStep,
-)
+from treec.ir import Array, Model, steps
+from treec.ir.steps import KEY_FACTOR, Step, UnaryStep
 from treec.reference.text_hash import join_halves
 
-_OPERATIONS: dict[str, Callable[[Any, Any], Array]] = {
-    "add": np.add,
-    "multiply": np.multiply,
-    "divide": np.divide,
-}
+_OPERATIONS = {"add": np.add, "multiply": np.multiply, "divide": np.divide}
 
 
 class Features:
@@ -62,26 +42,25 @@ class Features:
         return self._columns[feature]
 
 
+@np.errstate(all="ignore")
 def apply_step(step: Step, output: int, columns: list[Array], row_count: int) -> Array:
     """One output of a step, from the columns of `step.sources(output)`."""
-    if isinstance(step, Affine):
+    if isinstance(step, steps.Affine):
         total = np.full(row_count, step.offsets[output])
-        with np.errstate(all="ignore"):
-            for weight, column in zip(step.weights[output], columns, strict=True):
-                total += weight * column.astype(np.float64)
+        for weight, column in zip(step.weights[output], columns, strict=True):
+            total += weight * column.astype(np.float64)
         return total
-    if isinstance(step, Calculate):
+    if isinstance(step, steps.Calculate):
         return _calculate(step, *(column.astype(np.float64) for column in columns))
-    if isinstance(step, HashLookup):
+    if isinstance(step, steps.HashLookup):
         return step.values[_table_rows(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
 
 
-@np.errstate(all="ignore")
-def _calculate(step: Calculate, first: Array, *others: Array) -> Array:
+def _calculate(step: steps.Calculate, first: Array, *others: Array) -> Array:
     if step.operation == "choose":
         return np.where(np.isnan(first), np.nan, np.where(first != 0, *others))
-    return _OPERATIONS[step.operation](first, *others)
+    return np.asarray(_OPERATIONS[step.operation](first, *others))
 
 
 def combined_keys(parts: Sequence[Array]) -> Array:
@@ -92,10 +71,10 @@ def combined_keys(parts: Sequence[Array]) -> Array:
     return key
 
 
-def key_parts(step: HashLookup, columns: list[Array]) -> tuple[list[Array], Array]:
+def key_parts(step: steps.HashLookup, columns: list[Array]) -> tuple[list[Array], Array]:
     """The columns that make a step's keys, and whether each row's halves are in range."""
     halves = np.stack(columns[: 2 * step.text_count])
-    usable = ((halves >= 0) & (halves < 65536)).all(0)
+    usable = ((halves >= 0) & (halves < 2**16)).all(0)
     halves = np.where(usable, halves, 0)
     parts = list(join_halves(halves[0::2], halves[1::2]))
     conditions = zip(columns[len(halves) :], step.thresholds, step.missing, strict=True)
@@ -103,7 +82,7 @@ def key_parts(step: HashLookup, columns: list[Array]) -> tuple[list[Array], Arra
     return parts, np.asarray(usable)
 
 
-def _table_rows(step: HashLookup, columns: list[Array]) -> Array:
+def _table_rows(step: steps.HashLookup, columns: list[Array]) -> Array:
     parts, usable = key_parts(step, columns)
     keys = combined_keys(parts)
     row = np.searchsorted(step.keys, keys)
@@ -113,29 +92,29 @@ def _table_rows(step: HashLookup, columns: list[Array]) -> Array:
 
 @np.errstate(all="ignore")
 def apply_unary(step: UnaryStep, output: int | Array, x: Array) -> Array:
-    """`output` may differ for each value."""
+    """One output of a step for the values x. `output` may be an array, with one for each value."""
     own_type = x.dtype.type
     match step:
-        case Cast():
+        case steps.Cast():
             return x.astype(step.to or own_type, copy=False)
-        case Truncate():
+        case steps.Truncate():
             return np.trunc(x)
-        case Arithmetic():
+        case steps.Arithmetic():
             work = np.float64 if step.wide else own_type
-            operate = _OPERATIONS[step.operation]
-            return operate(x.astype(work), work(step.operands[output])).astype(own_type)
-        case Function():
+            result = _OPERATIONS[step.operation](x.astype(work), work(step.operands[output]))
+            return np.asarray(result, own_type)
+        case steps.Function():
             return np.asarray(getattr(np, step.name)(x))
-        case Impute():
+        case steps.Impute():
             return np.where(np.isnan(x), own_type(step.values[output]), x)
-        case Replace():
+        case steps.Replace():
             inside = (x >= step.lows[output]) & (x <= step.highs[output])
             return np.where(inside, own_type(step.values[output]), x)
-        case Lookup():
+        case steps.Lookup():
             bucket = np.searchsorted(step.cuts, x.astype(np.float64))
             if step.match:
                 bucket[np.append(step.cuts, np.nan)[bucket] != x] = len(step.cuts)
             found = step.values[np.where(np.isnan(x), -1, bucket)]
             return found.astype(own_type if step.keep_type else np.float64)
-        case OneHot():
+        case steps.OneHot():
             return (x == output).astype(own_type)

@@ -15,7 +15,7 @@ from treec.reference.text_hash import hash_slots, join_halves
 
 
 def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
-    """A float64 table with a line for each cell, and a column for each of the encoder's slots."""
+    """A float64 table with a row for each cell, and a column for each of the encoder's slots."""
     match encoder:
         case TextHash():  # CatBoost takes a truth value for 1 or 0
             cells = (int(cell) if isinstance(cell, bool | np.bool_) else cell for cell in cells)

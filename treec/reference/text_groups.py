@@ -1,29 +1,16 @@
 """How free text is split into items, and items matched to groups. See ir.text.TextGroups."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from treec.ir import Array
-from treec.ir.arrays import offsets
-from treec.ir.text import (
-    BREAK,
-    DROPPED,
-    GAP,
-    IDENTICAL,
-    ITEM_LENGTH,
-    STEM_LENGTH,
-    UNKNOWN,
-    Contrasts,
-    TextGroups,
-)
+from treec.ir import text as rules
+from treec.ir.text import IDENTICAL, STEM_LENGTH, Contrasts, TextGroups
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-_PAIRS_AT_ONCE = 4_000_000
+_PAIRS_AT_ONCE = 4_000_000  # bounds the memory of one table of similarities
 
 
 class _Translation(dict[int, int | None]):
@@ -35,8 +22,8 @@ class _Translation(dict[int, int | None]):
 
     def __missing__(self, code: int) -> int | None:
         targets = (target for first, last, target in self._folds if first <= code <= last)
-        target = next(targets, code if code <= 0xFFFF else UNKNOWN)
-        self[code] = None if target == DROPPED else target
+        target = next(targets, code if code <= 0xFFFF else rules.UNKNOWN)
+        self[code] = None if target == rules.DROPPED else target
         return self[code]
 
 
@@ -47,12 +34,12 @@ class ItemSplitter:
         self._translation, self._expansions = _Translation(folds), expansions
 
     def items(self, text: str) -> list[str]:
-        gap, stop = chr(GAP), chr(BREAK)
+        gap, stop = chr(rules.GAP), chr(rules.BREAK)
         folded = text.partition("\0")[0].translate(self._translation)
         words = folded.replace(stop, gap + stop + gap).split(gap)
         expanded = gap.join([self._expansions.get(word, word) for word in words])
         items = (gap.join(filter(None, part.split(gap))) for part in expanded.split(stop))
-        return [item[:ITEM_LENGTH].rstrip(gap) for item in items if item]
+        return [item[: rules.ITEM_LENGTH].rstrip(gap) for item in items if item]
 
 
 def trigrams(item: str) -> set[str]:
@@ -61,30 +48,28 @@ def trigrams(item: str) -> set[str]:
 
 
 def similarity_blocks(items: Sequence[str], others: Sequence[str]) -> Iterator[Array]:
-    """The similarity of every item to every other, a block of items at a time."""
-    other_sets = [trigrams(other) for other in others]
-    vocabulary = {gram: number for number, gram in enumerate(set().union(*other_sets))}
-    other_grams, other_sizes = _incidence(other_sets, vocabulary)
-    other_grams = other_grams.T.tocsr()
-    block = max(1, _PAIRS_AT_ONCE // max(100, len(others)))
-    for start in range(0, len(items), block):
-        grams, sizes = _incidence([trigrams(i) for i in items[start : start + block]], vocabulary)
-        shared = (grams @ other_grams).toarray()
+    """The similarity of every item to every other, in tables of some items x all the others."""
+    holders: dict[str, list[int]] = defaultdict(list)  # by trigram: the others that have it
+    other_sizes = np.zeros(len(others), np.int32)
+    for index, grams in enumerate(map(trigrams, others)):
+        other_sizes[index] = len(grams)
+        for gram in grams:
+            holders[gram].append(index)
+    postings = {gram: np.array(indices) for gram, indices in holders.items()}
+    block_size = max(1, _PAIRS_AT_ONCE // max(100, len(others)))
+    for start in range(0, len(items), block_size):
+        block = [trigrams(item) for item in items[start : start + block_size]]
+        shared = np.zeros((len(block), len(others)), np.int32)
+        for row, grams in zip(shared, block, strict=True):
+            if found := [postings[gram] for gram in grams if gram in postings]:
+                row[:] = np.bincount(np.concatenate(found), minlength=len(others))
+        sizes = np.array([len(grams) for grams in block], np.int32)
         yield IDENTICAL * shared // (sizes[:, None] + other_sizes - shared)
 
 
-def _incidence(sets: list[set[str]], vocabulary: dict[str, int]) -> tuple["csr_array", Array]:
-    from scipy.sparse import csr_array
-
-    known = [[vocabulary[gram] for gram in grams if gram in vocabulary] for grams in sets]
-    columns = np.array([number for numbers in known for number in numbers], np.int32)
-    cells = (np.ones(len(columns), np.int32), columns, offsets([len(k) for k in known]))
-    sizes = np.array([len(grams) for grams in sets], np.int32)
-    return csr_array(cells, shape=(len(sets), len(vocabulary))), sizes
-
-
-def are_contrasted(contrasts: Contrasts, item: str, leader: str) -> bool:
-    one, other = f" {item} ", f" {leader} "
+def are_contrasted(contrasts: Contrasts, item: str, centre: str) -> bool:
+    """Whether a rule of `Contrasts` sets the two apart."""
+    one, other = f" {item} ", f" {centre} "
     return (
         re.findall("[0-9]", one) != re.findall("[0-9]", other)
         or any((marker in one) != (marker in other) for marker in contrasts.markers)
@@ -111,14 +96,14 @@ def _adds_prefix(prefixes: Sequence[str], one: str, other: str) -> bool:
 
 
 def nearest_centres(
-    items: Sequence[str], leaders: Sequence[str], threshold: int, contrasts: Contrasts | None
+    items: Sequence[str], centres: Sequence[str], threshold: int, contrasts: Contrasts | None
 ) -> Array:
-    """The number of each item's most similar leader; -1 where none reaches the threshold."""
+    """The number of each item's most similar centre; -1 where none reaches the threshold."""
     found = np.full(len(items), -1)
-    rows = (row for block in similarity_blocks(items, leaders) for row in block)
+    rows = (row for block in similarity_blocks(items, centres) for row in block)
     for index, (item, row) in enumerate(zip(items, rows, strict=True)):
         while row[best := row.argmax()] >= threshold:
-            if not (contrasts and are_contrasted(contrasts, item, leaders[best])):
+            if not (contrasts and are_contrasted(contrasts, item, centres[best])):
                 found[index] = best
                 break
             row[best] = 0
@@ -128,13 +113,14 @@ def nearest_centres(
 def find_groups(encoder: TextGroups, items: Sequence[str]) -> list[int]:
     """Each item's group; -1 for none."""
     listed = dict(zip(encoder.spellings, encoder.groups, strict=True))
-    leaders = encoder.spellings[: encoder.leader_count]
-    nearest = nearest_centres(items, leaders, encoder.threshold, encoder.contrasts)
+    centres = encoder.spellings[: encoder.leader_count]
+    nearest = nearest_centres(items, centres, encoder.threshold, encoder.contrasts)
     similar = np.array([*encoder.groups, -1])[nearest].tolist()
     return [listed.get(item, group) for item, group in zip(items, similar, strict=True)]
 
 
 def encode_groups(encoder: TextGroups, texts: Sequence[str]) -> Array:
+    """Texts x groups: 1 where the text names the group."""
     splitter = ItemSplitter(encoder.folds, encoder.expansions)
     listed = {text: splitter.items(text) for text in set(texts)}
     items = list(set().union(*listed.values()))

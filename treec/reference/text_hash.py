@@ -9,9 +9,11 @@ import numpy as np
 from treec.ir import Array
 
 _MASK = (1 << 64) - 1
+# CityHash's own constants. The rotations below are from the same algorithm.
 _K0, _K1, _K2, _K3 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F, 0xC949D7C7509E6557
 _MIXER = 0x9DDFEA08EB382D69
-_STAND_IN_TAIL, _TRIALS = b"category", 4096
+_STAND_IN_TAIL = b"category"  # the last eight bytes of every text from `text_with_hash`
+_TRIALS = 4096  # candidates that it tries at once
 
 
 def hash_slots(texts: Iterable[str]) -> Array:
@@ -55,7 +57,7 @@ def text_with_hash(wanted: int) -> bytes:
     while True:
         heads = wholes ^ np.uint64(tail)
         heads = _fold(_fold(heads * unmixer) * unmixer ^ second) * unmixer ^ second
-        for head in heads[heads & 0x8080808080808080 == 0].tolist():
+        for head in heads[heads & 0x8080808080808080 == 0].tolist():  # those in ASCII
             if (text := head.to_bytes(8, "little") + _STAND_IN_TAIL).decode().isprintable():
                 return bytes(text)
         wholes += _TRIALS << 32

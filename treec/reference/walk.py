@@ -9,7 +9,7 @@ from treec.ir.arrays import count_below, joined_ranges, offsets
 
 
 class Endings(NamedTuple):
-    """Each place where a row ended. A row that was blended has several."""
+    """The nodes at which rows ended. A row that was blended has several."""
 
     row: Array
     node: Array  # -1 where the tree declined

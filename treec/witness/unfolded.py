@@ -9,6 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treec.ir import Array, Model, Test, Tree
 from treec.ir.floats import from_order_keys, just_below, order_keys
@@ -119,7 +120,7 @@ def _edges(step: UnaryStep, output: int) -> Array:
     return np.zeros(0)
 
 
-def _both_sides(keys: object) -> Array:
+def _both_sides(keys: ArrayLike) -> Array:
     return np.append(just_below(keys), np.asarray(keys, np.float64))
 
 

@@ -1,4 +1,4 @@
-"""CatBoost: its JSON, and live models and .cbm files, which the library exports to JSON."""
+"""CatBoost: its JSON, and fitted objects and .cbm files, which the library exports to JSON."""
 
 import inspect
 import re
@@ -15,9 +15,8 @@ from treec.importers.catboost.tables import binary_tables, json_tables
 from treec.importers.catboost.trees import nested_tree, symmetric_tree
 from treec.importers.common import fill_inner_values, no_trees, refusing_damage, unfitted
 from treec.ir import Combine, Model, Provenance
-from treec.ir.arrays import require
 from treec.ir.conventions import CATBOOST
-from treec.ir.model import MAX_TREES, require_limit
+from treec.ir.guards import MAX_TREES, require, require_limit
 
 CBM_MAGIC = b"CBM1"
 

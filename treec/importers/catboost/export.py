@@ -1,4 +1,4 @@
-"""Having the library write its JSON, from a live model or a .cbm file."""
+"""Having the library write its JSON, from a fitted object or a .cbm file."""
 
 import importlib.util
 import os
@@ -13,7 +13,7 @@ from treec.files import read_bytes
 
 MAX_SECONDS = 300
 
-_HAS_TEXT = 3
+_HAS_TEXT = 3  # the exit status for a model with text features
 _EXPORT = f"""
 import sys, catboost
 model = catboost.CatBoost().load_model(blob=sys.stdin.buffer.read())
@@ -24,6 +24,7 @@ model.save_model(sys.argv[1], format="json")
 
 
 def export_estimator(estimator: Any, kind: str) -> bytes:
+    """The bytes of the model's "json" or "cbm" file."""
     if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
         raise unsupported_text()
     with tempfile.TemporaryDirectory() as folder:
@@ -33,7 +34,7 @@ def export_estimator(estimator: Any, kind: str) -> bytes:
 
 
 def export_cbm(data: bytes) -> bytes:
-    """In another process, since a damaged file can crash the library."""
+    """The JSON of a .cbm file, made in another process as a damaged file can crash CatBoost."""
     if not importlib.util.find_spec("catboost"):
         import_optional("catboost", "catboost", "reading a .cbm file")
     with tempfile.TemporaryDirectory() as folder:

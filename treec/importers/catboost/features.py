@@ -6,20 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.errors import UnsupportedError
+from treec.importers.catboost import schema
 from treec.importers.catboost.export import unsupported_text
-from treec.importers.catboost.schema import (
-    CategoryColumn,
-    ColumnInfo,
-    CtrElement,
-    FeaturesInfo,
-    SplitInfo,
-    Statistic,
-)
+from treec.importers.catboost.schema import CategoryColumn, ColumnInfo, CtrElement, Statistic
 from treec.importers.catboost.statistics import rank_table
 from treec.importers.catboost.tables import CountTable
 from treec.ir import Input, StepList
-from treec.ir.arrays import offsets, require
-from treec.ir.model import MAX_FEATURES, require_limit
+from treec.ir.arrays import offsets
+from treec.ir.guards import MAX_FEATURES, require, require_limit
 from treec.ir.steps import Cast, HashLookup
 from treec.ir.text import TextHash
 from treec.reference.steps import combined_keys
@@ -27,6 +21,7 @@ from treec.reference.steps import combined_keys
 MAX_TABLE_CELLS = 500_000_000  # each statistic counts the whole of its table
 
 _TEXT, _NUMBER, _ONE_HOT = "cat_feature_value", "float_feature", "cat_feature_exact_value"
+_Statistics = list[tuple[Statistic, CountTable]]
 
 
 class SplitCondition(NamedTuple):
@@ -41,7 +36,7 @@ class SplitCondition(NamedTuple):
 class FeatureBuilder:
     """Makes the inputs, and each step when a split first needs it."""
 
-    def __init__(self, info: FeaturesInfo, tables: list[CountTable]) -> None:
+    def __init__(self, info: schema.FeaturesInfo, tables: list[CountTable]) -> None:
         self._info = info
         if info.text_features or info.embedding_features:
             raise unsupported_text()
@@ -49,9 +44,7 @@ class FeatureBuilder:
         require_limit(cell_count, MAX_TABLE_CELLS, "counts behind its category statistics")
         self._numbers = {column.feature_index: column for column in info.float_features}
         self._categories = {column.feature_index: column for column in info.categorical_features}
-        self._combinations: dict[tuple[CtrElement, ...], list[tuple[Statistic, CountTable]]] = (
-            defaultdict(list)
-        )
+        self._combinations: dict[tuple[CtrElement, ...], _Statistics] = defaultdict(list)
         for statistic, table in zip(info.ctrs, tables, strict=True):
             self._combinations[statistic.elements].append((statistic, table))
         self._hashed = {
@@ -70,7 +63,7 @@ class FeatureBuilder:
         self._rank_features: dict[int, int] = {}  # by a statistic's identity
         self._code_features: dict[int, int] = {}
 
-    def condition(self, split: SplitInfo) -> SplitCondition:
+    def condition(self, split: schema.SplitInfo) -> SplitCondition:
         match split.split_type:
             case "FloatFeature":
                 return self._above(split.float_feature_index, split.border)
@@ -100,7 +93,7 @@ class FeatureBuilder:
             position: self._input(position, columns.get(position)) for position in positions
         }
         self.inputs = tuple(self._inputs.values())
-        first_slots = offsets([2 if column.encoder else 1 for column in self.inputs]).tolist()
+        first_slots = offsets([column.slot_count for column in self.inputs]).tolist()
         self._slots = dict(zip(positions, first_slots, strict=False))
         self.steps = StepList(first_slots[-1])
         used = [column for column in self._numbers.values() if column.borders]
@@ -118,7 +111,7 @@ class FeatureBuilder:
         return Input(name, "text", encoder=TextHash(), refuses_missing=True)
 
     def _number_statistic_splits(self) -> dict[int, tuple[Statistic, int]]:
-        """A split names its statistic only by its place among all borders and one-hot values."""
+        """A split names its statistic only by its index among all borders and one-hot values."""
         first = sum(len(column.borders or ()) for column in self._numbers.values())
         first += sum(len(column.values or ()) for column in self._categories.values())
         splits = [(ctr, rank) for ctr in self._info.ctrs for rank in range(len(ctr.borders))]
@@ -143,24 +136,22 @@ class FeatureBuilder:
         return self._codes[index][_signed(value)]
 
     def _code_feature(self, index: int) -> int:
-        """The feature that holds a category's place among those that one-hot splits test."""
+        """The feature that holds a category's index among those that one-hot splits test."""
         column = self._categories[index]
         if not self._inputs[column.flat_feature_index].encoder:
             return self._slot(column)
         if index not in self._code_features:
-            hashes, codes = zip(*self._codes[index].items(), strict=True)
-            self._code_features[index] = self._look_up(index, hashes, codes, max(codes) + 1)
+            codes = self._codes[index]
+            self._code_features[index] = self._look_up(index, codes, max(codes.values()) + 1)
         return self._code_features[index]
 
-    def _look_up(
-        self, index: int, hashes: tuple[int, ...], values: tuple[int, ...], other: int
-    ) -> int:
-        keys = combined_keys([np.array(hashes)])
+    def _look_up(self, index: int, table: dict[int, int], other: int) -> int:
+        """A new feature, which looks a column's hash up in a table."""
+        keys = combined_keys([np.array(list(table))])
         order = np.argsort(keys)
-        table = np.append(np.array(values)[order], other)[:, None]
-        step = HashLookup(
-            np.array(self._halves(index)), np.zeros(0), np.zeros(0), keys[order], table
-        )
+        values = np.append(np.array(list(table.values()))[order], other)[:, None]
+        halves, no_conditions = np.array(self._halves(index)), np.zeros(0)
+        step = HashLookup(halves, no_conditions, no_conditions, keys[order], values)
         return int(self.steps.add(step)[0])
 
     def _rank_feature(self, statistic: Statistic) -> int:
@@ -172,7 +163,7 @@ class FeatureBuilder:
         return self._rank_features[id(statistic)]
 
     def _combination_step(
-        self, elements: tuple[CtrElement, ...], statistics: list[tuple[Statistic, CountTable]]
+        self, elements: tuple[CtrElement, ...], statistics: _Statistics
     ) -> HashLookup:
         parts = defaultdict(list)
         for element in elements:
@@ -181,9 +172,7 @@ class FeatureBuilder:
         halves = [slot for part in parts[_TEXT] for slot in self._halves(part.cat_feature_index)]
         conditions = [self._above(part.float_feature_index, part.border) for part in parts[_NUMBER]]
         conditions += [
-            SplitCondition(
-                self._look_up(part.cat_feature_index, (_signed(part.value),), (1,), 0), 0
-            )
+            SplitCondition(self._look_up(part.cat_feature_index, {_signed(part.value): 1}, 0), 0)
             for part in parts[_ONE_HOT]
         ]
         return HashLookup(
@@ -195,4 +184,5 @@ class FeatureBuilder:
 
 
 def _signed(value: int) -> int:
+    """A 32-bit hash as a signed number."""
     return (value + (1 << 31)) % (1 << 32) - (1 << 31)

@@ -8,7 +8,7 @@ import msgspec
 from treec.errors import UnsupportedError
 from treec.importers.catboost.schema import ClassParams, CtrSettings, Loss, ModelInfo, Params
 from treec.ir import Label, Output
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 _Record = TypeVar("_Record")
 
@@ -56,7 +56,7 @@ def has_several_targets(info: ModelInfo) -> bool:
 
 
 def outputs(info: ModelInfo, width: int, prediction_type: str | None) -> tuple[Output, ...]:
-    """`prediction_type` is what a live object's own `predict` gives; None for a file."""
+    """`prediction_type` is what a fitted object's own `predict` gives; None for a file."""
     loss, classes = loss_name(info), class_params(info)
     classifying = "Logloss" if width == 1 else "MultiClass"
     if loss in _CUSTOM:

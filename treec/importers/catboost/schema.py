@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from treec.ir import Label
 
 Index = Annotated[int, Meta(ge=0, lt=1 << 31)]
-Hash = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 32)]  # written signed in some places
+Hash = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 32)]  # written signed in some fields
 
 
 class ColumnInfo(Struct, kw_only=True):

@@ -9,13 +9,13 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost.schema import Statistic
 from treec.importers.catboost.tables import CountTable
 from treec.ir import Array
-from treec.ir.model import require_limit
+from treec.ir.guards import require_limit
 
-MAX_RANKS = 200_000_000
+MAX_RANKS = 200_000_000  # in one table
 
 
 def rank_table(statistics: list[tuple[Statistic, CountTable]]) -> tuple[Array, Array]:
-    """The keys of one combination, and a line of ranks for each key and then for any other."""
+    """The keys of one combination, and a row of ranks for each key and then for any other."""
     keys = np.unique(np.concatenate([table.keys for _, table in statistics]))
     require_limit(len(keys) * len(statistics), MAX_RANKS, "ranks in one table")
     ranks = np.empty((len(keys) + 1, len(statistics)), np.int32)

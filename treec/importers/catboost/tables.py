@@ -13,17 +13,20 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost.outputs import has_several_targets
 from treec.importers.catboost.schema import Counts, ModelJson
 from treec.ir import Array
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
+_CUT_OFF = "a table of category statistics is cut off"
 _EMPTY_BUCKET = -1
-_BUCKET = np.dtype([("key", "<i8"), ("line", "<u4")])
+_BUCKET = np.dtype([("key", "<i8"), ("row", "<u4")])
 _MEAN = np.dtype([("sum", "<f4"), ("count", "<i4")])
-_MEAN_TYPES, _COUNTER_TYPES = (2, 3), (4, 5)
+_MEAN_TYPES, _COUNTER_TYPES = (2, 3), (4, 5)  # values of CatBoost's ECtrType
 
 
 class CountTable(NamedTuple):
+    """What training counted for each combination of categories."""
+
     keys: Array
-    counts: Array  # a line for each key
+    counts: Array  # a row for each key
     denominator: int
 
 
@@ -56,7 +59,7 @@ def binary_tables(data: bytes) -> list[CountTable]:
 def _listed_table(table: Counts) -> CountTable:
     cells, stride = table.hash_map, table.hash_stride
     whole = 1 < stride <= max(len(cells), 3) and len(cells) % stride == 0
-    require(whole, "a table of category statistics is cut off")
+    require(whole, _CUT_OFF)
     keys = np.array([int(key) for key in cells[::stride]], np.uint64).view(np.int64)
     counts = np.array([cells[column::stride] for column in range(1, stride)], np.float64).T
     filled = keys != _EMPTY_BUCKET
@@ -97,12 +100,11 @@ class _FlatTable(NamedTuple):
         directory, entry = self.start - _number(self.data, self.start, "<i"), 4 + 2 * field
         listed = entry < _number(self.data, directory, "<H")
         distance = _number(self.data, directory + entry, "<H") if listed else 0
-        return distance and self.start + distance
+        return self.start + distance if distance else 0
 
 
 def _number(data: bytes, offset: int, kind: str) -> int:
-    if not 0 <= offset <= len(data) - struct.calcsize(kind):
-        require(False, "a table of category statistics is cut off")
+    require(0 <= offset <= len(data) - struct.calcsize(kind), _CUT_OFF)
     return int(struct.unpack_from(kind, data, offset)[0])
 
 
@@ -129,5 +131,5 @@ def _packed_table(record: _FlatTable) -> CountTable:
     else:
         width = 1 if kind in _COUNTER_TYPES else record.number(4)
         counts = np.frombuffer(record.raw(2), "<i4").reshape(-1, width)
-    require(len(buckets) <= len(counts), "a table of category statistics is cut off")
-    return CountTable(buckets["key"], counts[buckets["line"]].astype(np.float64), record.number(3))
+    require(len(buckets) <= len(counts), _CUT_OFF)
+    return CountTable(buckets["key"], counts[buckets["row"]].astype(np.float64), record.number(3))

@@ -5,7 +5,8 @@ import numpy as np
 from treec.importers.catboost.features import FeatureBuilder, SplitCondition
 from treec.importers.catboost.schema import NestedNode, SymmetricTree
 from treec.ir import Array, Statistics, Tree
-from treec.ir.arrays import offsets, require
+from treec.ir.arrays import offsets
+from treec.ir.guards import require
 
 
 def symmetric_tree(source: SymmetricTree, columns: FeatureBuilder) -> Tree:

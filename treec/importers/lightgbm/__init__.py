@@ -5,21 +5,14 @@ from typing import Any
 from msgspec import structs
 
 from treec.errors import UnsupportedError
-from treec.importers.common import (
-    ImportOptions,
-    as_labels,
-    multiclass_regressor,
-    no_trees,
-    refusing_damage,
-    unfitted,
-)
+from treec.importers import common
+from treec.importers.common import ImportOptions, as_labels, refusing_damage
 from treec.importers.lightgbm import objectives, text
 from treec.importers.lightgbm.inputs import read_inputs
 from treec.importers.lightgbm.trees import build_trees
 from treec.ir import Combine, Label, Model, Provenance, StepList
-from treec.ir.arrays import require
 from treec.ir.conventions import LIGHTGBM
-from treec.ir.model import MAX_SCORES
+from treec.ir.guards import MAX_SCORES, require
 
 # The objectives for which LightGBM heeds pred_early_stop.
 _STOPPING_EARLY = {"binary", "multiclass", "multiclassova", "lambdarank", "rank_xendcg"}
@@ -37,13 +30,13 @@ def read(data: bytes) -> Model:
 
 
 def convert(source: Any, options: ImportOptions) -> Model:
-    """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
+    """A fitted Booster or scikit-learn wrapper, as its own `predict` treats it."""
     if hasattr(source, "boosters") or not hasattr(source, "predict"):
         raise UnsupportedError(f"{type(source).__name__} is not one model; give a fitted Booster")
     booster, labels = source, None
     if hasattr(source, "fit"):
         if not source.__sklearn_is_fitted__():
-            raise unfitted(source)
+            raise common.unfitted(source)
         booster, labels = source.booster_, as_labels(getattr(source, "classes_", ()))
     saved = booster.model_to_string(num_iteration=-1 if options.all_rounds else None)
     document = text.parse(saved)
@@ -53,9 +46,9 @@ def convert(source: Any, options: ImportOptions) -> Model:
 
 
 def _check_wrapper(wrapper: Any, objective: str) -> None:
-    """A wrapper hands its parameters to each prediction, and pred_early_stop alone alters one.
+    """Refuse a wrapper whose `predict` differs from its Booster's in a way that treec lacks.
 
-    A Booster, and so a file, ignores the prediction parameters that it was trained with.
+    A wrapper passes its parameters to each prediction. A Booster, and so a file, ignores them.
     """
     stops_early = str(wrapper.get_params().get("pred_early_stop")).lower() in ("true", "+")
     if stops_early and objective in _STOPPING_EARLY:
@@ -64,7 +57,7 @@ def _check_wrapper(wrapper: Any, objective: str) -> None:
             "call set_params(pred_early_stop=False) on the fitted model"
         )
     if objective.startswith("multiclass") and not hasattr(wrapper, "classes_"):
-        raise multiclass_regressor(wrapper, objective, "booster_")
+        raise common.multiclass_regressor(wrapper, objective, "booster_")
 
 
 def _build(document: text.ModelText, labels: tuple[Label, ...] | None, dense: bool) -> Model:
@@ -73,7 +66,7 @@ def _build(document: text.ModelText, labels: tuple[Label, ...] | None, dense: bo
     require(0 < score_count <= MAX_SCORES, f"it claims {score_count:,} scores")
     rounds, spare = divmod(len(document.trees), score_count)
     if not document.trees:
-        raise no_trees()
+        raise common.no_trees()
     require(not spare, "its last round lacks some trees")
     averages, objective = "average_output" in header, header.get("objective", "custom")
     divisor = rounds if averages else 1

@@ -1,7 +1,6 @@
 """A LightGBM model's columns, and which of them the stored category lists belong to."""
 
 import math
-from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -10,9 +9,9 @@ from treec.errors import UnsupportedError
 from treec.importers.common import as_categories, input_names
 from treec.importers.lightgbm.text import ModelText
 from treec.ir import Input
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
-_MAX_PAIRINGS = 5_000_000
+_MAX_PAIRINGS = 5_000_000  # of a category list with a column, beyond which none is tried
 
 
 def read_inputs(document: ModelText) -> tuple[tuple[Input, ...], bool]:
@@ -28,16 +27,13 @@ def read_inputs(document: ModelText) -> tuple[tuple[Input, ...], bool]:
     for index, (name, info) in enumerate(zip(names, infos, strict=True)):
         kind: Literal["number", "ordinal", "nominal"] = "nominal" if _is_set(info) else "number"
         if index in lists:
+            # The file is JSON, in which a category that was a tuple has become a list.
+            labels = (tuple(c) if isinstance(c, list) else c for c in lists[index])
             kind = "ordinal" if info.startswith("[") else "nominal"
-            inputs.append(Input(name, kind, as_categories(_unlisted(lists[index]))))
+            inputs.append(Input(name, kind, as_categories(labels)))
         else:
             inputs.append(Input(name, kind, seen=_range(info)))
     return tuple(inputs), named
-
-
-def _unlisted(labels: Iterable[object]) -> Iterator[object]:
-    """The file is JSON, in which a category that was a tuple has become a list."""
-    return (tuple(label) if isinstance(label, list) else label for label in labels)
 
 
 def _is_set(info: str) -> bool:
@@ -65,6 +61,8 @@ def _list_columns(document: ModelText, infos: list[str]) -> list[int]:
     if len(columns) == len(sizes) and all(tops[o] < n for o, n in zip(columns, sizes, strict=True)):
         return columns
     if len(sizes) * len(infos) <= _MAX_PAIRINGS:
+        # A list fits a column whose codes are within it: better if the column is known to be
+        # categorical, and if its top code is the last label. The best pairing must be unique.
         top, size = np.array(tops), np.array(sizes)[:, None]
         fits = np.where(top < size, 2.0 * np.array(is_categorical) + (top == size - 1), -np.inf)
         earliest = _best_increasing(fits)
@@ -86,7 +84,7 @@ def _top_code(info: str) -> float:
 
 
 def _best_increasing(fits: np.ndarray) -> list[int]:
-    """A later column for each line, with the best total fit: the earliest such, or none."""
+    """Ascending columns, one for each row, with the best total fit. The earliest wins a tie."""
     totals = [fits[0]]
     for row in fits[1:]:
         totals.append(row + np.append(-np.inf, np.maximum.accumulate(totals[-1])[:-1]))

@@ -5,56 +5,36 @@ import math
 
 import numpy as np
 
-from treec.errors import UnsupportedError
-from treec.importers.common import one_line
+from treec.importers.common import unsupported_objective
 from treec.ir import Array, Label, Link, Output
-from treec.ir.arrays import require
 from treec.ir.floats import last_where
+from treec.ir.guards import require
 
-_LINKS: dict[str, Link] = {
-    "binary": "sigmoid",
-    "cross_entropy": "sigmoid",
-    "cross_entropy_lambda": "softplus",
-    "custom": "identity",
-    "fair": "identity",
-    "gamma": "exp",
-    "huber": "identity",
-    "lambdarank": "identity",
-    "mape": "identity",
-    "multiclass": "softmax",
-    "multiclassova": "sigmoid",
-    "poisson": "exp",
-    "quantile": "identity",
-    "rank_xendcg": "identity",
-    "regression": "identity",
-    "regression_l1": "identity",
-    "tweedie": "exp",
-    "xentlambda": "softplus",
-    "xentropy": "sigmoid",
+_OBJECTIVES: dict[Link, set[str]] = {
+    "identity": {
+        *("regression", "regression_l1", "fair", "huber", "mape", "quantile", "lambdarank"),
+        *("rank_xendcg", "custom"),
+    },
+    "sigmoid": {"binary", "multiclassova", "cross_entropy", "xentropy"},
+    "softmax": {"multiclass"},
+    "exp": {"gamma", "poisson", "tweedie"},
+    "softplus": {"cross_entropy_lambda", "xentlambda"},
 }
+_LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names}
 _CLASSIFYING = {"binary", "cross_entropy", "xentropy"}
 
 
 def outputs(
-    line: str,
-    score_count: int,
-    divisor: int,
-    labels: tuple[Label, ...] | None,
+    line: str, score_count: int, divisor: int, labels: tuple[Label, ...] | None
 ) -> tuple[Output, ...]:
-    """From the file's objective line.
+    """The outputs that the file's objective line describes.
 
     `labels` are the scikit-learn wrapper's, if there was one: empty for a regressor.
     """
     name, *words = line.split()
     settings = {key: value for key, _, value in (word.partition(":") for word in words)}
-    unknown = (
-        [name] if name not in _LINKS else sorted(settings.keys() - {"sigmoid", "sqrt", "num_class"})
-    )
-    if unknown:
-        raise UnsupportedError(
-            f"the LightGBM objective {one_line(line)} is not supported; "
-            "docs/models.md lists those that are"
-        )
+    if name not in _LINKS or settings.keys() - {"sigmoid", "sqrt", "num_class"}:
+        raise unsupported_objective("LightGBM", line)
     link = "signed_square" if "sqrt" in settings and _LINKS[name] == "identity" else _LINKS[name]
     scale = float(settings.get("sigmoid", 1))
     require(scale > 0, "its sigmoid is not positive")
@@ -76,7 +56,7 @@ def _cutoff(link: Link, divisor: int, scale: float) -> float:
     """The largest raw score at which `p` is not above `1 - p`, by the C library's own exp."""
 
     def is_first_class(raw: Array) -> Array:
-        z = min(max(float(raw[0]) / divisor * scale, -700.0), 700.0)
+        z = min(max(float(raw[0]) / divisor * scale, -700.0), 700.0)  # within the range of exp
         p = {
             "identity": z,
             "signed_square": z * abs(z),

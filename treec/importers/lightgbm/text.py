@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treec.errors import UnsupportedError
 from treec.importers.common import one_line
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 Section = dict[str, str]
 
@@ -14,6 +14,8 @@ _VERSIONS = ("v2", "v3", "v4")
 
 
 class ModelText(NamedTuple):
+    """The parts of a model file, with their values still as text."""
+
     header: Section
     trees: list[Section]
     declared_categorical: str  # the parameter categorical_feature
@@ -35,9 +37,8 @@ def parse(text: str) -> ModelText:
         require(len(header["tree_sizes"].split()) == len(trees), "its tree count is false")
     declared = re.search(r"^\[categorical_feature: (.*)\]$", tail, re.MULTILINE)
     _, found, lists = tail.rpartition("\npandas_categorical:")
-    return ModelText(
-        header, trees, declared[1] if declared else "", (json.loads(lists) or []) if found else []
-    )
+    categories = json.loads(lists) if found else None
+    return ModelText(header, trees, declared[1] if declared else "", categories or [])
 
 
 def _section(text: str) -> Section:

@@ -12,9 +12,10 @@ from msgspec import structs
 from treec.importers.common import derive, replacing
 from treec.importers.lightgbm.text import Section
 from treec.ir import Array, Input, Linear, Statistics, StepList, Tree
-from treec.ir.arrays import offsets, require, require_offsets, run_indices
+from treec.ir.arrays import offsets, run_indices
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
+from treec.ir.guards import require, require_offsets
 from treec.ir.steps import Replace, Truncate
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes a number this small, of either sign, as zero
@@ -38,8 +39,9 @@ class _Nodes:
         self.split_count = leaf_counts[tree] - 1
         self.is_split = self.index < self.split_count
 
-    def read(self, split_key: str, dtype: Any) -> Array:
-        column = np.zeros(len(self.index), dtype)
+    def read(self, split_key: str, dtype: type) -> Array:
+        """A field of splits; zero at the leaves."""
+        column: Array = np.zeros(len(self.index), dtype)
         column[self.is_split] = self._numbers(split_key, self._leaf_counts - 1, dtype)
         return column
 
@@ -48,7 +50,7 @@ class _Nodes:
         column = np.full(len(self.index), np.nan)
         for key, is_leaf in ((f"internal_{name}", False), (f"leaf_{name}", True)):
             listed = np.array([bool(tree.get(key)) for tree in self.trees], bool)
-            counts = (self._leaf_counts - 1 + is_leaf) * listed
+            counts = np.where(listed, self._leaf_counts if is_leaf else self._leaf_counts - 1, 0)
             indices = (self.is_split != is_leaf) & np.repeat(listed, np.diff(self.first))
             column[indices] = self._numbers(key, counts, np.float64)
         return column
@@ -59,7 +61,7 @@ class _Nodes:
         require(~self.is_split | inside, "a split leads out of its tree")
         return np.where(self.is_split, np.where(child < 0, self.split_count + ~child, child), -1)
 
-    def _numbers(self, key: str, counts: Array, dtype: Any) -> Array:
+    def _numbers(self, key: str, counts: Array, dtype: type) -> Array:
         lines = [tree.get(key, "").strip() for tree in self.trees]
         listed = [line.count(" ") + 1 if line else 0 for line in lines]
         require(np.array_equal(listed, counts), f"{key} has the wrong length")
@@ -76,7 +78,7 @@ def build_trees(
     """The trees, over the slots of `steps`; `dense` unless the rows come as a sparse matrix."""
     nodes, numbers = _Nodes(trees), _numeric_features(steps, inputs)
     left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
-    # LightGBM numbers a split after its parent, so nodes keep the places that linear leaves use.
+    # LightGBM numbers a split after its parent, so nodes keep the indices that linear leaves use.
     require(~nodes.is_split | (np.minimum(left, right) > nodes.index), "a tree holds a cycle")
     values = nodes.read_both("value")
     gain = np.where(nodes.is_split, nodes.read("split_gain", np.float64), np.nan)
@@ -116,17 +118,16 @@ def _tests(nodes: _Nodes, steps: StepList, numbers: Array, dense: bool) -> dict[
         own = start + np.flatnonzero(by_category[start:end])
         members = _category_sets(nodes.trees[index], thresholds[own])
         sets.update(zip(own.tolist(), members, strict=True))
+    feature = np.select([by_category, by_zeros], [codes[slots], nonzero[slots]], numbers[slots])
     return {
-        "feature": np.select(
-            [by_category, by_zeros], [codes[slots], nonzero[slots]], numbers[slots]
-        ),
+        "feature": feature,
         "cut": _around_zero(thresholds) if dense else thresholds,
         "missing_left": default_left & ~by_category,
         "left_sets": sets,
     }
 
 
-def _numbers(text: str, dtype: Any) -> Array:
+def _numbers(text: str, dtype: type) -> Array:
     return np.array(text.split(), dtype)
 
 
@@ -134,12 +135,8 @@ def _numeric_features(steps: StepList, inputs: Sequence[Input]) -> Array:
     """The slots. An ordered category is compared as its code, and is missing if it is unseen."""
     ordinal = np.flatnonzero([column.kind == "ordinal" for column in inputs])
     unseen = np.array([len(inputs[index].categories) for index in ordinal.tolist()])
-    return derive(
-        steps,
-        np.arange(len(inputs)),
-        ordinal,
-        lambda features: Replace(features, unseen, unseen, np.full(len(unseen), np.nan)),
-    )
+    slots, nans = np.arange(len(inputs)), np.full(len(unseen), np.nan)
+    return derive(steps, slots, ordinal, lambda features: Replace(features, unseen, unseen, nans))
 
 
 def _around_zero(thresholds: Array) -> Array:

@@ -25,10 +25,9 @@ from treec.importers.onnx.preprocessing import Preprocessing
 from treec.importers.onnx.refusals import Refusals
 from treec.importers.onnx.results import Scores, TreeOutput, WinningClass
 from treec.importers.onnx.tensors import Tensor, TextCell, constant, require_room
-from treec.ir import Combine, Input, Model, Output, Provenance
-from treec.ir.arrays import require
+from treec.ir import Combine, Input, Label, Model, Output, Provenance
 from treec.ir.conventions import EXCHANGE_FORMAT
-from treec.ir.model import require_limit
+from treec.ir.guards import require, require_limit
 
 MAX_CELLS_IN_ALL = 10_000_000  # in all the tensors before the trees
 FACTOR_SETTING = "factor after exp"
@@ -69,6 +68,8 @@ def _columns_read(graph: OnnxGraph) -> int:
 
 
 class _GraphReader:
+    """Runs the graph on one row of symbolic cells, so that each operator adds its steps."""
+
     def __init__(self, graph: OnnxGraph) -> None:
         self._graph, self._widths = graph, input_widths(graph)
         self._builder = ExpressionBuilder(sum(self._widths))
@@ -91,9 +92,9 @@ class _GraphReader:
         outputs, factor = _outputs([self._values[name] for name in graph.outputs], ensemble)
         steps, trees = self._builder.finish(ensemble.trees)
         is_wide = any(given.dtype in (np.float64, np.int64, np.int32) for given in graph.inputs)
-        settings = {"written by": graph.producer} | (
-            {FACTOR_SETTING: factor} if factor != 1 else {}
-        )
+        settings: dict[str, Label] = {"written by": graph.producer}
+        if factor != 1:
+            settings[FACTOR_SETTING] = factor
         return Model(
             inputs=self._inputs(),
             steps=steps,
@@ -160,9 +161,8 @@ class _GraphReader:
         if node.operator in ENSEMBLES:
             return self._ensemble(node, first)
         if node.operator in layout.OPERATORS:
-            return [
-                Tensor(layout.OPERATORS[node.operator](node, first.cells, tensors), first.dtype)
-            ]
+            cells = layout.OPERATORS[node.operator](node, first.cells, tensors)
+            return [Tensor(cells, first.dtype)]
         made = self._preprocessing.apply(node, tensors)
         self._refusals.follow(node, first, made)
         return [made]
@@ -194,7 +194,7 @@ def _outputs(
 
 
 def _times(combine: Combine, output: Output, factor: float) -> Combine:
-    """A factor after exp is a term before it."""
+    """Move a factor into the base score, as `factor * exp(z)` is `exp(z + log(factor))`."""
     shift = math.log(factor) * output.divisor / output.scale
     base = np.array(combine.base) + shift if shift else np.array(combine.base)
     return msgspec.structs.replace(combine, base=tuple(base.astype(combine.score_type).tolist()))

@@ -8,8 +8,7 @@ import numpy as np
 from treec.importers.onnx.graph import GraphNode, unsupported
 from treec.importers.onnx.trees import NodeArrays, make_trees, read_forest
 from treec.ir import Array, Combine, FloatType, Label, Link, Output, Tree
-from treec.ir.arrays import require
-from treec.ir.model import MAX_SCORES
+from treec.ir.guards import MAX_SCORES, require
 
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
@@ -17,6 +16,8 @@ _LINKS: dict[str, Link] = {"NONE": "identity", "SOFTMAX": "softmax", "LOGISTIC":
 
 
 class Ensemble(NamedTuple):
+    """An ensemble operator in the IR's terms."""
+
     trees: list[Tree]
     combine: Combine
     output: Output  # of all the scores; without labels unless the operator is a classifier
@@ -38,11 +39,8 @@ def read_ensemble(
     forest, base = read_forest(node, float_type), node.array("base_values", float_type)
     require((forest.weight_score >= 0) & (forest.weight_score < width), "a weight has no score")
     link = _link(node, transform, width)
-    notes = []
-    if link != _LINKS[transform]:
-        notes.append(
-            f"its post_transform is {transform}, for which ONNX Runtime and treec apply {link}"
-        )
+    note = f"its post_transform is {transform}, for which ONNX Runtime and treec apply {link}"
+    notes = [] if link == _LINKS[transform] else [note]
     output = Output(labels=labels, width=width, link=link)
     if len(labels) == 2:
         forest, base, output = _binary(forest, base, output)
@@ -66,7 +64,7 @@ def class_labels(node: GraphNode) -> tuple[Label, ...]:
 
 
 def _link(node: GraphNode, transform: str, width: int) -> Link:
-    """ONNX Runtime leaves a lone score as it is, and takes the newest operator's 1 for its 2."""
+    """ONNX Runtime leaves one score unlinked, and swaps softmax and logistic in TreeEnsemble."""
     if width == 1 or transform == "NONE":
         return "identity"
     is_softmax = (transform == "SOFTMAX") != (node.operator == "TreeEnsemble")
@@ -115,6 +113,6 @@ def _binary(forest: NodeArrays, base: Array, output: Output) -> tuple[NodeArrays
 
 
 def _require_every_class_scored(forest: NodeArrays, base: Array, width: int) -> None:
-    """A class that got no weight cannot win, which differs from a 0 only beside negative scores."""
+    """ONNX Runtime never picks a class without weights, even if its 0 beats negative scores."""
     if not len(base) and (forest.weight < 0).any() and len(np.unique(forest.weight_score)) < width:
         raise unsupported("classifier with a class that no leaf weighs, and no base_values")

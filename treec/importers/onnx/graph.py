@@ -5,11 +5,12 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treec.errors import ModelError, UnsupportedError, import_optional
 from treec.importers.common import one_line
 from treec.ir import Array
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 ENSEMBLES = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble")
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -22,7 +23,7 @@ class GraphNode:
     outputs: list[str]
     attributes: dict[str, Any]  # text as str, and tensors as arrays
 
-    def array(self, name: str, dtype: Any) -> Array:
+    def array(self, name: str, dtype: DTypeLike) -> Array:
         """A list of numbers, which some operators also take as a tensor; empty if absent."""
         given = self.attributes.get(name, self.attributes.get(f"{name}_as_tensor", ()))
         return np.asarray(given, dtype).ravel()
@@ -31,7 +32,7 @@ class GraphNode:
 @dataclass(frozen=True)
 class GraphInput:
     name: str
-    dtype: np.dtype[Any]  # object for text
+    dtype: np.dtype  # object for text
     shape: list[int]  # 0 where a size is left open
 
 
@@ -69,7 +70,7 @@ def read_graph(proto: Any) -> OnnxGraph:
     )
 
 
-def element_type(number: int) -> np.dtype[Any]:
+def element_type(number: int) -> np.dtype:
     from onnx.helper import tensor_dtype_to_np_dtype
 
     dtype = np.dtype(tensor_dtype_to_np_dtype(number))

@@ -7,7 +7,7 @@ import numpy as np
 from treec.importers.onnx.graph import GraphNode
 from treec.importers.onnx.tensors import Tensor, require_room
 from treec.ir import Array
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 Inputs = list[Tensor | None]
 

@@ -10,7 +10,7 @@ from treec.importers.expressions import ExpressionBuilder, Operand
 from treec.importers.onnx.graph import GraphNode, element_type, unsupported
 from treec.importers.onnx.tensors import Tensor, TextCell, constant, each, require_room
 from treec.ir import Array
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 _FLOAT, _WHOLE, _TRUTH = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -57,7 +57,8 @@ class Preprocessing:
         result: Tensor = self._operators[node.operator](node, *inputs)
         return result
 
-    def rounded(self, cells: Array, dtype: np.dtype[Any]) -> Tensor:
+    def rounded(self, cells: Array, dtype: np.dtype) -> Tensor:
+        """The cells as a tensor of this type."""
         to = Tensor(cells, dtype).float_type
         return Tensor(each(partial(self._builder.cast, to=to), cells), dtype)
 
@@ -183,9 +184,8 @@ class Preprocessing:
             better = each(partial(builder.compare, symbol, missing=0.0), cells, best)
             indices = each(builder.choose, better, float(index), indices)
             best = each(builder.choose, better, cells, best)
-        return Tensor(
-            indices if node.attributes.get("keepdims", 1) else indices.squeeze(axis), _WHOLE
-        )
+        keeps_axis = node.attributes.get("keepdims", 1)
+        return Tensor(indices if keeps_axis else indices.squeeze(axis), _WHOLE)
 
 
 def label_table(node: GraphNode, of_text: bool) -> tuple[Array, Array, Any]:
@@ -193,7 +193,8 @@ def label_table(node: GraphNode, of_text: bool) -> tuple[Array, Array, Any]:
     given = node.attributes
     if "classes_strings" in given:  # the first version, which works in either direction
         texts = np.array(given["classes_strings"], object)
-        keys, values = (texts, np.arange(len(texts)))[:: 1 if of_text else -1]
+        numbers = np.arange(len(texts))
+        keys, values = (texts, numbers) if of_text else (numbers, texts)
     else:
         keys, values = _listed(node, "keys"), _listed(node, "values")
     kind = {"O": "string", "f": "float"}.get(values.dtype.kind, "int64")

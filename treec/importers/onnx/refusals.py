@@ -27,6 +27,7 @@ class Refusals:
         self._known: dict[int, set[Any]] = {}  # by slot, where other labels are refused
 
     def feed(self, given: Tensor, slots: range) -> None:
+        """Take note of an input of the graph."""
         for cell, slot in zip(given.cells.ravel(), slots, strict=True):
             self._origins[cell] = _Origin(slot)
         if given.dtype.kind in "biu":
@@ -42,6 +43,7 @@ class Refusals:
                 self._origins.setdefault(made.cells.flat[index], passed)
 
     def mark(self, slot: int, column: Input) -> Input:
+        """The input, with what the graph refuses in it."""
         known = self._known.get(slot, set())
         return structs.replace(
             column,

@@ -34,6 +34,7 @@ TreeOutput = Scores | WinningClass
 
 
 def apply(node: GraphNode, inputs: list[Tensor | TreeOutput | None]) -> TreeOutput:
+    """What an operator makes of the trees' output. Its other inputs must be constants."""
     results = [given for given in inputs if isinstance(given, TreeOutput)]
     constants = [given for given in inputs if isinstance(given, Tensor)]
     result = results[0]

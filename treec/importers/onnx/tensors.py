@@ -1,4 +1,4 @@
-"""What flows through a graph before the trees: one row, in tensors of calculator operands."""
+"""What flows through a graph before the trees: one row, in tensors of `expressions` operands."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 
 from treec.importers.expressions import Feature
 from treec.ir import Array, FloatType
-from treec.ir.model import require_limit
+from treec.ir.guards import require_limit
 
 MAX_CELLS = 250_000  # in one tensor
 
@@ -26,8 +26,10 @@ class TextCell:
 
 
 class Tensor(NamedTuple):
-    cells: Array  # of operands or, where `dtype` is object, of Text and str
-    dtype: np.dtype[Any]
+    """A value in the graph, with the element type that ONNX gives it."""
+
+    cells: Array  # of operands or, where `dtype` is object, of TextCell and str
+    dtype: np.dtype
 
     @property
     def float_type(self) -> FloatType:
@@ -35,7 +37,7 @@ class Tensor(NamedTuple):
         return "float32" if self.dtype == np.float32 else "float64"
 
     def whole_numbers(self) -> Array:
-        """A constant that gives sizes, axes or places."""
+        """A constant that gives sizes, axes or indices."""
         return np.clip(self.cells.astype(np.float64), -(2**62), 2**62).astype(np.int64)
 
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from treec.importers.onnx.graph import GraphNode, unsupported
 from treec.ir import Array, FloatType, Tree, binary_tree
-from treec.ir.arrays import joined_ranges, offsets, require, run_indices
+from treec.ir.arrays import joined_ranges, offsets, run_indices
 from treec.ir.floats import just_below
-from treec.ir.model import MAX_TREES, require_limit
+from treec.ir.guards import MAX_TREES, damaged, require, require_limit
 
 MAX_VALUES = 100_000_000  # nodes times the scores that their trees add to
 
-_LAST_IN_MASK = 30
+_LAST_IN_MASK = 30  # ONNX Runtime holds a set of whole numbers up to this in a bit mask
+_SPARE_NODES = 100_000  # that copying shared nodes may add, beyond tripling the ensemble
 _MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ", "MEMBER")
 _LEQ, _LT, _GTE, _GT, _EQ, _NEQ, _MEMBER, _LEAF = range(8)
 _MODE_NUMBERS = {f"BRANCH_{name}": mode for mode, name in enumerate(_MODES)} | {"LEAF": _LEAF}
@@ -37,14 +38,12 @@ class NodeArrays:
 
 
 def read_forest(node: GraphNode, float_type: FloatType) -> NodeArrays:
-    forest = (_read_with_ids if node.operator != "TreeEnsemble" else _read_with_leaves_apart)(
-        node, float_type
-    )
+    read = _read_with_leaves_apart if node.operator == "TreeEnsemble" else _read_with_ids
+    forest = read(node, float_type)
     per_node = ("ids", "column", "threshold", "missing_is_true", "if_true", "if_false")
     require({len(getattr(forest, name)) for name in per_node} == {len(forest.mode)}, "nodes differ")
-    require(
-        len(forest.weight_node) == len(forest.weight_score) == len(forest.weight), "weights differ"
-    )
+    per_weight = (forest.weight_node, forest.weight_score, forest.weight)
+    require(len(set(map(len, per_weight))) == 1, "weights differ")
     splits = forest.mode != _LEAF
     indices = np.concatenate([forest.roots, forest.if_true[splits], forest.if_false[splits]])
     require((indices >= 0) & (indices < len(splits)), "a split leads out of its tree")
@@ -54,9 +53,7 @@ def read_forest(node: GraphNode, float_type: FloatType) -> NodeArrays:
 
 
 def make_trees(forest: NodeArrays, features: Array, truncated: Array) -> list[Tree]:
-    """`features` has the feature in each column that the operator reads, and `truncated` the same
-    without its fraction.
-    """
+    """`features` has the feature in each of the operator's columns; `truncated` its whole part."""
     column = np.where(forest.mode == _LEAF, 0, forest.column)
     require((column >= 0) & (column < len(features)), "a split's column is unknown")
     feature = features[column]
@@ -127,7 +124,7 @@ def _read_with_ids(node: GraphNode, float_type: FloatType) -> NodeArrays:
 
 
 def _read_with_leaves_apart(node: GraphNode, float_type: FloatType) -> NodeArrays:
-    """The layout with separate arrays for splits and leaves. A leaf's id is its place in those."""
+    """The layout with separate arrays for splits and leaves. A leaf's id is its index."""
     modes, weights = node.array("nodes_modes", np.int64), node.array("leaf_weights", float_type)
     require((modes >= 0) & (modes < _LEAF), "a node's mode is unknown")
     split_count, leaves = len(modes), np.arange(len(weights))
@@ -204,7 +201,7 @@ def _unfold(roots: list[int], left: list[int], right: list[int]) -> list[tuple[A
 
     A node with several parents is copied for each.
     """
-    trees, room = [], 3 * len(left) + 100_000
+    trees, room = [], 3 * len(left) + _SPARE_NODES
     for root in roots:
         nodes, first_child = [root], []
         for node in nodes:
@@ -212,13 +209,15 @@ def _unfold(roots: list[int], left: list[int], right: list[int]) -> list[tuple[A
             if left[node] >= 0:
                 nodes += (left[node], right[node])
                 if len(nodes) > room:
-                    require(False, "a tree holds a cycle, or too many shared nodes")
+                    raise damaged("a tree holds a cycle, or too many shared nodes")
         room -= len(nodes)
         trees.append((np.array(nodes), np.array(first_child)))
     return trees
 
 
 class _Weights:
+    """The leaves' weights, sorted by node."""
+
     def __init__(self, forest: NodeArrays) -> None:
         order = np.lexsort((forest.weight_score, forest.weight_node))
         order = order[forest.mode[forest.weight_node[order]] == _LEAF]

@@ -1,6 +1,10 @@
 """PMML: trees, forests and boosted chains, with their derived fields.
 
 Where the standard leaves room, this follows JPMML-Evaluator.
+
+`scope` turns each field that a model names into a `Value`, through `inputs`, `functions` and
+`mappings`. `trees` reads one tree, through `nodes`, `predicates` and `splits`. `models` joins trees
+into a `Sum`, which `results` makes into the IR's trees and constants.
 """
 
 import math
@@ -96,7 +100,7 @@ def _producer(root: Element) -> str:
 
 
 def _restore_cuts(model: Element) -> None:
-    """SPSS cuts at a value of its data, but prints 15 digits. Keep that value below the cut."""
+    """SPSS cuts at a data value, but prints only 15 digits. Raise the cut to keep it below."""
     for predicate in model.iter("SimplePredicate"):
         text = predicate.get("value", "")
         if predicate.get("operator") in ("lessOrEqual", "greaterThan") and is_number(text):

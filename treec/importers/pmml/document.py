@@ -1,17 +1,17 @@
 """The XML of a PMML file. Entities are refused, and nothing outside the file is ever read."""
 
 import re
-from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from treec.errors import ModelError, UnsupportedError
 from treec.importers.common import one_line
-from treec.ir.model import require_limit
+from treec.ir.guards import require_limit
 
 MAX_TAGS = 20_000_000
 MAX_NESTING = 64  # of predicates, expressions, derived fields and models; nodes have no limit
 
+PREDICATE_TAGS = {"True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate"}
 _ARRAY_ITEM = re.compile(r'"((?:\\.|[^"\\])*+)"|(\S+)')
 
 
@@ -52,10 +52,18 @@ def contents(element: Element) -> list[Element]:
 
 
 def child(element: Element, tag: str) -> Element:
+    """A child that must be present."""
     found = element.find(tag)
     if found is None:
         raise KeyError(tag)
     return found
+
+
+def predicate_of(element: Element) -> Element:
+    for part in element:
+        if part.tag in PREDICATE_TAGS:
+            return part
+    raise KeyError("a predicate")
 
 
 def array_items(array: Element) -> list[str]:
@@ -64,6 +72,7 @@ def array_items(array: Element) -> list[str]:
 
 
 def deeper(depth: int) -> int:
+    """The next depth of a recursion, if that is within the limit."""
     if depth >= MAX_NESTING:
         raise ModelError(
             f"the PMML file has a circular definition, or nests more than {MAX_NESTING} deep, "
@@ -76,7 +85,7 @@ def unsupported(what: str, remedy: str = "export the model without it") -> Unsup
     return UnsupportedError(f"PMML's {one_line(what)} is not supported; {remedy}")
 
 
-def _refuse_declarations(*_: Any) -> None:
+def _refuse_declarations(*_: object) -> None:
     raise UnsupportedError(
         "the PMML file has entities or defaults in a DOCTYPE, which treec does not resolve; "
         "write their values out"

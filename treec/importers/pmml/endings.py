@@ -3,17 +3,17 @@
 import math
 from xml.etree.ElementTree import Element
 
-from treec.importers.pmml.document import contents, unsupported
+from treec.importers.pmml.document import contents, predicate_of, unsupported
 from treec.importers.pmml.nodes import TargetClasses
 from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, as_sum
 from treec.importers.pmml.sums import Sum, add
-from treec.importers.pmml.trees import predicate_of
 from treec.ir import Link, Output
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 
 def read_regression(model: Element, scope: Scope, classes: TargetClasses | None) -> ModelResult:
+    """A RegressionModel over the results of earlier models."""
     tables, method = model.findall("RegressionTable"), model.get("normalizationMethod", "none")
     totals = [_total(table, scope) for table in tables]
     if classes is None:

@@ -21,6 +21,7 @@ _WHOLE_OF_WHOLE = ("abs", "ceil", "floor", "rint")
 
 
 def apply(builder: ExpressionBuilder, function: str, arguments: list[Value]) -> Value:
+    """The value of an Apply element."""
     function = function.removeprefix("x-")
     if function == "if":
         return _choose(builder, *arguments)
@@ -52,9 +53,9 @@ def _logic(builder: ExpressionBuilder, function: str, arguments: list[Value]) ->
                 return builder.look_up(x, dict.fromkeys(constants, inside), 1 - inside, math.nan)
         case _ if function in _COMPARISONS:
             left, right = arguments
-            model = left if isinstance(left.operand, Feature) else right
-            if not model.vocabulary or function in ("equal", "notEqual"):
-                a, b = (_alike(builder, argument, model) for argument in arguments)
+            pattern = left if isinstance(left.operand, Feature) else right
+            if not pattern.vocabulary or function in ("equal", "notEqual"):
+                a, b = (_alike(builder, argument, pattern) for argument in arguments)
                 return builder.compare(_COMPARISONS[function], a, b, math.nan)
     return None
 
@@ -89,7 +90,7 @@ def _common_type(values: list[Value]) -> str:
 
 
 def _aggregate(builder: ExpressionBuilder, function: str, a: Operand, b: Operand) -> Operand:
-    """These functions pass over a missing value."""
+    """Two operands of sum, product, min or max, which all skip a missing value."""
     if not isinstance(a, Feature):
         a, b = b, a
     if function in ("min", "max") and not isinstance(b, Feature):
@@ -110,19 +111,19 @@ def _choose(
     branches = [then, otherwise]
     texts = [branch for branch in branches if branch.vocabulary]
     texts.sort(key=lambda text: not isinstance(text.operand, Feature))
-    model = texts[0] if texts else Value(math.nan, _common_type(branches))
-    a, b = (_alike(builder, branch, model) for branch in branches)
-    return model.holding(builder.choose(condition.operand, a, b))
+    pattern = texts[0] if texts else Value(math.nan, _common_type(branches))
+    a, b = (_alike(builder, branch, pattern) for branch in branches)
+    return pattern.holding(builder.choose(condition.operand, a, b))
 
 
-def _alike(builder: ExpressionBuilder, value: Value, model: Value) -> Operand:
+def _alike(builder: ExpressionBuilder, value: Value, pattern: Value) -> Operand:
     """A value in the terms of another: its vocabulary, or its precision."""
     x, own = value.operand, value.vocabulary
     if not isinstance(x, Feature) and not math.isnan(x):
-        return model.parse(own.texts[int(x)] if own else f"{x:.17g}")
-    if own is model.vocabulary or not isinstance(x, Feature):
+        return pattern.parse(own.texts[int(x)] if own else f"{x:.17g}")
+    if own is pattern.vocabulary or not isinstance(x, Feature):
         return x
     if own is None or not own.texts:
         raise unsupported("mixing of free text with other fields")
-    codes = {float(code): model.parse(text) for code, text in enumerate(own.texts)}
+    codes = {float(code): pattern.parse(text) for code, text in enumerate(own.texts)}
     return builder.look_up(x, codes, math.nan, math.nan)

@@ -6,14 +6,7 @@ from xml.etree.ElementTree import Element
 from treec.importers.expressions import ExpressionBuilder, Feature, Operand
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.predicates import FALSE, INVALID, TRUE, UNKNOWN, tidy_test
-from treec.importers.pmml.values import (
-    NUMERIC_TYPES,
-    TextCodes,
-    Value,
-    convert,
-    interval_bounds,
-    is_number,
-)
+from treec.importers.pmml.values import NUMERIC_TYPES, TextCodes, Value, convert, interval_bounds
 from treec.ir import Input, Test
 
 
@@ -23,9 +16,8 @@ class InputField:
     def __init__(self, field: Element, use: Element, slot: int, builder: ExpressionBuilder) -> None:
         self._field, self._builder = field, builder
         self._optype = use.get("optype") or field.get("optype", "continuous")
-        data_type = field.get("dataType") or (
-            "double" if self._optype == "continuous" else "string"
-        )
+        usual_type = "double" if self._optype == "continuous" else "string"
+        data_type = field.get("dataType") or usual_type
         vocabulary = TextCodes(declared(field, "valid")) if data_type == "string" else None
         value = Value(Feature(slot), "string" if vocabulary else "double", vocabulary)
         self._value = value = convert(builder, value, data_type)
@@ -76,9 +68,7 @@ class InputField:
         return Input(name, "ordinal" if self._optype == "ordinal" else "nominal", labels)
 
     def _listed(self, status: str) -> list[float]:
-        texts = declared(self._field, status)
-        numbers = [self._value.parse(t) for t in texts if self._value.vocabulary or is_number(t)]
-        return sorted({number for number in numbers if not math.isnan(number)})
+        return self._value.parse_set(declared(self._field, status))
 
 
 def declared(field: Element, status: str) -> list[str]:

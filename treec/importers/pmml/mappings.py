@@ -10,7 +10,7 @@ import numpy as np
 from treec.importers.expressions import ExpressionBuilder, Operand
 from treec.importers.pmml.document import child, local_name
 from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 
 def norm_discrete(builder: ExpressionBuilder, element: Element, x: Value) -> Value:

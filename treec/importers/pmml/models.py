@@ -8,17 +8,17 @@ import msgspec
 import numpy as np
 
 from treec.errors import TreecError
-from treec.importers.pmml.document import child, contents, deeper, unsupported
+from treec.importers.pmml.document import child, contents, deeper, predicate_of, unsupported
 from treec.importers.pmml.endings import read_regression, read_threshold
 from treec.importers.pmml.nodes import TargetClasses, classifies
 from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, Term
 from treec.importers.pmml.sums import Sum, add
-from treec.importers.pmml.trees import Purpose, predicate_of, read_tree
+from treec.importers.pmml.trees import Purpose, read_tree
 from treec.ir import DECLINE, Array, Output
-from treec.ir.arrays import require
-from treec.ir.model import MAX_TREES, require_limit
+from treec.ir.guards import MAX_TREES, require, require_limit
 
+_EULER_GAMMA = 0.57721566  # to as many digits as the standard gives
 _AVERAGES = ("average", "weightedAverage")
 _SUMS = ("sum", "weightedSum")
 _VOTES = ("majorityVote", "weightedMajorityVote")
@@ -65,7 +65,7 @@ def _purpose(model: Element, scope: Scope, outer: Purpose) -> Purpose:
 
 
 def _default_values(model: Element, classes: TargetClasses | None) -> Array | None:
-    """What a lone tree's Target gives where the tree has no prediction."""
+    """What a single tree's Target gives where the tree has no prediction."""
     listed = model.findall("Targets/Target/TargetValue") if model.tag == "TreeModel" else []
     name = "defaultValue" if classes is None else "priorProbability"
     if not listed or any(name not in value.attrib for value in listed):
@@ -202,5 +202,5 @@ def _isolation(model: Element, scope: Scope, depth: int) -> ModelResult:
     """The anomaly score: 2 to the power of minus the mean path, over a typical one."""
     forest, size = child(model, "MiningModel"), int(model.attrib["sampleDataSize"])
     path = read_model(forest, scope.within(forest), Purpose(None, "summed"), depth).only_sum()
-    typical = 2 * (math.log(size - 1) + 0.57721566) - 2 * (size - 1) / size
+    typical = 2 * (math.log(size - 1) + _EULER_GAMMA) - 2 * (size - 1) / size
     return regression(path.times(-math.log(2) / typical).linked("exp"))

@@ -11,7 +11,7 @@ from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.inputs import declared
 from treec.importers.pmml.values import parse_label
 from treec.ir import Array, Label, Statistics
-from treec.ir.arrays import require
+from treec.ir.guards import require
 
 _EMBEDDED_MODELS = ("Regression", "DecisionTree")
 _CLASS_ATTRIBUTES = {
@@ -27,7 +27,7 @@ _STATISTICS = {"df1": "freedom", "df2": "residual_freedom", "mean": "mean", "std
 class TargetClasses:
     """A target's classes: those that its field declares, then any others that the model names.
 
-    The first of tied classes wins, so `tie_order` takes the place of the field's, where it applies.
+    The first of tied classes wins, so `tie_order` overrides the field's order where it applies.
     """
 
     def __init__(self, target: Element | None, model: Element) -> None:
@@ -124,7 +124,7 @@ def read_contents(
     certain = has_score[:, None] & (named[:, None] == np.arange(proportions.shape[1]))
     values = np.where(has_proportions[:, None], proportions, certain)
     rows = np.where((rows > 0) | np.isnan(totals), rows, totals)
-    if not (abs(totals - 1) > 1e-6).any() and (counts % 1 > 0).any():  # shares, from scikit-learn
+    if not (abs(totals - 1) > 1e-6).any() and (counts % 1 > 0).any():  # proportions, not counts
         rows, counts = rows * np.nan, counts * np.nan
     return NodeContents(
         values, has_score | has_proportions, named, rows, _statistics(nodes, rows, counts)

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 
 from treec.importers.expressions import Feature
 from treec.importers.pmml.document import array_items, child, contents, deeper, unsupported
-from treec.importers.pmml.values import Value, is_number
+from treec.importers.pmml.values import Value
 from treec.ir import Test
 
 FALSE, UNKNOWN, TRUE = 0, 1, 2
@@ -34,7 +34,6 @@ _ORDERINGS = {
     "greaterThan": (False, (FALSE, TRUE)),
     "greaterOrEqual": (True, (FALSE, TRUE)),
 }
-PREDICATE_TAGS = {"True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate"}
 
 
 class Compound(NamedTuple):
@@ -62,7 +61,7 @@ def read_predicate(
     if element.tag == "CompoundPredicate":
         parts = [read_predicate(part, find, checked, deeper(depth)) for part in contents(element)]
         return _compound(element.attrib["booleanOperator"], parts)
-    if element.tag not in PREDICATE_TAGS:
+    if element.tag not in ("SimplePredicate", "SimpleSetPredicate"):
         raise unsupported(f"predicate <{element.tag}>")
     value, checks = find(element.attrib["field"])
     if element.tag == "SimplePredicate":
@@ -75,6 +74,7 @@ def read_predicate(
 
 
 def tests_in(predicate: Predicate) -> Iterator[Test]:
+    """Every test in a predicate, in order."""
     if isinstance(predicate, Test):
         yield predicate
     elif isinstance(predicate, Compound):
@@ -136,9 +136,8 @@ def _simple(value: Value, operator: str, given: dict[str, str]) -> Predicate:
             raise unsupported(f"{operator} on text with no declared order", "list its values")
         if math.isnan(cut):
             return Test(_number(value), (), (FALSE,), UNKNOWN, True)
-        return Test(
-            _number(value), (math.nextafter(cut, -math.inf) if strict else cut,), truths, UNKNOWN
-        )
+        top = math.nextafter(cut, -math.inf) if strict else cut
+        return Test(_number(value), (top,), truths, UNKNOWN)
     if operator in ("equal", "notEqual"):
         return _among(value, [given["value"]], TRUE if operator == "equal" else FALSE)
     if_missing = {"isMissing": TRUE, "isNotMissing": FALSE}[operator]
@@ -146,8 +145,7 @@ def _simple(value: Value, operator: str, given: dict[str, str]) -> Predicate:
 
 
 def _among(value: Value, texts: list[str], inside: int) -> Test:
-    numbers = [value.parse(text) for text in texts if value.vocabulary or is_number(text)]
-    members = tuple(sorted({number for number in numbers if not math.isnan(number)}))
+    members = tuple(value.parse_set(texts))
     return Test(_number(value), members, (inside,) * len(members) + (TRUE - inside,), UNKNOWN, True)
 
 

@@ -1,4 +1,4 @@
-"""What a model element gives, and the trees and constants that this comes to."""
+"""What a model element gives, and how that becomes the IR's trees and constants."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -9,10 +9,12 @@ import numpy as np
 from treec.importers.pmml.document import unsupported
 from treec.importers.pmml.sums import Sum
 from treec.ir import Combine, FloatType, Output, Tree, tree_from_tests
-from treec.ir.model import MAX_NODES, require_limit
+from treec.ir.guards import MAX_NODES, require_limit
 
 
 class ModelResult(NamedTuple):
+    """What one model element predicts."""
+
     sums: list[Sum]  # side by side: one score each, or all the scores of classification trees
     outputs: list[Output]
     method: Literal["sum", "vote", "median"] = "sum"
@@ -32,7 +34,7 @@ def regression(total: Sum) -> ModelResult:
 
 
 def assemble(result: ModelResult, score_type: FloatType) -> tuple[list[Tree], Combine]:
-    """Factors that all sums share are applied once, as a scorer does; others go in the leaves."""
+    """The IR's trees and their rule. A factor goes in the leaves, unless all the sums share it."""
     if not any(total.terms for total in result.sums):  # a constant, and the IR needs a tree
         leaf = tree_from_tests([-1], [[]], np.zeros((1, 1)))
         result = result._replace(sums=[replace(s, terms=((leaf, 1.0),)) for s in result.sums])

@@ -14,7 +14,7 @@ from treec.importers.pmml.predicates import TestedField
 from treec.importers.pmml.sums import Sum
 from treec.importers.pmml.values import Value, blank, convert, is_number
 from treec.ir import Test
-from treec.ir.model import require_limit
+from treec.ir.guards import require_limit
 
 MAX_CALLED_ELEMENTS = 100_000  # in the bodies of a file's own functions, over all their calls
 
@@ -30,12 +30,13 @@ class FileState:
     functions: dict[str, Element]
     inputs: dict[str, InputField] = field(default_factory=dict)
     slots: list[InputField] = field(default_factory=list)
-    checked: frozenset[int] = frozenset()  # features that some tree's root checks for all
+    checked: frozenset[int] = frozenset()  # features that an earlier tree checks for every row
     called_elements: int = 0
     value_count: int = 0
     _checks: dict[Feature, tuple[Test, ...]] = field(default_factory=dict)
 
     def checks(self, feature: Feature) -> tuple[Test, ...]:
+        """The validity checks of the inputs that a feature is computed from."""
         if feature not in self._checks:
             fields = [self.slots[slot] for slot in self.builder.slots_behind(feature)]
             self._checks[feature] = tuple(field.check for field in fields if field.check)
@@ -43,6 +44,8 @@ class FileState:
 
 
 class Scope:
+    """The names that one model can see: its own, then those of the models around it."""
+
     def __init__(self, shared: FileState, parent: "Scope | None" = None) -> None:
         self.shared, self._parent = shared, parent
         self.known: dict[str, Term | TreecError] = {}  # an error counts only if the field is used
@@ -69,6 +72,7 @@ class Scope:
         return self._tested[name]
 
     def find(self, name: str, depth: int = 0) -> Term:
+        """What a name stands for."""
         if name not in self.known:
             self.known[name] = self._work_out(name, deeper(depth))
         found = self.known[name]
@@ -90,7 +94,7 @@ class Scope:
             return self.evaluate(self._derived[name], depth)
         if self._parent is None:
             if name in self.shared.data_fields:
-                blank(self.shared.data_fields[name].get("dataType", "string"))
+                blank(self.shared.data_fields[name].get("dataType", "string"))  # refuses a date
             raise ModelError(
                 f"the PMML model reads {one_line(name)!r}, which is not among its active fields; "
                 "export it again"

@@ -27,7 +27,7 @@ MAX_PASSES = 600  # how many times over a node's predicates may be gone through
 
 
 class Fallbacks(NamedTuple):
-    """Where a row goes when no child is plainly its own."""
+    """Where a row goes when a predicate is unknown, or none is true."""
 
     if_unknown: int | None  # None: an unknown predicate counts as false
     if_no_child: int
@@ -41,7 +41,7 @@ class _State(NamedTuple):
 
 
 class ChildRouter:
-    """`targets` has, for each child, its node number or what to do in place of entering it."""
+    """Makes one node's tests. `targets` has each child's number, or DECLINE if it has no score."""
 
     def __init__(self, predicates: list[Predicate], targets: list[int], rules: Fallbacks) -> None:
         self._predicates, self._targets, self._rules = predicates, targets, rules
@@ -88,7 +88,7 @@ class ChildRouter:
         return state.remains[index] if index < len(state.remains) else self._predicates[child]
 
     def _question(self, state: _State, siblings: int) -> tuple[int, list[Predicate], list[Test]]:
-        """The next feature to test, the predicates that hear the answer, and their tests."""
+        """The next feature to test, the predicates that it bears on, and their tests."""
         run = [self._predicate(state, state.first)]
         tests = list(tests_in(run[0]))
         feature = tests[0].feature

@@ -47,6 +47,7 @@ class Sum:
         return replace(self.unlinked().times(-1), link=self.link)
 
     def linear(self) -> "Sum":
+        """This sum, which must have no link."""
         if self.link != "identity":
             raise unsupported("arithmetic on a score after its link")
         return self

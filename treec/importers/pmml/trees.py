@@ -1,4 +1,4 @@
-"""A TreeModel."""
+"""From a TreeModel element to one tree of the IR."""
 
 import math
 from dataclasses import dataclass
@@ -8,20 +8,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from treec.importers.common import fill_inner_values
-from treec.importers.pmml.document import unsupported
+from treec.importers.pmml.document import predicate_of, unsupported
 from treec.importers.pmml.nodes import NodeContents, TargetClasses, read_contents
-from treec.importers.pmml.predicates import (
-    PREDICATE_TAGS,
-    TRUE,
-    FieldFinder,
-    Predicate,
-    read_predicate,
-)
+from treec.importers.pmml.predicates import TRUE, FieldFinder, Predicate, read_predicate
 from treec.importers.pmml.scope import Scope
 from treec.importers.pmml.splits import ChildRouter, Fallbacks
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
-from treec.ir.arrays import require
-from treec.ir.model import require_limit
+from treec.ir.guards import require, require_limit
 
 MAX_VALUES = 50_000_000  # nodes times classes
 
@@ -56,13 +49,6 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     if purpose.fallback is None:  # a row that this tree turns away gets no prediction at all
         scope.shared.checked = builder.checked_by_root
     return tree
-
-
-def predicate_of(element: Element) -> Element:
-    for part in element:
-        if part.tag in PREDICATE_TAGS:
-            return part
-    raise KeyError("a predicate")
 
 
 class _TreeBuilder:
@@ -163,7 +149,7 @@ class _TreeBuilder:
 
     def _gated(self, predicate: Predicate, tests: list[Test], has_score: bool) -> list[Test]:
         """The root's tests, behind its own predicate."""
-        onward = 0  # no test can lead to the root, so its number is free to mark the way on
+        onward = 0  # no test can lead to the root, so its number is free to mark "go on"
         gate = ChildRouter([predicate], [onward], Fallbacks(None, DECLINE)).tests()
         end = STOP if has_score else DECLINE
         for index, test in enumerate(gate):
@@ -185,7 +171,7 @@ class _TreeBuilder:
         return declining
 
     def _ids(self) -> Array:
-        """The file's own, where all are numbers; else each node's place in it, from 1."""
+        """The file's own, where all are numbers; else each node's position in the file, from 1."""
         given = [node.get("id", "") for node in self.nodes]
         if all(text.isascii() and text.isdigit() and len(text) < 10 for text in given):
             return np.array([int(text) for text in given])

@@ -26,7 +26,7 @@ class TextCodes:
         self.declared = len(self.texts)
 
     def code(self, text: str) -> float:
-        """PMML ignores trailing spaces."""
+        """A text's code, which is new if the text is. PMML ignores trailing spaces."""
         code = self._codes.setdefault(text.rstrip(" "), len(self.texts))
         if code == len(self.texts):
             self.texts.append(text)
@@ -34,6 +34,8 @@ class TextCodes:
 
 
 class Value(NamedTuple):
+    """A field or expression, with its PMML type."""
+
     operand: Operand
     data_type: str = "double"
     vocabulary: TextCodes | None = None
@@ -44,7 +46,13 @@ class Value(NamedTuple):
             return self.vocabulary.code(text)
         return parse_number(text, self.data_type)
 
+    def parse_set(self, texts: Iterable[str]) -> list[float]:
+        """The sorted constants, less those that this value can never equal."""
+        numbers = {self.parse(text) for text in texts if self.vocabulary or is_number(text)}
+        return sorted(number for number in numbers if not math.isnan(number))
+
     def holding(self, operand: Operand) -> "Value":
+        """Another value of the same type."""
         return Value(operand, self.data_type, self.vocabulary)
 
     @property
@@ -60,6 +68,7 @@ def blank(data_type: str) -> Value:
 
 
 def parse_number(text: str, data_type: str = "double") -> float:
+    """The number or truth value in a text. Raises ValueError for any other text."""
     try:
         number = float(text)
     except ValueError:

@@ -13,6 +13,7 @@ from treec.importers.sklearn.trees import Member, convert_trees, float32_model, 
 from treec.ir import Array, Combine, Link, Model, Output
 from treec.ir.floats import just_below, last_where
 
+# For each of scikit-learn's link classes, the IR's link and the factor ahead of it.
 _LINKS: dict[str, tuple[Link, float]] = {
     "IdentityLink": ("identity", 1.0),
     "LogLink": ("exp", 1.0),
@@ -70,10 +71,8 @@ def convert_adaboost_classifier(booster: Any) -> Model:
     trees = convert_trees(booster, members)
     total = float(booster.estimator_weights_.sum())
     if others == 1:  # the two classes' sums are opposite, and the score is their difference
-        combine, output = (
-            Combine((0.0,), divisor=total, scale=2.0),
-            Output("", labels, 1, "sigmoid"),
-        )
+        combine = Combine((0.0,), divisor=total, scale=2.0)
+        output = Output("", labels, 1, "sigmoid")
     else:
         combine = Combine((0.0,) * len(labels), divisor=total)
         output = Output("", labels, len(labels), "softmax", divisor=max(others, 1))

@@ -1,26 +1,13 @@
-"""The columns that flow through a pipeline, as features of the IR.
+"""The columns that flow through a pipeline, as features of the IR."""
 
-A fitted pipeline does not say what its raw columns hold. Each stays undecided until a step reads it
-as numbers, labels or text. Features have provisional numbers until `StepBuilder.finish`, since a
-text column takes several slots.
-"""
-
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
 import numpy as np
-from msgspec import structs
 
-from treec.errors import UnsupportedError
-from treec.importers.common import replacing
-from treec.importers.sklearn.refusals import Guard, with_refusals
-from treec.ir import Array, Input, Label, StepList, Tree
-from treec.ir.build import renumber_step, renumber_tree
-from treec.ir.model import GAP_LABELS
-from treec.ir.steps import Cast, Impute, Lookup, Step
-from treec.ir.text import TextEncoder
+from treec.ir import Label
 
 # The dtype that scikit-learn holds a column in. "caller" is float32 or float64, as the rows are;
 # "small" is a bool or short integer, which gives way to any float.
@@ -39,6 +26,8 @@ Key = Label | Gap
 
 @dataclass(frozen=True)
 class TracedColumn:
+    """A column between two steps: its feature, and how scikit-learn holds it there."""
+
     feature: int
     precision: Precision = "caller"
     follows_caller: bool = True  # whether the IR's feature has the type of the rows
@@ -47,6 +36,9 @@ class TracedColumn:
     stored: int | None = None  # in a sparse matrix: the same feature, but NaN where it is absent
     like: frozenset[int] = frozenset()  # the features whose common type it has, for "caller"
     frame: Literal["user", "polars"] | None = None  # the frame that it is in, if not numpy's
+
+
+Columns = Sequence[TracedColumn]
 
 
 def common_precision(columns: Iterable[TracedColumn]) -> Precision:
@@ -63,258 +55,8 @@ def precision_of(dtype: np.typing.DTypeLike) -> Precision:
 
 
 def are_numbers(labels: Iterable[Key]) -> bool:
+    """Whether a float holds each label exactly, so that the column needs no codes."""
     return all(
         isinstance(label, Gap) or (not isinstance(label, str) and float(label) == label)
         for label in labels
     )
-
-
-class StepBuilder:
-    """Collects a pipeline's inputs and steps."""
-
-    def __init__(self, names: Sequence[str], none_columns: Collection[int] = ()) -> None:
-        """`none_columns` are the raw columns whose gaps were None in training, and not NaN."""
-        self.names = names
-        self.steps = StepList(len(names))
-        self.reads_numbers = False  # whether any step computes with a raw number
-        self.none_columns = set(none_columns)  # and those that a reader shows to be so
-        self._gaps = dict.fromkeys(none_columns, Gap.NONE)
-        self._inputs: dict[int, Input] = {}
-        self._text_slots: dict[int, range] = {}
-        self._guards: list[Guard] = []
-        self._tell_gaps_apart: set[int] = set()
-
-    def raw_columns(self) -> list[TracedColumn]:
-        indices = range(len(self.names))
-        return [TracedColumn(index, like=frozenset([index]), frame="user") for index in indices]
-
-    def is_raw(self, column: TracedColumn) -> bool:
-        return column.feature < len(self.names)
-
-    def is_undecided(self, column: TracedColumn) -> bool:
-        return self.is_raw(column) and column.feature not in self._inputs
-
-    def declare(self, column: TracedColumn, description: Input) -> None:
-        """Say what a raw column holds."""
-        self._inputs[column.feature] = structs.replace(description, name=self.names[column.feature])
-
-    def text(self, column: TracedColumn, encoder: TextEncoder) -> list[TracedColumn]:
-        if not self.is_undecided(column) or column.swaps:
-            raise UnsupportedError(
-                "a text encoder must be the only step that reads its column; "
-                "hand the column to it untouched"
-            )
-        self.declare(column, Input("", "text", encoder=encoder))
-        first = self.steps.feature_count
-        self.steps.feature_count += len(encoder.slot_names)
-        self._text_slots[column.feature] = range(first, self.steps.feature_count)
-        return [TracedColumn(feature) for feature in self._text_slots[column.feature]]
-
-    def codes(self, column: TracedColumn, description: Input) -> TracedColumn:
-        """The column as codes of the description's categories."""
-        labels = description.categories
-        if self.is_undecided(column) and not column.swaps:
-            self.declare(column, description)
-        if self._labels(column) != labels or column.swaps:
-            table: dict[Key, float] = {label: float(code) for code, label in enumerate(labels)}
-            if description.labelled_gap == "NaN":
-                table |= {Gap.NONE: np.nan, Gap.NAN: table.get(GAP_LABELS["NaN"], len(labels))}
-            elif description.labelled_gap == "None":
-                table |= {Gap.NAN: np.nan, Gap.NONE: table.get(GAP_LABELS["None"], len(labels))}
-            else:
-                table |= dict.fromkeys(Gap, np.nan)
-            column = TracedColumn(self.lookup(column, table, len(labels)), "float64", False)
-        return replace(column, labels=labels)
-
-    def number(self, column: TracedColumn) -> TracedColumn:
-        """The column as a plain numeric feature."""
-        if self.is_undecided(column):
-            self.declare(column, Input(""))
-        if labels := self._labels(column):
-            self._require_numbers(column, labels)
-            feature = self.lookup(column, {label: float(label) for label in labels}, np.nan)
-            return TracedColumn(feature, "float64", False)
-        self._require_numbers(column, [key for swap in column.swaps for key in swap])
-        swaps, column = column.swaps, replace(column, swaps=())
-        for old, new in swaps:
-            [column] = self.apply([column], lambda features: Cast(features, "float64"))
-            [column] = self.apply([column], imputing(old, np.array([_as_number(new)])))
-        return replace(column, follows_caller=False) if swaps else column
-
-    def operands(
-        self, columns: Sequence[TracedColumn], keeps_type: bool = False
-    ) -> list[TracedColumn]:
-        """The columns as the float array that scikit-learn makes of them.
-
-        A step that asks for floats gets float64 from any frame but pandas's, unless `keeps_type`.
-        """
-        numbers = [self.number(column) for column in columns]
-        self.reads_numbers = True
-        frames = set() if keeps_type else {column.frame for column in numbers}
-        precision = "float64" if "polars" in frames else common_precision(numbers)
-        if precision != "caller":
-            to: Literal["float32", "float64"] = "float32" if precision == "float32" else "float64"
-            cast = self.apply(numbers, lambda features: Cast(features, to))
-            return [replace(c, precision=to, follows_caller=False, frame=None) for c in cast]
-        if not all(column.follows_caller for column in numbers):
-            raise UnsupportedError(
-                "an encoder's narrow dtype is mixed with raw columns; leave its dtype as it is"
-            )
-        like = tuple(sorted(self.common_like(numbers)))
-        cast = self.apply(numbers, lambda features: Cast(features, None, like, "user" in frames))
-        own = frozenset([cast[0].feature])
-        return [replace(column, precision="caller", like=own, frame=None) for column in cast]
-
-    def common_like(self, columns: Sequence[TracedColumn]) -> frozenset[int]:
-        """The features whose common type one array of these columns has."""
-        like = frozenset().union(*{column.like for column in columns})
-        single = next((column for column in columns if column.precision == "float32"), None)
-        if like and single:
-            like |= {int(self.steps.add(Cast(np.array([single.feature]), "float32"))[0])}
-        return like
-
-    def apply(
-        self, columns: Sequence[TracedColumn], make: Callable[[Array], Step]
-    ) -> list[TracedColumn]:
-        """The columns after a step that maps each one to another."""
-        made = self.steps.add(make(np.array([column.feature for column in columns]))).tolist()
-        stored = [column.stored for column in columns]
-        if None not in stored:
-            stored = self.steps.add(make(np.array(stored))).tolist()
-        return [
-            replace(c, feature=f, stored=s) for c, f, s in zip(columns, made, stored, strict=True)
-        ]
-
-    def lookup(
-        self,
-        column: TracedColumn,
-        table: Mapping[Key, float],
-        unseen: float,
-        keep_type: bool = False,
-    ) -> int:
-        """The feature that maps a column's labels, or its exact numbers, through a table."""
-        return int(self.steps.add(self._lookup_step(column, table, unseen, keep_type))[0])
-
-    def note_numbers(self, column: TracedColumn, labels: Sequence[Label]) -> None:
-        """Note an encoder's labels for a raw column, if they are numbers, to warn of any other."""
-        if labels and self.is_undecided(column) and are_numbers(labels) and not column.swaps:
-            self.declare(column, Input("", "nominal", known_numbers=tuple(map(float, labels))))
-
-    def refuse_others(self, column: TracedColumn, accepted: Iterable[Key]) -> None:
-        """Note that a step raises an error for any other cell."""
-        step = self._lookup_step(column, dict.fromkeys(accepted, 0.0), np.nan)
-        self._guards.append(Guard(column.feature, step))
-
-    def refuse_missing(self, column: TracedColumn) -> None:
-        """Note that a step raises an error for NaN."""
-        if not any(isinstance(old, Gap) for old, _ in column.swaps):
-            self._guards.append(Guard(column.feature))
-
-    def refuse_as(self, column: TracedColumn, wanted: Input) -> None:
-        """Note what a model refuses in the input that it reads this feature for."""
-        if wanted.refuses_missing:
-            self.refuse_missing(column)
-        if wanted.refuses_unseen:
-            known = np.array(wanted.known_numbers or range(len(wanted.categories)), np.float64)
-            values = np.array([*np.zeros(len(known)), np.nan, 0])
-            self._guards.append(Guard(column.feature, Lookup(np.zeros(1), known, values, True)))
-
-    def _lookup_step(
-        self,
-        column: TracedColumn,
-        table: Mapping[Key, float],
-        unseen: float,
-        keep_type: bool = False,
-    ) -> Lookup:
-        known, index = dict(table), column.feature
-        is_raw = self.is_raw(column) and not column.labels
-        if is_raw and Gap.NONE in known and Gap.NAN not in known:
-            self.none_columns.add(index)
-        for old, new in reversed(column.swaps):
-            known[old] = known.get(new, unseen)
-        gap = self._gaps.get(index, Gap.NAN) if is_raw else Gap.NAN
-        other = Gap.NAN if gap is Gap.NONE else Gap.NONE
-        missing = known.get(gap, unseen)
-        labels = {key: value for key, value in known.items() if not isinstance(key, Gap)}
-        if is_raw and not np.array_equal(known.get(other, unseen), missing, equal_nan=True):
-            self._tell_gaps_apart.add(index)
-        if is_raw and other in known and (self._labels(column) or not are_numbers(labels)):
-            labels[GAP_LABELS[other.value]] = known[other]
-        by_feature = self._by_feature(column, labels)
-        cuts = sorted(by_feature)
-        values = [*(by_feature[cut] for cut in cuts), unseen, missing]
-        return Lookup(np.array([index]), np.array(cuts), np.array(values), True, keep_type)
-
-    def finish(
-        self, trees: Sequence[Tree], keep_unread: bool
-    ) -> tuple[tuple[Input, ...], tuple[Step, ...], tuple[Tree, ...]]:
-        """The inputs, steps and trees, with their final feature numbers."""
-        read = {int(feature) for step in self.steps.steps for feature in step.features}
-        indices = [
-            p for p in range(len(self.names)) if keep_unread or p in self._inputs or p in read
-        ]
-        slots = [slot for index in indices for slot in self._text_slots.get(index, [index])]
-        made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
-        final = np.full(self.steps.feature_count, -1)
-        final[[*slots, *made]] = np.arange(len(slots) + len(made))
-        origins = [(step, output) for step in self.steps.steps for output in range(step.width)]
-        inputs = with_refusals(
-            {index: self._input(index) for index in indices},
-            self._guards,
-            dict(zip(made.tolist(), origins, strict=True)),
-        )
-        return (
-            tuple(inputs.values()),
-            tuple(renumber_step(step, final) for step in self.steps.steps),
-            tuple(renumber_tree(tree, final) for tree in trees),
-        )
-
-    def _input(self, index: int) -> Input:
-        column = self._inputs.get(index) or Input(self.names[index])
-        has_label = not set(column.categories).isdisjoint(GAP_LABELS.values())
-        if column.categories and (index in self._tell_gaps_apart or has_label):
-            return structs.replace(column, labelled_gap="NaN" if index in self._gaps else "None")
-        return column
-
-    def _by_feature(self, column: TracedColumn, table: dict[Label, float]) -> dict[float, float]:
-        """The table, keyed by what the column's feature holds for each label."""
-        if table and self.is_undecided(column):
-            self.declare(column, Input("", "nominal", () if are_numbers(table) else tuple(table)))
-        labels = self._labels(column)
-        if not labels:
-            self._require_numbers(column, table)
-            self.reads_numbers |= bool(table)
-            return {float(label): value for label, value in table.items()}
-        if not column.labels:  # a label that only this reader knows is unseen to earlier ones
-            labels = tuple(dict.fromkeys([*labels, *table]))
-            self.declare(column, structs.replace(self._inputs[column.feature], categories=labels))
-        return {code: table[label] for code, label in enumerate(labels) if label in table}
-
-    def _labels(self, column: TracedColumn) -> tuple[Label, ...]:
-        declared = self._inputs.get(column.feature)
-        if declared and declared.encoder:
-            raise self._two_readings(column)
-        return column.labels or (declared.categories if declared else ())
-
-    def _require_numbers(self, column: TracedColumn, labels: Iterable[Key]) -> None:
-        if not are_numbers(labels):
-            raise self._two_readings(column)
-
-    def _two_readings(self, column: TracedColumn) -> UnsupportedError:
-        which = repr(self.names[column.feature]) if self.is_raw(column) else "one of its columns"
-        return UnsupportedError(
-            f"the pipeline reads {which} both as text and in another way; "
-            "give each reading its own column"
-        )
-
-
-def imputing(missing: Key, fills: Array) -> Callable[[Array], Step]:
-    """A maker of the step that fills in for NaN, or for the number that stands for it."""
-    if isinstance(missing, Gap):
-        return lambda features: Impute(features, fills)
-    code = replacing(float(missing), float(missing), 0.0)
-    return lambda features: structs.replace(code(features), values=fills)
-
-
-def _as_number(key: Key) -> float:
-    return np.nan if isinstance(key, Gap) else float(key)

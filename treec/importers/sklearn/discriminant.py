@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 
 from treec.importers.common import as_labels
-from treec.importers.sklearn.fitted import numeric_inputs
-from treec.importers.sklearn.trees import provenance
+from treec.importers.sklearn.fitted import plain_model
 from treec.ir import Combine, Linear, Link, Model, Output, tree_from_tests
-from treec.ir.conventions import SCIKIT_LEARN
 
 
 def convert_discriminant(lda: Any) -> Model:
@@ -18,12 +16,5 @@ def convert_discriminant(lda: Any) -> Model:
         leaf = Linear(np.array([intercept]), np.array([0, count]), np.arange(count), weights)
         trees.append(tree_from_tests([-1], [[]], [intercept], first_score=score, linear=leaf))
     link: Link = "sigmoid" if len(lda.classes_) == 2 else "softmax"
-    return Model(
-        inputs=numeric_inputs(lda),
-        trees=tuple(trees),
-        combine=Combine((0.0,) * width),
-        outputs=(Output("", as_labels(lda.classes_), width, link),),
-        named_inputs=hasattr(lda, "feature_names_in_"),
-        conventions=SCIKIT_LEARN,
-        provenance=provenance(lda),
-    )
+    output = Output("", as_labels(lda.classes_), width, link)
+    return plain_model(lda, trees, Combine((0.0,) * width), [output])

@@ -2,32 +2,29 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_categories
+from treec.importers.sklearn.builder import StepBuilder, imputing
 from treec.importers.sklearn.columns import (
+    Columns,
     Gap,
     Key,
     Precision,
-    StepBuilder,
     TracedColumn,
     are_numbers,
-    imputing,
     precision_of,
 )
 from treec.ir import Array, Label
 from treec.ir.floats import just_below
 from treec.ir.steps import Lookup, OneHot
+from treec.reference.text import is_missing
 
-Columns = Sequence[TracedColumn]
-
-UNSEEN_LABEL = "\0unseen"
+UNSEEN_LABEL = "\0unseen"  # no real category starts with NUL
 
 
 def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -> Columns:
@@ -41,19 +38,15 @@ def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -
     fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer._fit_dtype))
     if holds_objects:
         filled = [
-            replace(
-                columns[index], precision="float64", swaps=(*columns[index].swaps, (missing, fill))
-            )
-            for index, fill in zip(kept, map(_key, fills), strict=True)
+            replace(column, precision="float64", swaps=(*column.swaps, (missing, _key(fill))))
+            for column, fill in zip([columns[index] for index in kept], fills, strict=True)
         ]
     else:
         columns = builder.operands(columns, imputer.strategy in ("most_frequent", "constant"))
         filled = builder.apply([columns[p] for p in kept], imputing(missing, fills.astype(float)))
     if imputer.add_indicator:
         flags = indicate(builder, imputer.indicator_, columns, sparse)
-        filled += [
-            replace(flag, precision=filled[0].precision, like=filled[0].like) for flag in flags
-        ]
+        filled += [replace(f, precision=filled[0].precision, like=filled[0].like) for f in flags]
     return filled
 
 
@@ -75,9 +68,8 @@ def one_hot(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool) 
         indices = flags[:, first : first + count] @ np.arange(1.0, count + 1) - 1
         first += count
         if count:
-            made += _spread(
-                builder, _encoded(builder, column, categories, indices, precision), count
-            )
+            codes = _encoded(builder, column, categories, indices, precision)
+            made += _spread(builder, codes, count)
     return made
 
 
@@ -142,7 +134,7 @@ def _keys(categories: Array) -> list[Key]:
 def _key(cell: Any) -> Key:
     if cell is None:
         return Gap.NONE
-    return Gap.NAN if pd.isna(cell) is True else as_categories([cell])[0]
+    return Gap.NAN if is_missing(cell) else as_categories([cell])[0]
 
 
 def _note_labels(builder: StepBuilder, encoder: Any, columns: Columns) -> None:

@@ -1,7 +1,10 @@
 """What is inside a fitted estimator."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import sklearn
+from msgspec.structs import replace
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import get_tags
@@ -10,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from treec.errors import ModelError
 from treec.importers.common import input_names, unfitted
 from treec.importers.estimators import library_class
-from treec.ir import Input
+from treec.ir import Combine, Input, Label, Model, Output, Provenance, Tree
+from treec.ir.conventions import SCIKIT_LEARN
 
 
 def require_fitted(estimator: Any) -> None:
@@ -20,11 +24,25 @@ def require_fitted(estimator: Any) -> None:
         raise unfitted(estimator) from None
 
 
-def numeric_inputs(estimator: Any) -> tuple[Input, ...]:
-    """The inputs of an estimator that keeps scikit-learn's conventions."""
+def plain_model(
+    estimator: Any, trees: Sequence[Tree], combine: Combine, outputs: Sequence[Output]
+) -> Model:
+    """The model of an estimator whose inputs are all numbers, which it compares in float64."""
     names = input_names(getattr(estimator, "feature_names_in_", None), estimator.n_features_in_)
     refuses_missing = not takes_missing(estimator)
-    return tuple(Input(name, refuses_missing=refuses_missing) for name in names)
+    members = (estimator, getattr(estimator, "estimator_", None))
+    is_random = any(getattr(member, "splitter", "") == "random" for member in members)
+    settings: dict[str, Label] = {"splitter": "random"} if is_random else {}
+    method = library_class(estimator)[1]
+    return Model(
+        inputs=tuple(Input(name, refuses_missing=refuses_missing) for name in names),
+        trees=tuple(trees),
+        combine=combine,
+        outputs=tuple(outputs),
+        named_inputs=hasattr(estimator, "feature_names_in_"),
+        conventions=replace(SCIKIT_LEARN, cut_position="random" if is_random else "midway"),
+        provenance=Provenance("scikit-learn", sklearn.__version__, method, settings),
+    )
 
 
 def takes_missing(estimator: Any) -> bool:

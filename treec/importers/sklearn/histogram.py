@@ -3,21 +3,23 @@
 from typing import Any, Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from treec.importers.common import fill_inner_values
 from treec.importers.sklearn.boosting import loss_output
 from treec.importers.sklearn.columns import are_numbers
 from treec.importers.sklearn.encoders import holds_none, known_labels
-from treec.importers.sklearn.fitted import numeric_inputs
-from treec.importers.sklearn.trees import provenance
+from treec.importers.sklearn.fitted import plain_model
 from treec.ir import Array, Combine, Input, Model, Statistics, Tree
-from treec.ir.arrays import offsets, require, run_indices
+from treec.ir.arrays import offsets, run_indices
 from treec.ir.binary import binary_trees
-from treec.ir.conventions import SCIKIT_LEARN
+from treec.ir.guards import require
 
 
 def convert_histogram_boosting(booster: Any) -> Model:
-    inputs = list(numeric_inputs(booster))
+    combine = Combine(tuple(booster._baseline_prediction.ravel().tolist()))
+    model = plain_model(booster, [], combine, [loss_output(booster, cutoff=0.0)])
+    inputs = list(model.inputs)
     slots = np.arange(len(inputs))
     ranked: list[Array] = []  # for each categorical column, the slot's value at each rank
     if booster._preprocessor is not None:
@@ -36,15 +38,7 @@ def convert_histogram_boosting(booster: Any) -> Model:
             ranked.append(np.array(values, np.float64))
     trees = _convert_trees(booster._predictors, slots, ranked)
     fill_inner_values(trees)
-    return Model(
-        inputs=tuple(inputs),
-        trees=tuple(trees),
-        combine=Combine(tuple(booster._baseline_prediction.ravel().tolist())),
-        outputs=(loss_output(booster, cutoff=0.0),),
-        named_inputs=hasattr(booster, "feature_names_in_"),
-        conventions=SCIKIT_LEARN,
-        provenance=provenance(booster),
-    )
+    return replace(model, inputs=tuple(inputs), trees=tuple(trees))
 
 
 def _convert_trees(stages: list[list[Any]], slots: Array, ranked: list[Array]) -> list[Tree]:

@@ -10,24 +10,26 @@ from msgspec import structs
 from treec.errors import UnsupportedError
 from treec.importers import estimators
 from treec.importers.common import ImportOptions, input_names, unfitted
-from treec.importers.sklearn.columns import StepBuilder, TracedColumn
+from treec.importers.sklearn.builder import StepBuilder
+from treec.importers.sklearn.columns import Columns, TracedColumn
 from treec.importers.sklearn.transformers import TracedTable, Tracer, passes_through
 from treec.ir import Input, Model, Provenance, Tree
-from treec.ir.arrays import require
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.conventions import SCIKIT_LEARN
+from treec.ir.guards import require
 from treec.ir.steps import Affine
 
 _PROJECTION_ROUNDING = 1e-11  # relative to a projected column's largest value
 
 
 def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -> Model:
+    """The model `final`, behind the transformers in `front`."""
     front = [step for step in front if not passes_through(step)]
     if not front:
         return estimators.convert(final, options)
     builder, named = _start(front[0], final, options)
     table = _trace(builder, front, final)
-    if builder.none_columns:  # the steps ahead of the one that showed it must know too
+    if builder.none_columns:  # trace again, so that earlier steps also take None as missing
         builder = StepBuilder(builder.names, builder.none_columns)
         table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
@@ -102,7 +104,7 @@ def _start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder,
     return StepBuilder(input_names(names, first.n_features_in_)), names is not None
 
 
-def _graft(builder: StepBuilder, columns: Sequence[TracedColumn], inner: Model) -> list[Tree]:
+def _graft(builder: StepBuilder, columns: Columns, inner: Model) -> list[Tree]:
     """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
     require(len(columns) == len(inner.inputs), "its steps were not fitted together")
     numbers = [

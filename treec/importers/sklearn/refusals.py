@@ -1,4 +1,4 @@
-"""Which cells a fitted pipeline raises an error for, told for each of its raw columns."""
+"""The cells of each raw column for which a fitted pipeline raises an error."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.ir import Array, Input
-from treec.ir.steps import Cast, Impute, Lookup, Replace, Step, UnaryStep
+from treec.ir.steps import Cast, Impute, Lookup, Origin, Replace, UnaryChain, UnaryStep, unary_chain
 from treec.reference.steps import apply_unary
 
 _NEVER_SEEN = 2.0**100  # stands for every number that no encoder knows
-
-Chain = list[tuple[UnaryStep, int]]  # each step with its output, in the order that they apply
 
 
 class Guard(NamedTuple):
@@ -24,21 +22,18 @@ class Guard(NamedTuple):
 
 
 def with_refusals(
-    inputs: dict[int, Input], guards: Sequence[Guard], origins: dict[int, tuple[Step, int]]
+    inputs: dict[int, Input], guards: Sequence[Guard], origins: Sequence[Origin]
 ) -> dict[int, Input]:
-    """The inputs, by their feature. `origins` has the step and output that make other features."""
-    chains: dict[int, list[Chain]] = defaultdict(list)
+    """The inputs, by their feature, each marked with the cells that the guards refuse."""
+    chains: dict[int, list[UnaryChain]] = defaultdict(list)
     for feature, lookup in guards:
-        chain: Chain = [(lookup, 0)] if lookup else []
-        while (origin := origins.get(feature)) and isinstance(origin[0], UnaryStep):
-            chain.insert(0, (origin[0], origin[1]))
-            [feature] = origin[0].sources(origin[1])
-        if feature in inputs:
-            chains[feature].append(chain)
+        root, chain = unary_chain(origins, feature)
+        if root in inputs:
+            chains[root].append([*chain, (lookup, 0)] if lookup else chain)
     return inputs | {index: _described(inputs[index], own) for index, own in chains.items()}
 
 
-def _described(column: Input, chains: list[Chain]) -> Input:
+def _described(column: Input, chains: list[UnaryChain]) -> Input:
     if not _accepted(chains, [np.nan]).all():
         column = replace(column, refuses_missing=True)
     chains = [chain for chain in chains if all(_keeps_labels(step) for step, _ in chain)]
@@ -52,17 +47,18 @@ def _described(column: Input, chains: list[Chain]) -> Input:
 
 
 def _keeps_labels(step: UnaryStep) -> bool:
-    """Whether a step treats all but a few of its values alike, as one of a category does."""
+    """Whether a step can carry a category: it looks values up, or changes only a few."""
     return step.match if isinstance(step, Lookup) else isinstance(step, Cast | Impute | Replace)
 
 
 def _named(step: UnaryStep, output: int) -> Array:
+    """The values that a step singles out."""
     if isinstance(step, Replace):
         return step.lows[output : output + 1]
     return step.cuts if isinstance(step, Lookup) else np.zeros(0)
 
 
-def _accepted(chains: list[Chain], values: Sequence[float] | Array) -> Array:
+def _accepted(chains: list[UnaryChain], values: Sequence[float] | Array) -> Array:
     accepted = np.ones(len(values), bool)
     for chain in chains:
         x = np.array(values, np.float64)

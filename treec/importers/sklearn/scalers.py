@@ -1,21 +1,20 @@
-"""Steps that compute with numbers: scalers, with their exact rounding, and projections."""
+"""Steps that compute with numbers: scalers, with their exact rounding, and projections.
+
+Here and in `encoders`, a function takes a fitted step and its input columns, and gives its outputs.
+"""
 
 import functools
-from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from treec.importers.common import replacing
-from treec.importers.sklearn.columns import StepBuilder, TracedColumn
+from treec.importers.sklearn.builder import StepBuilder
+from treec.importers.sklearn.columns import Columns, TracedColumn
 from treec.ir import Array
-from treec.ir.steps import Affine, Arithmetic, Function
-
-Columns = Sequence[TracedColumn]
-
-_FUNCTIONS = ("abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p")
+from treec.ir.steps import Affine, Arithmetic, Function, FunctionName
 
 
 def standard(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
@@ -45,7 +44,7 @@ def min_max(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -
 
 def function_name(transformer: Any) -> Any:
     """The numpy function that a FunctionTransformer applies, if it folds into thresholds."""
-    found = [name for name in _FUNCTIONS if transformer.func is getattr(np, name)]
+    found = [name for name in get_args(FunctionName) if transformer.func is getattr(np, name)]
     return found[0] if found and not transformer.kw_args else None
 
 

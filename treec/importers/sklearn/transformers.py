@@ -1,6 +1,6 @@
 """A pipeline's transformers: how columns are routed, and which function describes each step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,20 +13,23 @@ from treec.importers.column_steps import ColumnSteps
 from treec.importers.common import replacing
 from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn import encoders, scalers
-from treec.importers.sklearn.columns import StepBuilder, TracedColumn, common_precision
+from treec.importers.sklearn.builder import StepBuilder
+from treec.importers.sklearn.columns import Columns, TracedColumn, common_precision
 from treec.importers.sklearn.fitted import require_fitted, takes_missing
 from treec.ir import Input
-from treec.ir.arrays import require
 from treec.ir.build import renumber_step
+from treec.ir.guards import require
 
 
 class TracedTable(NamedTuple):
-    columns: Sequence[TracedColumn]
+    """What one step hands to the next."""
+
+    columns: Columns
     sparse: bool = False
 
 
 class _StepKind(NamedTuple):
-    describe: Callable[[StepBuilder, Any, Sequence[TracedColumn], bool], Sequence[TracedColumn]]
+    describe: Callable[[StepBuilder, Any, Columns, bool], Columns]
     gives_sparse: Callable[[Any, bool], bool] = lambda step, sparse: sparse
 
 
@@ -62,6 +65,7 @@ class Tracer:
         self._builder, self._tracks_absence = builder, tracks_absence
 
     def through(self, step: Any, table: TracedTable) -> TracedTable:
+        """The table that a fitted step makes of this one."""
         table = self._through(step, table)
         if hasattr(step, "_sklearn_output_config") and _output_frame(step) == "polars":
             return TracedTable([replace(column, frame="polars") for column in table.columns])
@@ -89,10 +93,8 @@ class Tracer:
         width = getattr(step, "n_features_in_", len(table.columns))
         require(width == len(table.columns), "its steps were not fitted together")
         if describes_itself:
-            described = step.column_steps()
-            return TracedTable(
-                [c for r in described for c in self._follow(r, table.columns[r.position])]
-            )
+            parts = [self._follow(own, table.columns[own.position]) for own in step.column_steps()]
+            return TracedTable([column for part in parts for column in part])
         if _refuses_missing(step):
             for column in table.columns:
                 self._builder.refuse_missing(column)
@@ -105,11 +107,8 @@ class Tracer:
         parts, weights = [], router.transformer_weights or {}
         is_union = hasattr(router, "transformer_list")
         for name, step, *_ in router.transformer_list if is_union else router.transformers_:
-            indices = (
-                range(len(table.columns))
-                if is_union
-                else router._transformer_to_input_indices[name]
-            )
+            every = range(len(table.columns))
+            indices = every if is_union else router._transformer_to_input_indices[name]
             if len(indices) and not (isinstance(step, str) and step == "drop"):
                 part = self.through(
                     step, TracedTable([table.columns[p] for p in indices], table.sparse)
@@ -123,20 +122,18 @@ class Tracer:
         columns = scalers.each_in_its_type(self._builder, table.columns)
         weights = np.full(len(columns), weight)
         wide = isinstance(weight, np.float64)
-        return TracedTable(
-            scalers.compute(self._builder, columns, "multiply", weights, wide), table.sparse
-        )
+        weighted = scalers.compute(self._builder, columns, "multiply", weights, wide)
+        return TracedTable(weighted, table.sparse)
 
     def _select(self, selector: Any, table: TracedTable) -> TracedTable:
         columns = table.columns
         if type(selector).__module__.startswith("sklearn."):  # these take numbers only
             columns = [self._builder.number(column) for column in columns]
         columns = self._promote(selector, columns)
-        return TracedTable(
-            [columns[index] for index in selector.get_support(indices=True)], table.sparse
-        )
+        kept = selector.get_support(indices=True)
+        return TracedTable([columns[index] for index in kept], table.sparse)
 
-    def _promote(self, step: Any, columns: Sequence[TracedColumn]) -> Sequence[TracedColumn]:
+    def _promote(self, step: Any, columns: Columns) -> Columns:
         """A step's output is one array of one type, unless it is a data frame."""
         if _output_frame(step):
             return columns
@@ -156,7 +153,7 @@ class Tracer:
             column = replace(column, feature=int(feature))
         return [column]
 
-    def _table(self, columns: Sequence[TracedColumn], sparse: bool) -> TracedTable:
+    def _table(self, columns: Columns, sparse: bool) -> TracedTable:
         """Where a matrix first becomes sparse, its zeros are left out."""
         if not (sparse and self._tracks_absence):
             return TracedTable([replace(column, stored=None) for column in columns], sparse)

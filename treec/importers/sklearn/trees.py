@@ -4,18 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn
 from msgspec.structs import replace
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels
 from treec.importers.estimators import describe_class, library_class
-from treec.importers.sklearn.fitted import numeric_inputs
-from treec.ir import Array, Combine, Label, Model, Output, Provenance, Statistics, Tree
-from treec.ir.arrays import require
+from treec.importers.sklearn.fitted import plain_model
+from treec.ir import Array, Combine, Model, Output, Statistics, Tree
 from treec.ir.binary import binary_trees
-from treec.ir.conventions import SCIKIT_LEARN
 from treec.ir.floats import round_down
+from treec.ir.guards import require
 from treec.ir.steps import Cast
 
 TREES = {
@@ -31,7 +29,7 @@ class Member(NamedTuple):
 
     estimator: Any
     values: Array  # what each node adds to the scores
-    columns: Array | None = None  # those of its owner that it was fitted on, if not all
+    columns: Array | None = None  # those of its ensemble that it was fitted on, if not all
     first_score: int = 0
 
 
@@ -77,7 +75,7 @@ def tree_members(ensemble: Any) -> list[Any]:
 def convert_trees(
     ensemble: Any, members: Sequence[Member], probabilities: bool = False
 ) -> list[Tree]:
-    """The trees of `ensemble`; `probabilities` if their values are the shares of its classes."""
+    """The trees of `ensemble`; `probabilities` if their values are class probabilities."""
     arrays, count = [member.estimator.tree_ for member in members], ensemble.n_features_in_
 
     def joined(name: str) -> Array:
@@ -111,31 +109,9 @@ def float32_model(
     estimator: Any, trees: Sequence[Tree], combine: Combine, outputs: Sequence[Output]
 ) -> Model:
     """The model around trees from `convert_trees`, which compare their inputs as float32."""
-    inputs = numeric_inputs(estimator)
-    return Model(
-        inputs=inputs,
-        steps=(Cast(np.arange(len(inputs)), "float32"),),
-        trees=tuple(trees),
-        combine=combine,
-        outputs=tuple(outputs),
-        value_type="float32",
-        integers_as="float32",
-        named_inputs=hasattr(estimator, "feature_names_in_"),
-        conventions=replace(
-            SCIKIT_LEARN, cut_position="random" if _cuts_at_random(estimator) else "midway"
-        ),
-        provenance=provenance(estimator),
-    )
-
-
-def _cuts_at_random(estimator: Any) -> bool:
-    members = (estimator, getattr(estimator, "estimator_", None))
-    return any(getattr(member, "splitter", "") == "random" for member in members)
-
-
-def provenance(estimator: Any) -> Provenance:
-    settings: dict[str, Label] = {"splitter": "random"} if _cuts_at_random(estimator) else {}
-    return Provenance("scikit-learn", sklearn.__version__, library_class(estimator)[1], settings)
+    model = plain_model(estimator, trees, combine, outputs)
+    cast = Cast(np.arange(len(model.inputs)), "float32")
+    return replace(model, steps=(cast,), value_type="float32", integers_as="float32")
 
 
 def _outputs(estimator: Any) -> list[Output]:

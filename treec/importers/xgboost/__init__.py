@@ -6,32 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.errors import UnsupportedError
-from treec.importers.common import (
-    ImportOptions,
-    as_labels,
-    multiclass_regressor,
-    no_trees,
-    one_line,
-    refusing_damage,
-    unfitted,
-)
+from treec.errors import UnsupportedError, option
+from treec.importers import common
+from treec.importers.common import ImportOptions, as_labels, one_line, refusing_damage
 from treec.importers.xgboost import objectives, ubjson
 from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
-from treec.importers.xgboost.trees import JsonObject, build_trees, learnt_from_gaps, node_values
+from treec.importers.xgboost.objectives import Version
+from treec.importers.xgboost.trees import JsonObject, build_trees, node_values, saw_missing_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
-from treec.ir.arrays import require
 from treec.ir.conventions import XGBOOST
-from treec.ir.model import MAX_SCORES
+from treec.ir.guards import MAX_SCORES, require
 
 # XGBoost adds keys when it changes what a model means, so an unknown one is refused.
 _FOREST_KEYS = {
-    "cats",
-    "gbtree_model_param",
-    "iteration_indptr",
-    "tree_info",
-    "trees",
-    "weight_drop",
+    *("cats", "gbtree_model_param", "iteration_indptr", "tree_info", "trees", "weight_drop"),
 }
 _TREE_KEYS = {
     *("base_weights", "categories", "categories_nodes", "categories_segments", "categories_sizes"),
@@ -39,20 +27,16 @@ _TREE_KEYS = {
     *("parents", "right_children", "split_conditions", "split_indices", "split_type"),
     *("sum_hessian", "tree_param"),
 }
-_NOTE_ON_MISSING = (
-    "the model seems to have been trained with missing values, but does not record their mark, so "
-    "NaN is assumed; --missing-value (in Python, missing=) names it: nan, -999, or 0 if sparse"
-)
 
 
 class _Caller(NamedTuple):
-    """What the object around the trees adds to their meaning."""
+    """How the object that holds the trees calls them; the defaults are for a plain file."""
 
     classifies: bool | None = None
     labels: tuple[Label, ...] = ()
     missing: float | None = None
     stops_at_best: bool = True
-    is_wrapper: bool = False  # a live one, whose own predict settles what a file leaves open
+    is_wrapper: bool = False  # a fitted scikit-learn wrapper, whose `predict` treec must match
 
 
 def read(data: bytes, options: ImportOptions) -> Model:
@@ -69,38 +53,39 @@ def read(data: bytes, options: ImportOptions) -> Model:
 
 
 def convert(source: Any, options: ImportOptions) -> Model:
-    """A live Booster or scikit-learn wrapper, as its own `predict` treats it."""
+    """A fitted Booster or scikit-learn wrapper, as its own `predict` treats it."""
     if hasattr(source, "save_raw"):
         booster, caller = source, _Caller(stops_at_best=False)
     elif hasattr(source, "_Booster"):
         booster, classifies = source.get_booster(), hasattr(source, "predict_proba")
         if source.objective == "multi:softprob" and not classifies:
-            raise multiclass_regressor(source, source.objective, "get_booster()")
+            raise common.multiclass_regressor(source, source.objective, "get_booster()")
         missing = np.nan if source.missing is None else source.missing
         caller = _Caller(classifies, missing=missing, is_wrapper=True)
     elif hasattr(source, "get_booster"):
-        raise unfitted(source)
+        raise common.unfitted(source)
     else:
         raise UnsupportedError(f"{type(source).__name__} is not a model; give a fitted Booster")
     _require_ubjson()
     try:
         saved = booster.save_raw("ubj")
     except ValueError:
-        raise unfitted(source) from None
+        raise common.unfitted(source) from None
     return _build(ubjson.loads(bytes(saved)), caller, options)
 
 
 def _require_ubjson() -> None:
-    """A live model is read through UBJSON, which came with XGBoost 1.6."""
+    """A fitted object is read through UBJSON, which came with XGBoost 1.6."""
     installed = sys.modules["xgboost"].__version__
     if tuple(map(int, installed.split(".")[:2])) < (1, 6):
         raise UnsupportedError(
-            f"treec reads live XGBoost models from version 1.6 on, and {installed} is installed; "
+            f"treec reads XGBoost objects from version 1.6 on, and {installed} is installed; "
             'save the model with save_model("model.json"), and give that file'
         )
 
 
 def parse(data: bytes) -> Any:
+    """The document in a JSON or UBJSON file."""
     is_binary = data[:1] == b"{" and data[1:2] in b"iUIlL#"
     return ubjson.loads(data) if is_binary else json.loads(data)
 
@@ -118,7 +103,7 @@ def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Mod
     if count < total and not caller.is_wrapper:
         notes.append(
             f"using the {count} trees up to the best round, of {total}; "
-            "--all-rounds (in Python, all_rounds=True) uses them all"
+            f"{option('all_rounds', True)} uses them all"
         )
     trees, first_scores = forest["trees"][:count], list(map(int, forest["tree_info"][:count]))
     require(all(0 <= score < len(base) for score in first_scores), "a tree has no score")
@@ -136,8 +121,13 @@ def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Mod
     is_assumed, missing = missing is None, np.nan if missing is None else float(missing)
     steps = StepList(len(inputs))
     built = build_trees(trees, first_scores, values, steps, missing)
-    if is_assumed and learnt_from_gaps(trees):
-        notes.append(_NOTE_ON_MISSING)
+    if is_assumed and saw_missing_values(trees):
+        keyword = option("missing", flag="missing-value")
+        notes.append(
+            "the model seems to have been trained with missing values, but does not record their "
+            f"mark, so NaN is assumed; name it with {keyword} (nan, -999, or 0 if sparse)"
+        )
+    release = ".".join(map(str, version))
     method = f"{'gbtree' if weights is None else 'dart'} {objective}"
     settings: dict[str, Label] = {"missing": str(missing)}
     return Model(
@@ -150,13 +140,11 @@ def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Mod
         integers_as="float32",
         named_inputs=bool(learner.get("feature_names")),
         conventions=XGBOOST,
-        provenance=Provenance(
-            "XGBoost", ".".join(map(str, version)), method, settings, tuple(notes)
-        ),
+        provenance=Provenance("XGBoost", release, method, settings, tuple(notes)),
     )
 
 
-def _version(document: JsonObject) -> tuple[int, ...]:
+def _version(document: JsonObject) -> Version:
     major, minor, patch = map(int, document["version"])
     if not 1 <= major <= 3:
         raise UnsupportedError(
@@ -172,25 +160,21 @@ def _forest(booster: JsonObject) -> JsonObject:
             f"the XGBoost booster {one_line(booster['name'])} is not supported; use gbtree or dart"
         )
     forest: JsonObject = booster.get("gbtree", booster)["model"]
-    unknown = (forest.keys() - _FOREST_KEYS).union(
-        *(t.keys() - _TREE_KEYS for t in forest["trees"])
-    )
-    if unknown:
+    trees = forest["trees"]
+    if unknown := (forest.keys() - _FOREST_KEYS).union(*(t.keys() - _TREE_KEYS for t in trees)):
         raise UnsupportedError(
             f"the XGBoost model holds {one_line(min(unknown))}, which this treec does not know; "
             "upgrade treec, or save the model with XGBoost 3.4 or older"
         )
     count = int(forest["gbtree_model_param"]["num_trees"])
-    require(count == len(forest["trees"]) == len(forest["tree_info"]), "its tree count is false")
+    require(count == len(trees) == len(forest["tree_info"]), "its tree count is false")
     if not count:
-        raise no_trees()
-    require(
-        [tree["id"] for tree in forest["trees"]] == list(range(count)), "trees are out of order"
-    )
+        raise common.no_trees()
+    require([tree["id"] for tree in trees] == list(range(count)), "trees are out of order")
     return forest
 
 
-def _base(learner: JsonObject, objective: str, version: tuple[int, ...]) -> Array:
+def _base(learner: JsonObject, objective: str, version: Version) -> Array:
     """Each score's float32 starting value."""
     parameters = learner["learner_model_param"]
     count = max(int(parameters["num_class"]), int(parameters.get("num_target", 1)))
@@ -198,8 +182,7 @@ def _base(learner: JsonObject, objective: str, version: tuple[int, ...]) -> Arra
     scores = np.array(list(map(float, parameters["base_score"].strip("[]").split(","))), np.float32)
     require(len(scores) in (1, count), "base_score has the wrong length")
     objectives.require_independent_scores(objective, count)
-    margins = objectives.base_margins(scores, objective, version)
-    return np.broadcast_to(margins, count)
+    return np.broadcast_to(objectives.base_margins(scores, objective, version), count)
 
 
 def _trees_to_best_round(attributes: JsonObject, forest: JsonObject, score_count: int) -> int:

@@ -1,14 +1,15 @@
 """An XGBoost model's columns, with the category names that versions from 3.1 on store."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, input_names
+from treec.importers.xgboost.objectives import Version
+from treec.importers.xgboost.trees import JsonObject
 from treec.ir import Input
-from treec.ir.arrays import require, require_offsets
+from treec.ir.guards import require, require_offsets
 from treec.ir.model import LOST_CHARACTER
 
 # Whole-number categories are written as signed, whatever their type.
@@ -16,9 +17,7 @@ _INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8")
 _KEEPS_UTF8 = (3, 4)  # older versions count a name's characters, and keep only that many bytes
 
 
-def read_inputs(
-    learner: dict[str, Any], forest: dict[str, Any], version: tuple[int, ...]
-) -> tuple[Input, ...]:
+def read_inputs(learner: JsonObject, forest: JsonObject, version: Version) -> tuple[Input, ...]:
     count = int(learner["learner_model_param"]["num_feature"])
     names = input_names(learner.get("feature_names") or None, count)
     types = learner.get("feature_types") or ["float"] * count
@@ -33,6 +32,7 @@ def read_inputs(
 
 
 def notes_on_codes(inputs: tuple[Input, ...]) -> list[str]:
+    """A note that names the categorical columns whose labels are unknown, if there are any."""
     coded = [column.name for column in inputs if column.kind == "nominal" and not column.categories]
     if not coded:
         return []
@@ -40,9 +40,9 @@ def notes_on_codes(inputs: tuple[Input, ...]) -> list[str]:
     return [f"The model keeps no whole category names for {names}: C and SQL take their codes."]
 
 
-def _nominal(name: str, encoding: dict[str, Any] | None, version: tuple[int, ...]) -> Input:
+def _nominal(name: str, encoding: JsonObject | None, version: Version) -> Input:
     """XGBoost raises an error for a label that is not among the names that it stores."""
-    if not encoding or not len(encoding.get("offsets", encoding["values"])):
+    if not encoding or not len(encoding["offsets" if "offsets" in encoding else "values"]):
         return Input(name, "nominal")
     values = np.asarray(encoding["values"], np.int64)
     if "offsets" not in encoding:

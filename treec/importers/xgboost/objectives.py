@@ -7,42 +7,30 @@ import sys
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.common import one_line
+from treec.importers.common import unsupported_objective
 from treec.ir import Array, Label, Link, Output
 from treec.ir.floats import last_where
 
-_LINKS: dict[str, Link] = {
-    "binary:hinge": "step",
-    "binary:logistic": "sigmoid",
-    "binary:logitraw": "identity",
-    "count:poisson": "exp",
-    "multi:softmax": "softmax",
-    "multi:softprob": "softmax",
-    "rank:map": "identity",
-    "rank:ndcg": "identity",
-    "rank:pairwise": "identity",
-    "reg:absoluteerror": "identity",
-    "reg:expectileerror": "identity",
-    "reg:gamma": "exp",
-    "reg:linear": "identity",
-    "reg:logistic": "sigmoid",
-    "reg:pseudohubererror": "identity",
-    "reg:quantileerror": "identity",
-    "reg:squarederror": "identity",
-    "reg:squaredlogerror": "identity",
-    "reg:tweedie": "exp",
-    "survival:aft": "exp",
-    "survival:cox": "exp",
+Version = tuple[int, ...]  # of the XGBoost that saved the model
+
+_OBJECTIVES: dict[Link, set[str]] = {
+    "identity": {
+        *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:absoluteerror"),
+        *("reg:pseudohubererror", "reg:quantileerror", "reg:expectileerror", "binary:logitraw"),
+        *("rank:map", "rank:ndcg", "rank:pairwise"),
+    },
+    "sigmoid": {"binary:logistic", "reg:logistic"},
+    "softmax": {"multi:softmax", "multi:softprob"},
+    "exp": {"count:poisson", "reg:gamma", "reg:tweedie", "survival:aft", "survival:cox"},
+    "step": {"binary:hinge"},
 }
+_LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names}
 _CLASSIFYING = {"binary:hinge", "binary:logistic"}
 
 
 def link_of(objective: str) -> Link:
     if objective not in _LINKS:
-        raise UnsupportedError(
-            f"the XGBoost objective {one_line(objective)} is not supported; "
-            "docs/models.md lists those that are"
-        )
+        raise unsupported_objective("XGBoost", objective)
     return _LINKS[objective]
 
 
@@ -54,9 +42,9 @@ def require_independent_scores(objective: str, score_count: int) -> None:
         )
 
 
-def base_margins(base_score: Array, objective: str, version: tuple[int, ...]) -> Array:
+def base_margins(base_score: Array, objective: str, version: Version) -> Array:
     """The file keeps the base score after the link; XGBoost undoes that in float32."""
-    one, margin = np.float32(1), np.float32(1e-6)
+    one, margin = np.float32(1), np.float32(1e-6)  # XGBoost clips a probability by this margin
     link = link_of(objective)
     if link == "sigmoid" or (objective == "binary:logitraw" and version < (1, 3, 1)):
         probability = np.clip(base_score, margin, one - margin) if version >= (3, 2) else base_score
@@ -66,7 +54,7 @@ def base_margins(base_score: Array, objective: str, version: tuple[int, ...]) ->
 
 def outputs(
     objective: str,
-    version: tuple[int, ...],
+    version: Version,
     score_count: int,
     classifies: bool | None,
     labels: tuple[Label, ...],

@@ -7,14 +7,15 @@ import numpy as np
 
 from treec.importers.common import derive, fill_inner_values, replacing
 from treec.ir import Array, Statistics, StepList, Tree
-from treec.ir.arrays import offsets, require, run_indices
+from treec.ir.arrays import offsets, run_indices
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
+from treec.ir.guards import require
 from treec.ir.steps import Cast, Truncate
 
 JsonObject = dict[str, Any]
 
-_CATEGORY_LIMIT = 2**24
+_CATEGORY_LIMIT = 2**24  # float32 holds every code below this
 
 
 def build_trees(
@@ -27,7 +28,7 @@ def build_trees(
     """The trees, over the slots of `steps`. `values` has each tree's table from `node_values`."""
     sizes = [len(tree["left_children"]) for tree in trees]
 
-    def column(key: str, dtype: Any, absent: float | None = None) -> Array:
+    def column(key: str, dtype: type, absent: float | None = None) -> Array:
         if absent is not None and not any(len(tree.get(key, ())) for tree in trees):
             return np.full(sum(sizes), absent, dtype)
         require([len(tree[key]) for tree in trees] == sizes, f"{key} has the wrong length")
@@ -77,7 +78,7 @@ def build_trees(
 
 
 def node_values(tree: JsonObject) -> Array:
-    """A float32 table with a line for each node, which means nothing at an inner node."""
+    """A float32 table with a row for each node, which means nothing at an inner node."""
     count, parameters = len(tree["left_children"]), tree["tree_param"]
     require(int(parameters["num_nodes"]) == count, "a tree's node count is false")
     width = int(parameters.get("size_leaf_vector", 1))
@@ -93,8 +94,8 @@ def node_values(tree: JsonObject) -> Array:
     return table[rows]
 
 
-def learnt_from_gaps(trees: Sequence[JsonObject]) -> bool:
-    """Without missing values in training, thresholds nearly always share a default direction."""
+def saw_missing_values(trees: Sequence[JsonObject]) -> bool:
+    """Whether training seems to have had missing values: if not, all splits default one way."""
     directions: set[bool] = set()
     for tree in trees:
         is_threshold = np.asarray(tree["left_children"]) >= 0
@@ -125,7 +126,6 @@ def _category_sets(tree: JsonObject, nodes: list[int]) -> dict[int, Array]:
     require(np.array_equal(first[:-1], tree["categories_segments"]), "category sets overlap")
     require(first[-1] == len(members) and (np.diff(first) >= 0).all(), "a category set is cut off")
     require((members >= 0) & (members < _CATEGORY_LIMIT), "a category is out of range")
-    sets = dict(
-        zip(map(int, tree["categories_nodes"]), np.split(members, first[1:-1]), strict=True)
-    )
+    listed = map(int, tree["categories_nodes"])
+    sets = dict(zip(listed, np.split(members, first[1:-1]), strict=True))
     return {node: sets[node] for node in nodes}

@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array, Model
-from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace, Step, UnaryStep
+from treec.ir.steps import (
+    Arithmetic,
+    Cast,
+    Function,
+    Impute,
+    Replace,
+    Step,
+    UnaryChain,
+    unary_chain,
+)
 from treec.reference.steps import apply_unary
 
 _SENTINEL = 1e30  # a cut this large only parts missing values from the rest
@@ -22,12 +31,15 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
 
 
 class ColumnCuts(NamedTuple):
+    """The cuts on one feature, which `steps` make from one slot."""
+
     slot: int
-    steps: list[tuple[UnaryStep, int]]  # each with its output, in the order that they apply
+    steps: UnaryChain
     cuts: Array  # distinct and sorted, as the trees hold them
 
     @property
     def computes(self) -> bool:
+        """Whether a step does arithmetic on the column, which then rounds."""
         return any(isinstance(step, Arithmetic | Function) for step, _ in self.steps)
 
     @property
@@ -54,7 +66,7 @@ class ColumnCuts(NamedTuple):
 
     @np.errstate(all="ignore")
     def in_own_units(self) -> tuple[Array, Array]:
-        """The cuts with the steps undone by algebra, and the sizes that set their errors."""
+        """The cuts with the steps undone by algebra, and the scale of each one's error."""
         cuts, size = self.cuts, np.abs(self.cuts)
         for step, output in reversed(self.steps):
             if isinstance(step, Arithmetic | Function):
@@ -74,18 +86,16 @@ def cuts_by_column(model: Model) -> Iterator[ColumnCuts]:
     tested, starts = np.unique(features[kept][order], return_index=True)
     origins, slots = model.origins(), model.slots
     for feature, own in zip(tested.tolist(), np.split(cuts[kept][order], starts[1:]), strict=False):
-        steps: list[tuple[UnaryStep, int]] = []
-        while (origin := origins[feature]) and (step := _if_reversible(origin[0])):
-            steps.insert(0, (step, origin[1]))
-            [feature] = step.sources(origin[1])
-        if not origins[feature] and slots[feature].input.kind == "number":
-            yield ColumnCuts(feature, steps, np.unique(own))
+        root, steps = unary_chain(origins, feature)
+        is_number = root < len(slots) and slots[root].input.kind == "number"
+        if is_number and all(_is_reversible(step) for step, _ in steps):
+            yield ColumnCuts(root, steps, np.unique(own))
 
 
-def _if_reversible(step: Step) -> UnaryStep | None:
+def _is_reversible(step: Step) -> bool:
     if isinstance(step, Function):
-        return step if step.name in _INVERSES else None
-    return step if isinstance(step, Cast | Impute | Replace | Arithmetic) else None
+        return step.name in _INVERSES
+    return isinstance(step, Cast | Impute | Replace | Arithmetic)
 
 
 def _undo(step: Arithmetic | Function, output: int, values: Array) -> Array:

@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.ir import Array, Model
+from treec.ir import Array
 from treec.ir.floats import just_below, round_down
 from treec.lowering.analysis.column_cuts import ColumnCuts
 from treec.lowering.conversion import shortest_decimals
 
-MOST_OF_THE_CUTS = (
-    0.9  # of a column's cuts; the rest may lie beside a value that an imputer filled in
-)
+MOST_OF_THE_CUTS = 0.9  # the rest may lie beside a value that an imputer filled in
 _DENOMINATORS = sorted({10**power for power in range(7)} | {2**power for power in range(17)})
 _ROUNDING = 2.0**-21  # bounds the relative error of a few float32 operations
 _SHORT_ERROR = 0.05  # of the last digit, at most, when a cut is taken for a short decimal
@@ -28,15 +26,16 @@ class ValueGrid(NamedTuple):
     denominator: int
     is_on_grid: Array  # per cut: whether it is a multiple, or midway between two
     sums: Array  # for each such cut, of the two numerators
-    is_certain: bool
+    is_certain: bool  # whether too many cuts fit it for that to be chance
 
     @property
     def is_binary(self) -> bool:
+        """Whether the values are binary fractions, such as 3 / 16, and not short decimals."""
         return self.is_certain and self.denominator > 2 and self.denominator.bit_count() == 1
 
 
 class Matches(NamedTuple):
-    """For each cut on the grid, whether a way of computing with the column gives that cut."""
+    """For each cut on the grid, whether each kind of arithmetic gives that cut to the last bit."""
 
     decimal: Array  # float64 arithmetic on the shortest decimals
     widened: Array  # float64 arithmetic on float32 values
@@ -68,7 +67,8 @@ def has_short_cuts(column: ColumnCuts) -> bool:
     return bool(3 * is_short.sum() >= 2 * len(cuts))
 
 
-def match_cuts(model: Model, column: ColumnCuts, grid: ValueGrid) -> Matches:
+def match_cuts(column: ColumnCuts, grid: ValueGrid, cuts_at_values: bool) -> Matches:
+    """Make each cut again from the grid values beside it, in each kind of arithmetic."""
     cuts, low, high = column.cuts[grid.is_on_grid], np.floor(grid.sums / 2), np.ceil(grid.sums / 2)
     # A cut at a point of the grid is at a training value, or in the gap that one would fill.
     gap = low == high
@@ -78,17 +78,12 @@ def match_cuts(model: Model, column: ColumnCuts, grid: ValueGrid) -> Matches:
         middle = column.transform(values).astype(np.float64).mean(axis=1)
         if column.is_compared_in_float64:
             is_match = is_near(middle, cuts)
+        elif cuts_at_values:
+            is_match = just_below(middle.astype(np.float32), np.float32) == cuts
         else:
-            is_match = _float32_cut(model, middle) == cuts
+            is_match = round_down(middle, np.float32) == cuts
         matches.append(np.asarray(is_match.any(axis=0)))
     return Matches(*matches)
-
-
-def _float32_cut(model: Model, middle: Array) -> Array:
-    """The cut that a library which compares in float32 makes at this value."""
-    if model.conventions.cuts_at_values:
-        return just_below(middle.astype(np.float32), np.float32)
-    return round_down(middle, np.float32)
 
 
 def is_near(values: Array, cuts: Array) -> Array:

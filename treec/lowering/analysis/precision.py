@@ -1,13 +1,13 @@
-"""What a model shows about the numbers in the table that it was fitted on.
+"""Which float type a model's training table had. The package's docstring says why that matters.
 
-No library records their type. But each cuts at a training value or midway between two, after any
-scaling, so the last bits of a cut tell which arithmetic made it. These are the signs of float32:
+A learner cuts at a training value or midway between two, after any scaling, so the last bits of a
+cut tell which arithmetic made it. These are the signs of float32:
 
 - A scaler's constants are float32 values. StandardScaler's never are.
-- On a grid of whole numbers or short decimals, float32 arithmetic gives the cuts (`guesses.py`).
+- On a grid of whole numbers or short decimals, float32 arithmetic gives the cuts (`grids.py`).
 - Trees that compare in float64 have cuts of few bits.
-- XGBoost cuts at the values themselves. Scaling in float32 skips many floats, so it can hit every
-  cut only if it made them.
+- Some learners cut at the values themselves. Scaling in float32 can give only some of the floats,
+  so if it can give every cut, and few of their neighbours, then it made them.
 """
 
 import math
@@ -34,11 +34,12 @@ from treec.lowering.analysis.grids import (
 from treec.lowering.conversion import one_for_each_float, shortest_decimals
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_CUTS_EXAMINED = 256  # that are examined in a column
-_DEVIATIONS = 3  # by which one arithmetic must beat the other in a sign test
-_DEVIATIONS_IF_MIXED = 5
+_CUTS_EXAMINED = 256  # in one column, at most
+_DEVIATIONS = 3  # standard deviations by which one arithmetic must beat the other in a sign test
+_DEVIATIONS_IF_MIXED = 5  # and by which each must win in some column, to show both types
 _FEWEST_MISSED = 3  # cuts that one arithmetic must miss, if the other is to win by matching all
 _FEWEST_SKIPPED = 8  # floats beside the cuts that must be out of reach, to rule out chance
+_NEIGHBOURS = np.arange(-8, 9)  # the floats around a value that are tried as inputs
 _ZERO_BAND = 1e-30  # LightGBM cuts just either side of zero, whatever the values
 # How many zeros end the bits of a float64 that is:
 _MIDPOINT_ZEROS = 20  # midway between two float32 values of like size
@@ -46,11 +47,17 @@ _FLOAT32_ZEROS = 29  # a float32 value
 _SIMPLE_ZEROS = 34  # a simple fraction, such as 3 / 1024
 _MIDPOINT_DIGITS = 10  # are enough for a decimal midway between two that float32 can hold
 
+_Evidence = list[tuple[ColumnCuts, Matches]]
+
 
 class Precision(NamedTuple):
+    """What the cuts show about the training table. The defaults mean that they show nothing."""
+
     dtype: np.dtype | None = None  # the table's type, where the model shows it
     binary_slots: frozenset[int] = frozenset()  # those that held float32 values, not decimals
-    known: Mapping[int, Array] = MappingProxyType({})  # by slot: long values that cuts lie at
+    known: Mapping[int, Array] = MappingProxyType(
+        {}
+    )  # by slot: values of many digits that cuts lie at
     is_mixed: bool = False  # some columns were scaled in float32, and others in float64
     single_slots: frozenset[int] = frozenset()  # those that a step computed with in float32
 
@@ -64,24 +71,22 @@ def fitted_precision(model: Model) -> Precision:
     wide = [column for column in columns if column.is_compared_in_float64]
     scaled = [column for column in columns if column.computes]
     grids = [find_grid(column) for column in scaled]
-    matches = [match_cuts(model, column, grid) for column, grid in zip(scaled, grids, strict=True)]
+    matches = [match_cuts(c, grid, cuts_at_values) for c, grid in zip(scaled, grids, strict=True)]
 
+    # Which columns held float32 values, whatever type they were then computed in?
     binary = {column.slot for column in wide if not column.computes and _has_binary_cuts(column)}
     for column, grid, match in zip(scaled, grids, matches, strict=True):
         if grid.is_binary or _beats(match.widened, match.decimal, cuts_at_values):
             binary.add(column.slot)
 
-    voters = [pair for pair in zip(scaled, matches, strict=True) if pair[0].computes_in_own_type]
-    types = _types_shown([c for c, _ in voters], [m for _, m in voters], cuts_at_values)
-    by_group = _types_by_group(voters, cuts_at_values)
+    # Which types were the scaled columns computed in?
+    evidence = [pair for pair in zip(scaled, matches, strict=True) if pair[0].computes_in_own_type]
+    types = _types_shown(evidence, cuts_at_values)
+    by_group = _types_by_group(evidence, cuts_at_values)
     types = types.union(*by_group.values()) if _SINGLE in types else types
     # A group that shows nothing goes with the rest of the table.
-    like = [
-        (*group.like, *group.features)
-        for group, own in by_group.items()
-        if (own or types) == {_SINGLE}
-    ]
-    sources = model.with_sources([feature for features in like for feature in features])
+    casts = [cast for cast, own in by_group.items() if (own or types) == {_SINGLE}]
+    sources = model.with_sources(f for cast in casts for f in (*cast.like, *cast.features))
     single = frozenset(sources) & frozenset(range(model.slot_count))
     if _saw_only_float32(wide):
         types.add(_SINGLE)
@@ -100,27 +105,21 @@ def fitted_precision(model: Model) -> Precision:
     return Precision(_DOUBLE if types else None, frozenset(binary), known)
 
 
-def _types_by_group(
-    scaled: list[tuple[ColumnCuts, Matches]], cuts_at_values: bool
-) -> dict[Cast, set[np.dtype]]:
+def _types_by_group(scaled: _Evidence, cuts_at_values: bool) -> dict[Cast, set[np.dtype]]:
     """The types shown by each group of columns that a step scaled together, by the group's cast."""
     groups = defaultdict(list)
     for column, matches in scaled:
         before = takewhile(lambda s: not isinstance(s, Arithmetic | Function), dict(column.steps))
         if casts := [step for step in before if isinstance(step, Cast) and step.like]:
             groups[casts[-1]].append((column, matches))
-    return {
-        cast: _types_shown([c for c, _ in members], [m for _, m in members], cuts_at_values)
-        for cast, members in groups.items()
-    }
+    return {cast: _types_shown(members, cuts_at_values) for cast, members in groups.items()}
 
 
-def _types_shown(
-    columns: list[ColumnCuts], matches: list[Matches], cuts_at_values: bool
-) -> set[np.dtype]:
+def _types_shown(scaled: _Evidence, cuts_at_values: bool) -> set[np.dtype]:
     """The types that these columns were scaled in, as far as that shows."""
-    if not columns:
+    if not scaled:
         return set()
+    columns, matches = [column for column, _ in scaled], [match for _, match in scaled]
     factor_types = _factor_types(columns)
     leads = [_lead(match.single, match.double) for match in matches]
     if min(max(leads), -min(leads)) > _DEVIATIONS_IF_MIXED:
@@ -140,12 +139,13 @@ def _types_shown(
 
 
 def _thinned(column: ColumnCuts) -> ColumnCuts:
+    """An even sample of the column's cuts."""
     cuts = column.cuts[np.abs(column.cuts) > _ZERO_BAND]
     return column._replace(cuts=cuts[:: 1 + len(cuts) // _CUTS_EXAMINED])
 
 
 def _ends_in_zeros(values: Array, count: int) -> Array:
-    """Whether each float64's bits do, give or take one in the last place."""
+    """Whether each float64's bits end in `count` zeros, give or take one in the last bit."""
     return np.asarray((np.abs(order_keys(values)) + 1) % 2**count <= 2)
 
 
@@ -206,7 +206,7 @@ def _saw_only_float32(columns: list[ColumnCuts]) -> bool:
 
 
 def _only_float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
-    """Whether float32 arithmetic can give each value that XGBoost cut at, but not those beside."""
+    """Whether float32 arithmetic can give each value that was cut at, but not those beside it."""
     skipped = 0
     for column in columns:
         is_missed, is_skipped_below = _out_of_reach(column, lambda values: values)
@@ -218,11 +218,13 @@ def _only_float32_hits_every_cut(columns: list[ColumnCuts]) -> bool:
 
 
 def _out_of_reach(column: ColumnCuts, read: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """Which values that XGBoost cut at no float32 gives when read so, and which just below them."""
-    # XGBoost parts missing values from the rest by a cut beyond all of them.
+    """For each value that was cut at: whether no float32 input gives it, and the same for the
+    float below it. `read` turns a float32 input into the number that the steps are given.
+    """
+    # The outermost cuts may lie beyond all values, to part the missing ones from the rest.
     inner = column._replace(cuts=column.cuts[1:-1])
     below, values = inner.cuts, just_above(inner.cuts, np.float32)
-    keys = order_keys(inner.in_own_units()[0].astype(np.float32)) + np.arange(-8, 9)[:, None]
+    keys = order_keys(inner.in_own_units()[0].astype(np.float32)) + _NEIGHBOURS[:, None]
     near = inner.transform(read(from_order_keys(keys, np.float32)))
     # Where the floats that were tried do not reach past both, they are too fine to tell.
     is_spanned = (near.min(axis=0) <= below) & (near.max(axis=0) > values)
@@ -250,8 +252,8 @@ def _long_values(column: ColumnCuts, cuts_at_values: bool) -> Array:
 
 
 def _has_long_values(column: ColumnCuts) -> bool:
-    """Whether XGBoost cut at a value that no float32's shortest decimal gives."""
-    if find_grid(column).is_certain or has_short_cuts(column):  # its exact method cuts midway
+    """Whether a cut lies at a value that no float32's shortest decimal gives."""
+    if find_grid(column).is_certain or has_short_cuts(column):  # cuts midway between values
         return False
     is_missed, _ = _out_of_reach(column, shortest_decimals)
     return bool(is_missed.any())
