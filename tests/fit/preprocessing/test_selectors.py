@@ -11,7 +11,7 @@ from tests.support import dataset
 from treec import PCAImportanceSelector, TreecError, VarimaxSelector
 from treec.fit.preprocessing.cleaning import TableCleaner
 from treec.fit.preprocessing.components import varimax
-from treec.fit.preprocessing.selectors import MOST_SUBSETS
+from treec.fit.preprocessing.selectors import MAX_SUBSETS
 
 
 def factors(rows=300):
@@ -49,7 +49,7 @@ def test_a_tie_goes_to_fewer_columns_and_a_wide_table_tries_few_sizes():
     X = 10.0 * y[:, None] + np.random.default_rng(0).normal(size=(40, 120))
     selector = PCAImportanceSelector(GaussianNB(), cv=2).fit(X, y)
     assert selector.get_support().sum() == 1
-    assert selector.scores_.index.nunique() == MOST_SUBSETS
+    assert selector.scores_.index.nunique() == MAX_SUBSETS
     assert selector.scores_.index[[0, -1]].tolist() == [1, 120]
 
 

@@ -26,7 +26,7 @@ def test_a_category_fitted_as_float32_matches_its_decimal():
 
 @pytest.mark.parametrize("learner", [treec.CHAIDClassifier, treec.C45Classifier])
 def test_training_rows_keep_their_leaves_behind_a_projection(learner):
-    X, y = dataset("satellite", 1500)
+    X, y = dataset("wdbc")
     pipeline = make_pipeline(PCA(5), learner()).fit(X, y)
     leaves = pipeline[-1].apply(pipeline[0].transform(X))
     assert treec.load(pipeline).predict_leaf(X).ravel().tolist() == leaves.ravel().tolist()
@@ -38,6 +38,13 @@ def test_a_masked_cell_is_missing():
     rows = np.ma.array([[1], [2]], mask=[[True], [False]])
     for predictor in (model, treec.compile(model, "branches")):
         assert predictor.predict(rows).tolist() == ["c", "b"]
+
+
+def test_an_estimator_reads_a_masked_cell_as_missing_too():
+    X = np.ma.array([[1], [2], [1]] * 30, mask=[[False], [False], [True]] * 30)
+    y = ["a", "b", "c"] * 30
+    tree = treec.CHAIDClassifier().fit(X, y)
+    assert tree.predict(X).tolist() == treec.load(tree).predict(X).tolist() == y
 
 
 def test_a_column_of_names_is_warned_of():

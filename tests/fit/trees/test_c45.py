@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.datasets import make_classification
 
 from tests.support import dataset
 from tests.support.learners import (
@@ -92,14 +93,21 @@ def test_a_cut_is_a_training_value_and_pays_for_its_choice():
 
 @pytest.mark.parametrize(("rows", "errors"), [(1, 0), (6, 0), (16, 1), (100, 20), (5000, 40)])
 def test_a_leaf_is_charged_its_upper_confidence_limit(rows, errors):
-    found = pessimistic_errors.py_func(
-        np.array([rows - errors, errors]), 0.25, stats.norm.isf(0.25)
-    )
+    limit = 0.25, stats.norm.isf(0.25)
+    found = pessimistic_errors.py_func(np.array([rows - errors, errors]), limit)
     assert found == pytest.approx(rows * stats.beta.isf(0.25, errors + 1, rows - errors), 0.04)
 
 
+def noisy_classes(rows):
+    """Ten overlapping classes, on which a tree grows large and has much to prune."""
+    X, y = make_classification(
+        rows, 16, n_informative=10, n_classes=10, class_sep=2, random_state=0
+    )
+    return pd.DataFrame(X.round()).add_prefix("x"), pd.Series(y)
+
+
 def test_each_kind_of_pruning_shrinks_the_tree():
-    X, y = dataset("letter", 4000)
+    X, y = noisy_classes(4000)
     kinds = [{"confidence": c, "global_pruning": False} for c in (None, 0.25, 0.01)]
     kinds += [{"confidence": 0.01}, {"confidence": 0.01, "cp": 0.002}]
     sizes = [C45Classifier(**options).fit(X, y).get_n_leaves() for options in kinds]
@@ -107,7 +115,7 @@ def test_each_kind_of_pruning_shrinks_the_tree():
 
 
 def test_raised_branches_count_the_rows_that_now_reach_them():
-    X, y = dataset("letter", 4000)
+    X, y = noisy_classes(4000)
     fitted = C45Classifier(confidence=0.05).fit(X, y)
     tree, counts = tree_of(fitted), pd.crosstab(fitted.apply(X), y)
     assert (tree.statistics.class_counts[tree.is_leaf] == counts).all(axis=None)
@@ -142,11 +150,11 @@ def test_it_is_as_accurate_as_c50(name, c50):
 
 
 def test_boosting_beats_one_tree_and_votes_by_samme():
-    X, y = dataset("letter", 5000)
+    X, y = noisy_classes(5000)
     one, ten = (C45Classifier(trials=t).fit(X[:4000], y[:4000]) for t in (1, 10))
     assert ten.score(X[4000:], y[4000:]) > one.score(X[4000:], y[4000:]) + 0.05
     right = one.score(X[:4000], y[:4000])
-    assert ten.to_ir().combine.weights[0] == pytest.approx(0.25 * np.log(right / (1 - right) * 25))
+    assert ten.to_ir().combine.weights[0] == pytest.approx(0.25 * np.log(right / (1 - right) * 9))
     assert ten.apply(X[:3]).shape == (3, 10)
 
 

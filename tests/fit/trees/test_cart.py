@@ -130,7 +130,8 @@ def test_a_split_must_improve_by_the_least_asked():
 
 
 def test_stopping_early_under_cp_changes_nothing(monkeypatch):
-    X, y = dataset("adult", 5000)
+    X, score = mixed_table(5000)
+    y = score > np.median(score)
     stopped = CARTClassifier(cp=1e-6).fit(X, y)
     monkeypatch.setattr("treec.fit.trees.loss.Misclassification.least_recoverable", lambda *_: 0.0)
     assert leaf_sizes(stopped) == leaf_sizes(CARTClassifier(cp=1e-6).fit(X, y))

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -176,7 +177,7 @@ def test_empty_columns_and_rows_without_a_target_are_noted(estimator):
 
 
 @each_classifier
-def test_one_class_gives_a_lone_leaf(learner):
+def test_one_class_gives_a_single_leaf(learner):
     X = mixed_table()[0]
     one = learner().fit(X, ["only"] * len(X))
     assert (one.predict(X[:1]).tolist(), one.predict_proba(X[:1]).tolist()) == (["only"], [[1]])
@@ -228,7 +229,7 @@ def test_a_bad_table_is_refused_in_one_line(X, y, weights, message):
         (CARTClassifier(random_state=-1), "random_state"),
         (CARTClassifier(priors={"low": 1}), "positive number for each"),
         (CARTClassifier(costs={("low", "hi"): 2}), "names the class 'hi'"),
-        (CARTClassifier(costs={"low": 2}), "actual class, predicted class"),
+        (CARTClassifier(costs={"low": 2}), r"use \(actual, predicted\)"),
         (CARTClassifier(costs=[[0, 1], [1, 0]]), "3 by 3"),
         (CARTClassifier(costs=np.ones((3, 3))), "0 for a right answer"),
         (CHAIDClassifier(nominal=["wardd"]), "did you mean 'ward'"),
@@ -243,6 +244,14 @@ def test_a_bad_table_is_refused_in_one_line(X, y, weights, message):
 def test_a_bad_option_is_refused(estimator, message):
     with pytest.raises(OptionError, match=message):
         fitted(estimator)
+
+
+@each
+def test_the_docstring_lists_every_parameter_and_fitted_attribute(estimator):
+    one = fitted(estimator, max_depth=1)
+    attributes = [name for name in dir(one) if name.endswith("_") and not name.startswith("_")]
+    listed = re.findall(r"^(\w+) : .*\n    \S", estimator.__doc__, re.MULTILINE)
+    assert sorted(listed) == sorted([*estimator.get_params(), *attributes])
 
 
 def test_a_regressor_refuses_labels():

@@ -17,7 +17,7 @@ def test_tables_hold_each_nodes_counts_in_order(levels):
     first = np.array([0, 1, 30, 700, rows])
     frontier = Frontier(data, first, np.arange(rows, dtype=np.uint32), data.weight, 0.0)
     for block in make_blocks(data, data.ranked.codes, data.missing_code):
-        tables = frontier.tables(block)
+        tables = frontier.crosstabs(block)
         for table, (node, place) in enumerate(np.ndindex(len(frontier), len(block.columns))):
             column, own = block.columns[place], slice(*first[node : node + 2])
             expected = np.zeros((data.missing_code[column] + 1, 3))

@@ -1,12 +1,14 @@
-"""Two ways to choose columns by their principal components."""
+"""Principal components, and their varimax rotation."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
+from treec.errors import OptionError
 from treec.ir import Array
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # a smaller eigenvalue, or difference, is rounding error
 
 
 class Components(NamedTuple):
@@ -14,17 +16,20 @@ class Components(NamedTuple):
 
     eigenvalues: Array
     weights: Array  # columns x components, each of unit length
-    varies: Array  # per column; one that does not has no weight anywhere
+    varies: Array  # per column; a constant column has no weight in any component
 
     @property
-    def shares(self) -> Array:
+    def variance_ratios(self) -> Array:
         return self.eigenvalues / self.eigenvalues.sum()
 
-    def count_for_share(self, share: float) -> int:
-        """The fewest components that hold this share of the variance."""
-        return int(np.searchsorted(np.cumsum(self.shares), share - _ROUNDING)) + 1
+    def count_for_variance(self, variance: float) -> int:
+        """The fewest components that together explain this fraction of the variance."""
+        if not 0 < variance <= 1:
+            raise OptionError(f"the share of variance is {variance}; give one above 0, at most 1")
+        return int(np.searchsorted(np.cumsum(self.variance_ratios), variance - _ROUNDING)) + 1
 
     def count_above_one(self) -> int:
+        """Kaiser's rule: the components whose eigenvalue is above 1."""
         return max(1, int((self.eigenvalues > 1 + _ROUNDING).sum()))
 
 
@@ -40,11 +45,6 @@ def principal_components(table: Array) -> Components:
     weights = np.zeros((table.shape[1], real.sum()))
     weights[varies] = axes[real].T
     return Components(singular[real] ** 2, weights, varies)
-
-
-def importance_index(components: Components, count: int) -> Array:
-    """Each column's absolute weights in the first components, weighted by their variance."""
-    return np.abs(components.weights[:, :count]) @ components.shares[:count]
 
 
 def rotated_loadings(components: Components, count: int) -> Array:
@@ -75,8 +75,6 @@ def varimax(loadings: Array, rounds: int = 1000) -> Array:
 
 def representatives(loadings: Array) -> Array:
     """For each component a column of its own, so that the squared loadings are largest in sum."""
-    from scipy.optimize import linear_sum_assignment
-
     # Rounded, so that the first of two identical columns wins on every machine.
     strength = np.round(loadings.T**2, 9) - 1e-12 * np.arange(len(loadings)) / len(loadings)
     return linear_sum_assignment(strength, maximize=True)[1]

@@ -1,28 +1,25 @@
-"""What the column selectors share."""
+"""Two selectors that choose columns by their principal components."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv, cross_val_score
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from treec.errors import DataError, OptionError
-from treec.fit.preprocessing.components import (
-    Components,
-    importance_index,
-    principal_components,
-    representatives,
-    rotated_loadings,
-)
-from treec.fit.trees.columns import column_kinds, rank_column
+from treec.fit.preprocessing import components as pca
+from treec.fit.trees.columns import TableLike, rank_column
+from treec.inputs.kinds import column_kind
 from treec.ir import Array
 
-MOST_SUBSETS = 40
+MAX_SUBSETS = 40  # that are scored; in a wider table, the small sizes are tried closest together
 
 
 class ComponentSelector(SelectorMixin, BaseEstimator):
@@ -34,24 +31,24 @@ class ComponentSelector(SelectorMixin, BaseEstimator):
 
     support_: Array
 
-    def _analyse(self, X: Any) -> tuple[Any, Components, Array]:
-        """The checked table, its components, and which columns they say nothing of."""
+    def _decompose(self, X: TableLike) -> tuple[TableLike, pca.Components, Array]:
+        """The checked table, its components, and which columns hold unordered categories."""
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, skip_check_array=True)
         else:
             X = validate_data(self, X, ensure_all_finite="allow-nan", ensure_min_samples=2)
         columns = [_as_numbers(column) for _, column in pd.DataFrame(X).items()]
-        unranked = np.array([column is None for column in columns])
+        unordered = np.array([column is None for column in columns])
         table = np.column_stack([np.zeros(len(X)) if c is None else c for c in columns])
-        components = principal_components(table)
+        components = pca.principal_components(table)
         if not components.varies.any():
             raise DataError(
                 "no numeric, ordered or two-valued column varies, so there are no principal "
                 "components to select by; leave the selection out"
             )
-        return X, components, unranked
+        return X, components, unordered
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> TableLike:
         """The chosen columns. A frame stays a frame, so that its categories stay categories."""
         if not isinstance(X, pd.DataFrame):
             return super().transform(X)
@@ -62,70 +59,80 @@ class ComponentSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.support_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
 
+@dataclass(repr=False, eq=False)
 class VarimaxSelector(ComponentSelector):
     """Rotates the leading components by varimax, and keeps the column that stands for each.
 
-    `variance` is the share that the components must hold together, such as 0.85. With None, the
-    components are those whose eigenvalue is above 1. The target plays no part.
+    Parameters
+    ----------
+    variance : The fraction of the variance that the components must explain together, such as
+        0.85. None takes the components whose eigenvalue is above 1. The target plays no part.
 
-    After fitting: `eigenvalues_`, `n_components_`, `explained_` (their share of the variance),
-    `loadings_` (columns x components, rotated) and `representatives_` (each component's column).
+    Attributes
+    ----------
+    eigenvalues_ : Those of all the components, the largest first.
+    n_components_, explained_ : How many components were taken, and their fraction of the variance.
+    loadings_ : The rotated loadings, columns x components.
+    representatives_, support_ : Each component's column, and a mask of the columns that are kept.
     """
 
-    def __init__(self, variance: float | None = None) -> None:
-        self.variance = variance
+    variance: float | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        _, components, unranked = self._analyse(X)
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        _, components, unordered = self._decompose(X)
         if self.variance is None:
             self.n_components_ = components.count_above_one()
         else:
-            self.n_components_ = components.count_for_share(check_share(self.variance))
+            self.n_components_ = components.count_for_variance(self.variance)
         self.eigenvalues_ = components.eigenvalues
-        self.explained_ = float(components.shares[: self.n_components_].sum())
-        self.loadings_ = rotated_loadings(components, self.n_components_)
-        self.representatives_ = representatives(self.loadings_)
-        self.support_ = unranked
+        self.explained_ = float(components.variance_ratios[: self.n_components_].sum())
+        self.loadings_ = pca.rotated_loadings(components, self.n_components_)
+        self.representatives_ = pca.representatives(self.loadings_)
+        self.support_ = unordered
         self.support_[self.representatives_] = True
         return self
 
 
+@dataclass(repr=False, eq=False)
 class PCAImportanceSelector(MetaEstimatorMixin, ComponentSelector):
     """Drops the least important column again and again, and keeps the subset that scores best.
 
-    A column's importance is the sum, over the components that hold `variance` together, of its
-    absolute weight times the component's share. `estimator` scores each subset by `scoring` over
-    the folds `cv`; with `cv=None`, on the very rows that it was fitted to, which suits only an
-    estimator that cannot memorise them. A tie goes to fewer columns. Of a table wider than
-    MOST_SUBSETS, that many sizes are tried, the small ones closest together.
+    Parameters
+    ----------
+    estimator : The model that is fitted to each subset. A tie goes to fewer columns.
+    variance : The fraction of the variance that the leading components must explain together.
+    cv, scoring : The folds and the score, as in scikit-learn. `cv=None` scores on the training
+        rows, which suits only an estimator that cannot memorise them.
 
-    After fitting: `importances_`, `ranking_` (1 for the most important) and `scores_`, the
-    accuracy curve: a Series of each subset's score, by its number of columns.
+    Attributes
+    ----------
+    importances_ : Each column's absolute weights in the leading components, weighted by their
+        fractions of the variance and summed.
+    ranking_, support_ : Each column's rank, 1 for the most important; and a mask of those kept.
+    scores_ : A Series of each subset's score, by its number of columns; at most MAX_SUBSETS.
     """
 
-    def __init__(
-        self, estimator: Any, *, variance: float = 0.8, cv: Any = 5, scoring: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.variance = variance
-        self.cv = cv
-        self.scoring = scoring
+    estimator: BaseEstimator
+    _: KW_ONLY
+    variance: float = 0.8
+    cv: Any = 5
+    scoring: Any = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike) -> Self:
         if y is None:
             raise OptionError("this selector requires y to be passed, but the target y is None")
-        X, components, unranked = self._analyse(X)
-        count = components.count_for_share(check_share(self.variance))
-        self.importances_ = importance_index(components, count)
-        order = np.lexsort((-self.importances_.round(12), ~unranked))
+        X, components, unordered = self._decompose(X)
+        count = components.count_for_variance(self.variance)
+        self.importances_ = abs(components.weights[:, :count]) @ components.variance_ratios[:count]
+        order = np.lexsort((-self.importances_.round(12), ~unordered))
         self.ranking_ = np.argsort(order) + 1
-        sizes = unranked.sum() + _subset_sizes(int(components.varies.sum()))
+        sizes = unordered.sum() + _subset_sizes(int(components.varies.sum()))
         folds = None
         if self.cv is not None:  # made once, so that every subset meets the same folds
             folds = list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y))
@@ -134,18 +141,17 @@ class PCAImportanceSelector(MetaEstimatorMixin, ComponentSelector):
         self.support_ = self.ranking_ <= sizes[np.nan_to_num(scores, nan=-np.inf).argmax()]
         return self
 
-    def _score(self, X: Any, y: Any, kept: Array, folds: Any) -> float:
+    def _score(self, X: TableLike, y: ArrayLike, kept: Array, folds: list | None) -> float:
         X = X.iloc[:, kept] if isinstance(X, pd.DataFrame) else X[:, kept]
         if folds is None:
-            return check_scoring(self.estimator, self.scoring)(
-                clone(self.estimator).fit(X, y), X, y
-            )
+            scorer = check_scoring(self.estimator, self.scoring)
+            return scorer(clone(self.estimator).fit(X, y), X, y)
         scores = cross_val_score(
             self.estimator, X, y, cv=folds, scoring=self.scoring, error_score="raise"
         )
         return round(float(scores.mean()), 12)  # so that rounding cannot break a tie
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
@@ -153,20 +159,14 @@ class PCAImportanceSelector(MetaEstimatorMixin, ComponentSelector):
 
 
 def _subset_sizes(count: int) -> Array:
-    if count <= MOST_SUBSETS:
+    if count <= MAX_SUBSETS:
         return np.arange(1, count + 1)
-    spread = np.geomspace(1, count, MOST_SUBSETS).round().astype(int)
-    return np.maximum(spread, np.arange(1, MOST_SUBSETS + 1))
-
-
-def check_share(share: float) -> float:
-    if not 0 < share <= 1:
-        raise OptionError(f"the share of variance is {share}; give a number above 0, at most 1")
-    return share
+    spread = np.geomspace(1, count, MAX_SUBSETS).round().astype(int)
+    return np.maximum(spread, np.arange(1, MAX_SUBSETS + 1))
 
 
 def _as_numbers(column: pd.Series) -> Array | None:
-    [kind] = column_kinds(column.to_frame()).values()
+    kind = column_kind(column)
     if kind == "number":
         return column.to_numpy(np.float64, na_value=np.nan)
     if kind == "nominal" and column.nunique() > 2:

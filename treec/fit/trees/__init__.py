@@ -1,1 +1,15 @@
-"""Learning from tables: arrays in, IR out."""
+"""CHAID, CART and C4.5: from a table to an IR model.
+
+`fit` goes through these modules in turn:
+
+    estimators/    the scikit-learn classes, each beside its learner's splitter
+    training_set   the table as ranks, with its target and weights (helped by columns and weights)
+    growth/        the one tree builder, which asks a splitter for each level's splits
+    kernels/       the inner loops, compiled by numba
+    pruning        cost-complexity pruning, by the risks that loss defines
+    boosting       SAMME, for C4.5
+    to_ir          the finished trees as a model, through which the estimators predict
+
+Everything is held in flat arrays. As in the IR, an array named `first` or `first_x` holds offsets:
+item i owns the run from `first[i]` to `first[i + 1]` in some other arrays.
+"""

@@ -19,12 +19,14 @@ from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import divide_counts, rows_are_distinctive
 from treec.ir import Array
 
-_NOISE = 1e-12  # of the root's risk
+_NOISE = 1e-12  # a smaller fraction of the root's risk is rounding error
 
 
 @dataclass(frozen=True)
 class PruningSettings:
-    cp: float | None  # a split must save more than this share of the root's risk for each leaf
+    """The estimators' parameters of the same names, with a seed drawn from `random_state`."""
+
+    cp: float | None  # a split must save more than this fraction of the root's risk for each leaf
     prune: Literal["cv", "holdout"] | None
     cv: Any  # a number of folds, a scikit-learn splitter, or pairs of training and held-out rows
     validation_fraction: float
@@ -39,13 +41,13 @@ def grow_and_prune(
     options: PruningSettings,
     progress: Progress,
 ) -> TrainingTree:
-    """Grow on some rows, with `grow`, and keep the subtree that the options ask for."""
+    """Grow a tree with `grow`, and keep the subtree that `cp` and validation choose."""
 
     def grow_path(root: Frontier, progress: Progress) -> PruningPath:
         tree = grow(root, progress)
-        return PruningPath(
-            tree if options.cp is None else PruningPath(tree, loss).subtree(options.cp), loss
-        )
+        if options.cp is not None:
+            tree = PruningPath(tree, loss).subtree(options.cp)
+        return PruningPath(tree, loss)
 
     everything = Frontier.root(data, np.arange(len(data.weight)))
     if options.prune is None:
@@ -61,15 +63,15 @@ def grow_and_prune(
     if options.prune == "holdout":
         training, held = folds[0]
         path = grow_path(root(training), progress)
-        sums = path.losses(root(held), path.stages)
+        sums = path.losses(root(held), path.alphas)
     else:
         path = grow_path(everything, sub_progress(progress, 0, len(folds) + 1))
-        typical = np.append(np.sqrt(path.stages[:-1] * path.stages[1:]), np.inf)
-        sums = np.zeros((3, len(typical)))
+        midpoints = np.append(np.sqrt(path.alphas[:-1] * path.alphas[1:]), np.inf)
+        sums = np.zeros((3, len(midpoints)))
         for fold, (training, held) in enumerate(folds, 1):
             trial = grow_path(root(training), sub_progress(progress, fold, len(folds) + 1))
-            sums += trial.losses(root(held), typical)
-    return path.subtree(path.stages[_simplest_good(sums, options.standard_errors)])
+            sums += trial.losses(root(held), midpoints)
+    return path.subtree(path.alphas[_standard_error_rule(sums, options.standard_errors)])
 
 
 def prune_within_one_error(tree: TrainingTree, loss: Loss) -> TrainingTree:
@@ -81,46 +83,46 @@ def prune_within_one_error(tree: TrainingTree, loss: Loss) -> TrainingTree:
 
 
 class PruningPath:
-    """The nested subtrees that are best as each leaf costs more. Costs are shares of root risk."""
+    """The nested subtrees that are best as alpha rises: a leaf's cost, over the root's risk."""
 
     def __init__(self, tree: TrainingTree, loss: Loss) -> None:
         self.tree, self._loss = tree, loss
 
     @cached_property
-    def collapse(self) -> Array:
-        """Per node: the cost from which it is a leaf, or gone."""
+    def collapse_alpha(self) -> Array:
+        """Per node: the alpha from which it is a leaf, or pruned away."""
         risks = self._loss.risks(self.tree.totals)
         return _weakest_links(self.tree, risks / (risks[0] or 1.0))[0]
 
     @cached_property
-    def stages(self) -> Array:
-        """The cost at which each subtree becomes the best, from zero to the bare root's."""
-        return np.unique(self.collapse)
+    def alphas(self) -> Array:
+        """The alpha at which each subtree becomes the best, from the whole tree to the root."""
+        return np.unique(self.collapse_alpha)
 
-    def subtree(self, cost: float) -> TrainingTree:
-        return self.tree.pruned(self.collapse > cost + _NOISE)
+    def subtree(self, alpha: float) -> TrainingTree:
+        return self.tree.pruned(self.collapse_alpha > alpha + _NOISE)
 
-    def losses(self, root: Frontier, costs: Array) -> Array:
-        """For the subtree at each cost: the rows' weight, their loss, and their squared loss."""
-        answers, by_node = self._loss.answers(self.tree.totals), np.zeros((3, len(self.tree)))
+    def losses(self, root: Frontier, alphas: Array) -> Array:
+        """For the subtree at each alpha: the rows' weight, their loss, and their squared loss."""
+        predicted, by_node = self._loss.predictions(self.tree.totals), np.zeros((3, len(self.tree)))
         for level, frontier in self.tree.descend(root):
-            lost = self._loss.row_losses(frontier.target, answers[level][frontier.node])
+            lost = self._loss.row_losses(frontier.target, predicted[level][frontier.node])
             terms = frontier.weight, frontier.weight * lost, frontier.weight * lost * lost
             by_node[:, level] = [np.bincount(frontier.node, t, len(frontier)) for t in terms]
-        # A node is a leaf from its own collapse until its parent's.
-        since = np.searchsorted(costs + _NOISE, self.collapse)
-        until = np.append(since, len(costs))[self.tree.parent]
-        count = len(costs) + 1
+        # A node is a leaf from its own alpha until its parent's.
+        since = np.searchsorted(alphas + _NOISE, self.collapse_alpha)
+        until = np.append(since, len(alphas))[self.tree.parent]
+        count = len(alphas) + 1
         changes = [np.bincount(since, s, count) - np.bincount(until, s, count) for s in by_node]
         return np.cumsum(changes, axis=1)[:, :-1]
 
 
 def _weakest_links(tree: TrainingTree, risks: Array) -> tuple[Array, Array]:
-    """Per node: the cost of a leaf at which its split falls, and the risk added by then.
+    """Per node: the alpha at which its split is pruned, and the risk added by then.
 
-    Splits are taken by what they save for each leaf, the most first. One that comes before the
-    splits above it props them up, so it joins its parent's block. A block whose parent is settled
-    falls as one, at its own rate.
+    Splits are taken by the risk that they save for each leaf, the most first. One that is taken
+    before the splits above it keeps those from being pruned, so it joins its parent's block. A
+    block whose parent's alpha is settled is pruned as one, at its own saving for each leaf.
     """
     parent = tree.parent.tolist()
     saving = (risks - np.bincount(tree.parent[1:], risks[1:], len(tree))).tolist()
@@ -197,8 +199,8 @@ def _deal(data: TrainingSet, rows: Array, seed: int) -> Array:
     return np.argsort(order)
 
 
-def _simplest_good(sums: Array, standard_errors: float) -> int:
-    """The last stage whose loss is within some standard errors of the least."""
+def _standard_error_rule(sums: Array, standard_errors: float) -> int:
+    """The index of the smallest subtree whose loss is within some standard errors of the least."""
     rows, lost, squared = sums
     best = lost.argmin()
     error = np.sqrt(max(squared[best] - lost[best] ** 2 / rows[best], 0.0))

@@ -1,50 +1,40 @@
-"""From grown trees to the IR."""
+"""From training trees to an IR model."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from treec import ir
 from treec.fit.trees.growth.cuts import float32_copy
 from treec.fit.trees.growth.frontier import MEAN, Frontier
+from treec.fit.trees.growth.splits import STATISTICS
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.kernels.crosstabs import SQUARES, WEIGHT
 from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.loss import Loss, Misclassification
 from treec.fit.trees.training_set import TrainingSet
-from treec.ir import (
-    BLEND,
-    NEXT,
-    Array,
-    Combine,
-    FloatType,
-    Link,
-    Model,
-    Output,
-    Provenance,
-    Statistics,
-    Tree,
-)
+from treec.ir import BLEND, NEXT, Array
 from treec.ir.arrays import offsets, run_indices
 
 
 def make_model(
     data: TrainingSet,
-    trees: Sequence[Tree],
+    trees: Sequence[ir.Tree],
     votes: Sequence[float],
-    provenance: Provenance,
+    provenance: ir.Provenance,
     named_inputs: bool,
-) -> Model:
-    """One tree that stands alone, or several that vote."""
-    width, voting = max(data.target.class_count, 1), len(trees) > 1
-    link: Link = "normalize" if voting else "identity"
-    combine = Combine((0.0,) * width)
-    if voting:
-        combine = Combine(combine.base, method="vote", weights=tuple(votes))
-    model = Model(
+) -> ir.Model:
+    """A model of a single tree, or of several that vote."""
+    width = max(data.target.class_count, 1)
+    link: ir.Link = "identity"
+    combine = ir.Combine((0.0,) * width)
+    if len(trees) > 1:
+        link, combine = "normalize", ir.Combine(combine.base, method="vote", weights=tuple(votes))
+    model = ir.Model(
         inputs=data.inputs,
         trees=tuple(trees),
         combine=combine,
-        outputs=(Output(data.target.name, data.target.labels, width, link),),
+        outputs=(ir.Output(data.target.name, data.target.labels, width, link),),
         value_type=_value_type(data, trees),
         named_inputs=named_inputs,
         provenance=provenance,
@@ -53,11 +43,12 @@ def make_model(
     return model
 
 
-def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str) -> Tree:
-    values, classes = loss.values(tree.totals), None
+def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str) -> ir.Tree:
+    """A tree in the IR's layout. `criterion` names the statistic that chose its splits."""
+    classes = None
     if isinstance(loss, Misclassification) and loss.has_costs:
-        classes = loss.answers(tree.totals)
-    # A blend is decided by its largest share, so a tree that names classes takes the largest child.
+        classes = loss.predictions(tree.totals)
+    # A blend predicts its likeliest class, so a tree whose classes follow costs cannot blend.
     fallback = _fallbacks(tree, may_blend=classes is None)
     tests = _with_float32_matches(_with_unseen_levels(data, tree.tests))
     node = run_indices(tests.first_test)
@@ -68,9 +59,9 @@ def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str)
         return np.where(branch == NEXT, undecided, tree.first_child[node[test]] + branch)
 
     every_test = np.arange(len(node))
-    return Tree(
+    return ir.Tree(
         parent=tree.parent,
-        values=values,
+        values=loss.values(tree.totals),
         first_test=tests.first_test,
         feature=tests.feature,
         match=tests.match,
@@ -79,13 +70,13 @@ def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str)
         cuts=tests.cuts,
         routes=targets(tests.routes, np.repeat(every_test, np.diff(tests.first_cut) + 1)),
         classes=classes,
-        blend_weights=tree.share if (fallback == BLEND).any() else None,
+        blend_weights=tree.fraction if (fallback == BLEND).any() else None,
         statistics=_statistics(data, tree, criterion),
     )
 
 
-def importances(model: Model) -> Array:
-    """Each input's share of the Gini impurity, or squared error, that the splits remove."""
+def feature_importances(model: ir.Model) -> Array:
+    """Each input's fraction of the Gini impurity, or squared error, that the splits remove."""
     found = np.zeros(len(model.inputs))
     for tree, vote in zip(model.trees, model.combine.weights or [1.0], strict=True):
         assert tree.statistics and tree.statistics.rows is not None
@@ -96,21 +87,22 @@ def importances(model: Model) -> Array:
 
 
 def _fallbacks(tree: TrainingTree, may_blend: bool) -> Array:
-    """Per node: the target of a row that none of its tests can place."""
-    ranked = 1 + np.lexsort((-tree.share[1:], tree.parent[1:]))
-    largest = ranked[tree.first_child[:-1][tree.is_split] - 1]
+    """Per node: where a row goes that none of its tests decides."""
+    by_size = 1 + np.lexsort((-tree.fraction[1:], tree.parent[1:]))
+    largest = by_size[tree.first_child[:-1][tree.is_split] - 1]
     fallback = np.zeros(len(tree), np.int64)
-    fallback[tree.is_split] = np.where(may_blend & (tree.share[largest] < 1), BLEND, largest)
+    fallback[tree.is_split] = np.where(may_blend & (tree.fraction[largest] < 1), BLEND, largest)
     return fallback
 
 
 def _with_unseen_levels(data: TrainingSet, tests: NodeTests) -> NodeTests:
-    """An unseen label's code is above an ordinal column's highest; a last cut sets it apart."""
+    """Give each ordinal test a last cut, above which lies the code of an unseen label."""
     counts = np.array([len(column.categories) for column in data.inputs])[tests.feature]
-    which = np.flatnonzero(~tests.match & (counts > 0))
+    is_ordinal = ~tests.match & (counts > 0)
+    which = np.flatnonzero(is_ordinal)
     ends = tests.first_cut[which + 1]
     return tests._replace(
-        first_cut=offsets(np.diff(tests.first_cut) + (~tests.match & (counts > 0))),
+        first_cut=offsets(np.diff(tests.first_cut) + is_ordinal),
         cuts=np.insert(tests.cuts, ends, counts[which] - 1),
         routes=np.insert(tests.routes, ends + which + 1, NEXT),
     )
@@ -125,15 +117,15 @@ def _with_float32_matches(tests: NodeTests) -> NodeTests:
     narrow = tests.match[test] & (copies == tests.cuts) & (copies != np.round(copies))
     copies[narrow] = copies[narrow].astype(np.float32).astype(str).astype(np.float64)
     which = np.flatnonzero(tests.match[test] & alone & (copies != tests.cuts) & np.isfinite(copies))
-    place = which + (copies > tests.cuts)[which]
+    index = which + (copies > tests.cuts)[which]
     return tests._replace(
         first_cut=tests.first_cut + offsets(np.bincount(test[which], minlength=len(tests.match))),
-        cuts=np.insert(tests.cuts, place, copies[which]),
-        routes=np.insert(tests.routes, place + test[which], tests.routes[which + test[which]]),
+        cuts=np.insert(tests.cuts, index, copies[which]),
+        routes=np.insert(tests.routes, index + test[which], tests.routes[which + test[which]]),
     )
 
 
-def _value_type(data: TrainingSet, trees: Sequence[Tree]) -> FloatType:
+def _value_type(data: TrainingSet, trees: Sequence[ir.Tree]) -> ir.FloatType:
     """float32, unless a tested column holds two values that it cannot tell apart."""
     for column in np.unique(np.concatenate([tree.feature for tree in trees])):
         levels = data.levels(column)[:-1]
@@ -143,21 +135,22 @@ def _value_type(data: TrainingSet, trees: Sequence[Tree]) -> FloatType:
     return "float32"
 
 
-def _statistics(data: TrainingSet, tree: TrainingTree, criterion: str) -> Statistics:
-    names = ("statistic", "freedom", "residual_freedom", "log_p")
-    found = {n: f for n, f in zip(names, tree.statistics.T, strict=True) if not np.isnan(f).all()}
+def _statistics(data: TrainingSet, tree: TrainingTree, criterion: str) -> ir.Statistics:
+    columns = zip(STATISTICS, tree.statistics.T, strict=True)
+    found = {name: values for name, values in columns if not np.isnan(values).all()}
     if data.sources is not None:
         found["unweighted_rows"] = _unweighted_rows(data, tree, data.sources)
     totals = tree.totals
     if data.target.class_count:
-        return Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
+        return ir.Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
     rows = totals[:, WEIGHT]
     deviation = np.sqrt(totals[:, SQUARES] / np.where(rows > 1, rows - 1, np.nan))
-    return Statistics(rows, mean=totals[:, MEAN], deviation=deviation, criterion=criterion, **found)
+    found |= {"mean": totals[:, MEAN], "deviation": deviation}
+    return ir.Statistics(rows, criterion=criterion, **found)
 
 
 def _unweighted_rows(data: TrainingSet, tree: TrainingTree, sources: Array) -> Array:
-    """Per node. The copies of a row count once, and a row that is divided counts in parts."""
+    """Each node's rows. The copies of a row count once, and a divided row counts in fractions."""
     _, first_copies = np.unique(sources[tree.rows], return_index=True)
     root = Frontier.root(data, tree.rows[first_copies], np.ones(len(data.weight)))
     levels = (frontier for _, frontier in tree.descend(root))

@@ -10,20 +10,20 @@ from treec.errors import DataError, OptionError
 from treec.fit.trees.columns import (
     Columns,
     Ordinals,
-    as_label,
     column_kinds,
     declared_orders,
     rank_column,
 )
 from treec.fit.trees.kernels.routing import RankedTable
 from treec.fit.trees.weights import WeightType, as_row_counts, guess_weight_type
+from treec.inputs.labels import as_label
 from treec.ir import Array, Input, Label
 from treec.ir.arrays import offsets
 
 MAX_CLASSES = 1_000
 MAX_ROWS_BY_CLASSES = 200_000_000  # one column's tables can take a float for each
 _LARGEST_NUMBER = 1e50  # products of squares of sums must stay finite
-_MANY_LABELS = 30
+_MANY_LABELS = 30  # a column with no more than this is never taken for an identifier
 _ASSUMPTIONS = {
     "frequency": "the weights were taken for counts of identical cases; if each row is one case, "
     'set weight_type="sampling"',
@@ -34,10 +34,12 @@ _ASSUMPTIONS = {
 
 @dataclass(frozen=True)
 class EncodedTarget:
+    """The column to predict. Only a classifier's has `classes`."""
+
     name: str
-    values: Array  # per row: a number, or its class's place in `classes`
+    values: Array  # per row: a number, or its class's index in `classes`
     classes: Array | None = None  # sorted, as scikit-learn's metrics expect
-    order: Array | None = None  # of an ordinal target: the classes' places, lowest first
+    order: Array | None = None  # of an ordinal target: the classes' indices, lowest first
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -50,13 +52,17 @@ class EncodedTarget:
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """The rows that have a target and a weight, with each cell as its rank in its column."""
+
     inputs: tuple[Input, ...]
     ranked: RankedTable
     target: EncodedTarget
     weight: Array
     positions: Array  # per row: where it was in the user's table
-    notes: tuple[str, ...]
-    counts: Array | None  # per row: its cases, which costs do not reweight; None if sampled
+    notes: tuple[str, ...]  # warnings for the user
+    counts: (
+        Array | None
+    )  # per row: its frequency weight before any costs; None for sampling weights
     sources: Array | None = None  # per row: the row that it is a copy of; None without weights
 
     @cached_property
@@ -65,12 +71,16 @@ class TrainingSet:
 
     @cached_property
     def missing_code(self) -> list[int]:
-        """Per column; it is also how many distinct values the column has."""
+        """Each column's code for a missing value, which is also its number of distinct values."""
         return (np.diff(self.ranked.first_level) - 1).tolist()
 
     @cached_property
     def has_missing(self) -> Array:
         return self.ranked.codes.max(1) == self.missing_code
+
+    @property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.target.values, self.weight)
 
     def levels(self, column: int) -> Array:
         """A column's distinct values in order, then NaN."""
@@ -95,11 +105,11 @@ def make_training_set(
     weight = weights[kept]
     positions, codes = np.arange(len(frame))[kept], np.empty((len(kinds), len(weight)), np.uint32)
     inputs, levels = [], []
-    for place, ((_, series), kind) in enumerate(zip(frame.items(), kinds.values(), strict=True)):
-        column, values, ranks = rank_column(series.iloc[kept], kind, orders.get(place))
-        codes[place] = ranks
-        np.minimum(codes[place], len(values), out=codes[place])  # -1 wrapped round to the top
-        if codes[place].min() == len(values):
+    for index, kind in enumerate(kinds.values()):
+        column, values, ranks = rank_column(frame.iloc[kept, index], kind, orders.get(index))
+        codes[index] = ranks
+        np.minimum(codes[index], len(values), out=codes[index])  # -1 has wrapped round to the top
+        if codes[index].min() == len(values):
             notes.append(f"column {column.name!r} has no values, so the tree cannot use it")
         if kind == "nominal" and len(column.categories) > max(_MANY_LABELS, len(weight) / 2):
             notes.append(
@@ -109,26 +119,20 @@ def make_training_set(
         inputs.append(column)
         levels.append(np.append(values, np.nan))
     ranked = RankedTable(codes, offsets([len(values) for values in levels]), np.concatenate(levels))
-    answers = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
-    if answers.class_count == 1:
-        notes.append(f"the target has one class, so the tree always says {answers.labels[0]!r}")
+    encoded = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
+    if encoded.class_count == 1:
+        notes.append(f"the target has one class, so the tree always says {encoded.labels[0]!r}")
     if weight_type is None:
-        weight_type = _assumed_type(codes, answers, weight)
+        weight_type = _assumed_type(codes, encoded, weight)
         if (weight != 1).any():
             notes.append(_ASSUMPTIONS[weight_type])
     weight = as_row_counts(weight, weight_type)
     counts = weight if weight_type == "frequency" else None
-    sources = positions if source_rows is None else source_rows[kept]
-    is_weighted = (weight != 1).any() or not pd.Index(sources).is_unique
+    sources: Array | None = positions if source_rows is None else source_rows[kept]
+    if (weight == 1).all() and pd.Index(sources).is_unique:
+        sources = None
     return TrainingSet(
-        tuple(inputs),
-        ranked,
-        answers,
-        weight,
-        positions,
-        tuple(notes),
-        counts,
-        sources if is_weighted else None,
+        tuple(inputs), ranked, encoded, weight, positions, tuple(notes), counts, sources
     )
 
 
@@ -140,8 +144,8 @@ def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list
         raise DataError("the target is missing (NaN) in every row; choose another column")
     if not (known & weighed).any():
         raise DataError("every weight is zero or missing; give some rows a positive weight")
-    lacking = {"no target": (~known).sum(), "no weight": (known & ~weighed).sum()}
-    notes = [f"left out {n:,} of the rows for having {what}" for what, n in lacking.items() if n]
+    left_out = {"no target": (~known).sum(), "no weight": (known & ~weighed).sum()}
+    notes = [f"left out {n:,} of the rows for having {what}" for what, n in left_out.items() if n]
     return np.flatnonzero(known & weighed) if notes else slice(None), notes
 
 
@@ -183,10 +187,9 @@ def _classes(target: pd.Series) -> EncodedTarget:
             f"{most:,}; group them, or fit a regressor"
         )
     try:
-        classes, positions = np.unique(labels, return_inverse=True)
+        classes, indices = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise DataError("the target mixes text with other values; make it all text") from error
     ordered = isinstance(target.dtype, pd.CategoricalDtype) and target.dtype.ordered
-    return EncodedTarget(
-        _name(target), positions.astype(np.uint32)[codes], classes, positions if ordered else None
-    )
+    values = indices.astype(np.uint32)[codes]
+    return EncodedTarget(_name(target), values, classes, indices if ordered else None)

@@ -16,12 +16,14 @@ from treec.ir import Array
 
 WeightType = Literal["frequency", "sampling"]
 
-_MOST_PARTS = 200_000
+_MAX_PARTS = 200_000  # the most rows that dividing counts may add
 _LARGEST_TOTAL = 2**53  # beyond this a float cannot count
-_FULL_TABLE = 0.1  # the share of all combinations that a cross-tabulation lists, at least
-_SINGLE_CASES = 0.1  # the share of counts that are 1 in a table of scattered rows, at least
-_SURVEY_ROWS, _SURVEY_WEIGHT = 100, 20
-_DISTINCTIVE_ROWS = 30
+_FULL_TABLE = 0.1  # a cross-tabulation lists at least this fraction of all combinations
+_SINGLE_CASES = 0.1  # at least this fraction of counts are 1, if rows seldom repeat
+_SURVEY_ROWS, _SURVEY_WEIGHT = 100, 20  # so many rows with such a median weight are a survey
+_ROWS_PER_CLASS = 10  # with fewer, each class could have a single weight by chance
+_DISTINCTIVE_ROWS = 30  # fewer rows are too few to judge
+_BY_ONE_COLUMN, _BY_HALF = 0.8, 0.95  # the fractions of rows that columns must tell apart
 
 
 def guess_weight_type(inputs: pd.DataFrame, target: Array, weights: Array) -> WeightType | None:
@@ -34,7 +36,7 @@ def guess_weight_type(inputs: pd.DataFrame, target: Array, weights: Array) -> We
     if _is_cross_tabulation(frame):
         return "frequency"
     by_class = pd.Series(weights).groupby(target).nunique()
-    if (by_class == 1).all() and 10 * len(by_class) <= len(weights):
+    if (by_class == 1).all() and _ROWS_PER_CLASS * len(by_class) <= len(weights):
         return "sampling"  # one weight for each class, as in a case-control study
     if (weights == 1).mean() >= _SINGLE_CASES:
         return "frequency"
@@ -44,7 +46,7 @@ def guess_weight_type(inputs: pd.DataFrame, target: Array, weights: Array) -> We
 
 
 def _is_cross_tabulation(frame: pd.DataFrame) -> bool:
-    """Whether the rows list a good share of the combinations of a few levels, each once."""
+    """Whether the rows list a good part of the combinations of a few levels, each once."""
     levels = frame.nunique(dropna=False).tolist()
     is_full = len(frame) / math.prod(levels) >= _FULL_TABLE
     return is_full and 2 * max(levels) <= len(frame) and not frame.duplicated().any()
@@ -63,12 +65,12 @@ def as_row_counts(weights: Array, weight_type: WeightType) -> Array:
 
 
 def effective_fraction(weights: Array) -> float:
-    """Kish's effective sample size, as a share of the sum of the sampling weights."""
+    """Kish's effective sample size, as a fraction of the sum of the sampling weights."""
     return float(weights.sum() / (weights**2).sum())
 
 
-def divide_counts(counts: Array, most: int = _MOST_PARTS) -> tuple[Array, Array]:
-    """Each case's row, and a count of 1 for it, so that folds can share a row's cases.
+def divide_counts(counts: Array, most: int = _MAX_PARTS) -> tuple[Array, Array]:
+    """Divide rows into single cases, so that folds can share them. Returns their rows and counts.
 
     Where that would add over `most` rows, cases stay together in parts of about equal size.
     """
@@ -91,7 +93,7 @@ def rows_are_distinctive(frame: pd.DataFrame) -> bool:
     distinct = frame[~pd.Series(row_keys(frame)).duplicated().to_numpy()]
     if len(distinct) < _DISTINCTIVE_ROWS or frame.shape[1] < 2:
         return False
-    if distinct.nunique().max() >= 0.8 * len(distinct):
+    if distinct.nunique().max() >= _BY_ONE_COLUMN * len(distinct):
         return True
     halves = distinct.iloc[:, 0::2], distinct.iloc[:, 1::2]
-    return any(len(np.unique(row_keys(half))) >= 0.95 * len(distinct) for half in halves)
+    return any(len(np.unique(row_keys(half))) >= _BY_HALF * len(distinct) for half in halves)

@@ -1,4 +1,4 @@
-"""What each character of free text counts as: the `folds` of ir.text.TextGroups."""
+"""Case and accent folding: what each character counts as, for `TextGroups.folds`."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from treec.errors import OptionError
 from treec.ir.text import BREAK, DROPPED, GAP, UNKNOWN
 
-# Whole blocks, since C cannot carry Unicode's tables.
+_ACCENTS = (0x300, 0x36F)  # combining accents, which are written after their letter
+# Whole blocks of code points, since C cannot carry Unicode's tables.
 _BLOCKS = (
-    (0x01, 0x2F, GAP),
+    (0x01, 0x2F, GAP),  # these four: controls and punctuation of ASCII and Latin-1
     (0x3A, 0x40, GAP),
     (0x5B, 0x60, GAP),
     (0x7B, 0xBF, GAP),
-    (0x300, 0x36F, DROPPED),  # accents written after their letter
+    (*_ACCENTS, DROPPED),
     (0x2000, 0x206F, GAP),  # dashes, quotation marks and spaces
-    (0x3000, 0x3003, GAP),
+    (0x3000, 0x3003, GAP),  # ideographic space and punctuation
     (0xFEFF, 0xFEFF, DROPPED),  # byte order mark
 )
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}\N{SOFT HYPHEN}"
@@ -28,8 +29,8 @@ def character_folds(texts: Iterable[str], separators: str) -> tuple[tuple[int, i
         raise OptionError(f"{odd[0]!r} cannot be a separator; list words as conjunctions")
     targets = {code: to for first, last, to in _BLOCKS for code in range(first, last + 1)}
     seen = "".join(set().union(*texts))
-    forms = {*seen, *seen.upper(), *seen.lower(), *map(chr, _LATIN)}
-    for character in forms:
+    characters = {*seen, *seen.upper(), *seen.lower(), *map(chr, _LATIN)}
+    for character in characters:
         if not character.isascii() and ord(character) not in targets:
             targets[ord(character)] = _target(character, separators)
     targets |= dict.fromkeys(map(ord, _APOSTROPHES), DROPPED)
@@ -39,12 +40,12 @@ def character_folds(texts: Iterable[str], separators: str) -> tuple[tuple[int, i
 
 def _target(character: str, separators: str) -> int:
     parts = unicodedata.normalize("NFKD", character).lower()
-    bare = "".join(part for part in parts if not 0x300 <= ord(part) <= 0x36F)
+    bare = "".join(part for part in parts if not _ACCENTS[0] <= ord(part) <= _ACCENTS[1])
     plain = unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
     plain = plain if len(plain) == 1 else character.lower()[0]
     if plain in separators:
         return BREAK
-    if unicodedata.category(plain)[0] not in "LMN":
+    if unicodedata.category(plain)[0] not in "LMN":  # a letter, a mark or a number
         return GAP
     return ord(plain) if plain <= "\uffff" else UNKNOWN
 

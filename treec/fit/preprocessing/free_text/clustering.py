@@ -1,11 +1,11 @@
-"""Grouping the spellings in a column of free text.
+"""Clustering the variants in a column of free text, by Hartigan's leader algorithm.
 
-Spellings are taken commonest first, and one that is like no earlier leader becomes a leader. Each
-then joins its most similar leader. So a member is like its leader itself, never by way of a chain
-of other members.
+A variant is one item of a cell, once normalised; users' files and `TextGroups` call it a spelling.
+Variants are taken commonest first, and one that is like no earlier centre becomes a centre. Each
+then joins its most similar centre, so members are never linked by a chain of other members.
 
-A spelling that is common enough for a column leads a group of its own unless it could be a slip for
-its leader: "photo etching" is not "etching". However rare, a spelling never joins one that
+A variant that is common enough for a column starts its own cluster, unless it could be a typo for
+its centre: "photo etching" is not "etching". However rare, a variant never joins a centre that
 `contrasts` sets it apart from: "no diabetes" is not "diabetes".
 """
 
@@ -29,23 +29,24 @@ from treec.reference.text_groups import (
     similarity_blocks,
 )
 
-_CANDIDATES_PER_GROUP = 5  # leaders tried for each group that may be kept; bounds the work
-_BLOCK = 1000
-_COMMON_ROWS = 4
-_FREQUENT_ROWS = 10
+_CANDIDATES_PER_GROUP = 5  # centres tried for each group that may be kept; bounds the work
+_BLOCK = 1000  # variants compared at once; bounds the memory
+_COMMON_ROWS = 4  # a variant in this many rows joins a centre only if it could be a typo
+_FREQUENT_ROWS = 10  # and in this many, only if it is also much rarer and one edit away
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A column's cleaning rules, and in how many rows each spelling stands, commonest first."""
+    """A column's cleaning rules, and in how many rows each variant occurs, commonest first."""
 
     folds: tuple[tuple[int, int, int], ...]
     expansions: dict[str, str]
     rows: dict[str, int]
 
-    @property
-    def splitter(self) -> ItemSplitter:
-        return ItemSplitter(self.folds, self.expansions)
+    def encoder(self, centres: dict[str, int], names: list[str], threshold: int) -> TextGroups:
+        """The encoder with these centres, each with the index of its group in `names`."""
+        listed = (tuple(names), tuple(centres), tuple(centres.values()), len(centres))
+        return TextGroups(*listed, threshold, self.folds, self.expansions, CONTRASTS)
 
 
 def read_vocabulary(
@@ -55,7 +56,7 @@ def read_vocabulary(
     abbreviations: Mapping[str, str],
     listed: Sequence[str] = (),
 ) -> Vocabulary:
-    """`listed` is further text whose characters must be known: a user's own spellings."""
+    """Split the cells into variants. `listed` is the user's own, whose characters count too."""
     cells = Counter(texts)
     words = [*conjunctions, *abbreviations, *abbreviations.values(), *listed]
     folds = character_folds([*cells, *words], separators)
@@ -82,37 +83,37 @@ def _one_word(plain: ItemSplitter, text: str) -> str:
     return items[0]
 
 
-def find_leaders(
-    spellings: Sequence[str], threshold: int, most: int, common: Mapping[str, int]
+def find_centres(
+    variants: Sequence[str], threshold: int, most: int, common: Mapping[str, int]
 ) -> list[str]:
-    """A spelling whose rows are in `common` follows only a leader for which it could be a slip."""
-    leaders: list[str] = []
-    for start in range(0, len(spellings), _BLOCK):
-        block = spellings[start : start + _BLOCK]
-        rivals = [*leaders, *block]
-        leads = np.arange(len(rivals)) < len(leaders)
+    """Up to `most` centres. `common` has the rows of the variants that join only as typos."""
+    centres: list[str] = []
+    for start in range(0, len(variants), _BLOCK):
+        block = variants[start : start + _BLOCK]
+        rivals = [*centres, *block]
+        is_centre = np.arange(len(rivals)) < len(centres)
         scores = (row for rows in similarity_blocks(block, rivals) for row in rows)
-        for place, (spelling, row) in enumerate(zip(block, scores, strict=True)):
-            alike = np.flatnonzero(leads & (row >= threshold))
-            follows = any(_may_follow(spelling, rivals[i], common) for i in alike)
-            leads[len(leaders) + place] = not follows
-        leaders = list(itertools.compress(rivals, leads))
-        if len(leaders) >= most:
+        for index, (variant, row) in enumerate(zip(block, scores, strict=True)):
+            alike = np.flatnonzero(is_centre & (row >= threshold))
+            joins = any(_may_join(variant, rivals[i], common) for i in alike)
+            is_centre[len(centres) + index] = not joins
+        centres = list(itertools.compress(rivals, is_centre))
+        if len(centres) >= most:
             break
-    return leaders[:most]
+    return centres[:most]
 
 
-def _may_follow(spelling: str, leader: str, common: Mapping[str, int]) -> bool:
-    if are_contrasted(CONTRASTS, spelling, leader):
+def _may_join(variant: str, centre: str, common: Mapping[str, int]) -> bool:
+    if are_contrasted(CONTRASTS, variant, centre):
         return False
-    if spelling not in common:
+    if variant not in common:
         return True
-    if common[spelling] < _FREQUENT_ROWS:
-        return _could_be_slip(spelling, leader)
-    if len({text.replace(" ", "").removesuffix("s") for text in (spelling, leader)}) == 1:
+    if common[variant] < _FREQUENT_ROWS:
+        return _could_be_typo(variant, centre)
+    if len({text.replace(" ", "").removesuffix("s") for text in (variant, centre)}) == 1:
         return True  # they differ only in spaces, or as a plural does
-    is_much_rarer = 2 * common[spelling] < common[leader]
-    return is_much_rarer and _could_be_slip(spelling, leader) and _is_one_edit(spelling, leader)
+    is_much_rarer = 2 * common[variant] < common[centre]
+    return is_much_rarer and _could_be_typo(variant, centre) and _is_one_edit(variant, centre)
 
 
 def _is_one_edit(one: str, other: str) -> bool:
@@ -124,61 +125,55 @@ def _is_one_edit(one: str, other: str) -> bool:
     return max(len(one), len(other)) == 1 or (len(one) == 2 and one == other[::-1])
 
 
-def _could_be_slip(spelling: str, leader: str) -> bool:
+def _could_be_typo(variant: str, centre: str) -> bool:
     """About as long, and with the same very short words, in which one letter is the meaning."""
-    short = [{word for word in text.split() if len(word) <= 2} for text in (spelling, leader)]
-    return abs(len(spelling) - len(leader)) <= 2 and short[0] == short[1]
+    short = [{word for word in text.split() if len(word) <= 2} for text in (variant, centre)]
+    return abs(len(variant) - len(centre)) <= 2 and short[0] == short[1]
 
 
 def learn_groups(vocabulary: Vocabulary, threshold: int, least_rows: int, most: int) -> TextGroups:
-    """The largest groups, each named after its leader. The very largest is always kept."""
-    spellings = list(vocabulary.rows)
+    """The largest groups, each named after its centre. The very largest is always kept."""
+    variants = list(vocabulary.rows)
     common = {s: n for s, n in vocabulary.rows.items() if n >= max(least_rows, _COMMON_ROWS)}
-    leaders = find_leaders(spellings, threshold, _CANDIDATES_PER_GROUP * most, common)
-    nearest = nearest_centres(spellings, leaders, threshold, CONTRASTS)
-    sizes = np.bincount(nearest + 1, list(vocabulary.rows.values()), len(leaders) + 1)[1:]
+    centres = find_centres(variants, threshold, _CANDIDATES_PER_GROUP * most, common)
+    nearest = nearest_centres(variants, centres, threshold, CONTRASTS)
+    sizes = np.bincount(nearest + 1, list(vocabulary.rows.values()), len(centres) + 1)[1:]
     count = np.clip((sizes >= least_rows).sum(), 1, most)
-    names = tuple(leaders[place] for place in np.sort(np.argsort(-sizes, kind="stable")[:count]))
-    return TextGroups(
-        names, names, tuple(range(count)), len(names), threshold, vocabulary.folds,
-        vocabulary.expansions, CONTRASTS,
-    )  # fmt: skip
+    names = [centres[index] for index in np.sort(np.argsort(-sizes, kind="stable")[:count])]
+    return vocabulary.encoder({name: index for index, name in enumerate(names)}, names, threshold)
 
 
 def given_groups(
     vocabulary: Vocabulary, threshold: int, pairs: Sequence[tuple[str, str]]
 ) -> TextGroups:
-    """Groups as a user listed them: spellings, each with its group's name or "" for none.
+    """Groups as a user listed them: variants, each with its group's name or "" for none.
 
-    A group has as many leaders as it takes for every member to be like one. The encoder lists only
-    those, and the spellings that similarity alone would put elsewhere.
+    A group has as many centres as it takes for every member to be like one. The encoder lists only
+    those, and the variants that similarity alone would put elsewhere.
     """
     given = _cleaned(vocabulary, pairs)
     members: dict[str, list[str]] = {}
-    for spelling, name in given.items():
-        members.setdefault(name, []).append(spelling)
+    for variant, name in given.items():
+        members.setdefault(name, []).append(variant)
     members.pop("", None)
-    number = {name: place for place, name in enumerate(members)} | {"": -1}
-    leaders = [
-        s for group in members.values() for s in find_leaders(group, threshold, len(group), {})
-    ]
-    groups = tuple(number[given[leader]] for leader in leaders)
-    encoder = TextGroups(
-        tuple(members), tuple(leaders), groups, len(leaders), threshold, vocabulary.folds,
-        vocabulary.expansions, CONTRASTS,
-    )  # fmt: skip
+    number = {name: index for index, name in enumerate(members)} | {"": -1}
+    centres = {
+        centre: number[name]
+        for name, group in members.items()
+        for centre in find_centres(group, threshold, len(group), {})
+    }
+    encoder = vocabulary.encoder(centres, list(members), threshold)
     found = zip(given, find_groups(encoder, list(given)), strict=True)
     moved = {s: number[given[s]] for s, group in found if group != number[given[s]]}
-    return msgspec.structs.replace(
-        encoder, spellings=(*leaders, *moved), groups=(*groups, *moved.values())
-    )
+    variants, groups = (*centres, *moved), (*centres.values(), *moved.values())
+    return msgspec.structs.replace(encoder, spellings=variants, groups=groups)
 
 
 def _cleaned(vocabulary: Vocabulary, pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    splitter, given = vocabulary.splitter, dict[str, str]()
-    for spelling, name in pairs:
-        # Cleaning twice could change a spelling: an expansion may hold an abbreviation.
-        for item in [spelling] if spelling in vocabulary.rows else splitter.items(spelling):
+    splitter, given = ItemSplitter(vocabulary.folds, vocabulary.expansions), dict[str, str]()
+    for variant, name in pairs:
+        # Cleaning twice could change a variant: an expansion may hold an abbreviation.
+        for item in [variant] if variant in vocabulary.rows else splitter.items(variant):
             if given.setdefault(item, name) != name:
                 raise OptionError(
                     f"the groups put {item!r} in both {given[item]!r} and {name!r}; keep one line"

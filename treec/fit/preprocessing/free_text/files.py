@@ -17,7 +17,7 @@ from treec.wording import quoted_list
 
 
 def read_abbreviations(source: Mapping[str, str] | PathLike | None) -> Mapping[str, str]:
-    """A file has two columns: a word, and what it stands for. Nothing there removes the word."""
+    """A file has two columns: a word, and what it stands for. An empty cell drops the word."""
     if source is None or isinstance(source, Mapping):
         return source or {}
     table = _read_texts(source, header=False)
@@ -37,11 +37,12 @@ def read_groups(
     table = table.map(lambda cell: cell_text(cell).strip())
     spelling, group = table.iloc[:, find_columns(["spelling", "group"], list(table))].T.to_numpy()
     owners = table.get("column", pd.Series("", table.index)).str.lstrip("'")
-    mine = {name: owners.isin(["", name.strip().lstrip("'")]).to_numpy() for name in columns}
-    if not any(lines.any() for lines in mine.values()):
+    lines_of = {name: owners.isin(["", name.strip().lstrip("'")]).to_numpy() for name in columns}
+    if not any(lines.any() for lines in lines_of.values()):
         raise DataError(f"the groups have no line for {quoted_list(columns)}; check their `column`")
     return {
-        name: list(zip(spelling[lines], group[lines], strict=True)) for name, lines in mine.items()
+        name: list(zip(spelling[lines], group[lines], strict=True))
+        for name, lines in lines_of.items()
     }
 
 
@@ -51,10 +52,9 @@ def write_groups(groups: pd.DataFrame, path: PathLike) -> None:
 
 
 def _read_texts(path: PathLike, header: bool) -> pd.DataFrame:
-    """Cells as they stand: here "007" and "na" are spellings."""
+    """Read cells as plain text: here "007" and "na" are spellings."""
     with open_table(path, TableOptions(header=header, skip_rows=0)) as source:
-        batches = [batch.columns for batch in source.read(range(len(source.names)))]
-        lines = [
-            line for batch in batches for line in zip(*(c.to_pylist() for c in batch), strict=True)
-        ]
+        lines: list[tuple[str, ...]] = []
+        for batch in source.read(range(len(source.names))):
+            lines += zip(*(column.to_pylist() for column in batch.columns), strict=True)
         return pd.DataFrame(lines, columns=source.names, dtype=object)

@@ -1,1 +1,5 @@
-"""scikit-learn classes, thin over `treec.fit.trees`. `treec` exports them by name."""
+"""The learners, a module each: its scikit-learn classes, and the splitter that chooses its splits.
+
+`base` has `fit` and `predict`, `parameters` checks and documents the constructors' keywords, and
+`validation` checks X and y.
+"""

@@ -1,33 +1,33 @@
-"""What the tree estimators share. They predict through their IR, as the C does."""
+"""What the tree estimators share. They predict through their IR model, as the C does."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import exceptions
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 
 import treec
 from treec.errors import DataError, ModelError, OptionError, warn
-from treec.fit.trees.estimators.parameters import RULES, Constraint, as_settings, check_parameters
+from treec.fit.trees.columns import Columns, Ordinals, TableLike
+from treec.fit.trees.estimators.parameters import CONSTRAINTS, check_parameters, estimator
 from treec.fit.trees.estimators.validation import (
-    as_frame,
-    as_table,
-    as_target,
-    as_weights,
-    is_named_table,
+    check_row_numbers,
+    check_table,
+    check_target,
+    to_frame,
 )
-from treec.fit.trees.growth.builder import Progress
+from treec.fit.trees.growth.builder import Progress, SizeLimits
 from treec.fit.trees.pruning import PruningSettings
-from treec.fit.trees.to_ir import importances, make_model
+from treec.fit.trees.to_ir import feature_importances, make_model
 from treec.fit.trees.training_set import TrainingSet, make_training_set
-from treec.ir import Array, Model, Provenance, Tree
+from treec.fit.trees.weights import WeightType
+from treec.inputs.labels import as_label
+from treec.ir import Array, Label, Model, Provenance, Tree
 from treec.reference import Answers
 from treec.runtime import model as runtime
-
-Record = TypeVar("Record")
 
 
 class NotFittedError(ModelError, exceptions.NotFittedError):
@@ -35,50 +35,62 @@ class NotFittedError(ModelError, exceptions.NotFittedError):
 
 
 class FittedTrees(NamedTuple):
-    method: str
+    """What a learner hands back to `fit`."""
+
+    method: str  # its name, for the model's provenance
     trees: list[Tree]
-    votes: tuple[float, ...] = ()
-    notes: tuple[str, ...] = ()
+    votes: Sequence[float] = ()  # per tree, if they are boosted
+    notes: tuple[str, ...] = ()  # warnings for the user
 
 
+@estimator
 class TreeEstimator(BaseEstimator):
-    _rules: ClassVar[Mapping[str, Constraint]] = RULES
+    """The base of the five estimators. A subclass adds its parameters and `_fit_trees`."""
+
+    max_depth: int | None = None
+    min_samples_split: int = 20
+    min_samples_leaf: int = 7
+    nominal: Columns = None
+    ordinal: Ordinals = None
+    weight_type: WeightType | None = None
+
+    _constraints: ClassVar = CONSTRAINTS
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         progress: Progress | None = None,
-        source_rows: Any = None,
+        source_rows: ArrayLike | None = None,
     ) -> Self:
-        """Grow the tree. `progress` is called now and then with the share of the work done.
+        """Grow the tree. `progress` is called now and then with the fraction of the work done.
 
         Frequency weights count as that many rows, and sampling weights are scaled to average 1.
         Where counts were written out as copies of rows, `source_rows` gives each row's original, so
         that the nodes' unweighted counts take it once.
         """
-        options = self.get_params()
-        check_parameters(options, self._rules)
-        table = as_table(X)
-        frame = as_frame(table)
+        parameters = self.get_params()
+        check_parameters(parameters, self._constraints)
+        table = check_table(X)
+        frame, is_array = to_frame(table), isinstance(table, np.ndarray)
         data = make_training_set(
             frame,
-            as_target(y, len(frame)),
-            as_weights(sample_weight, len(frame)),
+            check_target(y, len(frame)),
+            check_row_numbers(sample_weight, len(frame), "sample_weight"),
             classify=isinstance(self, ClassifierMixin),
-            nominal=options["nominal"],
-            ordinal=options["ordinal"],
-            weight_type=options["weight_type"],
-            source_rows=None if source_rows is None else as_weights(source_rows, len(frame)),
+            nominal=self.nominal,
+            ordinal=self.ordinal,
+            weight_type=self.weight_type,
+            source_rows=check_row_numbers(source_rows, len(frame), "source_rows"),
         )
-        holds_slots = table is not frame and table.dtype.kind in "fiu"
-        if holds_slots and any(column.categories for column in data.inputs):
+        # A model reads an array of numbers as it stands, so it could not recode them as labels.
+        if is_array and table.dtype.kind in "fiu" and any(c.categories for c in data.inputs):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
         fitted = self._fit_trees(data, progress or (lambda done: None))
-        settings, notes = as_settings(options), data.notes + fitted.notes
+        settings, notes = _recorded(parameters), data.notes + fitted.notes
         provenance = Provenance("treec", treec.__version__, fitted.method, settings, notes)
-        named = table is frame and all(isinstance(name, str) for name in frame.columns)
+        named = not is_array and all(isinstance(name, str) for name in frame.columns)
         self.model_ = make_model(data, fitted.trees, fitted.votes, provenance, named)
         if data.target.classes is not None:
             self.classes_ = data.target.classes
@@ -89,17 +101,8 @@ class TreeEstimator(BaseEstimator):
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         raise NotImplementedError
 
-    def _options(self, record: type[Record], **given: Any) -> Record:
-        """A learner's record of options: those given, and the rest from this estimator's own."""
-        names = [field.name for field in fields(record) if field.name not in given]  # type: ignore[arg-type]
-        return record(**{name: getattr(self, name) for name in names}, **given)
-
-    def _pruning(self) -> PruningSettings:
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
-        return self._options(PruningSettings, seed=seed)
+    def _limits(self) -> SizeLimits:
+        return SizeLimits(self.max_depth, self.min_samples_split, self.min_samples_leaf)
 
     def to_ir(self) -> Model:
         """The fitted model, which `treec.emit`, `treec.verify` and `treec.load` take."""
@@ -119,12 +122,11 @@ class TreeEstimator(BaseEstimator):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the Gini impurity, or squared error, that the splits remove."""
-        return importances(self.to_ir())
+        return feature_importances(self.to_ir())
 
-    def apply(self, X: Any) -> Array:
+    def apply(self, X: TableLike) -> Array:
         """Each row's leaf, or the node that blended it. Boosting gives a column for each tree."""
-        leaves = self._answer(X, leaves=True).leaves
+        leaves = self._answers(X, leaves=True).leaves
         assert leaves is not None
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
 
@@ -134,8 +136,8 @@ class TreeEstimator(BaseEstimator):
     def get_n_leaves(self) -> int:
         return sum(int(tree.is_leaf.sum()) for tree in self.to_ir().trees)
 
-    def _answer(self, X: Any, leaves: bool = False) -> Answers:
-        model, table = self.to_ir(), X if is_named_table(X) else as_table(X)
+    def _answers(self, X: TableLike, leaves: bool = False) -> Answers:
+        model, table = self.to_ir(), check_table(X)
         by_position = isinstance(table, np.ndarray) or not model.named_inputs
         if by_position and hasattr(table, "shape") and table.shape[1] != len(model.inputs):
             raise DataError(
@@ -144,9 +146,12 @@ class TreeEstimator(BaseEstimator):
             )
         return runtime.Model(model).answers(table, leaves)
 
-    def _predictions(self, X: Any) -> Array:
-        predictions = self._answer(X).predictions
+    def predict(self, X: TableLike) -> Array:
+        """Each row's class, from a classifier, or its value, from a regressor."""
+        predictions = self._answers(X).predictions
         assert predictions is not None
+        if isinstance(self, ClassifierMixin):
+            return self.classes_.take(predictions[:, 0])
         return predictions[:, 0]
 
     def _repr_svg_(self) -> str | None:
@@ -155,7 +160,7 @@ class TreeEstimator(BaseEstimator):
         return explain.svg(self.model_) if hasattr(self, "model_") else None
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """Notebooks prefer HTML, so the picture is also that, in place of scikit-learn's."""
+        """Notebooks prefer HTML, so the SVG is offered as HTML too, over scikit-learn's diagram."""
         if (picture := self._repr_svg_()) is None:
             return super()._repr_mimebundle_(**options)
         return {"text/plain": repr(self), "text/html": picture, "image/svg+xml": picture}
@@ -167,17 +172,40 @@ class TreeEstimator(BaseEstimator):
 
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):
-    def predict(self, X: Any) -> Array:
-        numbers = self._predictions(X)
-        return self.classes_.take(numbers)
+    """A tree whose target is a class."""
 
-    def predict_proba(self, X: Any) -> Array:
-        """A column for each of `classes_`."""
-        probabilities = self._answer(X).probabilities
+    def predict_proba(self, X: TableLike) -> Array:
+        """Each row's probabilities, with a column for each of `classes_`."""
+        probabilities = self._answers(X).probabilities
         assert probabilities is not None
         return probabilities
 
 
-class TreeRegressor(RegressorMixin, TreeEstimator):
-    def predict(self, X: Any) -> Array:
-        return self._predictions(X)
+@estimator
+class PrunableTreeEstimator(TreeEstimator):
+    """A tree that can be pruned by cost and complexity."""
+
+    cp: float | None = None
+    prune: Literal["cv", "holdout"] | None = None
+    cv: int | Any = 10  # scikit-learn's splitters have no common type
+    validation_fraction: float = 0.3
+    standard_errors: float = 0.0
+    random_state: int | np.random.RandomState | None = 0
+
+    def _pruning(self) -> PruningSettings:
+        try:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        except ValueError as error:
+            raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
+        return PruningSettings(
+            self.cp, self.prune, self.cv, self.validation_fraction, self.standard_errors, seed
+        )
+
+
+def _recorded(parameters: Mapping[str, object]) -> dict[str, Label]:
+    """The parameters that are set, for the model file. A splitter or a generator is only named."""
+    recorded = {name: as_label(value) for name, value in parameters.items() if value is not None}
+    for name in ("cv", "random_state"):
+        if isinstance(recorded.get(name), str):
+            recorded[name] = type(parameters[name]).__name__
+    return recorded

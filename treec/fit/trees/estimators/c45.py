@@ -1,105 +1,150 @@
-"""C4.5 as a scikit-learn estimator."""
+"""C4.5 (Quinlan, 1993 and 1996), with C5.0's grouped categories, global pruning and boosting."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
 
 from treec.fit.trees.boosting import boost
-from treec.fit.trees.columns import Columns, Ordinals
-from treec.fit.trees.estimators.base import FittedTrees, TreeClassifier
-from treec.fit.trees.estimators.parameters import RULES, one_of
-from treec.fit.trees.growth.builder import Progress, SizeLimits
-from treec.fit.trees.growth.c45 import CRITERIA, C45Settings, grow_c45
+from treec.fit.trees.estimators.base import FittedTrees, PrunableTreeEstimator, TreeClassifier
+from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
+from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
+from treec.fit.trees.growth.builder import Progress, build_tree
+from treec.fit.trees.growth.categories import log_groupings, pool_categories
+from treec.fit.trees.growth.cuts import at_value_below_middle
+from treec.fit.trees.growth.frontier import Frontier
+from treec.fit.trees.growth.splits import Candidates, LevelSplits, first_best, make_tests
 from treec.fit.trees.growth.tree import TrainingTree
-from treec.fit.trees.loss import class_sizes, misclassification
+from treec.fit.trees.kernels import c45 as kernels
+from treec.fit.trees.kernels import error_pruning
+from treec.fit.trees.loss import Costs, misclassification
+from treec.fit.trees.pruning import PruningSettings, grow_and_prune, prune_within_one_error
 from treec.fit.trees.to_ir import make_tree
 from treec.fit.trees.training_set import TrainingSet
-from treec.fit.trees.weights import WeightType
+from treec.ir import Array
+from treec.ir.arrays import offsets, run_indices
+
+_CRITERIA = {"gain-ratio": "Gain ratio", "gain": "Gain"}  # with the name of each one's statistic
+_NO_GAIN = 1e-9  # bits a row; less is rounding error
+_SURE_BITS = 16  # a test that saves this many in all is no fluke
 
 
-class C45Classifier(TreeClassifier):
+@estimator
+class C45Classifier(PrunableTreeEstimator, TreeClassifier):
     """Quinlan's C4.5, with the usual options of C5.0.
 
-    Parameters
-    ----------
-    criterion : "gain-ratio", or "gain" as in ID3.
-    max_depth, min_samples_split : size limits.
-    min_samples_leaf : a test needs two branches of this many rows.
-    group_categories : let categories share a branch; otherwise each has its own.
-    confidence : the confidence factor of error-based pruning. Less prunes more; None, not at all.
-    global_pruning : after that, prune on until training errors rise by a standard error.
-    trials : how many trees to boost, by SAMME.
-    learning_rate : shrinks each trial's reweighting; 1 is plain SAMME, which overfits noisy rows.
-    expect_missing : blend branches even for columns that have no missing value in training.
-    costs : {(actual, predicted): cost}, or a matrix. Any other mistake costs 1.
-    cp, prune, cv, validation_fraction, standard_errors, random_state : cost-complexity pruning,
-        as for `CARTClassifier`. It comes last.
-    nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
-    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
-        is one case. None tells them apart by the table, and raises an error if it cannot.
+    The criteria are "gain-ratio", and "gain" as in ID3. Cost-complexity pruning (`cp`, `prune`)
+    comes after C4.5's own (`confidence`, `global_pruning`).
     """
 
-    _rules = RULES | {"criterion": one_of(CRITERIA)}
+    criterion: str = "gain-ratio"
+    min_samples_split: int = 2
+    min_samples_leaf: int = 2
+    group_categories: bool = True
+    confidence: float | None = 0.25
+    global_pruning: bool = True
+    trials: int = 1
+    learning_rate: float = 0.25
+    expect_missing: bool = False
+    costs: Costs = None
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gain-ratio",
-        max_depth: int | None = None,
-        min_samples_split: int = 2,
-        min_samples_leaf: int = 2,
-        group_categories: bool = True,
-        confidence: float | None = 0.25,
-        global_pruning: bool = True,
-        trials: int = 1,
-        learning_rate: float = 0.25,
-        expect_missing: bool = False,
-        costs: Any = None,
-        cp: float | None = None,
-        prune: str | None = None,
-        cv: Any = 10,
-        validation_fraction: float = 0.3,
-        standard_errors: float = 0.0,
-        random_state: Any = 0,
-        nominal: Columns = None,
-        ordinal: Ordinals = None,
-        weight_type: WeightType | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.group_categories = group_categories
-        self.confidence = confidence
-        self.global_pruning = global_pruning
-        self.trials = trials
-        self.learning_rate = learning_rate
-        self.expect_missing = expect_missing
-        self.costs = costs
-        self.cp = cp
-        self.prune = prune
-        self.cv = cv
-        self.validation_fraction = validation_fraction
-        self.standard_errors = standard_errors
-        self.random_state = random_state
-        self.nominal = nominal
-        self.ordinal = ordinal
-        self.weight_type = weight_type
+    _constraints = CONSTRAINTS | {"criterion": one_of(_CRITERIA)}
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        settings = self._options(C45Settings), self._options(SizeLimits), self._pruning()
-
-        def grow(data: TrainingSet, progress: Progress) -> TrainingTree:
-            return grow_c45(data, *settings, progress)
-
-        # A row counts for more while the trees grow, where missing its class costs more.
-        loss, name = misclassification(data, self.costs), CRITERIA[self.criterion]
-        factor = loss.altered_factor(class_sizes(data))
+        grow, statistic = partial(self._grow, self._pruning()), _CRITERIA[self.criterion]
+        # While the trees grow, a row counts for more if missing its class costs more.
+        loss = misclassification(data, self.costs)
+        factor = loss.altered_factor(data.class_sizes)
         weighted = replace(data, weight=data.weight * factor[data.target.values])
         if self.trials == 1:
             tree = grow(weighted, progress)
             tree = replace(tree, totals=tree.totals / factor)
-            return FittedTrees("C4.5", [make_tree(data, tree, loss, name)])
-        trees, votes = boost(weighted, grow, self.trials, self.learning_rate, progress)
-        errors = misclassification(data)
-        finished = [make_tree(data, tree, errors, name) for tree in trees]
-        return FittedTrees("Boosted C4.5", finished, tuple(votes))
+            return FittedTrees("C4.5", [make_tree(data, tree, loss, statistic)])
+        boosted, votes = boost(weighted, grow, self.trials, self.learning_rate, progress)
+        trees = [make_tree(data, tree, misclassification(data), statistic) for tree in boosted]
+        return FittedTrees("Boosted C4.5", trees, votes)
+
+    def _grow(
+        self, pruning: PruningSettings, data: TrainingSet, progress: Progress
+    ) -> TrainingTree:
+        errors, splitter = misclassification(data), _C45Splitter(self, data)
+
+        def grow(root: Frontier, progress: Progress) -> TrainingTree:
+            tree = build_tree(root, splitter, self._limits(), progress)
+            if self.confidence is None:
+                return tree
+            tree = _prune_by_error(tree, root, float(self.confidence))
+            return prune_within_one_error(tree, errors) if self.global_pruning else tree
+
+        return grow_and_prune(data, grow, errors, pruning, progress)
+
+
+class _C45Splitter:
+    """Gives each node the test with the best gain ratio, or the best gain."""
+
+    def __init__(self, c45: C45Classifier, data: TrainingSet) -> None:
+        self._c45, self._data, self._smallest = c45, data, c45._limits().smallest_child
+        self._by_ratio = c45.criterion == "gain-ratio"
+        self._blocks = make_blocks(data, data.ranked.codes, data.missing_code)
+
+    def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
+        search = SplitSearch(self._blocks, partial(self._search, frontier))
+        gain, split_info = search.scores[..., kernels.GAIN], search.scores[..., kernels.SPLIT_INFO]
+        useful, bits = gain > _NO_GAIN, gain * frontier.sizes[:, None]
+        if self._c45.confidence is not None:  # a test must save the bits that name its column
+            useful &= bits > np.log2(np.maximum(useful.sum(1, keepdims=True), 1))
+        score = np.where(useful, gain, 0.0)
+        if self._by_ratio:
+            # Peeling off a few rows gives a high ratio by chance, so ask for an average gain too.
+            average = score.sum(1) / np.maximum(useful.sum(1), 1)
+            useful &= (gain >= average[:, None] - _NO_GAIN) | (bits >= _SURE_BITS)
+            score = np.divide(gain, split_info, np.zeros_like(gain), where=useful)
+        data, column, is_split = self._data, first_best(score), useful.any(1)
+        best = search.pick(np.flatnonzero(is_split), column[is_split])
+        tests = make_tests(data, offsets(is_split), column[is_split], best, at_value_below_middle)
+        blends = self._c45.expect_missing | data.has_missing[column]
+        return LevelSplits(tests, score.max(1, keepdims=True), blends)
+
+    def _search(self, frontier: Frontier, block: ColumnBlock) -> tuple[Array, Candidates]:
+        pooled = tables = frontier.crosstabs(block)
+        sizes = np.repeat(frontier.sizes, len(block.columns))
+        if not block.nominal:
+            scores, sides = kernels.best_cuts(tables, sizes, self._smallest)
+            return scores, Candidates.of_cuts(sides)
+        pool: Array | slice = slice(None)
+        penalty = np.zeros((len(sizes), 0))
+        if self._c45.group_categories:
+            pooled, pool = pool_categories(tables, continuous=False)
+            categories, groups = tables.known - tables.first[:-1], np.diff(pooled.first).max()
+            penalty = log_groupings(categories[:, None], np.arange(groups + 1)) / np.log(2)
+        scores, branch = kernels.best_groups(pooled, sizes, self._smallest, penalty, self._by_ratio)
+        return scores, Candidates(tables.first, tables.code, branch[pool])
+
+
+def _prune_by_error(tree: TrainingTree, root: Frontier, confidence: float) -> TrainingTree:
+    source = np.where(tree.is_split, np.arange(len(tree)), -1)
+    pruned = error_pruning.PrunedTree(tree.first_child, tree.fraction, source, tree.totals.copy())
+    limit = error_pruning.ConfidenceLimit(confidence, float(ndtri(1 - confidence)))
+    error_pruning.prune(pruned, root.data.ranked, tree.tests, _leaf_cases(tree, root), limit)
+    return replace(tree, totals=pruned.counts).restructured(pruned.source)
+
+
+def _leaf_cases(tree: TrainingTree, root: Frontier) -> error_pruning.LeafCases:
+    """The rows at the leaves in depth-first order, so that those under any node are one run."""
+    at_leaf, arrivals = np.zeros(len(tree), np.int64), []
+    for level, frontier in tree.descend(root):
+        at_leaf[level] = np.diff(frontier.first) * ~tree.is_split[level]
+        leaves = frontier.select_nodes(~tree.is_split[level])
+        arrivals.append((leaves.row, leaves.weight))
+    under, levels = at_leaf.copy(), list(tree.levels())[1:]
+    for level in reversed(levels):
+        np.add.at(under, tree.parent[level], under[level])
+    start, before = np.zeros(len(tree), np.int64), offsets(under)
+    for level in levels:
+        parent = tree.parent[level]
+        start[level] = start[parent] + before[level] - before[tree.first_child[parent]]
+    order = np.argsort(start[run_indices(offsets(at_leaf))], kind="stable")
+    row, weight = (np.concatenate(parts)[order] for parts in zip(*arrivals, strict=True))
+    label = root.data.target.values[row]
+    return error_pruning.LeafCases(start, start + under, row, weight, label, root.min_divisible)

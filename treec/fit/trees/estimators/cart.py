@@ -1,143 +1,157 @@
-"""CART as scikit-learn estimators."""
+"""CART (Breiman, Friedman, Olshen and Stone, 1984): exact binary splits, with surrogates."""
 
-from typing import Any
+from functools import partial
 
-from treec.fit.trees.columns import Columns, Ordinals
-from treec.fit.trees.estimators.base import (
-    FittedTrees,
-    TreeClassifier,
-    TreeEstimator,
-    TreeRegressor,
-)
-from treec.fit.trees.estimators.parameters import RULES, one_of
-from treec.fit.trees.growth.builder import Progress, SizeLimits
-from treec.fit.trees.growth.cart import CRITERIA, CartSettings, grow_cart
-from treec.fit.trees.loss import Loss, SquaredError, misclassification
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from treec.fit.trees.estimators.base import FittedTrees, PrunableTreeEstimator, TreeClassifier
+from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
+from treec.fit.trees.growth import splits
+from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
+from treec.fit.trees.growth.builder import Progress, build_tree
+from treec.fit.trees.growth.cuts import at_middle
+from treec.fit.trees.growth.frontier import Frontier
+from treec.fit.trees.growth.splits import Candidates, LevelSplits
+from treec.fit.trees.growth.tree import TrainingTree
+from treec.fit.trees.kernels import cart as kernels
+from treec.fit.trees.kernels.crosstabs import SQUARES
+from treec.fit.trees.kernels.routing import NodeTests
+from treec.fit.trees.loss import Costs, Loss, Priors, SquaredError, misclassification
+from treec.fit.trees.pruning import grow_and_prune
 from treec.fit.trees.to_ir import make_tree
 from treec.fit.trees.training_set import TrainingSet
-from treec.fit.trees.weights import WeightType
+from treec.ir import Array
+from treec.ir.arrays import offsets, run_indices
+
+_CRITERIA = {"gini": kernels.GINI, "twoing": kernels.TWOING, "ordered-twoing": kernels.ORDERED}
+_NOISE = 1e-12  # an improvement this small beside its node's size or spread is rounding error
 
 
-class _CART(TreeEstimator):
+@estimator
+class _CART(PrunableTreeEstimator):
+    max_depth: int | None = 30
+    min_impurity_decrease: float = 0.0
+    max_surrogates: int = 5
+    expect_missing: bool = False
+
     def _grow(
-        self, data: TrainingSet, criterion: str | None, loss: Loss, progress: Progress
+        self, data: TrainingSet, criterion: int, factor: Array, loss: Loss, progress: Progress
     ) -> FittedTrees:
-        options, limits = (
-            self._options(CartSettings, criterion=criterion),
-            self._options(SizeLimits),
-        )
-        tree = grow_cart(data, options, limits, loss, self._pruning(), progress)
+        blocks, limits = make_blocks(data, data.ranked.codes, data.missing_code), self._limits()
+        scoring = kernels.Criterion(criterion, limits.smallest_child, factor)
+
+        def grow(root: Frontier, progress: Progress) -> TrainingTree:
+            splitter = _CartSplitter(self, root, blocks, scoring)
+            if self.cp is None:
+                return build_tree(root, splitter, limits, progress)
+            # No subtree can save more than its top node's risk, so pruning would undo a split of
+            # a node with less risk than this.
+            least = self.cp * loss.risks(root.totals())[0]
+            least = max(least, loss.least_recoverable(limits.min_samples_leaf))
+            return build_tree(root, splitter, limits, progress, lambda t: loss.risks(t) > least)
+
+        tree = grow_and_prune(data, grow, loss, self._pruning(), progress)
         return FittedTrees("CART", [make_tree(data, tree, loss, "Improvement")])
 
 
-class CARTClassifier(TreeClassifier, _CART):
+@estimator
+class CARTClassifier(_CART, TreeClassifier):
     """A tree of exact binary splits, with surrogates for missing values. It prunes only if asked.
 
-    Parameters
-    ----------
-    criterion : "gini", "twoing" or "ordered-twoing". The last takes the classes in the order of an
-        ordered pandas Categorical, or else sorted.
-    max_depth, min_samples_split, min_samples_leaf : size limits.
-    min_impurity_decrease : the least improvement, weighted by the node's share of the rows.
-    max_surrogates : how many other columns may stand in for a split's own.
-    expect_missing : find surrogates even for columns that have no missing value in training.
-    priors : "equal", or {class: probability}; None takes the classes' shares of the rows.
-    costs : {(actual, predicted): cost}, or a matrix. Any other mistake costs 1.
-    cp : prune each split that saves at most this share of the root's risk, as rpart's cp does.
-    prune : choose the subtree by cross-validation ("cv") or on held-out rows ("holdout").
-    cv, validation_fraction, random_state : the folds (a number, or as in scikit-learn), the share
-        held out, and their seed. Given a splitter or a list, "holdout" takes its first split.
-    standard_errors : take the smallest subtree within this many standard errors of the best.
-    nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
-    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
-        is one case. None tells them apart by the table, and raises an error if it cannot.
+    The criteria are "gini", "twoing" and "ordered-twoing". The last takes the classes in the order
+    of an ordered pandas Categorical, or else sorted.
     """
 
-    _rules = RULES | {"criterion": one_of(CRITERIA)}
+    criterion: str = "gini"
+    priors: Priors = None
+    costs: Costs = None
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = 30,
-        min_samples_split: int = 20,
-        min_samples_leaf: int = 7,
-        min_impurity_decrease: float = 0.0,
-        max_surrogates: int = 5,
-        expect_missing: bool = False,
-        priors: Any = None,
-        costs: Any = None,
-        cp: float | None = None,
-        prune: str | None = None,
-        cv: Any = 10,
-        validation_fraction: float = 0.3,
-        standard_errors: float = 0.0,
-        random_state: Any = 0,
-        nominal: Columns = None,
-        ordinal: Ordinals = None,
-        weight_type: WeightType | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_impurity_decrease = min_impurity_decrease
-        self.max_surrogates = max_surrogates
-        self.expect_missing = expect_missing
-        self.priors = priors
-        self.costs = costs
-        self.cp = cp
-        self.prune = prune
-        self.cv = cv
-        self.validation_fraction = validation_fraction
-        self.standard_errors = standard_errors
-        self.random_state = random_state
-        self.nominal = nominal
-        self.ordinal = ordinal
-        self.weight_type = weight_type
+    _constraints = CONSTRAINTS | {"criterion": one_of(_CRITERIA)}
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         loss = misclassification(data, self.costs, self.priors)
-        return self._grow(data, self.criterion, loss, progress)
+        factor = loss.altered_factor(data.class_sizes)
+        return self._grow(data, _CRITERIA[self.criterion], factor, loss, progress)
 
 
-class CARTRegressor(TreeRegressor, _CART):
-    """CART by least squares. The parameters are as for `CARTClassifier`."""
-
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = 30,
-        min_samples_split: int = 20,
-        min_samples_leaf: int = 7,
-        min_impurity_decrease: float = 0.0,
-        max_surrogates: int = 5,
-        expect_missing: bool = False,
-        cp: float | None = None,
-        prune: str | None = None,
-        cv: Any = 10,
-        validation_fraction: float = 0.3,
-        standard_errors: float = 0.0,
-        random_state: Any = 0,
-        nominal: Columns = None,
-        ordinal: Ordinals = None,
-        weight_type: WeightType | None = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_impurity_decrease = min_impurity_decrease
-        self.max_surrogates = max_surrogates
-        self.expect_missing = expect_missing
-        self.cp = cp
-        self.prune = prune
-        self.cv = cv
-        self.validation_fraction = validation_fraction
-        self.standard_errors = standard_errors
-        self.random_state = random_state
-        self.nominal = nominal
-        self.ordinal = ordinal
-        self.weight_type = weight_type
+@estimator
+class CARTRegressor(RegressorMixin, _CART):
+    """CART for a continuous target, by least squares. It prunes only if asked."""
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        return self._grow(data, None, SquaredError(), progress)
+        return self._grow(data, kernels.LEAST_SQUARES, np.ones(0), SquaredError(), progress)
+
+
+class _CartSplitter:
+    """Gives each node the split that improves the criterion most, and then its surrogates."""
+
+    def __init__(
+        self, cart: _CART, root: Frontier, blocks: list[ColumnBlock], criterion: kernels.Criterion
+    ) -> None:
+        self._cart, self._data, self._blocks = cart, root.data, blocks
+        self._total_weight = root.weight.sum()
+        self._class_order = root.data.target.order if criterion.kind == kernels.ORDERED else None
+        if self._class_order is not None:
+            criterion = criterion._replace(factor=criterion.factor[self._class_order])
+        self._criterion = criterion
+
+    def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
+        data, cart = self._data, self._cart
+        search = SplitSearch(self._blocks, partial(self._search, frontier))
+        column, score = splits.first_best(search.scores), search.scores.max(1)
+        scale = frontier.sizes if data.target.class_count else frontier.totals()[:, SQUARES]
+        is_split = score > _NOISE * scale
+        is_split &= score >= cart.min_impurity_decrease * self._total_weight
+        best = search.pick(np.flatnonzero(is_split), column[is_split])
+        tests = splits.make_tests(data, offsets(is_split), column[is_split], best, at_middle)
+        needs_surrogates = is_split & (cart.expect_missing | data.has_missing[column])
+        if cart.max_surrogates and needs_surrogates.any():
+            tests = self._add_surrogates(frontier, tests, needs_surrogates)
+        return LevelSplits(tests, score[:, None] / self._total_weight)
+
+    def _search(self, frontier: Frontier, block: ColumnBlock) -> tuple[Array, Candidates]:
+        tables = frontier.crosstabs(block)
+        if self._class_order is not None:
+            tables = tables._replace(sums=tables.sums.take(self._class_order, axis=1))
+        if block.nominal:
+            score, branch = kernels.best_subsets(tables, self._criterion)
+            return score, Candidates(tables.first, tables.code, branch)
+        score, sides = kernels.best_cuts(tables, self._criterion)
+        return score, Candidates.of_cuts(sides)
+
+    def _add_surrogates(self, frontier: Frontier, tests: NodeTests, wanted: Array) -> NodeTests:
+        """Follow each wanted node's test with those on other columns that agree with it best."""
+        primary = splits.take_tests(
+            tests, np.arange(wanted.sum() + 1), tests.first_test[:-1][wanted]
+        )
+        frontier = frontier.select_nodes(wanted)
+        branch = frontier.branches(primary)
+        if not (known := branch >= 0).all():
+            frontier, branch = frontier.select_rows(known), branch[known]
+        search = SplitSearch(self._blocks, partial(_search_surrogates, frontier, branch))
+        agreement = search.scores
+        agreement[np.arange(len(frontier)), primary.feature] = 0.0
+        ranking = np.argsort(-agreement, axis=1, kind="stable")[:, : self._cart.max_surrogates]
+        # A surrogate must do better than sending every row to the larger child.
+        majority = frontier.add_up(2 * np.arange(len(frontier) + 1), branch).reshape(-1, 2).max(1)
+        useful = np.take_along_axis(agreement, ranking, axis=1) > majority[:, None] * (1 + _NOISE)
+        node, column = np.nonzero(useful)[0], ranking[useful]
+        best = search.pick(node, column)
+        surrogates = splits.make_tests(self._data, offsets(useful.sum(1)), column, best, at_middle)
+
+        owner = np.append(run_indices(tests.first_test), np.flatnonzero(wanted)[node])
+        first_test = offsets(np.bincount(owner, minlength=len(wanted)))
+        both = splits.join_tests(first_test, [tests, surrogates])
+        return splits.take_tests(both, first_test, np.argsort(owner, kind="stable"))
+
+
+def _search_surrogates(
+    nodes: Frontier, taken: Array, block: ColumnBlock
+) -> tuple[Array, Candidates]:
+    tables = nodes.crosstabs(block, taken)
+    if block.nominal:
+        agreement, branch = kernels.surrogate_subsets(tables)
+        return agreement, Candidates(tables.first, tables.code, branch)
+    agreement, sides, branch = kernels.surrogate_cuts(tables)
+    return agreement, Candidates.of_cuts(sides, branch)

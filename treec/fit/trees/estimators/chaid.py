@@ -1,140 +1,210 @@
-"""CHAID and Exhaustive CHAID as scikit-learn estimators."""
+"""CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991), as SPSS grows them."""
 
-from typing import Any
+import math
+from dataclasses import replace
+from functools import partial
 
-from treec.fit.trees.columns import Columns, Ordinals, find_column_index
-from treec.fit.trees.estimators.base import (
-    FittedTrees,
-    TreeClassifier,
-    TreeEstimator,
-    TreeRegressor,
-)
-from treec.fit.trees.growth.builder import Progress, SizeLimits
-from treec.fit.trees.growth.chaid import ChaidSettings, choose_test, described_rows, grow_chaid
-from treec.fit.trees.loss import Loss, SquaredError, misclassification
+import numpy as np
+from scipy.special import gammaln
+from sklearn.base import RegressorMixin
+
+from treec.errors import DataError
+from treec.fit.trees.columns import find_column_index
+from treec.fit.trees.estimators.base import FittedTrees, TreeClassifier, TreeEstimator
+from treec.fit.trees.estimators.parameters import MAX_INTERVALS, estimator
+from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
+from treec.fit.trees.growth.builder import Progress, build_tree
+from treec.fit.trees.growth.categories import log_groupings, pool_categories
+from treec.fit.trees.growth.cuts import at_lower_value
+from treec.fit.trees.growth.frontier import MEAN, Frontier
+from treec.fit.trees.growth.splits import Candidates, LevelSplits, first_best, make_tests
+from treec.fit.trees.kernels import significance
+from treec.fit.trees.kernels.chaid import MergeRules, merge_categories
+from treec.fit.trees.kernels.significance import LOG_P
+from treec.fit.trees.loss import Costs, Loss, SquaredError, misclassification
 from treec.fit.trees.to_ir import make_tree
 from treec.fit.trees.training_set import TrainingSet
-from treec.fit.trees.weights import WeightType
+from treec.fit.trees.weights import effective_fraction
+from treec.ir import Array
+from treec.ir.arrays import offsets, run_indices
 
 
+@estimator
 class _CHAID(TreeEstimator):
-    def _grow(
-        self, data: TrainingSet, test: int, name: str, loss: Loss, progress: Progress
-    ) -> FittedTrees:
-        first_split = self.first_split
-        if first_split is not None:
-            first_split = find_column_index(
-                [c.name for c in data.inputs], first_split, "first_split"
+    exhaustive: bool = False
+    max_depth: int | None = 10
+    alpha_merge: float = 0.05
+    alpha_split: float = 0.05
+    alpha_resplit: float | None = None
+    bonferroni: bool = True
+    intervals: int = 10
+    first_split: str | int | None = None
+
+    def _grow(self, data: TrainingSet, test: int, loss: Loss, progress: Progress) -> FittedTrees:
+        names, forced = [column.name for column in data.inputs], None
+        if self.first_split is not None:
+            forced = find_column_index(names, self.first_split, "first_split")
+        # Unequal sampling weights carry less evidence than as many equal ones. So the tests see the
+        # effective sample size, and the size limits shrink with it.
+        rows = _rows_with_a_predictor(data)
+        scale = effective_fraction(data.weight[rows]) if data.counts is None else 1.0
+        root, limits = Frontier.root(data, rows, data.weight * scale), self._limits().scaled(scale)
+        splitter = _ChaidSplitter(self, root, test, limits.smallest_child, forced)
+        tree = build_tree(root, splitter, limits, progress)
+        if forced is not None and len(tree) == 1 and data.target.class_count != 1:
+            raise DataError(
+                f"the first split cannot be on {names[forced]!r}: it gives no two groups of "
+                f"{self.min_samples_leaf} rows; lower the limits, or force another"
             )
-        options = self._options(ChaidSettings, test=test, first_split=first_split)
-        rows = described_rows(data)
-        tree = grow_chaid(data, rows, options, self._options(SizeLimits), progress)
+        totals = tree.totals / scale
+        if not data.target.class_count:
+            totals[:, MEAN] = tree.totals[:, MEAN]
+        trees = [make_tree(data, replace(tree, totals=totals), loss, significance.NAMES[test])]
         blank = len(data.weight) - len(rows)
-        return FittedTrees(
-            "Exhaustive CHAID" if self.exhaustive else "CHAID",
-            [make_tree(data, tree, loss, name)],
-            notes=(f"left out {blank:,} of the rows for having no predictor",) if blank else (),
-        )
+        notes = (f"left out {blank:,} of the rows for having no predictor",) if blank else ()
+        return FittedTrees("Exhaustive CHAID" if self.exhaustive else "CHAID", trees, notes=notes)
 
 
-class CHAIDClassifier(TreeClassifier, _CHAID):
+@estimator
+class CHAIDClassifier(_CHAID, TreeClassifier):
     """A tree of multiway splits, chosen by chi-square tests as SPSS chooses them.
 
     A target given as an ordered pandas Categorical is ordinal, and gets the row-effects test.
-
-    Parameters
-    ----------
-    exhaustive : merge down to two groups and keep the most significant stage (Exhaustive CHAID).
-    max_depth, min_samples_split, min_samples_leaf : size limits; SPSS's own are 3, 100 and 50.
-    alpha_merge : two groups are joined while their p is above this.
-    alpha_split : a node is split if its best adjusted p is at most this.
-    alpha_resplit : a merged group is divided again at this p; None never does.
-    bonferroni : multiply each p by the number of ways to merge.
-    intervals : how many bins a numeric column is cut into.
-    first_split : the column that the root must split on.
-    statistic : "pearson" or "likelihood-ratio", for a nominal target.
-    yates : correct Pearson's statistic for continuity at one degree of freedom.
-    costs : {(actual, predicted): cost}, or a matrix. They choose each node's class, not the splits.
-    nominal, ordinal : columns whose type does not say so; `ordinal` may map each to its levels.
-    weight_type : "frequency" if `sample_weight` counts identical cases, or "sampling" if each row
-        is one case. None tells them apart by the table, and raises an error if it cannot.
+    `costs` choose each node's class, not the splits. SPSS's own size limits are `max_depth=3`,
+    `min_samples_split=100` and `min_samples_leaf=50`.
     """
 
-    def __init__(
-        self,
-        *,
-        exhaustive: bool = False,
-        max_depth: int | None = 10,
-        min_samples_split: int = 20,
-        min_samples_leaf: int = 7,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        alpha_resplit: float | None = None,
-        bonferroni: bool = True,
-        intervals: int = 10,
-        first_split: str | int | None = None,
-        statistic: str = "pearson",
-        yates: bool = False,
-        costs: Any = None,
-        nominal: Columns = None,
-        ordinal: Ordinals = None,
-        weight_type: WeightType | None = None,
-    ) -> None:
-        self.exhaustive = exhaustive
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.alpha_merge = alpha_merge
-        self.alpha_split = alpha_split
-        self.alpha_resplit = alpha_resplit
-        self.bonferroni = bonferroni
-        self.intervals = intervals
-        self.first_split = first_split
-        self.statistic = statistic
-        self.yates = yates
-        self.costs = costs
-        self.nominal = nominal
-        self.ordinal = ordinal
-        self.weight_type = weight_type
+    statistic: str = "pearson"
+    yates: bool = False
+    costs: Costs = None
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        test, name = choose_test(data, self.statistic, self.yates)
-        return self._grow(data, test, name, misclassification(data, self.costs), progress)
+        if data.target.order is not None:
+            test = significance.ROW_EFFECTS
+        elif self.statistic == "likelihood-ratio":
+            test = significance.LIKELIHOOD_RATIO
+        else:
+            test = significance.YATES if self.yates else significance.PEARSON
+        return self._grow(data, test, misclassification(data, self.costs), progress)
 
 
-class CHAIDRegressor(TreeRegressor, _CHAID):
-    """CHAID for a continuous target, by F tests. The parameters are as for `CHAIDClassifier`."""
-
-    def __init__(
-        self,
-        *,
-        exhaustive: bool = False,
-        max_depth: int | None = 10,
-        min_samples_split: int = 20,
-        min_samples_leaf: int = 7,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        alpha_resplit: float | None = None,
-        bonferroni: bool = True,
-        intervals: int = 10,
-        first_split: str | int | None = None,
-        nominal: Columns = None,
-        ordinal: Ordinals = None,
-        weight_type: WeightType | None = None,
-    ) -> None:
-        self.exhaustive = exhaustive
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.alpha_merge = alpha_merge
-        self.alpha_split = alpha_split
-        self.alpha_resplit = alpha_resplit
-        self.bonferroni = bonferroni
-        self.intervals = intervals
-        self.first_split = first_split
-        self.nominal = nominal
-        self.ordinal = ordinal
-        self.weight_type = weight_type
+@estimator
+class CHAIDRegressor(RegressorMixin, _CHAID):
+    """A tree of multiway splits for a continuous target, chosen by F tests as SPSS chooses them."""
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        return self._grow(data, *choose_test(data), SquaredError(), progress)
+        return self._grow(data, significance.ANOVA, SquaredError(), progress)
+
+
+class _ChaidSplitter:
+    """Merges each column's categories, and splits each node on the most significant column."""
+
+    def __init__(
+        self, chaid: _CHAID, root: Frontier, test: int, smallest_child: float, forced: int | None
+    ) -> None:
+        self._chaid, self._data, self._forced = chaid, root.data, forced
+        alpha_resplit = np.nan if chaid.exhaustive else chaid.alpha_resplit or np.nan
+        log_alphas = math.log(chaid.alpha_merge), math.log(alpha_resplit)
+        self._rules = MergeRules(test, True, bool(chaid.exhaustive), *log_alphas, smallest_child)
+        binned = [_bin(root, column, chaid.intervals) for column in range(len(root.data.inputs))]
+        bins, tops = zip(*binned, strict=True)
+        self._blocks = make_blocks(root.data, bins, [len(top) - 1 for top in tops])
+        self._tops, self._first_top = np.concatenate(tops), offsets([len(top) for top in tops])
+        self._first_seen = _first_rows(root.data)
+
+    def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
+        search = SplitSearch(self._blocks, partial(self._search, frontier))
+        column, log_alpha = first_best(-search.scores[..., LOG_P]), np.log(self._chaid.alpha_split)
+        if depth == 0 and self._forced is not None:
+            column, log_alpha = np.array([self._forced]), 0.0
+        statistics = search.scores[np.arange(len(frontier)), column]
+        possible = statistics[:, LOG_P] < np.inf
+        statistics[:, LOG_P] = np.minimum(statistics[:, LOG_P], 0.0)
+        is_split = possible & (statistics[:, LOG_P] <= log_alpha)
+        column = column[is_split]
+        first, bins, branch = search.pick(np.flatnonzero(is_split), column)
+        codes = self._tops[self._first_top[column][run_indices(first)] + bins]
+        best = self._in_spss_order(Candidates(first, codes, branch), column)
+        tests = make_tests(self._data, offsets(is_split), column, best, at_lower_value)
+        return LevelSplits(tests, statistics)
+
+    def _search(self, frontier: Frontier, block: ColumnBlock) -> tuple[Array, Candidates]:
+        """Each table's statistics and grouping. Log p is infinite for a table with no split."""
+        target, rules = self._data.target, self._rules._replace(ordered=not block.nominal)
+        pooled = tables = frontier.crosstabs(block)
+        pool: Array | slice = slice(None)
+        if block.nominal:
+            pooled, pool = pool_categories(tables, continuous=not target.class_count)
+        sums = pooled.sums if target.order is None else pooled.sums.take(target.order, axis=1)
+        floats = (tables.known < tables.first[1:]) & rules.ordered
+        branch, results = merge_categories(pooled.first, sums, floats, rules)
+        statistics, groups = results[:, :-1], results[:, -1].astype(int)
+        split = groups > 1
+        if self._chaid.bonferroni:
+            counts = np.diff(tables.first)[split]
+            statistics[split, LOG_P] += _log_bonferroni(counts, groups[split], floats[split], rules)
+        statistics[~split, LOG_P] = np.inf
+        return statistics, Candidates(tables.first, tables.code, branch[pool])
+
+    def _in_spss_order(self, best: Candidates, column: Array) -> Candidates:
+        """Order a nominal split's branches by the first row that holds one of their categories."""
+        test = run_indices(best.first)
+        level = self._data.ranked.first_level[column][test] + best.code
+        key = np.where(self._data.nominal[column][test], self._first_seen[level], best.branch)
+        slot, earliest = best.first[test] + best.branch, np.full(len(test), np.inf)
+        np.minimum.at(earliest, slot, key)
+        rank = np.argsort(np.lexsort((earliest, test)))
+        return best._replace(branch=rank[slot] - best.first[test])
+
+
+def _rows_with_a_predictor(data: TrainingSet) -> Array:
+    """SPSS leaves out a row that lacks every predictor, unless there is only one predictor."""
+    has_any, predictors = np.zeros(len(data.weight), bool), 0
+    for codes, missing_code in zip(data.ranked.codes, data.missing_code, strict=True):
+        known = codes != missing_code
+        has_any |= known
+        predictors += known.any()
+    return np.flatnonzero(has_any | (predictors < 2))
+
+
+def _log_bonferroni(categories: Array, groups: Array, floats: Array, rules: MergeRules) -> Array:
+    """The logarithm of Bonferroni's multiplier: how many groupings merging could have reached."""
+    if rules.exhaustive:
+        return np.log(categories * (categories ** (1.0 if rules.ordered else 2.0) - 1) / 2)
+    if not rules.ordered:
+        return log_groupings(categories, groups)
+    # A floating category either stands alone or joins one of the groups.
+    alone = _log_choose(categories - 2, groups - 2)
+    joined = np.log(groups) + _log_choose(categories - 2, groups - 1)
+    return np.where(floats, np.logaddexp(alone, joined), _log_choose(categories - 1, groups - 1))
+
+
+def _log_choose(n: Array, k: Array) -> Array:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def _bin(root: Frontier, column: int, intervals: int) -> tuple[Array, Array]:
+    """Each row's bin, and each bin's highest code. The last bin is for missing values.
+
+    As in SPSS, a number's bin is floor(intervals * its mean rank / (rows + 1)).
+    """
+    codes, missing_code = root.data.ranked.codes[column], root.data.missing_code[column]
+    kind = root.data.inputs[column].kind
+    if kind == "nominal" or (kind == "ordinal" and missing_code <= MAX_INTERVALS):
+        return codes, np.arange(missing_code + 1)
+    sizes = np.bincount(codes[root.row], root.weight, missing_code + 1)[:-1]
+    ranks = np.cumsum(sizes) - (sizes - 1) / 2
+    bins = np.floor((intervals if kind == "number" else MAX_INTERVALS) * ranks / (sizes.sum() + 1))
+    tops = np.append(np.flatnonzero(np.diff(bins, append=np.inf)), missing_code)
+    bin_of_code = np.searchsorted(tops, np.arange(missing_code + 1)).astype(np.uint32)
+    return bin_of_code[codes], tops
+
+
+def _first_rows(data: TrainingSet) -> Array:
+    """For each level of a nominal column, the first row that holds it. Missing values come last."""
+    first = np.full(len(data.ranked.levels), len(data.weight))
+    for column in np.flatnonzero(data.nominal):
+        level = data.ranked.first_level[column] + data.ranked.codes[column]
+        np.minimum.at(first, level, np.arange(len(level)))
+    first[data.ranked.first_level[1:] - 1] = len(data.weight)
+    return first

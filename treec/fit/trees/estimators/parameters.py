@@ -1,101 +1,160 @@
-"""What each of the tree estimators' options may be."""
+"""The tree estimators' parameters: what each means, and which values it may take."""
 
+import inspect
 import math
+import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 
+from treec.data.names import quoted_list
 from treec.errors import OptionError
-from treec.fit.trees.columns import as_label
-from treec.fit.trees.growth.chaid import MAX_INTERVALS
-from treec.ir import Label
-from treec.wording import quoted_list
+
+MAX_INTERVALS = 500  # CHAID bins even an ordinal column that has more levels than this
+
+# Each estimator's docstring lists those that it has, in this order.
+_DESCRIPTIONS = """
+criterion: What a split must improve: one of the criteria named above.
+exhaustive: Merge down to two groups and keep the most significant stage (Exhaustive CHAID).
+max_depth: The most splits on a path from the root to a leaf. None sets no limit.
+min_samples_split: A node with fewer rows is not split.
+min_samples_leaf: The fewest rows in a child. C4.5 asks this of only two of a split's children.
+min_impurity_decrease: The least improvement of a split, weighted by its fraction of all rows.
+alpha_merge: Two groups of categories are merged while the p of their difference is above this.
+alpha_split: A node is split if its best adjusted p is at most this.
+alpha_resplit: A merged group is divided again if that gives at most this p. None never does.
+bonferroni: Multiply each p by the number of groupings that merging could have reached.
+intervals: How many bins a numeric column is cut into.
+first_split: The column that the root must split on.
+statistic: "pearson" or "likelihood-ratio": the chi-square statistic for a nominal target.
+yates: Correct Pearson's statistic for continuity at one degree of freedom.
+group_categories: Let categories share a branch. Otherwise each has its own.
+confidence: The confidence factor of error-based pruning. Less prunes more, and None not at all.
+global_pruning: After that, go on pruning until the training errors rise by a standard error.
+trials: How many trees to boost, by SAMME.
+learning_rate: Shrinks each trial's reweighting. 1 is plain SAMME, which overfits noisy rows.
+max_surrogates: How many other columns may stand in where a split's own column is missing.
+expect_missing: Give surrogates (CART) or blends (C4.5) even to columns with no missing value.
+priors: "equal", or {class: probability}. None takes the classes' proportions in the rows.
+costs: {(actual, predicted): cost}, or a matrix with a row for each actual class. Any other
+    mistake costs 1.
+cp: Prune each split that saves at most this fraction of the root's risk, as rpart's cp does.
+prune: Choose a subtree by cross-validation ("cv"), or on held-out rows ("holdout").
+cv: A number of folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
+    Given a splitter or a list, "holdout" takes its first split.
+validation_fraction: The fraction of the rows that "holdout" holds out.
+standard_errors: Take the smallest subtree whose loss is within this many of the least.
+random_state: Seeds the folds or the held-out rows.
+nominal: Names or positions of columns that hold unordered categories, whatever their dtype.
+ordinal: The like for ordered categories. A mapping also gives each one's levels, lowest first.
+weight_type: "frequency" if `sample_weight` counts identical cases, or "sampling" if each row is
+    one case. None infers which from the table, and raises an error if it cannot.
+"""
+_ATTRIBUTES = """
+Attributes
+----------
+model_ : treec.ir.Model
+    The fitted trees, with each node's counts and statistics.
+n_features_in_ : int
+    The number of columns seen in `fit`.
+feature_names_in_ : ndarray of str
+    Their names, if they all had names.
+feature_importances_ : ndarray
+    The fraction that each column's splits remove of all the Gini impurity, or squared error.
+"""
+_CLASSES = "classes_ : ndarray\n    The class labels, sorted.\n"
+
+EstimatorT = TypeVar("EstimatorT")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(cls: type[EstimatorT]) -> type[EstimatorT]:
+    """Make a class's fields, and those it inherits, its keywords; list them in its docstring."""
+    cls = dataclass(kw_only=True, repr=False, eq=False)(cls)
+    keywords = inspect.signature(cls).parameters
+    lines = [inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------"]
+    for name, text in re.findall(r"^(\w+): (.*(?:\n .*)*)", _DESCRIPTIONS, re.MULTILINE):
+        if name in keywords:
+            lines.append(f"{name} : default={keywords[name].default!r}\n    {text}")
+    lines.append(_ATTRIBUTES + (_CLASSES if hasattr(cls, "predict_proba") else ""))
+    cls.__doc__ = "\n".join(lines)
+    return cls
 
 
 class Constraint(NamedTuple):
-    holds: Callable[[Any], bool]
+    """A test of a parameter's value, and the words that follow "it must be" if it fails."""
+
+    holds: Callable[[object], bool]
     wording: str
 
     def or_none(self) -> "Constraint":
-        return Constraint(
-            lambda value: value is None or self.holds(value), f"{self.wording}, or None"
-        )
+        return Constraint(lambda v: v is None or self.holds(v), f"{self.wording}, or None")
 
 
 def one_of(choices: Iterable[str]) -> Constraint:
-    return Constraint(
-        lambda v: isinstance(v, str) and v in choices, f"one of {quoted_list(choices)}"
-    )
+    wording = f"one of {quoted_list(choices)}"
+    return Constraint(lambda value: isinstance(value, str) and value in choices, wording)
 
 
 def _whole(least: int, most: float = math.inf) -> Constraint:
-    span = f"from {least} up" if most == math.inf else f"from {least} to {most}"
-    return Constraint(
-        lambda v: isinstance(v, Integral) and least <= int(v) <= most, f"a whole number {span}"
-    )
+    wording = f"a whole number from {least} " + ("up" if most == math.inf else f"to {most}")
+    return Constraint(lambda v: isinstance(v, Integral) and least <= int(v) <= most, wording)
 
 
 def _number(holds: Callable[[float], bool], wording: str) -> Constraint:
     return Constraint(lambda value: isinstance(value, Real) and holds(float(value)), wording)
 
 
-def _divides_rows(cv: Any) -> bool:
+def _is_cv(cv: object) -> bool:
     return _whole(2).holds(cv) or isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits")
 
 
-_FLAG = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
-_LEVEL = _number(lambda value: 0 < value <= 1, "above 0 and at most 1")
-_SHARE = _number(lambda value: 0 < value < 1, "between 0 and 1")
-_AMOUNT = _number(lambda value: 0 <= value < math.inf, "a number from 0 up")
-_COLUMNS = Constraint(
-    lambda value: isinstance(value, Iterable | int), "a list of columns"
-).or_none()
+_BOOLEAN = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
+_UP_TO_ONE = _number(lambda value: 0 < value <= 1, "above 0 and at most 1")
+_FRACTION = _number(lambda value: 0 < value < 1, "between 0 and 1")
+_NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a number from 0 up")
+_COLUMNS = Constraint(lambda v: isinstance(v, Iterable | int), "a list of columns").or_none()
 
-RULES = {
+CONSTRAINTS = {
     "max_depth": _whole(1).or_none(),
     "min_samples_split": _whole(2),
     "min_samples_leaf": _whole(1),
     "nominal": _COLUMNS,
     "ordinal": _COLUMNS,
     "weight_type": one_of(["frequency", "sampling"]).or_none(),
-    "exhaustive": _FLAG,
-    "alpha_merge": _LEVEL,
-    "alpha_split": _LEVEL,
-    "alpha_resplit": _LEVEL.or_none(),
-    "bonferroni": _FLAG,
+    "exhaustive": _BOOLEAN,
+    "alpha_merge": _UP_TO_ONE,
+    "alpha_split": _UP_TO_ONE,
+    "alpha_resplit": _UP_TO_ONE.or_none(),
+    "bonferroni": _BOOLEAN,
     "intervals": _whole(2, MAX_INTERVALS),
     "statistic": one_of(["pearson", "likelihood-ratio"]),
-    "yates": _FLAG,
-    "min_impurity_decrease": _AMOUNT,
+    "yates": _BOOLEAN,
+    "min_impurity_decrease": _NON_NEGATIVE,
     "max_surrogates": _whole(0),
-    "expect_missing": _FLAG,
-    "cp": _AMOUNT.or_none(),
+    "expect_missing": _BOOLEAN,
+    "cp": _NON_NEGATIVE.or_none(),
     "prune": one_of(["cv", "holdout"]).or_none(),
-    "cv": Constraint(_divides_rows, "a number of folds from 2 up, a splitter, or a list of splits"),
-    "validation_fraction": _SHARE,
-    "standard_errors": _AMOUNT,
-    "confidence": _SHARE.or_none(),
-    "global_pruning": _FLAG,
-    "group_categories": _FLAG,
-    "learning_rate": _LEVEL,
+    "cv": Constraint(_is_cv, "a number of folds from 2 up, a splitter, or a list of splits"),
+    "validation_fraction": _FRACTION,
+    "standard_errors": _NON_NEGATIVE,
+    "confidence": _FRACTION.or_none(),
+    "global_pruning": _BOOLEAN,
+    "group_categories": _BOOLEAN,
+    "learning_rate": _UP_TO_ONE,
     "trials": _whole(1, 1000),
 }
 
 
-def check_parameters(options: Mapping[str, Any], rules: Mapping[str, Constraint] = RULES) -> None:
-    for name, value in options.items():
-        if name in rules and not rules[name].holds(value):
+def check_parameters(
+    parameters: Mapping[str, object], constraints: Mapping[str, Constraint] = CONSTRAINTS
+) -> None:
+    """Raise an OptionError for the first parameter that breaks its constraint."""
+    for name, value in parameters.items():
+        if name in constraints and not constraints[name].holds(value):
             shown = " ".join(reprlib.repr(value).split())
-            raise OptionError(f"{name} is {shown}; it must be {rules[name].wording}")
-
-
-def as_settings(options: Mapping[str, Any]) -> dict[str, Label]:
-    """The options that are set, as the model file records them; bulky objects by their type."""
-    recorded = {name: as_label(value) for name, value in options.items() if value is not None}
-    for name in ("cv", "random_state"):
-        if isinstance(recorded.get(name), str):
-            recorded[name] = type(options[name]).__name__
-    return recorded
+            raise OptionError(f"{name} is {shown}; it must be {constraints[name].wording}")

@@ -1,4 +1,4 @@
-"""Growing a tree a level at a time, with any learner's way of finding splits."""
+"""Growing a tree breadth first, with any learner's splitter."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,30 +6,35 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.fit.trees.growth.frontier import Frontier
-from treec.fit.trees.growth.splits import LevelSplits, join_tests, no_tests
+from treec.fit.trees.growth.splits import STATISTICS, LevelSplits, join_tests, no_tests
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.kernels.crosstabs import SQUARES
 from treec.fit.trees.kernels.routing import NodeTests
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
-Progress = Callable[[float], object]  # is told the share of the work that is done
-_SLACK = 1e-9  # sums of fractional weights may fall just short of a limit
+Progress = Callable[[float], object]  # is called with the fraction of the work that is done
+_TOLERANCE = 1e-9  # sums of fractional weights may fall just short of a limit
 
 
 @dataclass(frozen=True)
 class SizeLimits:
+    """When growth stops. Sizes are sums of weights."""
+
     max_depth: int | None
     min_samples_split: float
     min_samples_leaf: float
 
     @property
     def smallest_child(self) -> float:
-        return self.min_samples_leaf - _SLACK
+        return self.min_samples_leaf - _TOLERANCE
 
     @property
     def smallest_parent(self) -> float:
-        return max(self.min_samples_split, 2 * self.min_samples_leaf) - _SLACK
+        return max(self.min_samples_split, 2 * self.min_samples_leaf) - _TOLERANCE
+
+    def scaled(self, by: float) -> "SizeLimits":
+        return SizeLimits(self.max_depth, self.min_samples_split * by, self.min_samples_leaf * by)
 
 
 def sub_progress(progress: Progress, index: int, count: int) -> Progress:
@@ -39,49 +44,46 @@ def sub_progress(progress: Progress, index: int, count: int) -> Progress:
 
 def build_tree(
     frontier: Frontier,
-    find_splits: Callable[[Frontier, int], LevelSplits],
+    splitter: Callable[[Frontier, int], LevelSplits],
     limits: SizeLimits,
     progress: Progress,
     worth_splitting: Callable[[Array], Array] | None = None,
 ) -> TrainingTree:
-    """`find_splits` is given the open nodes and their depth; `worth_splitting`, nodes' totals."""
-    share, tests, meter = np.ones(1), [no_tests()], _ProgressMeter(limits, progress)
-    rows = frontier.row
+    """Grow a tree on the root's rows.
+
+    `splitter` gets the nodes of a level that may be split, and their depth. `worth_splitting`
+    can rule out more nodes, from their totals.
+    """
+    fraction, tests, meter = np.ones(1), [no_tests()], _ProgressMeter(limits, progress)
+    root_rows = frontier.row
     levels: list[tuple[Array, ...]] = []
     while len(frontier):
         depth, totals = len(levels), frontier.totals()
-        is_open = _is_mixed(frontier, totals) & (frontier.sizes >= limits.smallest_parent)
+        is_open = _is_impure(frontier, totals) & (frontier.sizes >= limits.smallest_parent)
         is_open &= depth != limits.max_depth and (not worth_splitting or worth_splitting(totals))
         child_counts, test_counts = np.zeros((2, len(frontier)), np.int64)
-        statistics = np.full((len(frontier), 4), np.nan)
-        levels.append((child_counts, test_counts, share, totals, statistics))
+        statistics = np.full((len(frontier), len(STATISTICS)), np.nan)
+        levels.append((child_counts, test_counts, fraction, totals, statistics))
         if not is_open.any():
             break
         frontier = frontier.select_nodes(is_open)
         meter.start_level(frontier.sizes, depth)
-        splits = find_splits(frontier, depth)
+        splits = splitter(frontier, depth)
         tests.append(splits.tests)
         test_counts[is_open] = np.diff(splits.tests.first_test)
         child_counts[is_open] = _count_branches(splits.tests)
-        statistics[test_counts > 0] = splits.statistics[test_counts[is_open] > 0]
+        known = splits.statistics[test_counts[is_open] > 0]
+        statistics[test_counts > 0, : known.shape[1]] = known
         branch, first_child = frontier.branches(splits.tests), offsets(child_counts[is_open])
-        share = _shares(frontier, branch, first_child, splits.blends)
-        frontier = frontier.children(branch, first_child, share)
+        fraction = _fractions(frontier, branch, first_child, splits.blends)
+        frontier = frontier.children(branch, first_child, fraction)
     progress(1.0)
-    child_counts, test_counts, share, totals, statistics = map(
-        np.concatenate, zip(*levels, strict=True)
-    )
-    return TrainingTree(
-        1 + offsets(child_counts),
-        join_tests(offsets(test_counts), tests),
-        share,
-        totals,
-        statistics,
-        rows,
-    )
+    child_counts, test_counts, *per_node = map(np.concatenate, zip(*levels, strict=True))
+    all_tests = join_tests(offsets(test_counts), tests)
+    return TrainingTree(root_rows, 1 + offsets(child_counts), all_tests, *per_node)
 
 
-def _is_mixed(frontier: Frontier, totals: Array) -> Array:
+def _is_impure(frontier: Frontier, totals: Array) -> Array:
     if frontier.data.target.class_count:
         return np.count_nonzero(totals, axis=1) > 1
     return totals[:, SQUARES] > 0
@@ -95,26 +97,28 @@ def _count_branches(tests: NodeTests) -> Array:
     return counts
 
 
-def _shares(frontier: Frontier, branch: Array, first_child: Array, blends: Array | None) -> Array:
-    """Rows that no test places go to the largest child; or to each by its size, in a blend."""
+def _fractions(
+    frontier: Frontier, branch: Array, first_child: Array, blends: Array | None
+) -> Array:
+    """How undecided rows divide: all to the largest child, or by size where the parent blends."""
     parent, sizes = run_indices(first_child), frontier.add_up(first_child, branch)
-    share = np.zeros(len(sizes))
-    share[np.lexsort((-sizes, parent))[first_child[:-1][np.diff(first_child) > 0]]] = 1.0
+    fraction = np.zeros(len(sizes))
+    fraction[np.lexsort((-sizes, parent))[first_child[:-1][np.diff(first_child) > 0]]] = 1.0
     if blends is None:
-        return share
-    return np.where(blends[parent], sizes / np.bincount(parent, sizes)[parent], share)
+        return fraction
+    return np.where(blends[parent], sizes / np.bincount(parent, sizes)[parent], fraction)
 
 
 class _ProgressMeter:
-    """Guesses at progress: a level's work is its rows, and a node halves until it is too small."""
+    """Estimates progress, supposing that work goes by rows and that each split halves a node."""
 
     def __init__(self, limits: SizeLimits, progress: Progress) -> None:
         self._limits, self._progress = limits, progress
-        self._done = self._told = 0.0
+        self._done = self._reported = 0.0
 
     def start_level(self, sizes: Array, depth: int) -> None:
         levels = 1 + np.log2(sizes / self._limits.smallest_parent)
         ahead = sizes @ np.minimum(levels, (self._limits.max_depth or np.inf) - depth)
-        self._told = max(self._told, float(self._done / (self._done + ahead)))
-        self._progress(self._told)
+        self._reported = max(self._reported, float(self._done / (self._done + ahead)))
+        self._progress(self._reported)
         self._done += sizes.sum()

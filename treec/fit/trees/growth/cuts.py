@@ -12,19 +12,21 @@ from treec.ir.arrays import count_below
 
 
 def at_lower_value(ranked: RankedTable, low: Array, high: Array) -> Array:
-    return _steadied(ranked.levels[low], ranked.levels[low + 1])
+    """CHAID cuts at the top of the lower bin."""
+    return _raised_for_float32(ranked.levels[low], ranked.levels[low + 1])
 
 
 def at_value_below_middle(ranked: RankedTable, low: Array, high: Array) -> Array:
-    """The column's largest training value that is not above the middle."""
+    """C4.5 cuts at the column's largest training value that is not above the middle."""
     above = np.nextafter(_middle(ranked.levels[low], ranked.levels[high]), np.inf)
     return at_lower_value(ranked, low + count_below(ranked.levels, low + 1, high, above), high)
 
 
 def at_middle(ranked: RankedTable, low: Array, high: Array) -> Array:
+    """CART cuts halfway between the values on either side."""
     below, above = ranked.levels[low], ranked.levels[high]
-    cuts = _steadied(_middle(below, above), above)
-    return np.where(cuts < float32_copy(above), cuts, _steadied(below, above))
+    cuts = _raised_for_float32(_middle(below, above), above)
+    return np.where(cuts < float32_copy(above), cuts, _raised_for_float32(below, above))
 
 
 @np.errstate(over="ignore")
@@ -32,16 +34,16 @@ def float32_copy(values: Array) -> Array:
     return values.astype(np.float32).astype(np.float64)
 
 
-def _steadied(cuts: Array, above: Array) -> Array:
+def _raised_for_float32(cuts: Array, above: Array) -> Array:
     raised = np.maximum(cuts, float32_copy(cuts))
-    return np.where(raised < above, raised, cuts) + 0.0
+    return np.where(raised < above, raised, cuts) + 0.0  # adding zero turns -0.0 into 0.0
 
 
 @np.errstate(all="ignore")
 def _middle(below: Array, above: Array) -> Array:
     """Halfway, to 14 digits, so that 0.1 and 0.2 give 0.15; `below` if no float lies between."""
     middle = below / 2 + above / 2
-    scale = 10.0 ** np.minimum(13 - np.floor(np.log10(np.abs(middle))), 22)
+    scale = 10.0 ** np.minimum(13 - np.floor(np.log10(np.abs(middle))), 22)  # 1e22 is exact
     short = np.rint(middle * scale) / scale
     middle = np.where((below < short) & (short < above), short, middle)
     return np.where((below < middle) & (middle < above), middle, below)

@@ -6,34 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from treec.fit.trees.growth.blocks import ColumnBlock
-from treec.fit.trees.kernels import routing
-from treec.fit.trees.kernels.crosstabs import (
-    SQUARES,
-    WEIGHT,
-    Crosstabs,
-    TargetRows,
-    add_up,
-    cross_tabulate,
-)
+from treec.fit.trees.kernels import crosstabs, routing
+from treec.fit.trees.kernels.crosstabs import SQUARES, WEIGHT, Crosstabs, TargetRows
 from treec.fit.trees.kernels.routing import NodeRows, NodeTests
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 from treec.ir.arrays import joined_ranges, offsets, run_indices
 
 MEAN = 1  # the totals of a continuous target are WEIGHT, MEAN and SQUARES about that mean
-_MAX_FRACTIONAL_CASES = 4_000_000  # about how many pieces the rows are divided into, at the most
-_NO_VALUES = np.zeros(0)
+_MAX_FRACTIONAL_CASES = 4_000_000  # about the most parts that blending divides the rows into
+_EMPTY = np.zeros(0)
 
 
 @dataclass(frozen=True)
 class Frontier:
-    """Each node's rows are a run. A row that was divided is in several runs."""
+    """Each node's rows are a run. A row that a blend has divided is in several runs."""
 
     data: TrainingSet
     first: Array  # per node, and the end
     row: Array
     weight: Array
-    min_divisible: float  # a lighter piece of a row is not divided again
+    min_divisible: float  # a lighter fraction of a row is not divided again
 
     @classmethod
     def root(cls, data: TrainingSet, rows: Array, weights: Array | None = None) -> "Frontier":
@@ -58,7 +51,7 @@ class Frontier:
 
     @cached_property
     def _means(self) -> tuple[Array, Array]:
-        """Each node's mean, and each row's distance from it; exactly zero in a constant node."""
+        """Each node's mean, and each row's deviation, which is exactly zero in a constant node."""
         starts = self.first[:-1]
         origin = self.target[starts]
         shifted = self.target - origin[self.node]
@@ -68,7 +61,7 @@ class Frontier:
     @cached_property
     def _summands(self) -> tuple[Array, Array, int]:
         if class_count := self.data.target.class_count:
-            return self.target, _NO_VALUES, class_count
+            return self.target, _EMPTY, class_count
         return np.full(len(self.row), WEIGHT, np.uint32), self._means[1], SQUARES + 1
 
     def totals(self) -> Array:
@@ -76,60 +69,59 @@ class Frontier:
         if class_count := self.data.target.class_count:
             first_class = np.arange(len(self) + 1) * class_count
             return self.add_up(first_class, self.target.view(np.int32)).reshape(len(self), -1)
-        means, distances = self._means
-        squares = np.add.reduceat(self.weight * distances**2, self.first[:-1])
+        means, deviations = self._means
+        squares = np.add.reduceat(self.weight * deviations**2, self.first[:-1])
         return np.stack([self.sizes, means, squares], axis=1)
 
     def add_up(self, first_bin: Array, bins: Array) -> Array:
-        """The weight in each node's bins, from each row's bin; one that is negative is none."""
+        """The weight in each node's bins, given each row's bin. A negative bin is left out."""
         sums = np.zeros((2, first_bin[-1]))
-        add_up(self.first, first_bin, bins, self.weight, sums)
+        crosstabs.add_up(self.first, first_bin, bins, self.weight, sums)
         return sums[0] + sums[1]
 
-    def tables(self, block: ColumnBlock, branches: Array | None = None) -> Crosstabs:
-        """Columns' tables against the target; or against each row's branch of a binary split."""
-        label, value, width = self._summands if branches is None else (branches, _NO_VALUES, 2)
+    def crosstabs(self, block: ColumnBlock, branches: Array | None = None) -> Crosstabs:
+        """Cross-tabulate a block against the target, or against the branches of a binary split."""
+        label, value, width = self._summands if branches is None else (branches, _EMPTY, 2)
         columns, counts = len(block.columns), self.first[1:] - self.first[:-1]
         room = np.minimum(counts * columns, block.first_key[-1]).sum()
         first, known = np.empty(len(self) * columns + 1, int), np.empty(len(self) * columns, int)
         tables = Crosstabs(first, known, np.empty(room, int), np.empty((room, width)))
         rows = TargetRows(self.first, self.row, self.weight, label.view(np.uint32), value)
-        cross_tabulate(
-            block.keys, block.first_key, rows, np.zeros((block.first_key[-1], width)), tables
-        )
+        scratch = np.zeros((block.first_key[-1], width))
+        crosstabs.cross_tabulate(block.keys, block.first_key, rows, scratch, tables)
         return Crosstabs(first, known, tables.code[: first[-1]], tables.sums[: first[-1]])
 
     def select_nodes(self, wanted: Array) -> "Frontier":
         if wanted.all():
             return self
         counts = (self.first[1:] - self.first[:-1])[wanted]
-        return self._taking(offsets(counts), joined_ranges(self.first[:-1][wanted], counts))
+        return self._take(offsets(counts), joined_ranges(self.first[:-1][wanted], counts))
 
     def select_rows(self, wanted: Array) -> "Frontier":
-        places = np.flatnonzero(wanted)
-        return self._taking(np.searchsorted(places, self.first), places)
+        kept = np.flatnonzero(wanted)
+        return self._take(np.searchsorted(kept, self.first), kept)
 
     def branches(self, tests: NodeTests) -> Array:
-        """Each row's branch, or NEXT."""
+        """Each row's branch, or NEXT if none of its node's tests decides."""
         branch = np.empty(len(self.row), np.int32)
         routing.find_branches(self.data.ranked, tests, self.first, self.row, branch)
         return branch
 
-    def children(self, branch: Array, first_child: Array, share: Array) -> "Frontier":
+    def children(self, branch: Array, first_child: Array, fraction: Array) -> "Frontier":
         """The next level, whose nodes `first_child` numbers from zero."""
         moves = (
             NodeRows(self.first, self.row, self.weight),
             branch,
             first_child,
-            share,
+            fraction,
             self.min_divisible,
         )
-        counted = NodeRows(np.zeros(len(share), int), self.row[:0], self.weight[:0])
+        counted = NodeRows(np.zeros(len(fraction), int), self.row[:0], self.weight[:0])
         routing.partition(*moves, counted)
         first = offsets(counted.first)
         row, weight = np.empty(first[-1], np.uint32), np.empty(first[-1])
         routing.partition(*moves, NodeRows(first.copy(), row, weight))
         return Frontier(self.data, first, row, weight, self.min_divisible)
 
-    def _taking(self, first: Array, places: Array) -> "Frontier":
-        return Frontier(self.data, first, self.row[places], self.weight[places], self.min_divisible)
+    def _take(self, first: Array, kept: Array) -> "Frontier":
+        return Frontier(self.data, first, self.row[kept], self.weight[kept], self.min_divisible)

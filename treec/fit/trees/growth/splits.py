@@ -1,4 +1,4 @@
-"""From what the searches found on each column to the tests that nodes make."""
+"""From the candidates that the searches find to the tests that nodes make."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,17 +10,19 @@ from treec.fit.trees.training_set import TrainingSet
 from treec.ir import NEXT, Array
 from treec.ir.arrays import joined_ranges, offsets, run_indices
 
-# Places the cuts between the levels `low` and `high`, which index `Cells.levels`.
-CutPlacer = Callable[[RankedTable, Array, Array], Array]
+# Chooses cuts between pairs of levels, which it gets as indices into `RankedTable.levels`.
+CutRule = Callable[[RankedTable, Array, Array], Array]
+STATISTICS = ("statistic", "freedom", "residual_freedom", "log_p")  # fields of ir.Statistics
+_TIE = 1e-10  # a smaller relative difference between scores is rounding error
 
 
 class Candidates(NamedTuple):
-    """Ways to split: each a run of entries, which give codes in order and the branch of each.
+    """Possible splits. Each is a run of a column's codes in order, with the branch of each code.
 
     An ordered column needs only the codes beside a cut. The branch NEXT decides nothing.
     """
 
-    first: Array  # per proposal, and the end
+    first: Array  # per candidate, and the end
     code: Array
     branch: Array
 
@@ -31,38 +33,34 @@ class Candidates(NamedTuple):
 
 
 class LevelSplits(NamedTuple):
-    """What a learner makes of each node of a level. One with no tests is a leaf."""
+    """A splitter's decisions for the nodes of a level. A node with no tests is a leaf."""
 
     tests: NodeTests
-    statistics: Array  # per node: the statistic, its two degrees of freedom, and log p
-    blends: Array | None = None  # per node: whether it divides the rows that it cannot place
+    statistics: Array  # nodes x STATISTICS, or only the first of those
+    blends: Array | None = None  # per node: whether it divides undecided rows among its children
 
 
 def first_best(scores: Array) -> Array:
-    """For scores by node and column, each node's first column that only rounding could better."""
+    """Each node's best column, from scores by node and column. The first wins a near tie."""
     best = scores.max(1, keepdims=True)
     with np.errstate(invalid="ignore"):
-        return ((scores == best) | (scores >= best - 1e-10 * np.abs(best))).argmax(1)
+        return ((scores == best) | (scores >= best - _TIE * np.abs(best))).argmax(1)
 
 
 def make_tests(
-    data: TrainingSet,
-    first_test: Array,
-    column: Array,
-    candidates: Candidates,
-    place_cuts: CutPlacer,
+    data: TrainingSet, first_test: Array, column: Array, candidates: Candidates, cut_at: CutRule
 ) -> NodeTests:
-    """One test from each proposal."""
+    """A test on `column` from each candidate. `first_test` assigns the tests to nodes."""
     ranked, test, match = data.ranked, run_indices(candidates.first), data.nominal[column]
     level, branch = ranked.first_level[column][test] + candidates.code, candidates.branch
     known, missing = ~np.isnan(ranked.levels[level]), np.full(len(column), NEXT)
     missing[test[~known]] = branch[~known]
     test, level, branch = test[known], level[known], branch[known]
 
-    # A match has a cut for each entry; another test, where the branch changes.
+    # A match test lists every value. A cut test has a cut only where the branch changes.
     values, is_cut = ranked.levels[level], match[test]
     between = ((test[:-1] == test[1:]) & (branch[:-1] != branch[1:]) & ~is_cut[1:]).nonzero()[0]
-    values[between] = place_cuts(ranked, level[between], level[between + 1])
+    values[between] = cut_at(ranked, level[between], level[between + 1])
     is_cut[between] = True
     cut, ends = is_cut.nonzero()[0], test.searchsorted(np.arange(len(column) + 1))
     first_cut, routes = cut.searchsorted(ends), np.empty(len(cut) + len(column), int)
@@ -72,18 +70,16 @@ def make_tests(
 
 
 def take_tests(tests: NodeTests, first_test: Array, which: Array) -> NodeTests:
-    """The tests `which`, shared out among nodes by `first_test`."""
+    """The tests `which`, assigned to nodes by `first_test`."""
     starts, counts = tests.first_cut[which], tests.first_cut[which + 1] - tests.first_cut[which]
-    cuts, routes = (
-        tests.cuts[joined_ranges(starts, counts)],
-        tests.routes[joined_ranges(starts + which, counts + 1)],
-    )
+    cuts = tests.cuts[joined_ranges(starts, counts)]
+    routes = tests.routes[joined_ranges(starts + which, counts + 1)]
     feature, match, missing = tests.feature[which], tests.match[which], tests.missing[which]
     return NodeTests(first_test, feature, match, missing, offsets(counts), cuts, routes)
 
 
 def join_tests(first_test: Array, parts: Sequence[NodeTests]) -> NodeTests:
-    """All the tests of some parts in turn, shared out among nodes by `first_test`."""
+    """All the tests of some parts in turn, assigned to nodes by `first_test`."""
     _, feature, match, missing, _, cuts, routes = map(np.concatenate, zip(*parts, strict=True))
     first_cut = offsets(np.concatenate([np.diff(part.first_cut) for part in parts]))
     return NodeTests(first_test, feature, match, missing, first_cut, cuts, routes)

@@ -1,4 +1,4 @@
-"""A tree while it is being learnt."""
+"""A tree as it is grown and pruned, before it becomes an `ir.Tree`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,15 +17,15 @@ from treec.ir.arrays import joined_ranges, offsets, run_indices
 class TrainingTree:
     """Nodes are numbered breadth first, so a level is a run, and so are a node's children."""
 
+    rows: Array  # the rows of the training set that it was grown on
     first_child: Array  # per node, and the end
     tests: NodeTests
-    share: Array  # per node: its part of a row that its parent's tests cannot place
+    fraction: Array  # per node: how much it gets of a row that its parent's tests leave undecided
     totals: Array  # per node, as Frontier.totals gives them
-    statistics: Array  # per node, as in Splits
-    rows: Array  # the sample's rows that it was grown on
+    statistics: Array  # nodes x splits.STATISTICS; NaN at a leaf
 
     def __len__(self) -> int:
-        return len(self.share)
+        return len(self.fraction)
 
     @cached_property
     def parent(self) -> Array:
@@ -47,11 +47,10 @@ class TrainingTree:
             yield level, frontier
             bounds = slice(level.start, level.stop + 1)
             first_child = self.first_child[bounds]
-            branch = frontier.branches(
-                self.tests._replace(first_test=self.tests.first_test[bounds])
-            )
-            share = self.share[first_child[0] : first_child[-1]]
-            frontier = frontier.children(branch, first_child - first_child[0], share)
+            tests = self.tests._replace(first_test=self.tests.first_test[bounds])
+            branch = frontier.branches(tests)
+            fraction = self.fraction[first_child[0] : first_child[-1]]
+            frontier = frontier.children(branch, first_child - first_child[0], fraction)
 
     def pruned(self, splits: Array) -> "TrainingTree":
         """The tree in which every node that is not marked in `splits` is a leaf."""
@@ -68,10 +67,10 @@ class TrainingTree:
         test_counts = np.append(np.diff(self.tests.first_test), 0)[source]
         which = joined_ranges(self.tests.first_test[source], test_counts)
         return TrainingTree(
+            self.rows,
             1 + offsets(child_counts[kept]),
             take_tests(self.tests, offsets(test_counts), which),
-            self.share[kept],
+            self.fraction[kept],
             self.totals[kept],
             np.where(source[:, None] < 0, np.nan, self.statistics[source]),
-            self.rows,
         )

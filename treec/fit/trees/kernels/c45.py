@@ -1,20 +1,21 @@
-"""C4.5's search of tables for their best tests.
+"""C4.5's information gain, and its search of crosstabs for the best tests.
 
-A search gives each table's gain and split information, in bits a row, and then the test: for a cut,
-the codes on either side of it; for categories, each entry's branch.
+A search returns each table's gain and split information, in bits a row, and then the tests. A cut
+is given as the codes on either side of it, and a grouping as each entry's branch.
 """
 
 import math
 
 import numpy as np
 
-from treec.fit.trees.kernels.crosstabs import Crosstabs, add_entries
+from treec.fit.trees.kernels.crosstabs import Crosstabs, sum_entries
 from treec.fit.trees.kernels.jit import kernel, subroutine
 from treec.ir import NEXT, Array
 
-GAIN, SPLIT = range(2)
-_TIE = 1e-9
-_MOST_DEMANDED = 25.0  # rows on each side of a cut
+GAIN, SPLIT_INFO = range(2)
+_TIE = 1e-9  # a smaller difference is rounding error
+# As in C4.5, each side of a cut needs a tenth of an average class's rows, but never more than 25.
+_SIDE_FRACTION, _SIDE_CAP = 0.1, 25.0
 
 
 @subroutine
@@ -47,9 +48,9 @@ def best_cuts(tables: Crosstabs, sizes: Array, smallest: float) -> tuple[Array, 
     sides, total = np.zeros(2 * len(sizes), np.int64), np.zeros(width, np.float64)
     left, terms = np.zeros(width, np.float64), np.zeros(width, np.float64)
     for table in range(len(sizes)):
-        add_entries(sums[first[table] : ends[table]], total)
+        sum_entries(sums[first[table] : ends[table]], total)
         known, below, best, best_below, tried = _size(total), 0.0, np.inf, 0.0, 0
-        least = max(smallest, min(0.1 * known / width, _MOST_DEMANDED) - _TIE)
+        least = max(smallest, min(_SIDE_FRACTION * known / width, _SIDE_CAP) - _TIE)
         for k in range(width):
             left[k], terms[k] = 0.0, _x_log_x(total[k])
         for entry in range(first[table], ends[table] - 1):
@@ -69,7 +70,7 @@ def best_cuts(tables: Crosstabs, sizes: Array, smallest: float) -> tuple[Array, 
             size = sizes[table]
             found[table, GAIN] = (_information(total) - best - math.log2(float(tried))) / size
             parts = _x_log_x(best_below) + _x_log_x(known - best_below) + _x_log_x(size - known)
-            found[table, SPLIT] = (_x_log_x(size) - parts) / size
+            found[table, SPLIT_INFO] = (_x_log_x(size) - parts) / size
     return found, sides
 
 
@@ -79,8 +80,8 @@ def best_groups(
 ) -> tuple[Array, Array]:
     """Keep joining the two groups that lose the least gain, and take the best stage passed.
 
-    `penalty[table, r]` is the bits that it takes to say how r groups were made. With no columns in
-    it, each category keeps a branch to itself. The tables' sums are used up.
+    `penalty[table, r]` is the bits that it takes to say how r groups were made. If it has no
+    columns, each category keeps a branch to itself. The tables' sums are overwritten.
     """
     first, ends, _, sums = tables
     found = np.zeros((len(sizes), 2), np.float64)
@@ -90,7 +91,7 @@ def best_groups(
     for table in range(len(sizes)):
         start, end, size = first[table], ends[table], sizes[table]
         entries, best = sums[start:end], 0.0
-        add_entries(entries, total)
+        sum_entries(entries, total)
         for entry in range(len(entries)):
             group[entry] = entry
             for other in range(entry if most else 0):
@@ -107,7 +108,7 @@ def best_groups(
             score = net / bits if by_ratio else net
             if large >= 2 and net > _TIE and score >= best * (1 - _TIE):
                 best = score
-                found[table, GAIN], found[table, SPLIT] = net / size, bits / size
+                found[table, GAIN], found[table, SPLIT_INFO] = net / size, bits / size
                 _number_groups(group[: len(entries)], branch[start:end])
             if not most or count == 2:
                 break

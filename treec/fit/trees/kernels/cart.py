@@ -1,27 +1,27 @@
-"""CART's search of tables for their best binary splits, and for surrogates.
+"""CART's criteria, and its search of crosstabs for the best binary splits and surrogates.
 
-A search gives each table's score, zero where it found nothing, and then the split: for a cut, the
-codes on either side of it; for a subset, each entry's branch.
+A search returns each table's score, which is zero if it found nothing, and then the splits. A cut
+is given as the codes on either side of it, and a subset as each entry's branch.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.crosstabs import SUM, WEIGHT, Crosstabs, add_entries
+from treec.fit.trees.kernels.crosstabs import SUM, WEIGHT, Crosstabs, sum_entries
 from treec.fit.trees.kernels.jit import inline, kernel, subroutine
 from treec.ir import NEXT, Array
 
-GINI, TWOING, ORDERED_TWOING, LEAST_SQUARES = range(4)
+GINI, TWOING, ORDERED, LEAST_SQUARES = range(4)  # ORDERED is ordered twoing
 _BETTER = 1 + 1e-11  # a score must beat the best by more than rounding error
-_MOST_ENUMERATED = 12  # categories whose every subset is tried
-_SMALLEST_SURROGATE_SIDE = 2
+_MAX_ENUMERATED = 12  # up to this many categories, every subset is tried
+_SMALLEST_SURROGATE_SIDE = 2  # rows, as in rpart
 
 
 class Criterion(NamedTuple):
     kind: int
     smallest_child: float
-    factor: Array  # per class: what priors and costs make of a row
+    factor: Array  # per class: how much a row counts, given the priors and costs
 
 
 @inline
@@ -60,7 +60,7 @@ def best_cuts(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]:
     left, total = np.zeros(sums.shape[1], np.float64), np.zeros(sums.shape[1], np.float64)
     for table in range(len(known)):
         entries, best, last = sums[first[table] : known[table]], 0.0, first[table]
-        add_entries(entries, total)
+        sum_entries(entries, total)
         for k in range(len(left)):
             left[k] = 0.0
         for entry in range(len(entries) - 1):
@@ -76,7 +76,10 @@ def best_cuts(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]:
 
 @kernel
 def best_subsets(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]:
-    """With two classes or a continuous target, the best subset is a run in order of the mean."""
+    """Search subsets of categories: all of them if they are few, or else runs in sorted order.
+
+    For two classes or a continuous target, the best subset is always a run in order of the mean.
+    """
     first, known, _, sums = tables
     score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)
     left, total = np.zeros(sums.shape[1], np.float64), np.zeros(sums.shape[1], np.float64)
@@ -86,16 +89,16 @@ def best_subsets(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]
         if known[table] < first[table + 1]:
             branch[known[table]] = NEXT
         entries, side = sums[first[table] : known[table]], branch[first[table] :]
-        add_entries(entries, total)
+        sum_entries(entries, total)
         classes = 0
         for k in range(len(total)):
             classes += total[k] > 0
-        if classes > 2 and not continuous and len(entries) <= _MOST_ENUMERATED:
+        if classes > 2 and not continuous and len(entries) <= _MAX_ENUMERATED:
             score[table] = _try_every_subset(entries, side, left, total, criterion)
             continue
         for k in range(SUM if continuous else 0, len(total)):
             if continuous or total[k] > 0:
-                _sort_by_share(entries, k, continuous, key, order)
+                _sort_by_mean(entries, k, continuous, key, order)
                 score[table] = _try_runs(entries, order, score[table], side, left, total, criterion)
                 if continuous or classes <= 2:
                     break
@@ -123,13 +126,7 @@ def _try_every_subset(
 
 @subroutine
 def _try_runs(
-    entries: Array,
-    order: Array,
-    best: float,
-    side: Array,
-    left: Array,
-    total: Array,
-    criterion: Criterion,
+    entries: Array, order: Array, best: float, side: Array, left: Array, total: Array, by: Criterion
 ) -> float:
     """Set `side` to the best run from the start of `order`, if it beats `best`."""
     length = 0
@@ -138,7 +135,7 @@ def _try_runs(
     for index in range(len(entries) - 1):
         for k in range(len(left)):
             left[k] += entries[order[index], k]
-        gain = _improvement(left, total, criterion.factor, criterion.kind, criterion.smallest_child)
+        gain = _improvement(left, total, by.factor, by.kind, by.smallest_child)
         if gain > best * _BETTER:
             best, length = gain, index + 1
     for index in range(len(entries) if length else 0):
@@ -147,8 +144,8 @@ def _try_runs(
 
 
 @subroutine
-def _sort_by_share(entries: Array, k: int, continuous: bool, key: Array, order: Array) -> None:
-    """Order entries by column k over their size. A Shell sort compiles faster than numba's own."""
+def _sort_by_mean(entries: Array, k: int, continuous: bool, key: Array, order: Array) -> None:
+    """Order entries by sum k over their size. A Shell sort compiles faster than numba's own."""
     for entry in range(len(entries)):
         size = 0.0
         for other in range(WEIGHT + 1 if continuous else entries.shape[1]):
@@ -167,14 +164,14 @@ def _sort_by_share(entries: Array, k: int, continuous: bool, key: Array, order: 
 
 @kernel
 def surrogate_cuts(tables: Crosstabs) -> tuple[Array, Array, Array]:
-    """For tables whose classes are a split's two branches: how many rows the best cut sends the
-    same way, the codes beside it, and their branches."""
+    """Search tables whose classes are a primary split's two branches. Returns how many rows agree
+    with each best cut, the codes beside the cut, and their branches."""
     first, known, code, sums = tables
     score, total = np.zeros(len(known), np.float64), np.zeros(2, np.float64)
     sides, branch = np.zeros(2 * len(known), np.int64), np.zeros(2 * len(known), np.int64)
     for table in range(len(known)):
         entries = sums[first[table] : known[table]]
-        add_entries(entries, total)
+        sum_entries(entries, total)
         rows, below, along = total[0] + total[1], 0.0, total[1]
         best, last, against = 0.0, 0, False
         for entry in range(len(entries) - 1):
@@ -192,12 +189,12 @@ def surrogate_cuts(tables: Crosstabs) -> tuple[Array, Array, Array]:
 
 @kernel
 def surrogate_subsets(tables: Crosstabs) -> tuple[Array, Array]:
-    """Each category goes the way that most of its rows went; on a tie, with the majority."""
+    """Each category takes the branch that most of its rows took, or on a tie the larger branch."""
     first, known, _, sums = tables
     score, branch = np.zeros(len(known), np.float64), np.zeros(len(sums), np.int64)
     total = np.zeros(2, np.float64)
     for table in range(len(known)):
-        add_entries(sums[first[table] : known[table]], total)
+        sum_entries(sums[first[table] : known[table]], total)
         for entry in range(first[table], known[table]):
             lead = sums[entry, 1] - sums[entry, 0]
             branch[entry] = lead > 0 or (lead == 0 and total[1] > total[0])

@@ -1,4 +1,4 @@
-"""CHAID's merging of one predictor's categories. A group is known by its first category."""
+"""CHAID's merging of one predictor's categories. A group's number is that of its first category."""
 
 from typing import NamedTuple
 
@@ -6,19 +6,19 @@ import numpy as np
 
 from treec.fit.trees.kernels.crosstabs import WEIGHT
 from treec.fit.trees.kernels.jit import inline_early, kernel, signed, subroutine
-from treec.fit.trees.kernels.significance import ANOVA, compare
+from treec.fit.trees.kernels.significance import ANOVA, LOG_P, compare
 from treec.ir import Array
 
 _TIE = 1e-11  # log p-values this close are equal but for rounding
-_MOST_DIVIDED = 12  # a larger nominal group is re-split only by taking one category out
+_MAX_ENUMERATED = 12  # a larger nominal group is re-split only by taking one category out
 
 
 class MergeRules(NamedTuple):
-    test: int
-    ordered: bool
+    test: int  # one of the constants in `significance`
+    ordered: bool  # whether only neighbouring categories may merge
     exhaustive: bool
-    log_merge: float
-    log_resplit: float  # NaN for never
+    log_merge: float  # the logarithm of alpha_merge
+    log_resplit: float  # that of alpha_resplit, or NaN for never
     smallest_child: float
 
 
@@ -28,8 +28,8 @@ class _Merger(NamedTuple):
     alive: Array  # the groups, in order
     pair: Array
     totals: Array  # per group
-    alike: Array  # groups x groups: log p, or NaN until it is wanted
-    work: Array
+    pair_log_p: Array  # groups x groups: log p, or NaN until it is wanted
+    work: Array  # scratch space for `compare`
 
 
 @kernel
@@ -59,10 +59,10 @@ def merge_categories(
         for category in range(len(table)):
             merger.group[category] = category
         count = _merge(table[: len(table) - floats[index]], merger, rules)
-        floater = len(table) - 1 if floats[index] else -1
+        floating = len(table) - 1 if floats[index] else -1
         if floats[index]:
-            count = _place_missing(table, merger, rules)
-        count = _join_small(table, count, floater, merger, rules)
+            count = _merge_floating(table, merger, rules)
+        count = _join_small(table, count, floating, merger, rules)
         if count > 1:
             found = compare(merger.totals, merger.alive[:count], rules.test, merger.work)
             for k in range(4):
@@ -101,7 +101,7 @@ def _merge(table: Array, merger: _Merger, rules: MergeRules) -> int:
 
 
 @inline_early
-def _place_missing(table: Array, merger: _Merger, rules: MergeRules) -> int:
+def _merge_floating(table: Array, merger: _Merger, rules: MergeRules) -> int:
     """Join the last category to the group most like it, unless it does better alone."""
     count, missing = _restart(table, merger), len(table) - 1
     if count <= 2:
@@ -116,7 +116,7 @@ def _place_missing(table: Array, merger: _Merger, rules: MergeRules) -> int:
 
 
 @inline_early
-def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: MergeRules) -> int:
+def _join_small(table: Array, count: int, floating: int, merger: _Merger, rules: MergeRules) -> int:
     """Join each undersized group, the smallest first, to the permitted one most like it."""
     while count > 1:
         small, least = signed(-1), rules.smallest_child
@@ -128,61 +128,61 @@ def _join_small(table: Array, count: int, floater: int, merger: _Merger, rules: 
                 small, least = group, size
         if small < 0:
             break
-        kept, joined, _ = _most_alike(count, small, floater, merger, rules)
+        kept, joined, _ = _most_alike(count, small, floating, merger, rules)
         count = _join(table, kept, joined, merger)
     return count
 
 
 @subroutine
 def _most_alike(
-    count: int, member: int, floater: int, merger: _Merger, rules: MergeRules
+    count: int, member: int, floating: int, merger: _Merger, rules: MergeRules
 ) -> tuple[int, int, float]:
-    """The permitted pair with the largest p, and its log p. It holds `member`, unless that is -1.
+    """The two groups that may merge and have the largest p, and their log p.
 
-    The group `floater` is a neighbour of every other.
+    One of them is `member`, unless that is -1. The group `floating` neighbours every other.
     """
-    alike, pair = merger.alike, merger.pair
+    pair_log_p, pair = merger.pair_log_p, merger.pair
     kept, joined, best = -1, -1, -np.inf
     for i in range(count - 1):
-        for j in range(i + 1, i + 2 if rules.ordered and floater < 0 else count):
+        for j in range(i + 1, i + 2 if rules.ordered and floating < 0 else count):
             a, b = merger.alive[i], merger.alive[j]
-            apart = rules.ordered and j > i + 1 and b != floater
+            apart = rules.ordered and j > i + 1 and b != floating
             if apart or (member >= 0 and a != member and b != member):
                 continue
-            if alike[a, b] != alike[a, b]:
+            if pair_log_p[a, b] != pair_log_p[a, b]:  # NaN: not yet tested
                 pair[0], pair[1] = a, b
-                alike[a, b] = _log_p(pair, merger, rules)
-            if kept < 0 or alike[a, b] > best * (1 - _TIE) + 1e-14:
-                kept, joined, best = a, b, alike[a, b]
+                pair_log_p[a, b] = _log_p(pair, merger, rules)
+            if kept < 0 or pair_log_p[a, b] > best * (1 - _TIE) + 1e-14:
+                kept, joined, best = a, b, pair_log_p[a, b]
     return kept, joined, best
 
 
 @inline_early
 def _resplit(table: Array, group: int, merger: _Merger, rules: MergeRules) -> bool:
-    """Divide a group of three or more categories in its best way, if that is significant."""
+    """Divide a group of three or more categories in two, if its best division is significant."""
     members, size = merger.saved, 0
     for category in range(len(table)):
         members[size] = category
         size += merger.group[category] == group
     if size < 3:
         return False
-    every_way = not rules.ordered and size <= _MOST_DIVIDED
-    best_way, best = signed(0), np.inf
+    any_subset = not rules.ordered and size <= _MAX_ENUMERATED
+    best_division, best = signed(0), np.inf
     merger.pair[0], merger.pair[1] = len(table), len(table) + 1
-    for way in range(1, 1 << (size - 1) if every_way else size + (not rules.ordered)):
+    for division in range(1, 1 << (size - 1) if any_subset else size + (not rules.ordered)):
         for k in range(table.shape[1]):
             merger.totals[len(table), k] = merger.totals[len(table) + 1, k] = 0.0
             for index in range(size):
-                side = _side(way, index, every_way, rules.ordered)
+                side = _side(division, index, any_subset, rules.ordered)
                 merger.totals[len(table) + side, k] += table[members[index], k]
         log_p = _log_p(merger.pair, merger, rules)
         if log_p < best:
-            best_way, best = way, log_p
+            best_division, best = division, log_p
     if best > rules.log_resplit:
         return False
     merger.pair[0] = merger.pair[1] = -1  # now each side's first category
     for index in range(size):
-        side = _side(best_way, index, every_way, rules.ordered)
+        side = _side(best_division, index, any_subset, rules.ordered)
         if merger.pair[side] < 0:
             merger.pair[side] = members[index]
         merger.group[members[index]] = merger.pair[side]
@@ -190,21 +190,21 @@ def _resplit(table: Array, group: int, merger: _Merger, rules: MergeRules) -> bo
 
 
 @subroutine
-def _side(way: int, index: int, every_way: bool, ordered: bool) -> int:
-    if every_way:
-        return way >> index & 1
-    return signed(index >= way if ordered else index == way - 1)
+def _side(division: int, index: int, any_subset: bool, ordered: bool) -> int:
+    if any_subset:
+        return division >> index & 1
+    return signed(index >= division if ordered else index == division - 1)
 
 
 @inline_early
 def _log_p(groups: Array, merger: _Merger, rules: MergeRules) -> float:
-    return compare(merger.totals, groups, rules.test, merger.work)[3]
+    return compare(merger.totals, groups, rules.test, merger.work)[LOG_P]
 
 
 @subroutine
 def _join(table: Array, kept: int, joined: int, merger: _Merger) -> int:
     for category in range(len(table)):
-        merger.alike[kept, category] = merger.alike[category, kept] = np.nan
+        merger.pair_log_p[kept, category] = merger.pair_log_p[category, kept] = np.nan
         if merger.group[category] == joined:
             merger.group[category] = kept
     return _add_up(table, merger.group, merger.alive, merger.totals)
@@ -212,10 +212,10 @@ def _join(table: Array, kept: int, joined: int, merger: _Merger) -> int:
 
 @subroutine
 def _restart(table: Array, merger: _Merger) -> int:
-    """Take up the grouping in `merger.group`, whatever came before."""
+    """Start afresh from the grouping in `merger.group`. Returns the number of groups."""
     for a in range(len(table)):
         for b in range(len(table)):
-            merger.alike[a, b] = np.nan
+            merger.pair_log_p[a, b] = np.nan
     return _add_up(table, merger.group, merger.alive, merger.totals)
 
 
@@ -223,11 +223,11 @@ def _restart(table: Array, merger: _Merger) -> int:
 def _add_up(table: Array, group: Array, alive: Array, totals: Array) -> int:
     count = 0
     for category in range(len(table)):
-        leads = group[category] == category
+        is_first = group[category] == category
         alive[count] = category
-        count += leads
+        count += is_first
         for k in range(table.shape[1]):
-            earlier = 0.0 if leads else totals[group[category], k]
+            earlier = 0.0 if is_first else totals[group[category], k]
             totals[group[category], k] = earlier + table[category, k]
     return count
 

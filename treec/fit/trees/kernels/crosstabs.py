@@ -1,4 +1,8 @@
-"""Contingency tables of columns against the target. The learners search these, not rows."""
+"""Cross-tabulations of columns against the target. The learners search these tables, not rows.
+
+They are what LightGBM calls histograms, but exact and sparse: a table has an entry for each
+distinct value at its node.
+"""
 
 from typing import NamedTuple
 
@@ -17,15 +21,15 @@ from treec.ir import Array
 
 # The sums of a continuous target, whose values are measured from their node's mean.
 WEIGHT, SUM, SQUARES = range(3)
-_AHEAD = unsigned(8)  # rows between asking for one and using it
-_FEW_WORDS = 62  # a set of keys this short is quicker to scan whole than to index
+_AHEAD = unsigned(8)  # how many rows ahead to prefetch
+_FEW_WORDS = 62  # a bitset of up to this many words is quicker to scan whole than to index
 
 
 class Crosstabs(NamedTuple):
-    """For each node in turn, a table for each column: an entry for each code found, in order."""
+    """For each node in turn, a table for each column, whose entries are in order of their codes."""
 
     first: Array  # per table, and the end
-    known: Array  # per table: where its entries end, but for a last one of missing values
+    known: Array  # per table: the end of its entries, not counting a last one for missing values
     code: Array  # per entry
     sums: Array  # per entry: each class's weight, or WEIGHT, SUM and SQUARES
 
@@ -36,7 +40,7 @@ class TargetRows(NamedTuple):
     first: Array  # per node, and the end
     row: Array
     weight: Array
-    label: Array  # the sum that gets the weight
+    label: Array  # which of the sums gets the row's weight: its class, or WEIGHT
     value: Array  # of a continuous target; otherwise empty
 
 
@@ -46,8 +50,8 @@ def cross_tabulate(
 ) -> None:
     """Fill `tables`. A cell's key is its code plus its column's `first_key`.
 
-    `by_key` is zeros, in which a node's sums gather. The keys that it holds go into a set of bits,
-    from which they come out in order: a sort with no comparisons.
+    `by_key` is zeroed scratch space, where a node's sums gather. The bitset `bits` marks the keys
+    in use, so that they come out in order with no sorting, and `words` marks its nonzero words.
     """
     columns, key_count = len(first_key) - 1, first_key[-1]
     first, known, code, sums = tables
@@ -86,7 +90,10 @@ def _add_rows(
     bits: Array,
     words: Array,
 ) -> None:
-    """Going across each row lets the additions overlap. A crowded node's keys are marked later."""
+    """Add a node's rows to `by_key`. Going across each row lets the processor overlap additions.
+
+    A crowded node has more cells than there are keys, so its keys are marked afterwards.
+    """
     for i in range(unsigned(start), unsigned(end)):
         if i + _AHEAD + _AHEAD < unsigned(len(rows.row)):
             prefetch(keys, rows.row[i + _AHEAD + _AHEAD])
@@ -131,7 +138,7 @@ def _mark_used(by_key: Array, bits: Array, words: Array) -> None:
 def _take_entries(
     bits: Array, words: Array, by_key: Array, entry: int, code: Array, sums: Array
 ) -> int:
-    """Move each marked key to the next entry, and leave zeros. `words` says where to look."""
+    """Move each marked key's sums to the next entry, and leave the scratch space zeroed."""
     for block in range(unsigned(len(words))):
         marks, words[block] = words[block], 0
         while marks:
@@ -151,7 +158,7 @@ def _take_entries(
 def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums: Array) -> None:
     """Add each row's weight to one of its node's bins, unless its bin is negative.
 
-    `sums` has two lines, to be added together, so that an addition need not wait for the last.
+    Rows alternate between the two lines of `sums`, so that an addition need not wait for the last.
     """
     for node in range(len(first_row) - 1):
         start = first_bin[node]
@@ -161,7 +168,7 @@ def add_up(first_row: Array, first_bin: Array, bins: Array, weight: Array, sums:
 
 
 @subroutine
-def add_entries(entries: Array, total: Array) -> None:
+def sum_entries(entries: Array, total: Array) -> None:
     for k in range(unsigned(len(total))):
         added = 0.0
         for entry in range(unsigned(len(entries))):

@@ -11,7 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba import extending
 
-# numba notices a change to a kernel's own file, but not to the files of the parts that it calls.
+# numba notices a change to a kernel's own file, but not to those of the subroutines it calls.
+# So each kernel's name in the cache includes a hash of this whole folder.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
@@ -31,13 +32,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 subroutine: Any = functools.partial(
     numba.njit, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
-inline = subroutine(forceinline=True)  # for speed
-inline_early = subroutine(
-    inline="always"
-)  # into its caller's source, so what it calls is compiled once less
+inline = subroutine(forceinline=True)  # inlined by LLVM, to run faster
+inline_early = subroutine(inline="always")  # inlined by numba, to compile faster
 
-# numba tests a signed index for wrapping round, so the hottest loops make theirs unsigned. And it
-# compiles a part afresh for each literal that it is passed, unless that is cast first.
+# numba tests a signed index for being negative, so the hottest loops make theirs unsigned. And it
+# compiles a subroutine afresh for each literal that it is passed, unless that is cast first.
 signed: Any = np.int64
 unsigned: Any = np.uint64
 _intrinsic: Any = extending.intrinsic
@@ -45,7 +44,7 @@ _intrinsic: Any = extending.intrinsic
 
 @_intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    """The place of the lowest set bit of an integer that is not zero."""
+    """The index of the lowest set bit of an integer that is not zero."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
@@ -55,7 +54,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 @inline
 def prefetch(table: np.ndarray, row: int) -> None:
-    """Start to read a row that will be wanted soon, by both ends: it may span two cache lines."""
+    """Fetch a row into the cache. It may span two cache lines, so ask for both of its ends."""
     start = table.ctypes.data + row * unsigned(table.strides[0])
     _prefetch(start)
     _prefetch(start + unsigned(table.strides[0] - 1))
@@ -67,9 +66,8 @@ def _prefetch(_: Any, address: Any) -> Any:
         pointer, number = context.get_value_type(numba.types.voidptr), ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
-        for_reading, to_keep, as_data = number(0), number(3), number(1)
-        builder.call(
-            function, [builder.inttoptr(arguments[0], pointer), for_reading, to_keep, as_data]
-        )
+        read, keep_in_all_caches, data = number(0), number(3), number(1)
+        target = builder.inttoptr(arguments[0], pointer)
+        builder.call(function, [target, read, keep_in_all_caches, data])
 
     return numba.void(address), generate

@@ -7,12 +7,12 @@ import numpy as np
 from treec.fit.trees.kernels.jit import inline, kernel, signed, subroutine, unsigned
 from treec.ir import NEXT, Array
 
-_GOLDEN = 0.6180339887498949
-_MOST_LISTED = 1024  # levels whose targets are worth listing before a node's rows are looked at
+_GOLDEN = 0.6180339887498949  # multiples of the golden ratio spread evenly between 0 and 1
+_MAX_LOOKUP = 1024  # up to this many levels, a lookup table of their branches beats searching
 
 
 class RankedTable(NamedTuple):
-    """A table, with each cell as its value's rank in its column. The last rank is for missing."""
+    """A table of codes, each a value's rank in its column. A column's last code means missing."""
 
     codes: Array  # columns x rows
     first_level: Array  # per column, and the end
@@ -20,7 +20,7 @@ class RankedTable(NamedTuple):
 
 
 class NodeTests(NamedTuple):
-    """Some nodes' tests, laid out as in `ir.Tree`. A target is a branch's number, or NEXT."""
+    """Some nodes' tests, laid out as in `ir.Tree`. A route is a branch's number, or NEXT."""
 
     first_test: Array
     feature: Array
@@ -32,8 +32,8 @@ class NodeTests(NamedTuple):
 
 
 @inline
-def _follow(tests: NodeTests, test: int, x: float) -> int:
-    """A value's target, by a binary search whose loop does not depend on the value."""
+def _apply_test(tests: NodeTests, test: int, x: float) -> int:
+    """A value's route, by a branchless binary search among the test's cuts."""
     index, end = tests.first_cut[test], tests.first_cut[test + 1]
     span = end - index
     while span > 1:
@@ -47,13 +47,13 @@ def _follow(tests: NodeTests, test: int, x: float) -> int:
 
 
 @inline
-def find_branch(ranked: RankedTable, tests: NodeTests, test: int, end: int, row: int) -> int:
+def find_branch(data: RankedTable, tests: NodeTests, test: int, end: int, row: int) -> int:
     """The branch that a row takes by the tests from `test` to `end`, or NEXT if none decides."""
     branch = signed(NEXT)
     while branch == NEXT and test < end:
         column = tests.feature[test]
-        x = ranked.levels[ranked.first_level[column] + ranked.codes[column, row]]
-        branch, test = _follow(tests, test, x), test + 1
+        x = data.levels[data.first_level[column] + data.codes[column, row]]
+        branch, test = _apply_test(tests, test, x), test + 1
     return branch
 
 
@@ -62,21 +62,21 @@ def find_branches(
     ranked: RankedTable, tests: NodeTests, first_row: Array, row: Array, branch: Array
 ) -> None:
     """Set each row's branch."""
-    by_code = np.zeros(_MOST_LISTED, np.int64)
+    by_code = np.zeros(_MAX_LOOKUP, np.int64)
     for node in range(len(first_row) - 1):
         test, end = tests.first_test[node], tests.first_test[node + 1]
         rows, found = row[first_row[node] : first_row[node + 1]], branch[first_row[node] :]
-        tried = test < end and _try_quickly(ranked, tests, test, rows, found, by_code)
+        tried = test < end and _apply_without_search(ranked, tests, test, rows, found, by_code)
         for i in range(unsigned(len(rows))):
             if not tried or found[i] == NEXT:
                 found[i] = find_branch(ranked, tests, test + tried, end, signed(rows[i]))
 
 
 @subroutine
-def _try_quickly(
+def _apply_without_search(
     ranked: RankedTable, tests: NodeTests, test: int, rows: Array, found: Array, by_code: Array
 ) -> bool:
-    """Put the rows to a test with no search for each: if it has one cut, or few levels."""
+    """Apply a test with one cut, or on a column of few levels. Returns False for any other test."""
     column, start = tests.feature[test], tests.first_cut[test]
     codes = ranked.codes[column]
     levels = ranked.levels[ranked.first_level[column] : ranked.first_level[column + 1]]
@@ -89,19 +89,19 @@ def _try_quickly(
     if len(levels) > len(rows) or len(levels) > len(by_code):
         return False
     for code in range(len(levels)):
-        by_code[code] = _follow(tests, test, levels[code])
+        by_code[code] = _apply_test(tests, test, levels[code])
     for i in range(unsigned(len(rows))):
         found[i] = by_code[codes[rows[i]]]
     return True
 
 
 @subroutine
-def draw_child(share: Array, start: int, end: int, row: int) -> int:
-    """One child for a row, such that many rows fall to the children by their shares."""
+def draw_child(fraction: Array, start: int, end: int, row: int) -> int:
+    """Pick one child for a row, so that many rows divide among the children by their fractions."""
     left, child = (row + start) * _GOLDEN % 1.0, start
     for other in range(start, end):
-        if share[other] > 0 and left >= 0:
-            left, child = left - share[other], other
+        if fraction[other] > 0 and left >= 0:
+            left, child = left - fraction[other], other
     return child
 
 
@@ -118,14 +118,14 @@ def partition(
     parents: NodeRows,
     branch: Array,
     first_child: Array,
-    share: Array,
+    fraction: Array,
     min_divisible: float,
     children: NodeRows,
 ) -> None:
-    """Put rows in their children's runs, from `children.first` on, and move that past them.
+    """Append each row to its child's run, advancing `children.first`. With no room, only count.
 
-    If the runs have no room, the rows are only counted. An undecided row is divided by `share`;
-    but one below the weight `lightest` goes whole to one child, so pieces cannot multiply forever.
+    A row that no test decides is divided by `fraction`, as C4.5's fractional cases are. But one
+    lighter than `min_divisible` goes whole to one child, so that cases cannot multiply forever.
     """
     for node in range(len(first_child) - 1):
         start, end = first_child[node], first_child[node + 1]
@@ -135,11 +135,11 @@ def partition(
             if branch[i] != NEXT:
                 _append(children, start + branch[i], row, weight)
             elif weight < min_divisible:
-                _append(children, draw_child(share, start, end, signed(row)), row, weight)
+                _append(children, draw_child(fraction, start, end, signed(row)), row, weight)
             else:
                 for child in range(start, end):
-                    if weight * share[child] > 0:
-                        _append(children, child, row, weight * share[child])
+                    if weight * fraction[child] > 0:
+                        _append(children, child, row, weight * fraction[child])
 
 
 @inline

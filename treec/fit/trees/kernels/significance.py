@@ -9,9 +9,12 @@ from treec.fit.trees.kernels.jit import inline_early, subroutine
 from treec.ir import Array
 
 PEARSON, YATES, LIKELIHOOD_RATIO, ROW_EFFECTS, ANOVA = range(5)
-_PRECISION = 1e-15
-_MOST_TERMS = 100_000
-_NOISE = 1e-13  # a sum of squares below this share of its terms is rounding error
+NAMES = ("Chi-square", "Chi-square", "Likelihood ratio", "Likelihood ratio", "F")  # of each test
+LOG_P = 3  # its index in what `compare` returns
+_PRECISION, _MAX_TERMS = 1e-15, 100_000  # where series and continued fractions stop
+_MAX_ROUNDS, _MAX_SLOPE = 500, 300  # in fitting the row-effects model
+_ERFC_LIMIT = 500  # erfc(sqrt(x)) underflows not far above this x
+_NOISE = 1e-13  # a sum of squares below this fraction of its terms is rounding error
 
 
 @subroutine
@@ -29,14 +32,14 @@ def compare(table: Array, groups: Array, test: int, work: Array) -> tuple[float,
     if test == ROW_EFFECTS:
         statistic = _row_effects(table, groups, total, work)
     else:
-        statistic, slack = 0.0, 0.5 if test == YATES and freedom == 1 else 0.0
+        statistic, correction = 0.0, 0.5 if test == YATES and freedom == 1 else 0.0
         for i in range(len(groups)):
             for k in range(table.shape[1]):
                 seen, expected = table[groups[i], k], work[0, i] * work[1, k] / total
                 if test == LIKELIHOOD_RATIO and seen > 0:
                     statistic += 2 * seen * math.log(seen / expected)
-                elif test != LIKELIHOOD_RATIO and abs(seen - expected) > slack:
-                    statistic += (abs(seen - expected) - slack) ** 2.0 / expected
+                elif test != LIKELIHOOD_RATIO and abs(seen - expected) > correction:
+                    statistic += (abs(seen - expected) - correction) ** 2.0 / expected
     return statistic, freedom, np.nan, log_chi_square_tail(statistic, freedom)
 
 
@@ -91,7 +94,7 @@ def _row_effects(table: Array, groups: Array, total: float, work: Array) -> floa
     for i in range(len(groups)):
         slope[i] = 0.0
     gain = 0.0
-    for round_ in range(500):
+    for round_ in range(_MAX_ROUNDS):
         before, gain = gain, 0.0
         for i in range(len(groups)):
             gain += _fit_slope(table[groups[i]], sizes[i], base, slope[i:], fitted)
@@ -116,25 +119,25 @@ def _fit_slope(counts: Array, size: float, base: Array, slope: Array, fitted: Ar
         seen += counts[k] * score
     step = (seen / size - first / mass) / (second / mass - (first / mass) ** 2.0 + 1e-14)
     slope[0] += step / (1 + abs(step) / 4)  # a full step can overshoot
-    slope[0] /= max(abs(slope[0]) / 300, 1.0)  # separated groups have no finite slope
+    slope[0] /= max(abs(slope[0]) / _MAX_SLOPE, 1.0)  # separated groups have no finite slope
     mass = likelihood = 0.0
     for k in range(len(counts)):
         mass += base[k] * math.exp(slope[0] * (k - middle) * scale)
     for k in range(len(counts)):
-        share = base[k] * math.exp(slope[0] * (k - middle) * scale) / mass
-        fitted[k] += size * share
+        probability = base[k] * math.exp(slope[0] * (k - middle) * scale) / mass
+        fitted[k] += size * probability
         if counts[k] > 0:
-            likelihood += counts[k] * math.log(share)
+            likelihood += counts[k] * math.log(probability)
     return likelihood
 
 
 @subroutine
 def log_chi_square_tail(statistic: float, freedom: float) -> float:
-    """By the incomplete gamma function's series, or its continued fraction (Lentz's method)."""
+    """Log p of chi-square, by the incomplete gamma function's series or continued fraction."""
     a, x = freedom / 2, statistic / 2
     if x <= 0:
         return 0.0
-    if freedom == 1 and x < 500:
+    if freedom == 1 and x < _ERFC_LIMIT:
         return math.log(math.erfc(math.sqrt(x)))
     front = a * math.log(x) - x - math.lgamma(a)
     if x < a + 1:
@@ -146,7 +149,7 @@ def log_chi_square_tail(statistic: float, freedom: float) -> float:
         return math.log1p(-math.exp(front) * total)
     b = x + 1 - a
     c, d, fraction = np.inf, 1 / b, 1 / b
-    for n in range(1, _MOST_TERMS):
+    for n in range(1, _MAX_TERMS):
         b += 2
         c, d = b + n * (a - n) / c, 1 / (b + n * (a - n) * d)
         fraction *= c * d
@@ -157,7 +160,7 @@ def log_chi_square_tail(statistic: float, freedom: float) -> float:
 
 @subroutine
 def log_f_tail(ratio: float, freedom: float, residual: float) -> float:
-    """By the incomplete beta function's continued fraction, from the side where it converges."""
+    """Log p of F, by the incomplete beta function's continued fraction, on its convergent side."""
     a, b, odds = residual / 2, freedom / 2, ratio * freedom / residual
     x = 1 / (1 + odds)
     front = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
@@ -166,7 +169,7 @@ def log_f_tail(ratio: float, freedom: float, residual: float) -> float:
     if flipped:
         a, b, x = b, a, odds * x
     c, d, fraction = np.inf, 1.0, 1.0
-    for n in range(1, _MOST_TERMS):
+    for n in range(1, _MAX_TERMS):
         m = n >> 1
         term = (-(a + m) * (a + b + m) if n & 1 else m * (b - m)) * x / ((a + n - 1) * (a + n))
         c, d = 1 + term / c, 1 / (1 + term * d)
