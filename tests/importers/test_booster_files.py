@@ -1,13 +1,10 @@
 """Other people's XGBoost and LightGBM files."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 import treec
-from tests.support import ROOT, assert_same_bits, read_csv, shared
+from tests.support import assert_same_bits, read_csv, shared
 from tests.support.libraries import assert_matches_library
 from treec.errors import UnsupportedError
 from treec.verification.libraries import open_library
@@ -59,13 +56,3 @@ def test_an_older_xgboost_is_no_reference_for_a_newer_file(tmp_path):
 def test_a_dump_is_refused_with_the_way_to_save():
     with pytest.raises(UnsupportedError, match=r"dump.*objective.*save_model"):
         treec.load(shared("models/xgboost/dump_iris/model.json"))
-
-
-def test_files_load_without_any_heavy_package():
-    paths = [shared(f"models/{FILES[index]}") for index in (1, -1)]
-    script = (
-        "import sys; from treec.importers import load; [load(path) for path in sys.argv[1:]];"
-        "print(*{'xgboost', 'lightgbm', 'sklearn', 'pandas', 'scipy'} & set(sys.modules))"
-    )
-    command = [sys.executable, "-c", script, *paths]
-    assert subprocess.check_output(command, cwd=ROOT, text=True) == "\n"

@@ -32,6 +32,12 @@ def test_different_models_have_different_digests():
     assert len({file.digest(random_ir(seed)) for seed in range(20)}) == 20
 
 
+def test_the_wording_of_notes_does_not_change_a_digest():
+    plain = random_ir(0)
+    noted = replace(plain, provenance=replace(plain.provenance, notes=("use --all-rounds",)))
+    assert file.digest(noted) == file.digest(plain)
+
+
 def stump(**changes):
     tree = {
         "parent": [-1, 0, 0],

@@ -20,7 +20,7 @@ from treec.inputs.files import Chunk, open_inputs
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Output
-from treec.reference.answers import Answers, require_probabilities
+from treec.reference.answers import Answers
 from treec.runtime.answering import BaseModel
 from treec.runtime.model import Model
 from treec.wording import plural
@@ -92,7 +92,7 @@ class _Scorer:
     ) -> None:
         self._ir = ir_model = model.to_ir()
         if proba:
-            require_probabilities(ir_model)
+            ir_model.require_probabilities()
         self._loaded = model
         self._model: BaseModel = model
         self._proba, self._raw, self._leaf, self._threads = proba, raw, leaf, threads

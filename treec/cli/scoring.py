@@ -12,7 +12,7 @@ from treec.inputs.answers import prediction_names, probability_names, score_name
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Output
-from treec.reference.answers import Answers, require_probabilities
+from treec.reference.answers import Answers
 from treec.runtime.answering import BaseModel
 
 # Rough costs in seconds. They only choose between two ways to the same answers.
@@ -27,7 +27,7 @@ class Scorer:
     ) -> None:
         self._form = form = model.to_ir()
         if proba:
-            require_probabilities(form)
+            form.require_probabilities()
         self._loaded = model
         self._model: BaseModel = model
         self._proba, self._raw, self._leaf, self._threads = proba, raw, leaf, threads

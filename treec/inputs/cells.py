@@ -12,12 +12,13 @@ from treec.data.text import normalized, number_in
 from treec.errors import DataError, option
 from treec.inputs.columns import Column, Dictionary, dictionary
 from treec.inputs.garbled import recovered_codes
+from treec.inputs.hashed_labels import hashed_labels
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import Finding, TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextHash
-from treec.reference.text import cell_text, encode_text, hashed_labels, is_missing
+from treec.reference.text import cell_text, encode_text, is_missing
 from treec.wording import quoted_list
 
 

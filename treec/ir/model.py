@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from treec.errors import OptionError
 from treec.ir.arrays import Array, FloatType, Record
 from treec.ir.checks import check_model
 from treec.ir.conventions import Conventions
@@ -234,6 +235,10 @@ class Model(Record, frozen=True, kw_only=True):
         first_slots, slot_count = self.first_slots, self.slot_count
         features = self.with_sources(self.tree_features())
         return {bisect(first_slots, feature) - 1 for feature in features if feature < slot_count}
+
+    def require_probabilities(self) -> None:
+        if not self.has_probabilities:
+            raise OptionError("this model gives no probabilities; use its prediction or raw score")
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, or that is past a limit."""

@@ -1,4 +1,18 @@
-"""Lowering: from a model as its source meant it to forms that are easy to print."""
+"""Lowering: from a model as its source meant it to a graph that is easy to print as C.
+
+The passes run in this order, each from its own file. Every pass keeps every answer.
+
+1. `folding` moves scalers, imputers and encoders into the cuts that read them. It also folds in the
+   `conversion` from the C's input type. `preimage` carries the cuts back through one step.
+2. `row` lists the features that the trees still read: the slots, and those that C must compute.
+3. `binary` makes every test two-way, and gives a `graph`. `splits` halves one multiway test, and
+   `leaves` gathers the values at which walks end.
+4. `diagram` merges the graph's equal subtrees, for the embedded back ends.
+
+`flat` holds the tests of many trees in the arrays that these passes work on. Explanations and SQL
+stop after folding, and read a node's tests through `conditions`. `analysis` is no pass: it finds
+which conversion imitates the training table.
+"""
 
 from treec.lowering.binary import binarize
 from treec.lowering.folding import fold

@@ -151,10 +151,7 @@ def _cells(
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
     asked, cuts = run_indices(questions.first_cut), questions.cuts
     matched = questions.match[asked]
-    asked, cuts = (
-        np.append(asked, asked[matched]),
-        np.append(cuts, just_below(cuts[matched])),
-    )
+    asked, cuts = (np.append(asked, asked[matched]), np.append(cuts, just_below(cuts[matched])))
     types, probe = [], np.zeros(0, chain.conversion.arithmetic)
     for step in chain.steps:
         types.append(probe.dtype)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treec.errors import OptionError
 from treec.ir import Array, Model
 from treec.reference.outputs import decide, link, probabilities, split_scores
 from treec.reference.scores import Scored, score
@@ -35,14 +34,14 @@ def conclude(model: Model, scored: Scored) -> Answers:
         predictions = np.stack([decide(*part) for part in parts], axis=1)
     else:
         predictions = np.hstack([link(*part) for part in parts])
-        for index in (p for p, output in enumerate(model.outputs) if output.ordered):
+        for index in (i for i, output in enumerate(model.outputs) if output.ordered):
             _sort_in(predictions[:, : index + 1])
     if scored.named_class is not None:
         named = scored.named_class >= 0
         predictions[named, 0] = scored.named_class[named]
     if model.is_classifier:
         predictions[scored.declined] = -1
-    joined = np.hstack([probabilities(*p) for p in parts]) if model.has_probabilities else None
+    joined = np.hstack([probabilities(*i) for i in parts]) if model.has_probabilities else None
     return Answers(predictions, scored.scores, joined, scored.leaves)
 
 
@@ -52,8 +51,3 @@ def _sort_in(values: Array) -> None:
         pair = values[:, index - 1 : index + 1]
         swaps = pair[:, 0] > pair[:, 1]
         pair[swaps] = pair[swaps, ::-1]
-
-
-def require_probabilities(model: Model) -> None:
-    if not model.has_probabilities:
-        raise OptionError("this model gives no probabilities; use its prediction or raw score")

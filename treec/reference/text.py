@@ -1,20 +1,16 @@
 """The slots that a text input fills."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from treec.ir import Array, Input, Model
-from treec.ir.steps import HashLookup
+from treec.ir import Array
 from treec.ir.text import TextEncoder, TextGroups, TextHash
-from treec.reference.steps import combined_keys
 from treec.reference.text_groups import encode_groups
-from treec.reference.text_hash import hash_slots, join_halves
+from treec.reference.text_hash import hash_slots
 
 
-def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
+def encode_text(encoder: TextEncoder, cells: Iterable[object]) -> Array:
     """A float64 table with a row for each cell, and a column for each of the encoder's slots."""
     match encoder:
         case TextHash():  # CatBoost takes a truth value for 1 or 0
@@ -24,18 +20,7 @@ def encode_text(encoder: TextEncoder, cells: Iterable[Any]) -> Array:
             return encode_groups(encoder, [cell_text(cell) for cell in cells])
 
 
-def hashed_labels(model: Model, column: Input) -> Callable[[Iterable[str]], Array] | None:
-    """A test of which texts the model's hash tables of this column alone have, if it has any."""
-    halves = [index for index, slot in enumerate(model.slots) if slot.input is column]
-    tables = [s for s in model.steps if isinstance(s, HashLookup) and s.features.tolist() == halves]
-    return partial(_are_among, np.concatenate([table.keys for table in tables])) if tables else None
-
-
-def _are_among(keys: Array, texts: Iterable[str]) -> Array:
-    return np.isin(combined_keys([join_halves(*hash_slots(texts).T)]), keys)
-
-
-def cell_text(cell: Any) -> str:
+def cell_text(cell: object) -> str:
     """A missing cell is empty text, and a whole number has no point, whatever its type."""
     if isinstance(cell, str):
         return cell
@@ -46,7 +31,7 @@ def cell_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float | np.floating) and cell.is_integer() else cell)
 
 
-def is_missing(cell: Any) -> bool:
+def is_missing(cell: object) -> bool:
     """None, NaN, or one of pandas's two markers."""
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)

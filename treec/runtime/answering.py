@@ -12,7 +12,7 @@ from treec.inputs.answers import label_array, shape_predictions, shape_probabili
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike
-from treec.reference.answers import Answers, require_probabilities
+from treec.reference.answers import Answers
 
 AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
 Convert = Callable[[ir.Array], ir.Array]
@@ -61,7 +61,7 @@ class BaseModel(ABC):
     def predict_proba(self, X: TableLike) -> Any:
         """Rows x classes; a list of those for several outputs."""
         if not self._has_probabilities:
-            require_probabilities(self._ir)
+            self._ir.require_probabilities()
         found = self._answer(X, "probabilities")
         return found if self._has_one_output else shape_probabilities(self._ir, found)
 

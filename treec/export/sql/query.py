@@ -24,7 +24,6 @@ from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier
 from treec.export.sql.table import column_names, long_twins, read_columns, require_inputs
 from treec.inputs.answers import prediction_names, probability_names
 from treec.ir import Model, Output
-from treec.reference.answers import require_probabilities
 from treec.templating import render
 from treec.wording import printable
 
@@ -47,7 +46,7 @@ def query(
     model = language.model
     results = prediction_names(model)
     if probabilities:
-        require_probabilities(model)
+        model.require_probabilities()
         results += probability_names(model)
     names = column_names(model, columns, sample)
     read = [language.slots[slot].name for slot in language.read_slots]

@@ -60,7 +60,7 @@ def read_graph(proto: Any) -> OnnxGraph:
     constants = {tensor.name: _array(tensor) for tensor in proto.graph.initializer}
     nodes = [_node(node) for node in proto.graph.node]
     makers = {name: index for index, node in enumerate(nodes) for name in node.outputs}
-    reads = {p: [makers[n] for n in node.inputs if n in makers] for p, node in enumerate(nodes)}
+    reads = {i: [makers[n] for n in node.inputs if n in makers] for i, node in enumerate(nodes)}
     return OnnxGraph(
         [_input(given) for given in proto.graph.input if given.name not in constants],
         constants,

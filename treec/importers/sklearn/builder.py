@@ -36,7 +36,7 @@ class StepBuilder:
         """`none_columns` are the raw columns whose gaps were None in training, and not NaN."""
         self.names = names
         self.steps = StepList(len(names))
-        self.reads_numbers = False  # whether any step computes with a raw number
+        self.computes_with_numbers = False  # whether any step computes with a raw number
         self.none_columns = set(none_columns)  # grows as encoders reveal more of them
         self._gaps = dict.fromkeys(none_columns, Gap.NONE)
         self._inputs: dict[int, Input] = {}
@@ -101,7 +101,7 @@ class StepBuilder:
             fill = np.nan if isinstance(new, Gap) else float(new)
             [column] = self.apply([column], lambda features: Cast(features, "float64"))
             [column] = self.apply([column], imputing(old, np.array([fill])))
-        return replace(column, follows_caller=False) if swaps else column
+        return replace(column, has_row_type=False) if swaps else column
 
     def operands(self, columns: Columns, keeps_type: bool = False) -> list[TracedColumn]:
         """The columns as the float array that scikit-learn makes of them.
@@ -109,14 +109,14 @@ class StepBuilder:
         A step that asks for floats gets float64 from any frame but pandas's, unless `keeps_type`.
         """
         numbers = [self.number(column) for column in columns]
-        self.reads_numbers = True
+        self.computes_with_numbers = True
         frames = set() if keeps_type else {column.frame for column in numbers}
         precision = "float64" if "polars" in frames else common_precision(numbers)
         if precision != "caller":
             to: FloatType = "float32" if precision == "float32" else "float64"
             cast = self.apply(numbers, lambda features: Cast(features, to))
-            return [replace(c, precision=to, follows_caller=False, frame=None) for c in cast]
-        if not all(column.follows_caller for column in numbers):
+            return [replace(c, precision=to, has_row_type=False, frame=None) for c in cast]
+        if not all(column.has_row_type for column in numbers):
             raise UnsupportedError(
                 "an encoder's narrow dtype is mixed with raw columns; leave its dtype as it is"
             )
@@ -136,12 +136,11 @@ class StepBuilder:
     def apply(self, columns: Columns, make: Callable[[Array], Step]) -> list[TracedColumn]:
         """The columns after a step that maps each one to another."""
         made = self.steps.add(make(np.array([column.feature for column in columns]))).tolist()
-        stored = [column.stored for column in columns]
-        if None not in stored:
-            stored = self.steps.add(make(np.array(stored))).tolist()
-        return [
-            replace(c, feature=f, stored=s) for c, f, s in zip(columns, made, stored, strict=True)
-        ]
+        sparse = [column.sparse_feature for column in columns]
+        if None not in sparse:
+            sparse = self.steps.add(make(np.array(sparse))).tolist()
+        parts = zip(columns, made, sparse, strict=True)
+        return [replace(column, feature=f, sparse_feature=s) for column, f, s in parts]
 
     def lookup(
         self,
@@ -184,6 +183,10 @@ class StepBuilder:
         unseen: float,
         keep_type: bool = False,
     ) -> Lookup:
+        """A row has one missing value, NaN, which stands for the kind of gap that training had.
+
+        Where the table treats the other kind differently, that kind becomes a label.
+        """
         known, index = dict(table), column.feature
         is_raw = self.is_raw(column) and not column.labels
         if is_raw and Gap.NONE in known and Gap.NAN not in known:
@@ -208,9 +211,9 @@ class StepBuilder:
     ) -> tuple[tuple[Input, ...], tuple[Step, ...], tuple[Tree, ...]]:
         """The inputs, steps and trees, with their final feature numbers."""
         read = {int(feature) for step in self.steps.steps for feature in step.features}
-        indices = [
-            p for p in range(len(self.names)) if keep_unread or p in self._inputs or p in read
-        ]
+        indices = list(range(len(self.names)))
+        if not keep_unread:
+            indices = [index for index in indices if index in self._inputs or index in read]
         slots = [slot for index in indices for slot in self._text_slots.get(index, [index])]
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
         final = np.full(self.steps.feature_count, -1)
@@ -236,7 +239,7 @@ class StepBuilder:
         labels = self._labels(column)
         if not labels:
             self._require_numbers(column, table)
-            self.reads_numbers |= bool(table)
+            self.computes_with_numbers |= bool(table)
             return {float(label): value for label, value in table.items()}
         if not column.labels:  # a label that only this reader knows is unseen to earlier ones
             labels = tuple(dict.fromkeys([*labels, *table]))

@@ -15,7 +15,7 @@ Precision = Literal["caller", "float32", "float64", "small"]
 
 
 class Gap(Enum):
-    """scikit-learn's encoders and imputers tell None from NaN."""
+    """A kind of missing cell. scikit-learn's encoders and imputers tell None from NaN."""
 
     NAN = "NaN"
     NONE = "None"
@@ -30,10 +30,10 @@ class TracedColumn:
 
     feature: int
     precision: Precision = "caller"
-    follows_caller: bool = True  # whether the IR's feature has the type of the rows
+    has_row_type: bool = True  # whether the IR's feature has the type of the rows
     labels: tuple[Label, ...] = ()  # if the feature is a code of these
-    swaps: tuple[tuple[Key, Key], ...] = ()  # imputations that wait for the column's reader
-    stored: int | None = None  # in a sparse matrix: the same feature, but NaN where it is absent
+    swaps: tuple[tuple[Key, Key], ...] = ()  # imputed (old, new) labels, applied when it is read
+    sparse_feature: int | None = None  # in a sparse matrix: the feature with NaN where absent
     like: frozenset[int] = frozenset()  # the features whose common type it has, for "caller"
     frame: Literal["user", "polars"] | None = None  # the frame that it is in, if not numpy's
 

@@ -28,7 +28,7 @@ UNSEEN_LABEL = "\0unseen"  # no real category starts with NUL
 
 
 def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -> Columns:
-    if any(column.stored is not None for column in columns):
+    if any(column.sparse_feature is not None for column in columns):
         raise UnsupportedError(
             "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
         )
@@ -43,7 +43,7 @@ def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -
         ]
     else:
         columns = builder.operands(columns, imputer.strategy in ("most_frequent", "constant"))
-        filled = builder.apply([columns[p] for p in kept], imputing(missing, fills.astype(float)))
+        filled = builder.apply([columns[i] for i in kept], imputing(missing, fills.astype(float)))
     if imputer.add_indicator:
         flags = indicate(builder, imputer.indicator_, columns, sparse)
         filled += [replace(f, precision=filled[0].precision, like=filled[0].like) for f in flags]
@@ -183,7 +183,7 @@ def _looked_up(
 ) -> TracedColumn:
     keep_type = precision != "float64"
     feature = builder.lookup(column, table, unseen, keep_type)
-    return TracedColumn(feature, precision, keep_type and column.follows_caller)
+    return TracedColumn(feature, precision, keep_type and column.has_row_type)
 
 
 def _spread(builder: StepBuilder, column: TracedColumn, count: int) -> list[TracedColumn]:

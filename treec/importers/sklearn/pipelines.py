@@ -40,7 +40,7 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
         inputs=inputs,
         steps=steps,
         trees=trees,
-        value_type="float64" if builder.reads_numbers else inner.value_type,
+        value_type="float64" if builder.computes_with_numbers else inner.value_type,
         integers_as="float64" if has_steps else inner.integers_as,
         named_inputs=named,
         conventions=structs.replace(SCIKIT_LEARN, cut_position=inner.conventions.cut_position),
@@ -108,7 +108,7 @@ def _graft(builder: StepBuilder, columns: Columns, inner: Model) -> list[Tree]:
     """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
     require(len(columns) == len(inner.inputs), "its steps were not fitted together")
     numbers = [
-        slot.feature if slot.stored is None else slot.stored
+        slot.feature if slot.sparse_feature is None else slot.sparse_feature
         for column, wanted in zip(columns, inner.inputs, strict=True)
         for slot in _slots(builder, column, wanted)
     ]

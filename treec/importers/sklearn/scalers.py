@@ -108,7 +108,7 @@ def _clip(builder: StepBuilder, columns: Columns, low: float, high: float) -> Co
 def _project(
     builder: StepBuilder, columns: Columns, weights: Array, centre: Array | None
 ) -> Columns:
-    builder.reads_numbers = True
+    builder.computes_with_numbers = True
     features = np.array([builder.number(column).feature for column in columns])
     offsets = np.zeros(len(weights)) if centre is None else -(weights * centre).sum(axis=1)
     made = builder.steps.add(Affine(features, weights, offsets))

@@ -1,6 +1,6 @@
 """A pipeline's transformers: how columns are routed, and which function describes each step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -26,6 +26,9 @@ class TracedTable(NamedTuple):
 
     columns: Columns
     sparse: bool = False
+
+    def take(self, indices: Iterable[int]) -> "TracedTable":
+        return TracedTable([self.columns[index] for index in indices], self.sparse)
 
 
 class _StepKind(NamedTuple):
@@ -110,9 +113,7 @@ class Tracer:
             every = range(len(table.columns))
             indices = every if is_union else router._transformer_to_input_indices[name]
             if len(indices) and not (isinstance(step, str) and step == "drop"):
-                part = self.through(
-                    step, TracedTable([table.columns[p] for p in indices], table.sparse)
-                )
+                part = self.through(step, table.take(indices))
                 parts.append(self._weigh(part, weights[name]) if name in weights else part)
         sparse = any(part.sparse for part in parts) if is_union else router.sparse_output_
         columns = [column for part in parts for column in part.columns]
@@ -129,9 +130,8 @@ class Tracer:
         columns = table.columns
         if type(selector).__module__.startswith("sklearn."):  # these take numbers only
             columns = [self._builder.number(column) for column in columns]
-        columns = self._promote(selector, columns)
-        kept = selector.get_support(indices=True)
-        return TracedTable([columns[index] for index in kept], table.sparse)
+        promoted = TracedTable(self._promote(selector, columns), table.sparse)
+        return promoted.take(selector.get_support(indices=True))
 
     def _promote(self, step: Any, columns: Columns) -> Columns:
         """A step's output is one array of one type, unless it is a data frame."""
@@ -156,14 +156,16 @@ class Tracer:
     def _table(self, columns: Columns, sparse: bool) -> TracedTable:
         """Where a matrix first becomes sparse, its zeros are left out."""
         if not (sparse and self._tracks_absence):
-            return TracedTable([replace(column, stored=None) for column in columns], sparse)
+            return TracedTable([replace(column, sparse_feature=None) for column in columns], sparse)
         columns = [self._builder.number(column) for column in columns]
-        fresh = [index for index, column in enumerate(columns) if column.stored is None]
+        fresh = [index for index, column in enumerate(columns) if column.sparse_feature is None]
         if fresh:
-            self._builder.reads_numbers |= any(self._builder.is_raw(columns[p]) for p in fresh)
-            masked = self._builder.apply([columns[p] for p in fresh], replacing(0, 0, np.nan))
+            self._builder.computes_with_numbers |= any(
+                self._builder.is_raw(columns[i]) for i in fresh
+            )
+            masked = self._builder.apply([columns[i] for i in fresh], replacing(0, 0, np.nan))
             for index, twin in zip(fresh, masked, strict=True):
-                columns[index] = replace(columns[index], stored=twin.feature)
+                columns[index] = replace(columns[index], sparse_feature=twin.feature)
         return TracedTable(columns, True)
 
 
