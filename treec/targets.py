@@ -1,6 +1,6 @@
-"""The CPUs that treec writes C for. Each is one row of `TARGETS`, and nothing else names it."""
+"""The CPUs that treec writes C for. Each is one row, and other code asks the row, not the name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from treec.errors import OptionError, option
@@ -46,43 +46,45 @@ class Chip(Cpu):
         return "cycles" if self.family == "avr" else "instructions"
 
 
+def _cortex_m(name: str, board: str, fpu: tuple[str, str] | None = None) -> Chip:
+    """An Arm core, on an STM32 board. `fpu` is its FPU as gcc names it, and as zig does."""
+    core = name.removeprefix("cortex-").removesuffix("f")
+    gcc_flags = f"-mcpu=cortex-{core} -mthumb"
+    zig_flags = f"-target thumb-freestanding-eabi -mcpu=cortex_{core}"
+    if fpu:
+        gcc_flags += f" -mfpu={fpu[0]} -mfloat-abi=hard"
+        zig_flags = f"-target thumb-freestanding-eabihf -mcpu=cortex_{core}+{fpu[1]}"
+    return Chip(
+        name,
+        family="arm",
+        has_fpu=fpu is not None,
+        board=Board("ststm32", board),
+        gcc_flags=gcc_flags,
+        zig_flags=zig_flags,
+        emulator_model=f"UC_CPU_ARM_CORTEX_{core.upper()}",
+    )
+
+
+def _atmega(name: str, board: str, flash_kb: int, ram_kb: int) -> Chip:
+    return Chip(
+        name,
+        family="avr",
+        has_double=False,
+        int_bits=16,
+        board=Board("atmelavr", board),
+        gcc_flags=f"-mmcu={name}",
+        emulator_model=name,
+        flash=flash_kb * 1024,
+        ram=ram_kb * 1024,
+    )
+
+
 _ROWS = (
     Cpu("host", None, has_fpu=True),
-    Chip(
-        "cortex-m0",
-        family="arm",
-        has_short_offsets=True,
-        board=Board("ststm32", "nucleo_f091rc"),
-        gcc_flags="-mcpu=cortex-m0 -mthumb",
-        zig_flags="-target thumb-freestanding-eabi -mcpu=cortex_m0",
-        emulator_model="UC_CPU_ARM_CORTEX_M0",
-    ),
-    Chip(
-        "cortex-m3",
-        family="arm",
-        board=Board("ststm32", "nucleo_f103rb"),
-        gcc_flags="-mcpu=cortex-m3 -mthumb",
-        zig_flags="-target thumb-freestanding-eabi -mcpu=cortex_m3",
-        emulator_model="UC_CPU_ARM_CORTEX_M3",
-    ),
-    Chip(
-        "cortex-m4f",
-        family="arm",
-        has_fpu=True,
-        board=Board("ststm32", "nucleo_f401re"),
-        gcc_flags="-mcpu=cortex-m4 -mthumb -mfpu=fpv4-sp-d16 -mfloat-abi=hard",
-        zig_flags="-target thumb-freestanding-eabihf -mcpu=cortex_m4+vfp4d16sp",
-        emulator_model="UC_CPU_ARM_CORTEX_M4",
-    ),
-    Chip(
-        "cortex-m7",
-        family="arm",
-        has_fpu=True,
-        board=Board("ststm32", "nucleo_f746zg"),
-        gcc_flags="-mcpu=cortex-m7 -mthumb -mfpu=fpv5-sp-d16 -mfloat-abi=hard",
-        zig_flags="-target thumb-freestanding-eabihf -mcpu=cortex_m7+fp_armv8d16sp",
-        emulator_model="UC_CPU_ARM_CORTEX_M7",
-    ),
+    replace(_cortex_m("cortex-m0", "nucleo_f091rc"), has_short_offsets=True),
+    _cortex_m("cortex-m3", "nucleo_f103rb"),
+    _cortex_m("cortex-m4f", "nucleo_f401re", fpu=("fpv4-sp-d16", "vfp4d16sp")),
+    _cortex_m("cortex-m7", "nucleo_f746zg", fpu=("fpv5-sp-d16", "fp_armv8d16sp")),
     Chip(
         "rv32imc",
         family="riscv",
@@ -91,34 +93,14 @@ _ROWS = (
         zig_flags="-target riscv32-freestanding -mcpu=generic_rv32+m+c",
         emulator_model="UC_CPU_RISCV32_SIFIVE_E31",
     ),
-    Chip(
-        "atmega328p",
-        family="avr",
-        has_double=False,
-        int_bits=16,
-        board=Board("atmelavr", "uno"),
-        gcc_flags="-mmcu=atmega328p",
-        emulator_model="atmega328p",
-        flash=32 * 1024,
-        ram=2 * 1024,
-    ),
-    Chip(
-        "atmega2560",
-        family="avr",
-        has_double=False,
-        int_bits=16,
-        board=Board("atmelavr", "megaatmega2560"),
-        gcc_flags="-mmcu=atmega2560",
-        emulator_model="atmega2560",
-        flash=256 * 1024,
-        ram=8 * 1024,
-    ),
+    _atmega("atmega328p", "uno", flash_kb=32, ram_kb=2),
+    _atmega("atmega2560", "megaatmega2560", flash_kb=256, ram_kb=8),
 )
 TARGETS: dict[str, Cpu] = {target.name: target for target in _ROWS}
 CHIPS = {target.name: target for target in _ROWS if isinstance(target, Chip)}
 
 
-def find_chip(cpu: str, purpose: str = "this") -> Chip:
+def find_chip(cpu: str, purpose: str = "emulation") -> Chip:
     """The microcontroller of that name. `purpose` starts the message if there is none."""
     if cpu not in CHIPS:
         remedy = f"pass {option('cpu')} with one of {', '.join(CHIPS)}"

@@ -1,5 +1,9 @@
 """Which rows each library is asked about."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,3 +62,23 @@ def test_treecs_own_models_have_no_other_library():
     estimator = treec.CARTClassifier().fit(*blobs())
     model = importers.load(estimator)
     assert [open_library(source, model) for source in (estimator, model, None)] == [None] * 3
+
+
+WITHOUT_PANDAS = """
+import sys
+sys.modules.update(pandas=None, pyarrow=None)
+import numpy as np, treec
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+X, y = np.array([["a", "x"], ["b", "x"], ["b", "y"]], object), [0, 1, 0]
+pipeline = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, y)
+print(treec.verify(pipeline, X, "branches"))
+"""
+
+
+def test_a_pipeline_of_arrays_is_compared_without_pandas():
+    done = subprocess.run([sys.executable, "-c", WITHOUT_PANDAS], capture_output=True, text=True)
+    assert done.stdout.startswith("OK"), done.stderr
+    assert re.search(r"scikit-learn [\d.]+: same predictions", done.stdout)
+    assert "given the table untouched" in done.stdout

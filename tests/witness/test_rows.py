@@ -44,7 +44,10 @@ def test_they_are_the_same_on_every_run():
 
 
 def test_a_large_model_is_sampled():
-    model = treec.load(DecisionTreeClassifier(random_state=0).fit(*dataset("letter", 2000))).to_ir()
+    noise = np.random.default_rng(0).integers(0, 16, (2000, 9))
+    model = treec.load(
+        DecisionTreeClassifier(random_state=0).fit(noise[:, 1:], noise[:, 0])
+    ).to_ir()
     some, every = (find_witnesses(model, max_splits=most) for most in (50, None))
     assert (some.sampled_splits, every.sampled_splits) == (50, every.splits)
     assert len(some.rows) < len(every.rows) / 2

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from treec import importers
 from treec.api.compiling import compile
 from treec.api.generating import generate_sources, prepare
 from treec.api.keywords import gather, with_checked_keywords
@@ -47,10 +46,9 @@ def verify(
     `compile` runs is checked too.
     """
     from treec.runtime.predictor import Predictor
-    from treec.verification.checking import check
-    from treec.verification.compiled import check_predictor
+    from treec.verification.checking import check, check_predictor
     from treec.verification.libraries import open_library
-    from treec.verification.tables import compare_on_table
+    from treec.verification.tables import UserTable, compare_on_table
     from treec.verification.texts import check_texts
 
     options, budget = gather(CodeOptions, locals()), gather(Budget, locals())
@@ -69,11 +67,8 @@ def verify(
         comparisons += check_predictor(predictor, everything)
 
     if job.rows is not None and len(job.rows):
-        if importers.is_path(X):
-            from treec.verification.data_files import DataFile
-
-            X = DataFile(loaded.to_ir(), job.table, X, table_options or TableOptions())
-        on_table, omissions = compare_on_table(ir, sources, predictor, library, X, job.rows)
+        table = UserTable(X, table_options or TableOptions(), loaded.to_ir(), job.table, job.rows)
+        on_table, omissions = compare_on_table(ir, sources, predictor, library, table)
         comparisons += on_table
         notes += omissions
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
@@ -83,7 +78,7 @@ def _assumptions(model: Model, library: "LibraryAdapter | None") -> list[str]:
     """The library is told what treec assumed, so no comparison can show that it was wrong."""
     origin = model.to_ir().provenance
     is_known = model.load_options.get("missing") is not None
-    is_known |= getattr(library, "knows_missing", False)
+    is_known |= library is not None and library.knows_missing
     if origin.library != "XGBoost" or origin.settings.get("missing") != "nan" or is_known:
         return []
     remedy = option("missing", flag="missing-value")

@@ -41,9 +41,8 @@ def _decoder(firmware: Firmware) -> Callable[[int], list[Edge]]:
     chip, code = firmware.chip, firmware.image.code
 
     def fetch(address: int) -> int:
-        return int.from_bytes(
-            code.data[address - code.address : address - code.address + 2], "little"
-        )
+        offset = address - code.address
+        return int.from_bytes(code.data[offset : offset + 2], "little")
 
     def decode(at: int) -> list[Edge]:
         if not 0 <= at - code.address < len(code.data):

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 Fetch = Callable[[int], int]  # the halfword at an address
+_THUMB_WIDE = 0xE800  # a halfword from here up begins a 32-bit instruction
 
 
 class Edge(NamedTuple):
-    """One way out of an instruction."""
+    """One edge of the control-flow graph, out of an instruction."""
 
     cost: int
     target: int | None  # None: it returns
@@ -18,8 +19,9 @@ class Edge(NamedTuple):
 
 
 def thumb(fetch: Fetch, at: int) -> list[Edge]:
+    """Costs are instructions."""
     first = fetch(at)
-    if first >= 0xE800:
+    if first >= _THUMB_WIDE:
         return _thumb_wide(first, fetch(at + 2), at)
     if first & 0xFF00 == 0xBF00 and first & 0xF:
         return _thumb_if_then(fetch, at)
@@ -42,7 +44,7 @@ def _thumb_if_then(fetch: Fetch, at: int) -> list[Edge]:
     length = 5 - (mask & -mask).bit_length()
     last = end = at + 2
     for _ in range(length):
-        last, end = end, end + (4 if fetch(end) >= 0xE800 else 2)
+        last, end = end, end + (4 if fetch(end) >= _THUMB_WIDE else 2)
     edges = [edge._replace(cost=length + 1) for edge in thumb(fetch, last)]
     return edges and [*edges, Edge(length + 1, end)]
 
@@ -69,6 +71,7 @@ def _thumb_wide(first: int, second: int, at: int) -> list[Edge]:
 
 
 def riscv(fetch: Fetch, at: int) -> list[Edge]:
+    """Costs are instructions."""
     word = fetch(at)
     if word & 3 != 3:
         return _riscv_compressed(word, at)
@@ -78,8 +81,8 @@ def riscv(fetch: Fetch, at: int) -> list[Edge]:
         offset = _gather(word >> 25, (12, 10, 9, 8, 7, 6, 5)) | _gather(link, (4, 3, 2, 1, 11))
         return [Edge(1, at + 4), Edge(1, at + _signed(offset, 13))]
     if opcode == 0x6F and link < 2:  # j, jal
-        places = (20, *range(10, 0, -1), 11, *range(19, 11, -1))
-        target = at + _signed(_gather(word >> 12, places), 21)
+        positions = (20, *range(10, 0, -1), 11, *range(19, 11, -1))
+        target = at + _signed(_gather(word >> 12, positions), 21)
         return [Edge(1, at + 4, target) if link else Edge(1, target)]
     if word == 0x8067:  # ret
         return [Edge(1, None)]
@@ -144,6 +147,6 @@ def _signed(value: int, bits: int) -> int:
     return value - (value >> (bits - 1) << bits)
 
 
-def _gather(field: int, places: tuple[int, ...]) -> int:
-    """Move a field's bits, highest first, to the given places."""
-    return sum((field >> bit & 1) << place for bit, place in enumerate(reversed(places)))
+def _gather(field: int, positions: tuple[int, ...]) -> int:
+    """Move a field's bits, highest first, to the given positions."""
+    return sum((field >> bit & 1) << to for bit, to in enumerate(reversed(positions)))

@@ -20,11 +20,12 @@ import platformdirs
 from treec.errors import FileError
 
 MAX_BYTES = 2 << 30
-_ABANDONED_SECONDS = 24 * 3600
+_ABANDONED_SECONDS = 24 * 3600  # an older build folder was left by a killed process
 _WORK_PREFIX = "building-"
 
 
 def make_key(*parts: str | bytes) -> str:
+    """A hash of all that a build depends on."""
     total = hashlib.sha256()
     for part in parts:
         total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())

@@ -25,6 +25,8 @@ NATIVE_FLAGS = ("-O2", "-march=native" if _IS_X86 else "-mcpu=native")
 
 @dataclass(frozen=True)
 class Compiler:
+    """A C compiler that takes gcc's options."""
+
     command: tuple[str, ...]
 
     def run(self, arguments: Sequence[str], folder: Path | None = None) -> str:
@@ -107,8 +109,8 @@ def build(
         compiler.run([*flags, *sources, "-o", f"built{suffix}.out", *libraries], folder)
         return folder / f"built{suffix}.out"
 
-    recipe = [*compiler.command, identity or compiler.description, *flags, *libraries]
-    return cached(make_key(*recipe, *files, *files.values()), suffix, compile_in)
+    settings = [*compiler.command, identity or compiler.description, *flags, *libraries]
+    return cached(make_key(*settings, *files, *files.values()), suffix, compile_in)
 
 
 def build_library(files: Mapping[str, str], flags: Sequence[str] = NATIVE_FLAGS) -> Path:

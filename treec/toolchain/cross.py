@@ -12,28 +12,26 @@ from treec.errors import ToolError
 from treec.targets import Chip, Family, find_chip
 from treec.toolchain.compiler import Compiler, find_zig
 
-_GCC_NAMES: dict[Family, tuple[str, ...]] = {
-    "arm": ("arm-none-eabi-gcc",),
+# For each family: the Debian packages that bring its gcc, then the names that the gcc may have.
+_GCC: dict[Family, tuple[str, ...]] = {
+    "arm": ("gcc-arm-none-eabi", "arm-none-eabi-gcc"),
     "riscv": (
+        "gcc-riscv64-unknown-elf",
         "riscv32-unknown-elf-gcc",
         "riscv64-unknown-elf-gcc",
         "riscv-none-elf-gcc",
         "riscv64-elf-gcc",
     ),
-    "avr": ("avr-gcc",),
+    "avr": ("gcc-avr and avr-libc", "avr-gcc"),
 }
-_GCC_PACKAGES: dict[Family, str] = {
-    "arm": "gcc-arm-none-eabi",
-    "riscv": "gcc-riscv64-unknown-elf",
-    "avr": "gcc-avr and avr-libc",
-}
-_COMPILE = ("-Os", "-ffreestanding")
-_SECTIONS = ("-ffunction-sections", "-fdata-sections")
+_COMPILE = ("-Os", "-ffreestanding", "-ffunction-sections", "-fdata-sections")
 _ZIG_COMPILE = ("-g0", "-fno-unwind-tables", "-fomit-frame-pointer", "-fno-sanitize=all")
 
 
 @dataclass(frozen=True)
 class CrossCompiler:
+    """A compiler with the flags for one chip."""
+
     chip: Chip
     name: str  # the program and its version, for reports
     compiler: Compiler
@@ -56,16 +54,17 @@ class CrossCompiler:
 def find_cross_compiler(cpu: str) -> CrossCompiler:
     """The compiler that TREEC_CROSS_CC names (a gcc, or "zig"), else gcc on the PATH, else zig."""
     chip = find_chip(cpu)
+    packages, *names = _GCC[chip.family]
     chosen = os.environ.get("TREEC_CROSS_CC")
     if chosen != "zig":
-        for name in (chosen,) if chosen else _GCC_NAMES[chip.family]:
+        for name in [chosen] if chosen else names:
             if path := shutil.which(name):
                 return _gcc(chip, os.path.abspath(path))
         if chosen:
             raise ToolError(f"TREEC_CROSS_CC names {chosen}, which is not a program; correct it")
     if chip.zig_flags and (zig := find_zig()):
         return _zig(chip, zig)
-    remedy = f"install {_GCC_NAMES[chip.family][0]} (on Debian: {_GCC_PACKAGES[chip.family]})"
+    remedy = f"install {names[0]} (on Debian: {packages})"
     if chip.zig_flags:
         remedy += ", or run pip install ziglang"
     raise ToolError(f"no compiler for {cpu} was found: {remedy}")
@@ -84,7 +83,7 @@ def _gcc(chip: Chip, path: str) -> CrossCompiler:
     if has_nano:
         libraries.append("--specs=nano.specs")
     # With a C library, -fbuiltin gives the code of a usual build, in which a loop may call memset.
-    compile_flags = (*target, *_COMPILE, *["-fbuiltin"] * has_libc, *_SECTIONS)
+    compile_flags = (*target, *_COMPILE, "-fbuiltin" if has_libc else "-fno-builtin")
     return CrossCompiler(chip, name, gcc, compile_flags, (*target, *libraries), has_libc)
 
 
@@ -93,5 +92,5 @@ def _zig(chip: Chip, zig: Compiler) -> CrossCompiler:
     name, target = f"zig {importlib.metadata.version('ziglang')}", chip.zig_flags.split()
     # At the link, -Os is for zig's own helpers, and -g keeps the symbols.
     link_flags = (*target, "-Os", "-g")
-    compile_flags = (*target, *_COMPILE, *_SECTIONS, *_ZIG_COMPILE)
-    return CrossCompiler(chip, name, zig, compile_flags, link_flags, True)
+    compile_flags = (*target, *_COMPILE, *_ZIG_COMPILE)
+    return CrossCompiler(chip, name, zig, compile_flags, link_flags, has_memset=True)

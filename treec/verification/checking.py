@@ -1,30 +1,35 @@
-"""Putting the same rows to the C, the reference and the source library."""
+"""Giving the same rows to the C, the reference and the source library."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from treec.codegen.sources import Sources
+from treec.errors import option
 from treec.ir import Array, Model
-from treec.lowering import fold
-from treec.lowering.conversion import Conversion
 from treec.reference import Answers, answer
 from treec.runtime.chip import chip_runner, describe_tools
+from treec.runtime.host import build_for_host, run_library
+from treec.runtime.library import Library
+from treec.runtime.predictor import Predictor
+from treec.toolchain.compiler import find_compiler
 from treec.verification.compare import rounded, take, tolerance
 from treec.verification.coverage import Coverage
 from treec.verification.libraries import LibraryAdapter
-from treec.verification.libraries.shapes import as_floats
-from treec.verification.result import Verification
+from treec.verification.libraries.shapes import as_floats, as_table, class_numbers, side_by_side
+from treec.verification.result import Comparison, Verification
 from treec.verification.tally import Tally
 from treec.witness import Witnesses, find_witnesses
 from treec.witness.close_calls import close_calls
 from treec.witness.rows import MAX_SPLITS
 from treec.witness.unfolded import unfolded_rows
 
-MAX_SPLITS_ON_CHIP = 1_000
-_CHUNK_CELLS = 8_000_000
+COMPILED = "treec.compile"
+MAX_SPLITS_ON_CHIP = 1_000  # an emulator is slow
+_CHUNK_CELLS = 8_000_000  # values in the answers for one chunk of rows
 
 Runner = Callable[[Sources, Array], dict[str, Answers]]  # by path through the C
 
@@ -41,13 +46,10 @@ def check(
     """Compare with the reference on `data`, which holds encoded rows, and on witness rows."""
     options, api = sources.options, sources.interface
     nothing = np.empty((0, model.slot_count), api.value_dtype)
+    arithmetic = as_floats(model, sources.stands_for(nothing)).dtype
+    most = MAX_SPLITS_ON_CHIP if options.on_chip else MAX_SPLITS
     witnesses = all_witnesses(
-        model,
-        api.value_dtype,
-        as_floats(model, sources.stands_for(nothing)).dtype,
-        missing=options.missing,
-        everything=everything,
-        on_chip=options.on_chip,
+        model, api.value_dtype, arithmetic, None if everything else most, options.missing
     )
     given = nothing if data is None else api.as_inputs(data)
     rows = np.concatenate([given, witnesses.rows])
@@ -55,58 +57,66 @@ def check(
         rows = np.concatenate([rows, close_calls(model, rows)])
     meant = sources.stands_for(rows)
     ordinary = np.arange(len(rows)) < len(given) + witnesses.ordinary_rows
-    run_c, rig = (partial(run, sources), "a given runner") if run else c_runner(sources)
+    run_c = partial(run, sources) if run else c_runner(sources)
+    tools = describe_tools(options.cpu) if options.on_chip else find_compiler().description
 
     coverage, tally = Coverage(model), Tally(model, meant, len(given))
-    for places in chunks(model, len(rows)):
-        expected = answer(model, meant[places], leaves=True, taken=coverage.taken)
-        in_c = rounded(model, expected, api.score_dtype)
-        for path, actual in run_c(rows[places]).items():
-            tally.add(f"C, {path}", places, actual, in_c, tolerance(model, on_chip=options.on_chip))
+    allowed_in_c = tolerance(model, on_chip=options.on_chip)
+    for chunk in chunks(model, len(rows)):
+        expected = answer(model, meant[chunk], leaves=True, taken=coverage.taken)
+        expected_in_c = rounded(model, expected, api.score_dtype)
+        for path, actual in run_c(rows[chunk]).items():
+            tally.add(f"C, {path}", chunk, actual, expected_in_c, allowed_in_c)
         if library:
             # A library that rounds in its own way is not asked about values at a threshold.
-            asked = library.accepts(meant[places]) & (ordinary[places] | library.exact)
+            asked = library.accepts(meant[chunk]) & (ordinary[chunk] | library.exact)
             tally.start(library.name, library.exact)
             if asked.any():
                 allowed = replace(tolerance(model, exact=library.exact), ties=True)
-                actual = library.answer(meant[places[asked]])
-                tally.add(library.name, places[asked], actual, take(expected, asked), allowed)
+                actual = library.answer(meant[chunk[asked]])
+                tally.add(library.name, chunk[asked], actual, take(expected, asked), allowed)
 
     notes = []
     if witnesses.sampled_splits < witnesses.splits:
         notes.append(
             f"witness rows were built for a sample of {witnesses.sampled_splits:,} of the "
-            f"{witnesses.splits:,} splits; --all (everything=True) covers each"
+            f"{witnesses.splits:,} splits; {option('everything', True, flag='all')} covers each"
         )
     if not library and model.provenance.library != "treec":
         notes.append(
             f"the source ({model.provenance.library}) was not compared: that takes the original "
-            "object or file, and its own library installed"
+            "object or file, and its own library installed (with pandas, for a pipeline of frames)"
         )
     return Verification(
-        subject=f"{options.backend} back end on {options.cpu} ({rig})",
+        subject=f"{options.backend} back end on {options.cpu} ({tools})",
         data_rows=len(given),
         witness_rows=len(rows) - len(given),
         leaves=coverage.leaves(),
         branches=coverage.branches(),
-        comparisons=tuple(tally.comparisons.values()),
+        comparisons=tuple(tally.comparisons),
         notes=tuple(notes),
     )
 
 
+def check_predictor(predictor: Predictor, everything: bool) -> list[Comparison]:
+    """Compare what `treec.compile` runs with the reference. It has a build for each float type."""
+    model, comparisons = predictor.to_ir(), []
+    for dtype in map(np.dtype, ("float32", "float64")):
+        rows = all_witnesses(model, dtype, dtype, None if everything else MAX_SPLITS).rows
+        tally = Tally(model, rows, data_rows=0)
+        for chunk in chunks(model, len(rows)):
+            actual = predictor_answers(predictor, rows[chunk], leaves=True)
+            expected = answer(model, rows[chunk], leaves=True)
+            tally.add(f"{COMPILED}, {dtype}", chunk, actual, expected, tolerance(model))
+        comparisons += tally.comparisons
+    return comparisons
+
+
 def all_witnesses(
-    model: Model,
-    dtype: np.dtype,
-    arithmetic: np.dtype,
-    *,
-    missing: bool = True,
-    everything: bool = False,
-    on_chip: bool = False,
+    model: Model, dtype: np.dtype, arithmetic: np.dtype, most: int | None, missing: bool = True
 ) -> Witnesses:
-    """The rows from the lowered model, and then those from its unfolded steps."""
-    most = None if everything else MAX_SPLITS_ON_CHIP if on_chip else MAX_SPLITS
-    folded = fold(model, Conversion(dtype, arithmetic), missing=missing)
-    lowered = find_witnesses(folded, dtype, missing=missing, max_splits=most)
+    """The rows for `most` splits of the lowered model, and then those from its unfolded steps."""
+    lowered = find_witnesses(model, dtype, arithmetic, missing=missing, max_splits=most)
     if lowered.sampled_splits < lowered.splits:
         most = lowered.sampled_splits
     starts = lowered.rows[: lowered.ordinary_rows]
@@ -115,19 +125,26 @@ def all_witnesses(
 
 
 def chunks(model: Model, row_count: int) -> Iterator[Array]:
-    """The places of the rows, so many at a time that their answers take little memory."""
+    """The indices of the rows, in chunks small enough that their answers take little memory."""
     step = max(1024, _CHUNK_CELLS // (len(model.trees) + 4 * model.score_count))
     for start in range(0, row_count, step):
         yield np.arange(start, min(start + step, row_count))
 
 
-def c_runner(sources: Sources) -> tuple[Callable[[Array], dict[str, Answers]], str]:
-    """What runs rows through each path of the C, and the names of its compiler and emulator."""
+def c_runner(sources: Sources) -> Callable[[Array], dict[str, Answers]]:
+    """Build the C. The result runs rows through each path of it."""
     if sources.options.on_chip:
         run = chip_runner(sources)
-        return lambda rows: {"emulated": run(rows)}, describe_tools(sources.options.cpu)
-    from treec.runtime.host import build_for_host, run_library
-    from treec.runtime.library import Library
-    from treec.toolchain.compiler import find_compiler
+        return lambda rows: {"emulated": run(rows)}
+    return partial(run_library, Library(build_for_host(sources)))
 
-    return partial(run_library, Library(build_for_host(sources))), find_compiler().description
+
+def predictor_answers(predictor: Predictor, table: Any, leaves: bool = False) -> Answers:
+    """A predictor's answers through the methods that users call, in the reference's layout."""
+    model, predicted = predictor.to_ir(), predictor.predict(table)
+    return Answers(
+        class_numbers(model, predicted) if model.is_classifier else as_table(predicted),
+        as_table(predictor.predict_raw(table)),
+        side_by_side(predictor.predict_proba(table)) if model.has_probabilities else None,
+        predictor.predict_leaf(table) if leaves else None,
+    )

@@ -7,6 +7,8 @@ from treec.ir.arrays import run_indices
 
 
 class Coverage:
+    """Counts the leaves and branches that the reference took."""
+
     def __init__(self, model: Model) -> None:
         self._trees = model.trees
         # For `reference.answer` to fill in.
@@ -26,10 +28,8 @@ class Coverage:
         for tree, taken in zip(self._trees, self.taken, strict=True):
             tests = np.append(run_indices(tree.first_route), np.arange(len(tree.missing)))
             branches = (tests << 32) + _targets(tree)
-            followed, total = (
-                followed + len(set(branches[taken].tolist())),
-                total + len(set(branches.tolist())),
-            )
+            followed += len(set(branches[taken].tolist()))
+            total += len(set(branches.tolist()))
         return followed, total
 
 

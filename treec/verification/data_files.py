@@ -1,10 +1,11 @@
 """Reading a data file as the library's user would: with pandas, and none of treec's rules."""
 
 import warnings
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from treec.data import TableOptions
 from treec.data.missing import missing_texts_by_column
@@ -17,36 +18,26 @@ from treec.verification.libraries import LibraryAdapter
 from treec.verification.result import NotComparedError
 
 
-@dataclass(frozen=True)
-class DataFile:
-    """What the command gives `verify` in place of a table."""
-
-    model: Model  # that it was read for
-    cells: Table  # as treec reads the file
-    path: str
-    options: TableOptions
-
-
-def read_for_library(file: DataFile, model: Model, library: LibraryAdapter, row_count: int) -> Any:
-    """A frame of the columns that the library was fitted on, in their order."""
-    path = Path(file.path)
-    if file.path == "-" or not path.is_file():
+def read_for_library(
+    path: Path, options: TableOptions, model: Model, cells: Table, library: LibraryAdapter
+) -> Any:
+    """A frame of the columns that the library was fitted on. `cells` is treec's own reading."""
+    if str(path) == "-" or not path.is_file():
         raise NotComparedError("a pipe cannot be read a second time, for the library")
-    # A pipeline may want columns that it does not read, and which are no inputs of the model.
-    names = getattr(library, "fitted_names", None) or [column.name for column in model.inputs]
+    names = list(library.fitted_names) or [column.name for column in model.inputs]
     try:
         with warnings.catch_warnings(action="ignore"):
-            frame = _inputs(_read(path, file.options), model, names, file.options)
+            frame = _inputs(_read(path, options), model, names, options)
     except Exception as error:  # pandas and its engines have many
         raise NotComparedError(
             f"pandas cannot read it with these table options ({one_line(error)})"
         ) from error
-    if len(frame) != row_count:
-        raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {row_count:,}")
-    encoder = RowEncoder(file.model)
-    rounded, dtypes = encoder.rounded(file.cells), encoder.dtypes(file.cells)
-    for place, column in enumerate(model.inputs):
-        name = frame.columns[names.index(column.name) if model.named_inputs else place]
+    if len(frame) != cells.shape[0]:
+        raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {cells.shape[0]:,}")
+    encoder = RowEncoder(model)
+    rounded, dtypes = encoder.rounded(cells), encoder.dtypes(cells)
+    for position, column in enumerate(model.inputs):
+        name = frame.columns[names.index(column.name) if model.named_inputs else position]
         frame[name] = _typed(frame[name], column)
         if column.name in rounded or frame[name].dtype == "float32":  # in the type of the fit
             frame[name] = frame[name].astype("float32").astype(dtypes[column.name])
@@ -54,8 +45,6 @@ def read_for_library(file: DataFile, model: Model, library: LibraryAdapter, row_
 
 
 def _read(path: Path, options: TableOptions) -> Any:
-    import pandas as pd
-
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".parquet", ".pq", ".sav", ".zsav"}:
         if options.missing_texts:
@@ -88,19 +77,17 @@ def _inputs(frame: Any, model: Model, names: list[str], options: TableOptions) -
     wanted, present = [column.name for column in model.inputs], list(map(str, frame.columns))
     by_position = options.header is False or not model.named_inputs
     if by_position and len(present) == len(wanted):
-        places = list(range(len(wanted)))
+        positions = list(range(len(wanted)))
     else:
-        places = find_columns(wanted, present)
+        positions = find_columns(wanted, present)
     if not model.named_inputs:
-        return frame.iloc[:, places].set_axis(range(len(places)), axis=1)
-    renamed = dict(enumerate(present)) | dict(zip(places, wanted, strict=True))
+        return frame.iloc[:, positions].set_axis(range(len(positions)), axis=1)
+    renamed = dict(enumerate(present)) | dict(zip(positions, wanted, strict=True))
     return frame.set_axis(list(renamed.values()), axis=1).reindex(columns=names, fill_value=0.0)
 
 
 def _typed(cells: Any, column: Input) -> Any:
     """XGBoost and LightGBM take labels only in a `category` column."""
-    import pandas as pd
-
     labels = cells.cat.categories if cells.dtype == "category" else cells.dropna()
     holds_numbers = pd.api.types.is_numeric_dtype(labels.infer_objects())
     if column.encoder or (column.kind != "number" and not column.categories):

@@ -13,7 +13,7 @@ class NotComparedError(Exception):
 
 @dataclass(frozen=True)
 class Difference:
-    """The first row on which a predictor parts from what it is compared with."""
+    """The first row on which a predictor differs from what it is compared with."""
 
     origin: str  # "data row 12" or "witness row 7", counting from 1
     row: dict[str, float]
@@ -23,14 +23,13 @@ class Difference:
 
     def lines(self, against: str) -> list[str]:
         cells = [f"{name!r}: {value!r}" for name, value in self.row.items()]
+        row = f": {{{', '.join(cells)}}}" if cells else ""
         pairs = zip(self.actual, self.expected, strict=True)
-        first = next(place for place, (a, e) in enumerate(pairs) if repr(a) != repr(e))
+        first = next(index for index, (a, e) in enumerate(pairs) if repr(a) != repr(e))
         start = first if len(self.actual) > MAX_SHOWN else 0
         shown = slice(start, start + MAX_SHOWN)
         return [
-            f"first on {self.origin}: {{{', '.join(cells)}}}"
-            if cells
-            else f"first on {self.origin}",
+            f"first on {self.origin}{row}",
             f"its {self.kind}{f' from {start} on' if start else ''}: {self.actual[shown]}",
             f"those of {against}: {self.expected[shown]}",
         ]
@@ -61,6 +60,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Verification:
+    """What `verify` found. It is true if every comparison agreed, and prints as a report."""
+
     subject: str
     data_rows: int
     witness_rows: int

@@ -16,35 +16,37 @@ class Tally:
 
     def __init__(self, model: Model, rows: Array, data_rows: int, against: str = REFERENCE) -> None:
         self._model, self._rows, self._data_rows, self._against = model, rows, data_rows, against
-        self.comparisons: dict[str, Comparison] = {}
+        self.comparisons: list[Comparison] = []
 
     def start(self, name: str, exact: bool = True) -> Comparison:
-        return self.comparisons.setdefault(name, Comparison(name, exact, against=self._against))
+        """The comparison of this name, which is begun if it is new."""
+        if all(comparison.name != name for comparison in self.comparisons):
+            self.comparisons.append(Comparison(name, exact, against=self._against))
+        return next(comparison for comparison in self.comparisons if comparison.name == name)
 
     def add(
-        self, name: str, places: Array, actual: Answers, expected: Answers, allowed: Tolerance
+        self, name: str, indices: Array, actual: Answers, expected: Answers, allowed: Tolerance
     ) -> None:
+        """Compare the answers for the rows at `indices`."""
         comparison = self.start(name, exact=allowed.scores == 0)
         # Ties are judged by the library's probabilities, so its answers go first.
         pair = (actual, expected) if self._against == REFERENCE else (expected, actual)
         found = differing(self._model, *pair, allowed)
         wrong = np.logical_or.reduce(list(found.values()))
         comparison.kinds = list(found)
-        comparison.rows += len(places)
+        comparison.rows += len(indices)
         comparison.differing_rows += int(wrong.sum())
         if wrong.any() and not comparison.difference:
             first = int(wrong.argmax())
             kind = next(kind for kind, rows in found.items() if rows[first])
             shown = (self._shown(kind, getattr(a, kind)[first]) for a in (actual, expected))
-            comparison.difference = Difference(*self._describe(int(places[first])), kind, *shown)
+            comparison.difference = Difference(*self._describe(int(indices[first])), kind, *shown)
 
-    def _describe(self, place: int) -> tuple[str, dict[str, float]]:
-        is_data = place < self._data_rows
-        origin = (
-            f"data row {place + 1}" if is_data else f"witness row {place - self._data_rows + 1}"
-        )
+    def _describe(self, index: int) -> tuple[str, dict[str, float]]:
+        witness = index - self._data_rows
+        origin = f"data row {index + 1}" if witness < 0 else f"witness row {witness + 1}"
         names = [slot.name for slot in self._model.slots]
-        return origin, dict(zip(names, self._rows[place].tolist(), strict=True))
+        return origin, dict(zip(names, self._rows[index].tolist(), strict=True))
 
     def _shown(self, kind: str, values: Array) -> list[Any]:
         counts = [len(output.labels) for output in self._model.outputs]

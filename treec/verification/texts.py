@@ -1,11 +1,10 @@
-"""Putting the same texts to the C's encoding functions and to the reference."""
+"""Giving the same texts to the C's encoding functions and to the reference."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from treec.codegen.common.interface import EncodeFunction
 from treec.codegen.sources import Sources
 from treec.inputs import RowEncoder
 from treec.inputs.columns import Dictionary
@@ -13,6 +12,8 @@ from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Input, Model
 from treec.ir.text import TextGroups
 from treec.reference.text import cell_text, encode_text
+from treec.runtime.emulation import Entry, build_firmware, run
+from treec.runtime.host import encode_on_host
 from treec.verification.libraries.shapes import column_cells
 from treec.verification.result import Comparison, Difference
 
@@ -26,7 +27,7 @@ def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Compariso
     comparison = Comparison("C, from text", kinds=["values"])
     for number, encoder in enumerate(sources.interface.encoders):
         given = _free_texts(model, encoder.input, X)
-        texts = _chosen([*_witnesses(encoder.input), *given], sources)
+        texts = _sample([*_witnesses(encoder.input), *given], sources)
         expected = _expected(encoder.input, texts)
         actual = _run(sources, number, texts)[:, encoder.first_slot :][:, : expected.shape[1]]
         wrong = np.flatnonzero((actual != expected).any(1))
@@ -49,7 +50,7 @@ def with_texts_from_c(model: Model, sources: Sources, table: Any, rows: Array) -
         column = encoder.input
         cells = enumerate(_cells(model, column, table))
         by_row = {row: cell for row, cell in cells if isinstance(cell, str)}
-        if texts := _chosen(list(by_row.values()), sources):
+        if texts := _sample(list(by_row.values()), sources):
             slots = slice(encoder.first_slot, encoder.first_slot + column.slot_count)
             encoded = dict(zip(texts, _run(sources, number, texts)[:, slots], strict=True))
             for row, text in by_row.items():
@@ -58,7 +59,7 @@ def with_texts_from_c(model: Model, sources: Sources, table: Any, rows: Array) -
 
 
 def _witnesses(column: Input) -> list[str]:
-    """Each label or spelling, and texts that are nearly it."""
+    """Each label or known variant, and texts that are nearly it."""
     if isinstance(encoder := column.encoder, TextGroups):
         known = [*encoder.spellings, *encoder.expansions]
     else:
@@ -87,7 +88,7 @@ def _holds_slots(table: Any) -> bool:
 
 
 def _cells(model: Model, column: Input, table: Any) -> list[Any]:
-    """No cells, where the column is not plainly there, or the table holds slots and not cells."""
+    """The column's cells. There are none if it has another name, or if the table is encoded."""
     if _holds_slots(table):
         return []
     try:
@@ -96,7 +97,7 @@ def _cells(model: Model, column: Input, table: Any) -> list[Any]:
         return []
 
 
-def _chosen(texts: Sequence[str], sources: Sources) -> list[bytes]:
+def _sample(texts: Sequence[str], sources: Sources) -> list[bytes]:
     on_chip = sources.options.on_chip
     data = (text.encode(errors="replace") for text in dict.fromkeys(texts) if "\0" not in text)
     fitting = [text for text in data if not on_chip or len(text) <= LONGEST_ON_CHIP]
@@ -111,16 +112,9 @@ def _expected(column: Input, texts: Sequence[bytes]) -> Array:
 
 
 def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
-    if sources.options.on_chip:
-        return encode_on_chip(sources, sources.interface.encoders[number], texts)
-    from treec.runtime.host import encode_on_host
-
-    return encode_on_host(sources, number, texts)
-
-
-def encode_on_chip(sources: Sources, encoder: EncodeFunction, texts: Sequence[bytes]) -> Array:
-    from treec.runtime.emulation import Entry, build_firmware, run
-
+    if not sources.options.on_chip:
+        return encode_on_host(sources, number, texts)
+    encoder = sources.interface.encoders[number]
     api, size = sources.interface, LONGEST_ON_CHIP + 1
     entry = Entry(f"{sources.name}.h", encoder.function, api.value_dtype, len(api.slots))
     [firmware] = build_firmware(sources.files, [entry], sources.options.cpu, size)

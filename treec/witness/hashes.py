@@ -8,7 +8,7 @@ from treec.reference.steps import Features, combined_keys, key_parts
 from treec.reference.text_hash import split_halves
 
 _MOST_TRIALS = 4_000_000  # of a row against a key, shared out among the tables
-_SHARE_OF_UNSEEN = 0.1
+_UNSEEN_PROPORTION = 0.1  # of rows, which keep a text that no table holds
 
 
 def table_rows(model: Model, rows: Array, rng: np.random.Generator) -> Array:
@@ -18,7 +18,7 @@ def table_rows(model: Model, rows: Array, rng: np.random.Generator) -> Array:
     steps = [s for s in steps if s.features[: 2 * s.text_count].max() < model.slot_count]
     singles = [step for step in steps if len(step.features) == 2]
     for step in singles:
-        chosen = np.flatnonzero(rng.random(len(rows)) > _SHARE_OF_UNSEEN)
+        chosen = np.flatnonzero(rng.random(len(rows)) > _UNSEEN_PROPORTION)
         hashes = rng.choice(step.keys, len(chosen)) * _inverse_weight(step, 0)
         rows[chosen[:, None], step.features] = split_halves(hashes)
     # A combination is likelier to be completed once smaller ones have made the row plausible.
@@ -35,9 +35,8 @@ def _completed(model: Model, step: HashLookup, rows: Array, rng: np.random.Gener
     features, text = Features(model, rows), int(rng.integers(step.text_count))
     parts, _ = key_parts(step, [features[feature] for feature in step.features.tolist()])
     parts[text] = np.zeros(len(rows))
-    hashes = (rng.permutation(step.keys) - combined_keys(parts)[:, None]) * _inverse_weight(
-        step, text
-    )
+    remainders = rng.permutation(step.keys) - combined_keys(parts)[:, None]
+    hashes = remainders * _inverse_weight(step, text)
     fits = hashes == hashes.astype(np.int32)
     solved = np.flatnonzero(fits.any(1))
     slots = step.features[2 * text : 2 * text + 2]

@@ -15,7 +15,7 @@ from treec.ir import Array
 from treec.lowering.graph import NO_FORK, NO_SET, Graph
 
 FREE = -1  # in place of a rank: the path does not depend on this column
-_MAX_VISITS = 4  # of a node with several ways in
+_MAX_VISITS = 4  # of a node with several parents
 
 
 class Arrival(NamedTuple):
@@ -28,6 +28,8 @@ def bits(mask: Array) -> int:
 
 
 class PathFinder:
+    """A depth-first search of the trees, which narrows each column's ranks on its way down."""
+
     def __init__(self, graph: Graph, possible: list[int], preferred: list[int]) -> None:
         """Per column, the ranks that are `possible`, and those to use where there is a choice."""
         self._graph, self._allowed, self._preferred = graph, list(possible), preferred
@@ -37,11 +39,11 @@ class PathFinder:
 
     def arrivals(self, wanted: Array) -> Iterator[Arrival]:
         """Reach each wanted node, and the leaves next to it, that any row can reach."""
-        graph, on_way = self._graph, _with_ancestors(self._graph, wanted)
+        graph, on_path = self._graph, _with_ancestors(self._graph, wanted)
         visits: dict[int, int] = {}
         # An entry enters a reference, or with None restores a column on the way back.
         stack: list[tuple[int | None, int, int, int]]
-        stack = [(root, FREE, 0, 0) for root in graph.roots.tolist() if root >= 0 and on_way[root]]
+        stack = [(root, FREE, 0, 0) for root in graph.roots.tolist() if root >= 0 and on_path[root]]
         while stack:
             reference, column, allowed, rank = stack.pop()
             if column != FREE:
@@ -55,21 +57,22 @@ class PathFinder:
                 continue
             column = int(graph.column[reference])
             stack.append((None, column, self._allowed[column], int(self._ranks[column])))
-            for child, allowed in self._ways(reference, column):
-                if allowed and (wanted[reference] if child < 0 else on_way[child]):
+            for child, allowed in self._branches(reference, column):
+                if allowed and (wanted[reference] if child < 0 else on_path[child]):
                     stack.append((child, column, allowed, self._pick(column, allowed)))
 
-    def _ways(self, node: int, column: int) -> list[tuple[int, int]]:
+    def _branches(self, node: int, column: int) -> list[tuple[int, int]]:
         graph, allowed = self._graph, self._allowed[column]
         left, right = int(graph.left[node]), int(graph.right[node])
         if graph.fork_number[node] != NO_FORK:
-            return []  # its children have ways in of their own
+            return []  # its children are also reached through other nodes
         missing = 2 << len(graph.columns[column].cuts)
         if graph.set_number[node] == NO_SET:
             going_right = missing - (2 << int(graph.rank[node]))
         else:
             going_right = self._set_bits(int(graph.set_number[node]))
-        going_right |= missing * bool(graph.missing_right[node])
+        if graph.missing_right[node]:
+            going_right |= missing
         return [(left, allowed & ~going_right), (right, allowed & going_right)]
 
     def _pick(self, column: int, allowed: int) -> int:

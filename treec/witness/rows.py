@@ -1,7 +1,6 @@
 """Witness rows: one for each leaf, several at each split's threshold, and awkward values."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,59 +8,81 @@ from treec.ir import Array, Model
 from treec.ir.floats import just_above, just_below, round_down
 from treec.ir.steps import Affine, HashLookup
 from treec.lowering import binarize, fold
+from treec.lowering.conversion import Conversion
 from treec.lowering.graph import NO_SET
-from treec.lowering.row import lay_out_row
-from treec.witness.affine import steer
+from treec.lowering.row import Row, lay_out_row
+from treec.reference.steps import Features
 from treec.witness.hashes import table_rows
 from treec.witness.paths import FREE, PathFinder, bits
-from treec.witness.values import awkward_values, ordinary_values, rank_values
+from treec.witness.values import ORDINARY_LIMIT, awkward_values, ordinary_values, rank_values
 
 MAX_SPLITS = 20_000
-_MAX_SPLITS_BY_WIDTH = 2_000_000  # splits times the larger of the counts of slots and of trees / 3
-_RANDOM_ROWS = 256
+# Fewer splits are sampled in a wide model, to bound the cells in the rows and in their answers.
+_MAX_SPLITS_BY_WIDTH, _LEAST_SPLITS = 2_000_000, 100
+_RANDOM_ROWS, _AWKWARD_ROWS = 256, 2000  # and a few more for each sampled split
+_EDGES_PER_SPLIT, _LEAST_EDGES = 12, 20_000  # a split on a set of categories can have many
 
 
 @dataclass(frozen=True)
 class Witnesses:
+    """Witness rows, with how many of the model's splits they were built for."""
+
     rows: Array
-    ordinary_rows: int  # the first so many stay clear of thresholds and extremes
+    ordinary_rows: int  # this many at the start stay clear of thresholds and extremes
     splits: int  # two-way splits in the lowered model
     sampled_splits: int
 
 
-def witness_rows(model: Model, dtype: Any = None, **options: Any) -> Array:
-    return find_witnesses(model, dtype, **options).rows
+def witness_rows(
+    model: Model,
+    dtype: np.dtype | None = None,
+    *,
+    missing: bool = True,
+    max_splits: int = MAX_SPLITS,
+) -> Array:
+    """The rows alone of `find_witnesses`."""
+    return find_witnesses(model, dtype, missing=missing, max_splits=max_splits).rows
 
 
 def find_witnesses(
-    model: Model, dtype: Any = None, *, missing: bool = True, max_splits: int | None = MAX_SPLITS
+    model: Model,
+    dtype: np.dtype | None = None,
+    arithmetic: np.dtype | None = None,
+    *,
+    missing: bool = True,
+    max_splits: int | None = MAX_SPLITS,
 ) -> Witnesses:
-    """Rows of one type, the same on every run. Past `max_splits`, splits are sampled."""
-    builder = _Builder(model, np.dtype(dtype or model.value_type), missing)
+    """Rows of one type, the same on every run. Past `max_splits`, splits are sampled.
+
+    `arithmetic` is the float type of the values that the rows stand for.
+    """
+    dtype = np.dtype(dtype or str(model.value_type))
+    folded = fold(model, Conversion(dtype, arithmetic) if arithmetic else dtype, missing=missing)
+    builder = _WitnessBuilder(folded, lay_out_row(folded, dtype, arithmetic), dtype, missing)
     splits = sampled = builder.graph.node_count
     if max_splits is not None:
         width = max(model.slot_count, len(model.trees) // 3)
-        sampled = min(splits, max_splits, max(100, _MAX_SPLITS_BY_WIDTH // width))
+        sampled = min(splits, max_splits, max(_LEAST_SPLITS, _MAX_SPLITS_BY_WIDTH // width))
     at_leaves, at_splits = builder.along_paths(sampled)
-    drawn = builder.drawn(_RANDOM_ROWS + 4 * sampled * builder.has_tables)
-    awkward = builder.awkward(None if max_splits is None else 2000 + 2 * sampled)
+    drawn = builder.drawn(_RANDOM_ROWS + (4 * sampled if builder.has_tables else 0))
+    awkward = builder.awkward(None if max_splits is None else _AWKWARD_ROWS + 2 * sampled)
     rows = np.concatenate([at_leaves, drawn, at_splits, awkward])
-    if builder.dtype.kind != "f":
-        rows = np.maximum(round_down(rows, builder.dtype), np.iinfo(builder.dtype).min)
+    if dtype.kind != "f":
+        rows = np.maximum(round_down(rows, dtype), np.iinfo(dtype).min)
     with np.errstate(over="ignore"):
-        rows = rows.astype(builder.dtype)
+        rows = rows.astype(dtype)
     return Witnesses(rows, len(at_leaves) + len(drawn), splits, sampled)
 
 
-class _Builder:
-    def __init__(self, model: Model, dtype: np.dtype, missing: bool) -> None:
+class _WitnessBuilder:
+    """Builds rows for a folded model. A value's rank is how many of its column's cuts are below."""
+
+    def __init__(self, model: Model, row: Row, dtype: np.dtype, missing: bool) -> None:
         self.dtype, self._missing = dtype, missing and dtype.kind == "f"
         self._model, self._rng = model, np.random.default_rng(0)
         self.has_tables = any(isinstance(step, HashLookup) for step in model.steps)
         self._inputs = [slot.input for slot in model.slots]
-        folded = fold(model, dtype, missing=missing)
-        row = lay_out_row(folded, dtype)
-        self.graph = binarize(folded, row)
+        self.graph = binarize(model, row)
         self._features = [int(row.features[column.position]) for column in self.graph.columns]
         inputs = [self._inputs[f] if f < row.slot_count else None for f in self._features]
         self._types = [dtype if column else row.dtype for column in inputs]
@@ -75,8 +96,8 @@ class _Builder:
         """Rows that end in each leaf, and rows that meet each split at its edge."""
         graph = self.graph
         wanted = self._rng.permutation(graph.node_count) < sampled
-        possible = [
-            (2 << len(ranked.ordinary) - 1 + missing) - 1
+        possible = [  # a bit for each rank, and one more for a missing value
+            (1 << (len(ranked.ordinary) + missing)) - 1
             for ranked, missing in zip(self._ranked, self._may_be_missing, strict=True)
         ]
         finder = PathFinder(graph, possible, [bits(ranked.ordinary) for ranked in self._ranked])
@@ -91,17 +112,17 @@ class _Builder:
         )
 
     def _edges(self, nodes: Array) -> tuple[Array, Array]:
-        """The values to try at these nodes, and for each value its node's place among them."""
+        """The values to try at these nodes, and for each value its node's index among them."""
         graph, thresholds = self.graph, self.graph.thresholds()
         sources, values = [np.zeros(0, np.int64)], [np.zeros(0)]
         for index, column in enumerate(graph.columns):
             source = np.flatnonzero(graph.column[nodes] == index)
             sets = graph.set_number[nodes[source]]
             at = [(source[sets == NO_SET], thresholds[nodes[source[sets == NO_SET]]])]
-            for place, number in zip(source[sets != NO_SET], sets[sets != NO_SET], strict=True):
+            for node, number in zip(source[sets != NO_SET], sets[sets != NO_SET], strict=True):
                 mask = graph.sets[number]
                 cuts = column.cuts[mask[1:] != mask[:-1]]
-                at.append((np.full(len(cuts), place), cuts))
+                at.append((np.full(len(cuts), node), cuts))
             owner, cuts = map(np.concatenate, zip(*at, strict=True))
             dtype = self._types[index]
             sources += [owner, owner, owner]
@@ -110,7 +131,7 @@ class _Builder:
                 sources.append(source)
                 values.append(np.full(len(source), np.nan))
         source, edges = np.concatenate(sources), np.concatenate(values)
-        kept = self._rng.permutation(len(source)) < max(12 * len(nodes), 20_000)
+        kept = self._rng.permutation(len(source)) < max(_EDGES_PER_SPLIT * len(nodes), _LEAST_EDGES)
         return source[kept], edges[kept]
 
     def _fill(
@@ -134,7 +155,7 @@ class _Builder:
         if goals and len(rows):
             is_free = [not (c.categories or c.encoder) for c in self._inputs]
             free = np.setdiff1d(np.flatnonzero(is_free), self._features)
-            steer(self._model, rows, list(goals), free, np.stack(list(goals.values()), axis=1))
+            _steer(self._model, rows, list(goals), free, np.stack(list(goals.values()), axis=1))
         return rows
 
     def _background(self, count: int) -> Array:
@@ -155,9 +176,26 @@ class _Builder:
         return rows
 
     def awkward(self, most: int | None) -> Array:
+        """Random rows, each with one awkward value."""
         values = [awkward_values(column, self.dtype, self._missing) for column in self._inputs]
         slots = np.repeat(np.arange(len(values)), list(map(len, values)))
         kept = self._rng.permutation(len(slots))[:most]
         rows = self._fill(np.full((len(kept), len(self._features)), FREE))
         rows[np.arange(len(kept)), slots[kept]] = np.concatenate(values)[kept]
         return rows
+
+
+@np.errstate(all="ignore")
+def _steer(model: Model, rows: Array, features: list[int], free: Array, goals: Array) -> None:
+    """Move the `free` slots of float64 rows, so that affine `features` come near `goals`."""
+
+    def measure(points: Array) -> Array:
+        computed = Features(model, points)
+        return np.stack([computed[feature] for feature in features], axis=1)
+
+    probes = np.tile(np.nan_to_num(rows[0]), (len(free) + 1, 1))
+    probes[np.arange(len(free)) + 1, free] += 1
+    measured = measure(probes)
+    slopes = np.nan_to_num(measured[1:] - measured[0], posinf=0, neginf=0)
+    moves = (goals - measure(rows)) @ np.linalg.pinv(slopes, rcond=1e-9)
+    rows[:, free] += np.where(np.abs(moves) < ORDINARY_LIMIT, moves, 0)

@@ -23,7 +23,7 @@ _LEAST_ROWS = 2_000
 _FUNCTION_EDGES = {"abs": 0.0, "sqrt": 0.0, "log": 0.0, "log10": 0.0, "log1p": -1.0}
 
 
-class _Chain(NamedTuple):
+class _SlotChain(NamedTuple):
     """How a feature comes from one slot: steps in order, each with the output that is used."""
 
     slot: int
@@ -61,22 +61,22 @@ def unfolded_rows(
 
 def _reached_tests(
     model: Model, starts: Array, arithmetic: np.dtype, most: int | None, rng: np.random.Generator
-) -> dict[_Chain, list[tuple[Test, int]]]:
+) -> dict[_SlotChain, list[tuple[Test, int]]]:
     """The tests of single slots, each with one of the rows that reach its node."""
     features, found = Features(model, starts.astype(arithmetic)), []
     for tree in model.trees:
         rows = np.repeat(_row_through_each_node(tree, features), np.diff(tree.first_test))
         found += [(tree, index, row) for index, row in enumerate(rows.tolist()) if row >= 0]
     origins, by_chain = model.origins(), defaultdict(list)
-    for place in np.sort(rng.permutation(len(found))[:most]).tolist():
-        tree, index, row = found[place]
+    for chosen in np.sort(rng.permutation(len(found))[:most]).tolist():
+        tree, index, row = found[chosen]
         test, steps = tree.test(index), []
         feature = test.feature
         while (origin := origins[feature]) and isinstance(origin[0], UnaryStep):
             steps.append((origin[0], origin[1]))
             [feature] = origin[0].sources(origin[1])
         if origin is None:
-            by_chain[_Chain(feature, tuple(reversed(steps)))].append((test, row))
+            by_chain[_SlotChain(feature, tuple(reversed(steps)))].append((test, row))
     return by_chain
 
 
@@ -97,11 +97,11 @@ def _row_through_each_node(tree: Tree, features: Features) -> Array:
     return rows
 
 
-def _search(chain: _Chain, tests: list[Test], dtype: np.dtype) -> Array:
+def _search(chain: _SlotChain, tests: list[Test], dtype: np.dtype) -> Array:
     """Sorted values of the slot, with the two at every edge of a step or a test among them."""
     points = np.array([-np.inf, np.inf], dtype)
     for done, (step, output) in enumerate(chain.steps):
-        points = _bisect(_Chain(chain.slot, chain.steps[:done]), points, _edges(step, output))
+        points = _bisect(_SlotChain(chain.slot, chain.steps[:done]), points, _edges(step, output))
     cuts = [_both_sides(test.cuts) if test.match else test.cuts for test in tests]
     return _bisect(chain, points, np.concatenate(cuts))
 
@@ -124,7 +124,7 @@ def _both_sides(keys: ArrayLike) -> Array:
     return np.append(just_below(keys), np.asarray(keys, np.float64))
 
 
-def _bisect(chain: _Chain, points: Array, edges: Array) -> Array:
+def _bisect(chain: _SlotChain, points: Array, edges: Array) -> Array:
     """The points, and the two neighbouring floats wherever the chain's result crosses an edge."""
     edges = np.unique(edges)
     ranks = np.searchsorted(edges, _forward(chain.steps, points))

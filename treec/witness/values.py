@@ -7,12 +7,12 @@ import numpy as np
 from treec.ir import Array, Input
 from treec.ir.floats import just_above, round_down
 
-_ORDINARY_LIMIT = 1e30  # some libraries refuse values near the end of float32's range
+ORDINARY_LIMIT = 1e30  # some libraries refuse values near the end of float32's range
 
 
 class RankValues(NamedTuple):
     values: Array  # one for each rank, then NaN
-    ordinary: Array  # per rank
+    ordinary: Array  # for each rank, whether the source library would take its value
 
 
 def rank_values(cuts: Array, column: Input | None, dtype: np.dtype) -> RankValues:
@@ -38,13 +38,14 @@ def rank_values(cuts: Array, column: Input | None, dtype: np.dtype) -> RankValue
     if dtype.kind != "f":
         middle = np.maximum(middle, np.iinfo(dtype).min)
     values = np.clip(round_down(middle, dtype), lowest, highest)
-    ordinary &= np.abs(values) < _ORDINARY_LIMIT
+    ordinary &= np.abs(values) < ORDINARY_LIMIT
     return RankValues(np.append(values, np.nan), ordinary if ordinary.any() else ~ordinary)
 
 
 def ordinary_values(
     column: Input, ranked: RankValues | None, count: int, rng: np.random.Generator
 ) -> Array:
+    """Random values: known codes, else values between the cuts, else in the training range."""
     if (largest := _largest_code(column)) is not None:
         return rng.integers(0, largest + 1, count).astype(np.float64)
     if ranked is not None:
@@ -63,7 +64,8 @@ def awkward_values(column: Input, dtype: np.dtype, missing: bool) -> Array:
         return np.clip([*values, low, high], low, high)
     limits = np.finfo(dtype)
     sizes = [0.0, float(limits.smallest_subnormal), 1e-36, 0.5, 2.0**24, float(limits.max), np.inf]
-    return np.array([*values, *sizes, *(-size for size in sizes), *[np.nan] * missing])
+    values += [*sizes, *(-size for size in sizes)]
+    return np.array([*values, np.nan] if missing else values)
 
 
 def _largest_code(column: Input) -> int | None:

@@ -18,7 +18,7 @@ from treec.toolchain.cache import cached, make_key
 from treec.toolchain.cross import CrossCompiler, find_cross_compiler
 
 # Where flash and RAM start. qemu's boards have memory there too, so they can run the same image.
-MEMORY = {"arm": (0x1000, 0x2000_0000), "riscv": (0x8000_1000, 0x8400_0000)}
+_MEMORY = {"arm": (0x1000, 0x2000_0000), "riscv": (0x8000_1000, 0x8400_0000)}
 
 # The linker is told of more memory than any part has, so that an overflow can be measured.
 _AVR_LINK = (
@@ -32,7 +32,7 @@ class TooBigError(ModelError):
 
     def __init__(self, message: str, shortfall: str = "") -> None:
         super().__init__(message)
-        self.shortfall = shortfall  # the gist, for a table
+        self.shortfall = shortfall  # the message in a few words, for a table
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Firmware:
+    """A linked program: one function, and a harness that calls it for each row."""
+
     entry: Entry
     row_size: int  # bytes
     compiler: CrossCompiler
@@ -61,12 +63,21 @@ class Firmware:
         return self.compiler.chip
 
     def check_flash(self) -> None:
-        # The harness stands in for start-up code, which no real program is without.
-        _check(self, "flash", self.image.flash + self.image.harness.size, self.chip.flash)
+        # The harness stands in for start-up code, which every real program has.
+        self._check("flash", self.image.flash + self.image.harness.size, self.chip.flash)
 
     def check_ram(self, stack: int) -> None:
         needed = self.image.ram + stack + self.row_size + self.entry.result_size
-        _check(self, "RAM", needed, self.chip.ram)
+        self._check("RAM", needed, self.chip.ram)
+
+    def _check(self, memory: str, needed: int, available: int | None) -> None:
+        if available is not None and needed > available:
+            over = f"{needed - available:,}"
+            raise TooBigError(
+                f"{self.entry.function} needs {needed:,} bytes of {memory}, {over} more than the "
+                f"{self.chip.name} has; use a smaller model or encoding, or a larger chip",
+                shortfall=f"{over} bytes over the chip's {memory}",
+            )
 
 
 def build_firmware(
@@ -80,7 +91,7 @@ def build_firmware(
     compiler = find_cross_compiler(cpu)
     files = {**files, **_support_files(compiler)}
     tools = (compiler.compiler.description, *compiler.compile_flags, *compiler.link_flags)
-    recipe = make_key(*tools, *flags, *files, *files.values())
+    settings = make_key(*tools, *flags, *files, *files.values())
 
     @functools.cache
     def objects(folder: Path) -> list[str]:
@@ -91,7 +102,7 @@ def build_firmware(
     def build(entry: Entry, shared: Path) -> Firmware:
         harness = _harness(entry, row_size)
         elf = cached(
-            make_key(recipe, harness),
+            make_key(settings, harness),
             ".elf",
             lambda cache: _link(compiler, shared, objects(shared), harness, cache / "image.elf"),
         )
@@ -103,8 +114,8 @@ def build_firmware(
 
 def _support_files(compiler: CrossCompiler) -> dict[str, str]:
     files = {}
-    if compiler.chip.family in MEMORY:
-        flash, ram = MEMORY[compiler.chip.family]
+    if compiler.chip.family != "avr":  # avr-gcc has a layout of its own for each part
+        flash, ram = _MEMORY[compiler.chip.family]
         files["layout.ld"] = render(
             "runtime/emulation/layout.ld.j2", harness=HARNESS, flash=hex(flash), ram=hex(ram)
         )
@@ -141,13 +152,3 @@ def _link(
         if read_image(elf.read_bytes()).flash <= compiler.chip.flash:
             raise
     return elf
-
-
-def _check(firmware: Firmware, memory: str, needed: int, available: int | None) -> None:
-    if available is not None and needed > available:
-        over = f"{needed - available:,}"
-        raise TooBigError(
-            f"{firmware.entry.function} needs {needed:,} bytes of {memory}, {over} more than the "
-            f"{firmware.chip.name} has; use a smaller model or encoding, or a larger chip",
-            shortfall=f"{over} bytes over the chip's {memory}",
-        )

@@ -8,7 +8,7 @@ from treec.errors import import_optional
 
 HARNESS = "treec_harness"
 
-_WRITABLE, _ALLOCATED = 0x1, 0x2
+_WRITABLE, _ALLOCATED = 0x1, 0x2  # an ELF section's flags
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Rows in, results and costs out, on whichever emulator has the chip."""
+"""Running firmware on the emulator for its chip, and measuring it."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -10,12 +10,13 @@ from treec.runtime.emulation import simavr, unicorn
 from treec.runtime.emulation.firmware import Firmware
 from treec.targets import Chip
 
-_BATCH_ROWS = 4096
-_BATCH_BYTES = 1 << 24
+_BATCH_ROWS, _BATCH_BYTES = 4096, 1 << 24  # the most that an emulator is given at once
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """A function's results for some rows, and what it took to compute them."""
+
     results: Array  # a line for each row
     counts: Array  # for each row: instructions, or cycles on AVR, from entry to return
     flash: int  # bytes, with every helper that the function pulls in
@@ -67,9 +68,8 @@ def _emulator(chip: Chip) -> ModuleType:
 def _batches(firmware: Firmware, rows: Array) -> list[Array]:
     if rows.shape[1] * rows.itemsize != firmware.row_size:
         raise ValueError("the rows are not of the size that the firmware was built for")
-    size = max(
-        1, min(_BATCH_ROWS, _BATCH_BYTES // (firmware.row_size + firmware.entry.result_size))
-    )
+    bytes_per_row = firmware.row_size + firmware.entry.result_size
+    size = max(1, min(_BATCH_ROWS, _BATCH_BYTES // bytes_per_row))
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 

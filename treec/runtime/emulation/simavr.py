@@ -11,8 +11,8 @@ from treec.runtime.emulation.firmware import Firmware
 from treec.runtime.emulation.trace import UNWRITTEN, Trace, failure, load_helper
 
 _CYCLE_LIMIT = 500_000_000  # for one row: half a minute on the real chip
-_RAM_IN_ELF = 0x80_0000
-_FAULTS = {1: "crashed", 2: "did not return"}
+_RAM_IN_ELF = 0x80_0000  # avr-gcc adds this to RAM's addresses, to keep them apart from flash
+_FAULTS = {1: "crashed", 2: "did not return"}  # by the status that run_job returns
 
 _DECLARATIONS = """
 struct job {

@@ -12,11 +12,13 @@ from treec.runtime.emulation.firmware import Firmware
 from treec.templating import render
 from treec.toolchain.compiler import LIBRARY_SUFFIX, build, find_compiler
 
-UNWRITTEN = 0xA5  # fills results and the stack, so that what a function never wrote shows
+UNWRITTEN = 0xA5  # fills results and the stack, to show what a function never wrote
 
 
 @dataclass(frozen=True)
 class Trace:
+    """One batch of rows, as an emulator ran it."""
+
     results: Array  # bytes, a line for each row
     counts: Array  # instructions or cycles, for each row
     stack: int

@@ -14,6 +14,7 @@ from treec.runtime.emulation.trace import UNWRITTEN, Trace, failure, load_helper
 from treec.targets import Chip
 
 _PAGE = 0x1000
+# Addresses that no program's flash or RAM reaches.
 _STACK, _STACK_SIZE = 0x2800_0000, 0x10_0000
 _ROWS, _RESULTS = 0x3000_0000, 0x3800_0000
 _STOP = 0x1800_0000  # the harness returns here
@@ -80,12 +81,12 @@ class _Machine:
         *_, self.stack_register, self.counter_register = registers
         code, variables = firmware.image.code, firmware.image.variables
         readable, writable = unicorn.UC_PROT_READ, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
-        self._place(code.address, code.data, readable | unicorn.UC_PROT_EXEC)
-        self._place(variables.address, variables.data, writable)
-        self._place(_STOP, b"\0", unicorn.UC_PROT_EXEC)
-        self._place(_STACK, bytes([UNWRITTEN]) * _STACK_SIZE, writable)
-        self._place(_ROWS, rows.tobytes(), readable)
-        self._place(_RESULTS, bytes([UNWRITTEN]) * len(rows) * firmware.entry.result_size, writable)
+        self._map(code.address, code.data, readable | unicorn.UC_PROT_EXEC)
+        self._map(variables.address, variables.data, writable)
+        self._map(_STOP, b"\0", unicorn.UC_PROT_EXEC)
+        self._map(_STACK, bytes([UNWRITTEN]) * _STACK_SIZE, writable)
+        self._map(_ROWS, rows.tobytes(), readable)
+        self._map(_RESULTS, bytes([UNWRITTEN]) * len(rows) * firmware.entry.result_size, writable)
         values = (_ROWS, _RESULTS, len(rows), _STOP | self.is_thumb, _STACK + _STACK_SIZE)
         for register, value in zip(registers, values, strict=False):
             self.engine.reg_write(register, value)
@@ -105,7 +106,7 @@ class _Machine:
         untouched = self.engine.mem_read(_STACK, _STACK_SIZE)
         return _STACK + _STACK_SIZE - len(untouched.lstrip(bytes([UNWRITTEN])))
 
-    def _place(self, address: int, data: bytes, access: int) -> None:
+    def _map(self, address: int, data: bytes, access: int) -> None:
         if data:
             self.engine.mem_map(address, -(-len(data) // _PAGE) * _PAGE, access)
             self.engine.mem_write(address, data)

@@ -1,4 +1,4 @@
-"""The libraries that models come from, as references to compare with."""
+"""The libraries that models come from, each behind an adapter that verification can ask."""
 
 import importlib
 import importlib.util
@@ -8,19 +8,15 @@ from typing import Any
 from treec import importers
 from treec.importers import detect, pickles
 from treec.importers.common import ImportOptions
-from treec.importers.estimators import TAKE_OPTIONS, library_class
+from treec.importers.estimators import library_class
 from treec.ir import Model
 from treec.verification.libraries.base import LibraryAdapter
 
 __all__ = ["LibraryAdapter", "open_library"]
 
-# For each kind of source, the package that answers for it.
-_PACKAGES = {
-    "catboost": "catboost",
-    "lightgbm": "lightgbm",
-    "onnx": "onnxruntime",
-    "xgboost": "xgboost",
-}
+# For each kind of source but scikit-learn's, the package that answers for it. The module of the
+# kind's name has `open_file` and `open_estimator`.
+_PACKAGES = {kind: kind for kind in ("catboost", "lightgbm", "xgboost")} | {"onnx": "onnxruntime"}
 
 
 def open_library(
@@ -38,23 +34,23 @@ def open_library(
     """
     options = ImportOptions(all_rounds, missing)
     if not importers.is_path(source):
-        return open_live(source, model, options, dtypes)
+        return open_estimator(source, model, options, dtypes)
     kind, data = detect.open_file(source)
     if kind in ("skops", "pickle"):
-        return open_live(pickles.restore(kind, data, trust_pickle), model, options, dtypes)
+        return open_estimator(pickles.restore(kind, data, trust_pickle), model, options, dtypes)
     return _open(kind, "open_file", data, model, options)
 
 
-def open_live(
+def open_estimator(
     source: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any] | None = None
 ) -> LibraryAdapter | None:
-    """`dtypes` are the column types of the frames that a pipeline is to be handed."""
+    """The adapter for a fitted object. `dtypes` are those of the frames that a pipeline gets."""
     kind = "" if hasattr(source, "to_ir") else library_class(source)[0]
     if kind == "sklearn":
-        from treec.verification.libraries.sklearn import open_estimator
+        from treec.verification.libraries import sklearn
 
-        return open_estimator(source, model, options, dtypes or {})
-    return _open(kind, "open_live", source, model, options)
+        return sklearn.open_estimator(source, model, options, dtypes or {})
+    return _open(kind, "open_estimator", source, model, options)
 
 
 def _open(
@@ -63,6 +59,5 @@ def _open(
     if kind not in _PACKAGES or not importlib.util.find_spec(_PACKAGES[kind]):
         return None
     module = importlib.import_module(f"{__name__}.{kind}")
-    arguments = (source, model, options) if kind in TAKE_OPTIONS else (source, model)
-    opened: LibraryAdapter | None = getattr(module, opener)(*arguments)
-    return opened
+    adapter: LibraryAdapter | None = getattr(module, opener)(source, model, options)
+    return adapter

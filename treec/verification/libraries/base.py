@@ -1,22 +1,31 @@
-"""What a source library offers to verification."""
+"""What verification needs of a source library."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from treec.ir import Array
 from treec.reference import Answers
 
 
-class LibraryAdapter(Protocol):
-    """A model's own library, asked about a user's table or about encoded rows."""
+class LibraryAdapter(ABC):
+    """Asks a model's own library about a user's table, or about encoded rows."""
 
-    name: str  # library and version
-    exact: bool  # whether raw scores must agree bit for bit
+    name = ""  # library and version
+    exact = True  # whether raw scores must agree bit for bit
+    knows_missing = False  # whether it records which number meant a missing value in training
+    fitted_names: Sequence[str] = ()  # its columns, where it wants some that the model never reads
 
+    @abstractmethod
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         """The library's answers for a table as it stands. It raises whatever the library does."""
 
+    @abstractmethod
+    def answer(self, rows: Array) -> Answers:
+        """The same for encoded rows. Classes are numbers; what the library lacks is None."""
+
     def accepts(self, rows: Array) -> Array:
         """Which rows the library has an answer for."""
-
-    def answer(self, rows: Array) -> Answers:
-        """None for what the library does not give. Classes are numbers."""
+        return np.ones(len(rows), bool)

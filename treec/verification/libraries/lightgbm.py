@@ -10,11 +10,8 @@ import numpy as np
 from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.libraries.shapes import as_floats, as_table, class_numbers
-
-
-def open_live(source: Any, model: Model, options: ImportOptions) -> "LightGBMAdapter":
-    return LightGBMAdapter(source, model, options)
+from treec.verification.libraries import shapes
+from treec.verification.libraries.base import LibraryAdapter
 
 
 def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMAdapter | None":
@@ -26,9 +23,8 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMAda
         return None  # it is stricter about parts that predictions do not use
 
 
-class LightGBMAdapter:
+class LightGBMAdapter(LibraryAdapter):
     name = f"LightGBM {lightgbm.__version__}"
-    exact = True
 
     def __init__(self, predictor: Any, model: Model, options: ImportOptions) -> None:
         self._predictor, self._model = predictor, model
@@ -41,27 +37,34 @@ class LightGBMAdapter:
         return np.asarray(np.isfinite(np.asarray(self.answer(rows).scores)).all(axis=1))
 
     def answer(self, rows: Any) -> Answers:
-        return self.predict(self._without_unseen(as_floats(self._model, rows)), leaves=True)
+        return self.predict(self._without_unseen(shapes.as_floats(self._model, rows)), leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         model = self._model
 
         def ask(method: str, **what: bool) -> Array:
             with warnings.catch_warnings(action="ignore"):
-                given = getattr(self._predictor, method)(table, **what, **self._settings)
-            return as_table(given, len(given))
+                return shapes.as_table(
+                    getattr(self._predictor, method)(table, **what, **self._settings)
+                )
 
-        predictions, shares = ask("predict"), None
+        predictions, probabilities = ask("predict"), None
         if model.is_classifier and hasattr(self._predictor, "classes_"):
-            predictions, shares = class_numbers(model, predictions), ask("predict_proba")
+            predictions, probabilities = (
+                shapes.class_numbers(model, predictions),
+                ask("predict_proba"),
+            )
         elif model.is_classifier:
             is_binary = model.outputs[0].is_binary_margin
-            shares = np.hstack([1 - predictions, predictions]) if is_binary else predictions
-            predictions = shares.argmax(1, keepdims=True)
+            probabilities = shapes.with_complements(predictions) if is_binary else predictions
+            predictions = probabilities.argmax(1, keepdims=True)
         nodes = ask("predict", pred_leaf=True) if leaves else None
-        return Answers(predictions, ask("predict", raw_score=True), shares, nodes)
+        return Answers(predictions, ask("predict", raw_score=True), probabilities, nodes)
 
     def _without_unseen(self, rows: Any) -> Any:
         """LightGBM makes NaN of a label that it has not seen."""
         unseen = np.array([len(column.categories) or np.nan for column in self._model.inputs])
         return rows if np.isnan(unseen).all() else np.where(rows == unseen, np.nan, rows)
+
+
+open_estimator = LightGBMAdapter

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from treec.importers.common import ImportOptions
 from treec.importers.onnx import FACTOR_SETTING, input_widths
 from treec.importers.onnx.ensemble import class_labels
 from treec.importers.onnx.graph import ENSEMBLES, GraphInput, parse, read_graph
@@ -13,27 +14,22 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.reference.steps import Features
-from treec.verification.libraries.shapes import (
-    as_table,
-    class_numbers,
-    column_cells,
-    decodable,
-    decode,
-)
+from treec.verification.libraries import shapes
+from treec.verification.libraries.base import LibraryAdapter
 
 
-def open_file(data: bytes, model: Model) -> "OnnxAdapter | None":
-    return open_live(parse(data), model)
+def open_file(data: bytes, model: Model, options: ImportOptions) -> "OnnxAdapter | None":
+    return open_estimator(parse(data), model, options)
 
 
-def open_live(proto: Any, model: Model) -> "OnnxAdapter | None":
+def open_estimator(proto: Any, model: Model, options: ImportOptions) -> "OnnxAdapter | None":
     try:
         return OnnxAdapter(proto, model)
     except _runtime_errors():
         return None  # the file is newer than this runtime, or has types that it lacks
 
 
-class OnnxAdapter:
+class OnnxAdapter(LibraryAdapter):
     name = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, proto: Any, model: Model) -> None:
@@ -48,7 +44,7 @@ class OnnxAdapter:
 
     def accepts(self, rows: Array) -> Array:
         """Some operators raise an error for one row, so the rows are halved until it is found."""
-        accepted = decodable(self._model, rows)
+        accepted = shapes.decodable(self._model, rows)
         for given, slots in self._slots():
             cells = rows[:, slots]
             if given.dtype.kind in "biu":
@@ -59,29 +55,29 @@ class OnnxAdapter:
         accepted &= self._has_whole_members(rows)
         pending = [np.flatnonzero(accepted)]
         while pending:
-            if len(places := pending.pop()):
+            if len(indices := pending.pop()):
                 try:
-                    self._unlinked.run(None, self._feed(decode(self._model, rows[places])))
+                    self._unlinked.run(None, self._feed(shapes.decode(self._model, rows[indices])))
                 except _runtime_errors():
-                    accepted[places] = len(places) > 1
-                    pending += np.array_split(places, 2) if len(places) > 1 else []
+                    accepted[indices] = len(indices) > 1
+                    pending += np.array_split(indices, 2) if len(indices) > 1 else []
         return accepted
 
     def answer(self, rows: Array) -> Answers:
-        return self.predict(decode(self._model, rows))
+        return self.predict(shapes.decode(self._model, rows))
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         model, feed, count = self._model, self._feed(table), len(table)
         tables = [_table(result, count) for result in self._whole.run(None, feed)]
         results = [table for table in tables if table is not None]
-        scores = self._scores(as_table(self._unlinked.run(None, feed)[-1], count))
+        scores = self._scores(shapes.as_table(self._unlinked.run(None, feed)[-1]))
         numbers = [table for table in results if table.dtype.kind == "f"]
         labels = [table for table in results if table.dtype.kind != "f"]
         if not model.is_classifier:
             return Answers(numbers[0], scores)
         has_all = sum(table.shape[1] for table in numbers) == len(model.outputs[0].labels)
-        shares = np.hstack(numbers) if has_all and model.has_probabilities else None
-        return Answers(self._class_numbers(labels[0]) if labels else None, scores, shares)
+        probabilities = np.hstack(numbers) if has_all and model.has_probabilities else None
+        return Answers(self._class_numbers(labels[0]) if labels else None, scores, probabilities)
 
     def _has_whole_members(self, rows: Array) -> Array:
         """For some sets only, the runtime drops a value's fraction before it looks for it."""
@@ -103,7 +99,7 @@ class OnnxAdapter:
         scored = np.unique(self._ensemble.array("class_ids", np.int64))
         if len(scored) == len(class_labels(self._ensemble)) == 2 and labels.dtype.kind == "i":
             return labels  # with a score for each of two classes, the runtime gives their numbers
-        return class_numbers(self._model, labels)
+        return shapes.class_numbers(self._model, labels)
 
     def _slots(self) -> list[tuple[GraphInput, slice]]:
         widths = input_widths(self._graph)
@@ -115,7 +111,7 @@ class OnnxAdapter:
     def _feed(self, table: Any) -> dict[str, Array]:
         """The runtime takes no table, so each of the graph's inputs gets its columns of one."""
         if not isinstance(table, np.ndarray):
-            columns = [column_cells(self._model, c, table) for c in self._model.inputs]
+            columns = [shapes.column_cells(self._model, c, table) for c in self._model.inputs]
             table = np.array(columns, object).T
         feed = {}
         for given, slots in self._slots():
@@ -162,4 +158,4 @@ def _table(result: Any, row_count: int) -> Array | None:
     """An output with a line for each row; None if it is a constant, such as the list of classes."""
     if isinstance(result, list):  # from ZipMap
         return np.array([list(row.values()) for row in result], np.float32)
-    return as_table(result, row_count) if len(result) == row_count else None
+    return shapes.as_table(result) if len(result) == row_count else None

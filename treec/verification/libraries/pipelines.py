@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import sklearn
 
 from treec.importers import estimators
@@ -18,14 +17,10 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.verification.compare import join, take
-from treec.verification.libraries import open_live
-from treec.verification.libraries.shapes import (
-    as_floats,
-    decodable,
-    decode,
-)
+from treec.verification.libraries import open_estimator, shapes
+from treec.verification.libraries.base import LibraryAdapter
 from treec.verification.libraries.wrappers import (
-    OwnModel,
+    ReferenceAdapter,
     dense,
     estimators_within,
     original_categories,
@@ -34,7 +29,7 @@ from treec.verification.libraries.wrappers import (
 )
 
 
-class PipelineAdapter:
+class PipelineAdapter(LibraryAdapter):
     """Asks the user's own pipeline, search or other wrapper.
 
     The C must also answer rows that a pipeline raises for. Those go through a copy of the
@@ -58,7 +53,7 @@ class PipelineAdapter:
         typed = [name for name in numbers if name in dtypes and self._front]
         self._dtypes = {name: _number_type(dtypes[name]) for name in typed}
         self._takes_sparse = estimators.library_class(final)[0] in ("xgboost", "lightgbm")
-        self._final = open_live(final, self._inner, options) or OwnModel(self._inner)
+        self._final = open_estimator(final, self._inner, options) or ReferenceAdapter(self._inner)
         name = f"scikit-learn {sklearn.__version__}"
         self.name = name if self._final.name in (name, "") else f"{name} with {self._final.name}"
         self.fitted_names = list(getattr(pipeline, "feature_names_in_", ()))
@@ -76,9 +71,9 @@ class PipelineAdapter:
         return with_own_answers(self._pipeline, self._model, table, answers)
 
     def accepts(self, rows: Array) -> Array:
-        taken = decodable(self._model, rows, self._originals)
+        taken = shapes.decodable(self._model, rows, self._originals)
         if self._front:
-            taken &= ~np.isinf(as_floats(self._model, rows)).any(axis=1)
+            taken &= ~np.isinf(shapes.as_floats(self._model, rows)).any(axis=1)
         for slot, cells in zip(self._model.slots, rows.T, strict=True):
             if slot.name in self._dtypes:
                 with np.errstate(all="ignore"):
@@ -89,7 +84,7 @@ class PipelineAdapter:
         return taken
 
     def answer(self, rows: Array) -> Answers:
-        """Rows with gaps or unseen labels go apart, lest they make it raise for the others."""
+        """Rows with gaps or unseen labels are asked separately, as one can fail a whole call."""
         if not self._front:
             return self._final.answer(rows)
         unseen = [len(slot.input.categories) or np.nan for slot in self._model.slots]
@@ -105,8 +100,10 @@ class PipelineAdapter:
             return self._final.answer(final_rows if self._takes_sparse else dense(final_rows))
 
     def _table(self, rows: Array) -> Any:
-        table = decode(self._model, rows, self._originals)
+        table = shapes.decode(self._model, rows, self._originals)
         if self._dtypes:
+            import pandas as pd
+
             names = [column.name for column in self._model.inputs]
             typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
             table = typed if self._model.named_inputs else typed.set_axis(range(len(names)), axis=1)

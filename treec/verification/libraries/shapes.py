@@ -1,5 +1,6 @@
 """From encoded rows to what a library takes, and from its answers back."""
 
+import importlib.util
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,43 +20,47 @@ def as_floats(model: Model, rows: Any) -> Any:
     return rows if rows.dtype.kind == "f" else rows.astype(model.integers_as)
 
 
-def as_table(answers: Any, row_count: int) -> Array:
-    return np.asarray(answers).reshape(row_count, -1)
+def as_table(answers: Any, row_count: int | None = None) -> Array:
+    """The answers with one line for each row, whatever shape a library gives them."""
+    return np.asarray(answers).reshape(row_count or len(answers), -1)
+
+
+def with_complements(positive: Array) -> Array:
+    """Both classes' probabilities for each binary target, from those of the second class."""
+    return np.stack([1 - positive, positive], axis=2).reshape(len(positive), -1)
 
 
 def side_by_side(probabilities: Any) -> Array:
     """scikit-learn gives a list of arrays for several targets."""
-    return (
-        np.hstack(probabilities) if isinstance(probabilities, list) else np.asarray(probabilities)
-    )
+    return np.hstack(probabilities if isinstance(probabilities, list) else [probabilities])
 
 
 def class_numbers(model: Model, predicted: Any) -> Array:
-    """Each predicted label's place among its output's labels; -1 for any other answer."""
+    """Each predicted label's index among its output's labels; -1 for any other answer."""
     numbers = []
-    for output, column in zip(model.outputs, as_table(predicted, len(predicted)).T, strict=True):
-        places = {label: place for place, label in enumerate(output.labels)}
-        numbers.append([places.get(label, -1) for label in column.tolist()])
+    for output, column in zip(model.outputs, as_table(predicted).T, strict=True):
+        indices = {label: index for index, label in enumerate(output.labels)}
+        numbers.append([indices.get(label, -1) for label in column.tolist()])
     return np.array(numbers, np.int32).T
 
 
 def column_cells(model: Model, column: Input, table: Any) -> list[Any]:
     """One input's cells in a user's table, found without any of treec's forgiving rules.
 
-    It raises LookupError if the table has no column of that exact name, or in that place.
+    It raises LookupError if the table has no column of that exact name, or at that position.
     """
-    place = [other.name for other in model.inputs].index(column.name)
+    index = [other.name for other in model.inputs].index(column.name)
     names = list(getattr(table, "column_names", getattr(table, "columns", ())))
     if names:
         if model.named_inputs and column.name not in names:
             raise LookupError(f"the table has no column {column.name!r}")
-        cells = table[column.name if model.named_inputs else names[place]]
+        cells = table[column.name if model.named_inputs else names[index]]
         return list(cells.to_pylist() if hasattr(cells, "to_pylist") else cells)
-    return [row[column.name if isinstance(row, Mapping) else place] for row in table]
+    return [row[column.name if isinstance(row, Mapping) else index] for row in table]
 
 
 def decodable(model: Model, rows: Array, originals: Originals | None = None) -> Array:
-    """Which rows some table of labels, texts and numbers is encoded as."""
+    """Which rows are the encoding of some table of labels, texts and numbers."""
     possible = np.ones(len(rows), bool)
     for column, slots in _columns(model, rows):
         if column.encoder:
@@ -73,35 +78,40 @@ def decode(model: Model, rows: Array, originals: Originals | None = None) -> Any
     rows = as_floats(model, rows)
     if not (model.named_inputs or any(c.categories or c.encoder for c in model.inputs)):
         return rows.copy()  # some transformers work in place
+    columns = [_cells(column, slots, originals or {}) for column, slots in _columns(model, rows)]
+    if not has_pandas():
+        return np.stack([np.asarray(cells, object) for cells in columns], axis=1)
     import pandas as pd
 
-    cells: list[Any] = []
-    for column, slots in _columns(model, rows):
-        if column.encoder:
-            cells.append(pd.Series(_texts(column, slots), dtype=object))
-        elif column.categories:
-            cells.append(_labels(column, slots[:, 0], originals or {}))
-        else:
-            cells.append(slots[:, 0])
-    frame = pd.DataFrame(dict(enumerate(cells)))
-    if model.named_inputs:
-        frame.columns = [column.name for column in model.inputs]
-    return frame
+    series = (pd.Series(cells, dtype=cells.dtype) for cells in columns)
+    names = [c.name if model.named_inputs else index for index, c in enumerate(model.inputs)]
+    return pd.DataFrame(dict(enumerate(series))).set_axis(names, axis=1)
 
 
-def _labels(column: Input, slot: Array, originals: Originals) -> Any:
-    """A `category` column, unless the library tells None from NaN: that takes one of objects."""
-    import pandas as pd
+def has_pandas() -> bool:
+    return importlib.util.find_spec("pandas") is not None
 
-    codes = np.nan_to_num(slot, nan=-1).astype(int)
+
+def _cells(column: Input, slots: Array, originals: Originals) -> Any:
+    """One input's cells. Labels are a `category` column, unless the library tells None from NaN."""
+    if column.encoder:
+        return np.array(_texts(column, slots), object)
+    if not column.categories:
+        return slots[:, 0]
+    codes = np.nan_to_num(slots[:, 0], nan=-1).astype(int)
     labels = [originals.get(label, label) for label in column.categories]
     if codes.max() == len(labels):
         labels.append(_unseen(column))
-    if not column.labelled_gap or _has_originals(column, originals):
+    missing: float | None = np.nan
+    if column.labelled_gap and not _has_originals(column, originals):
+        labelled, missing = (None, np.nan) if column.labelled_gap == "None" else (np.nan, None)
+        gap = GAP_LABELS[column.labelled_gap]
+        labels = [labelled if label == gap else label for label in labels]
+    elif has_pandas():
+        import pandas as pd
+
         return pd.Categorical.from_codes(codes, labels)
-    labelled, missing = (None, np.nan) if column.labelled_gap == "None" else (np.nan, None)
-    labels = [labelled if label == GAP_LABELS[column.labelled_gap] else label for label in labels]
-    return pd.Series(np.array([*labels, missing], object)[codes], dtype=object)
+    return np.array([*labels, missing], object)[codes]
 
 
 def _has_originals(column: Input, originals: Originals | None) -> bool:
@@ -120,7 +130,7 @@ def _unseen(column: Input) -> Any:
 
 
 def _texts(column: Input, slots: Array) -> list[str]:
-    """For each row, a text that fills the slots so, if any does."""
+    """For each row, a text that is encoded as these slots, if there is one."""
     encoder = column.encoder
     if isinstance(encoder, TextGroups):
         spelling = dict(zip(encoder.groups[::-1], encoder.spellings[::-1], strict=True))

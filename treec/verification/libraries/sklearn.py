@@ -13,16 +13,9 @@ from treec.importers.sklearn import PER_TARGET
 from treec.importers.sklearn.fitted import unwrap
 from treec.ir import Array, Model
 from treec.reference import Answers
+from treec.verification.libraries import shapes
 from treec.verification.libraries.base import LibraryAdapter
 from treec.verification.libraries.pipelines import PipelineAdapter
-from treec.verification.libraries.shapes import (
-    as_floats,
-    as_table,
-    class_numbers,
-    decodable,
-    decode,
-    side_by_side,
-)
 from treec.verification.libraries.wrappers import (
     PerTargetAdapter,
     dense,
@@ -33,15 +26,18 @@ from treec.verification.libraries.wrappers import (
 
 def open_estimator(
     estimator: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
-) -> LibraryAdapter:
+) -> LibraryAdapter | None:
+    """None for a pipeline that takes data frames, if pandas is not installed."""
     if unwrap(estimator)[1] is not estimator:
+        if (model.named_inputs or dtypes) and not shapes.has_pandas():
+            return None
         return PipelineAdapter(estimator, model, options, dtypes)
     if library_class(estimator)[1] in PER_TARGET:
         return PerTargetAdapter(estimator, model, options)
     return EstimatorAdapter(estimator, model)
 
 
-class EstimatorAdapter:
+class EstimatorAdapter(LibraryAdapter):
     name = f"scikit-learn {sklearn.__version__}"
 
     def __init__(self, estimator: Any, model: Model) -> None:
@@ -51,7 +47,7 @@ class EstimatorAdapter:
         self.exact = self._kind != "LinearDiscriminantAnalysis"
 
     def accepts(self, rows: Array) -> Array:
-        model, rows = self._model, as_floats(self._model, rows)
+        model, rows = self._model, shapes.as_floats(self._model, rows)
         with np.errstate(over="ignore"):
             infinite = np.isinf(rows.astype(model.value_type))
         if self._kind.startswith("Hist"):
@@ -59,27 +55,26 @@ class EstimatorAdapter:
         refused = infinite & (self._kind != "IsolationForest")
         if not get_tags(self._estimator).input_tags.allow_nan:
             refused |= np.isnan(rows)
-        return np.asarray(~refused.any(axis=1) & decodable(model, rows, self._originals))
+        return np.asarray(~refused.any(axis=1) & shapes.decodable(model, rows, self._originals))
 
     def answer(self, rows: Array) -> Answers:
-        return self.predict(decode(self._model, rows, self._originals), leaves=True)
+        return self.predict(shapes.decode(self._model, rows, self._originals), leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         table = dense(table)  # a pipeline's encoder may give a sparse matrix
         with predicting():
-            predictions = as_table(self._estimator.predict(table), len(table))
-            shares = self._shares(table) if self._model.is_classifier else None
-            scores = self._scores(table, predictions if shares is None else shares)
+            predictions = shapes.as_table(self._estimator.predict(table))
+            probabilities = self._probabilities(table) if self._model.is_classifier else None
+            scores = self._scores(table, predictions if probabilities is None else probabilities)
             nodes = self._leaves(table) if leaves else None
         if self._model.is_classifier:
-            predictions = class_numbers(self._model, predictions)
-        return Answers(predictions, scores, shares, nodes)
+            predictions = shapes.class_numbers(self._model, predictions)
+        return Answers(predictions, scores, probabilities, nodes)
 
-    def _shares(self, table: Any) -> Array:
+    def _probabilities(self, table: Any) -> Array:
         if self._kind == "IsolationForest":
-            anomaly = -self._estimator.score_samples(table)
-            return np.stack([1 - anomaly, anomaly], axis=1)
-        return side_by_side(self._estimator.predict_proba(table))
+            return shapes.with_complements(shapes.as_table(-self._estimator.score_samples(table)))
+        return shapes.side_by_side(self._estimator.predict_proba(table))
 
     def _scores(self, table: Any, linked: Array) -> Array | None:
         if self._kind == "IsolationForest":
@@ -87,12 +82,12 @@ class EstimatorAdapter:
         if self._model.outputs[0].link == "identity":
             return linked
         raw = getattr(self._estimator, "decision_function", None) or self._estimator._raw_predict
-        return as_table(raw(table), len(table))
+        return shapes.as_table(raw(table))
 
     def _leaves(self, table: Any) -> Array | None:
         estimator = self._estimator
         if hasattr(estimator, "apply"):
-            return as_table(estimator.apply(table), len(table)).astype(np.int32)
+            return shapes.as_table(estimator.apply(table)).astype(np.int32)
         if not hasattr(estimator, "estimators_"):
             return None
         cells = np.asarray(table, np.float32)

@@ -9,7 +9,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 import sklearn
 
 from treec.importers import estimators
@@ -19,15 +18,10 @@ from treec.inputs.labels import as_label
 from treec.ir import Array, Label, Model
 from treec.reference import Answers, answer
 from treec.verification.compare import join
-from treec.verification.libraries import open_live
-from treec.verification.libraries.shapes import (
-    Originals,
-    as_table,
-    class_numbers,
-    decodable,
-    decode,
-    side_by_side,
-)
+from treec.verification.libraries import open_estimator, shapes
+from treec.verification.libraries.base import LibraryAdapter
+
+_MISSING = ("None", "nan", "NaT", "<NA>")  # as numpy's and pandas' missing values print
 
 
 @contextmanager
@@ -56,13 +50,13 @@ def estimators_within(estimator: Any) -> Iterator[Any]:
             pending.append(step._preprocessor)
 
 
-def original_categories(estimators: Iterable[Any]) -> Originals:
+def original_categories(estimators: Iterable[Any]) -> shapes.Originals:
     """The categories of their encoders that are neither text nor numbers, by their text."""
     found: dict[Label, Any] = {}
     for outer in estimators:
         for step in estimators_within(outer):
             for categories in getattr(step, "categories_", ()):
-                others = (c for c in categories if not (isinstance(c, str) or pd.isna(c)))
+                others = (c for c in categories if not (isinstance(c, str) or str(c) in _MISSING))
                 found |= {text: c for c in others if isinstance(text := as_label(c), str)}
     return found
 
@@ -70,22 +64,24 @@ def original_categories(estimators: Iterable[Any]) -> Originals:
 def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -> Answers:
     """The answers of the models in a wrapper, with the wrapper's own in place of theirs.
 
-    XGBoost lays a few out in ways of its own, and then the answers from within stand.
+    Where XGBoost gives an answer in a shape of its own, the inner models' answer is kept.
     """
     assert answers.predictions is not None
     with predicting():
-        predictions = as_table(wrapper.predict(copy.deepcopy(table)), len(answers.predictions))
+        predictions = shapes.as_table(
+            wrapper.predict(copy.deepcopy(table)), len(answers.predictions)
+        )
         if predictions.shape == answers.predictions.shape:
-            own = class_numbers(model, predictions) if model.is_classifier else predictions
+            own = shapes.class_numbers(model, predictions) if model.is_classifier else predictions
             answers = replace(answers, predictions=own)
         if answers.probabilities is not None and hasattr(wrapper, "predict_proba"):
-            probabilities = side_by_side(wrapper.predict_proba(copy.deepcopy(table)))
+            probabilities = shapes.side_by_side(wrapper.predict_proba(copy.deepcopy(table)))
             if probabilities.shape == answers.probabilities.shape:
                 answers = replace(answers, probabilities=probabilities)
     return answers
 
 
-class PerTargetAdapter:
+class PerTargetAdapter(LibraryAdapter):
     """Each target's own estimator, side by side."""
 
     def __init__(self, wrapper: Any, model: Model, options: ImportOptions) -> None:
@@ -95,42 +91,37 @@ class PerTargetAdapter:
         self._members = []
         for estimator in wrapper.estimators_:
             inner = estimators.convert(estimator, options)
-            self._members.append((inner, open_live(estimator, inner, options) or OwnModel(inner)))
+            adapter = open_estimator(estimator, inner, options) or ReferenceAdapter(inner)
+            self._members.append((inner, adapter))
         self.name = self._members[0][1].name or f"scikit-learn {sklearn.__version__}"
-        self.exact = all(source.exact for _, source in self._members)
+        self.exact = all(adapter.exact for _, adapter in self._members)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
-        answers = join([source.predict(table, leaves) for _, source in self._members], np.hstack)
+        answers = join([adapter.predict(table, leaves) for _, adapter in self._members], np.hstack)
         if not self._has_own_answers:
             return answers
         return with_own_answers(self._wrapper, self._model, table, answers)
 
     def accepts(self, rows: Array) -> Array:
-        taken = decodable(self._model, rows, self._originals)
-        for inner, source in self._members:
+        taken = shapes.decodable(self._model, rows, self._originals)
+        for inner, adapter in self._members:
             if taken.any():
-                taken[taken] = source.accepts(self._rows_for(inner, rows[taken]))
+                taken[taken] = adapter.accepts(self._rows_for(inner, rows[taken]))
         return taken
 
     def answer(self, rows: Array) -> Answers:
-        parts = [source.answer(self._rows_for(inner, rows)) for inner, source in self._members]
+        parts = [adapter.answer(self._rows_for(inner, rows)) for inner, adapter in self._members]
         return join(parts, np.hstack)
 
     def _rows_for(self, inner: Model, rows: Array) -> Array:
-        return encode(inner, decode(self._model, rows, self._originals))
+        return encode(inner, shapes.decode(self._model, rows, self._originals))
 
 
-class OwnModel:
+class ReferenceAdapter(LibraryAdapter):
     """Stands for a final model of treec's own, which has no other library."""
-
-    name = ""
-    exact = True
 
     def __init__(self, model: Model) -> None:
         self._model = model
-
-    def accepts(self, rows: Array) -> Array:
-        return np.ones(len(rows), bool)
 
     def answer(self, rows: Array) -> Answers:
         return answer(self._model, rows, leaves=True)

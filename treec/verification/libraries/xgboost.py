@@ -10,12 +10,13 @@ import xgboost
 from treec.importers.common import ImportOptions
 from treec.ir import Array, Model
 from treec.reference import Answers
-from treec.verification.libraries.shapes import as_floats, as_table
+from treec.verification.libraries import shapes
+from treec.verification.libraries.base import LibraryAdapter
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def open_live(source: Any, model: Model, options: ImportOptions) -> "XGBoostAdapter":
+def open_estimator(source: Any, model: Model, options: ImportOptions) -> "XGBoostAdapter":
     if isinstance(source, xgboost.Booster):
         return XGBoostAdapter(source, model, options._replace(all_rounds=True))
     return XGBoostAdapter(source.get_booster(), model, options, source)
@@ -36,9 +37,8 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostAdap
     return XGBoostAdapter(booster, model, options)
 
 
-class XGBoostAdapter:
+class XGBoostAdapter(LibraryAdapter):
     name = f"XGBoost {xgboost.__version__}"
-    exact = True
 
     def __init__(
         self, booster: Any, model: Model, options: ImportOptions, wrapper: Any = None
@@ -50,16 +50,12 @@ class XGBoostAdapter:
         last = rounds if best is None else min(int(best) + 1, rounds)
         self._rounds = {"iteration_range": (0, last)}
         self._wrapper, self._settings = wrapper, self._rounds
+        self.knows_missing = wrapper is not None
         if wrapper is not None and not options.all_rounds:
             self._settings = {}  # a wrapper chooses its own rounds
         if wrapper is not None and options.missing is not None:
             self._wrapper = copy.copy(wrapper)
             self._wrapper.missing = self._missing
-
-    @property
-    def knows_missing(self) -> bool:
-        """Only a wrapper records which number stood for a missing value in training."""
-        return self._wrapper is not None
 
     def accepts(self, rows: Array) -> Array:
         """A Booster predicts through a DMatrix, which takes no infinity."""
@@ -68,22 +64,23 @@ class XGBoostAdapter:
         return np.asarray(~infinite | (self._wrapper is not None))
 
     def answer(self, rows: Any) -> Answers:
-        return self.predict(as_floats(self._model, rows), leaves=True, validate_features=False)
+        return self.predict(
+            shapes.as_floats(self._model, rows), leaves=True, validate_features=False
+        )
 
     def predict(self, table: Any, leaves: bool = False, **checks: bool) -> Answers:
         settings = {**self._settings, **checks}
         predictor, given = self._wrapper, table
         if predictor is None:
             predictor, given = self._booster, self._matrix(table)
-        scores = predictor.predict(given, output_margin=True, **settings)
-        count = len(scores)
-        scores = as_table(scores, count)
-        predictions = as_table(predictor.predict(given, **settings), count)
-        shares = None
+        scores = shapes.as_table(predictor.predict(given, output_margin=True, **settings))
+        predictions = shapes.as_table(predictor.predict(given, **settings), len(scores))
+        probabilities = None
         if hasattr(predictor, "predict_proba"):
-            shares = self._shares(as_table(predictor.predict_proba(given, **settings), count))
+            proba = shapes.as_table(predictor.predict_proba(given, **settings), len(scores))
+            probabilities = self._probabilities(proba)
         elif self._model.is_classifier and predictions.shape == scores.shape:
-            shares = self._shares(predictions)
+            probabilities = self._probabilities(predictions)
             is_binary = self._model.outputs[0].is_binary_margin
             predictions = predictions > 0.5 if is_binary else predictions.argmax(1, keepdims=True)
         if self._model.is_classifier:
@@ -91,19 +88,21 @@ class XGBoostAdapter:
                 predictions = predictions.argmax(1, keepdims=True)
             predictions = predictions.astype(np.int32)
         if not leaves:
-            return Answers(predictions, scores, shares)
+            return Answers(predictions, scores, probabilities)
         matrix = self._matrix(_finite(table))
         nodes = self._booster.predict(matrix, pred_leaf=True, **self._rounds, **checks)
-        return Answers(predictions, scores, shares, as_table(nodes, count).astype(np.int32))
+        return Answers(
+            predictions, scores, probabilities, shapes.as_table(nodes, len(scores)).astype(np.int32)
+        )
 
     def _matrix(self, table: Any) -> Any:
         return xgboost.DMatrix(table, missing=self._missing, enable_categorical=True)
 
-    def _shares(self, given: Array) -> Array:
+    def _probabilities(self, given: Array) -> Array:
         """XGBoost may give only the second class's probability for each binary target."""
-        if given.shape[1] > len(self._model.outputs):
-            return given
-        return np.stack([1 - given, given], axis=2).reshape(len(given), -1)
+        return (
+            given if given.shape[1] > len(self._model.outputs) else shapes.with_complements(given)
+        )
 
 
 def _finite(rows: Any) -> Any:
