@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -65,8 +66,6 @@ def test_treecs_own_models_have_no_other_library():
 
 
 WITHOUT_PANDAS = """
-import sys
-sys.modules.update(pandas=None, pyarrow=None)
 import numpy as np, treec
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -77,8 +76,13 @@ print(treec.verify(pipeline, X, "branches"))
 """
 
 
-def test_a_pipeline_of_arrays_is_compared_without_pandas():
-    done = subprocess.run([sys.executable, "-c", WITHOUT_PANDAS], capture_output=True, text=True)
+def test_a_pipeline_of_arrays_is_compared_without_pandas(tmp_path):
+    for package in Path(np.__file__).parents[1].iterdir():
+        if not package.name.startswith(("pandas", "pyarrow", "treec")):
+            (tmp_path / package.name).symlink_to(package)
+    (tmp_path / "treec").symlink_to(Path(treec.__file__).parent)
+    command = [sys.executable, "-S", "-c", WITHOUT_PANDAS]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("OK"), done.stderr
     assert re.search(r"scikit-learn [\d.]+: same predictions", done.stdout)
     assert "given the table untouched" in done.stdout
