@@ -118,9 +118,9 @@ def test_rare_groups_get_no_column():
     assert DirtyCategoryEncoder(max_groups=1).fit_transform(cells).shape == (9, 1)
 
 
-@pytest.mark.parametrize(("name", "place"), [("tate", 2), ("midwest_survey", 0)])
-def test_real_text_takes_a_fifth_of_the_columns_and_its_file_reads_back(name, place, tmp_path):
-    cells = dataset(name)[0].iloc[:, [place]]
+@pytest.mark.parametrize(("name", "index"), [("tate", 2), ("midwest_survey", 0)])
+def test_real_text_takes_a_fifth_of_the_columns_and_its_file_reads_back(name, index, tmp_path):
+    cells = dataset(name)[0].iloc[:, [index]]
     encoder = DirtyCategoryEncoder().fit(cells)
     assert 5 * len(encoder.get_feature_names_out()) <= cells.iloc[:, 0].nunique()
     encoder.save_groups(tmp_path / "groups.csv")
@@ -128,10 +128,10 @@ def test_real_text_takes_a_fifth_of_the_columns_and_its_file_reads_back(name, pl
     np.testing.assert_array_equal(again.transform(cells), encoder.transform(cells))
 
 
-@pytest.mark.parametrize(("name", "place"), [("tate", 2), ("midwest_survey", 0)])
-def test_a_forest_on_the_groups_does_as_well_as_on_one_hot_columns(name, place):
+@pytest.mark.parametrize(("name", "index"), [("tate", 2), ("midwest_survey", 0)])
+def test_a_forest_on_the_groups_does_as_well_as_on_one_hot_columns(name, index):
     X, y = dataset(name)
-    X, y = X.iloc[:, [place]], y >= 2000 if name == "tate" else y
+    X, y = X.iloc[:, [index]], y >= 2000 if name == "tate" else y
     forest, folds = (
         RandomForestClassifier(10, random_state=0),
         KFold(4, shuffle=True, random_state=0),

@@ -130,7 +130,7 @@ def test_raised_branches_count_the_rows_that_now_reach_them():
     assert raised
 
 
-def test_pieces_of_rows_add_up_however_small_they_get(monkeypatch):
+def test_fractional_cases_add_up_however_small_they_get(monkeypatch):
     X, score = mixed_table(2000, holes=0.4)
     exact = C45Classifier().fit(X, thirds(score))
     monkeypatch.setattr("treec.fit.trees.growth.frontier._MAX_FRACTIONAL_CASES", 4000)

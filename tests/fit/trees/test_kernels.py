@@ -18,8 +18,8 @@ def test_tables_hold_each_nodes_counts_in_order(levels):
     frontier = Frontier(data, first, np.arange(rows, dtype=np.uint32), data.weight, 0.0)
     for block in make_blocks(data, data.ranked.codes, data.missing_code):
         tables = frontier.crosstabs(block)
-        for table, (node, place) in enumerate(np.ndindex(len(frontier), len(block.columns))):
-            column, own = block.columns[place], slice(*first[node : node + 2])
+        for table, (node, index) in enumerate(np.ndindex(len(frontier), len(block.columns))):
+            column, own = block.columns[index], slice(*first[node : node + 2])
             expected = np.zeros((data.missing_code[column] + 1, 3))
             np.add.at(expected, (data.ranked.codes[column, own], y[own]), data.weight[own])
             codes, entries = (

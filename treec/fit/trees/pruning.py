@@ -57,8 +57,8 @@ def grow_and_prune(
     rows, weights, folds = _folds(data, options)
 
     def root(parts: Array) -> Frontier:
-        shares = np.bincount(rows[parts], weights[parts], len(data.weight))
-        return Frontier.root(data, np.flatnonzero(shares), shares)
+        kept_weights = np.bincount(rows[parts], weights[parts], len(data.weight))
+        return Frontier.root(data, np.flatnonzero(kept_weights), kept_weights)
 
     if options.prune == "holdout":
         training, held = folds[0]

@@ -1,10 +1,11 @@
 """From training trees to an IR model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from treec import ir
+from treec import __version__, ir
 from treec.fit.trees.growth.cuts import float32_copy
 from treec.fit.trees.growth.frontier import MEAN, Frontier
 from treec.fit.trees.growth.splits import STATISTICS
@@ -17,27 +18,36 @@ from treec.ir import BLEND, NEXT, Array
 from treec.ir.arrays import offsets, run_indices
 
 
+class FittedTrees(NamedTuple):
+    """What a learner hands back to `fit`."""
+
+    method: str  # its name, for the model's provenance
+    trees: list[ir.Tree]
+    votes: Sequence[float] = ()  # per tree, if they are boosted
+    notes: tuple[str, ...] = ()  # warnings for the user
+
+
 def make_model(
-    data: TrainingSet,
-    trees: Sequence[ir.Tree],
-    votes: Sequence[float],
-    provenance: ir.Provenance,
-    named_inputs: bool,
+    data: TrainingSet, fitted: FittedTrees, settings: dict[str, ir.Label], named_inputs: bool
 ) -> ir.Model:
     """A model of a single tree, or of several that vote."""
+    trees, notes = tuple(fitted.trees), data.notes + fitted.notes
     width = max(data.target.class_count, 1)
     link: ir.Link = "identity"
     combine = ir.Combine((0.0,) * width)
     if len(trees) > 1:
-        link, combine = "normalize", ir.Combine(combine.base, method="vote", weights=tuple(votes))
+        link, combine = (
+            "normalize",
+            ir.Combine(combine.base, method="vote", weights=tuple(fitted.votes)),
+        )
     model = ir.Model(
         inputs=data.inputs,
-        trees=tuple(trees),
+        trees=trees,
         combine=combine,
         outputs=(ir.Output(data.target.name, data.target.labels, width, link),),
         value_type=_value_type(data, trees),
         named_inputs=named_inputs,
-        provenance=provenance,
+        provenance=ir.Provenance("treec", __version__, fitted.method, settings, notes),
     )
     model.check()
     return model
@@ -128,7 +138,8 @@ def _with_float32_matches(tests: NodeTests) -> NodeTests:
 def _value_type(data: TrainingSet, trees: Sequence[ir.Tree]) -> ir.FloatType:
     """float32, unless a tested column holds two values that it cannot tell apart."""
     for column in np.unique(np.concatenate([tree.feature for tree in trees])):
-        levels = data.levels(column)[:-1]
+        start = data.ranked.first_level[column]
+        levels = data.ranked.levels[start : start + data.missing_code[column]]
         copies = float32_copy(levels)
         if (copies[1:] == copies[:-1]).any() or (np.isinf(copies) != np.isinf(levels)).any():
             return "float64"

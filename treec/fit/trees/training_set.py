@@ -1,4 +1,4 @@
-"""A training table, in the form that the learners read."""
+"""The training table as the learners read it: ranked columns, a target and weights."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treec.errors import DataError, OptionError
-from treec.fit.trees.columns import (
-    Columns,
-    Ordinals,
-    column_kinds,
-    declared_orders,
-    rank_column,
-)
+from treec.fit.trees.columns import Columns, Ordinals, column_kinds, declared_orders, rank_column
 from treec.fit.trees.kernels.routing import RankedTable
 from treec.fit.trees.weights import WeightType, as_row_counts, guess_weight_type
 from treec.inputs.labels import as_label
@@ -60,9 +54,7 @@ class TrainingSet:
     weight: Array
     positions: Array  # per row: where it was in the user's table
     notes: tuple[str, ...]  # warnings for the user
-    counts: (
-        Array | None
-    )  # per row: its frequency weight before any costs; None for sampling weights
+    counts: Array | None  # per row: its frequency weight, if that is the kind, before any costs
     sources: Array | None = None  # per row: the row that it is a copy of; None without weights
 
     @cached_property
@@ -81,10 +73,6 @@ class TrainingSet:
     @property
     def class_sizes(self) -> Array:
         return np.bincount(self.target.values, self.weight)
-
-    def levels(self, column: int) -> Array:
-        """A column's distinct values in order, then NaN."""
-        return self.ranked.levels[slice(*self.ranked.first_level[column : column + 2])]
 
 
 def make_training_set(
@@ -119,11 +107,17 @@ def make_training_set(
         inputs.append(column)
         levels.append(np.append(values, np.nan))
     ranked = RankedTable(codes, offsets([len(values) for values in levels]), np.concatenate(levels))
-    encoded = _classes(target.iloc[kept]) if classify else _numbers(target.iloc[kept])
+    name = target.name if isinstance(target.name, str) else ""
+    encoded = _classes(name, target.iloc[kept]) if classify else _numbers(name, target.iloc[kept])
     if encoded.class_count == 1:
         notes.append(f"the target has one class, so the tree always says {encoded.labels[0]!r}")
     if weight_type is None:
-        weight_type = _assumed_type(codes, encoded, weight)
+        weight_type = guess_weight_type(pd.DataFrame(codes.T, copy=False), encoded.values, weight)
+        if weight_type is None:
+            raise OptionError(
+                'the weights could be of two kinds: set weight_type="frequency" if each counts '
+                'identical cases, or "sampling" if each row is one case'
+            )
         if (weight != 1).any():
             notes.append(_ASSUMPTIONS[weight_type])
     weight = as_row_counts(weight, weight_type)
@@ -149,30 +143,17 @@ def _usable_rows(target: pd.Series, weights: Array) -> tuple[Array | slice, list
     return np.flatnonzero(known & weighed) if notes else slice(None), notes
 
 
-def _assumed_type(codes: Array, target: EncodedTarget, weights: Array) -> WeightType:
-    if guess := guess_weight_type(pd.DataFrame(codes.T, copy=False), target.values, weights):
-        return guess
-    raise OptionError(
-        'the weights could be of two kinds: set weight_type="frequency" if each counts identical '
-        'cases, or "sampling" if each row is one case'
-    )
-
-
-def _name(target: pd.Series) -> str:
-    return target.name if isinstance(target.name, str) else ""
-
-
-def _numbers(target: pd.Series) -> EncodedTarget:
+def _numbers(name: str, target: pd.Series) -> EncodedTarget:
     try:
         values = target.to_numpy(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"the target is not numeric ({error}); fit a classifier") from error
     if not (np.abs(values) <= _LARGEST_NUMBER).all():
         raise DataError("the target contains infinity or a value too large; mend those rows")
-    return EncodedTarget(_name(target), values)
+    return EncodedTarget(name, values)
 
 
-def _classes(target: pd.Series) -> EncodedTarget:
+def _classes(name: str, target: pd.Series) -> EncodedTarget:
     codes, found = pd.factorize(target, sort=True)
     labels = np.asarray(found.infer_objects())
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
@@ -192,4 +173,4 @@ def _classes(target: pd.Series) -> EncodedTarget:
         raise DataError("the target mixes text with other values; make it all text") from error
     ordered = isinstance(target.dtype, pd.CategoricalDtype) and target.dtype.ordered
     values = indices.astype(np.uint32)[codes]
-    return EncodedTarget(_name(target), values, classes, indices if ordered else None)
+    return EncodedTarget(name, values, classes, indices if ordered else None)

@@ -64,11 +64,6 @@ def as_row_counts(weights: Array, weight_type: WeightType) -> Array:
     return np.array(weights)
 
 
-def effective_fraction(weights: Array) -> float:
-    """Kish's effective sample size, as a fraction of the sum of the sampling weights."""
-    return float(weights.sum() / (weights**2).sum())
-
-
 def divide_counts(counts: Array, most: int = _MAX_PARTS) -> tuple[Array, Array]:
     """Divide rows into single cases, so that folds can share them. Returns their rows and counts.
 

@@ -1,7 +1,7 @@
 """What the tree estimators share. They predict through their IR model, as the C does."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,35 +12,21 @@ from sklearn.utils import Tags, check_random_state
 import treec
 from treec.errors import DataError, ModelError, OptionError, warn
 from treec.fit.trees.columns import Columns, Ordinals, TableLike
+from treec.fit.trees.estimators import validation
 from treec.fit.trees.estimators.parameters import CONSTRAINTS, check_parameters, estimator
-from treec.fit.trees.estimators.validation import (
-    check_row_numbers,
-    check_table,
-    check_target,
-    to_frame,
-)
 from treec.fit.trees.growth.builder import Progress, SizeLimits
 from treec.fit.trees.pruning import PruningSettings
-from treec.fit.trees.to_ir import feature_importances, make_model
+from treec.fit.trees.to_ir import FittedTrees, feature_importances, make_model
 from treec.fit.trees.training_set import TrainingSet, make_training_set
 from treec.fit.trees.weights import WeightType
 from treec.inputs.labels import as_label
-from treec.ir import Array, Label, Model, Provenance, Tree
+from treec.ir import Array, Label, Model
 from treec.reference import Answers
 from treec.runtime import model as runtime
 
 
 class NotFittedError(ModelError, exceptions.NotFittedError):
     """Both treec's error and scikit-learn's."""
-
-
-class FittedTrees(NamedTuple):
-    """What a learner hands back to `fit`."""
-
-    method: str  # its name, for the model's provenance
-    trees: list[Tree]
-    votes: Sequence[float] = ()  # per tree, if they are boosted
-    notes: tuple[str, ...] = ()  # warnings for the user
 
 
 @estimator
@@ -72,29 +58,27 @@ class TreeEstimator(BaseEstimator):
         """
         parameters = self.get_params()
         check_parameters(parameters, self._constraints)
-        table = check_table(X)
-        frame, is_array = to_frame(table), isinstance(table, np.ndarray)
+        table = validation.check_table(X)
+        frame, is_array = validation.to_frame(table), isinstance(table, np.ndarray)
         data = make_training_set(
             frame,
-            check_target(y, len(frame)),
-            check_row_numbers(sample_weight, len(frame), "sample_weight"),
+            validation.check_target(y, len(frame)),
+            validation.check_row_numbers(sample_weight, len(frame), "sample_weight"),
             classify=isinstance(self, ClassifierMixin),
             nominal=self.nominal,
             ordinal=self.ordinal,
             weight_type=self.weight_type,
-            source_rows=check_row_numbers(source_rows, len(frame), "source_rows"),
+            source_rows=validation.check_row_numbers(source_rows, len(frame), "source_rows"),
         )
         # A model reads an array of numbers as it stands, so it could not recode them as labels.
         if is_array and table.dtype.kind in "fiu" and any(c.categories for c in data.inputs):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
         fitted = self._fit_trees(data, progress or (lambda done: None))
-        settings, notes = _recorded(parameters), data.notes + fitted.notes
-        provenance = Provenance("treec", treec.__version__, fitted.method, settings, notes)
         named = not is_array and all(isinstance(name, str) for name in frame.columns)
-        self.model_ = make_model(data, fitted.trees, fitted.votes, provenance, named)
+        self.model_ = make_model(data, fitted, _recorded(parameters), named)
         if data.target.classes is not None:
             self.classes_ = data.target.classes
-        for note in notes:
+        for note in self.model_.provenance.notes:
             warn(note)
         return self
 
@@ -137,7 +121,7 @@ class TreeEstimator(BaseEstimator):
         return sum(int(tree.is_leaf.sum()) for tree in self.to_ir().trees)
 
     def _answers(self, X: TableLike, leaves: bool = False) -> Answers:
-        model, table = self.to_ir(), check_table(X)
+        model, table = self.to_ir(), validation.check_table(X)
         by_position = isinstance(table, np.ndarray) or not model.named_inputs
         if by_position and hasattr(table, "shape") and table.shape[1] != len(model.inputs):
             raise DataError(
@@ -155,9 +139,7 @@ class TreeEstimator(BaseEstimator):
         return predictions[:, 0]
 
     def _repr_svg_(self) -> str | None:
-        from treec import explain
-
-        return explain.svg(self.model_) if hasattr(self, "model_") else None
+        return treec.explain.svg(self.model_) if hasattr(self, "model_") else None
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Notebooks prefer HTML, so the SVG is offered as HTML too, over scikit-learn's diagram."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from treec.fit.trees.boosting import boost
-from treec.fit.trees.estimators.base import FittedTrees, PrunableTreeEstimator, TreeClassifier
+from treec.fit.trees.estimators.base import PrunableTreeEstimator, TreeClassifier
 from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree
@@ -20,7 +20,7 @@ from treec.fit.trees.kernels import c45 as kernels
 from treec.fit.trees.kernels import error_pruning
 from treec.fit.trees.loss import Costs, misclassification
 from treec.fit.trees.pruning import PruningSettings, grow_and_prune, prune_within_one_error
-from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices

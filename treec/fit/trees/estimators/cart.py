@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from treec.fit.trees.estimators.base import FittedTrees, PrunableTreeEstimator, TreeClassifier
+from treec.fit.trees.estimators.base import PrunableTreeEstimator, TreeClassifier
 from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
 from treec.fit.trees.growth import splits
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
@@ -19,7 +19,7 @@ from treec.fit.trees.kernels.crosstabs import SQUARES
 from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.loss import Costs, Loss, Priors, SquaredError, misclassification
 from treec.fit.trees.pruning import grow_and_prune
-from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices

@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from treec.errors import DataError
 from treec.fit.trees.columns import find_column_index
-from treec.fit.trees.estimators.base import FittedTrees, TreeClassifier, TreeEstimator
+from treec.fit.trees.estimators.base import TreeClassifier, TreeEstimator
 from treec.fit.trees.estimators.parameters import MAX_INTERVALS, estimator
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree
@@ -22,9 +22,8 @@ from treec.fit.trees.kernels import significance
 from treec.fit.trees.kernels.chaid import MergeRules, merge_categories
 from treec.fit.trees.kernels.significance import LOG_P
 from treec.fit.trees.loss import Costs, Loss, SquaredError, misclassification
-from treec.fit.trees.to_ir import make_tree
+from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
-from treec.fit.trees.weights import effective_fraction
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
@@ -44,10 +43,11 @@ class _CHAID(TreeEstimator):
         names, forced = [column.name for column in data.inputs], None
         if self.first_split is not None:
             forced = find_column_index(names, self.first_split, "first_split")
-        # Unequal sampling weights carry less evidence than as many equal ones. So the tests see the
-        # effective sample size, and the size limits shrink with it.
+        # Unequal sampling weights carry less evidence than as many equal ones. So the tests see
+        # Kish's effective sample size, and the size limits shrink with it.
         rows = _rows_with_a_predictor(data)
-        scale = effective_fraction(data.weight[rows]) if data.counts is None else 1.0
+        weight = data.weight[rows]
+        scale = float(weight.sum() / (weight**2).sum()) if data.counts is None else 1.0
         root, limits = Frontier.root(data, rows, data.weight * scale), self._limits().scaled(scale)
         splitter = _ChaidSplitter(self, root, test, limits.smallest_child, forced)
         tree = build_tree(root, splitter, limits, progress)
@@ -159,12 +159,8 @@ class _ChaidSplitter:
 
 def _rows_with_a_predictor(data: TrainingSet) -> Array:
     """SPSS leaves out a row that lacks every predictor, unless there is only one predictor."""
-    has_any, predictors = np.zeros(len(data.weight), bool), 0
-    for codes, missing_code in zip(data.ranked.codes, data.missing_code, strict=True):
-        known = codes != missing_code
-        has_any |= known
-        predictors += known.any()
-    return np.flatnonzero(has_any | (predictors < 2))
+    known = data.ranked.codes != np.array(data.missing_code, np.uint32)[:, None]
+    return np.flatnonzero(known.any(0) | (known.any(1).sum() < 2))
 
 
 def _log_bonferroni(categories: Array, groups: Array, floats: Array, rules: MergeRules) -> Array:

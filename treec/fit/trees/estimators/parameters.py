@@ -50,7 +50,7 @@ validation_fraction: The fraction of the rows that "holdout" holds out.
 standard_errors: Take the smallest subtree whose loss is within this many of the least.
 random_state: Seeds the folds or the held-out rows.
 nominal: Names or positions of columns that hold unordered categories, whatever their dtype.
-ordinal: The like for ordered categories. A mapping also gives each one's levels, lowest first.
+ordinal: Columns that hold ordered categories. A mapping gives each one's levels, lowest first.
 weight_type: "frequency" if `sample_weight` counts identical cases, or "sampling" if each row is
     one case. None infers which from the table, and raises an error if it cannot.
 """

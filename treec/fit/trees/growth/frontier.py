@@ -49,6 +49,10 @@ class Frontier:
     def sizes(self) -> Array:
         return np.add.reduceat(self.weight, self.first[:-1])
 
+    @property
+    def _rows(self) -> NodeRows:
+        return NodeRows(self.first, self.row, self.weight)
+
     @cached_property
     def _means(self) -> tuple[Array, Array]:
         """Each node's mean, and each row's deviation, which is exactly zero in a constant node."""
@@ -60,6 +64,7 @@ class Frontier:
 
     @cached_property
     def _summands(self) -> tuple[Array, Array, int]:
+        """Each row's label and value, as in TargetRows, and how many sums an entry has."""
         if class_count := self.data.target.class_count:
             return self.target, _EMPTY, class_count
         return np.full(len(self.row), WEIGHT, np.uint32), self._means[1], SQUARES + 1
@@ -104,18 +109,12 @@ class Frontier:
     def branches(self, tests: NodeTests) -> Array:
         """Each row's branch, or NEXT if none of its node's tests decides."""
         branch = np.empty(len(self.row), np.int32)
-        routing.find_branches(self.data.ranked, tests, self.first, self.row, branch)
+        routing.find_branches(self.data.ranked, tests, self._rows, branch)
         return branch
 
     def children(self, branch: Array, first_child: Array, fraction: Array) -> "Frontier":
         """The next level, whose nodes `first_child` numbers from zero."""
-        moves = (
-            NodeRows(self.first, self.row, self.weight),
-            branch,
-            first_child,
-            fraction,
-            self.min_divisible,
-        )
+        moves = self._rows, branch, first_child, fraction, self.min_divisible
         counted = NodeRows(np.zeros(len(fraction), int), self.row[:0], self.weight[:0])
         routing.partition(*moves, counted)
         first = offsets(counted.first)

@@ -94,7 +94,7 @@ def best_subsets(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]
         for k in range(len(total)):
             classes += total[k] > 0
         if classes > 2 and not continuous and len(entries) <= _MAX_ENUMERATED:
-            score[table] = _try_every_subset(entries, side, left, total, criterion)
+            score[table] = _try_all_subsets(entries, side, left, total, criterion)
             continue
         for k in range(SUM if continuous else 0, len(total)):
             if continuous or total[k] > 0:
@@ -106,8 +106,8 @@ def best_subsets(tables: Crosstabs, criterion: Criterion) -> tuple[Array, Array]
 
 
 @subroutine
-def _try_every_subset(
-    entries: Array, side: Array, left: Array, total: Array, criterion: Criterion
+def _try_all_subsets(
+    entries: Array, side: Array, left: Array, total: Array, by: Criterion
 ) -> float:
     best, best_subset = 0.0, 0
     for subset in range(1, (1 << len(entries)) >> 1):
@@ -116,7 +116,7 @@ def _try_every_subset(
             for entry in range(len(entries) - 1):
                 moved += entries[entry, k] * (subset >> entry & 1)
             left[k] = moved
-        gain = _improvement(left, total, criterion.factor, criterion.kind, criterion.smallest_child)
+        gain = _improvement(left, total, by.factor, by.kind, by.smallest_child)
         if gain > best * _BETTER:
             best, best_subset = gain, subset
     for entry in range(len(entries)):

@@ -9,7 +9,7 @@ from treec.fit.trees.kernels.jit import inline_early, kernel, signed, subroutine
 from treec.fit.trees.kernels.significance import ANOVA, LOG_P, compare
 from treec.ir import Array
 
-_TIE = 1e-11  # log p-values this close are equal but for rounding
+_TIE, _TINY = 1e-11, 1e-14  # relative and absolute differences in log p that are rounding error
 _MAX_ENUMERATED = 12  # a larger nominal group is re-split only by taking one category out
 
 
@@ -26,7 +26,7 @@ class _Merger(NamedTuple):
     group: Array  # per category
     saved: Array  # a grouping to return to
     alive: Array  # the groups, in order
-    pair: Array
+    pair: Array  # the two groups being compared
     totals: Array  # per group
     pair_log_p: Array  # groups x groups: log p, or NaN until it is wanted
     work: Array  # scratch space for `compare`
@@ -152,7 +152,7 @@ def _most_alike(
             if pair_log_p[a, b] != pair_log_p[a, b]:  # NaN: not yet tested
                 pair[0], pair[1] = a, b
                 pair_log_p[a, b] = _log_p(pair, merger, rules)
-            if kept < 0 or pair_log_p[a, b] > best * (1 - _TIE) + 1e-14:
+            if kept < 0 or pair_log_p[a, b] > best * (1 - _TIE) + _TINY:
                 kept, joined, best = a, b, pair_log_p[a, b]
     return kept, joined, best
 
@@ -221,6 +221,7 @@ def _restart(table: Array, merger: _Merger) -> int:
 
 @subroutine
 def _add_up(table: Array, group: Array, alive: Array, totals: Array) -> int:
+    """List the groups in `alive`, add up their `totals`, and return their number."""
     count = 0
     for category in range(len(table)):
         is_first = group[category] == category

@@ -8,15 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import (
-    inline,
-    kernel,
-    lowest_bit,
-    prefetch,
-    signed,
-    subroutine,
-    unsigned,
-)
+from treec.fit.trees.kernels import jit
+from treec.fit.trees.kernels.jit import inline, kernel, signed, subroutine, unsigned
 from treec.ir import Array
 
 # The sums of a continuous target, whose values are measured from their node's mean.
@@ -96,9 +89,9 @@ def _add_rows(
     """
     for i in range(unsigned(start), unsigned(end)):
         if i + _AHEAD + _AHEAD < unsigned(len(rows.row)):
-            prefetch(keys, rows.row[i + _AHEAD + _AHEAD])
+            jit.prefetch(keys, rows.row[i + _AHEAD + _AHEAD])
             if columns == 1:  # it may have too many keys for their sums to stay in the cache
-                prefetch(by_key, keys[rows.row[i + _AHEAD], 0])
+                jit.prefetch(by_key, keys[rows.row[i + _AHEAD], 0])
         row, label, weight = rows.row[i], rows.label[i], rows.weight[i]
         if crowded:
             for column in range(unsigned(columns)):
@@ -142,11 +135,11 @@ def _take_entries(
     for block in range(unsigned(len(words))):
         marks, words[block] = words[block], 0
         while marks:
-            word = 64 * signed(block) + lowest_bit(marks)
+            word = 64 * signed(block) + jit.lowest_bit(marks)
             marks &= marks - 1
             members, bits[unsigned(word)] = bits[unsigned(word)], 0
             while members:
-                key, index = unsigned(64 * word + lowest_bit(members)), unsigned(entry)
+                key, index = unsigned(64 * word + jit.lowest_bit(members)), unsigned(entry)
                 members &= members - 1
                 code[index], entry = key, entry + 1
                 for k in range(unsigned(sums.shape[1])):

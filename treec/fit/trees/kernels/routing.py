@@ -19,6 +19,14 @@ class RankedTable(NamedTuple):
     levels: Array  # each column's distinct values in order, then NaN
 
 
+class NodeRows(NamedTuple):
+    """Some nodes' rows, a run for each."""
+
+    first: Array
+    row: Array
+    weight: Array
+
+
 class NodeTests(NamedTuple):
     """Some nodes' tests, laid out as in `ir.Tree`. A route is a branch's number, or NEXT."""
 
@@ -58,28 +66,26 @@ def find_branch(data: RankedTable, tests: NodeTests, test: int, end: int, row: i
 
 
 @kernel
-def find_branches(
-    ranked: RankedTable, tests: NodeTests, first_row: Array, row: Array, branch: Array
-) -> None:
+def find_branches(data: RankedTable, tests: NodeTests, nodes: NodeRows, branch: Array) -> None:
     """Set each row's branch."""
-    by_code = np.zeros(_MAX_LOOKUP, np.int64)
-    for node in range(len(first_row) - 1):
+    first, row, by_code = nodes.first, nodes.row, np.zeros(_MAX_LOOKUP, np.int64)
+    for node in range(len(first) - 1):
         test, end = tests.first_test[node], tests.first_test[node + 1]
-        rows, found = row[first_row[node] : first_row[node + 1]], branch[first_row[node] :]
-        tried = test < end and _apply_without_search(ranked, tests, test, rows, found, by_code)
+        rows, found = row[first[node] : first[node + 1]], branch[first[node] :]
+        tried = test < end and _apply_without_search(data, tests, test, rows, found, by_code)
         for i in range(unsigned(len(rows))):
             if not tried or found[i] == NEXT:
-                found[i] = find_branch(ranked, tests, test + tried, end, signed(rows[i]))
+                found[i] = find_branch(data, tests, test + tried, end, signed(rows[i]))
 
 
 @subroutine
 def _apply_without_search(
-    ranked: RankedTable, tests: NodeTests, test: int, rows: Array, found: Array, by_code: Array
+    data: RankedTable, tests: NodeTests, test: int, rows: Array, found: Array, by_code: Array
 ) -> bool:
     """Apply a test with one cut, or on a column of few levels. Returns False for any other test."""
     column, start = tests.feature[test], tests.first_cut[test]
-    codes = ranked.codes[column]
-    levels = ranked.levels[ranked.first_level[column] : ranked.first_level[column + 1]]
+    codes = data.codes[column]
+    levels = data.levels[data.first_level[column] : data.first_level[column + 1]]
     if not tests.match[test] and tests.first_cut[test + 1] == start + 1:
         cut, routes, missing = tests.cuts[start], tests.routes[start + test :], tests.missing[test]
         for i in range(unsigned(len(rows))):
@@ -103,14 +109,6 @@ def draw_child(fraction: Array, start: int, end: int, row: int) -> int:
         if fraction[other] > 0 and left >= 0:
             left, child = left - fraction[other], other
     return child
-
-
-class NodeRows(NamedTuple):
-    """Some nodes' rows, a run for each."""
-
-    first: Array
-    row: Array
-    weight: Array
 
 
 @kernel
