@@ -13,9 +13,8 @@ from tests.support.ir_models import EXTREMES, grown, random_ir
 from tests.support.tables import HOSTILE, small_model
 from treec import explain
 from treec.errors import OptionError
-from treec.explain.describe.tree_view import TreeView
 from treec.explain.pictures.canvas import colour, text_width
-from treec.explain.pictures.drawing import draw
+from treec.explain.pictures.drawing import draw_tree
 from treec.explain.pictures.layout import positions
 
 
@@ -57,7 +56,7 @@ def test_spss_credit_tree_shows_what_spss_shows():
     ],
 )
 def test_no_text_overlaps_or_leaves_the_picture(model):
-    canvas = draw(TreeView(model, None, None, 6))
+    canvas = draw_tree(model)
     extents = []
     for label in canvas.texts:
         width = text_width(label.text, label.size)
@@ -80,7 +79,7 @@ def test_png_is_the_same_picture():
     from matplotlib.image import imread
 
     model = small_model(HOSTILE[3:5])
-    canvas = draw(TreeView(model, None, None, 6))
+    canvas = draw_tree(model)
     image = imread(io.BytesIO(explain.png(model)))
     assert image.shape[:2] == pytest.approx((2 * canvas.height, 2 * canvas.width), abs=1)
     bars = [box for box in canvas.rectangles if box.fill in (colour(0), colour(1))]

@@ -1,12 +1,16 @@
 """One function for each format of `treec show`."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 
 from treec import importers
-from treec.errors import warn
+from treec.errors import OptionError, option, warn
 from treec.explain import listings
-from treec.explain.pictures import images
+from treec.explain.describe.tree_view import TreeView
+from treec.explain.pictures import drawing, graphviz, images
 from treec.ir import Model
+
+_LISTING_DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
 
 def text(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
@@ -15,7 +19,7 @@ def text(source: object, *, tree: int | None = None, max_depth: int | None = Non
     `tree` is the index of a tree in an ensemble; the default is the first. `max_depth` is the
     number of levels to show below the root; the default is all.
     """
-    return listings.text(_load(source), tree, max_depth)
+    return listings.text(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
 
 
 def rules(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
@@ -23,12 +27,12 @@ def rules(source: object, *, tree: int | None = None, max_depth: int | None = No
 
     `tree` and `max_depth` are as for `text`.
     """
-    return listings.rules(_load(source), tree, max_depth)
+    return listings.rules(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
 
 
 def dot(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
     """One tree as a graph for Graphviz to lay out. `tree` and `max_depth` are as for `text`."""
-    return listings.dot(_load(source), tree, max_depth)
+    return graphviz.dot(TreeView(_load(source), tree, _checked(max_depth)))
 
 
 def svg(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
@@ -36,12 +40,12 @@ def svg(source: object, *, tree: int | None = None, max_depth: int | None = None
 
     `tree` is as for `text`. Without `max_depth`, a large tree is cut where it grows too wide.
     """
-    return images.svg(_load(source), tree, max_depth)
+    return images.svg(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
 
 
 def png(source: object, *, tree: int | None = None, max_depth: int | None = None) -> bytes:
     """A PNG file of the picture that `svg` gives for `tree` and `max_depth`. Needs matplotlib."""
-    return images.png(_load(source), tree, max_depth)
+    return images.png(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
 
 
 def prolog(
@@ -77,6 +81,12 @@ def sql(
     from treec.export.sql.query import query
 
     return query(_load(source), tree, table, probabilities, columns or {}, X, advance)
+
+
+def _checked(max_depth: int | None) -> int | None:
+    if max_depth is not None and not (isinstance(max_depth, Real) and max_depth >= 0):
+        raise OptionError(f"{option('max_depth', max_depth)} is not a depth; give 0 or more")
+    return max_depth
 
 
 def _load(source: object) -> Model:

@@ -3,10 +3,10 @@
 This is path-dependent TreeSHAP, as in XGBoost, LightGBM and the shap package. That package takes
 binary threshold splits only, so the values are computed here, for every kind of split.
 
-On the way to a leaf, let z be the share of training rows that a feature's tests let through, and o
-the share of this row. The feature earns `value * (o - z)` times the integral, over t from 0 to 1,
-of the product of `z + (o - z) * t` for every other feature. That is a polynomial, which Gauss's
-rule integrates exactly, and its products and sums are shared along the tree.
+On the path to a leaf, let z be the fraction of training rows that a feature's tests let through,
+and o the fraction of this row. The feature earns `value * (o - z)` times the integral, over t
+from 0 to 1, of the product of `z + (o - z) * t` for every other feature. That is a polynomial,
+which Gauss's rule integrates exactly, and its products and sums are shared along the tree.
 """
 
 from typing import NamedTuple
@@ -20,8 +20,8 @@ from treec.reference.scores import votes
 from treec.reference.steps import Features
 from treec.reference.walk import Stepper
 
-_CELLS_AT_ONCE = 2_000_000
-_TINY = 1e-100  # in place of a share of zero, which could not be divided out again
+_CELLS_AT_ONCE = 2_000_000  # in a working array, to bound the memory
+_TINY = 1e-100  # stands for a fraction of zero, which could not be divided out again
 
 
 class Shap(NamedTuple):
@@ -42,23 +42,23 @@ class _Edges(NamedTuple):
     zero: Array  # z, of this edge and all those previous
     levels: list[Array]
     is_leaf: Array
-    reach: Array  # the share of training rows that come this way
+    reach: Array  # the fraction of training rows that reach the node
 
 
 def shap_values(model: Model, rows: Array) -> Shap:
     """Explain encoded rows. Where a tree has no training counts, these rows stand in for them."""
     combine = model.combine
     if combine.method == "median" or any(tree.linear for tree in model.trees):
-        raise UnsupportedError("SHAP values need a sum of constant leaves, and this model is none")
+        raise UnsupportedError("SHAP values need a sum of constant leaves, which this model is not")
     owner, computed = _owners(model), Features(model, rows)
     table = np.stack([computed[feature] for feature in range(len(owner))], 1, dtype=np.float64)
     features = sorted({*range(model.slot_count), *owner})
     values = np.zeros((len(features), len(rows), model.score_count))
     base = np.zeros(model.score_count)
-    for number, tree in enumerate(model.trees):
+    for index, tree in enumerate(model.trees):
         leaf_values = tree.values
         if combine.method == "vote":
-            leaf_values = votes(tree.values, combine.weights[number])
+            leaf_values = votes(tree.values, combine.weights[index])
         edges = _edges(tree, np.searchsorted(features, owner), table)
         leaf_values = leaf_values[edges.source] * edges.is_leaf[:, None]
         scores = slice(tree.first_score, tree.first_score + tree.width)
@@ -101,14 +101,15 @@ def _edges(tree: Tree, columns: Array, table: Array) -> _Edges:
         np.concatenate([tree.is_leaf, np.ones(len(stops), bool)]), np.ones(len(parent)),
     )  # fmt: skip
     cover = _cover(tree, edges, table) + _TINY
-    share = cover / np.bincount(parent[1:], cover[1:], len(parent)).clip(_TINY)[parent]
+    fraction = cover / np.bincount(parent[1:], cover[1:], len(parent)).clip(_TINY)[parent]
     for level in edges.levels:
-        edges.zero[level] = (edges.zero[previous[level]] * share[level]).clip(_TINY)
-        edges.reach[level] = edges.reach[parent[level]] * share[level]
+        edges.zero[level] = (edges.zero[previous[level]] * fraction[level]).clip(_TINY)
+        edges.reach[level] = edges.reach[parent[level]] * fraction[level]
     return edges
 
 
 def _cover(tree: Tree, edges: _Edges, table: Array) -> Array:
+    """Each node's weight in training or, if the tree does not record it, in this table."""
     seen = tree.statistics
     for cover in (seen.cover, seen.rows) if seen else ():
         if cover is not None and np.isfinite(cover).all():
@@ -120,7 +121,7 @@ def _cover(tree: Tree, edges: _Edges, table: Array) -> Array:
 
 
 def _passing(tree: Tree, edges: _Edges, table: Array) -> Array:
-    """Edges x rows: the share of a row that would take each edge, if it came to its parent."""
+    """Edges x rows: the fraction of a row that would take each edge, if it came to its parent."""
     splits, count = np.flatnonzero(~tree.is_leaf), len(table)
     targets = np.zeros((tree.node_count, count), np.int32)
     pairs = np.repeat(splits, count), np.tile(np.arange(count), len(splits))
@@ -130,9 +131,8 @@ def _passing(tree: Tree, edges: _Edges, table: Array) -> Array:
     added = np.arange(len(edges.parent)) >= tree.node_count
     ones = (targets[edges.parent] == np.where(added, STOP, edges.source)[:, None]).astype(float)
     if tree.blend_weights is not None:
-        ones += (targets[edges.parent] == BLEND) * (tree.blend_weights[edges.source] * ~added)[
-            :, None
-        ]
+        weights = tree.blend_weights[edges.source] * ~added
+        ones += (targets[edges.parent] == BLEND) * weights[:, None]
     ones[0] = 1
     return ones
 
@@ -157,12 +157,12 @@ def _credit(edges: _Edges, ones: Array, leaf_values: Array, values: Array) -> No
     _add_rows(values, edges.column[1:], earned[1:])
 
 
-def _add_rows(totals: Array, places: Array, parts: Array) -> None:
-    """np.add.at, which is many times slower where each part is a whole array."""
+def _add_rows(totals: Array, indices: Array, parts: Array) -> None:
+    """Does what np.add.at does, many times faster where each part is a whole array."""
     from scipy.sparse import csr_array
 
-    distinct, which = np.unique(places, return_inverse=True)
+    distinct, which = np.unique(indices, return_inverse=True)
     if len(distinct):
-        gather = csr_array((np.ones(len(places)), (which, np.arange(len(places)))))
-        sums = gather @ parts.reshape(len(places), -1)
+        gather = csr_array((np.ones(len(indices)), (which, np.arange(len(indices)))))
+        sums = gather @ parts.reshape(len(indices), -1)
         totals[distinct] += sums.reshape(len(distinct), *parts.shape[1:])

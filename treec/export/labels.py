@@ -13,11 +13,11 @@ PADDING = " \t\r\n\N{NO-BREAK SPACE}"  # what is trimmed from a cell
 _NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_EXACT_INTEGERS = 2**53  # from here on, a double stands for several
+_EXACT_INTEGERS = 2**53  # from here on, several integers have the same double
 
 
 class LabelCodes(NamedTuple):
-    """Codes by a cell's text and, for a cell that has none of those texts, by its value."""
+    """Each category's code by a cell's text or, if no text matches, by its value as a number."""
 
     texts: dict[str, int]
     numbers: dict[float, int]
@@ -25,6 +25,7 @@ class LabelCodes(NamedTuple):
 
 
 def label_codes(column: Input) -> LabelCodes:
+    """Every cell that a categorical input knows, however a database or a person writes it."""
     known = label_texts(column)
     texts = {text: code for text, code in known.items() if code is not None}
     for text, code in list(texts.items()):

@@ -1,16 +1,16 @@
-"""A model as a Prolog program: a rule for each leaf of a lone tree, or else branches and a walk."""
+"""A model as a Prolog program: a rule for each leaf of a single tree, else a clause per branch."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import ClassVar
 
 from treec.explain.derived import Definition, Formula, linear_leaf
 from treec.explain.describe.bounds import Bound, ValueSet
-from treec.explain.describe.branches import decision_paths
-from treec.explain.describe.single_tree import is_plain_tree, node_answers, require_unordered
+from treec.explain.describe.branches import BranchConditions, decision_paths
+from treec.explain.describe.node_text import support
+from treec.explain.describe.single_tree import node_answers
 from treec.explain.describe.tree_view import TreeView
-from treec.explain.listings import support
 from treec.export.labels import PADDING, label_codes
 from treec.export.language import Language
 from treec.ir import BLEND, DECLINE, STOP, Input, Label, Model, Output, Tree
@@ -18,19 +18,16 @@ from treec.templating import render
 
 _COMPARISONS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
 _FALLBACKS = {STOP: "stop", DECLINE: "decline", BLEND: "blend"}
-_OPERATORS = re.compile(
+_OPERATORS = re.compile(  # words that need brackets to be read as plain atoms
     "as|is|mod|rem|div|rdiv|divmod|tdiv|xor|tnot|table|dynamic|discontiguous|initialization|"
     "meta_predicate|module_transparent|multifile|public|volatile|thread_local|thread_initialization"
 )
 
 
 def program(model: Model, tree: int | None, advance: Callable[[], object]) -> str:
-    """A program that defines predict/2 and, for a classifier, probabilities/2.
-
-    `advance` is called as each tree of an ensemble is written.
-    """
+    """The program. `treec.explain.prolog` describes the arguments."""
     language = _Prolog(model, tree)
-    is_plain = is_plain_tree(language.model)
+    is_plain = language.is_plain_tree
     return render(
         "export/prolog/rules.pl.j2" if is_plain else "export/prolog/trees.pl.j2",
         heading=language.heading,
@@ -50,36 +47,33 @@ class _Prolog(Language):
         name: name for name in ("abs", "floor", "sqrt", "exp", "log", "log10")
     }
 
-    def rules(self) -> dict[str, Any]:
+    def rules(self) -> dict[str, object]:
+        """The variables of the template that has a rule for each leaf."""
         model, answers = self.model, node_answers(self.model)
         assert answers.predictions is not None
-        view = TreeView(model, None, None, 6)
+        view = TreeView(model)
         nodes = {node.index: node for node in view.nodes}
+        paths = decision_paths(BranchConditions(model.trees[0], self.last_codes).exact)
         rules, probabilities = [], {}
-        for node, target, path in decision_paths(self.branches(model.trees[0]).exact):
+        for node, target, conditions in paths:
             if target == DECLINE or (model.is_classifier and answers.predictions[node].min() < 0):
                 continue
             found = zip(model.outputs, answers.predictions[node].tolist(), strict=True)
             answer = _one_or_list([_term(o.labels[x] if o.labels else x) for o, x in found])
             remark = support(view, nodes[node]) if target is None else ""
-            goals = [self.say(condition) for condition in path]
-            rules.append((nodes[node].id, answer, remark, goals))
+            rules.append((nodes[node].id, answer, remark, list(map(self.say, conditions))))
             if answers.probabilities is not None:
-                probabilities[nodes[node].id] = self._probabilities(
-                    answers.probabilities[node].tolist()
-                )
+                probabilities[nodes[node].id] = self._pairs(answers.probabilities[node].tolist())
         return {"rules": rules, "probabilities": probabilities}
 
-    def _probabilities(self, probabilities: list[float]) -> str:
-        each = iter(probabilities)
-        return _one_or_list(
-            [
-                _list([f"{_term(label)} = {_term(next(each))}" for label in output.labels])
-                for output in self.model.outputs
-            ]
-        )
+    def _pairs(self, probabilities: list[float]) -> str:
+        """For each output, a list of `Label = Probability`."""
+        terms, outputs = map(_term, probabilities), self.model.outputs
+        pairs = [[f"{_term(label)} = {next(terms)}" for label in o.labels] for o in outputs]
+        return _one_or_list(list(map(_list, pairs)))
 
-    def trees(self, advance: Callable[[], object]) -> dict[str, Any]:
+    def trees(self, advance: Callable[[], object]) -> dict[str, object]:
+        """The variables of the template that walks each tree and combines their values."""
         model, combine = self.model, self.model.combine
         weights = combine.weights or (1.0,) * len(model.trees)
         trees = []
@@ -92,8 +86,8 @@ class _Prolog(Language):
             "method": combine.method,
             "tie_break": _term(combine.tie_break) if combine.tie_break else None,
             "score_type": combine.score_type,
-            "start": _list([_term(0.0 if combine.base_last else x) for x in combine.base]),
-            "last": _list([_term(x if combine.base_last else 0.0) for x in combine.base]),
+            "start": _terms(0.0 if combine.base_last else x for x in combine.base),
+            "last": _terms(x if combine.base_last else 0.0 for x in combine.base),
             "divisor": _term(combine.divisor),
             "scale": _term(combine.scale),
             "outputs": [_output(output) for output in model.outputs],
@@ -101,27 +95,28 @@ class _Prolog(Language):
         }
 
     def _clauses(self, number: int, tree: Tree) -> Iterator[str]:
-        branches, children = self.branches(tree), tree.children()
+        branches, children = BranchConditions(tree, self.last_codes), tree.children()
         for node in tree.preorder():
-            onward = branches.exact(node)
-            for target, condition in onward.items():
+            exits = branches.exact(node)
+            for target, condition in exits.items():
                 goal = self.say(condition)
                 head = f"branch({number}, {node}, {_row(goal)}, {_FALLBACKS.get(target, target)})"
                 yield f"{head} :- {goal}"
-            if BLEND in onward and tree.blend_weights is not None:
+            if BLEND in exits and tree.blend_weights is not None:
                 for child in children[node]:
                     if (weight := float(tree.blend_weights[child])) > 0:
-                        yield f"share({number}, {node}, {child}, {_term(weight)})"
-            if onward and STOP not in onward:
+                        yield f"blend_weight({number}, {node}, {child}, {_term(weight)})"
+            if exits and STOP not in exits:
                 continue
             if formula := linear_leaf(tree, node):
                 goal = self._compute(formula)
                 yield f"values({number}, {node}, {_row(goal)}, [Value]) :- {goal}"
-            yield f"values({number}, {node}, _, {_list([*map(_term, tree.values[node].tolist())])})"
+            yield f"values({number}, {node}, _, {_terms(tree.values[node].tolist())})"
             if tree.classes is not None:
                 yield f"class({node}, {_term(self.model.outputs[0].labels[tree.classes[node]])})"
 
     def define(self, definition: Definition) -> str:
+        """The clause that computes a derived feature."""
         cases = [f"{self.say(test)} -> {self._compute(x)}" for test, x in definition.cases]
         goal = "( " + "\n    ; ".join([*cases, self._compute(definition.otherwise)]) + " )"
         return f"derived({definition.feature}, {_row(goal)}, Value) :-\n    {goal}"
@@ -135,10 +130,11 @@ class _Prolog(Language):
 
     def _fetch(self, feature: int) -> str:
         if feature < len(self.slots) and (labels := self.slots[feature].input.categories):
-            return f"code(Row, {self._name(feature)}, {_list([*map(_term, labels)])}, X{feature})"
+            return f"code(Row, {self._name(feature)}, {_terms(labels)}, X{feature})"
         return f"value(Row, {self._name(feature)}, X{feature})"
 
     def example(self) -> str:
+        """A row for the example query in the heading."""
         columns = [self.slots[feature].input for feature in self.read_slots[:3]]
         cells = [c.categories[0] if c.categories else (c.seen or (1,))[0] for c in columns]
         return _list([f"{_term(c.name)} = {_term(x)}" for c, x in zip(columns, cells, strict=True)])
@@ -157,7 +153,7 @@ class _Prolog(Language):
         return f"{_COMPARISONS[bound.operator]}(Row, {self._name(feature)}, {_term(bound.value)})"
 
     def among(self, feature: int, members: ValueSet) -> str:
-        labels = _list([*map(_term, members.labels)])
+        labels = _terms(members.labels)
         return f"{'none_of' if members.negated else 'one_of'}(Row, {self._name(feature)}, {labels})"
 
     def missing(self, feature: int) -> str:
@@ -186,15 +182,17 @@ def _input_facts(column: Input) -> Iterator[str]:
 
 
 def _output(output: Output) -> str:
-    require_unordered(output)
-    labels = _list([*map(_term, output.labels)])
     constants = ", ".join(map(_term, (output.divisor, output.scale, output.cutoff)))
-    return f"output({output.width}, {labels}, {output.link}, {constants})"
+    return f"output({output.width}, {_terms(output.labels)}, {output.link}, {constants})"
 
 
 def _row(goal: str) -> str:
-    """Prolog warns of a variable that is never used."""
+    """The row's variable in a clause's head. Prolog warns of a named one that is never used."""
     return "Row" if "(Row, " in goal else "_"
+
+
+def _terms(values: Iterable[Label]) -> str:
+    return _list([_term(value) for value in values])
 
 
 def _list(terms: Sequence[str]) -> str:

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from treec.ir import Label, Model
 from treec.lowering.conditions import Range, Within
 
-_MOST_CODES = 10_000  # in a run that is listed one by one
+_MOST_CODES = 10_000  # in a range whose whole numbers are listed one by one
 
 
 class Bound(NamedTuple):
+    """One end of a range, as a comparison."""
+
     operator: str  # "<", "<=", ">" or ">="
     value: float
 
@@ -32,7 +34,7 @@ def last_codes(model: Model) -> dict[int, float]:
     return {i: len(slot.input.categories) for i, slot in slots if slot.input.categories}
 
 
-def codes(condition: Within, last: int) -> list[int]:
+def matching_codes(condition: Within, last: int) -> list[int]:
     """The codes from 0 to `last` that meet a condition."""
     return [
         code
@@ -44,15 +46,15 @@ def codes(condition: Within, last: int) -> list[int]:
     ]
 
 
-def categories(condition: Within, labels: Sequence[Label]) -> ValueSet:
-    """Negated where an unseen category meets the condition."""
-    inside = set(codes(condition, len(labels)))
+def matching_categories(condition: Within, labels: Sequence[Label]) -> ValueSet:
+    """The labels that meet a condition. The set is negated if an unseen category meets it too."""
+    inside = set(matching_codes(condition, len(labels)))
     negated = len(labels) in inside
     return ValueSet([x for code, x in enumerate(labels) if (code in inside) != negated], negated)
 
 
-def points(condition: Within, dtype: Any) -> ValueSet | None:
-    """The condition as a list of single values, if it is one. `dtype` may be int."""
+def single_values(condition: Within, dtype: str | type) -> ValueSet | None:
+    """The condition as a list of single values, if it is one. Give `int` for whole numbers."""
     ranges = condition.ranges
     negated = bool(ranges) and ranges[0].above is None and ranges[-1].up_to is None
     if negated:
@@ -70,32 +72,31 @@ def points(condition: Within, dtype: Any) -> ValueSet | None:
     return ValueSet(found, negated)
 
 
-def bounds(span: Range, dtype: Any) -> list[Bound]:
+def range_bounds(span: Range, dtype: str | type) -> list[Bound]:
     """A range's lower and upper bounds, where it has them, each in its shorter spelling."""
-    lower = [] if span.above is None else [sides(span.above, dtype)[1]]
-    upper = [] if span.up_to is None else [sides(span.up_to, dtype)[0]]
+    lower = [] if span.above is None else [cut_bounds(span.above, dtype)[1]]
+    upper = [] if span.up_to is None else [cut_bounds(span.up_to, dtype)[0]]
     return lower + upper
 
 
 @lru_cache(4096)
-def sides(cut: float, dtype: Any) -> tuple[Bound, Bound]:
-    """The bounds of the values up to a cut and of those above it. `x <= 2.4999998` is `x < 2.5`."""
+def cut_bounds(cut: float, dtype: str | type) -> tuple[Bound, Bound]:
+    """The bounds on either side of a cut. In float32, `x <= 2.4999998` is written `x < 2.5`."""
     if dtype is np.float64:
         value, beyond = cut + 0.0, math.nextafter(cut, math.inf) + 0.0
     else:
         value, beyond = _shortest(cut, dtype), _shortest(_next(cut, dtype), dtype)
-    is_rounder = math.isfinite(beyond) and len(repr(beyond)) + 1 < len(repr(value))
-    if is_rounder or math.isinf(value):
+    is_shorter = math.isfinite(beyond) and len(repr(beyond)) + 1 < len(repr(value))
+    if is_shorter or math.isinf(value):
         return Bound("<", beyond), Bound(">=", beyond)
     return Bound("<=", value), Bound(">", value)
 
 
 @np.errstate(over="ignore", under="ignore")
-def _next(value: float, dtype: Any) -> float:
-    number = np.dtype(dtype).type
-    return float(np.nextafter(number(value), number(np.inf)))
+def _next(value: float, dtype: str | type) -> float:
+    return float(np.nextafter(np.array(value, dtype), np.array(np.inf, dtype)))
 
 
 @np.errstate(over="ignore")
-def _shortest(value: float, dtype: Any) -> float:
-    return float(str(np.dtype(dtype).type(value))) + 0.0
+def _shortest(value: float, dtype: str | type) -> float:
+    return float(str(np.array(value, dtype)[()])) + 0.0

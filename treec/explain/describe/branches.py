@@ -1,4 +1,4 @@
-"""The branches out of each node of a folded tree, and the condition for each."""
+"""The condition for each branch of a folded tree's nodes, and for each path from the root."""
 
 import math
 import sys
@@ -11,24 +11,24 @@ import numpy as np
 from treec.ir import NEXT, Test, Tree
 from treec.lowering.conditions import AllOf, AnyOf, Condition, Range, Within, conditions, within
 
-_ELSEWHERE = 1 << 40  # in place of a target: another feature decides
+_ELSEWHERE = 1 << 40  # not a real target: it marks the values for which another feature decides
 
 
 class PrimarySplit(NamedTuple):
-    """A node as people think of it: one feature decides, and others stand in for it."""
+    """A split on one feature, with the surrogate features that decide where it is missing."""
 
     branches: dict[int, Condition]
     surrogates: list[int]
 
 
 class BranchConditions:
-    """`last_codes` has the features that hold codes, each with its last: the unseen category's."""
+    """A tree's conditions. `last_codes` maps each categorical feature to its unseen code."""
 
     def __init__(self, tree: Tree, last_codes: Mapping[int, float]) -> None:
         self._tree, self._last_codes = tree, last_codes
 
     def exact(self, node: int) -> dict[int, Condition]:
-        """For each target, when a row goes there."""
+        """For each of a node's targets, the condition under which a row goes there."""
         tests = self._tests(node)
         if not tests:
             return {}
@@ -53,7 +53,7 @@ class BranchConditions:
         return zip(*(field[is_binary].tolist() for field in fields), strict=True)
 
     def primary(self, node: int) -> PrimarySplit:
-        """The same, but without the surrogates that take over for a missing or unseen value."""
+        """Like `exact`, but it only names the surrogates for missing and unseen values."""
         tests = self._tests(node)
         if len(tests) > 1:
             merged = _on_first_feature(tests)
@@ -78,23 +78,23 @@ class BranchConditions:
 
 
 class DecisionPath(NamedTuple):
-    """A place where rows end: a leaf, or a node that stops, declines or blends them."""
+    """The path from the root to a leaf, or to a node that stops, declines or blends rows."""
 
     node: int
     target: int | None  # None at a leaf
-    conditions: list[Condition]  # the path's, with each feature's merged into one
+    conditions: list[Condition]  # those on one feature are merged
 
 
 def decision_paths(branches: Callable[[int], Mapping[int, Condition]]) -> Iterator[DecisionPath]:
-    """Every ending that a row can reach without blending, in preorder."""
+    """Every path that a row can take without blending, in preorder."""
     stack: list[tuple[int, list[Condition]]] = [(0, [])]
     while stack:
         node, path = stack.pop()
-        onward = branches(node)
-        if not onward:
+        exits = branches(node)
+        if not exits:
             yield DecisionPath(node, None, path)
         children = []
-        for target, condition in onward.items():
+        for target, condition in exits.items():
             merged = _joined(AllOf, [*path, condition])
             if merged == AnyOf(()):
                 continue
@@ -107,7 +107,7 @@ def decision_paths(branches: Callable[[int], Mapping[int, Condition]]) -> Iterat
 
 
 def _on_codes(test: Test, last: float) -> Test:
-    """The same test for a feature that holds whole numbers, up to `last`, and no fewer than 0."""
+    """The same test with whole cuts, for codes from 0 to `last` or, if that is infinite, any."""
     first = 0 if math.isfinite(last) else -math.inf
     cuts = sorted({math.floor(cut) for cut in test.cuts if first <= cut < last and cut > -math.inf})
     if math.isfinite(last) and last - 1 not in cuts:
@@ -121,12 +121,12 @@ def _on_first_feature(tests: Sequence[Test]) -> Test:
     feature = tests[0].feature
 
     def follow(x: float) -> int:
-        place = 0
-        while (test := tests[place]).feature == feature:
+        index = 0
+        while (test := tests[index]).feature == feature:
             target = test.missing if math.isnan(x) else test.routes[bisect_left(test.cuts, x)]
             if target > NEXT:
                 return int(target)
-            place += 1 + NEXT - target
+            index += 1 + NEXT - target
         return _ELSEWHERE
 
     cuts = sorted({cut for test in tests if test.feature == feature for cut in test.cuts})
@@ -134,16 +134,16 @@ def _on_first_feature(tests: Sequence[Test]) -> Test:
 
 
 def _simplified(branches: Mapping[int, Condition]) -> dict[int, Condition]:
-    """Children first, from the lowest values up; a way that is never taken is dropped."""
+    """Children first, from the lowest values up; a branch that is never taken is dropped."""
 
-    def place(way: tuple[int, Condition]) -> tuple[bool, float, int]:
-        target, condition = way
+    def order(branch: tuple[int, Condition]) -> tuple[bool, float, int]:
+        target, condition = branch
         if not isinstance(condition, Within) or not condition.ranges:
             return target < 0, math.inf, target
         top = condition.ranges[0].up_to
         return target < 0, sys.float_info.max if top is None else top, target
 
-    simple = sorted(((target, _simple(branches[target])) for target in branches), key=place)
+    simple = sorted(((target, _simple(branches[target])) for target in branches), key=order)
     return {target: condition for target, condition in simple if condition != AnyOf(())}
 
 
@@ -158,7 +158,7 @@ def _joined(kind: type[AllOf] | type[AnyOf], parts: Iterable[Condition]) -> Cond
     merged: dict[object, Condition] = {}
     for group in parts:
         for part in group.parts if isinstance(group, kind) else [group]:
-            key = part.feature if isinstance(part, Within) else len(merged) + 0.5
+            key = part.feature if isinstance(part, Within) else object()  # never merged
             earlier = merged.get(key)
             if isinstance(part, Within) and isinstance(earlier, Within):
                 part = _merged(earlier, part, all if kind is AllOf else any)
@@ -182,8 +182,8 @@ def _merged(first: Within, second: Within, join: Callable[[Iterable[bool]], bool
 
 def _contains(ranges: Sequence[Range], values: Sequence[float]) -> list[bool]:
     tops = [math.inf if r.up_to is None else r.up_to for r in ranges]
-    places = [bisect_left(tops, x) for x in values]
+    indices = [bisect_left(tops, x) for x in values]
     return [
-        place < len(ranges) and ((above := ranges[place].above) is None or above < x)
-        for place, x in zip(places, values, strict=True)
+        index < len(ranges) and ((above := ranges[index].above) is None or above < x)
+        for index, x in zip(indices, values, strict=True)
     ]

@@ -1,12 +1,19 @@
-"""Conditions and numbers in words."""
+"""Conditions in words, such as "30 < age <= 62.5" or "ward in {north, east} or missing"."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from treec.explain.describe import bounds as values
-from treec.explain.describe.bounds import Bound, ValueSet
+from treec.explain.describe.bounds import (
+    Bound,
+    ValueSet,
+    last_codes,
+    matching_categories,
+    matching_codes,
+    range_bounds,
+    single_values,
+)
 from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
@@ -14,35 +21,36 @@ from treec.lowering.conditions import AllOf, Condition, Range, Within
 from treec.wording import number, printable
 
 _MIRRORED = {">": "<", ">=": "<="}
-_USUAL = {"<": "<=", ">": ">"}
-FLUSHED = 1e-30  # LightGBM writes its threshold at zero as 1e-35
+_FOR_ROUNDED = {"<": "<=", ">": ">"}  # the operators shown beside a rounded threshold
+NEAR_ZERO = 1e-30  # anything smaller is shown as 0: LightGBM writes a threshold at 0 as 1e-35
 
 
 class Phrase(NamedTuple):
-    """A condition on one feature: with its name, without it, and what else meets it."""
+    """A condition on one feature, in words."""
 
-    full: str
-    bare: str
-    also: str = ""  # "missing", "unseen" or both
+    full: str  # "age <= 30"
+    bare: str  # "≤ 30", for a picture that names the feature above it
+    also: str = ""  # what else meets the condition: "missing", "unseen" or both
 
     def __str__(self) -> str:
         return f"{self.full} or {self.also}" if self.also else self.full
 
 
 class Phraser:
-    """Words for a model folded at its own value type, with thresholds to so many digits."""
+    """Words the conditions of a model that is folded at its own value type."""
 
     def __init__(self, model: Model, digits: int) -> None:
         self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
         self._origins = model.origins()
         self._derived: dict[int, str] = {}
-        self.last_codes = values.last_codes(model)
+        self.last_codes = last_codes(model)
         for feature, slot in enumerate(self._slots):
             if _holds_whole_codes(slot.input):
                 self.last_codes[feature] = math.inf
 
     def name(self, feature: int) -> str:
-        while (origin := self._origins[feature]) and _changes_little(*origin):
+        """The name of a feature's column or, if steps compute the feature, "derived N"."""
+        while (origin := self._origins[feature]) and _only_rounds(*origin):
             [feature] = origin[0].sources(origin[1])
         if feature < len(self._slots):
             return printable(self._slots[feature].name)
@@ -50,10 +58,11 @@ class Phraser:
 
     @property
     def derived(self) -> list[int]:
-        """The features named so far that steps compute."""
+        """The features that have been called "derived N" so far."""
         return list(self._derived)
 
     def say(self, condition: Condition, nested: bool = False) -> str:
+        """Any condition in words. A `nested` one gets brackets where it needs them."""
         if isinstance(condition, Within):
             text = str(self.phrase(condition))
             return f"({text})" if nested and " or " in text else text
@@ -64,6 +73,7 @@ class Phraser:
         return f"({text})" if nested else text
 
     def phrase(self, condition: Within) -> Phrase:
+        """A condition on one feature in words."""
         name = self.name(condition.feature)
         is_slot = condition.feature < len(self._slots)
         column = self._slots[condition.feature].input if is_slot else None
@@ -77,11 +87,11 @@ class Phraser:
             return Phrase(f"{name} is {what}", what)
         if column and column.categories:
             return _among(name, condition, column.categories, column.kind == "ordinal")
-        dtype: Any = self._dtype if column else np.float64
+        dtype: str | type = self._dtype if column else np.float64
         are_whole = column and _holds_whole_codes(column)
-        if members := values.points(condition, int if are_whole else dtype):
+        if members := single_values(condition, int if are_whole else dtype):
             return _listed(name, ValueSet(_spelled(members.labels), members.negated), also)
-        spans = [values.bounds(span, dtype) for span in condition.ranges]
+        spans = [range_bounds(span, dtype) for span in condition.ranges]
         full = " or ".join(self._between(name, bounds) for bounds in spans)
         return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))
 
@@ -99,14 +109,15 @@ class Phraser:
 
     def _rounded(self, bound: Bound) -> tuple[str, str]:
         operator, value = bound
-        if 0 < abs(value) < FLUSHED:
-            return operator[0] + "=" * (operator.startswith("<") == (value > 0)), "0"
+        if 0 < abs(value) < NEAR_ZERO:
+            includes_zero = operator.startswith("<") == (value > 0)
+            return f"{operator[0]}=" if includes_zero else operator[0], "0"
         with np.errstate(over="ignore"):
             if float(narrow := np.float32(value)) == value:  # 0.1 is kept as 0.10000000149
                 value = float(str(narrow)) if abs(value) < 2**24 else value
         text = number(value, self._digits)
-        # Only a threshold shown in full says on which side it falls itself.
-        return operator if float(text) == value else _USUAL[operator[0]], text
+        # The exact operator is only meaningful beside a threshold that is shown in full.
+        return operator if float(text) == value else _FOR_ROUNDED[operator[0]], text
 
 
 def _holds_whole_codes(column: Input) -> bool:
@@ -115,17 +126,17 @@ def _holds_whole_codes(column: Input) -> bool:
 
 @np.errstate(over="ignore")
 def _spelled(points: list[Label]) -> list[Label]:
-    """Without the float32 copies that a learner matches beside the values themselves."""
+    """The values as text, without the float32 copies that a learner matches beside them."""
     numbers = [float(point) for point in points]
     copies = {copy for x in numbers if (copy := float(np.float32(x))) != x}
     return [number(x, 15) for x in numbers if x not in copies or x.is_integer()]
 
 
-def _changes_little(step: Step, output: int) -> bool:
+def _only_rounds(step: Step, output: int) -> bool:
     """Whether a step only rounds, so that its result may go by its input's name."""
     if isinstance(step, Replace):
-        figures = (step.lows[output], step.highs[output], step.values[output])
-        return all(abs(figure) < FLUSHED for figure in figures)
+        constants = (step.lows[output], step.highs[output], step.values[output])
+        return all(abs(x) < NEAR_ZERO for x in constants)
     return isinstance(step, Cast)
 
 
@@ -137,15 +148,17 @@ def _mention(condition: Within, column: str, slot: str) -> Phrase:
 
 
 def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: bool) -> Phrase:
-    inside = values.codes(condition, len(labels))
+    inside = matching_codes(condition, len(labels))
     known = [code for code in inside if code < len(labels)]
-    also = ["missing"] * condition.missing + ["unseen"] * (len(known) < len(inside))
+    also = ["missing"] if condition.missing else []
+    if len(known) < len(inside):
+        also.append("unseen")
     if not known:
         return Phrase(f"{name} is {' or '.join(also)}", " or ".join(also))
     if ordered and len(known) > 2 and known[-1] - known[0] == len(known) - 1:
         run = f"{printable(labels[known[0]])} to {printable(labels[known[-1]])}"
         return Phrase(f"{name} is {run}", run, " or ".join(also))
-    outside = values.categories(condition, labels)
+    outside = matching_categories(condition, labels)
     if outside.negated and outside.labels and len(known) > 2 * len(outside.labels) + 1:
         return _listed(name, outside, also[:-1])
     return _listed(name, ValueSet([labels[code] for code in known], False), also)

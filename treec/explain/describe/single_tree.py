@@ -1,23 +1,23 @@
-"""What is being explained: one tree as a model of its own, and what its nodes answer."""
+"""One tree of a model as a model of its own, and what each of its nodes answers."""
 
 import numpy as np
 from msgspec.structs import replace
 
-from treec.errors import OptionError, UnsupportedError
+from treec.errors import OptionError
 from treec.inputs.answers import score_names
 from treec.ir import Combine, Input, Model, Output, Test, tree_from_tests
 from treec.reference import Answers, answer
 
 
-def single_tree(model: Model, number: int) -> Model:
-    """One tree alone. A forest's member predicts; a boosted one gives what it adds to a score."""
+def single_tree(model: Model, index: int) -> Model:
+    """A forest's tree gives its own prediction, and a boosted tree what it adds to a score."""
     count = len(model.trees)
-    if not 0 <= number < count:
+    if not (isinstance(index, int | np.integer) and 0 <= index < count):
         span = "only tree 0" if count == 1 else f"trees 0 to {count - 1}"
-        raise OptionError(f"there is no tree {number}; this model has {span}")
+        raise OptionError(f"there is no tree {index!r}; this model has {span}")
     if count == 1:
         return model
-    tree = model.trees[number]
+    tree = model.trees[index]
     if _predicts_alone(model) and tree.width == model.score_count:
         link = "normalize" if model.is_classifier else "identity"
         outputs = tuple(replace(o, link=link, divisor=1.0, scale=1.0) for o in model.outputs)
@@ -37,17 +37,10 @@ def _predicts_alone(model: Model) -> bool:
     return averaged and all(o.link in ("identity", "normalize") for o in model.outputs)
 
 
-def require_unordered(output: Output) -> None:
-    if output.ordered:
-        raise UnsupportedError(
-            "sorted quantiles cannot be written as SQL or Prolog; fit one model for each alpha"
-        )
-
-
 def node_answers(model: Model) -> Answers:
     """What a model of one tree answers for a row that ends at each node.
 
-    The reference works them out, on a stump that has a leaf with each node's values.
+    The reference computes the answers, from a stump with one leaf for each of the nodes.
     """
     [tree] = model.trees
     nodes = np.arange(tree.node_count)
@@ -62,12 +55,7 @@ def node_answers(model: Model) -> Answers:
     return answer(by_node, nodes[:, None].astype(np.float64))
 
 
-def is_plain_tree(model: Model) -> bool:
-    """Whether every row's answer is that of one node."""
-    return len(model.trees) == 1 and not model.blends and not model.trees[0].linear
-
-
 def method_name(model: Model) -> str:
-    """Such as "CHAID" or "XGBoost gbtree"."""
+    """What fitted the model, such as "CHAID" or "XGBoost gbtree"."""
     library, method = model.provenance.library, model.provenance.method
-    return method or "Model" if library == "treec" else f"{library} {method}".strip()
+    return (method or "Model") if library == "treec" else f"{library} {method}".strip()

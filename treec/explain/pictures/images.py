@@ -1,65 +1,44 @@
-"""A tree's picture, as SVG or PNG."""
+"""A canvas as SVG or PNG."""
 
 import io
 import math
 import warnings
 from typing import Any
 
-import numpy as np
-
-from treec.errors import OptionError, import_optional
-from treec.explain.describe.single_tree import single_tree
-from treec.explain.describe.tree_view import TreeView
+from treec.errors import OptionError, import_optional, option
 from treec.explain.pictures.canvas import FONTS, INK, RULE, Canvas
-from treec.explain.pictures.drawing import draw
-from treec.ir import Model
 from treec.templating import render
 
-MAX_NODES = 5_000
-_USUAL_LEAVES, _USUAL_DEPTH = 64, 20
-_MOST_PIXELS, _LONGEST_SIDE = 60e6, 32_000
-_WIDE_FONT = "DejaVu Sans"  # matplotlib's own
+_LARGEST_SCALE, _SMALLEST_SCALE = 2.0, 0.7  # of a PNG: sharp on any screen, and still legible
+_MOST_PIXELS, _LONGEST_SIDE = 60e6, 32_000  # of a PNG that viewers can open
+_DPI = 72  # at which a point is a pixel
+_WIDE_FONT, _NARROWING = "DejaVu Sans", 0.88  # matplotlib's own font, shrunk to Arial's width
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Microsoft YaHei", "Arial Unicode MS")
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
-def svg(model: Model, tree: int | None, max_depth: int | None) -> str:
-    """An <svg> element. Unless a depth is given, a large tree is cut where it grows too wide."""
-    canvas = _canvas(model, tree, max_depth)
+def svg(canvas: Canvas) -> str:
+    """An <svg> element."""
     return render("explain/pictures/tree.svg.j2", canvas=canvas, fonts=FONTS, ink=INK, rule=RULE)
 
 
-def png(model: Model, tree: int | None, max_depth: int | None) -> bytes:
-    """The same picture, at up to twice the size so that it is sharp."""
+def png(canvas: Canvas) -> bytes:
+    """A PNG file, scaled up where that is possible."""
     import_optional("matplotlib", "plot", "a PNG picture")
-    canvas = _canvas(model, tree, max_depth)
     scale = min(
-        2.0,
+        _LARGEST_SCALE,
         math.sqrt(_MOST_PIXELS / (canvas.width * canvas.height)),
         _LONGEST_SIDE / max(canvas.width, canvas.height),
     )
-    if scale < 0.7:
-        raise OptionError("this tree is too large for a PNG; lower --max-depth, or choose SVG")
+    if scale < _SMALLEST_SCALE:
+        raise OptionError(
+            f"this tree is too large for a PNG; lower {option('max_depth')}, or choose SVG"
+        )
     file = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # it draws an empty box
-        _figure(canvas).savefig(file, format="png", dpi=72 * scale, metadata={"Software": None})
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # of a missing glyph
+        _figure(canvas).savefig(file, format="png", dpi=_DPI * scale, metadata={"Software": None})
     return file.getvalue()
-
-
-def _canvas(model: Model, tree: int | None, max_depth: int | None) -> Canvas:
-    [chosen] = single_tree(model, tree or 0).trees
-    depths = chosen.depths()
-    if max_depth is None:
-        ended = np.cumsum(np.bincount(depths, chosen.is_leaf))
-        widths = ended + np.bincount(depths, ~chosen.is_leaf)
-        max_depth = int(np.clip((widths <= _USUAL_LEAVES).sum() - 1, 1, _USUAL_DEPTH))
-    if (shown := int((depths <= max_depth).sum())) > MAX_NODES:
-        raise OptionError(
-            f"a picture holds up to {MAX_NODES:,} nodes, not {shown:,}; "
-            "lower --max-depth, or choose text"
-        )
-    return draw(TreeView(model, tree, max_depth, 6))
 
 
 def _figure(canvas: Canvas) -> Any:
@@ -70,16 +49,15 @@ def _figure(canvas: Canvas) -> Any:
 
     installed = {*get_font_names()}
     fonts = [font for font in (*FONTS, _WIDE_FONT, *_OTHER_SCRIPTS) if font in installed]
-    narrowing = 0.88 if fonts[0] == _WIDE_FONT else 1
-    figure = Figure((canvas.width / 72, canvas.height / 72), facecolor="white")
+    narrowing = _NARROWING if fonts[0] == _WIDE_FONT else 1
+    figure = Figure((canvas.width / _DPI, canvas.height / _DPI), facecolor="white")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, canvas.width), ylim=(canvas.height, 0))
     axes.set_axis_off()
     segments = [(line[:2], line[2:]) for line in canvas.lines]
     axes.add_collection(LineCollection(segments, colors=RULE, linewidths=1, zorder=0), False)
-    corners = [
-        [(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h, *_ in canvas.rectangles
-    ]
-    fills, strokes = [b.fill for b in canvas.rectangles], [b.stroke for b in canvas.rectangles]
+    boxes = canvas.rectangles
+    corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h, *_ in boxes]
+    fills, strokes = [box.fill for box in boxes], [box.stroke for box in boxes]
     axes.add_collection(
         PolyCollection(corners, facecolors=fills, edgecolors=strokes, linewidths=1), False
     )

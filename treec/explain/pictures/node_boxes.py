@@ -12,6 +12,7 @@ from treec.explain.pictures.canvas import (
     PANEL,
     PAPER,
     RULE,
+    TEXT_SIZE,
     Canvas,
     Rectangle,
     Text,
@@ -23,13 +24,16 @@ from treec.explain.pictures.canvas import (
 )
 from treec.wording import count, number
 
-_HEAD, _LINE, _BAR, _PAD, _SWATCH = 20, 15, 9, 7, 13
-_MOST_CLASSES = 6
+MOST_CLASSES = 6  # that a box lists; beyond that, the smallest are summed as "others"
+_HEADER, _ROW, _BAR = 20, 15, 9  # heights
+_PADDING, _SWATCH, _GAP = 7, 13, 8  # widths: at each side, of a class's colour, between columns
+_NARROWEST, _WIDEST, _WIDEST_FORMULA = 112, 230, 180
 _BOLD = 1.17  # how much wider bold digits are, in DejaVu Sans
-_NARROWEST, _WIDEST = 112, 230
 
 
 class _Row(NamedTuple):
+    """A row of a box's table: a name, and up to two numbers."""
+
     name: str
     middle: str = ""
     right: str = ""
@@ -39,41 +43,42 @@ class _Row(NamedTuple):
     muted: bool = False
 
 
-def _figure_width(figure: str) -> float:
-    """With room for bold digits, which would else run into the next figure."""
-    return _BOLD * text_width(figure)
+def _number_width(digits: str) -> float:
+    """A number's width in bold, so that it never runs into the next column."""
+    return _BOLD * text_width(digits)
 
 
 class NodeBoxes:
-    """All of a picture's boxes are one width, and their columns line up."""
+    """Measures and draws a tree's boxes. All have one width, and their columns line up."""
 
     def __init__(self, view: TreeView) -> None:
         self._outline = view
         self._rows = {node.index: self._table(node) for node in view.nodes}
         rows = [row for table in self._rows.values() for row in table]
-        self._right = max((_figure_width(row.right) for row in rows), default=0)
+        self._right = max((_number_width(row.right) for row in rows), default=0)
         widest = max((self._beside(row) + text_width(row.name) for row in rows), default=0)
-        self.width = math.ceil(min(_WIDEST, max(_NARROWEST, widest + 2 * _PAD + 2)))
+        self.width = math.ceil(min(_WIDEST, max(_NARROWEST, widest + 2 * _PADDING + 2)))
         values = [node.value for node in view.nodes if not math.isnan(node.value)]
         self._low, self._high = min([0, *values]), max([0, *values])
 
     def height(self, node: NodeView) -> float:
+        """The height of a node's box."""
         rows = self._rows[node.index]
-        has_bar = node.probabilities is not None or not math.isnan(node.value)
-        return _HEAD + (len(rows) * _LINE + 6 if rows else 0) + (_BAR if has_bar else 0)
+        has_bar = node.proportions is not None or not math.isnan(node.value)
+        return _HEADER + (len(rows) * _ROW + 6 if rows else 0) + (_BAR if has_bar else 0)
 
     def draw(self, canvas: Canvas, node: NodeView, x: float, y: float) -> None:
-        """From the top left corner."""
+        """Draw a node's box with its top left corner at x, y."""
         width, height = self.width, self.height(node)
         is_leaf = not (node.children or node.hidden)
         head = tint(colour(max(0, node.chosen)), 0.22) if is_leaf else PANEL
         canvas.rectangles += [
             Rectangle(x, y, width, height, PAPER),
-            Rectangle(x, y, width, _HEAD, head),
+            Rectangle(x, y, width, _HEADER, head),
         ]
         canvas.texts.append(Text(x + width / 2, y + 14, f"Node {node.id}", "middle", bold=True))
         for line, row in enumerate(self._rows[node.index]):
-            self._draw_row(canvas, row, x, y + _HEAD + 3 + line * _LINE)
+            self._draw_row(canvas, row, x, y + _HEADER + 3 + line * _ROW)
         for start, end, fill in self._bar(node):
             canvas.rectangles.append(
                 Rectangle(x + start * width, y + height - _BAR, (end - start) * width, _BAR, fill)
@@ -81,53 +86,51 @@ class NodeBoxes:
         canvas.rectangles.append(Rectangle(x, y, width, height, stroke=MUTED if is_leaf else RULE))
 
     def _table(self, node: NodeView) -> list[_Row]:
-        if node.probabilities is not None:
+        if node.proportions is not None:
             rows = self._class_rows(node)
         elif node.answer and node.answer == number(node.value):
             has_spread = not math.isnan(node.deviation)
             rows = [_Row("Mean" if has_spread else "Value", right=node.answer, bold=True)]
-            rows += [_Row("Std. dev.", right=number(node.deviation))] * has_spread
+            if has_spread:
+                rows.append(_Row("Std. dev.", right=number(node.deviation)))
         else:
-            rows = [_Row(line, bold=True) for line in wrapped(node.answer, 180, 6)]
+            rows = [_Row(line, bold=True) for line in wrapped(node.answer, _WIDEST_FORMULA, most=6)]
         if not math.isnan(node.rows):
             total = self._outline.nodes[0].rows
-            share = f"{node.rows / total:.1%}" if total > 0 else ""
-            rows.append(_Row("Rows", share, count(node.rows), ruled=bool(rows), muted=bool(rows)))
+            percent = f"{node.rows / total:.1%}" if total > 0 else ""
+            rows.append(_Row("Rows", percent, count(node.rows), ruled=bool(rows), muted=bool(rows)))
         if not math.isnan(node.unweighted_rows):
             rows.append(_Row("Unweighted", right=count(node.unweighted_rows), muted=True))
         return rows
 
     def _class_rows(self, node: NodeView) -> list[_Row]:
-        assert node.probabilities is not None
-        probabilities, counts = node.probabilities, node.counts
+        assert node.proportions is not None
+        proportions, counts = node.proportions, node.counts
 
         def row(name: str, classes: list[int], swatch: str) -> _Row:
-            figures = [f"{probabilities[classes].sum():.1%}"]
-            figures = ["", *figures] if counts is None else [*figures, count(counts[classes].sum())]
-            return _Row(name, figures[0], figures[1], swatch, classes == [node.chosen])
+            percent, is_chosen = f"{proportions[classes].sum():.1%}", classes == [node.chosen]
+            if counts is None:
+                return _Row(name, "", percent, swatch, is_chosen)
+            return _Row(name, percent, count(counts[classes].sum()), swatch, is_chosen)
 
-        shown, rest = list(range(len(probabilities))), []
-        if len(shown) > _MOST_CLASSES:
-            largest = [
-                c
-                for c in np.argsort(-probabilities, kind="stable").tolist()
-                if probabilities[c] > 0
-            ]
-            ranked = list(dict.fromkeys([node.chosen, *largest]))
-            cut = _MOST_CLASSES - 2 if len(ranked) > _MOST_CLASSES - 1 else len(ranked)
+        shown, rest = list(range(len(proportions))), []
+        if len(shown) > MOST_CLASSES:
+            by_size = np.argsort(-proportions, kind="stable").tolist()
+            ranked = list(dict.fromkeys([node.chosen, *(c for c in by_size if proportions[c] > 0)]))
+            cut = MOST_CLASSES - 2 if len(ranked) > MOST_CLASSES - 1 else len(ranked)
             shown, rest = ranked[:cut], ranked[cut:]
         rows = [row(self._outline.labels[c], [c], colour(c)) for c in shown]
         return [*rows, row(f"{len(rest)} others", rest, PAPER)] if rest else rows
 
     def _beside(self, row: _Row) -> float:
         """The width that a row needs besides its name."""
-        figures = _figure_width(row.right) + 8 if row.right else 0
+        width = _number_width(row.right) + _GAP if row.right else 0
         if row.middle:
-            figures = self._right + _figure_width(row.middle) + 16
-        return figures + _SWATCH * bool(row.swatch)
+            width = self._right + _number_width(row.middle) + 2 * _GAP
+        return width + _SWATCH if row.swatch else width
 
     def _draw_row(self, canvas: Canvas, row: _Row, x: float, top: float) -> None:
-        left, right, baseline = x + _PAD, x + self.width - _PAD, top + 11.5
+        left, right, baseline = x + _PADDING, x + self.width - _PADDING, top + 11.5
         if row.ruled:
             canvas.rectangles.append(Rectangle(left, top + 0.5, right - left, 0.6, RULE))
             baseline += 1.5
@@ -135,19 +138,21 @@ class NodeBoxes:
             canvas.rectangles.append(Rectangle(left, top + 3.5, 8, 8, row.swatch))
         name = shortened(row.name, right - left - self._beside(row))
         ink = MUTED if row.muted else INK
-        start = left + _SWATCH * bool(row.swatch)
-        canvas.texts.append(Text(start, baseline, name, "start", 11, ink, row.bold, row.name))
-        for figure, end in ((row.middle, right - self._right - 8), (row.right, right)):
-            if figure:
-                canvas.texts.append(Text(end, baseline, figure, "end", 11, ink, row.bold))
+        start = left + _SWATCH if row.swatch else left
+        canvas.texts.append(
+            Text(start, baseline, name, "start", TEXT_SIZE, ink, row.bold, row.name)
+        )
+        for digits, end in ((row.middle, right - self._right - _GAP), (row.right, right)):
+            if digits:
+                canvas.texts.append(Text(end, baseline, digits, "end", TEXT_SIZE, ink, row.bold))
 
     def _bar(self, node: NodeView) -> list[tuple[float, float, str]]:
-        """Stretches of the bar, from 0 to 1: each class's share, or from zero to the value."""
-        if node.probabilities is not None:
-            probabilities = np.clip(node.probabilities, 0, 1)
-            ends = np.cumsum(probabilities) / max(1, probabilities.sum())
+        """The bar's segments, within 0 to 1: one for each class, or from zero to the value."""
+        if node.proportions is not None:
+            proportions = np.clip(node.proportions, 0, 1)
+            ends = np.cumsum(proportions) / max(1, proportions.sum())
             starts = np.append(0, ends[:-1])
-            visible = np.flatnonzero(probabilities * self.width >= 1).tolist()
+            visible = np.flatnonzero(proportions * self.width >= 1).tolist()
             return [(0, 1, RULE), *((starts[c], ends[c], colour(c)) for c in visible)]
         if math.isnan(node.value):
             return []

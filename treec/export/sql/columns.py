@@ -8,12 +8,14 @@ from treec.export.labels import PADDING, label_codes
 from treec.export.sql.syntax import INFINITY, IS_SQLITE, case, double, literal, one_of
 from treec.ir import Input
 
-_NARROW_COLUMN = "treec: write this query again with --data, as the model rounds REAL columns: "
+# The database shows this error, to someone who may have used either the command or Python.
+_REAL_COLUMN = "treec: the model rounds REAL columns; write this query again with --data or X=: "
 
 
 def read_number(column: Input, cell: str, *, may_be_boolean: bool, refuse_real: bool) -> str:
+    """A cell as a double. With `refuse_real`, a column of 32-bit floats raises an error."""
     text = f"TRIM(CAST({cell} AS TEXT))"
-    # PostgreSQL casts a boolean to a double only by way of text, and SQLite's text has 15 digits.
+    # PostgreSQL casts a boolean to a double only through text, and SQLite's text has 15 digits.
     exact_text = case([(IS_SQLITE, f"FORMAT('%!.20e', {cell})")], text)
     # DuckDB and PostgreSQL refuse a word. SQLite would read 0, so it is made to overflow.
     error = f"{double(text)} + ABS(-9223372036854775807 - LENGTH(SUBSTR({text}, 1, 1)))"
@@ -23,20 +25,21 @@ def read_number(column: Input, cell: str, *, may_be_boolean: bool, refuse_real: 
         cases.append((one_of(text, column.missing_texts), "NULL"))
     if refuse_real:  # The CASE has the column's type, and 2 ** 24 + 1 does not fit in a REAL.
         is_real = f"{double(case([('1 = 0', cell)], '16777217'))} = 16777216"
-        cases.append((is_real, double(f"{literal(_NARROW_COLUMN)} || {text}")))
+        cases.append((is_real, double(f"{literal(_REAL_COLUMN)} || {text}")))
     return case(cases, value)
 
 
 def read_label(column: Input, cell: str) -> str:
+    """A cell as the text of the model's label for it. An unseen one keeps its own text."""
     text = f"CAST({cell} AS TEXT)"
     # Either way, SQLite forgets the column's collation, which may ignore case.
     text = f"TRIM({text}, {literal(PADDING)})" if column.trimmed else f"({text} || '')"
     texts, numbers, missing = label_codes(column)
     labels = [str(label) for label in column.categories]
     cases = [(one_of(text, missing), "NULL")] if missing else []
-    for spelling, code in texts.items():
-        if spelling != labels[code]:
-            cases.append((f"{text} = {literal(spelling)}", literal(labels[code])))
+    for variant, code in texts.items():
+        if variant != labels[code]:
+            cases.append((f"{text} = {literal(variant)}", literal(labels[code])))
     if not numbers:
         return case(cases, text)
     if texts:

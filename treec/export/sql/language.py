@@ -1,21 +1,21 @@
 """A model's conditions and formulas in SQL, and one tree as an expression."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from treec.errors import UnsupportedError
+from treec.errors import UnsupportedError, option
 from treec.explain.derived import Definition, Formula
-from treec.explain.describe.bounds import Bound, ValueSet, sides
+from treec.explain.describe.bounds import Bound, ValueSet, cut_bounds
+from treec.explain.describe.branches import BranchConditions
 from treec.export.language import Language
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, literal
 from treec.ir import BLEND, DECLINE, STOP, Model, Tree
-from treec.lowering.conditions import Condition
 
-MAX_CHARACTERS = 100_000_000
+MAX_CHARACTERS = 100_000_000  # of a query
 _LONGEST_SUM = 700  # terms of a formula added strictly in order; more would nest too deeply
 
 SqlBranches = Sequence[Mapping[int, str]]  # for each node, the condition for each target
@@ -31,25 +31,25 @@ class Sql(Language):
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike) -> None:
         super().__init__(model, tree, input_type)
-        self._sides = cache(self._say_sides)  # A booster's trees share their cuts.
+        self._sides = cache(self._say_sides)  # A booster's trees weight their cuts.
         # The prefix keeps these apart from the stages' other columns.
         names = ColumnNamer()
-        self._names = {slot: names.plain(f"x_{self.slots[slot].name}") for slot in self.read_slots}
+        self.names = {slot: names.plain(f"x_{self.slots[slot].name}") for slot in self.read_slots}
         for definition in self.definitions:
-            self._names[definition.feature] = f"derived_{definition.feature}"
-
-    def name_of(self, feature: int) -> str:
-        return self._names[feature]
+            self.names[definition.feature] = f"derived_{definition.feature}"
 
     def column(self, feature: int) -> str:
-        return f"s.{self._names[feature]}"
+        """A feature's column in the previous stage."""
+        return f"s.{self.names[feature]}"
 
     def define(self, definition: Definition) -> tuple[str, str]:
+        """The name and value of a derived feature's column."""
         cases = [(self.say(condition), self.compute(x)) for condition, x in definition.cases]
         value = double(case(cases, self.compute(definition.otherwise)))
-        return self._names[definition.feature], f"NULLIF({value}, 'NaN')"
+        return self.names[definition.feature], f"NULLIF({value}, 'NaN')"
 
     def compute(self, formula: Formula) -> str:
+        """A formula as an expression."""
         if len(formula.operands) > 2 * _LONGEST_SUM:
             terms = formula.pattern.replace(" - {}", " + -1 * {}").split(" + ")
             formula = formula._replace(pattern=chain(terms, " + "))
@@ -68,24 +68,22 @@ class Sql(Language):
         return double(case([*cases, (self.present(feature), str(len(labels)))]))
 
     def tree_branches(self, tree: Tree) -> SqlBranches:
-        branches = self.branches(tree)
+        """The conditions of all of a tree's branches. Binary splits take a quicker route."""
+        branches = BranchConditions(tree, self.last_codes)
         found: list[dict[int, str]] = [{}] * tree.node_count
         others = ~tree.is_leaf
         for node, feature, cut, left, right, missing in branches.binary_splits():
             low, high = self._sides(feature, cut, missing == left)
             found[node], others[node] = {left: low, right: high}, False
         for node in others.nonzero()[0].tolist():
-            found[node] = self._said(branches.exact(node))
+            found[node] = {target: self.say(c) for target, c in branches.exact(node).items()}
         return found
 
     def _say_sides(self, feature: int, cut: float, missing_is_low: bool) -> tuple[str, str]:
-        low, high = (self.compare(feature, bound) for bound in sides(cut, np.float64))
+        low, high = (self.compare(feature, bound) for bound in cut_bounds(cut, np.float64))
         if missing_is_low:
             return self.any_of([low, self.missing(feature)]), high
         return low, self.any_of([high, self.missing(feature)])
-
-    def _said(self, branches: Mapping[int, Condition]) -> dict[int, str]:
-        return {target: self.say(condition) for target, condition in branches.items()}
 
     def all_of(self, parts: Sequence[str]) -> str:
         return chain(parts, " AND ") or "1 = 1"
@@ -110,26 +108,26 @@ class Sql(Language):
         return f"{self.column(feature)} IS NOT NULL"
 
 
-def nested_case(branches: SqlBranches, result: Callable[[int], str], margin: str = "    ") -> str:
-    """The `result` of the node at which a row ends; NULL if it is declined or blended.
+def nested_case(
+    branches: SqlBranches, results: Sequence[str] | Mapping[int, str], margin: str = "    "
+) -> str:
+    """The result for the node at which a row ends; NULL if it is declined or blended.
 
     A node's most deeply nested child continues its parent's CASE, so nesting grows only with the
     logarithm of the tree's size. A subtree with one result throughout is not written out.
     """
-    same: list[str | None] = [None] * len(branches)
+    same: list[str | None] = [None] * len(branches)  # a subtree's result, if it has only one
     nesting = [0] * len(branches)
 
     def settled(node: int, target: int) -> str | None:
-        return same[target] if target >= 0 else result(node) if target == STOP else "NULL"
+        return same[target] if target >= 0 else results[node] if target == STOP else "NULL"
 
     for node in reversed(range(len(branches))):
         if not branches[node]:
-            same[node] = result(node)
+            same[node] = results[node]
             continue
-        results = {
-            same[target] if target >= 0 else settled(node, target) for target in branches[node]
-        }
-        same[node] = results.pop() if len(results) == 1 else None
+        distinct = {settled(node, target) for target in branches[node]}
+        same[node] = distinct.pop() if len(distinct) == 1 else None
         if same[node] is None:
             second, first = sorted([0, 0, *(nesting[t] for t in branches[node] if t >= 0)])[-2:]
             nesting[node] = max(first, second + 1)
@@ -143,9 +141,7 @@ def nested_case(branches: SqlBranches, result: Callable[[int], str], margin: str
             lines.append(item)
             continue
         node, indent = item
-        *others, last = sorted(
-            branches[node], key=lambda target: nesting[target] if target >= 0 else 0
-        )
+        *others, last = sorted(branches[node], key=lambda t: nesting[t] if t >= 0 else 0)
         items: list[str | tuple[int, str]] = []
         for target in others:
             found = settled(node, target)
@@ -157,7 +153,7 @@ def nested_case(branches: SqlBranches, result: Callable[[int], str], margin: str
 
 
 def blended_sum(tree: Tree, branches: SqlBranches, score: int) -> str:
-    """Each ending's weight times its value, added in the order that the reference adds them."""
+    """Each leaf's weight times its value, added in the order that the reference adds them."""
     terms, size = [], 0
     for node, target, factors in _weighted_paths(tree, branches):
         weight = " * ".join(map(double, factors)) or "1"
@@ -165,34 +161,36 @@ def blended_sum(tree: Tree, branches: SqlBranches, score: int) -> str:
             terms.append(case([(f"{weight} > 0", "NULL")], "0"))
         elif value := float(tree.values[node, score]):
             terms.append(f"{weight} * {literal(value)}")
-        if (size := size + len(weight)) > MAX_CHARACTERS:
-            raise too_long()
+        size += len(weight)
+        check_length(size)
     return double(chain(terms, "\n      + ") or "0")
 
 
 def _weighted_paths(tree: Tree, branches: SqlBranches) -> Iterator[tuple[int, int, list[str]]]:
-    """A branch's factor is 1 where a row takes it, its share where the row is blended, else 0."""
+    """A branch's factor is 1 if a row takes it, its blend weight if blended, or else 0."""
     assert tree.blend_weights is not None
     children = tree.children()
     stack: list[tuple[int, list[str]]] = [(0, [])]
     while stack:
         node, factors = stack.pop()
-        onward = branches[node]
-        if not onward:
+        exits = branches[node]
+        if not exits:
             yield node, STOP, factors
         for target in (STOP, DECLINE):
-            if target in onward:
-                yield node, target, [*factors, case([(onward[target], "1")], "0")]
+            if target in exits:
+                yield node, target, [*factors, case([(exits[target], "1")], "0")]
         for child in reversed(children[node]):
-            cases = [(onward[child], "1")] if child in onward else []
-            if BLEND in onward and (share := float(tree.blend_weights[child])) > 0:
-                cases.append((onward[BLEND], literal(share)))
+            cases = [(exits[child], "1")] if child in exits else []
+            if BLEND in exits and (weight := float(tree.blend_weights[child])) > 0:
+                cases.append((exits[BLEND], literal(weight)))
             if cases:
                 stack.append((child, [*factors, case(cases, "0")]))
 
 
-def too_long() -> UnsupportedError:
-    return UnsupportedError(
-        f"this model's SQL would pass the limit of {MAX_CHARACTERS:,} characters; "
-        "choose one tree with --tree, or use treec predict"
-    )
+def check_length(characters: int) -> None:
+    """Refuse a query that has grown too long, before it fills the memory."""
+    if characters > MAX_CHARACTERS:
+        raise UnsupportedError(
+            f"this model's SQL would pass the limit of {MAX_CHARACTERS:,} characters; "
+            f"choose one tree with {option('tree')}, or use treec predict"
+        )

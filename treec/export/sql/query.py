@@ -1,7 +1,7 @@
 """A model as one SQL query, which adds the prediction to each row of a table.
 
 The model is a subquery that reads the row's cells once, and then works in columns of its own, so
-that no name of the user's can meet one of treec's:
+that no name of the user's can clash with one of treec's:
 
     SELECT t.*, (WITH inputs AS (SELECT ... t."age" ...), stage_1 AS (...) SELECT ...) FROM data t
 
@@ -16,12 +16,12 @@ from itertools import islice
 
 import numpy as np
 
-from treec.explain.describe.single_tree import is_plain_tree, node_answers, require_unordered
+from treec.explain.describe.single_tree import node_answers
 from treec.export.sql.language import Sql, nested_case
 from treec.export.sql.sample import read_sample
 from treec.export.sql.scores import Stages
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
-from treec.export.sql.table import column_names, long_twins, read_columns, require_inputs
+from treec.export.sql.table import clashing_names, column_names, read_columns, require_inputs
 from treec.inputs.answers import prediction_names, probability_names
 from treec.ir import Model, Output
 from treec.templating import render
@@ -51,10 +51,10 @@ def query(
     names = column_names(model, columns, sample)
     read = [language.slots[slot].name for slot in language.read_slots]
     stages = Stages(language, advance)
-    values = (_from_nodes if is_plain_tree(model) else _from_scores)(stages, probabilities)
+    values = (_from_nodes if language.is_plain_tree else _from_scores)(stages, probabilities)
     fresh = ColumnNamer([*names.values(), *(sample.names if sample else ())]).fresh
-    is_joined = len(values) > 1 and not is_plain_tree(model)
-    inputs = [language.name_of(slot) for slot in language.read_slots]
+    is_joined = len(values) > 1 and not language.is_plain_tree
+    inputs = [language.names[slot] for slot in language.read_slots]
     digest = zlib.crc32(repr((table, names, values)).encode())
     renamed = [(printable(x), printable(identifier(names[x]))) for x in read if names[x] != x]
     return render(
@@ -63,7 +63,7 @@ def query(
         renamed=renamed,
         table=".".join(map(identifier, table.split("."))),
         inputs=list(zip(inputs, read_columns(language, names, sample), strict=True)),
-        twins=long_twins(names.values()),
+        clashes=clashing_names(names.values()),
         stages=stages.stages,
         results=[(identifier(fresh(x)), value) for x, value in zip(results, values, strict=True)],
         prefix=f"treec_{digest:08x}_" if is_joined else "",
@@ -79,19 +79,19 @@ def _labels(output: Output) -> list[str]:
 
 
 def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:
-    """A lone tree's predictions and then, if wanted, its probabilities."""
+    """A single tree's predictions and then, if wanted, its probabilities."""
     model = stages.model
     branches, answers = stages.language.tree_branches(model.trees[0]), node_answers(model)
     assert answers.predictions is not None
 
     def numbers(column: list[float]) -> str:
-        return double(nested_case(branches, [*map(literal, column)].__getitem__, "  "))
+        return double(nested_case(branches, list(map(literal, column)), "  "))
 
     results = []
     for output, found in zip(model.outputs, answers.predictions.T.tolist(), strict=True):
         if output.labels:
             labels = [*_labels(output), "NULL"]
-            results.append(nested_case(branches, [labels[x] for x in found].__getitem__, "  "))
+            results.append(nested_case(branches, [labels[x] for x in found], "  "))
         else:
             results.append(numbers(found))
     if probabilities and answers.probabilities is not None:
@@ -100,15 +100,15 @@ def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:
 
 
 def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
-    """The same for any model, by way of its raw scores."""
+    """Any model's predictions and then, if wanted, its probabilities, from its raw scores."""
     model = stages.model
-    named = (
-        stages.hold("class", [_named_class(stages)], stages.features) if model.names_classes else []
-    )
+    named = []
+    if model.names_classes:
+        named = stages.hold("class", [_named_class(stages)], stages.features)
     raw = stages.scores()
     stages.held += raw
     scores = iter(raw)
-    predictions, linked_classes = [], []
+    predictions, by_class = [], []
     for output in model.outputs:
         own = list(islice(scores, output.width))
         if not output.labels:
@@ -117,18 +117,19 @@ def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
         predictions.append(_decide(output, own))
         if probabilities:
             linked = _link(stages, output, own[: len(output.labels)])
-            linked_classes += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
+            by_class += [f"1 - {linked[0]}", linked[0]] if output.is_binary_margin else linked
     if named:
         predictions = [f"COALESCE({named[0]}, {predictions[0]})"]
-    return predictions + linked_classes
+    return predictions + by_class
 
 
 def _named_class(stages: Stages) -> str:
+    """The class that the tree names for a row's node, which may not be the most probable."""
     [tree], [output] = stages.model.trees, stages.model.outputs
     assert tree.classes is not None
     labels = _labels(output)
-    by_node = [labels[number] for number in tree.classes]
-    return nested_case(stages.language.tree_branches(tree), by_node.__getitem__, "  ")
+    by_node = [labels[code] for code in tree.classes]
+    return nested_case(stages.language.tree_branches(tree), by_node, "  ")
 
 
 def _decide(output: Output, scores: Sequence[str]) -> str:
@@ -140,17 +141,17 @@ def _decide(output: Output, scores: Sequence[str]) -> str:
 
 
 def _link(stages: Stages, output: Output, scores: Sequence[str]) -> list[str]:
-    require_unordered(output)
-    zs = stages.calculate(scores, "/", [output.divisor] * len(scores))
-    zs = stages.calculate(zs, "*", [output.scale] * len(scores))
-    stages.held += zs
+    """An output's values or probabilities: its link function applied to its raw scores."""
+    scaled = stages.calculate(scores, "/", [output.divisor] * len(scores))
+    scaled = stages.calculate(scaled, "*", [output.scale] * len(scores))
+    stages.held += scaled
     if output.link == "softmax":
-        [top] = stages.add("largest", [largest(zs, zs)])
-        zs = stages.hold("power", [_exp(f"{z} - {top}") for z in zs])
+        [top] = stages.add("largest", [largest(scaled, scaled)])
+        scaled = stages.hold("power", [_exp(f"{z} - {top}") for z in scaled])
     if output.link in ("softmax", "normalize"):
-        [total] = stages.hold("total", [f"NULLIF({chain(zs, ' + ')}, 0)"])
-        return [f"{z} / {total}" for z in zs]
-    return [_link_one(output.link, z) for z in zs]
+        [total] = stages.hold("total", [f"NULLIF({chain(scaled, ' + ')}, 0)"])
+        return [f"{z} / {total}" for z in scaled]
+    return [_link_one(output.link, z) for z in scaled]
 
 
 def _link_one(link: str, z: str) -> str:

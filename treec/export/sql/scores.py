@@ -4,14 +4,13 @@ Each stage selects from the one before, as `s`, and sees nothing of the user's t
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from treec.explain.derived import linear_leaf
-from treec.export.sql.language import MAX_CHARACTERS, Sql, blended_sum, nested_case, too_long
+from treec.export.sql.language import Sql, blended_sum, check_length, nested_case
 from treec.export.sql.syntax import (
     LONGEST_CHAIN,
     any_null,
@@ -21,25 +20,29 @@ from treec.export.sql.syntax import (
     largest,
     literal,
 )
-from treec.ir import BLEND, Tree
+from treec.ir import BLEND, STOP, Array, Tree
 from treec.templating import render
 
 _MOST_COLUMNS = 1500  # in a stage, where each term may need one; PostgreSQL allows 1,664
 
 
 class Stage(NamedTuple):
+    """One SELECT of the query's WITH clause."""
+
     kept: list[str]  # columns of the stage before
     columns: list[tuple[str, str]]  # each new column's name and value
 
 
 class Stages:
+    """Builds the list of stages. A method that adds one returns its new columns."""
+
     def __init__(self, language: Sql, advance: Callable[[], object]) -> None:
         self.language, self.model = language, language.model
         self.stages: list[Stage] = []
         self.features = [language.column(slot) for slot in language.read_slots]
         self.held: list[str] = []  # columns that every further stage passes on
         self._advance = advance
-        self._is_narrow = self.model.combine.score_type == "float32"
+        self._is_float32 = self.model.combine.score_type == "float32"
         self._blends = self.model.blends
         self._first_votes: list[str] = []  # for each class, the first tree that voted for it
         self._size = 0
@@ -69,11 +72,12 @@ class Stages:
         return self._add_scores(results)
 
     def _add_scores(self, values: Sequence[str]) -> list[str]:
-        if self._is_narrow:
+        if self._is_float32:
             values = [float32(column) for column in self.add("unrounded", values)]
         return self.add("score", values)
 
     def scores(self) -> list[str]:
+        """Add the stages that walk the trees and combine their values into raw scores."""
         combine, count = self.model.combine, self.model.score_count
         scores = self._median() if combine.method == "median" else self._sums()
         if combine.tie_break:
@@ -87,6 +91,7 @@ class Stages:
         return scores
 
     def _define_features(self) -> None:
+        """Add a stage for each level of derived features, after the ones that they read."""
         levels: dict[int, int] = {}
         for definition in self.language.definitions:
             earlier = (levels.get(source, -1) for source in definition.sources)
@@ -95,13 +100,13 @@ class Stages:
             made = [d for d in self.language.definitions if levels[d.feature] == level]
             later = [d for d in self.language.definitions if levels[d.feature] > level]
             wanted = self.language.tree_features.union(*(d.sources for d in later))
-            live = {self.language.column(feature) for feature in wanted}
-            self.features = [column for column in self.features if column in live]
+            needed = {self.language.column(feature) for feature in wanted}
+            self.features = [column for column in self.features if column in needed]
             self.stages.append(Stage(self.features, [self.language.define(d) for d in made]))
             self.features = self.features + [self.language.column(d.feature) for d in made]
 
     def _sums(self) -> list[str]:
-        """Add the trees in order, so few to a stage that no engine's limit is reached."""
+        """Add up the trees in order, in blocks small enough for every engine's limits."""
         combine = self.model.combine
         base = [0.0] * len(combine.base) if combine.base_last else self._rounded(combine.base)
         sums = [double(literal(value)) for value in base]
@@ -122,15 +127,15 @@ class Stages:
         values = [value for number, tree in block for value in self._values(number, tree)]
         if self.model.combine.method == "vote" and self._blends:
             values = self._votes(block, self.add("tree", values, kept))
-        if self._is_narrow or self.model.combine.tie_break:
+        if self._is_float32 or self.model.combine.tie_break:
             values = self.add("tree", values, kept)
-        if self._is_narrow and (self._blends or any(tree.linear for _, tree in block)):
+        if self._is_float32 and (self._blends or any(tree.linear for _, tree in block)):
             values = self.add("tree", [float32(value) for value in values], kept)
         terms = [[total] for total in sums]
         scores = (tree.first_score + score for _, tree in block for score in range(tree.width))
         for score, value in zip(scores, values, strict=True):
             terms[score].append(value)
-        if self._is_narrow:
+        if self._is_float32:
             totals = [_float32_sum(x) for x in terms]
         else:
             totals = ["\n    + ".join(x) for x in terms]
@@ -151,16 +156,16 @@ class Stages:
         return [f"COALESCE({a}, {b})" for a, b in zip(self._first_votes, found, strict=True)]
 
     def _untied(self, sums: list[str]) -> list[str]:
-        """Of the classes that tie for the most votes, the first to get one gains a little."""
+        """Of the classes that tie for the most votes, the first to get a vote wins narrowly."""
         classes = list(zip(sums, self._first_votes, strict=False))
         [gain] = self._rounded([self.model.combine.tie_break])
         scores = list(sums)
-        for place, (own, first) in enumerate(classes):
-            others = classes[:place] + classes[place + 1 :]
+        for index, (own, first) in enumerate(classes):
+            others = classes[:index] + classes[index + 1 :]
             leads = [f"({own} > {x} OR {own} = {x} AND {first} < {rival})" for x, rival in others]
             ties = self.language.any_of([f"{own} = {x}" for x, _ in others])
             wins = self.language.all_of([ties, *leads])
-            scores[place] = case([(wins, f"{own} + {literal(gain)}")], own)
+            scores[index] = case([(wins, f"{own} + {literal(gain)}")], own)
         return self._add_scores(scores)
 
     def _values(self, number: int, tree: Tree) -> list[str]:
@@ -174,17 +179,22 @@ class Stages:
                 votes = tree.values.argmax(1)[:, None] == scores
                 weight = 1.0 if self._blends else combine.weights[number]
                 tree = replace(tree, values=votes * weight)
-            columns = [self._rounded(column) for column in tree.values.T]
-            values = [double(nested_case(branches, partial(self._value, tree, x))) for x in columns]
+            values = [double(nested_case(branches, self._leaf_values(tree, x))) for x in scores]
         self._size += sum(map(len, values))
-        if self._size > MAX_CHARACTERS:
-            raise too_long()
+        check_length(self._size)
         self._advance()
         return values
 
-    def _value(self, tree: Tree, values: list[float], node: int) -> str:
-        plain, formula = literal(values[node]), linear_leaf(tree, node)
-        return f"COALESCE({self.language.compute(formula)}, {plain})" if formula else plain
+    def _leaf_values(self, tree: Tree, score: int) -> dict[int, str]:
+        """The value at each node where rows end. A linear leaf falls back on its plain value."""
+        ends = np.flatnonzero(tree.is_leaf | tree.uses(STOP)).tolist()
+        results = dict(
+            zip(ends, map(literal, self._rounded(tree.values[ends, score])), strict=True)
+        )
+        for node, plain in results.items():
+            if formula := linear_leaf(tree, node):
+                results[node] = f"COALESCE({self.language.compute(formula)}, {plain})"
+        return results
 
     def _votes(self, block: list[tuple[int, Tree]], columns: list[str]) -> list[str]:
         votes: list[str] = []
@@ -192,7 +202,7 @@ class Stages:
             probabilities = columns[len(votes) : len(votes) + tree.width]
             weight = literal(self.model.combine.weights[number])
             for score in range(tree.width):
-                results = [weight if place == score else "0" for place in range(tree.width)]
+                results = [weight if index == score else "0" for index in range(tree.width)]
                 votes.append(double(largest(probabilities, results)))
         return votes
 
@@ -202,7 +212,7 @@ class Stages:
         median = render("export/sql/median.sql.j2", trees=list(zip(answers, weights, strict=True)))
         return self.add("median", [median.strip()])
 
-    def _rounded(self, values: Sequence[float]) -> list[float]:
+    def _rounded(self, values: Sequence[float] | Array) -> list[float]:
         return list(np.array(values, self.model.combine.score_type).tolist())
 
 

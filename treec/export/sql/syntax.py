@@ -23,7 +23,7 @@ class ColumnNamer:
         self._taken = {shortened(name).lower() for name in taken}
 
     def fresh(self, name: str) -> str:
-        """The name; numbered, if it is taken."""
+        """The name itself or, if it is taken, the name with a number."""
         name = candidate = name.replace("\0", "_")
         numbers = count(2)
         while shortened(candidate).lower() in self._taken:
@@ -33,19 +33,22 @@ class ColumnNamer:
         return candidate
 
     def plain(self, name: str) -> str:
-        """A short, fresh name of ASCII letters and digits that recalls the name."""
+        """A short, fresh name of ASCII letters and digits that resembles the given one."""
         return self.fresh(re.sub("[^A-Za-z0-9]+", "_", name)[:40])
 
 
 def shortened(name: str, size: int = NAME_BYTES) -> str:
+    """The first `size` bytes of a name, in whole characters."""
     return name.encode(errors="replace")[:size].decode(errors="ignore")
 
 
 def identifier(name: str) -> str:
+    """A quoted name of a table or column."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(value: Label) -> str:
+    """A string, number or boolean. NaN is NULL."""
     if isinstance(value, float):
         return _float_literal(value)
     if not isinstance(value, str):
@@ -101,7 +104,7 @@ def any_null(values: Sequence[str]) -> str:
 def largest(scores: Sequence[str], results: Sequence[str]) -> str:
     """The result for the first of the largest scores; NULL if any score is."""
     beats_later = [
-        chain([f"{score} >= {later}" for later in scores[place + 1 :]], " AND ")
-        for place, score in enumerate(scores[:-1])
+        chain([f"{score} >= {later}" for later in scores[index + 1 :]], " AND ")
+        for index, score in enumerate(scores[:-1])
     ]
     return case([(any_null(scores), "NULL"), *zip(beats_later, results, strict=False)], results[-1])

@@ -24,7 +24,7 @@ from treec.wording import quoted_list
 # The cuts that a learner puts on a column of 0 and 1. LightGBM has one just below 0, and XGBoost
 # one just above 2, to set missing values apart.
 _BOOLEAN_CUTS = (-1e-3, 2.1)
-_FEW_CUTS = 3
+_FEW_CUTS = 3  # those two, and one between 0 and 1
 
 
 def require_inputs(model: Model, names: Collection[str]) -> None:
@@ -46,8 +46,8 @@ def column_names(
     known = dict(given)
     if sample:
         present = [*sample.names, *(name for name in given if name not in sample.names)]
-        places = find_inputs(model, present)
-        known = {name: present[place] for name, place in zip(inputs, places, strict=True)} | known
+        indices = find_inputs(model, present)
+        known = {name: present[index] for name, index in zip(inputs, indices, strict=True)} | known
     names, used = {}, {name.lower() for name in given.values()}
     reserved = {name.lower() for name in (*inputs, *known.values())}
     for name in inputs:
@@ -61,7 +61,7 @@ def column_names(
     return names
 
 
-def long_twins(names: Collection[str]) -> list[list[str]]:
+def clashing_names(names: Collection[str]) -> list[list[str]]:
     """Groups of identifiers that PostgreSQL would take for one."""
     groups = defaultdict(list)
     for name in dict.fromkeys(names):
