@@ -2,6 +2,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
@@ -122,12 +123,16 @@ def test_max_depth_says_what_it_hides():
 
 
 def test_a_tree_of_an_ensemble():
-    model = treec.load(shared("models/lightgbm/linear_tree_auto/model.txt")).to_ir()
-    text = explain.text(model, tree=3)
-    assert "tree 3 (of 31)" in text
-    assert "-1.7609 + 0.012686 * horsepower + 0.00091881 * weight" in text
-    with pytest.raises(OptionError, match="has trees 0 to 30"):
-        explain.text(model, tree=31)
+    from lightgbm import LGBMRegressor
+
+    X = pd.DataFrame({"power": np.linspace(0, 10, 200)})
+    booster = LGBMRegressor(n_estimators=5, num_leaves=2, linear_tree=True, verbose=-1)
+    text = explain.text(booster.fit(X, 3 * X.power), tree=3)
+    assert "tree 3 (of 5)" in text
+    leaf = booster.booster_.dump_model()["tree_info"][3]["tree_structure"]["left_child"]
+    assert f"{leaf['leaf_const']:.5g} + {leaf['leaf_coeff'][0]:.5g} * power" in text
+    with pytest.raises(OptionError, match="has trees 0 to 4"):
+        explain.text(booster, tree=5)
 
 
 def test_a_forests_tree_names_classes():

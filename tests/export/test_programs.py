@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from msgspec.structs import replace
+from sklearn.datasets import load_iris
 
 import treec
 from tests.support import dataset, pmml, shared, tool
@@ -105,7 +106,8 @@ def test_a_pipeline_with_components(assert_agrees):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    X, y = dataset("lung")
+    X, y = dataset("titanic", 200)
+    X = X[["pclass", "age", "sibsp", "fare"]]
     booster = AdaBoostRegressor(n_estimators=4, random_state=0)
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), PCA(3), booster).fit(X, y)
     model = treec.load(pipeline).to_ir()
@@ -218,7 +220,9 @@ def test_prolog_does_not_evaluate_a_word_as_a_number(tmp_path):
 
 
 def test_one_tree_of_a_booster_gives_what_it_adds(database):
-    model = treec.load(shared("models/xgboost/v1.5.0_iris/model.json")).to_ir()
+    from xgboost import XGBClassifier
+
+    model = treec.load(XGBClassifier(n_estimators=2).fit(*load_iris(return_X_y=True))).to_ir()
     alone = single_tree(model, 4)
     assert explain.sql(model, tree=4).splitlines()[1:] == explain.sql(alone).splitlines()[1:]
     found = {row[0][0] for row in run_sql(alone, witness_rows(alone, np.float64), database)}

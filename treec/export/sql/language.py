@@ -31,7 +31,7 @@ class Sql(Language):
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike) -> None:
         super().__init__(model, tree, input_type)
-        self._sides = cache(self._say_sides)  # A booster's trees weight their cuts.
+        self._sides = cache(self._say_sides)  # A booster's trees share their cuts.
         # The prefix keeps these apart from the stages' other columns.
         names = ColumnNamer()
         self.names = {slot: names.plain(f"x_{self.slots[slot].name}") for slot in self.read_slots}
