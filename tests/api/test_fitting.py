@@ -198,6 +198,7 @@ def test_prune_none_turns_pruning_off():
         ({"methods": ["tree"]}, "choose from cart"),
         ({"ordinal": ["pain"]}, r"ordinal=\{'pain': \['low'"),
         ({"costs": {"relapse": -1}}, "0 or more"),
+        ({"cuts": {"age": [np.nan]}}, "finite numbers"),
         ({"separator": ";"}, "leave out the options for reading"),
         ({"model": "m.json", "methods": ["cart"]}, "scored as it is"),
         ({"table": np.zeros((9, 2))}, "give a pandas, Polars or Arrow frame"),

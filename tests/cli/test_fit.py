@@ -28,7 +28,7 @@ def run(command, code=0):
     return done
 
 
-def figures(command):
+def metrics(command):
     return json.loads(run(f"{command} --json").stdout)
 
 
@@ -49,8 +49,8 @@ def test_the_same_table_and_seed_give_the_same_file(tmp_path):
 
 
 def test_limits_costs_and_a_first_split_reach_the_learner():
-    plain = figures(f"{FIT} -m chaid --max-depth 2")["methods"]["chaid"]
-    costly = figures(f"{FIT} -m chaid --max-depth 2 --costs relapse:well=9")["methods"]["chaid"]
+    plain = metrics(f"{FIT} -m chaid --max-depth 2")["methods"]["chaid"]
+    costly = metrics(f"{FIT} -m chaid --max-depth 2 --costs relapse:well=9")["methods"]["chaid"]
     assert plain["depth"] == 2
     assert costly["sensitivity"]["mean"] > plain["sensitivity"]["mean"] + 0.1
     assert "[1] frailty" in run(f"{FIT} -m chaid --first-split FRAILTY --no-evaluate").stdout
@@ -65,7 +65,7 @@ def test_a_weight_counts_as_that_many_rows():
 
 
 def test_a_quantity_is_regressed():
-    found = figures("evaluate ward.csv -t frailty --drop history --folds 3 -m cart -m knn")
+    found = metrics("evaluate ward.csv -t frailty --drop history --folds 3 -m cart -m knn")
     assert found["classes"] == [] and found["methods"]["cart"]["r2"]["mean"] > 0.6
 
 
@@ -83,7 +83,7 @@ def test_evaluate_compares_methods_and_reports_the_selection():
     done = run(f"{EVALUATE} -m lda -m chaid --select varimax --max-depth 2")
     assert re.search(r"lda +chaid\nAccuracy +0\.\d+ ± 0\.\d+ +0\.\d+ ± 0\.\d+\n", done.stdout)
     assert "chaid: kept" in done.stdout and "max_depth does not apply to lda" in done.stderr
-    repeated = figures("evaluate ward.csv -t outcome -m c45 --holdout 0.25 --repeats 3")
+    repeated = metrics("evaluate ward.csv -t outcome -m c45 --holdout 0.25 --repeats 3")
     assert sum(map(sum, repeated["methods"]["c45"]["confusion"])) == 3 * 60
 
 
@@ -91,7 +91,7 @@ def test_a_saved_model_is_scored_on_new_rows():
     run(f"{FIT} --no-evaluate")
     new = ward(80, seed=1)
     new.iloc[:, ::-1].to_csv("new.csv", index=False)
-    found = figures("evaluate new.csv --model model.json")["methods"]["model.json"]
+    found = metrics("evaluate new.csv --model model.json")["methods"]["model.json"]
     assert (
         found["accuracy"]["mean"] == (treec.load("model.json").predict(new) == new.outcome).mean()
     )

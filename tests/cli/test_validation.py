@@ -1,4 +1,4 @@
-"""Held-out figures on tables whose rows are not independent, equal or common."""
+"""Held-out metrics on tables whose rows are not independent, equal or common."""
 
 import json
 import re
@@ -29,14 +29,14 @@ def run(command, frame=None, code=0):
     return done
 
 
-def figures(command, frame=None):
+def metrics(command, frame=None):
     found = json.loads(run(f"{command} --json", frame).stdout)
     [method] = found.pop("methods").values()
     return found | method
 
 
 def accuracy(command, frame=None):
-    return figures(command, frame)["accuracy"]["mean"]
+    return metrics(command, frame)["accuracy"]["mean"]
 
 
 def visits(patients=150, seed=0):
@@ -50,7 +50,7 @@ def visits(patients=150, seed=0):
 
 @pytest.mark.parametrize("option", ["", "--drop id", "--keep id", "--group-by id"])
 def test_a_repeated_identifier_keeps_its_rows_in_one_fold(option):
-    found = figures(f"{FOREST} {option}", visits())
+    found = metrics(f"{FOREST} {option}", visits())
     assert found["accuracy"]["mean"] < 0.62 and found["grouped_by"] == ["id"]
     assert ("id" in found["columns"]) == (option == "--keep id")
 
@@ -58,7 +58,7 @@ def test_a_repeated_identifier_keeps_its_rows_in_one_fold(option):
 def test_a_dropped_column_may_hold_anything():
     visits(20).assign(lists=[[1]] * 100, dirty=["?!", *"1" * 99]).to_parquet("t.parquet")
     command = "evaluate t.parquet -t y -m lda --drop lists,dirty,id"
-    assert figures(command)["grouped_by"] == ["id"]
+    assert metrics(command)["grouped_by"] == ["id"]
     assert "did you mean 'a" in run(f"{command},aa", code=2).stderr
 
 
@@ -76,13 +76,13 @@ def test_copies_of_a_row_stay_in_one_fold():
 @pytest.mark.parametrize("prune", ["cv", "holdout"])
 def test_pruning_holds_out_whole_groups(prune):
     command = f"fit t.csv -t y -o m.json --no-evaluate --min-samples-leaf 2 --prune {prune}"
-    assert 2 * figures(command, visits())["leaves"] < figures(f"{command} --independent")["leaves"]
+    assert 2 * metrics(command, visits())["leaves"] < metrics(f"{command} --independent")["leaves"]
 
 
 def test_two_groups_or_two_times_are_enough():
     frame = visits(40).drop(columns="id").assign(site=np.arange(200) // 100)
     for option, tested in (("--group-by", 200), ("--order-by", 100)):
-        found = figures(f"evaluate t.csv -t y -m cart {option} site", frame)
+        found = metrics(f"evaluate t.csv -t y -m cart {option} site", frame)
         assert np.sum(found["confusion"]) == tested
 
 
@@ -96,10 +96,10 @@ def test_gains_by_leaf_show_the_held_out_lift_beside_the_training_lift(tmp_path)
 
 def test_selection_scores_its_subsets_on_whole_groups():
     command = "evaluate t.csv -t y -m knn --holdout 0.3 --select pca-importance"
-    assert max(figures(command, visits())["curve"].values()) < 0.65
+    assert max(metrics(command, visits())["curve"].values()) < 0.65
 
 
-def test_a_value_that_only_marks_the_patient_is_no_giveaway():
+def test_a_value_that_only_marks_the_patient_is_no_leakage():
     frame = visits(25).assign(height=lambda frame: frame.groupby("id").a.transform("first"))
     assert "'height' alone" in run(f"{FOREST} --independent", frame).stderr
     assert "alone" not in run(FOREST).stderr
@@ -107,7 +107,7 @@ def test_a_value_that_only_marks_the_patient_is_no_giveaway():
 
 def test_the_spread_of_one_test_set_resamples_whole_groups():
     command = "evaluate t.csv -t y -m lda --holdout 0.5"
-    spread = figures(command, visits())["accuracy"]["sd"]
+    spread = metrics(command, visits())["accuracy"]["sd"]
     assert spread == pytest.approx((0.25 / 75) ** 0.5, rel=0.25)
 
 
@@ -121,7 +121,7 @@ def drifting(rows=400):
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%Y%m%d"])
 def test_order_trains_on_the_past_and_tests_on_the_future(form):
     frame = drifting().assign(day=lambda frame: frame.day.dt.strftime(form))
-    found = figures(f"{FOREST} --order-by day", frame)
+    found = metrics(f"{FOREST} --order-by day", frame)
     assert found["accuracy"]["mean"] < 0.65 and list(found["columns"]) == ["x"]
     assert np.sum(found["confusion"]) == 320
     assert accuracy(f"{FOREST} --drop day") > 0.85
@@ -140,22 +140,22 @@ def test_a_test_table_gets_the_saved_models_own_answers(method):
 def test_test_rows_of_patients_met_in_training_are_left_out():
     pd.concat([visits(20), visits(30, seed=1)]).to_csv("new.csv", index=False)
     command = "evaluate t.csv -t y -m lda --test new.csv"
-    assert np.sum(figures(command, visits(20))["confusion"]) == 150
-    assert np.sum(figures(f"{command} --independent")["confusion"]) == 250
+    assert np.sum(metrics(command, visits(20))["confusion"]) == 150
+    assert np.sum(metrics(f"{command} --independent")["confusion"]) == 250
 
 
 @pytest.mark.parametrize("method", ["cart", "chaid", "knn", "forest --trees 5 --impute"])
 def test_counts_score_as_the_rows_that_they_stand_for(method):
     command = f"evaluate t.csv -t Survived --folds 3 -m {method}"
     numbered = titanic_counts().reset_index(names="rownames")
-    counted = figures(f"{command} --weight Freq", numbered)
-    assert counted["confusion"] == figures(command, written_out(titanic_counts()))["confusion"]
+    counted = metrics(f"{command} --weight Freq", numbered)
+    assert counted["confusion"] == metrics(command, written_out(titanic_counts()))["confusion"]
     assert counted["weight_type"] == "frequency" and counted["rows"] == 24
 
 
 def test_counts_in_the_billions_are_shared_among_the_folds_too():
     frame = titanic_counts().assign(Freq=lambda frame: frame.Freq * 10**7)
-    found = figures("evaluate t.csv -t Survived -m chaid --folds 2 --weight Freq", frame)
+    found = metrics("evaluate t.csv -t Survived -m chaid --folds 2 --weight Freq", frame)
     assert found["accuracy"]["mean"] == pytest.approx(0.79, abs=0.005)
     assert np.sum(found["confusion"]) == 2201 * 10**7
 
@@ -163,7 +163,7 @@ def test_counts_in_the_billions_are_shared_among_the_folds_too():
 @pytest.mark.parametrize("method", ["cart", "chaid"])
 def test_rounding_a_surveys_weights_changes_nothing(method):
     command = f"fit t.csv -t y -m {method} --weight w -o m.json --no-evaluate"
-    exact, rounded = figures(command, survey()), figures(command, survey().round({"w": 0}))
+    exact, rounded = metrics(command, survey()), metrics(command, survey().round({"w": 0}))
     assert exact["leaves"] == rounded["leaves"] < 15 and rounded["weight_type"] == "sampling"
 
 
@@ -179,8 +179,8 @@ def test_a_saved_model_is_scored_with_the_weights_that_it_was_fitted_with():
 
 def test_a_saved_models_spread_resamples_its_groups():
     run("fit t.csv -t y -m forest --trees 5 -o m.json --no-evaluate", visits())
-    grouped = figures("evaluate t.csv --model m.json", visits(seed=1))["accuracy"]["sd"]
-    assert grouped > 1.5 * figures("evaluate t.csv --model m.json --independent")["accuracy"]["sd"]
+    grouped = metrics("evaluate t.csv --model m.json", visits(seed=1))["accuracy"]["sd"]
+    assert grouped > 1.5 * metrics("evaluate t.csv --model m.json --independent")["accuracy"]["sd"]
 
 
 def test_the_saved_model_reads_cells_as_fit_did():
@@ -219,7 +219,7 @@ def test_a_rare_outcome_is_judged_by_ranking(tmp_path):
     lifts = re.findall(r"Rule .*, Yes [\d.]+% \(lift ([\d.]+)", (tmp_path / "r.html").read_text())
     assert min(map(float, lifts)) < 1 < 3 < max(map(float, lifts))
     advice = re.search(r"--costs \S+", run("fit t.csv -t y -o m.json").stderr)[0]
-    assert figures(f"fit t.csv -t y -o m.json {advice}")["sensitivity"]["mean"] > 0.5
+    assert metrics(f"fit t.csv -t y -o m.json {advice}")["sensitivity"]["mean"] > 0.5
     assert "Yes" in treec.load("m.json").predict(frame)
 
 

@@ -6,131 +6,96 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from msgspec import inspect as types
 
-from treec.cli import fit_values
 from treec.cli.common import Command, decorated, json_option
-from treec.cli.fit_values import Finite
+from treec.cli.fit_values import PARSERS, Finite
 from treec.cli.table_options import table_options
 from treec.data import TableOptions
-from treec.fit.training.options import METHODS, FitOptions, choices
+from treec.fit.training.options import FitOptions
 
-_SHARE = {"type": Finite(0, 1, min_open=True), "metavar": "SHARE"}
-_FILE = {"type": click.Path(dir_okay=False), "metavar": "FILE"}
-
-
-def _count(least: int) -> dict[str, Any]:
-    return {"type": click.IntRange(least), "metavar": "N"}
-
-
-def _many(metavar: str, parse: Callable[..., Any] = fit_values.names) -> dict[str, Any]:
-    return {"metavar": metavar, "multiple": True, "callback": lambda _, __, texts: parse(texts)}
-
-
-def _choice(*words: str) -> dict[str, Any]:
-    return {"type": click.Choice(words)}
-
-
-_COLUMN, _COLUMNS = {"metavar": "COLUMN"}, _many("COLUMN,...")
-_FLAG = {"is_flag": True, "default": None}
-
-# Under each heading of the help: an option's names, how it is read, and what it does.
-_SECTIONS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
+# Under each heading of the help: an option's names, the placeholder for its value, and its help.
+# Its type and range are those of its keyword in `FitOptions`.
+_SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "Columns": [
-        ("-t --target", _COLUMN, "The column to predict."),
-        (
-            "--task",
-            _choice(*choices("task")),
-            "By default words, or up to ten whole numbers, are classes.",
-        ),
-        ("--positive", {"metavar": "CLASS"}, "The class that sensitivity is about."),
-        ("--nominal", _COLUMNS, "Categories in no order, such as codes."),
-        (
-            "--ordinal",
-            _many("COLUMN[=LEVEL,...]", fit_values.levels),
-            "Ordered columns; or one, with its levels in order.",
-        ),
-        ("--text", _COLUMNS, "Free text that lists things."),
-        ("--drop", _COLUMNS, "Columns to leave out."),
-        ("--keep", _COLUMNS, "Columns to use though they look like identifiers."),
+        ("-t --target", "COLUMN", "The column to predict."),
+        ("--task", None, "By default words, or up to ten whole numbers, are classes."),
+        ("--positive", "CLASS", "The class that sensitivity is about."),
+        ("--nominal", "COLUMN,...", "Categories in no order, such as codes."),
+        ("--ordinal", "COLUMN[=LEVEL,...]", "Ordered columns; or one, with its levels in order."),
+        ("--text", "COLUMN,...", "Free text that lists things."),
+        ("--drop", "COLUMN,...", "Columns to leave out."),
+        ("--keep", "COLUMN,...", "Columns to use though they look like identifiers."),
     ],
     "Rows": [
-        ("--weight", _COLUMN, "Each row's weight."),
-        (
-            "--weight-type",
-            _choice(*choices("weight_type")),
-            "Counts of identical cases, or a survey's weights.  [default: detected]",
-        ),
-        (
-            "--group-by",
-            _COLUMN,
-            "Hold out rows that share this together.  [default: a repeated identifier]",
-        ),
-        (
-            "--independent",
-            _FLAG,
-            "Each row is a case of its own, though identifiers or rows repeat.",
-        ),
-        ("--order-by", _COLUMN, "Train on earlier rows and test on later: by numbers or dates."),
+        ("--weight", "COLUMN", "Each row's weight."),
+        ("--weight-type", None, "Counts of cases, or a survey's weights.  [default: detected]"),
+        ("--group-by", "COLUMN", "Folds keep its groups whole.  [default: a repeated identifier]"),
+        ("--independent", None, "Each row is its own case, though identifiers or rows repeat."),
+        ("--order-by", "COLUMN", "Train on earlier rows and test on later: by numbers or dates."),
     ],
     "The method": [
-        (
-            "--costs",
-            _many("ACTUAL[:PREDICTED]=COST", fit_values.costs),
-            "What that error costs; others cost 1.",
-        ),
-        ("--max-depth", _count(1), "The most splits from the root to a leaf."),
-        ("--min-samples-split", _count(2), "The fewest rows in a node that may split."),
-        ("--min-samples-leaf", _count(1), "The fewest rows in a leaf."),
-        ("--trees", _count(1), "How many trees an ensemble, or boosted C4.5, has."),
-        ("--first-split", _COLUMN, "The column that CHAID must split on first."),
-        ("--criterion", {"metavar": "NAME"}, "gini, twoing, ordered-twoing; gain-ratio, gain."),
-        ("--confidence", _SHARE, "C4.5's pruning; lower prunes more.  [default: 0.25]"),
-        ("--prune", _choice("cv", "holdout", "none"), "By cost-complexity.  [CART's default: cv]"),
-        ("--set settings", _many("NAME=VALUE", fit_values.settings), "Any other parameter."),
-        ("--search", _FLAG, "Choose its main settings by cross-validation."),
-        ("--grid", _many("NAME=VALUE,...", fit_values.grid), "Values to choose among."),
+        ("--costs", "ACTUAL[:PREDICTED]=COST", "What that error costs; others cost 1."),
+        ("--max-depth", "N", "The most splits from the root to a leaf."),
+        ("--min-samples-split", "N", "The fewest rows in a node that may split."),
+        ("--min-samples-leaf", "N", "The fewest rows in a leaf."),
+        ("--trees", "N", "How many trees an ensemble, or boosted C4.5, has."),
+        ("--first-split", "COLUMN", "The column that CHAID must split on first."),
+        ("--criterion", "NAME", "gini, twoing, ordered-twoing; gain-ratio, gain."),
+        ("--confidence", "FRACTION", "C4.5's pruning; lower prunes more.  [default: 0.25]"),
+        ("--prune", None, "By cost-complexity.  [CART's default: cv]"),
+        ("--set settings", "NAME=VALUE", "Any other parameter."),
+        ("--search", None, "Choose its main settings by cross-validation."),
+        ("--grid", "NAME=VALUE,...", "Values to choose among."),
     ],
     "Cleaning": [
-        ("--impute", _FLAG, "Fill gaps with the mean, or the commonest category."),
-        (
-            "--outliers",
-            {"type": Finite(0, min_open=True), "metavar": "SD"},
-            "Numbers over this many standard deviations out count as missing.",
-        ),
-        ("--rare", _SHARE, "Categories in less than this share count as missing."),
-        ("--max-missing", _SHARE | {"type": Finite(0, 1)}, "Drop columns that lack more."),
-        ("--bins", _count(2), "Cut numbers into this many bins of equal size."),
-        ("--cuts", _many("COLUMN=TOP,...", fit_values.cuts), "Cut one column at these values."),
+        ("--impute", None, "Fill gaps with the mean, or the commonest category."),
+        ("--outliers", "SD", "Numbers over this many standard deviations out count as missing."),
+        ("--rare", "FRACTION", "Categories in less than this part of the rows count as missing."),
+        ("--max-missing", "FRACTION", "Drop columns that lack more."),
+        ("--bins", "N", "Cut numbers into this many bins of equal size."),
+        ("--cuts", "COLUMN=TOP,...", "Cut one column at these values."),
     ],
     "Free text": [
-        ("--similarity", _SHARE, "How alike spellings must be.  [default: 0.44]"),
-        ("--abbreviations", _FILE, "A table of words, and what each stands for."),
-        ("--conjunctions", _many("WORD,..."), "Words between items.  [default: and,or,with,on]"),
-        ("--groups", _FILE, "A corrected file from `fit --save-groups`."),
+        ("--similarity", "FRACTION", "How alike spellings must be.  [default: 0.44]"),
+        ("--abbreviations", "FILE", "A table of words, and what each stands for."),
+        ("--conjunctions", "WORD,...", "Words between items.  [default: and,or,with,on]"),
+        ("--groups", "FILE", "A corrected file from `fit --save-groups`."),
     ],
     "Fewer columns": [
-        ("--select", _choice(*choices("select")), "Choose columns by their principal components."),
-        (
-            "--select-with",
-            _choice(*METHODS) | {"metavar": "METHOD"},
-            "What scores pca-importance's subsets.  [default: the method]",
-        ),
-        ("--variance", _SHARE, "The share of variance that the components must hold."),
-        ("--project", _choice(*choices("project")), "Replace the columns by a projection of them."),
+        ("--select", None, "Choose columns by their principal components."),
+        ("--select-with", "METHOD", "What scores pca-importance's subsets.  [default: the method]"),
+        ("--variance", "FRACTION", "How much of the variance the components must hold."),
+        ("--project", None, "Replace the columns by a projection of them."),
     ],
     "Scoring": [
-        ("--folds", _count(2), "Cross-validate with this many folds."),
-        ("--holdout", _SHARE, "Hold out this share of the rows instead."),
-        ("--test", _FILE, "Score on this table instead."),
-        ("--repeats", _count(1), "Split afresh this many times."),
-        (
-            "--seed",
-            _count(0) | {"type": click.IntRange(0, 2**31 - 1)},
-            "For the splits and the methods.  [default: 0]",
-        ),
-        ("--report", _FILE | {"metavar": "FILE.html"}, "Write a page of tables and charts."),
+        ("--folds", "N", "Cross-validate with this many folds."),
+        ("--holdout", "FRACTION", "Hold out this much of the rows instead."),
+        ("--test", "FILE", "Score on this table instead."),
+        ("--repeats", "N", "Split afresh this many times."),
+        ("--seed", "N", "For the splits and the methods.  [default: 0]"),
+        ("--report", "FILE.html", "Write a page of tables and charts."),
     ],
 }
+
+
+def _option(names: str, metavar: str | None, text: str) -> Callable[[Command], Command]:
+    keyword = names.split()[-1].lstrip("-").replace("-", "_")
+    option = functools.partial(click.option, *names.split(), metavar=metavar, help=text)
+    if parse := PARSERS.get(keyword):
+        return option(multiple=True, callback=lambda context, parameter, texts: parse(texts))
+    if metavar and metavar.startswith("FILE"):
+        return option(type=click.Path(dir_okay=False))
+    match types.type_info(FitOptions.__annotations__.get(keyword, str)):
+        case types.BoolType():
+            return option(is_flag=True)
+        case types.LiteralType(words) | types.UnionType((types.LiteralType(words), _)):
+            return option(type=click.Choice(words))
+        case types.IntType(ge=least, le=most):
+            return option(type=click.IntRange(least, most))
+        case types.FloatType(gt=above, ge=least, le=most):
+            return option(type=Finite(least if above is None else above, most, above is not None))
+    return option()
 
 
 class SectionedCommand(click.Command):
@@ -158,12 +123,8 @@ def fit_options(command: Command) -> Command:
     @functools.wraps(command)
     def gathering(data: str, table: TableOptions, **given: Any) -> None:
         given |= asdict(table)
-        unset = [name for name in FitOptions.__annotations__ if given[name] in (None, (), [], {})]
+        unset = {name for name in FitOptions.__annotations__ if given[name] in (None, (), [], {})}
         command(table=data, **{name: given[name] for name in given if name not in unset})
 
-    options = [
-        click.option(*names.split(), help=text, **reading)
-        for rows in _SECTIONS.values()
-        for names, reading, text in rows
-    ]
+    options = [_option(*row) for rows in _SECTIONS.values() for row in rows]
     return decorated(gathering, click.argument("data"), *options, json_option, table_options)

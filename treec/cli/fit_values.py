@@ -3,7 +3,7 @@
 import ast
 import csv
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -66,8 +66,15 @@ def costs(texts: Sequence[str]) -> dict[str, float]:
     return found
 
 
+# The options that may be repeated, each with what reads its texts.
+PARSERS: dict[str, Callable[[Sequence[str]], object]] = {
+    **dict.fromkeys(("nominal", "text", "drop", "keep", "conjunctions"), names),
+    **{"ordinal": levels, "settings": settings, "grid": grid, "cuts": cuts, "costs": costs},
+}
+
+
 class Finite(click.FloatRange):
-    """click's ranges let NaN through."""
+    """A range that refuses NaN, which click's own lets through."""
 
     name = "number"
 

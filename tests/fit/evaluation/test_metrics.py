@@ -15,21 +15,21 @@ from treec.fit.training.target import TargetColumn
 def guesses(classes, rows=200):
     random = np.random.default_rng(0)
     actual = random.integers(0, classes, rows)
-    shares = random.random((rows, classes)) + 0.4 * np.eye(classes)[actual]
-    shares /= shares.sum(1, keepdims=True)
-    return actual, Predictions(shares.argmax(1), shares), random.random(rows)
+    chances = random.random((rows, classes)) + 0.4 * np.eye(classes)[actual]
+    chances /= chances.sum(1, keepdims=True)
+    return actual, Predictions(chances.argmax(1), chances), random.random(rows)
 
 
 @pytest.mark.parametrize("positive", [0, 1])
-def test_two_class_figures_are_scikit_learns(positive):
-    y, (predicted, shares), w = guesses(2)
-    figures = measure(
-        TargetColumn("y", y, ("a", "b"), positive=positive), Predictions(predicted, shares), w
+def test_two_class_metrics_are_scikit_learns(positive):
+    y, (predicted, chances), w = guesses(2)
+    found = measure(
+        TargetColumn("y", y, ("a", "b"), positive=positive), Predictions(predicted, chances), w
     )
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
         y, predicted, sample_weight=w
     )
-    assert figures == pytest.approx(
+    assert found == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, predicted, sample_weight=w),
             "sensitivity": recall[positive],
@@ -37,19 +37,19 @@ def test_two_class_figures_are_scikit_learns(positive):
             "ppv": precision[positive],
             "npv": precision[1 - positive],
             "f1": f1[positive],
-            "auc": metrics.roc_auc_score(y, shares[:, 1], sample_weight=w),
-            "rmse": metrics.brier_score_loss(y, shares[:, 1], sample_weight=w) ** 0.5,
+            "auc": metrics.roc_auc_score(y, chances[:, 1], sample_weight=w),
+            "rmse": metrics.brier_score_loss(y, chances[:, 1], sample_weight=w) ** 0.5,
         }
     )
 
 
-def test_figures_for_several_classes_are_means_over_them():
+def test_metrics_for_several_classes_are_means_over_them():
     y, predictions, _ = guesses(4)
-    figures = measure(TargetColumn("y", y, tuple("abcd")), predictions, None)
+    found = measure(TargetColumn("y", y, tuple("abcd")), predictions, None)
     macro = metrics.precision_recall_fscore_support(y, predictions.values, average="macro")
-    assert [figures[name] for name in ("ppv", "sensitivity", "f1")] == pytest.approx(macro[:3])
+    assert [found[name] for name in ("ppv", "sensitivity", "f1")] == pytest.approx(macro[:3])
     area = metrics.roc_auc_score(y, predictions.probabilities, multi_class="ovr")
-    assert figures["auc"] == pytest.approx(area)
+    assert found["auc"] == pytest.approx(area)
 
 
 def test_a_class_that_is_never_predicted_lowers_the_mean_ppv():
@@ -64,20 +64,20 @@ def test_lift_is_that_of_the_likeliest_tenth():
     assert found == pytest.approx(y[top].mean() / y.mean())
 
 
-def test_regression_figures_are_scikit_learns():
+def test_regression_metrics_are_scikit_learns():
     y, predicted, w = np.random.default_rng(0).random((3, 50))
     scorers = (metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score)
-    figures = measure(TargetColumn("y", y), Predictions(predicted), w)
-    assert list(figures.values()) == pytest.approx(
+    found = measure(TargetColumn("y", y), Predictions(predicted), w)
+    assert list(found.values()) == pytest.approx(
         [f(y, predicted, sample_weight=w) for f in scorers]
     )
 
 
-def test_a_figure_without_rows_is_undefined_and_no_prediction_is_an_error():
+def test_a_metric_without_rows_is_undefined_and_no_prediction_is_an_error():
     target = TargetColumn("y", np.array([0, 0, 1, 1]), ("a", "b"), positive=1)
-    figures = measure(target, Predictions(np.array([0, -1, 0, 0])), None)
-    assert (figures["accuracy"], figures["specificity"]) == (0.25, 0.5)
-    assert np.isnan(figures["ppv"]) and np.isnan(figures["auc"])
+    found = measure(target, Predictions(np.array([0, -1, 0, 0])), None)
+    assert (found["accuracy"], found["specificity"]) == (0.25, 0.5)
+    assert np.isnan(found["ppv"]) and np.isnan(found["auc"])
 
 
 def test_the_spread_on_one_test_set_is_its_sampling_error():

@@ -1,6 +1,6 @@
-"""Scoring methods on rows that they have not seen."""
+"""One method's predictions for held-out rows, and the metrics that follow from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,45 +8,38 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from treec.fit.evaluation import importance
 from treec.fit.folds import Fold
 from treec.fit.training.config import PipelineConfig
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.methods import METHOD_TABLE
-from treec.fit.training.metrics import (
-    Predictions,
-    confusion,
-    gains_curve,
-    lift,
-    mean_of_known,
-    measure,
-    score,
-)
+from treec.fit.training.metrics import Predictions, confusion, gains_curve, mean_of_known, measure
 from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
 from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.ir import Array
 
-Predictor = Callable[[pd.DataFrame], Predictions]
-
-_SHUFFLED_CELLS = 4_000_000  # predicted for each method's importances
-_SHUFFLED_FOLDS = 10
-_MOST_SHUFFLED_COLUMNS = 1000  # the work grows with their square
+# The bootstrap draws as many resamples as this much work allows, within the limits.
+_BOOTSTRAP_WORK, _RESAMPLES = 1_000_000, (20, 200)  # work is rows x classes
+_OVERHEAD_ROWS = 2000  # what measuring one resample costs apart from its rows
 
 
 class Measured(NamedTuple):
+    """A mean, such as a metric's over the test sets."""
+
     mean: float
-    spread: float  # a standard deviation
+    spread: float = np.nan  # a standard deviation
 
 
 @dataclass
 class MethodScores:
-    """One method's answers on every test set."""
+    """One method's predictions. Each list has an item for each test set, or none."""
 
     method: str
     title: str
     table: Dataset
     rows: list[Array] = field(default_factory=list)
     predictions: list[Predictions] = field(default_factory=list)
-    searched: list[dict[str, Any]] = field(default_factory=list)
+    searched: list[dict[str, Any]] = field(default_factory=list)  # the settings that a search chose
     kept: list[pd.Series] = field(default_factory=list)  # by column: whether the selector kept it
     curves: list[pd.Series] = field(default_factory=list)  # by subset size: the selector's score
     fold_importances: list[pd.Series] = field(default_factory=list)  # by column
@@ -59,7 +52,7 @@ class MethodScores:
         """
         tests = list(zip(self.rows, self.predictions, strict=True))
         scores = pd.DataFrame([self._measure(*test) for test in tests])
-        varied = scores if len(tests) > 1 else self._resampled(*tests[0])
+        varied = scores if len(tests) > 1 else self._bootstrap(*tests[0])
         return {
             name: Measured(mean_of_known(values.to_numpy()), float(varied[name].std()))
             for name, values in scores.items()
@@ -69,76 +62,72 @@ class MethodScores:
         target, weights = self.table.target, self.table.weights
         target = replace(target, values=target.values[rows])
         weights = None if weights is None else weights[rows]
-        metrics = measure(target, predictions, weights)
-        if self.table.has_rare_outcome:
-            metrics["lift"] = lift(target, predictions, weights)
-        return metrics
+        return measure(target, predictions, weights, with_lift=self.table.has_rare_outcome)
 
-    def _resampled(self, rows: Array, predictions: Predictions) -> pd.DataFrame:
+    def _bootstrap(self, rows: Array, predictions: Predictions) -> pd.DataFrame:
         random = np.random.default_rng(0)
-        work = (len(rows) + 2000) * max(1, len(self.table.target.labels))
+        work = (len(rows) + _OVERHEAD_ROWS) * max(1, len(self.table.target.labels))
         groups = self.table.groups
         units = pd.factorize(groups.numbers[rows])[0] if groups else np.arange(len(rows))
         count, scores = units.max() + 1, []
         if count == 1:  # one group says nothing of how groups differ
             return pd.DataFrame([self._measure(rows, predictions)])
-        for _ in range(np.clip(10**6 // work, 20, 200)):
+        for _ in range(np.clip(_BOOTSTRAP_WORK // work, *_RESAMPLES)):
             times_drawn = np.bincount(random.integers(0, count, count), minlength=count)
             draw = np.repeat(np.arange(len(rows)), times_drawn[units])
             scores.append(self._measure(rows[draw], predictions.take(draw)))
         return pd.DataFrame(scores)
 
+    @cached_property
     def pooled(self) -> tuple[Dataset, Predictions]:
-        """Every test set's targets and answers, end to end."""
+        """Every test set's targets and predictions, end to end."""
+        tested = replace(self.table, inputs=self.table.inputs[[]]).take(np.concatenate(self.rows))
         values, probabilities = zip(*self.predictions, strict=True)
-        answers = Predictions(
-            np.concatenate(values), None if probabilities[0] is None else np.vstack(probabilities)
-        )
-        return replace(self.table, inputs=self.table.inputs[[]]).take(
-            np.concatenate(self.rows)
-        ), answers
+        stacked = None if probabilities[0] is None else np.vstack(probabilities)
+        return tested, Predictions(np.concatenate(values), stacked)
 
     def gains(self, focus: int) -> tuple[Array, Array] | None:
         """The gains curve of a class over every test set, if the answers give one."""
-        tested, predictions = self.pooled()
+        tested, predictions = self.pooled
         truth = tested.target.values == focus
         if predictions.probabilities is None or truth.all() or not truth.any():
             return None
         return gains_curve(truth, predictions.probabilities[:, focus], tested.weights)
 
     def confusion(self) -> Array:
-        tested, predictions = self.pooled()
+        tested, predictions = self.pooled
         return confusion(tested.target, predictions.values, tested.weights)
 
     def kept_rates(self) -> pd.Series:
         """How often the selector kept each column, the most often first."""
-        probabilities = pd.concat(self.kept, axis=1).eq(True).mean(axis=1)
-        return probabilities.sort_values(ascending=False, kind="stable")
+        rates = pd.concat(self.kept, axis=1).eq(True).mean(axis=1)
+        return rates.sort_values(ascending=False, kind="stable")
 
     def curve(self) -> pd.Series:
+        """The selector's mean score for each number of columns."""
         return pd.concat(self.curves, axis=1).mean(axis=1).sort_index()
 
     def importances(self) -> pd.Series:
-        losses = pd.concat(self.fold_importances, axis=1).mean(axis=1)
-        return losses.sort_values(ascending=False, kind="stable")
+        """Each column's mean permutation importance, the largest first."""
+        means = pd.concat(self.fold_importances, axis=1).mean(axis=1)
+        return means.sort_values(ascending=False, kind="stable")
 
     def add(self, rows: Array, fitted: FittedPipeline) -> None:
+        """Record a fitted pipeline's predictions for these test rows, and its choices."""
         self.rows.append(rows)
         self.predictions.append(fitted.predict(self.table.inputs.iloc[rows]))
         if fitted.searched:
             self.searched.append(fitted.searched)
         if selector := fitted.selector:
             self.kept.append(pd.Series(selector.get_support(), selector.feature_names_in_))
-            self.curves += [selector.scores_] if hasattr(selector, "scores_") else []
+            if hasattr(selector, "scores_"):
+                self.curves.append(selector.scores_)
 
-    def add_importances(
-        self, predict: Predictor, rows: Array, cells: int = _SHUFFLED_CELLS
-    ) -> None:
-        if self.table.inputs.shape[1] <= _MOST_SHUFFLED_COLUMNS:
-            metric = self.table.main_metric
-            self.fold_importances.append(
-                _permutation_importances(predict, self.table.take(rows), metric, cells)
-            )
+    def add_importances(self, predict: importance.Predict, rows: Array, folds: int = 1) -> None:
+        if self.table.inputs.shape[1] <= importance.MOST_COLUMNS:
+            tested, metric = self.table.take(rows), self.table.main_metric
+            found = importance.permutation_importances(predict, tested, metric, folds)
+            self.fold_importances.append(found)
 
 
 def cross_validate(
@@ -149,43 +138,14 @@ def cross_validate(
     progress: Progress = lambda done: None,
     importances: bool = False,
 ) -> MethodScores:
+    """Fit a whole pipeline on each fold's training rows, and predict its test rows."""
     result = MethodScores(method, METHOD_TABLE[method].title, table)
-    shuffled = min(len(folds), _SHUFFLED_FOLDS) if importances else 0
+    shuffled = min(len(folds), importance.MOST_FOLDS) if importances else 0
     for number, (train, test) in enumerate(folds):
-        fitted = fit_pipeline(
-            table.take(train), method, config, sub_progress(progress, number, len(folds))
-        )
+        advance = sub_progress(progress, number, len(folds))
+        fitted = fit_pipeline(table.take(train), method, config, advance)
         result.add(test, fitted)
         if number < shuffled:
-            result.add_importances(fitted.predict_in_pipeline, test, _SHUFFLED_CELLS // shuffled)
-        progress((number + 1) / len(folds))
+            result.add_importances(fitted.predict_in_pipeline, test, shuffled)
+        advance(1)
     return result
-
-
-def _permutation_importances(
-    predict: Predictor, table: Dataset, metric: str, cells: int
-) -> pd.Series:
-    """How much of a metric is lost when each column is shuffled among the rows.
-
-    scikit-learn's permutation_importance predicts once for each column, which through a pipeline
-    of data frames costs far more than the predictions themselves.
-    """
-    random, names = np.random.default_rng(0), list(table.inputs)
-    count = int(np.clip(cells // len(names) ** 2, 20, 2000))
-    rows = random.permutation(len(table.inputs))
-    if metric == "auc":  # the classes take turns, so that a small sample still has the rare ones
-        classes = pd.Series(table.target.values[rows])
-        rows = rows[np.argsort(classes.groupby(classes).cumcount(), kind="stable")]
-    sample = table.take(np.resize(rows, count))
-    order = np.tile(np.arange(count), (len(names), len(names) + 1, 1))
-    order[np.arange(len(names)), np.arange(len(names)) + 1] = random.permutation(count)
-    copies = {
-        name: sample.inputs[name].array[rows.ravel()]
-        for name, rows in zip(names, order, strict=True)
-    }
-    answers = predict(pd.DataFrame(copies))
-    scores = [
-        score(metric, sample.target, answers.take(block), sample.weights)
-        for block in np.arange(len(answers.values)).reshape(-1, count)
-    ]
-    return pd.Series(scores[0] - np.array(scores[1:]), names)

@@ -1,4 +1,4 @@
-"""Finding a column that alone gives the target away, as one recorded after the outcome does."""
+"""Target leakage: a column that alone predicts the target, as one recorded afterwards can."""
 
 import numpy as np
 import pandas as pd
@@ -12,20 +12,18 @@ from treec.fit.training.target import TargetColumn
 from treec.inputs.kinds import column_kind
 from treec.ir import Array
 
-SUSPECT_KAPPA = 0.93
-SUSPECT_R2 = 0.97
-_MOST_ROWS = 4000
-_WORTH_A_TREE = 0.4  # of `_neighbour_agreement`; a column that gives the target away nears 1
+SUSPECT_KAPPA, SUSPECT_R2 = 0.93, 0.97  # rules of thumb: an honest column seldom scores so well
+_FEWEST_ROWS, _MOST_ROWS = 20, 4000
+_EXTRA_LEAVES = 64  # in a column's tree, beyond one for each class
+_WORTH_A_TREE = 0.4  # of `_neighbour_agreement`; a column that leaks the target nears 1
 
 
 def leakage_warnings(table: Dataset) -> list[str]:
     """A tree on each column alone learns from half of the rows, and answers for the other half."""
-    if len(table.inputs) < 20:
+    if len(table.inputs) < _FEWEST_ROWS:
         return []
     sample = table.take(np.random.default_rng(0).permutation(len(table.inputs))[:_MOST_ROWS])
     target, found = sample.target, []
-    if np.ptp(target.values) == 0:
-        return []
     try:
         folds = sample.inner_folds(seed=0, count=2)
     except DataError:  # too few rows or groups to hold any out
@@ -37,12 +35,12 @@ def leakage_warnings(table: Dataset) -> list[str]:
         numbers = _as_numbers(column)
         if _neighbour_agreement(numbers, target) < _WORTH_A_TREE:
             continue
-        guesses = _guesses(numbers, target, folds)
+        predicted = _predictions(numbers, target, folds)
         if target.labels:
-            suspect = cohen_kappa_score(actual, guesses) >= SUSPECT_KAPPA
-            evidence = f"{(guesses == actual).mean():.1%} right"
+            suspect = cohen_kappa_score(actual, predicted) >= SUSPECT_KAPPA
+            evidence = f"{(predicted == actual).mean():.1%} right"
         else:
-            explained = r2_score(actual, guesses)
+            explained = r2_score(actual, predicted)
             suspect, evidence = explained >= SUSPECT_R2, f"R² {explained:.3f}"
         if suspect:
             found.append(
@@ -72,9 +70,9 @@ def _neighbour_agreement(column: Array, target: TargetColumn) -> float:
     return float(1 - np.mean(np.diff(values) != 0) / by_chance)
 
 
-def _guesses(column: Array, target: TargetColumn, folds: list[Fold]) -> Array:
+def _predictions(column: Array, target: TargetColumn, folds: list[Fold]) -> Array:
     kind = DecisionTreeClassifier if target.labels else DecisionTreeRegressor
-    tree = kind(max_leaf_nodes=64 + len(target.labels), random_state=0)
+    tree = kind(max_leaf_nodes=_EXTRA_LEAVES + len(target.labels), random_state=0)
     return np.concatenate(
         [
             tree.fit(column[train, None], target.values[train]).predict(column[test, None])

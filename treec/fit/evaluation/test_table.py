@@ -89,6 +89,7 @@ def _is_among(column: pd.Series, known: pd.Series) -> Array:
 
 
 def _copies_training(test: Dataset, table: Dataset) -> Array:
+    """Which test rows equal a training row, unless chance would explain that."""
     both = pd.concat(
         [
             t.inputs.set_axis(range(t.inputs.shape[1]), axis=1).assign(target=t.target.values)

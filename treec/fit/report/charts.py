@@ -18,11 +18,11 @@ from treec.explain.pictures.canvas import colour
 from treec.ir import Array
 from treec.wording import printable
 
-MOST_BARS = 15
+MOST_BARS, _MOST_DOTS = 15, 1000
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so that any script shows
-    "svg.hashsalt": "treec",  # the same figures give the same bytes
+    "svg.hashsalt": "treec",  # the same data gives the same bytes
     "text.parse_math": False,
     "text.usetex": False,
     "font.family": "sans-serif",
@@ -53,9 +53,9 @@ def chart(draw: Callable[..., Figure]) -> Callable[..., str]:
     return as_uri
 
 
-def _axes(height: float, across: str, up: str = "") -> Any:
+def _axes(height: float, x_label: str, y_label: str = "") -> Any:
     axes = Figure((4.9, height), layout="constrained").add_subplot()
-    axes.set(xlabel=_short(across, 70), ylabel=up)
+    axes.set(xlabel=_short(x_label, 70), ylabel=y_label)
     return axes
 
 
@@ -66,9 +66,9 @@ def _short(name: str, most: int = 30) -> str:
 
 
 @chart
-def curves(lines: Sequence[Curve], across: str, up: str) -> Figure:
+def curves(lines: Sequence[Curve], x_label: str, y_label: str) -> Figure:
     """Curves in the unit square, with the diagonal that guessing gives."""
-    axes = _axes(4.2, across, up)
+    axes = _axes(4.2, x_label, y_label)
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
     drawn = [axes.plot(x, y, color=colour(i))[0] for i, (_, x, y) in enumerate(lines)]
     labels = [_short(line.label, 40) for line in lines]
@@ -79,23 +79,24 @@ def curves(lines: Sequence[Curve], across: str, up: str) -> Figure:
 
 @chart
 def agreement(actual: Array, predicted: Array, name: str) -> Figure:
+    """A scatter plot of predicted against actual values."""
     axes = _axes(4.2, f"actual {name}", "predicted")
-    shown = np.random.default_rng(0).permutation(len(actual))[:1000]
+    shown = np.random.default_rng(0).permutation(len(actual))[:_MOST_DOTS]
     axes.scatter(actual[shown], predicted[shown], 8, colour(0), alpha=0.4, linewidths=0)
     axes.axline((actual.mean(),) * 2, slope=1, color="0.6", linestyle="--", linewidth=1)
     return axes.figure
 
 
 @chart
-def bars(values: pd.Series, across: str) -> Figure:
+def bars(values: pd.Series, x_label: str) -> Figure:
     values = values.iloc[:MOST_BARS]
-    axes = _rows(values.index, across)
+    axes = _rows(values.index, x_label)
     axes.barh(range(len(values)), values.fillna(0), color=colour(0))
     return axes.figure
 
 
-def _rows(names: Sequence[str], across: str) -> Any:
-    axes = _axes(1 + 0.26 * len(names), across)
+def _rows(names: Sequence[str], x_label: str) -> Any:
+    axes = _axes(1 + 0.26 * len(names), x_label)
     axes.set_yticks(range(len(names)), [_short(name) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.axvline(0, color="0.6", linewidth=0.8)
@@ -103,23 +104,23 @@ def _rows(names: Sequence[str], across: str) -> Any:
 
 
 @chart
-def selection_curve(scores: pd.Series, up: str) -> Figure:
-    axes = _axes(3.2, "columns kept", up)
+def selection_curve(scores: pd.Series, y_label: str) -> Figure:
+    axes = _axes(3.2, "columns kept", y_label)
     axes.plot(scores.index, scores, marker="o", markersize=4, color=colour(0))
     axes.xaxis.get_major_locator().set_params(integer=True)
     return axes.figure
 
 
 @chart
-def swarm(names: Array, effects: Array, values: Array, across: str) -> Figure:
+def swarm(names: Array, effects: Array, values: Array, x_label: str) -> Figure:
     """A dot for each row and feature: how far the feature moved that row, coloured by its value."""
     order = np.argsort(-np.nansum(np.abs(effects), 0), kind="stable")[:MOST_BARS]
-    axes, random = _rows(names[order].tolist(), across), np.random.default_rng(0)
+    axes, random = _rows(names[order].tolist(), x_label), np.random.default_rng(0)
     blend = LinearSegmentedColormap.from_list("", ["#1e88e5", "#a24bcf", "#f0174f"])
     shades = blend.with_extremes(bad="0.55")
-    for place, feature in enumerate(order):
+    for position, feature in enumerate(order):
         ranks = pd.Series(values[:, feature]).rank(method="dense") - 1
-        heights = place + random.uniform(-0.28, 0.28, len(ranks))
+        heights = position + random.uniform(-0.28, 0.28, len(ranks))
         colours = shades((ranks / max(1, ranks.max())).to_numpy())
         axes.scatter(effects[:, feature], heights, 7, colours, linewidths=0)
     scale = axes.figure.colorbar(ScalarMappable(cmap=shades), ax=axes, aspect=30, shrink=0.7)

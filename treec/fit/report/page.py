@@ -1,7 +1,5 @@
 """The report: one HTML page that needs no other file, no network and no script."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.metrics import roc_curve
 
@@ -9,27 +7,20 @@ import treec
 from treec.fit.evaluation.experiment import Experiment, StageProgress
 from treec.fit.evaluation.held_out import Measured, MethodScores
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
-from treec.fit.report import charts, summary
+from treec.fit.report import charts, summary, tables
 from treec.fit.report.sections import method_section
-from treec.fit.report.tables import (
-    MOST_GROUPS,
-    Cell,
-    HtmlTable,
-    column_statistics,
-    confusion_grid,
-    spelling_grid,
-)
+from treec.fit.report.tables import Cell, HtmlTable
 from treec.fit.training.metrics import METRICS
 from treec.ir import Array
 from treec.templating import render
 
 _LOWER_IS_BETTER = ("rmse", "mae")
-_GRID = np.linspace(0, 1, 401)
+_CURVE_POINTS = 401  # enough to look smooth
+_NEIGHBOURS = 100  # looked up for each group, so that a few lie outside it
 
 
 def page(experiment: Experiment, progress: StageProgress) -> str:
     table, results = experiment.table, experiment.results
-    metrics = [result.metrics for result in results]
     sections = []
     for number, result in enumerate(results):
         progress("Writing the report", number / len(results))
@@ -45,72 +36,67 @@ def page(experiment: Experiment, progress: StageProgress) -> str:
         overview=summary.describe_target(table),
         positive=summary.describe_positive(table) if table.target.labels else "",
         focus=None if focus is None else table.target.phrase(focus),
-        verdict=_verdict(experiment, metrics),
+        verdict=_verdict(results),
         spread=summary.describe_spread(experiment),
-        comparison=_comparison(results, metrics),
-        glossary=[METRICS[name] for name in metrics[0]],
-        confusions=[(r.title, grid) for r in results if (grid := confusion_grid(r))],
-        columns=column_statistics(table),
+        comparison=_comparison(results),
+        glossary=[METRICS[name] for name in results[0].metrics],
+        confusions=[(r.title, found) for r in results if (found := tables.confusion_table(r))],
+        columns=tables.column_statistics(table),
         texts=_text_sections(encoder) if encoder else [],
         sections=sections,
         **_held_out_charts(results, focus),
     )
 
 
-def _verdict(experiment: Experiment, metrics: list[dict[str, Measured]]) -> str:
-    target = experiment.table.target
-    main = experiment.results[0].table.main_metric
-    scores = np.nan_to_num([metric[main].mean for metric in metrics], nan=-np.inf)
-    best = int(scores.argmax())
-    own, title = metrics[best], experiment.results[best].title
-    if target.labels:
-        counts = experiment.results[best].pooled()[0].class_sizes
-        commonest, share = target.labels[counts.argmax()], counts.max() / counts.sum()
+def _verdict(results: list[MethodScores]) -> str:
+    """The page's first paragraph: how the best method did."""
+    main = results[0].table.main_metric
+    scores = np.nan_to_num([result.metrics[main].mean for result in results], nan=-np.inf)
+    best = results[scores.argmax()]
+    means = {name: summary.format_metric(Measured(m.mean)) for name, m in best.metrics.items()}
+    if labels := best.table.target.labels:
+        counts = best.pooled[0].class_sizes
         verdict = (
-            f"{title} was right for {own['accuracy'].mean:.1%} of the test rows. "
-            f"Always answering {commonest!r} would be right for {share:.1%}."
+            f"{best.title} was right for {best.metrics['accuracy'].mean:.1%} of the test rows. "
+            f"Always answering {labels[counts.argmax()]!r} would be right for "
+            f"{counts.max() / counts.sum():.1%}."
         )
         if main == "auc":
-            auc, lift = (
-                summary.format_metric(Measured(own[n].mean, np.nan)) for n in (main, "lift")
-            )
+            auc, lift = means["auc"], means["lift"]
             verdict += f" The outcome is rare, so go by its AUC, {auc}, and its lift, {lift}."
     else:
-        error = summary.format_metric(Measured(own["mae"].mean, np.nan))
-        verdict = (
-            f"{title} was out by {error} on average on the test rows, with R² {scores[best]:.2f}."
-        )
-    if len(metrics) == 1:
+        verdict = f"{best.title} was out by {means['mae']} on average on the test rows, "
+        verdict += f"with R² {scores.max():.2f}."
+    if len(results) == 1:
         return verdict
-    close = (scores >= scores[best] - own[main].spread).sum() - 1
-    rivals = f", but {close} came within its spread, so the order may be chance" * bool(close)
-    return f"{verdict} It scored best of {len(metrics)} methods{rivals}."
+    verdict += f" It scored best of {len(results)} methods"
+    if close := (scores >= scores.max() - best.metrics[main].spread).sum() - 1:
+        verdict += f", but {close} came within its spread, so the order may be chance"
+    return f"{verdict}."
 
 
-def _comparison(results: list[MethodScores], metrics: list[dict[str, Measured]]) -> HtmlTable:
+def _comparison(results: list[MethodScores]) -> HtmlTable:
     lines = [[Cell(result.title)] for result in results]
-    for name in metrics[0]:
-        means = np.array([metric[name].mean for metric in metrics])
+    for name in results[0].metrics:
+        means = np.array([result.metrics[name].mean for result in results])
         ranked = np.nan_to_num(-means if name in _LOWER_IS_BETTER else means, nan=-np.inf)
-        for line, metric, score in zip(lines, metrics, ranked, strict=True):
-            is_best = score == ranked.max() > ranked.min()
-            line.append(Cell(summary.format_metric(metric[name]), "best" * bool(is_best)))
-    return HtmlTable(["Method", *(METRICS[name][0] for name in metrics[0])], lines)
+        for line, result, score in zip(lines, results, ranked, strict=True):
+            style = "best" if score == ranked.max() > ranked.min() else ""
+            line.append(Cell(summary.format_metric(result.metrics[name]), style))
+    return HtmlTable(["Method", *(METRICS[name][0] for name in results[0].metrics)], lines)
 
 
-def _held_out_charts(results: list[MethodScores], focus: int | None) -> dict[str, Any]:
+def _held_out_charts(results: list[MethodScores], focus: int | None) -> dict[str, object]:
     rocs, gains, scatters = [], [], []
     for result in results:
-        tested, predictions = result.pooled()
+        tested, predictions = result.pooled
         target = tested.target
         if focus is None:
             chart = charts.agreement(target.values, predictions.values, target.name)
             scatters.append((result.title, chart))
         elif predictions.probabilities is not None and (gained := result.gains(focus)):
-            truth, weights = target.values == focus, tested.weights
-            false, true, _ = roc_curve(
-                truth, predictions.probabilities[:, focus], sample_weight=weights
-            )
+            truth, scores = target.values == focus, predictions.probabilities[:, focus]
+            false, true, _ = roc_curve(truth, scores, sample_weight=tested.weights)
             rocs.append(_thinned(result.title, false, true))
             gains.append(_thinned(result.title, *gained))
     return {
@@ -122,7 +108,8 @@ def _held_out_charts(results: list[MethodScores], focus: int | None) -> dict[str
 
 
 def _thinned(label: str, x: Array, y: Array) -> charts.Curve:
-    kept = np.unique(np.searchsorted(x + y, 2 * _GRID).clip(0, len(x) - 1))
+    """A rising curve with fewer points, evenly spaced along it."""
+    kept = np.unique(np.searchsorted(x + y, np.linspace(0, 2, _CURVE_POINTS)).clip(0, len(x) - 1))
     return charts.Curve(label, x[kept], y[kept])
 
 
@@ -131,7 +118,7 @@ def _text_sections(encoder: DirtyCategoryEncoder) -> list[tuple[str, HtmlTable, 
     for name in encoder.feature_names_in_:
         own = groups[groups["column"] == name]
         largest = own.groupby("group", sort=False).agg({"spelling": "first", "rows": "sum"})
-        leaders = largest.nlargest(MOST_GROUPS + 1, "rows").spelling.tolist()
-        grid = spelling_grid(own, encoder.neighbours(leaders, 100, name))
-        sections.append((name, grid, charts.chart(encoder.heat_map)(column=name)))
+        commonest = largest.nlargest(tables.MOST_GROUPS + 1, "rows").spelling.tolist()
+        found = tables.spelling_table(own, encoder.neighbours(commonest, _NEIGHBOURS, name))
+        sections.append((name, found, charts.chart(encoder.heat_map)(column=name)))
     return sections

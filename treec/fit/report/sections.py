@@ -21,14 +21,15 @@ from treec.reference.steps import Features
 from treec.runtime.chip import build_predictor
 
 CHIP = "cortex-m4f"
-_MOST_CHIP_NODES = 100_000
-_MOST_RULES = 64
+_MOST_CHIP_NODES = 100_000  # more would fit no chip's flash
+_MOST_RULES, _MOST_DRAWN_LEAVES = 64, 12
+_MOST_DRAWN_IN_ENSEMBLE = 8
 _SHAP_ROWS, _SHAP_WORK = (30, 250), 6_000_000  # the work is nodes x rows x scores
 
 
 @dataclass
 class Section:
-    """Charts are data URIs. Whatever does not apply is empty."""
+    """One method's part of the page. Charts are data URIs. Whatever does not apply is empty."""
 
     title: str
     facts: list[str] = field(default_factory=list)
@@ -74,9 +75,8 @@ def _add_model(
     except UnsupportedError as error:
         section.facts.append(f"{error}.")
     section.is_ensemble = len(model.trees) > 1
-    section.picture = explain.svg(
-        model, max_depth=_depth_for(model, 8 if section.is_ensemble else 12)
-    )
+    leaves = _MOST_DRAWN_IN_ENSEMBLE if section.is_ensemble else _MOST_DRAWN_LEAVES
+    section.picture = explain.svg(model, max_depth=_depth_for(model, leaves))
     if not section.is_ensemble:
         section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
         section.gains = leaf_gains(model, rows, table, focus, held_out)
@@ -84,7 +84,7 @@ def _add_model(
 
 
 def _depth_for(model: Model, leaves: int) -> int:
-    """The greatest depth at which the first tree has no more than so many ends."""
+    """The greatest depth where the first tree can be cut off with at most this many leaves."""
     tree = model.trees[0]
     depths = tree.depths()
     ends = np.cumsum(np.bincount(depths, tree.is_leaf)) + np.bincount(depths, ~tree.is_leaf)
@@ -97,22 +97,22 @@ def _shap_chart(model: Model, rows: Array, target: TargetColumn, focus: int | No
     sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
     shap, output = shap_values(model, sample), model.outputs[0]
     if focus is None:
-        effects, across = shap.values[..., 0], "change in the raw prediction"
+        effects, x_label = shap.values[..., 0], "change in the raw prediction"
     else:
         is_margin = output.is_binary_margin
         effects = shap.values[..., 0] * (2 * focus - 1) if is_margin else shap.values[..., focus]
-        across = f"push towards {target.phrase(focus)}"
+        x_label = f"push towards {target.phrase(focus)}"
     slots, features = model.slots, Features(model, sample)
     names = [slot.name for slot in slots]
     names += [f"combination {n + 1}" for n in range(len(shap.features) - len(slots))]
     values = np.column_stack([features[feature] for feature in shap.features])
-    for place, (name, column) in enumerate(slots):
+    for index, (name, column) in enumerate(slots):
         if len(column.categories) == 2:
-            names[place] = f"{name} = {column.categories[1]}"
-        elif column.kind == "nominal" and len(np.unique(values[:, place])) > 2:
-            values[:, place] = np.nan
+            names[index] = f"{name} = {column.categories[1]}"
+        elif column.kind == "nominal" and len(np.unique(values[:, index])) > 2:
+            values[:, index] = np.nan
     used = np.nan_to_num(effects).any(0) | (not np.nan_to_num(effects).any())
-    return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], across)
+    return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], x_label)
 
 
 def _c_size(model: Model) -> str:
@@ -128,5 +128,5 @@ def _c_size(model: Model) -> str:
         flash = build_predictor(sources).image.flash
     except TreecError as error:
         return f"{source}. Its flash was not measured: {error}."
-    text = ", besides reading text" * any(column.encoder for column in model.inputs)
+    text = ", besides reading text" if any(column.encoder for column in model.inputs) else ""
     return f"{source}, and predicting takes {flash:,} bytes of flash{text}."

@@ -1,4 +1,4 @@
-"""A experiment in plain text, and as metrics for JSON."""
+"""An experiment as plain text, and as a dict for JSON."""
 
 import math
 import textwrap
@@ -16,7 +16,7 @@ from treec.fit.training.methods import METHOD_TABLE
 from treec.fit.training.metrics import METRICS
 from treec.fit.training.pipeline import FittedPipeline
 from treec.ir import Model
-from treec.wording import count, plural
+from treec.wording import count, plural, printable
 
 MOST_NODES_SHOWN = 40
 _MOST_LISTED = 12
@@ -29,7 +29,7 @@ def describe_table(table: Dataset) -> str:
     if target.labels:
         lines.append(describe_positive(table))
     for kind in ("number", "ordinal", "nominal", "text"):
-        if names := [_printable(name) for name in kinds if kinds[name] == kind]:
+        if names := [printable(name) for name in kinds if kinds[name] == kind]:
             lines.append(_wrapped(f"  {kind:8}", names))
     return "\n".join(lines)
 
@@ -102,8 +102,7 @@ def model_size(model: Model) -> dict[str, int]:
 
 def describe_size(model: Model) -> str:
     trees, leaves, depth = model_size(model).values()
-    leaf_word = "leaf" if leaves == 1 else "leaves"
-    return f"{trees:,} tree{'s' * (trees != 1)}, {leaves:,} {leaf_word}, depth {depth}"
+    return f"{plural(trees, 'tree')}, {plural(leaves, 'leaf', 'leaves')}, depth {depth}"
 
 
 def describe_fit(experiment: Experiment) -> str:
@@ -122,7 +121,7 @@ def describe_fit(experiment: Experiment) -> str:
 
 def describe_results(experiment: Experiment) -> str:
     metrics = [result.metrics for result in experiment.results]
-    rows = [["", *(_printable(result.method) for result in experiment.results)]]
+    rows = [["", *(printable(result.method) for result in experiment.results)]]
     rows += [[METRICS[name][0], *(format_metric(f[name]) for f in metrics)] for name in metrics[0]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"Scored by {experiment.scheme}; {describe_spread(experiment)}.", ""]
@@ -141,12 +140,12 @@ def describe_spread(experiment: Experiment) -> str:
 
 
 def describe_choices(result: MethodScores) -> list[str]:
-    """What the selections and searches inside the training folds came to."""
+    """What the selections and searches inside the training folds chose."""
     lines = []
     if result.kept:
-        shares = result.kept_rates()
-        listed = _some(f"{_printable(name)} {share:.0%}" for name, share in shares.items() if share)
-        lines.append(f"kept {shares.sum():.1f} columns on average: {listed}")
+        rates = result.kept_rates()
+        listed = _some(f"{printable(name)} {rate:.0%}" for name, rate in rates.items() if rate)
+        lines.append(f"kept {rates.sum():.1f} columns on average: {listed}")
     if result.curves:
         listed = ", ".join(f"{size}: {score:.3f}" for size, score in result.curve().items())
         lines.append(f"score within the training rows, by number of columns: {listed}")
@@ -157,19 +156,20 @@ def describe_choices(result: MethodScores) -> list[str]:
 
 
 def metric_name(name: str) -> str:
-    """As in running text."""
+    """A metric's name in running text."""
     heading = METRICS[name][0]
     return heading if heading.isupper() else heading.lower()
 
 
 def format_metric(metric: Measured) -> str:
+    """The mean and its spread, to about four significant digits."""
     if math.isnan(metric.mean):
         return "undefined"
     largest = np.nanmax(np.abs(metric))
     size = math.floor(math.log10(largest)) if 0 < largest < math.inf else 0
-    places = max(0, 3 - size) if size >= 0 else max(3, 1 - size)
-    spread = "" if math.isnan(metric.spread) else f" ± {metric.spread:.{places}f}"
-    return f"{metric.mean:.{places}f}{spread}"
+    decimals = max(0, 3 - size) if size >= 0 else max(3, 1 - size)
+    spread = "" if math.isnan(metric.spread) else f" ± {metric.spread:.{decimals}f}"
+    return f"{metric.mean:.{decimals}f}{spread}"
 
 
 def as_dict(experiment: Experiment) -> dict[str, Any]:
@@ -214,11 +214,7 @@ def _settings(settings: dict[str, Any]) -> str:
 def _some(texts: Iterable[str]) -> str:
     listed = list(texts)
     rest = len(listed) - _MOST_LISTED
-    return ", ".join(listed[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+    return ", ".join(listed[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _wrapped(heading: str, names: Sequence[str]) -> str:

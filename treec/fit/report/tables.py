@@ -14,17 +14,18 @@ from treec.ir import Array, Model
 from treec.reference import answer
 from treec.wording import count, number
 
+# How much a page can show and stay readable.
 MOST_CLASSES = 12  # side by side
-MOST_CONFUSED = 30
+MOST_CONFUSED = 30  # classes in a confusion matrix
 MOST_COLUMNS = 200
 MOST_LEAVES = 40
 MOST_GROUPS = 20
-_MOST_CATEGORIES = 6
+_MOST_LISTED = 6  # categories of a column, or spellings of a group
 
 
 class Cell(NamedTuple):
     text: str
-    style: str = ""  # a class of the page's
+    style: str = ""  # a CSS class
     shade: float = 0.0
 
 
@@ -35,7 +36,7 @@ class HtmlTable(NamedTuple):
 
 
 def _omitted(total: int, most: int, what: str) -> str:
-    return f"{total - most:,} more {what} are not shown." * (total > most)
+    return f"{total - most:,} more {what} are not shown." if total > most else ""
 
 
 def _weights(table: Dataset) -> pd.Series:
@@ -44,21 +45,20 @@ def _weights(table: Dataset) -> pd.Series:
 
 def _first_of_source(table: Dataset) -> pd.Series:
     """True once for each row of the user's table, however many cases it stands for."""
-    return ~pd.Series(
-        table.weighting.source_rows if table.weighting else table.inputs.index
-    ).duplicated()
+    rows = table.weighting.source_rows if table.weighting else table.inputs.index
+    return ~pd.Series(rows).duplicated()
 
 
 def column_statistics(table: Dataset) -> HtmlTable:
     """Means and deviations of numbers, and counts of categories, in all rows and in each class."""
     labels, weights = table.target.labels, _weights(table)
     groups = {"All rows": weights}
-    for place, label in enumerate(labels if len(labels) <= MOST_CLASSES else ()):
-        groups[f"{label} "] = weights * (table.target.values == place)
-    shares = pd.DataFrame(groups)
-    lines = [[Cell("Rows"), Cell("", "words"), Cell(""), *(Cell(count(n)) for n in shares.sum())]]
+    for index, label in enumerate(labels if len(labels) <= MOST_CLASSES else ()):
+        groups[f"{label} "] = weights * (table.target.values == index)
+    by_class = pd.DataFrame(groups)
+    lines = [[Cell("Rows"), Cell("", "words"), Cell(""), *(Cell(count(n)) for n in by_class.sum())]]
     if table.weighting:
-        unweighted = (Cell(count(n)) for n in (shares[_first_of_source(table)] > 0).sum())
+        unweighted = (Cell(count(n)) for n in (by_class[_first_of_source(table)] > 0).sum())
         lines.append([Cell("Unweighted rows"), Cell("", "words"), Cell(""), *unweighted])
     kinds = table.kinds
     for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
@@ -66,12 +66,11 @@ def column_statistics(table: Dataset) -> HtmlTable:
         start = [Cell(name), Cell(kinds[name], "words"), Cell(missing)]
         if kinds[name] == "number":
             known = np.isfinite(column)
-            lines.append(start + [_mean(column[known], shares[g][known]) for g in shares])
+            lines.append(start + [_mean(column[known], by_class[g][known]) for g in by_class])
         else:
-            lines.append(
-                start + [Cell(f"{column[shares[g] > 0].nunique():,} values") for g in shares]
-            )
-            lines += _category_lines(column, kinds[name], shares)
+            distinct = [column[by_class[group] > 0].nunique() for group in by_class]
+            lines.append(start + [Cell(f"{n:,} values") for n in distinct])
+            lines += _category_lines(column, kinds[name], by_class)
     omitted = _omitted(table.inputs.shape[1], MOST_COLUMNS, "columns")
     return HtmlTable(["Column", "Type", "Missing", *groups], lines, omitted)
 
@@ -85,11 +84,11 @@ def _mean(values: pd.Series, weights: pd.Series) -> Cell:
     return Cell(format_metric(Measured(mean, np.sqrt(variance))))
 
 
-def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[list[Cell]]:
-    counts = shares.groupby(column, observed=True, sort=kind != "text").sum()
-    if kind != "ordinal" or len(counts) > 2 * _MOST_CATEGORIES:
-        counts = counts.nlargest(_MOST_CATEGORIES, "All rows")
-    totals = shares.sum().clip(lower=1e-300)
+def _category_lines(column: pd.Series, kind: str, by_class: pd.DataFrame) -> list[list[Cell]]:
+    counts = by_class.groupby(column, observed=True, sort=kind != "text").sum()
+    if kind != "ordinal" or len(counts) > 2 * _MOST_LISTED:
+        counts = counts.nlargest(_MOST_LISTED, "All rows")
+    totals = by_class.sum().clip(lower=1e-300)
     return [
         [Cell(str(label)[:80], "inner"), Cell(""), Cell("")]
         + [Cell(f"{count(n)} ({n / total:.0%})") for n, total in zip(row, totals, strict=True)]
@@ -97,21 +96,21 @@ def _category_lines(column: pd.Series, kind: str, shares: pd.DataFrame) -> list[
     ]
 
 
-def confusion_grid(result: MethodScores) -> HtmlTable | None:
+def confusion_table(result: MethodScores) -> HtmlTable | None:
     labels = [str(label) for label in result.table.target.labels]
     if not 0 < len(labels) <= MOST_CONFUSED:
         return None
     counts = result.confusion()
-    called = [*labels, "no prediction"][: len(labels) + bool(counts[:, -1].any())]
+    predicted = [*labels, "no prediction"] if counts[:, -1].any() else labels
     lines = []
-    for actual, row in enumerate(counts[:, : len(called)]):
+    for actual, row in enumerate(counts[:, : len(predicted)]):
         shades = row / (row.sum() or 1)
         cells = [
-            Cell(count(n), "right" if place == actual else "wrong", shades[place])
-            for place, n in enumerate(row)
+            Cell(count(n), "right" if index == actual else "wrong", shades[index])
+            for index, n in enumerate(row)
         ]
         lines.append([Cell(labels[actual]), *cells])
-    return HtmlTable(["Actual ↓ Predicted →", *called], lines)
+    return HtmlTable(["Actual ↓ Predicted →", *predicted], lines)
 
 
 def leaf_gains(
@@ -121,9 +120,9 @@ def leaf_gains(
     focus: int | None,
     held_out: tuple[Array, Array] | None,
 ) -> HtmlTable:
-    """The leaves, richest first: in the class `focus`, or by the mean of a quantity.
+    """The gains table: leaves by their proportion of the class `focus`, or by their mean.
 
-    `held_out` is the method's gains curve on test rows, which is free of the leaves' optimism.
+    `held_out` is the method's gains curve on test rows, which unlike the leaves is not optimistic.
     """
     leaves = answer(model, rows, leaves=True).leaves
     assert leaves is not None
@@ -159,15 +158,15 @@ def leaf_gains(
 
 def _paths(model: Model) -> dict[int, str]:
     """The conditions that lead to each leaf, by its id."""
-    outline = TreeView(model, None, None, 6)
-    ids = {node.index: node.id for node in outline.nodes}
+    view = TreeView(model, None, None, 6)
+    ids = {node.index: node.id for node in view.nodes}
     return {
-        ids[ending.node]: "; ".join(map(outline.phraser.say, ending.conditions)) or "all rows"
-        for ending in decision_paths(outline.branches)
+        ids[path.node]: "; ".join(map(view.phraser.say, path.conditions)) or "all rows"
+        for path in decision_paths(view.branches)
     }
 
 
-def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> HtmlTable:
+def spelling_table(groups: pd.DataFrame, neighbours: pd.DataFrame) -> HtmlTable:
     """The largest groups, their commonest spellings, and the nearest spellings outside them."""
     lines, named = [], groups[groups.group != ""]
     sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_GROUPS)
@@ -176,8 +175,8 @@ def spelling_grid(groups: pd.DataFrame, neighbours: pd.DataFrame) -> HtmlTable:
         near = neighbours[neighbours.spelling == members.iloc[0]]
         near = near[~near.neighbour.isin(members)].head(3)
         outside = (f"{n} ({s:.2f})" for n, s in zip(near.neighbour, near.similarity, strict=True))
-        more = f" and {len(members) - 6:,} more" * (len(members) > 6)
-        inside = Cell(", ".join(members[:6]) + more, "words")
+        more = f" and {len(members) - _MOST_LISTED:,} more" if len(members) > _MOST_LISTED else ""
+        inside = Cell(", ".join(members[:_MOST_LISTED]) + more, "words")
         lines.append([Cell(name), Cell(count(size)), inside, Cell(", ".join(outside), "words")])
     headings = ["Group", "Mentions", "Spellings", "Nearest spellings outside it"]
     return HtmlTable(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))

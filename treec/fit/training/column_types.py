@@ -16,6 +16,7 @@ MOST_CLASSES = 1000
 
 
 def typed_target(column: pd.Series, roles: Roles) -> TargetColumn:
+    """The target as classes or as a quantity, by `roles.task` or else by its cells."""
     name, distinct = str(column.name), column.nunique()
     if distinct < 2:
         raise DataError(
@@ -38,6 +39,7 @@ def typed_target(column: pd.Series, roles: Roles) -> TargetColumn:
 
 
 def typed_input(column: pd.Series, roles: Roles) -> pd.Series | pd.Categorical:
+    """An input as free text, numbers or a Categorical."""
     if column.name in roles.text:
         return column.astype(object)
     if column.dtype.kind in "iuf" and column.name not in (*roles.nominal, *roles.ordinal):
@@ -69,13 +71,13 @@ def _categorical(column: pd.Series, roles: Roles) -> pd.Categorical:
     return cells.reorder_categories([labels[index] for index in ranks.argsort()], ordered=True)
 
 
-def typed_like(column: pd.Series, model: pd.Series) -> pd.Series | pd.Categorical:
+def typed_like(column: pd.Series, training: pd.Series) -> pd.Series | pd.Categorical:
     """A test table's column, with the type and the labels of the training table's."""
-    if column_kind(model) == "number":
+    if column_kind(training) == "number":
         if column.dtype.kind not in "iuf" and column.notna().any():
             raise DataError(f"{column.name!r} must hold numbers in the test table too; mend it")
         return column if column.notna().any() else column.astype(np.float64)
-    labels = model.cat.categories.tolist()
+    labels = training.cat.categories.tolist()
     codes = np.nan_to_num(LabelMatcher(labels).of(column), nan=-1).astype(np.intp)
     if (codes == len(labels)).sum() == column.count() > 0:
         raise DataError(
@@ -86,5 +88,5 @@ def typed_like(column: pd.Series, model: pd.Series) -> pd.Series | pd.Categorica
     unseen = "unseen" if isinstance(labels[0], str | bool) else max(labels) + 1
     while unseen in labels:
         unseen += "'"
-    cells = pd.Categorical.from_codes(codes, [*labels, unseen], model.cat.ordered)
-    return cells if (codes == len(labels)).any() else cells.set_categories(model.cat.categories)
+    cells = pd.Categorical.from_codes(codes, [*labels, unseen], training.cat.ordered)
+    return cells if (codes == len(labels)).any() else cells.set_categories(training.cat.categories)

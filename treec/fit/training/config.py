@@ -1,7 +1,9 @@
 """The user's keywords, checked, and sorted by the part of an experiment that needs them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
@@ -66,6 +68,8 @@ class PipelineConfig:
 
 @dataclass(frozen=True)
 class ExperimentConfig:
+    """All that `train` and `evaluate` are told in common."""
+
     reading: TableOptions
     roles: Roles
     pipeline: PipelineConfig
@@ -119,6 +123,8 @@ def _checked(name: str, value: Any) -> Any:
         if name in _COLUMNS:
             raise OptionError(f"{option(name)} takes the name of a column") from error
         raise OptionError(f"{option(name, value)} cannot be used: {error}") from error
+    if name == "cuts" and not all(map(math.isfinite, chain(*value.values()))):
+        raise OptionError(f"{option(name)} takes finite numbers")
     if isinstance(value, dict):
         return value if name == "costs" else {str(key): item for key, item in value.items()}
     if name in _LISTS:

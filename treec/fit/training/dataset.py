@@ -20,12 +20,12 @@ from treec.inputs.kinds import column_kind
 from treec.ir import Array
 from treec.wording import quoted_list
 
-RARE_SHARE = 0.2  # an outcome is rare if all classes but the commonest hold less than this
+RARE_PROPORTION = 0.2  # an outcome is rare if all classes but the commonest hold less
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Frequency weights are written out, so that each row here is a case, or a few alike."""
+    """Typed inputs and a target. A row with a frequency weight is repeated, once for each case."""
 
     inputs: pd.DataFrame  # numbers, Categoricals, and free text as it came
     target: TargetColumn
@@ -51,11 +51,11 @@ class Dataset:
     def has_rare_outcome(self) -> bool:
         if not self.target.labels:
             return False
-        return bool(self.class_sizes.max() > (1 - RARE_SHARE) * self.class_sizes.sum())
+        return bool(self.class_sizes.max() > (1 - RARE_PROPORTION) * self.class_sizes.sum())
 
     @property
     def main_metric(self) -> str:
-        """What ranks methods, settings and columns. Accuracy hardly moves for a rare outcome."""
+        """The metric that ranks methods and settings. Accuracy hardly moves for a rare outcome."""
         if not self.target.labels:
             return "r2"
         return "auc" if self.has_rare_outcome else "accuracy"
@@ -87,7 +87,7 @@ class Dataset:
 
 
 def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
-    """Nothing here looks at how a column bears on the target, so it may precede the folds."""
+    """Choose and type the inputs. No input is compared with the target, so nothing can leak."""
     roles = with_exact_names(roles, list(frame.columns))
     frame, notes = usable_rows(frame, roles.target, roles.weight)
     target = typed_target(frame[roles.target], roles)
@@ -186,6 +186,8 @@ def _inputs(
 
 
 def with_exact_names(roles: Roles, present: list[str]) -> Roles:
+    """The roles with each column named as the table spells it. Conflicting roles are refused."""
+
     def exact(names: Sequence[str]) -> list[str]:
         return [present[find_columns([name], present)[0]] for name in names]
 

@@ -47,19 +47,20 @@ def groups_by(frame: pd.DataFrame, names: Sequence[str]) -> Groups:
 
 
 def _numbered(column: pd.Series) -> Array:
-    """A row without a value is a group of its own."""
+    """A group number for each row. A row without a value is a group of its own."""
     codes = pd.factorize(column)[0]
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
 def _joined(one: Array, other: Array) -> Array:
+    """Two groupings merged: rows are together if a chain of shared groups links them."""
     size = 2 * len(one)
     links = coo_array((np.ones(len(one)), (one, other + len(one))), shape=(size, size))
     return pd.factorize(connected_components(links, directed=False)[1][one])[0]
 
 
 def copied_rows(frame: pd.DataFrame) -> Groups | None:
-    """Identical rows, if chance cannot explain them. In a table of a few categories it can."""
+    """Groups of identical rows, unless chance explains them, as in a table of a few categories."""
     keys = pd.Series(row_keys(frame))
     sizes = keys.groupby(keys).transform("size")
     is_copy = sizes.between(2, max(10, _COMMON_ROW * len(frame)))
@@ -69,7 +70,7 @@ def copied_rows(frame: pd.DataFrame) -> Groups | None:
 
 
 def holds_dates(column: pd.Series) -> bool:
-    """The reader gives dates as text, from every format."""
+    """Whether every cell spells a date. The reader gives dates as text, from every format."""
     if column.dtype.kind in "iufb":
         return False
     texts = {str(cell) for cell in column.dropna().unique()}
@@ -88,7 +89,7 @@ def _with_month_number(text: str) -> str:
 
 
 def times_in(column: pd.Series) -> Times:
-    """From numbers, ordered categories or dates."""
+    """The order of the rows, from numbers, ordered categories or dates."""
     name = str(column.name)
     if gaps := int(column.isna().sum()):
         raise DataError(f"{name!r} orders the rows, but {gaps:,} lack it; fill or remove those")
@@ -98,8 +99,8 @@ def times_in(column: pd.Series) -> Times:
         return Times(column.cat.codes.to_numpy(), name)
     texts = column.astype(str).map(_with_month_number)
     day_first, month_first = (
-        _instants(texts.str.replace(_DAY_AND_MONTH, form, regex=True))
-        for form in (r"\3-\2-\1", r"\3-\1-\2")
+        _instants(texts.str.replace(_DAY_AND_MONTH, order, regex=True))
+        for order in (r"\3-\2-\1", r"\3-\1-\2")
     )
     readings = [dates for dates in (day_first, month_first) if dates.notna().all()]
     if not readings:

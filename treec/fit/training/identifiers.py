@@ -1,5 +1,6 @@
-"""Telling the columns that name rows, or the people behind them, from those that describe them."""
+"""Finding identifiers: columns that name rows, or the people behind them, and describe none."""
 
+import math
 import re
 
 import numpy as np
@@ -11,6 +12,9 @@ from treec.ir import Array
 FEWEST_GROUPS = 5  # a column with fewer values is a category
 _FEWEST_ROWS = 20  # in fewer, any column may be distinct by chance
 _MOSTLY_DISTINCT = 0.8  # distinct values for each row
+_NEARLY_ALL = 0.9
+_FULL_PANEL = 0.7  # of all the pairs of an individual and an occasion
+_ALIKE = 0.4  # the distance within a group, as a part of that between neighbouring groups
 _MANY_GROUPS = 20
 _SMALL_GROUP = 20  # rows, on average
 _MOST_COMPARED_COLUMNS, _MOST_COMPARED_ROWS = 30, 5000  # to bound the time on large tables
@@ -57,7 +61,7 @@ def identifies_rows(column: pd.Series, column_count: int) -> bool:
 
 def repeated_identifiers(frame: pd.DataFrame) -> list[str]:
     """The columns that name someone or something with several rows, such as a patient."""
-    step = -(-frame.shape[1] // _MOST_COMPARED_COLUMNS)
+    step = math.ceil(frame.shape[1] / _MOST_COMPARED_COLUMNS)
     compared = frame.iloc[:, ::step]
     ranks = pd.DataFrame({name: _ranks(column) for name, column in compared.items()})
     occasions = [column for name, column in frame.items() if _OCCASION.search(_words(name))]
@@ -67,6 +71,7 @@ def repeated_identifiers(frame: pd.DataFrame) -> list[str]:
 def _is_repeated_identifier(
     column: pd.Series, ranks: pd.DataFrame, occasions: list[pd.Series]
 ) -> bool:
+    """Judged by the column's name where that is clear, and otherwise by its cells."""
     is_numeric = column.dtype.kind in "iuf"
     if is_numeric and (np.nan_to_num(column.to_numpy(np.float64)) % 1 != 0).any():
         return False
@@ -79,7 +84,7 @@ def _is_repeated_identifier(
         is_numeric or values.astype(str).str.contains(r"\d").all()
     ):
         return True
-    if _CATEGORY.search(name) or len(values) > 0.9 * rows or 2 * rows < len(column):
+    if _CATEGORY.search(name) or len(values) > _NEARLY_ALL * rows or 2 * rows < len(column):
         return False
     are_codes = not is_numeric and _are_serial_codes(values)
     has_small_groups = len(values) >= max(_MANY_GROUPS, rows / _SMALL_GROUP)
@@ -87,7 +92,7 @@ def _is_repeated_identifier(
         return True
     # A measurement that is made once for each patient is as constant as the patient's number, but
     # its values are scattered.
-    if is_numeric and len(values) < 0.9 * (float(values.max()) - float(values.min())):
+    if is_numeric and len(values) < _NEARLY_ALL * (float(values.max()) - float(values.min())):
         return False
     if len(values) < 2 * FEWEST_GROUPS:
         return False
@@ -100,7 +105,7 @@ def _makes_panel(column: pd.Series, occasion: pd.Series) -> bool:
     """Whether each value has one row on most occasions, as a patient has at each visit."""
     if _OCCASION.search(_words(column.name)):
         return False
-    is_full = len(column) >= 0.7 * column.nunique() * occasion.nunique()
+    is_full = len(column) >= _FULL_PANEL * column.nunique() * occasion.nunique()
     return is_full and not pd.concat([column, occasion], axis=1).duplicated().any()
 
 
@@ -136,7 +141,7 @@ def _marks_near_copies(column: pd.Series, others: Array) -> bool:
         first = np.flatnonzero(pairs)[:: 1 + pairs.sum() // _MOST_COMPARED_ROWS]
         return np.abs(others[order[first]] - others[order[first + 1]]).mean(0)
 
-    alike = distances(is_same) < 0.4 * distances(~is_same)
+    alike = distances(is_same) < _ALIKE * distances(~is_same)
     # A fine category decides coarser ones, as a job does its department. That marks no copies.
     is_fine = 2 * others.max(0) >= codes.max()
     return bool(alike.sum() >= max(3, len(alike) / 2) and (alike & is_fine).sum() >= 2)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,6 +17,8 @@ from treec.fit.training.dataset import Dataset
 
 @dataclass(frozen=True)
 class Method:
+    """Where a method's estimator is, and how treec sets it up."""
+
     title: str
     module: str
     classifier: str
@@ -82,7 +85,7 @@ METHOD_TABLE = {
 }  # fmt: skip
 
 
-def _default_estimator(name: str, classifies: bool, seed: int) -> Any:
+def _default_estimator(name: str, classifies: bool, seed: int) -> BaseEstimator:
     method = METHOD_TABLE[name]
     if method.module in ("xgboost", "lightgbm"):
         import_optional(method.module, method.module, f"the method {name}")
@@ -92,39 +95,33 @@ def _default_estimator(name: str, classifies: bool, seed: int) -> Any:
             f"or pass {option('task', 'classify')}"
         )
     estimator = getattr(importlib.import_module(method.module), kind)(**method.defaults)
-    if name == "adaboost":  # the library's own default, made plain so that limits can reach it
-        tree = (
-            DecisionTreeClassifier(max_depth=1)
-            if classifies
-            else DecisionTreeRegressor(max_depth=3)
-        )
-        estimator.set_params(estimator=tree)
+    if name == "adaboost":  # the library's default tree, spelled out so that limits can reach it
+        tree, depth = (DecisionTreeClassifier, 1) if classifies else (DecisionTreeRegressor, 3)
+        estimator.set_params(estimator=tree(max_depth=depth))
     if "random_state" in estimator.get_params(deep=False):
         estimator.set_params(random_state=seed)
     return estimator
 
 
-def _applicable(name: str, estimator: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _applicable(name: str, estimator: BaseEstimator, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a method has, under its own names."""
     known, renamed = estimator.get_params(), METHOD_TABLE[name].renamed
     return {renamed.get(k, k): v for k, v in settings.items() if renamed.get(k, k) in known}
 
 
-def make_estimator(name: str, classifies: bool, config: PipelineConfig) -> Any:
+def make_estimator(name: str, classifies: bool, config: PipelineConfig) -> BaseEstimator:
     estimator = _default_estimator(name, classifies, config.seed)
     return estimator.set_params(**_applicable(name, estimator, config.settings))
 
 
-def search_grid(name: str, estimator: Any, config: PipelineConfig) -> dict[str, Sequence[Any]]:
-    """What to search: the usual grid but for settings that the user fixed, and their own grid."""
+def search_grid(
+    name: str, estimator: BaseEstimator, config: PipelineConfig
+) -> dict[str, Sequence[Any]]:
+    """The usual grid without the settings that the user fixed, and then the user's own grid."""
     usual = _applicable(name, estimator, METHOD_TABLE[name].grid if config.search else {})
     fixed = _applicable(name, estimator, config.settings)
     open_settings = {setting: values for setting, values in usual.items() if setting not in fixed}
     return open_settings | _applicable(name, estimator, config.grid)
-
-
-def takes_weights(estimator: Any) -> bool:
-    return bool(has_fit_parameter(estimator, "sample_weight"))
 
 
 def check_methods(names: Sequence[str], table: Dataset, config: PipelineConfig) -> list[str]:
@@ -140,7 +137,7 @@ def check_methods(names: Sequence[str], table: Dataset, config: PipelineConfig) 
             raise OptionError(f"there is no setting {setting!r} for {', '.join(lacking)}; {remedy}")
         if lacking:
             notes.append(f"the setting {setting} does not apply to {', '.join(lacking)}")
-    unweighted = [name for name, estimator in estimators.items() if not takes_weights(estimator)]
+    unweighted = [n for n, e in estimators.items() if not has_fit_parameter(e, "sample_weight")]
     if table.weights is not None and unweighted:
         notes.append(f"weights do not apply to fitting {', '.join(unweighted)}, only to scoring")
     return notes

@@ -1,4 +1,4 @@
-"""How good some predictions are."""
+"""The metrics of a set of predictions, for searches as well as for reports."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,7 +24,7 @@ METRICS = {
     "mae": ("MAE", "the mean absolute error; lower is better"),
     "r2": ("R²", "the share of the target's variance that was explained; 0 is guessing the mean"),
 }
-_LIFT_SHARE = 0.1
+_TOP_DECILE = 0.1
 
 
 class Predictions(NamedTuple):
@@ -32,9 +32,8 @@ class Predictions(NamedTuple):
     probabilities: Array | None = None  # rows x classes
 
     def take(self, rows: Array) -> "Predictions":
-        return Predictions(
-            self.values[rows], None if self.probabilities is None else self.probabilities[rows]
-        )
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return Predictions(self.values[rows], probabilities)
 
 
 def predictions_from(
@@ -61,31 +60,36 @@ def confusion(target: TargetColumn, predicted: Array, weights: Array | None) -> 
 
 @np.errstate(all="ignore")
 def measure(
-    target: TargetColumn, predictions: Predictions, weights: Array | None
+    target: TargetColumn, predictions: Predictions, weights: Array | None, with_lift: bool = False
 ) -> dict[str, float]:
     """Every metric that suits the target; NaN for one that these rows leave undefined."""
     weights = np.ones(len(target.values)) if weights is None else weights
     if not target.labels:
-        return _errors(target.values, predictions.values, weights)
+        return _regression_metrics(target.values, predictions.values, weights)
     table = confusion(target, predictions.values, weights)
-    total, hits = table.sum(), table.diagonal()
-    actual, called = table.sum(1), table.sum(0)[:-1]
-    not_called = called.sum() - called
-    cleared = not_called - (table[:, :-1].sum(1) - hits)
+    total, true_positives = table.sum(), table.diagonal()
+    actual, predicted = table.sum(1), table.sum(0)[:-1]
+    predicted_negative = predicted.sum() - predicted
+    true_negatives = predicted_negative - (table[:, :-1].sum(1) - true_positives)
     positives = np.flatnonzero(actual) if target.positive is None else np.array([target.positive])
     by_class = {
-        "sensitivity": hits / actual,
-        "specificity": cleared / (total - actual),
+        "sensitivity": true_positives / actual,
+        "specificity": true_negatives / (total - actual),
         # In a mean over classes, leaving out one that is never predicted would reward that.
-        "ppv": hits / called if target.positive is not None else np.nan_to_num(hits / called),
-        "npv": cleared / not_called,
-        "f1": 2 * hits / (actual + called),
+        "ppv": true_positives / predicted
+        if target.positive is not None
+        else np.nan_to_num(true_positives / predicted),
+        "npv": true_negatives / predicted_negative,
+        "f1": 2 * true_positives / (actual + predicted),
     }
-    return {
-        "accuracy": float(hits.sum() / total),
+    metrics = {
+        "accuracy": float(true_positives.sum() / total),
         **{name: mean_of_known(values[positives]) for name, values in by_class.items()},
         **_probability_metrics(target, positives, predictions.probabilities, weights),
     }
+    if with_lift:
+        metrics["lift"] = lift(target, predictions, weights)
+    return metrics
 
 
 def _probability_metrics(
@@ -108,7 +112,7 @@ def _probability_metrics(
 
 
 def gains_curve(truth: Array, scores: Array, weights: Array | None) -> tuple[Array, Array]:
-    """The share of rows taken, the likeliest first, and the share of the true rows among them."""
+    """Taking rows by falling score: the fraction of all rows, and of the true rows, so far."""
     false, true, _ = roc_curve(truth, scores, sample_weight=weights)
     rate = np.average(truth, weights=weights)
     return true * rate + false * (1 - rate), true
@@ -123,19 +127,19 @@ def lift(target: TargetColumn, predictions: Predictions, weights: Array | None) 
         truth = target.values == number
         if 0 < truth.sum() < len(truth):
             taken, found = gains_curve(truth, predictions.probabilities[:, number], weights)
-            lifts.append(np.interp(_LIFT_SHARE, taken, found) / _LIFT_SHARE)
+            lifts.append(np.interp(_TOP_DECILE, taken, found) / _TOP_DECILE)
     return mean_of_known(np.array(lifts))
 
 
 def score(
     metric: str, target: TargetColumn, predictions: Predictions, weights: Array | None
 ) -> float:
-    """One metric, without the cost of AUC where it is another."""
+    """One metric. AUC is slow, so it is computed only if it is the one asked for."""
     wanted = predictions if metric == "auc" else Predictions(predictions.values)
     return measure(target, wanted, weights)[metric]
 
 
-def _errors(actual: Array, predicted: Array, weights: Array) -> dict[str, float]:
+def _regression_metrics(actual: Array, predicted: Array, weights: Array) -> dict[str, float]:
     def mean(values: Array) -> np.floating:
         return np.average(values, weights=weights)
 

@@ -1,7 +1,7 @@
 """The keywords of `treec.train` and `treec.evaluate`. Nothing heavy is imported, for `--help`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from msgspec import Meta
 
@@ -71,7 +71,7 @@ class FitOptions(TypedDict, total=False):
     holdout: Proportion  # hold out this much of the rows instead
     test: FrameOrPath  # score on this table instead
     repeats: Count  # split afresh this many times
-    seed: Annotated[int, Meta(ge=0, lt=2**31)]  # for the splits and the methods
+    seed: Annotated[int, Meta(ge=0, le=2**31 - 1)]  # for the splits and the methods
     # Reading a file, where its contents leave doubt. `missing_texts` also applies to a frame.
     separator: str
     decimal: str
@@ -80,11 +80,6 @@ class FitOptions(TypedDict, total=False):
     header: bool  # whether the first row names the columns
     missing_texts: Value | Sequence[Value]  # cells that mean a missing value: TEXT or COLUMN=TEXT
     sheet: str
-
-
-def choices(keyword: str) -> tuple[str, ...]:
-    """The words that an option of a Literal type takes."""
-    return get_args(FitOptions.__annotations__[keyword])
 
 
 class Assignment(dict[Any, Any]):

@@ -12,9 +12,11 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid, cross_val_score
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from treec import importers
 from treec.errors import DataError, TreecError, UnsupportedError
@@ -23,7 +25,7 @@ from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.preprocessing.selectors import PCAImportanceSelector, VarimaxSelector
 from treec.fit.training.config import PipelineConfig
 from treec.fit.training.dataset import Dataset
-from treec.fit.training.methods import make_estimator, search_grid, takes_weights
+from treec.fit.training.methods import make_estimator, search_grid
 from treec.fit.training.metrics import Predictions, predictions_from, score
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS
 from treec.fit.training.steps import method_steps, preparation
@@ -38,7 +40,7 @@ from treec.runtime import model as runtime
 
 @dataclass(frozen=True)
 class FittedPipeline:
-    """treec's own learners are fitted on labels, and other methods on class numbers."""
+    """A fitted pipeline. treec's own learners take labels, and other methods class numbers."""
 
     method: str
     pipeline: Pipeline
@@ -46,7 +48,7 @@ class FittedPipeline:
     searched: dict[str, Any]  # the settings that a search chose
 
     @property
-    def selector(self) -> Any:
+    def selector(self) -> PCAImportanceSelector | VarimaxSelector | None:
         return self.pipeline.named_steps.get("select")
 
     @property
@@ -55,19 +57,19 @@ class FittedPipeline:
         return None if step is None else step.named_transformers_["groups"]
 
     def predict(self, inputs: pd.DataFrame) -> Predictions:
-        """As users of the saved model will, wherever the method becomes one."""
+        """Predict through the model that would be saved, if the method can be saved."""
         if self.method not in TREE_METHODS:
             return self.predict_in_pipeline(inputs)
         try:
             model = self.to_ir()
         except UnsupportedError:  # `evaluate` may try settings that have no C
             return self.predict_in_pipeline(inputs)
-        # A fold's unseen labels are no news, so nothing reports them.
+        # Unseen labels are to be expected in a fold, so their notes are discarded.
         answers = runtime.Model(model, strict=False).answers(inputs, notes=TableNotes())
         return predictions_from(answers, model.outputs[0].labels, self.target.labels)
 
     def predict_in_pipeline(self, inputs: pd.DataFrame) -> Predictions:
-        """The same answers, sooner: for the many trials of a search, or of shuffled columns."""
+        """Predict the same without converting the model, for searches and importances."""
         with _library_errors(self.method):
             for _, step in self.pipeline.steps[:-1]:
                 inputs = step.transform(inputs)
@@ -76,17 +78,17 @@ class FittedPipeline:
                 return Predictions(model.predict(inputs).astype(np.float64))
             probabilities = np.zeros((len(inputs), len(self.target.labels)))
             probabilities[:, self._class_numbers(model.classes_)] = model.predict_proba(inputs)
-            probabilities[np.isnan(probabilities).any(1)] = (
-                1 / probabilities.shape[1]
-            )  # naive Bayes, on constants
+            undefined = np.isnan(probabilities).any(1)  # from naive Bayes, on constant columns
+            probabilities[undefined] = 1 / probabilities.shape[1]
             return Predictions(self._class_numbers(model.predict(inputs)), probabilities)
 
-    def _class_numbers(self, classes: Any) -> Array:
+    def _class_numbers(self, classes: ArrayLike) -> Array:
         if self.method not in OWN_METHODS:
-            return np.unique(self.target.values).take(classes)
+            return np.unique(self.target.values).take(np.asarray(classes))
         return LabelMatcher(self.target.labels).of(np.asarray(classes)).astype(np.intp)
 
     def to_ir(self) -> Model:
+        """The whole pipeline as one model, with the target's name and labels."""
         model = importers.load(self.pipeline)
         if labels := model.outputs[0].labels:
             labels = tuple(self.target.labels[number] for number in self._class_numbers(labels))
@@ -130,21 +132,21 @@ class _Trial(BaseEstimator):
     def _rows(self, X: pd.DataFrame) -> Dataset:
         return replace(self.table, inputs=self.table.inputs[X.columns]).take(X.index.to_numpy())
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> "_Trial":
+    def fit(self, X: pd.DataFrame, y: object = None) -> "_Trial":
         rows = self._rows(X)
         pipeline = _fit_method(rows, self.method, self.config, self.chosen)
         self.fitted_ = FittedPipeline(self.method, pipeline, rows.target, {})
         return self
 
-    def score(self, X: pd.DataFrame, y: Any = None) -> float:
+    def score(self, X: pd.DataFrame, y: object = None) -> float:
         rows = self._rows(X)
         found = score(
             self.table.main_metric, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
         )
-        return float(np.nan_to_num(found))  # a fold that has no metric has none for any rival
+        return float(np.nan_to_num(found))  # if undefined, it is so for every candidate
 
 
-def _selector(table: Dataset, method: str, config: PipelineConfig) -> Any:
+def _selector(table: Dataset, method: str, config: PipelineConfig) -> BaseEstimator:
     if config.select == "varimax":
         return VarimaxSelector(config.variance)
     # A forced first split would fail on every subset without its column.
@@ -162,11 +164,11 @@ def _search(table: Dataset, method: str, config: PipelineConfig) -> dict[str, An
         return {}
     folds = table.inner_folds(config.seed)
 
-    def merit(chosen: dict[str, Any]) -> float:
+    def mean_score(chosen: dict[str, Any]) -> float:
         trial = _Trial(table, method, config, chosen)
         return float(cross_val_score(trial, table.inputs, cv=folds, error_score="raise").mean())
 
-    return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=merit)
+    return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=mean_score)
 
 
 def _fit_method(
@@ -179,7 +181,7 @@ def _fit_method(
     pipeline = Pipeline(method_steps(table.inputs, method, table.target, config))
     model = pipeline[-1].set_params(**chosen)
     arguments: dict[str, Any] = {}
-    if table.weights is not None and takes_weights(model):
+    if table.weights is not None and has_fit_parameter(model, "sample_weight"):
         arguments["model__sample_weight"] = table.weights
     if method in OWN_METHODS:
         arguments["model__progress"] = progress
@@ -190,7 +192,7 @@ def _fit_method(
     return pipeline.fit(table.inputs, _outcomes(table.target, method), **arguments)
 
 
-def _pruning_folds(table: Dataset, model: Any, seed: int) -> list[Fold]:
+def _pruning_folds(table: Dataset, model: BaseEstimator, seed: int) -> list[Fold]:
     """The folds that a learner asks for, but with groups whole and the test rows later."""
     check_parameters({"cv": model.cv, "validation_fraction": model.validation_fraction})
     if model.prune == "holdout":
@@ -198,7 +200,7 @@ def _pruning_folds(table: Dataset, model: Any, seed: int) -> list[Fold]:
     return table.inner_folds(seed, model.cv)
 
 
-def _outcomes(target: TargetColumn, method: str) -> Any:
+def _outcomes(target: TargetColumn, method: str) -> pd.Series | Array:
     if method in OWN_METHODS or not target.labels:
         return target.as_series()
     return np.unique(target.values, return_inverse=True)[1]  # XGBoost allows no gaps
@@ -206,7 +208,7 @@ def _outcomes(target: TargetColumn, method: str) -> Any:
 
 @contextmanager
 def _library_errors(method: str) -> Iterator[None]:
-    """Libraries warn at length and fail with tracebacks; users get one line, if it matters."""
+    """Silence a library's warnings, and turn its exceptions into one-line errors."""
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             yield

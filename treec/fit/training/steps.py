@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -24,11 +24,13 @@ from treec.fit.training.target import TargetColumn
 from treec.inputs.kinds import column_kind
 
 MOST_ONE_HOT = 100  # columns for one nominal column; its rarest categories share the last
+_PCA_VARIANCE = 0.95  # the customary part of the variance for components to hold
 
-Steps = list[tuple[str, Any]]
+Steps = list[tuple[str, BaseEstimator]]
 
 
-def preparation(table: Dataset, config: PipelineConfig) -> Iterator[tuple[str, Any]]:
+def preparation(table: Dataset, config: PipelineConfig) -> Iterator[tuple[str, BaseEstimator]]:
+    """The steps before selection: cleaning, and grouping the spellings of free text."""
     texts = [name for name, kind in table.kinds.items() if kind == "text"]
     if config.cleaning:
         plain = {"impute": False, "max_missing": 1.0}
@@ -62,13 +64,13 @@ def method_steps(
     elif config.project or method == "knn":
         steps.append(("scale", StandardScaler()))
     if config.project == "pca":
-        share = 0.95 if config.select or not config.variance else config.variance
-        steps.append(("project", PCA(share if share < 1 else None, svd_solver="full")))
+        variance = _PCA_VARIANCE if config.select or not config.variance else config.variance
+        steps.append(("project", PCA(variance if variance < 1 else None, svd_solver="full")))
     return [*steps, ("model", make_estimator(method, bool(target.labels), config))]
 
 
 def _category_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
-    """Numbers for methods that take nothing else: a rank for a level, a column for a category."""
+    """For methods that take only numbers: ordinal columns as ranks, nominal ones one-hot."""
     one_hot = OneHotEncoder(
         handle_unknown="infrequent_if_exist", max_categories=MOST_ONE_HOT, sparse_output=False
     )

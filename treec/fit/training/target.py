@@ -18,6 +18,8 @@ _YES = ("1", "true", "yes", "y", "positive", "sí", "si", "sim", "oui", "ja")
 
 @dataclass(frozen=True)
 class TargetColumn:
+    """The column to predict, with its classes numbered."""
+
     name: str
     values: Array  # each row's class number, or its value
     labels: tuple[Label, ...] = ()  # none in a regression
@@ -26,7 +28,7 @@ class TargetColumn:
 
     @property
     def focus(self) -> int | None:
-        """The class that gains and SHAP values are about: the positive one, else the rarest."""
+        """The class that gains and SHAP values describe: the positive one, else the rarest."""
         if self.positive is not None or not self.labels:
             return self.positive
         present, counts = np.unique(self.values, return_counts=True)
@@ -41,6 +43,7 @@ class TargetColumn:
         return [labels for labels in spellings.values() if len(labels) > 1]
 
     def as_series(self) -> pd.Series:
+        """The labels or values, as treec's own learners take them."""
         if not self.labels:
             return pd.Series(self.values, name=self.name)
         labels = pd.Series(pd.Categorical.from_codes(self.values, self.labels, self.ordered))
@@ -76,7 +79,7 @@ class TargetColumn:
         return f"{self.name} = {self.labels[number]}"
 
     def with_positive(self, label: Label | None) -> Self:
-        """Unless named, of two classes: the larger number, the word for yes, or the rarer."""
+        """Set the positive class. Of two, the default is the larger number, a yes, or the rarer."""
         if label is not None:
             return replace(self, positive=self.find(label))
         if len(self.labels) != 2:

@@ -11,9 +11,12 @@ from treec.fit.trees.weights import WeightType, as_row_counts, divide_counts, gu
 from treec.ir import Array
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 10_000_000  # that writing out the counts may add
+_LARGEST_WEIGHT = 1e100  # sums of its square are still finite
 
 
 class Weighting(NamedTuple):
+    """Where a dataset's weights came from."""
+
     column: str
     type: WeightType
     source_rows: Array  # per row: the row of the user's table that it came from
@@ -25,10 +28,8 @@ def usable_rows(
     """The rows with a target and a weight above zero, and a note of the others."""
     usable = frame[target].notna()
     if weight is not None:
-        if (
-            frame[weight].dtype.kind not in "iuf"
-            or not frame[weight].dropna().between(0, 1e100).all()
-        ):
+        weights = frame[weight].dropna()
+        if weights.dtype.kind not in "iuf" or not weights.between(0, _LARGEST_WEIGHT).all():
             raise DataError(f"the weights in {weight!r} must be finite numbers, none below zero")
         usable &= frame[weight] > 0
     wanted = repr(target) + (" and a weight" if weight else "")
