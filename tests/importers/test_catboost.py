@@ -79,7 +79,7 @@ def test_live_models_are_bit_exact(case):
 
 def test_statistics_of_combinations_are_bit_exact_in_c():
     # CatBoost combines columns only in runs of 200 trees or more.
-    live = fitted(
+    library_model = fitted(
         Regressor,
         VALUE,
         iterations=200,
@@ -88,40 +88,40 @@ def test_statistics_of_combinations_are_bit_exact_in_c():
         model_size_reg=0,
         learning_rate=0.3,
     )
-    live.shrink(20)
-    steps = [step for step in importers.load(live).steps if isinstance(step, HashLookup)]
+    library_model.shrink(20)
+    steps = [step for step in importers.load(library_model).steps if isinstance(step, HashLookup)]
     assert any(step.text_count > 1 for step in steps)
     assert any(step.missing.any() for step in steps)
     assert any(0 in step.thresholds for step in steps), "a one-hot split within a combination"
-    verification = treec.verify(live, X, "tables")
+    verification = treec.verify(library_model, X, "tables")
     assert verification.ok, str(verification)
     assert any(c.name.startswith("CatBoost") and c.rows > 1000 for c in verification.comparisons)
 
 
 def test_a_seen_and_an_unseen_text():
     table = X[["town", "weight"]]
-    live = Classifier(**QUIET, cat_features=["town"]).fit(table, _town > 0)
+    library_model = Classifier(**QUIET, cat_features=["town"]).fit(table, _town > 0)
     rows = pd.DataFrame({"weight": [1.0, 1.0], "town": ["Oslo", "Lima"]})
-    raw = live.predict(rows[table.columns], "RawFormulaVal")
+    raw = library_model.predict(rows[table.columns], "RawFormulaVal")
     assert raw[0] != raw[1]
-    assert_same_bits(treec.compile(live, "branches").predict_raw(rows), raw)
+    assert_same_bits(treec.compile(library_model, "branches").predict_raw(rows), raw)
 
 
 def test_scale_bias_and_threshold():
-    live = Classifier(**QUIET).fit(NUMBERS, GRADE > 0)
-    live.set_scale_and_bias(0.3, -0.1)
-    live.set_probability_threshold(0.52)
-    assert not assert_matches_library(live, NUMBERS).named_inputs
-    assert 0 < live.predict(NUMBERS).mean() < 1
+    library_model = Classifier(**QUIET).fit(NUMBERS, GRADE > 0)
+    library_model.set_scale_and_bias(0.3, -0.1)
+    library_model.set_probability_threshold(0.52)
+    assert not assert_matches_library(library_model, NUMBERS).named_inputs
+    assert 0 < library_model.predict(NUMBERS).mean() < 1
 
 
 @pytest.mark.parametrize("named", [True, False])
 def test_unused_columns_may_be_dropped(named):
     table = X.assign(size=1.0)[["size", "weight", "team"]]
     table = table if named else table.to_numpy(object)
-    live = Regressor(**QUIET, cat_features=[2]).fit(table, VALUE)
-    live.drop_unused_features()
-    assert_matches_library(live, table, [np.float32])
+    library_model = Regressor(**QUIET, cat_features=[2]).fit(table, VALUE)
+    library_model.drop_unused_features()
+    assert_matches_library(library_model, table, [np.float32])
 
 
 def test_a_ranker_and_a_sum_of_models():
@@ -130,27 +130,29 @@ def test_a_ranker_and_a_sum_of_models():
     assert_matches_library(catboost.sum_models([ranker, ranker], [0.3, 0.9]), NUMBERS, [np.float32])
 
 
-def test_files_give_what_the_live_model_gives(tmp_path):
-    live = fitted(Classifier, LABELS, one_hot_max_size=5)
-    live.save_model(tmp_path / "model.cbm")
+def test_files_give_what_the_fitted_model_gives(tmp_path):
+    library_model = fitted(Classifier, LABELS, one_hot_max_size=5)
+    library_model.save_model(tmp_path / "model.cbm")
     pool = catboost.Pool(X, LABELS, cat_features=CATEGORIES)
-    live.save_model(tmp_path / "model.json", format="json", pool=pool)
+    library_model.save_model(tmp_path / "model.json", format="json", pool=pool)
     for name in ("model.cbm", "model.json"):
         loaded = treec.load(tmp_path / name)
-        assert_same_bits(loaded.predict_raw(X), live.predict(X, "RawFormulaVal"))
-        assert loaded.predict(X).tolist() == live.predict(X)[:, 0].tolist()
+        assert_same_bits(loaded.predict_raw(X), library_model.predict(X, "RawFormulaVal"))
+        assert loaded.predict(X).tolist() == library_model.predict(X)[:, 0].tolist()
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_json_gives_the_same_or_is_refused_where_it_lacks_tables(case, tmp_path):
     kind, y, settings = CASES[case]
-    live = fitted(kind, y, **settings)
-    live.save_model(tmp_path / "model.json", format="json")
+    library_model = fitted(kind, y, **settings)
+    library_model.save_model(tmp_path / "model.json", format="json")
     if case in ("several labels", "several targets", "two binnings"):
         with pytest.raises(UnsupportedError, match=r"save this model as \.cbm"):
             importers.load(tmp_path / "model.json")
     else:
-        assert dumps(importers.load(tmp_path / "model.json")) == dumps(importers.load(live))
+        assert dumps(importers.load(tmp_path / "model.json")) == dumps(
+            importers.load(library_model)
+        )
 
 
 def test_known_one_hot_names_become_plain_categories():
@@ -160,11 +162,11 @@ def test_known_one_hot_names_become_plain_categories():
 
 
 def test_its_pmml_and_onnx_exports(tmp_path):
-    live = Classifier(**QUIET).fit(X[["weight", "team"]], (GRADE > 0) * 1)
+    library_model = Classifier(**QUIET).fit(X[["weight", "team"]], (GRADE > 0) * 1)
     for kind in ("pmml", "onnx"):
-        live.save_model(tmp_path / kind, format=kind)
+        library_model.save_model(tmp_path / kind, format=kind)
         rows = X[["weight", "team"]]
-        assert (treec.load(tmp_path / kind).predict(rows) == live.predict(rows)).all()
+        assert (treec.load(tmp_path / kind).predict(rows) == library_model.predict(rows)).all()
 
 
 def test_refusals():

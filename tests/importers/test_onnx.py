@@ -103,27 +103,27 @@ def test_what_skl2onnx_writes(case, saved):
     ],
 )
 def test_what_onnxmltools_writes(library, kind, y, settings, saved):
-    live = getattr(pytest.importorskip(library), kind)(**SMALL, **settings).fit(GAPS, y)
-    assert_matches_library(saved(converted(library, live, 3)), GAPS, [np.float32])
+    library_model = getattr(pytest.importorskip(library), kind)(**SMALL, **settings).fit(GAPS, y)
+    assert_matches_library(saved(converted(library, library_model, 3)), GAPS, [np.float32])
 
 
-def converted(library, live, width):
+def converted(library, library_model, width):
     from onnxmltools.convert.common.data_types import FloatTensorType
 
     types = [("x", FloatTensorType([None, width]))]
-    return getattr(onnxmltools, f"convert_{library}")(live, initial_types=types)
+    return getattr(onnxmltools, f"convert_{library}")(library_model, initial_types=types)
 
 
 def test_seventy_categories_through_onnx(saved):
     codes = np.tile(np.arange(70), 30)[:, None]
     y = np.isin(codes[:, 0], [4, 31, 32, 63, 64])
-    live = pytest.importorskip("lightgbm").LGBMRegressor(
+    library_model = pytest.importorskip("lightgbm").LGBMRegressor(
         n_estimators=2, min_data_per_group=1, verbose=-1
     )
-    path = saved(converted("lightgbm", live.fit(codes, y, categorical_feature=[0]), 1))
+    path = saved(converted("lightgbm", library_model.fit(codes, y, categorical_feature=[0]), 1))
     rows = np.arange(71, dtype=np.float32)[:, None]
     np.testing.assert_allclose(
-        treec.compile(path, "branches").predict(rows), live.predict(rows), rtol=1e-6
+        treec.compile(path, "branches").predict(rows), library_model.predict(rows), rtol=1e-6
     )
     assert assert_matches_library(path, rows).node_count == 6
 

@@ -72,8 +72,8 @@ def test_a_tree_with_no_prediction_abstains_from_a_vote():
     columns = {"a": [0, None, 0, None], "b": [1, 1, None, None]}
     data = forest("majorityVote", trees, classifies=True)
     assert predict(data, **columns) == ["yes", "yes", None, None]
-    shares = pmml.answers(data, pmml.table(**columns)).probabilities
-    assert shares[:2].tolist() == [[1 / 3, 2 / 3, 0], [0, 1, 0]]
+    probabilities = pmml.answers(data, pmml.table(**columns)).probabilities
+    assert probabilities[:2].tolist() == [[1 / 3, 2 / 3, 0], [0, 1, 0]]
     weighted = forest("weightedMajorityVote", trees, [2, 1, 1], classifies=True)
     assert predict(weighted, **columns) == ["no", "yes", "no", None]
     strict = forest(
@@ -110,8 +110,10 @@ def test_a_tied_vote_goes_to_the_class_that_got_a_vote_first(labels, weights, wi
 
 @pytest.mark.parametrize("listed", [("yes", "no"), ("no", "yes")])
 def test_a_tied_average_goes_to_the_class_listed_first(listed):
-    shares = "".join(f'<ScoreDistribution value="{label}" recordCount="1"/>' for label in listed)
-    tree = model("TreeModel", pmml.node("<True/>", shares, score="no"), classifies=True)
+    probabilities = "".join(
+        f'<ScoreDistribution value="{label}" recordCount="1"/>' for label in listed
+    )
+    tree = model("TreeModel", pmml.node("<True/>", probabilities, score="no"), classifies=True)
     assert predict(forest("average", [tree] * 2, classifies=True), a=[0]) == [listed[0]]
 
 
@@ -131,8 +133,8 @@ def test_a_tied_chain_goes_to_its_first_table(listed, method, even):
 def test_tied_votes_in_c(backend):
     data, rows = pmml.close_vote()
     expected = pmml.answers(data, rows)
-    shares = expected.scores[:, :3].round(9)
-    assert (expected.predictions[:, 0] > shares.argmax(1)).sum() == 5
+    probabilities = expected.scores[:, :3].round(9)
+    assert (expected.predictions[:, 0] > probabilities.argmax(1)).sum() == 5
     fast = treec.compile(pmml.load(data), backend)
     np.testing.assert_array_equal(fast.predict_raw(rows), expected.scores)
     assert fast.predict(rows).tolist() == predict(data, **rows)

@@ -30,9 +30,14 @@ def test_random_trees_are_scored_as_the_standard_says(strategy):
             if expected is None:
                 assert found == (-1, -1)
                 continue
-            label, shares, node_id = expected
-            assert found == (pmml.CLASSES.index(label) if label else shares.argmax(), node_id)
-            assert abs(ours.probabilities[place] - shares / shares.sum()).max() < 1e-14
+            label, probabilities, node_id = expected
+            assert found == (
+                pmml.CLASSES.index(label) if label else probabilities.argmax(),
+                node_id,
+            )
+            assert (
+                abs(ours.probabilities[place] - probabilities / probabilities.sum()).max() < 1e-14
+            )
 
 
 def test_a_blend_goes_on_down_each_branch():
@@ -46,22 +51,28 @@ def test_chaid_siblings_become_one_test_and_keep_their_statistics():
     (tree,) = shared_tree("spss_chaid_iris_modeler").trees
     (root,) = tree.tests(0)
     assert root.cuts == [0.4, 1.3, 1.7]
-    figures = tree.statistics
-    assert figures.rows[root.routes].tolist() == [48, 30, 26, 46]
-    assert (figures.criterion, figures.freedom[0]) == ("Chi-square", 6)
-    assert figures.statistic[0] == pytest.approx(258.6997, abs=1e-4)
-    assert math.exp(figures.log_p[0]) == pytest.approx(4.7597e-51, rel=1e-4)
+    statistics = tree.statistics
+    assert statistics.rows[root.routes].tolist() == [48, 30, 26, 46]
+    assert (statistics.criterion, statistics.freedom[0]) == ("Chi-square", 6)
+    assert statistics.statistic[0] == pytest.approx(258.6997, abs=1e-4)
+    assert math.exp(statistics.log_p[0]) == pytest.approx(4.7597e-51, rel=1e-4)
 
 
 def test_a_regression_keeps_its_f_test():
-    figures = shared_tree("spss_chaid_boston").trees[0].statistics
-    assert (figures.criterion, figures.freedom[0], figures.residual_freedom[0]) == ("F", 6, 499)
-    assert (figures.mean[0], figures.deviation[0]) == pytest.approx((22.5328, 9.1971), abs=1e-4)
+    statistics = shared_tree("spss_chaid_boston").trees[0].statistics
+    assert (statistics.criterion, statistics.freedom[0], statistics.residual_freedom[0]) == (
+        "F",
+        6,
+        499,
+    )
+    assert (statistics.mean[0], statistics.deviation[0]) == pytest.approx(
+        (22.5328, 9.1971), abs=1e-4
+    )
 
 
 def test_statistica_counts_are_shared_out_by_probability():
-    figures = shared_tree("statistica_cart_iris").trees[0].statistics
-    assert figures.class_counts[:3].tolist() == [[50, 50, 50], [50, 0, 0], [0, 50, 50]]
+    statistics = shared_tree("statistica_cart_iris").trees[0].statistics
+    assert statistics.class_counts[:3].tolist() == [[50, 50, 50], [50, 0, 0], [0, 50, 50]]
 
 
 def test_surrogates_become_a_chain():

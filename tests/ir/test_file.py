@@ -134,9 +134,11 @@ def answers_on_any_cpu(model, rows):
     Its last bit depends on the CPU, and one released model has a row that this bit decides.
     """
     found, log1p = [answer(model, rows, leaves=True)], np.log1p
-    for way in (-np.inf, np.inf):
+    for direction in (-np.inf, np.inf):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(np, "log1p", lambda x, way=way: np.nextafter(log1p(x), way))
+            patch.setattr(
+                np, "log1p", lambda x, direction=direction: np.nextafter(log1p(x), direction)
+            )
             found.append(answer(model, rows, leaves=True))
     return found
 

@@ -11,8 +11,10 @@ TEXTS = ["".join(np.random.default_rng(n).choice(list("ab é1"), n)) for n in ra
 def test_every_length_hashes_as_in_catboost(tmp_path):
     catboost = pytest.importorskip("catboost")
     pool = catboost.Pool([[text] for text in TEXTS], np.arange(len(TEXTS)), cat_features=[0])
-    live = catboost.CatBoostRegressor(1, verbose=0, thread_count=1, allow_writing_files=False)
-    live.fit(pool).save_model(tmp_path / "model.json", "json", pool=pool)
+    library_model = catboost.CatBoostRegressor(
+        1, verbose=0, thread_count=1, allow_writing_files=False
+    )
+    library_model.fit(pool).save_model(tmp_path / "model.json", "json", pool=pool)
     names = json.loads((tmp_path / "model.json").read_bytes())["features_info"]["cat_features_hash"]
     assert {n["value"]: n["hash"] for n in names} == {t: text_hash(t.encode()) for t in TEXTS}
 

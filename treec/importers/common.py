@@ -15,6 +15,7 @@ from treec.ir.guards import MAX_FEATURES, require
 from treec.ir.steps import Replace, Step
 
 _DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_QUOTED_LENGTH = 160  # characters of foreign text in one message
 _WEIGHT_RANGE = 1e-30, 1e30  # keeps a weighted mean finite where leaves weigh nothing, or overflow
 
 
@@ -43,8 +44,8 @@ def refusing_damage(what: str) -> Iterator[None]:
 
 def one_line(text: object) -> str:
     """Text from a file or a library, made fit for an error message."""
-    line = " ".join(str(text)[:1000].split())
-    return "".join(c if c.isprintable() else "?" for c in line[:160])
+    line = " ".join(str(text)[: 10 * _QUOTED_LENGTH].split())
+    return "".join(c if c.isprintable() else "?" for c in line[:_QUOTED_LENGTH])
 
 
 def unfitted(estimator: object) -> ModelError:

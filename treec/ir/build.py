@@ -64,6 +64,7 @@ def renumber_step(step: Step, numbers: Array) -> Step:
 
 
 def renumber_tree(tree: Tree, numbers: Array) -> Tree:
+    """The tree, reading feature `numbers[f]` in place of f."""
     linear = tree.linear and replace(
         tree.linear, feature=numbers[tree.linear.feature].astype(np.int32)
     )

@@ -39,6 +39,7 @@ def dumps(model: Model) -> bytes:
 
 
 def loads(data: bytes) -> Model:
+    """The checked model in a file of this format or an earlier one."""
     try:
         envelope = msgspec.json.decode(data, type=_Envelope)
         if not 1 <= envelope.treec <= FORMAT_VERSION:

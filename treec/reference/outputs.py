@@ -27,6 +27,7 @@ def decide(output: Output, scores: Array) -> Array:
 
 @np.errstate(all="ignore")
 def link(output: Output, scores: Array) -> Array:
+    """An output's scores after its link function."""
     number = scores.dtype.type
     z = scores / number(output.divisor) * number(output.scale)
     match output.link:

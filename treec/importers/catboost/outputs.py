@@ -1,7 +1,7 @@
 """What a CatBoost model's loss makes of its raw scores."""
 
 import math
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -10,7 +10,7 @@ from treec.importers.catboost.schema import ClassParams, CtrSettings, Loss, Mode
 from treec.ir import Label, Output
 from treec.ir.guards import require
 
-_Record = TypeVar("_Record")
+_Part = TypeVar("_Part")
 
 _BEYOND_ANY_SCORE = 1e38  # for an infinite cut-off, which a model cannot hold
 
@@ -82,7 +82,7 @@ def outputs(info: ModelInfo, width: int, prediction_type: str | None) -> tuple[O
     raise UnsupportedError(f"CatBoost's loss {loss!r} is not supported; train with another")
 
 
-def _record(given: Any, kind: type[_Record]) -> _Record | None:
+def _record(given: _Part | str | None, kind: type[_Part]) -> _Part | None:
     return msgspec.json.decode(given, type=kind) if isinstance(given, str) else given
 
 

@@ -1,6 +1,6 @@
 """The parts of CatBoost's JSON that decide a prediction. It writes some empty lists as null."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -38,6 +38,8 @@ class CtrElement(Struct, frozen=True):
 
 
 class Statistic(Struct):
+    """A category statistic, which CatBoost calls a CTR, and its borders."""
+
     identifier: str
     ctr_type: str
     elements: tuple[CtrElement, ...]
@@ -65,8 +67,8 @@ class FeaturesInfo(Struct):
     categorical_features: list[CategoryColumn] = []
     ctrs: list[Statistic] = []
     cat_features_hash: list[Name] | None = None
-    text_features: list[Any] = []
-    embedding_features: list[Any] = []
+    text_features: list[object] = []
+    embedding_features: list[object] = []
 
 
 class SplitInfo(Struct, frozen=True):

@@ -27,6 +27,7 @@ class Ensemble(NamedTuple):
 def read_ensemble(
     node: GraphNode, features: Array, truncated: Array, float_type: FloatType
 ) -> Ensemble:
+    """`features` and `truncated` are as for `make_trees`."""
     transform = _named(node, "post_transform", _TRANSFORMS, "NONE")
     aggregate = _named(node, "aggregate_function", _AGGREGATES, "SUM")
     if transform not in _LINKS:

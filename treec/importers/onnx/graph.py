@@ -71,6 +71,7 @@ def read_graph(proto: Any) -> OnnxGraph:
 
 
 def element_type(number: int) -> np.dtype:
+    """The numpy type for one of ONNX's type numbers."""
     from onnx.helper import tensor_dtype_to_np_dtype
 
     dtype = np.dtype(tensor_dtype_to_np_dtype(number))

@@ -1,6 +1,7 @@
 """Operators that compute on the inputs, each rounding as ONNX Runtime does."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,7 @@ class Preprocessing:
 
     def __init__(self, builder: ExpressionBuilder) -> None:
         self._builder = builder
-        self._operators: dict[str, Any] = {
+        self._operators: dict[str, Callable[..., Tensor]] = {
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
             **dict.fromkeys(_COMPARISONS, self._compare),
             **dict.fromkeys(_FUNCTIONS, self._function),
@@ -54,8 +55,7 @@ class Preprocessing:
         takes_text = node.operator in ("LabelEncoder", "OneHotEncoder")
         if not takes_text and any(tensor and tensor.dtype == object for tensor in inputs):
             raise unsupported(f"operator {node.operator} on text")
-        result: Tensor = self._operators[node.operator](node, *inputs)
-        return result
+        return self._operators[node.operator](node, *inputs)
 
     def rounded(self, cells: Array, dtype: np.dtype) -> Tensor:
         """The cells as a tensor of this type."""
@@ -147,7 +147,7 @@ class Preprocessing:
         cells = each(builder.truncate, x.cells) if x.dtype.kind == "f" else x.cells
         categories = node.attributes["cats_strings" if x.dtype == object else "cats_int64s"]
 
-        def indicator(cell: Any, category: Any) -> Operand:
+        def indicator(cell: TextCell | Operand, category: str | int) -> Operand:
             return builder.cast(self._look_up(cell, {category: 1.0}, 0.0), "float32")
 
         return Tensor(each(indicator, cells[..., None], np.array(categories, object)), _FLOAT)
@@ -160,7 +160,7 @@ class Preprocessing:
         cells = each(lambda cell: self._look_up(cell, table, float(other)), x.cells)
         return self.rounded(cells, values.dtype)
 
-    def _look_up(self, cell: Any, table: dict[Any, float], other: float) -> Operand:
+    def _look_up(self, cell: TextCell | Operand, table: dict[Any, float], other: float) -> Operand:
         if isinstance(cell, TextCell):
             codes = {cell.code(key): value for key, value in table.items()}
             missing = table.get("nan", other)  # ONNX Runtime reads each cell as its text

@@ -1,7 +1,7 @@
 """The cells of a table for which ONNX Runtime raises an error."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -22,9 +22,9 @@ class Refusals:
     """Follows each input through the graph, to the operators that take only some values."""
 
     def __init__(self) -> None:
-        self._origins: dict[Any, _Origin] = {}
+        self._origins: dict[object, _Origin] = {}
         self._refuses_missing: set[int] = set()
-        self._known: dict[int, set[Any]] = {}  # by slot, where other labels are refused
+        self._known: dict[int, set[str | int]] = {}  # by slot, where other labels are refused
 
     def feed(self, given: Tensor, slots: range) -> None:
         """Take note of an input of the graph."""

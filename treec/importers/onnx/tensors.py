@@ -54,4 +54,5 @@ def each(function: Callable[..., Any], *arrays: Any) -> Array:
 
 
 def require_room(shape: tuple[int, ...]) -> None:
+    """Refuse a tensor of this shape if it is past the limit."""
     require_limit(math.prod(shape), MAX_CELLS, "values in a tensor for one row")

@@ -1,4 +1,4 @@
-"""The expressions that map one field through a table, or along a broken line."""
+"""The expressions that map one field through a table, or a piecewise-linear function."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -41,8 +41,8 @@ def map_values(
     source = local_name(child(element, "FieldColumnPair").attrib["column"])
     target = local_name(element.attrib["outputColumn"])
     rows = child(element, "InlineTable").findall("row")
-    lines = [{cell.tag: cell.text or "" for cell in row} for row in rows]
-    pairs = [(line[source], line[target]) for line in lines if source in line and target in line]
+    records = [{cell.tag: cell.text or "" for cell in row} for row in rows]
+    pairs = [(row[source], row[target]) for row in records if source in row and target in row]
     result, other, missing = _result(element, [text for _, text in pairs], data_type)
     table = {x.parse(key): result.parse(text) for key, text in pairs}
     table = {key: value for key, value in table.items() if not math.isnan(key)}

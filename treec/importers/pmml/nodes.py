@@ -100,6 +100,7 @@ def classifies(model: Element) -> bool:
 def read_contents(
     nodes: list[Element], classes: TargetClasses | None, strategy: str
 ) -> NodeContents:
+    """`classes` is None in a regression, and `strategy` is the tree's missingValueStrategy."""
     for node in nodes:
         if any(node.find(tag) is not None for tag in _EMBEDDED_MODELS):
             raise unsupported("model inside a Node")

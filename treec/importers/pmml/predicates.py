@@ -37,6 +37,8 @@ _ORDERINGS = {
 
 
 class Compound(NamedTuple):
+    """Predicates joined by "and", "or", "xor" or "surrogate"."""
+
     operator: str
     operands: tuple["Predicate", ...]
 

@@ -28,6 +28,7 @@ class ModelResult(NamedTuple):
 
 
 def regression(total: Sum) -> ModelResult:
+    """The result of a model that predicts this one value."""
     if total.link == "1 + exp":
         raise unsupported("arithmetic on a score after its link")
     return ModelResult([total.unlinked()], [Output(link=total.link)])

@@ -178,6 +178,7 @@ class Scope:
 
 
 def as_sum(term: Term) -> Sum:
+    """A model's result as it is, or a constant as a sum of no trees."""
     if isinstance(term, Sum):
         return term
     if isinstance(term.operand, Feature) or term.vocabulary:

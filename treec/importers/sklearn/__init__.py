@@ -31,6 +31,7 @@ _CONVERTERS: dict[str, Callable[[Any], Model]] = {
 
 
 def convert(estimator: Any, options: ImportOptions) -> Model:
+    """The IR of an estimator, with any pipeline or search around it."""
     front, final = unwrap(estimator)
     if final is not estimator:
         return pipelines.convert_pipeline(front, final, options)

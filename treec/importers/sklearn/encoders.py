@@ -131,7 +131,7 @@ def _keys(categories: Array) -> list[Key]:
     return keys
 
 
-def _key(cell: Any) -> Key:
+def _key(cell: object) -> Key:
     if cell is None:
         return Gap.NONE
     return Gap.NAN if is_missing(cell) else as_categories([cell])[0]

@@ -42,7 +42,7 @@ def min_max(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -
     return _clip(builder, columns, *scaler.feature_range) if scaler.clip else columns
 
 
-def function_name(transformer: Any) -> Any:
+def function_name(transformer: Any) -> FunctionName | None:
     """The numpy function that a FunctionTransformer applies, if it folds into thresholds."""
     found = [name for name in get_args(FunctionName) if transformer.func is getattr(np, name)]
     return found[0] if found and not transformer.kw_args else None
@@ -50,6 +50,7 @@ def function_name(transformer: Any) -> Any:
 
 def function(builder: StepBuilder, transformer: Any, columns: Columns, sparse: bool) -> Columns:
     name = function_name(transformer)
+    assert name
     if transformer.validate:
         operands = builder.operands(columns, keeps_type=True)
     else:  # a frame's columns each keep their own type

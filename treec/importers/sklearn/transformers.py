@@ -57,6 +57,7 @@ _STEPS = {
 
 
 def passes_through(step: Any) -> bool:
+    """Whether a step is a placeholder, which leaves its columns as they are."""
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 

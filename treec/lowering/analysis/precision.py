@@ -64,6 +64,7 @@ class Precision(NamedTuple):
 
 @np.errstate(all="ignore")
 def fitted_precision(model: Model) -> Precision:
+    """Weigh every sign of the training table's float type."""
     if model.conventions.cut_position == "unknown":
         return Precision()
     every, cuts_at_values = list(cuts_by_column(model)), model.conventions.cuts_at_values
