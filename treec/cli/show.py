@@ -27,7 +27,7 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     type=click.Choice(_FORMATS, case_sensitive=False),
     help="[default: by the ending of -o, else text]",
 )
-@output_option("Write a file, not standard output.")
+@output_option("Write to a file instead of standard output.")
 @click.option(
     "--tree",
     metavar="N",
@@ -49,7 +49,9 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     help="The table's name for an input, where that differs. May be repeated.",
 )
 @click.option(
-    "--data", metavar="DATA", help="Some rows of the table, to show the SQL its names and types."
+    "--data",
+    metavar="DATA",
+    help="Some rows of the table, from which the SQL learns its names and types.",
 )
 @click.option("--proba", is_flag=True, help="Make the SQL give each class's probability too.")
 def command(
@@ -82,7 +84,7 @@ def command(
             "--table, --column, --data and --proba apply to SQL only; pass --format sql"
         )
     if format in _PROGRAMS and max_depth is not None:
-        raise OptionError(f"{format} cut to a depth would not be the model; leave out --max-depth")
+        raise OptionError(f"{format} always holds whole trees; leave out --max-depth")
     if format == "png" and output is None and sys.stdout.isatty():
         raise OptionError("a PNG cannot go to a terminal; name a file with -o")
     write, tree_count = getattr(explain, format), len(model.to_ir().trees)
@@ -113,7 +115,7 @@ def _format_of(output: Path | None) -> str:
 
 
 def _input_and_column(model: "Model", pair: str) -> tuple[str, str]:
-    """Either name may itself hold an equals sign."""
+    """Split INPUT=COLUMN, in which either name may itself hold an equals sign."""
     names = [column.name for column in model.to_ir().inputs if pair.startswith(f"{column.name}=")]
     if not names:
         raise OptionError(f"--column {pair!r} names no input of the model; write INPUT=COLUMN")

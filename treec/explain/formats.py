@@ -90,7 +90,7 @@ def _checked(max_depth: int | None) -> int | None:
 
 
 def _load(source: object) -> Model:
-    """The IR of any source. An import's notes are given once, so not for a loaded model."""
+    """The IR of any source. The importer's warnings are not repeated for a loaded model."""
     if isinstance(source, Model):
         return source
     model = importers.load(source)

@@ -25,7 +25,9 @@ class LabelCodes(NamedTuple):
 
 
 def label_codes(column: Input) -> LabelCodes:
-    """Every cell that a categorical input knows, however a database or a person writes it."""
+    """Every cell that an input knows, however a database or a person writes it."""
+    if not column.categories:
+        return LabelCodes({}, {}, list(column.missing_texts))
     known = label_texts(column)
     texts = {text: code for text, code in known.items() if code is not None}
     for text, code in list(texts.items()):

@@ -27,9 +27,8 @@ _OPERATORS = re.compile(  # words that need brackets to be read as plain atoms
 def program(model: Model, tree: int | None, advance: Callable[[], object]) -> str:
     """The program. `treec.explain.prolog` describes the arguments."""
     language = _Prolog(model, tree)
-    is_plain = language.is_plain_tree
     return render(
-        "export/prolog/rules.pl.j2" if is_plain else "export/prolog/trees.pl.j2",
+        "export/prolog/rules.pl.j2" if language.is_plain_tree else "export/prolog/trees.pl.j2",
         heading=language.heading,
         inputs=[fact for column in language.model.inputs for fact in _input_facts(column)],
         padding=_quoted(PADDING),
@@ -37,7 +36,7 @@ def program(model: Model, tree: int | None, advance: Callable[[], object]) -> st
         definitions=[language.define(definition) for definition in language.definitions],
         computes=language.definitions or any(tree.linear for tree in language.model.trees),
         has_probabilities=language.model.has_probabilities,
-        **(language.rules() if is_plain else language.trees(advance)),
+        **(language.rules() if language.is_plain_tree else language.trees(advance)),
     )
 
 
@@ -77,9 +76,9 @@ class _Prolog(Language):
         model, combine = self.model, self.model.combine
         weights = combine.weights or (1.0,) * len(model.trees)
         trees = []
-        for number, tree in enumerate(model.trees):
-            clauses = list(self._clauses(number, tree))
-            trees.append((number, tree.first_score, _term(weights[number]), clauses))
+        for index, tree in enumerate(model.trees):
+            clauses = list(self._clauses(index, tree))
+            trees.append((index, tree.first_score, _term(weights[index]), clauses))
             advance()
         return {
             "trees": trees,
@@ -94,24 +93,24 @@ class _Prolog(Language):
             "names_classes": model.names_classes,
         }
 
-    def _clauses(self, number: int, tree: Tree) -> Iterator[str]:
+    def _clauses(self, index: int, tree: Tree) -> Iterator[str]:
         branches, children = BranchConditions(tree, self.last_codes), tree.children()
         for node in tree.preorder():
             exits = branches.exact(node)
             for target, condition in exits.items():
                 goal = self.say(condition)
-                head = f"branch({number}, {node}, {_row(goal)}, {_FALLBACKS.get(target, target)})"
+                head = f"branch({index}, {node}, {_row(goal)}, {_FALLBACKS.get(target, target)})"
                 yield f"{head} :- {goal}"
             if BLEND in exits and tree.blend_weights is not None:
                 for child in children[node]:
                     if (weight := float(tree.blend_weights[child])) > 0:
-                        yield f"blend_weight({number}, {node}, {child}, {_term(weight)})"
+                        yield f"blend_weight({index}, {node}, {child}, {_term(weight)})"
             if exits and STOP not in exits:
                 continue
             if formula := linear_leaf(tree, node):
                 goal = self._compute(formula)
-                yield f"values({number}, {node}, {_row(goal)}, [Value]) :- {goal}"
-            yield f"values({number}, {node}, _, {_terms(tree.values[node].tolist())})"
+                yield f"values({index}, {node}, {_row(goal)}, [Value]) :- {goal}"
+            yield f"values({index}, {node}, _, {_terms(tree.values[node].tolist())})"
             if tree.classes is not None:
                 yield f"class({node}, {_term(self.model.outputs[0].labels[tree.classes[node]])})"
 
@@ -125,11 +124,11 @@ class _Prolog(Language):
         if any(isinstance(x, float) and math.isnan(x) for x in formula.operands):
             return "fail"
         fetches = [self._fetch(feature) for feature in dict.fromkeys(formula.features)]
-        sum_ = formula.spell("X{}".format, _term, self.functions.__getitem__)
-        return ", ".join([*fetches, f"Value is {sum_}"])
+        expression = formula.spell("X{}".format, _term, self.functions.__getitem__)
+        return ", ".join([*fetches, f"Value is {expression}"])
 
     def _fetch(self, feature: int) -> str:
-        if feature < len(self.slots) and (labels := self.slots[feature].input.categories):
+        if labels := self.labels(feature):
             return f"code(Row, {self._name(feature)}, {_terms(labels)}, X{feature})"
         return f"value(Row, {self._name(feature)}, X{feature})"
 
@@ -153,8 +152,8 @@ class _Prolog(Language):
         return f"{_COMPARISONS[bound.operator]}(Row, {self._name(feature)}, {_term(bound.value)})"
 
     def among(self, feature: int, members: ValueSet) -> str:
-        labels = _terms(members.labels)
-        return f"{'none_of' if members.negated else 'one_of'}(Row, {self._name(feature)}, {labels})"
+        predicate = "none_of" if members.negated else "one_of"
+        return f"{predicate}(Row, {self._name(feature)}, {_terms(members.labels)})"
 
     def missing(self, feature: int) -> str:
         return f"missing(Row, {self._name(feature)})"
@@ -169,9 +168,7 @@ def _input_facts(column: Input) -> Iterator[str]:
         yield f"input({name}, number)"
     else:
         yield f"input({name}, {'trimmed_label' if column.trimmed else 'label'})"
-    texts, numbers, missing = (
-        label_codes(column) if labels else ({}, {}, list(column.missing_texts))
-    )
+    texts, numbers, missing = label_codes(column)
     for text in missing:
         yield f"missing_text({name}, {_term(text)})"
     for text, code in texts.items():

@@ -72,7 +72,7 @@ def single_values(condition: Within, dtype: str | type) -> ValueSet | None:
     return ValueSet(found, negated)
 
 
-def range_bounds(span: Range, dtype: str | type) -> list[Bound]:
+def of_range(span: Range, dtype: str | type) -> list[Bound]:
     """A range's lower and upper bounds, where it has them, each in its shorter spelling."""
     lower = [] if span.above is None else [cut_bounds(span.above, dtype)[1]]
     upper = [] if span.up_to is None else [cut_bounds(span.up_to, dtype)[0]]

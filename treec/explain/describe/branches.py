@@ -63,18 +63,13 @@ class BranchConditions:
                 targets = {*merged.routes, merged.missing}
                 branches = {target: within(merged, [target]) for target in targets - {_ELSEWHERE}}
                 others = dict.fromkeys(t.feature for t in tests if t.feature != merged.feature)
-                return PrimarySplit(
-                    _simplified(branches), list(others) if _ELSEWHERE in targets else []
-                )
+                surrogates = list(others) if _ELSEWHERE in targets else []
+                return PrimarySplit(_simplified(branches), surrogates)
         return PrimarySplit(self.exact(node), [])
 
     def _tests(self, node: int) -> list[Test]:
-        return [
-            _on_codes(test, self._last_codes[test.feature])
-            if test.feature in self._last_codes
-            else test
-            for test in self._tree.tests(node)
-        ]
+        last, tests = self._last_codes, self._tree.tests(node)
+        return [_on_codes(t, last[t.feature]) if t.feature in last else t for t in tests]
 
 
 class DecisionPath(NamedTuple):
@@ -158,7 +153,7 @@ def _joined(kind: type[AllOf] | type[AnyOf], parts: Iterable[Condition]) -> Cond
     merged: dict[object, Condition] = {}
     for group in parts:
         for part in group.parts if isinstance(group, kind) else [group]:
-            key = part.feature if isinstance(part, Within) else object()  # never merged
+            key = part.feature if isinstance(part, Within) else object()  # a key of its own
             earlier = merged.get(key)
             if isinstance(part, Within) and isinstance(earlier, Within):
                 part = _merged(earlier, part, all if kind is AllOf else any)
@@ -171,6 +166,7 @@ def _joined(kind: type[AllOf] | type[AnyOf], parts: Iterable[Condition]) -> Cond
 
 
 def _merged(first: Within, second: Within, join: Callable[[Iterable[bool]], bool]) -> Within:
+    """Two conditions on one feature as one. `join` is `all` or `any`."""
     bounds = {bound for r in (*first.ranges, *second.ranges) for bound in (r.above, r.up_to)}
     cuts = sorted(bound for bound in bounds if bound is not None)
     tops = [*cuts, math.inf]

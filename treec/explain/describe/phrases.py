@@ -5,15 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.explain.describe.bounds import (
-    Bound,
-    ValueSet,
-    last_codes,
-    matching_categories,
-    matching_codes,
-    range_bounds,
-    single_values,
-)
+from treec.explain.describe import bounds
+from treec.explain.describe.bounds import Bound, ValueSet
 from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
@@ -22,6 +15,7 @@ from treec.wording import number, printable
 
 _MIRRORED = {">": "<", ">=": "<="}
 _FOR_ROUNDED = {"<": "<=", ">": ">"}  # the operators shown beside a rounded threshold
+_FLOAT32_INTEGERS = 2**24  # from here on, a float32's shortest decimal hides digits
 NEAR_ZERO = 1e-30  # anything smaller is shown as 0: LightGBM writes a threshold at 0 as 1e-35
 
 
@@ -43,7 +37,7 @@ class Phraser:
         self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
         self._origins = model.origins()
         self._derived: dict[int, str] = {}
-        self.last_codes = last_codes(model)
+        self.last_codes = bounds.last_codes(model)
         for feature, slot in enumerate(self._slots):
             if _holds_whole_codes(slot.input):
                 self.last_codes[feature] = math.inf
@@ -89,19 +83,19 @@ class Phraser:
             return _among(name, condition, column.categories, column.kind == "ordinal")
         dtype: str | type = self._dtype if column else np.float64
         are_whole = column and _holds_whole_codes(column)
-        if members := single_values(condition, int if are_whole else dtype):
+        if members := bounds.single_values(condition, int if are_whole else dtype):
             return _listed(name, ValueSet(_spelled(members.labels), members.negated), also)
-        spans = [range_bounds(span, dtype) for span in condition.ranges]
-        full = " or ".join(self._between(name, bounds) for bounds in spans)
+        spans = [bounds.of_range(span, dtype) for span in condition.ranges]
+        full = " or ".join(self._between(name, ends) for ends in spans)
         return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))
 
-    def _between(self, name: str, bounds: list[Bound]) -> str:
-        *low, (operator, high) = [self._rounded(bound) for bound in bounds]
+    def _between(self, name: str, ends: list[Bound]) -> str:
+        *low, (operator, high) = [self._rounded(bound) for bound in ends]
         start = "".join(f"{value} {_MIRRORED[sign]} " for sign, value in low)
         return f"{start}{name} {operator} {high}"
 
-    def _interval(self, bounds: list[Bound]) -> str:
-        *lows, (operator, high) = [self._rounded(bound) for bound in bounds]
+    def _interval(self, ends: list[Bound]) -> str:
+        *lows, (operator, high) = [self._rounded(bound) for bound in ends]
         if not lows:
             return f"{operator.replace('<=', '≤').replace('>=', '≥')} {high}"
         [(sign, low)] = lows
@@ -113,8 +107,8 @@ class Phraser:
             includes_zero = operator.startswith("<") == (value > 0)
             return f"{operator[0]}=" if includes_zero else operator[0], "0"
         with np.errstate(over="ignore"):
-            if float(narrow := np.float32(value)) == value:  # 0.1 is kept as 0.10000000149
-                value = float(str(narrow)) if abs(value) < 2**24 else value
+            if float(narrow := np.float32(value)) == value:  # float32 holds 0.1 as 0.10000000149
+                value = float(str(narrow)) if abs(value) < _FLOAT32_INTEGERS else value
         text = number(value, self._digits)
         # The exact operator is only meaningful beside a threshold that is shown in full.
         return operator if float(text) == value else _FOR_ROUNDED[operator[0]], text
@@ -148,7 +142,7 @@ def _mention(condition: Within, column: str, slot: str) -> Phrase:
 
 
 def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: bool) -> Phrase:
-    inside = matching_codes(condition, len(labels))
+    inside = bounds.matching_codes(condition, len(labels))
     known = [code for code in inside if code < len(labels)]
     also = ["missing"] if condition.missing else []
     if len(known) < len(inside):
@@ -158,7 +152,8 @@ def _among(name: str, condition: Within, labels: tuple[Label, ...], ordered: boo
     if ordered and len(known) > 2 and known[-1] - known[0] == len(known) - 1:
         run = f"{printable(labels[known[0]])} to {printable(labels[known[-1]])}"
         return Phrase(f"{name} is {run}", run, " or ".join(also))
-    outside = matching_categories(condition, labels)
+    # Where it is much shorter, list the labels that do not meet the condition.
+    outside = bounds.matching_categories(condition, labels)
     if outside.negated and outside.labels and len(known) > 2 * len(outside.labels) + 1:
         return _listed(name, outside, also[:-1])
     return _listed(name, ValueSet([labels[code] for code in known], False), also)

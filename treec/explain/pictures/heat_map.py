@@ -1,16 +1,17 @@
 """A heat map of the similarities between the variants of a text."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from treec.errors import import_optional
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _LONGEST = 28  # characters of a label
 
 
-def heat_map(similarities: "pd.DataFrame") -> Any:
+def heat_map(similarities: "pd.DataFrame") -> "Figure":
     """A matplotlib figure of a square table of numbers from 0 to 1."""
     figures = import_optional("matplotlib.figure", "plot", "a heat map")
     side = 3.5 + 0.18 * len(similarities)  # in inches: the labels, and then each cell

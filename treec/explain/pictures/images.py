@@ -3,11 +3,14 @@
 import io
 import math
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from treec.errors import OptionError, import_optional, option
 from treec.explain.pictures.canvas import FONTS, INK, RULE, Canvas
 from treec.templating import render
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _LARGEST_SCALE, _SMALLEST_SCALE = 2.0, 0.7  # of a PNG: sharp on any screen, and still legible
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 32_000  # of a PNG that viewers can open
@@ -41,7 +44,7 @@ def png(canvas: Canvas) -> bytes:
     return file.getvalue()
 
 
-def _figure(canvas: Canvas) -> Any:
+def _figure(canvas: Canvas) -> "Figure":
     """A matplotlib figure in which a point is one of the canvas's pixels."""
     from matplotlib.collections import LineCollection, PolyCollection
     from matplotlib.figure import Figure

@@ -12,7 +12,6 @@ from treec.explain.pictures.canvas import (
     PANEL,
     PAPER,
     RULE,
-    TEXT_SIZE,
     Canvas,
     Rectangle,
     Text,
@@ -28,6 +27,7 @@ MOST_CLASSES = 6  # that a box lists; beyond that, the smallest are summed as "o
 _HEADER, _ROW, _BAR = 20, 15, 9  # heights
 _PADDING, _SWATCH, _GAP = 7, 13, 8  # widths: at each side, of a class's colour, between columns
 _NARROWEST, _WIDEST, _WIDEST_FORMULA = 112, 230, 180
+_LEAF_TINT = 0.22  # how much of its class's colour a leaf's header has
 _BOLD = 1.17  # how much wider bold digits are, in DejaVu Sans
 
 
@@ -52,7 +52,7 @@ class NodeBoxes:
     """Measures and draws a tree's boxes. All have one width, and their columns line up."""
 
     def __init__(self, view: TreeView) -> None:
-        self._outline = view
+        self._view = view
         self._rows = {node.index: self._table(node) for node in view.nodes}
         rows = [row for table in self._rows.values() for row in table]
         self._right = max((_number_width(row.right) for row in rows), default=0)
@@ -71,19 +71,16 @@ class NodeBoxes:
         """Draw a node's box with its top left corner at x, y."""
         width, height = self.width, self.height(node)
         is_leaf = not (node.children or node.hidden)
-        head = tint(colour(max(0, node.chosen)), 0.22) if is_leaf else PANEL
-        canvas.rectangles += [
-            Rectangle(x, y, width, height, PAPER),
-            Rectangle(x, y, width, _HEADER, head),
-        ]
+        head = tint(colour(max(0, node.chosen)), _LEAF_TINT) if is_leaf else PANEL
+        shapes = canvas.rectangles
+        shapes += [Rectangle(x, y, width, height, PAPER), Rectangle(x, y, width, _HEADER, head)]
         canvas.texts.append(Text(x + width / 2, y + 14, f"Node {node.id}", "middle", bold=True))
         for line, row in enumerate(self._rows[node.index]):
             self._draw_row(canvas, row, x, y + _HEADER + 3 + line * _ROW)
+        bar_top = y + height - _BAR
         for start, end, fill in self._bar(node):
-            canvas.rectangles.append(
-                Rectangle(x + start * width, y + height - _BAR, (end - start) * width, _BAR, fill)
-            )
-        canvas.rectangles.append(Rectangle(x, y, width, height, stroke=MUTED if is_leaf else RULE))
+            shapes.append(Rectangle(x + start * width, bar_top, (end - start) * width, _BAR, fill))
+        shapes.append(Rectangle(x, y, width, height, stroke=MUTED if is_leaf else RULE))
 
     def _table(self, node: NodeView) -> list[_Row]:
         if node.proportions is not None:
@@ -96,7 +93,7 @@ class NodeBoxes:
         else:
             rows = [_Row(line, bold=True) for line in wrapped(node.answer, _WIDEST_FORMULA, most=6)]
         if not math.isnan(node.rows):
-            total = self._outline.nodes[0].rows
+            total = self._view.nodes[0].rows
             percent = f"{node.rows / total:.1%}" if total > 0 else ""
             rows.append(_Row("Rows", percent, count(node.rows), ruled=bool(rows), muted=bool(rows)))
         if not math.isnan(node.unweighted_rows):
@@ -119,7 +116,7 @@ class NodeBoxes:
             ranked = list(dict.fromkeys([node.chosen, *(c for c in by_size if proportions[c] > 0)]))
             cut = MOST_CLASSES - 2 if len(ranked) > MOST_CLASSES - 1 else len(ranked)
             shown, rest = ranked[:cut], ranked[cut:]
-        rows = [row(self._outline.labels[c], [c], colour(c)) for c in shown]
+        rows = [row(self._view.labels[c], [c], colour(c)) for c in shown]
         return [*rows, row(f"{len(rest)} others", rest, PAPER)] if rest else rows
 
     def _beside(self, row: _Row) -> float:
@@ -137,14 +134,12 @@ class NodeBoxes:
         if row.swatch:
             canvas.rectangles.append(Rectangle(left, top + 3.5, 8, 8, row.swatch))
         name = shortened(row.name, right - left - self._beside(row))
-        ink = MUTED if row.muted else INK
         start = left + _SWATCH if row.swatch else left
-        canvas.texts.append(
-            Text(start, baseline, name, "start", TEXT_SIZE, ink, row.bold, row.name)
-        )
+        first = Text(start, baseline, name, colour=MUTED if row.muted else INK, bold=row.bold)
+        canvas.texts.append(first._replace(whole=row.name))
         for digits, end in ((row.middle, right - self._right - _GAP), (row.right, right)):
             if digits:
-                canvas.texts.append(Text(end, baseline, digits, "end", TEXT_SIZE, ink, row.bold))
+                canvas.texts.append(first._replace(x=end, text=digits, anchor="end"))
 
     def _bar(self, node: NodeView) -> list[tuple[float, float, str]]:
         """The bar's segments, within 0 to 1: one for each class, or from zero to the value."""

@@ -12,14 +12,14 @@ from treec.ir import Input
 _REAL_COLUMN = "treec: the model rounds REAL columns; write this query again with --data or X=: "
 
 
-def read_number(column: Input, cell: str, *, may_be_boolean: bool, refuse_real: bool) -> str:
-    """A cell as a double. With `refuse_real`, a column of 32-bit floats raises an error."""
+def read_number(column: Input, cell: str, *, as_text: bool, refuse_real: bool) -> str:
+    """A cell as a double. `as_text` allows booleans; `refuse_real` makes float32 an error."""
     text = f"TRIM(CAST({cell} AS TEXT))"
     # PostgreSQL casts a boolean to a double only through text, and SQLite's text has 15 digits.
     exact_text = case([(IS_SQLITE, f"FORMAT('%!.20e', {cell})")], text)
     # DuckDB and PostgreSQL refuse a word. SQLite would read 0, so it is made to overflow.
     error = f"{double(text)} + ABS(-9223372036854775807 - LENGTH(SUBSTR({text}, 1, 1)))"
-    value = _number(text, double(exact_text if may_be_boolean else cell), error)
+    value = _number(text, double(exact_text if as_text else cell), error)
     cases = []
     if column.missing_texts:
         cases.append((one_of(text, column.missing_texts), "NULL"))

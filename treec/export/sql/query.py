@@ -17,11 +17,12 @@ from itertools import islice
 import numpy as np
 
 from treec.explain.describe.single_tree import node_answers
-from treec.export.sql.language import Sql, nested_case
+from treec.export.sql.language import Sql
 from treec.export.sql.sample import read_sample
 from treec.export.sql.scores import Stages
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
 from treec.export.sql.table import clashing_names, column_names, read_columns, require_inputs
+from treec.export.sql.trees import nested_case
 from treec.inputs.answers import prediction_names, probability_names
 from treec.ir import Model, Output
 from treec.templating import render

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.explain.derived import linear_leaf
-from treec.export.sql.language import Sql, blended_sum, check_length, nested_case
+from treec.export.sql.language import Sql
 from treec.export.sql.syntax import (
     LONGEST_CHAIN,
     any_null,
@@ -20,6 +20,7 @@ from treec.export.sql.syntax import (
     largest,
     literal,
 )
+from treec.export.sql.trees import blended_sum, check_length, nested_case
 from treec.ir import BLEND, STOP, Array, Tree
 from treec.templating import render
 
@@ -50,7 +51,7 @@ class Stages:
 
     def add(self, name: str, values: Sequence[str], kept: Sequence[str] = ()) -> list[str]:
         """Add a stage of numbered columns, and return how the next stage refers to them."""
-        names = [f"{name}_{len(self.stages) + 1}_{number}" for number in range(len(values))]
+        names = [f"{name}_{len(self.stages) + 1}_{index}" for index in range(len(values))]
         kept = list(dict.fromkeys([*self.held, *kept]))
         self.stages.append(Stage(kept, list(zip(names, values, strict=True))))
         return [f"s.{name}" for name in names]
@@ -113,18 +114,18 @@ class Stages:
         block: list[tuple[int, Tree]] = []
         terms = np.zeros(len(sums), int)  # of each sum, in the block
         room = max(_MOST_COLUMNS - len(self.features) - len(sums), LONGEST_CHAIN // 4)
-        for number, tree in enumerate(self.model.trees):
+        for index, tree in enumerate(self.model.trees):
             if block and (terms.max() == LONGEST_CHAIN or terms.sum() + tree.width > room):
                 sums, block = self._add_block(sums, block), []
                 terms[:] = 0
-            block.append((number, tree))
+            block.append((index, tree))
             terms[tree.first_score : tree.first_score + tree.width] += 1
         return self._add_block(sums, block)
 
     def _add_block(self, sums: list[str], block: list[tuple[int, Tree]]) -> list[str]:
         is_first, is_last = block[0][0] == 0, block[-1][0] == len(self.model.trees) - 1
         kept = self.features if is_first else [*self.features, *sums, *self._first_votes]
-        values = [value for number, tree in block for value in self._values(number, tree)]
+        values = [value for index, tree in block for value in self._values(index, tree)]
         if self.model.combine.method == "vote" and self._blends:
             values = self._votes(block, self.add("tree", values, kept))
         if self._is_float32 or self.model.combine.tie_break:
@@ -140,15 +141,15 @@ class Stages:
         else:
             totals = ["\n    + ".join(x) for x in terms]
         if self.model.combine.tie_break:
-            totals += self._earliest_votes([number for number, _ in block], terms)
+            totals += self._earliest_votes([index for index, _ in block], terms)
         columns = self.add("sum", totals, () if is_last else self.features)
         self._first_votes = columns[len(sums) :]
         return columns[: len(sums)]
 
-    def _earliest_votes(self, numbers: list[int], terms: list[list[str]]) -> list[str]:
+    def _earliest_votes(self, indices: list[int], terms: list[list[str]]) -> list[str]:
         """For each class, the first tree so far that voted for it, or NULL."""
         found = [
-            case((f"{vote} > 0", str(n)) for n, vote in zip(numbers, votes, strict=False))
+            case((f"{vote} > 0", str(n)) for n, vote in zip(indices, votes, strict=False))
             for _, *votes in terms[: len(self.model.outputs[0].labels)]
         ]
         if not self._first_votes:
@@ -168,7 +169,7 @@ class Stages:
             scores[index] = case([(wins, f"{own} + {literal(gain)}")], own)
         return self._add_scores(scores)
 
-    def _values(self, number: int, tree: Tree) -> list[str]:
+    def _values(self, index: int, tree: Tree) -> list[str]:
         """What a tree adds to each of its scores; or its leaf values, if it votes later."""
         branches, combine = self.language.tree_branches(tree), self.model.combine
         scores = range(tree.width)
@@ -177,7 +178,7 @@ class Stages:
         else:
             if combine.method == "vote":
                 votes = tree.values.argmax(1)[:, None] == scores
-                weight = 1.0 if self._blends else combine.weights[number]
+                weight = 1.0 if self._blends else combine.weights[index]
                 tree = replace(tree, values=votes * weight)
             values = [double(nested_case(branches, self._leaf_values(tree, x))) for x in scores]
         self._size += sum(map(len, values))
@@ -198,16 +199,16 @@ class Stages:
 
     def _votes(self, block: list[tuple[int, Tree]], columns: list[str]) -> list[str]:
         votes: list[str] = []
-        for number, tree in block:
+        for index, tree in block:
             probabilities = columns[len(votes) : len(votes) + tree.width]
-            weight = literal(self.model.combine.weights[number])
+            weight = literal(self.model.combine.weights[index])
             for score in range(tree.width):
                 results = [weight if index == score else "0" for index in range(tree.width)]
                 votes.append(double(largest(probabilities, results)))
         return votes
 
     def _median(self) -> list[str]:
-        answers = [self._values(number, tree)[0] for number, tree in enumerate(self.model.trees)]
+        answers = [self._values(index, tree)[0] for index, tree in enumerate(self.model.trees)]
         weights = [double(literal(x)) for x in self._rounded(self.model.combine.weights)]
         median = render("export/sql/median.sql.j2", trees=list(zip(answers, weights, strict=True)))
         return self.add("median", [median.strip()])

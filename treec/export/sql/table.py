@@ -72,7 +72,11 @@ def clashing_names(names: Collection[str]) -> list[list[str]]:
 def read_columns(
     language: Language, names: Mapping[str, str], sample: TableSample | None
 ) -> list[str]:
-    """For each slot that the model reads, an expression over the table `t`."""
+    """For each slot that the model reads, an expression over the table `t`.
+
+    A column that may hold booleans is read through its text. Without a sample, a column whose
+    float type could change an answer is checked for being a REAL.
+    """
     tests = join(language.model.trees)
     tested = tests.feature[run_indices(tests.first_cut)]
     computed = {source for definition in language.definitions for source in definition.sources}
@@ -97,14 +101,8 @@ def read_columns(
         if column.categories:
             expressions.append(read_label(column, cell))
         else:
-            expressions.append(
-                read_number(
-                    column,
-                    cell,
-                    may_be_boolean=slot in booleans - checked,
-                    refuse_real=slot in checked,
-                )
-            )
+            as_text, refuse_real = slot in booleans - checked, slot in checked
+            expressions.append(read_number(column, cell, as_text=as_text, refuse_real=refuse_real))
     return expressions
 
 
