@@ -97,6 +97,9 @@ def test_booleans_with_gaps_are_known_as_booleans(convert):
         ("svg", {"max_depth": "2"}, "max_depth='2' is not a depth"),
         ("rules", {"tree": "first"}, "there is no tree 'first'"),
         ("sql", {"columns": {"height": "h"}}, "no input 'height'"),
+        ("sql", {"columns": ["age"]}, "columns must map"),
+        ("sql", {"columns": {"age": 3}}, "columns must map"),
+        ("sql", {"table": None}, "is not a name"),
     ],
 )
 def test_bad_options(name, options, message):

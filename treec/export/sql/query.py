@@ -21,7 +21,7 @@ from treec.export.sql.language import Sql
 from treec.export.sql.sample import read_sample
 from treec.export.sql.scores import Stages
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
-from treec.export.sql.table import clashing_names, column_names, read_columns, require_inputs
+from treec.export.sql.table import check_names, clashing_names, column_names, read_columns
 from treec.export.sql.trees import nested_case
 from treec.inputs.answers import prediction_names, probability_names
 from treec.ir import Model, Output
@@ -41,7 +41,7 @@ def query(
     advance: Callable[[], object],
 ) -> str:
     """The query. `treec.explain.sql` describes the arguments."""
-    require_inputs(model, columns)
+    check_names(model, table, columns)
     sample = None if X is None else read_sample(model, X, columns)
     language = Sql(sample.model, tree, sample.dtype) if sample else Sql(model, tree, np.float64)
     model = language.model

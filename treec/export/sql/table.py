@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from treec.errors import OptionError
+from treec.errors import OptionError, option
 from treec.export.language import Language
 from treec.export.sql.columns import read_label, read_number
 from treec.export.sql.sample import TableSample
@@ -27,10 +27,14 @@ _BOOLEAN_CUTS = (-1e-3, 2.1)
 _FEW_CUTS = 3  # those two, and one between 0 and 1
 
 
-def require_inputs(model: Model, names: Collection[str]) -> None:
-    """Refuse a name that is not one of the model's inputs."""
+def check_names(model: Model, table: str, columns: Mapping[str, str]) -> None:
+    """Refuse a name that is not text, or a column for an input that the model lacks."""
+    if not (table and isinstance(table, str)):
+        raise OptionError(f"{option('table', table)} is not a name; give the table's name as text")
+    if not (isinstance(columns, Mapping) and all(isinstance(x, str) for x in columns.values())):
+        raise OptionError("columns must map names of inputs to names of columns, as {'age': 'AGE'}")
     inputs = [column.name for column in model.inputs]
-    if unknown := [name for name in names if name not in inputs]:
+    if unknown := [name for name in columns if name not in inputs]:
         raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
 
 
