@@ -57,8 +57,12 @@ def check(
         rows = np.concatenate([rows, close_calls(model, rows)])
     meant = sources.stands_for(rows)
     ordinary = np.arange(len(rows)) < len(given) + witnesses.ordinary_rows
-    run_c = partial(run, sources) if run else c_runner(sources)
-    tools = describe_tools(options.cpu) if options.on_chip else find_compiler().description
+    run_c: Callable[[Array], dict[str, Answers]]
+    if run:
+        run_c, tools = partial(run, sources), "a given runner"
+    else:
+        run_c = c_runner(sources)
+        tools = describe_tools(options.cpu) if options.on_chip else find_compiler().description
 
     coverage, tally = Coverage(model), Tally(model, meant, len(given))
     allowed_in_c = tolerance(model, on_chip=options.on_chip)

@@ -70,9 +70,8 @@ def _offspring(
     A mutation takes a stranger's value, or moves a value by some ranks.
     """
     count, width = parents.shape
-    children = np.where(
-        rng.random((count, width)) < rng.choice([0, 0.5], (count, 1)), mates, parents
-    )
+    is_crossed = rng.random((count, width)) < rng.choice([0, 0.5], (count, 1))
+    children = np.where(is_crossed, mates, parents)
     steps = rng.normal(size=(count, width)) * rank_count ** rng.uniform(0.2, 0.8, (count, 1))
     moved = np.clip(children + np.rint(steps).astype(int), 0, rank_count - 1)
     changed = np.where(rng.random((count, 1)) < 0.5, strangers, moved)
