@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from treec.errors import DataError, OptionError
+from treec.fit.folds import Fold, Splitting, dealt_folds
 from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.tree import TrainingTree
@@ -153,9 +154,7 @@ def _weakest_links(tree: TrainingTree, risks: Array) -> tuple[Array, Array]:
     return cost[block], added[block]
 
 
-def _folds(
-    data: TrainingSet, options: PruningSettings
-) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+def _folds(data: TrainingSet, options: PruningSettings) -> tuple[Array, Array, list[Fold]]:
     """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
     rows, weights = np.arange(len(data.weight)), data.weight
     if not isinstance(options.cv, Integral):
@@ -163,13 +162,12 @@ def _folds(
     if data.counts is not None and _are_separate_cases(data, data.counts):
         rows, counts = divide_counts(data.counts)
         weights = counts * (data.weight / data.counts)[rows]
-    turn, count = _deal(data, rows, options.seed), len(rows)
+    classes = data.target.values[rows] if data.target.class_count else np.zeros(len(rows))
     if options.prune == "holdout":
-        held_count = min(max(round(count * options.validation_fraction), 1), count - 1)
-        held_out = [turn * held_count % count < held_count]
+        splitting = Splitting(holdout=options.validation_fraction, seed=options.seed)
     else:
-        held_out = [turn % int(options.cv) == k for k in range(min(int(options.cv), count))]
-    return rows, weights, [(np.flatnonzero(~held), np.flatnonzero(held)) for held in held_out]
+        splitting = Splitting(int(options.cv), seed=options.seed)
+    return rows, weights, dealt_folds(classes, splitting)
 
 
 def _are_separate_cases(data: TrainingSet, counts: Array) -> bool:
@@ -177,7 +175,7 @@ def _are_separate_cases(data: TrainingSet, counts: Array) -> bool:
     return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(data.ranked.codes.T))
 
 
-def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
+def _given_folds(data: TrainingSet, cv: Any) -> list[Fold]:
     try:
         if hasattr(cv, "split"):
             folds = list(cv.split(data.weight[:, None], data.target.values))
@@ -189,14 +187,6 @@ def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
     if not folds or not all(len(training) and len(held) for training, held in folds):
         raise OptionError("cv gives a fold with no rows; give a number of folds")
     return folds
-
-
-def _deal(data: TrainingSet, rows: Array, seed: int) -> Array:
-    """Each row's turn in a shuffle that keeps classes together, so that folds are stratified."""
-    order = np.random.default_rng(seed).permutation(len(rows))
-    if data.target.class_count:
-        order = order[np.argsort(data.target.values[rows[order]], kind="stable")]
-    return np.argsort(order)
 
 
 def _standard_error_rule(sums: Array, standard_errors: float) -> int:
