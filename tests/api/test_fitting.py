@@ -203,6 +203,7 @@ def test_prune_none_turns_pruning_off():
         ({"model": "m.json", "methods": ["cart"]}, "scored as it is"),
         ({"table": np.zeros((9, 2))}, "give a pandas, Polars or Arrow frame"),
         ({"table": ward()[["age", "age", "outcome"]]}, "several columns"),
+        ({"table": ward().assign(raw=b"\xff")}, "'raw' cannot be read"),
         ({"table": ward()[:0]}, "empty"),
         ({"table": "ward.csv", "encoding": "runes"}, "encoding"),
         ({"target": None}, "target="),

@@ -46,7 +46,7 @@ def evaluate(
     trust_pickle: bool = False,
     strict: bool = True,
     for_report: bool = False,
-    progress: StageProgress = ignore_progress,
+    progress: StageProgress | None = None,
     **options: Unpack[FitOptions],
 ) -> Evaluation:
     """Compare methods on held-out rows of a table, by 10-fold cross-validation by default.
@@ -55,6 +55,8 @@ def evaluate(
     predict. `methods` are among cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost,
     lightgbm, knn, lda and naive-bayes; None means cart, chaid and, for classes, c45. Rows that
     share a value of `group_by` are held out together; by default, a repeated identifier's are.
+    A frame is read as its file would be: text that spells numbers counts as numbers, and dates are
+    left out. A Categorical keeps its labels and their order.
 
     With `model`, which is anything that `treec.load` takes with `trust_pickle` and `strict`,
     nothing is fitted: that model is scored on every row. `target` is by default the model's own.
@@ -63,7 +65,7 @@ def evaluate(
     `progress(stage, done)` is called with the name of a stage and a number from 0 to 1. The other
     keywords are the options of `treec evaluate`; `treec.FitOptions` describes each.
     """
-    config = _config(target, group_by, options, for_report)
+    config, progress = _config(target, group_by, options, for_report), progress or ignore_progress
     if model is not None:
         if (methods and methods is not _CART_ALONE) or config.asks_for_fitting:
             raise OptionError("a saved model is scored as it is; leave out the options for fitting")
@@ -93,7 +95,7 @@ def train(
     evaluate: bool = True,
     output: PathLike | None = None,
     for_report: bool = False,
-    progress: StageProgress = ignore_progress,
+    progress: StageProgress | None = None,
     **options: Unpack[FitOptions],
 ) -> Training:
     """Fit a model on every row of a table, as `treec fit` does, and score it on held-out rows.
@@ -103,7 +105,7 @@ def train(
     rows; `evaluate=False` skips that. `output` is a file that the model is saved to before the
     scoring begins. The other arguments are those of `treec.evaluate`.
     """
-    config = _config(target, group_by, options, for_report)
+    config, progress = _config(target, group_by, options, for_report), progress or ignore_progress
     needs_scores = for_report or config.test is not None
     if needs_scores and not evaluate:
         remedy = f"leave out {option('evaluate', False)}"

@@ -38,11 +38,12 @@ class Evaluation:
         found = summary.as_dict(self._experiment)
         return msgspec.json.decode(msgspec.json.encode(found, enc_hook=lambda x: x.tolist()))
 
-    def report(self, path: PathLike, progress: StageProgress = ignore_progress) -> None:
+    def report(self, path: PathLike, progress: StageProgress | None = None) -> None:
         """Write an HTML page of tables and charts, which needs no other file."""
         import_optional("matplotlib", "plot", "a report")
         from treec.fit.report.page import page
 
+        progress = progress or ignore_progress
         self._experiment.prepare_report(progress)
         write_files({Path(path): page(self._experiment, progress)})
 

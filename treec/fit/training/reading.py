@@ -40,7 +40,7 @@ def as_pandas(table: FrameOrPath) -> pd.DataFrame:
     frame = table.to_pandas() if hasattr(table, "to_pandas") else table
     if not isinstance(frame, pd.DataFrame):
         raise DataError(
-            f"cannot read a {type(table).__name__}; give a pandas, Polars or Arrow frame, or a path"
+            f"{type(table).__name__} is no table; give a pandas, Polars or Arrow frame, or a path"
         )
     return frame
 
@@ -113,18 +113,28 @@ def _opened(table: FrameOrPath, options: TableOptions) -> AbstractContextManager
     names = [str(name) for name in table.columns]
 
     def read(indices: Sequence[int]) -> Iterator[Batch]:
-        yield Batch([_plain(names[i], _as_arrow(table.iloc[:, i])) for i in indices], 1.0)
+        yield Batch([_cells(names[i], table.iloc[:, i]) for i in indices], 1.0)
 
     return nullcontext(OpenTable(names, read))
 
 
+def _cells(name: str, column: pd.Series) -> pa.Array:
+    if column.dtype.kind == "m":  # a model would refuse it too
+        raise DataError(f"column {name!r} holds durations; convert it to numbers")
+    try:
+        return _plain(name, _as_arrow(column))
+    except DataError:
+        raise
+    except ValueError as error:
+        raise DataError(f"column {name!r} cannot be read ({error}); convert it to text") from error
+
+
 def _as_arrow(column: pd.Series) -> pa.Array:
     """Cells that Arrow has no plain type for, such as mixed objects, become text."""
-    if column.dtype.kind == "m":  # a model would refuse it too
-        raise DataError(f"column {column.name!r} holds durations; convert it to numbers")
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
     with suppress(pa.ArrowException, OverflowError, TypeError):
-        cells = pa.table([pa.array(column, from_pandas=True)], ["cells"])[0].combine_chunks()
+        cells = pa.array(column, from_pandas=True)
+        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         kind = cells.type.value_type if is_categorical else cells.type
         if not (
             isinstance(kind, pa.ExtensionType) or (is_categorical and pa.types.is_temporal(kind))
