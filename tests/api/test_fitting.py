@@ -167,6 +167,13 @@ def test_a_report_is_the_same_whether_or_not_it_was_planned(tmp_path):
     assert 'alt="Importance"' in page
 
 
+def test_a_report_scores_a_model_that_was_trained_without_scoring():
+    pytest.importorskip("matplotlib")
+    training = treec.train(ward(), "outcome", "chaid", evaluate=False, **OPTIONS)
+    training.report("page.html")
+    assert training.metrics.equals(treec.evaluate(ward(), "outcome", ["chaid"], **OPTIONS).metrics)
+
+
 def test_notes_are_warnings_from_the_callers_line_and_name_keywords(capsys):
     frame, stages = ward().assign(patient=np.arange(240) // 4, after=lambda f: f.outcome), []
     with warnings.catch_warnings(record=True, action="always") as caught:

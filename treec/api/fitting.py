@@ -20,7 +20,6 @@ from treec.ir.file import dumps
 _CART_ALONE = ("cart",)
 _MOST_ROWS_FOR_FOLDS = 10_000  # above this, one holdout set is precise enough, and quicker
 
-
 _Function = TypeVar("_Function", bound=Callable[..., Evaluation])
 
 
@@ -63,7 +62,7 @@ def evaluate(
 
     `for_report` measures in the same pass what `.report()` would otherwise fit again for.
     `progress(stage, done)` is called with the name of a stage and a number from 0 to 1. The other
-    keywords are the options of `treec evaluate`; `treec.FitOptions` describes each.
+    keywords, `treec.FitOptions`, are the options that `treec evaluate --help` describes.
     """
     config, progress = _config(target, group_by, options, for_report), progress or ignore_progress
     if model is not None:

@@ -39,7 +39,10 @@ class Evaluation:
         return msgspec.json.decode(msgspec.json.encode(found, enc_hook=lambda x: x.tolist()))
 
     def report(self, path: PathLike, progress: StageProgress | None = None) -> None:
-        """Write an HTML page of tables and charts, which needs no other file."""
+        """Write an HTML page of tables and charts, which needs no other file.
+
+        Without `for_report`, this first fits the folds again, to measure permutation importances.
+        """
         import_optional("matplotlib", "plot", "a report")
         from treec.fit.report.page import page
 

@@ -122,7 +122,7 @@ def describe_fit(experiment: Experiment) -> str:
 def describe_results(experiment: Experiment) -> str:
     metrics = [result.metrics for result in experiment.results]
     rows = [["", *(printable(result.method) for result in experiment.results)]]
-    rows += [[METRICS[name][0], *(format_metric(f[name]) for f in metrics)] for name in metrics[0]]
+    rows += [[METRICS[name][0], *(format_metric(m[name]) for m in metrics)] for name in metrics[0]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"Scored by {experiment.scheme}; {describe_spread(experiment)}.", ""]
     lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -212,6 +212,7 @@ def _settings(settings: dict[str, Any]) -> str:
 
 
 def _some(texts: Iterable[str]) -> str:
+    """The first few texts, and a count of the rest."""
     listed = list(texts)
     rest = len(listed) - _MOST_LISTED
     return ", ".join(listed[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
