@@ -27,7 +27,8 @@ def run(script, *arguments, without=()):
 
 
 def test_importing_the_api_imports_no_importer():
-    modules = run("import treec.api; print(*sys.modules, sep='\\n')")
+    functions = "from treec import compile, cost, emit, load, verify"
+    modules = run(f"{functions}; print(*sys.modules, sep='\\n')")
     packages = {path.parent.name for path in ROOT.glob("treec/importers/*/__init__.py")}
     assert "xgboost" in packages
     assert not {f"treec.importers.{name}" for name in packages} & set(modules)

@@ -1,25 +1,19 @@
 """Building a model's C for this machine."""
 
-from typing import TYPE_CHECKING, Any
-
 from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.ir.floats import default_float_errors
-
-if TYPE_CHECKING:
-    from treec.runtime.predictor import Predictor
+from treec.runtime.predictor import Predictor
 
 
 @with_checked_keywords
 @default_float_errors
 def compile(
-    source: Any, backend: str = "auto", threads: int | None = None, *, strict: bool = True
-) -> "Predictor":
+    source: object, backend: str = "auto", threads: int | None = None, *, strict: bool = True
+) -> Predictor:
     """Build the model's C for this machine, or find it in the cache, and load it.
 
     `strict` is as for `load`.
     """
-    from treec.runtime.predictor import Predictor
-
     model = load(source, strict=strict)
     return Predictor(model.to_ir(), backend, threads, model.strict)

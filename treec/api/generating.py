@@ -50,7 +50,7 @@ def prepare(
     model = model.for_table(X)
     rows = encode(model.to_ir(), X)
     options, cautions = options_for_data(model.to_ir(), options, rows)
-    if model.load_options.get("dtypes"):  # the table's types shaped the model, so the C needs it
+    if model.load_options.dtypes:  # the table's types shaped the model, so the C needs it
         options = replace(options, conversion=choose_conversion(model.to_ir(), options))
     return Job(model, options, X, rows, tuple(cautions))
 

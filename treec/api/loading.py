@@ -8,7 +8,7 @@ from treec.errors import OptionError, warn
 from treec.inputs.number_types import with_column_types
 from treec.ir.floats import default_float_errors
 from treec.runtime.answering import BaseModel
-from treec.runtime.model import Model
+from treec.runtime.model import LoadOptions, Model
 
 
 @with_checked_keywords
@@ -37,24 +37,17 @@ def load(
             return Model(source.to_ir(), strict=strict and source.strict)
         if strict or not source.strict:
             return source
-        return Model(source.to_ir(), source.source, strict=False, **source.load_options)
+        return Model(source.to_ir(), source.source, source.load_options, strict=False)
     if isinstance(missing, bool | str):
         raise OptionError(f"missing must be the number that stands for no value, not {missing!r}")
-    options: dict[str, Any] = {
-        "trust_pickle": trust_pickle,
-        "all_rounds": all_rounds,
-        "missing": missing,
-    }
-    form = importers.load(source, **options)
-    if dtypes is not None:
-        dtypes = _as_mapping(dtypes)
-        form = with_column_types(form, dtypes)
-    for note in form.provenance.notes:
-        warn(note)
-    return Model(form, source, strict=strict, dtypes=dtypes, **options)
-
-
-def _as_mapping(dtypes: Any) -> dict[Any, Any]:
-    if not hasattr(dtypes, "items"):
+    if dtypes is not None and not hasattr(dtypes, "items"):
         raise OptionError("dtypes must map column names to types, as X.dtypes or X.schema does")
-    return dict(dtypes.items())
+    ir_model = importers.load(
+        source, trust_pickle=trust_pickle, all_rounds=all_rounds, missing=missing
+    )
+    if dtypes is not None:
+        dtypes = dict(dtypes.items())
+        ir_model = with_column_types(ir_model, dtypes)
+    for note in ir_model.provenance.notes:
+        warn(note)
+    return Model(ir_model, source, LoadOptions(trust_pickle, all_rounds, missing, dtypes), strict)

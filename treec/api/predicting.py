@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from treec.api.compiling import compile
 from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.data import TableOptions
@@ -129,6 +128,8 @@ class _Scorer:
         return walking > _COMPILE + _COMPILE_PER_NODE * self._ir.node_count
 
     def _compile(self, table: Table) -> None:
+        from treec.api.compiling import compile  # which a short file does not wait to import
+
         self._may_compile = False
         try:
             self._model = compile(self._loaded.for_table(table), threads=self._threads)

@@ -1,7 +1,7 @@
 """Checking a model's C."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from treec.api.compiling import compile
 from treec.api.generating import generate_sources, prepare
@@ -13,10 +13,12 @@ from treec.data import TableOptions
 from treec.errors import option
 from treec.ir.floats import default_float_errors
 from treec.runtime.model import Model
-
-if TYPE_CHECKING:
-    from treec.verification.libraries import LibraryAdapter
-    from treec.verification.result import Verification
+from treec.runtime.predictor import Predictor
+from treec.verification.checking import check, check_predictor
+from treec.verification.libraries import LibraryAdapter, open_library
+from treec.verification.result import Verification
+from treec.verification.tables import UserTable, compare_on_table
+from treec.verification.texts import check_texts
 
 
 @with_checked_keywords
@@ -38,24 +40,18 @@ def verify(
     early_exit: bool = True,
     max_flash: int | None = None,
     max_instructions: int | None = None,
-) -> "Verification":
+) -> Verification:
     """Compare the C, the reference and the source library, on X and on rows built from the model.
 
     The library is given X untouched, or as pandas reads it if X is a path. A large model's splits
     are sampled, unless `everything`. The other options are as for `emit`; with none of them, what
     `compile` runs is checked too.
     """
-    from treec.runtime.predictor import Predictor
-    from treec.verification.checking import check, check_predictor
-    from treec.verification.libraries import open_library
-    from treec.verification.tables import UserTable, compare_on_table
-    from treec.verification.texts import check_texts
-
     options, budget = gather(CodeOptions, locals()), gather(Budget, locals())
     loaded = load(source)
     job = prepare(loaded, options, X, table_options)
     ir, sources = job.model.to_ir(), generate_sources(job, budget)
-    library = open_library(job.model.source, ir, **job.model.load_options)
+    library = open_library(job.model.source, ir, **job.model.load_options._asdict())
     result = check(ir, sources, job.rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
     notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]
@@ -74,10 +70,10 @@ def verify(
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
 
 
-def _assumptions(model: Model, library: "LibraryAdapter | None") -> list[str]:
+def _assumptions(model: Model, library: LibraryAdapter | None) -> list[str]:
     """The library is told what treec assumed, so no comparison can show that it was wrong."""
     origin = model.to_ir().provenance
-    is_known = model.load_options.get("missing") is not None
+    is_known = model.load_options.missing is not None
     is_known |= library is not None and library.knows_missing
     if origin.library != "XGBoost" or origin.settings.get("missing") != "nan" or is_known:
         return []

@@ -25,7 +25,7 @@ def model_argument(command: Command) -> Command:
     def loading(
         model: str, trust_pickle: bool, all_rounds: bool, missing_value: float | None, **rest: Any
     ) -> Any:
-        from treec.api import load
+        from treec.api.loading import load
 
         loaded = load(
             model, trust_pickle=trust_pickle, all_rounds=all_rounds, missing=missing_value

@@ -35,7 +35,7 @@ def command(
       treec cost cancer.json --cpu cortex-m0 --data biopsies.csv
       treec cost forest.skops --cpu atmega328p --input-type uint8 --max-flash 8k
     """
-    from treec.api import cost
+    from treec.api.costing import cost
 
     with progress("Measuring"):
         costs = cost(model, X=data, table_options=table, **keywords)

@@ -33,7 +33,7 @@ def command(
       treec emit booster.ubj -o out --name churn --backend batch
       treec emit forest.skops -o firmware --cpu cortex-m0 --input-type uint8
     """
-    from treec.api import emit
+    from treec.api.emitting import emit
 
     emitted = emit(model, output, X=data, table_options=table, **keywords)
     note(f"back end: {emitted.backend} ({emitted.summary})")

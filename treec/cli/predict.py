@@ -13,7 +13,7 @@ from treec.cli.table_options import table_options
 from treec.data import TableOptions
 
 if TYPE_CHECKING:
-    from treec.api import Model
+    from treec.runtime.model import Model
 
 
 @click.command("predict")

@@ -13,7 +13,7 @@ from treec.errors import OptionError
 from treec.files import refuse_overwriting, write_files
 
 if TYPE_CHECKING:
-    from treec.api import Model
+    from treec.runtime.model import Model
 
 _FORMATS = ("text", "svg", "png", "dot", "rules", "prolog", "sql")
 _PROGRAMS = ("prolog", "sql")

@@ -31,7 +31,7 @@ def command(
       treec verify cancer.json --data biopsies.csv
       treec verify booster.ubj --cpu cortex-m0 --optimize speed
     """
-    from treec.api import verify
+    from treec.api.verifying import verify
 
     with progress("Verifying"):
         result = verify(model, data, table_options=table, **keywords)

@@ -12,13 +12,15 @@ from treec.data.text import normalized, number_in
 from treec.errors import DataError, option
 from treec.inputs.columns import Column, Dictionary, dictionary
 from treec.inputs.garbled import recovered_codes
-from treec.inputs.hashed_labels import hashed_labels
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import Finding, TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Input, Model
+from treec.ir.steps import HashLookup
 from treec.ir.text import TextHash
+from treec.reference.steps import combined_keys
 from treec.reference.text import cell_text, encode_text, is_missing
+from treec.reference.text_hash import hash_slots, join_halves
 from treec.wording import quoted_list
 
 
@@ -27,6 +29,7 @@ class InputReader:
 
     def __init__(self, model: Model, column: Input, strict: bool = False) -> None:
         self.model, self.input, self._strict = model, column, strict
+        self._matchers: dict[tuple[bool, bool], LabelMatcher] = {}  # for labels, by kind of table
 
     def read(
         self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
@@ -143,10 +146,6 @@ class LabelInput(InputReader):
             return self._from_numbers(cells, codes, in_file)
         return codes
 
-    @cached_property
-    def _matchers(self) -> dict[tuple[bool, bool], LabelMatcher]:
-        return {}
-
     def _from_numbers(self, cells: Dictionary, codes: Array, in_file: bool) -> Array:
         """Numbers where the labels are words: the categories' codes, if the source takes those."""
         count, is_coded = len(self.input.categories), self.model.conventions.takes_codes
@@ -193,17 +192,21 @@ class TextInput(InputReader):
         """A file's cells in the closest spelling whose hash the model has, or else trimmed."""
         texts = [cell_text(cell) for cell in cells]
         spelled = np.array([text.strip() or None for text in texts], object)
-        if self._are_known is None:
+        if not self._known_keys:
             return list(spelled)
-        for form in (_as_whole_number, str.strip, str):  # the closest comes last, and wins
-            forms = [form(text) for text in texts]
-            known = self._are_known(forms)
-            spelled[known] = np.array(forms, object)[known]
+        for spell in (_as_whole_number, str.strip, str):  # the closest comes last, and wins
+            spellings = [spell(text) for text in texts]
+            keys = combined_keys([join_halves(*hash_slots(spellings).T)])
+            known = np.isin(keys, np.concatenate(self._known_keys))
+            spelled[known] = np.array(spellings, object)[known]
         return list(spelled)
 
     @cached_property
-    def _are_known(self) -> Any:
-        return hashed_labels(self.model, self.input)
+    def _known_keys(self) -> list[Array]:
+        """The hashes of the texts seen in training, from each look-up of this column alone."""
+        halves = [index for index, slot in enumerate(self.model.slots) if slot.input is self.input]
+        lookups = [step for step in self.model.steps if isinstance(step, HashLookup)]
+        return [step.keys for step in lookups if step.features.tolist() == halves]
 
 
 def _remedy() -> str:

@@ -18,7 +18,7 @@ from treec.errors import DataError, option
 from treec.files import PathLike
 from treec.inputs.columns import Column, Dictionary, dictionary, from_arrow
 from treec.inputs.positions import find_inputs
-from treec.inputs.tables import ColumnTable, Table
+from treec.inputs.tables import FileTable, Table
 from treec.ir import Array, Input, Model
 
 
@@ -38,7 +38,7 @@ def read_inputs(
         if not tables:
             raise DataError("the table is empty; it needs rows below its header")
     parts = zip(*(table.columns(range(table.shape[1])) for table in tables), strict=True)
-    return ColumnTable(tables[0].names or [], list(map(_joined, parts)), tables[0].is_typed)
+    return FileTable(list(map(_joined, parts)), tables[0].names, tables[0].is_typed)
 
 
 @contextmanager
@@ -97,7 +97,7 @@ def _chunks(
                 columns.append(dictionary(from_arrow(x))._replace(value_labels=labels))
             else:
                 columns.append(from_arrow(x))
-        table = ColumnTable([column.name for column, _ in wanted], columns, is_typed=not texts)
+        table = FileTable(columns, [column.name for column, _ in wanted], is_typed=not texts)
         first_row += table.shape[0]
         kept = [_plain(raw[position]) for position in keep]
         yield Chunk(table, kept, batch.done, _count_empty_rows(cells, columns))

@@ -7,7 +7,7 @@ a copy of the model in which each group's type is stated.
 Records and CSV files have no types. Their columns take those that the model shows it was fitted on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,6 +24,15 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _GROUPS_UNKNOWN = "scales groups"  # marks a pipeline of format 1, which did not record its groups
 
 ColumnTypes = tuple[np.dtype | None, ...]  # for each input; None where the table does not say
+
+
+class RowTypes(NamedTuple):
+    """How a table with one mix of column types is computed."""
+
+    dtype: np.dtype  # of its rows
+    model: Model  # the copy that computes as the source does for these types
+    input_types: list[np.dtype]  # as in the table or, where that does not say, in training
+    rounded: list[int]  # the untyped inputs that held float32 in training, and are rounded to it
 
 
 class _Float32Inputs(NamedTuple):
@@ -49,7 +58,7 @@ class NumberTypes:
         self._computes = any(isinstance(step, Arithmetic | Function) for step in model.steps)
         has_groups = any(map(_follows_table, model.steps))
         self.can_matter = has_groups or _GROUPS_UNKNOWN in model.provenance.settings
-        self._found: dict[tuple[ColumnTypes, bool], tuple[np.dtype, Model]] = {}
+        self._found: dict[tuple[ColumnTypes, bool, bool], RowTypes] = {}
         self._copies: dict[tuple[FloatType, ...], Model] = {}
 
     def array_type(self, dtype: np.dtype) -> np.dtype:
@@ -59,32 +68,23 @@ class NumberTypes:
             return np.dtype(self._model.integers_as)
         return FLOAT32 if dtype.itemsize <= 4 else FLOAT64
 
-    def row_type(self, types: ColumnTypes, is_numpy: bool) -> np.dtype:
-        return self._find(types, is_numpy)[0]
-
-    def model_for(self, types: ColumnTypes, is_numpy: bool) -> Model:
-        return self._find(types, is_numpy)[1]
-
-    def filled(self, types: ColumnTypes) -> list[np.dtype]:
-        """The types, with the one that the model was fitted in wherever a table does not say."""
-        filled = [FLOAT64 if dtype is None else dtype for dtype in types]
-        for position in self._numbers:
-            if types[position] is None and position in self._fitted.computed:
-                filled[position] = FLOAT32
-        return filled
-
-    def as_fitted(self, types: ColumnTypes) -> ColumnTypes:
-        """A file's types, as the fit would have had them: Polars's float32 is scaled in float64."""
-        widened = self._fitted.held - self._fitted.computed
-        return tuple(
-            FLOAT64 if position in widened and dtype is not None else dtype
-            for position, dtype in enumerate(types)
-        )
-
-    def rounded(self, types: ColumnTypes) -> list[int]:
-        """The untyped inputs that held float32 values in training, and so are rounded to that."""
-        untyped = [position for position in self._numbers if types[position] is None]
-        return [position for position in untyped if position in self._fitted.held]
+    def row_types(
+        self, types: ColumnTypes, is_numpy: bool = True, is_file: bool = False
+    ) -> RowTypes:
+        """The flags are those of the `Table` whose inputs have these types."""
+        if (found := self._found.get((types, is_numpy, is_file))) is None:
+            untyped = [position for position in self._numbers if types[position] is None]
+            rounded = [position for position in untyped if position in self._fitted.held]
+            filled = [FLOAT64 if dtype is None else dtype for dtype in types]
+            if is_file and self.can_matter:  # Polars's float32 was scaled in float64
+                for position in self._fitted.held - self._fitted.computed:
+                    filled[position] = FLOAT64
+            for position in untyped:
+                if position in self._fitted.computed:
+                    filled[position] = FLOAT32
+            found = RowTypes(*self._type_and_model(filled, is_numpy), filled, rounded)
+            self._found[types, is_numpy, is_file] = found
+        return found
 
     @cached_property
     def _fitted(self) -> _Float32Inputs:
@@ -100,12 +100,7 @@ class NumberTypes:
             }
         return _Float32Inputs(held | computed, computed)
 
-    def _find(self, types: ColumnTypes, is_numpy: bool) -> tuple[np.dtype, Model]:
-        if (found := self._found.get((types, is_numpy))) is None:
-            found = self._found[types, is_numpy] = self._work_out(self.filled(types), is_numpy)
-        return found
-
-    def _work_out(self, types: list[np.dtype], is_numpy: bool) -> tuple[np.dtype, Model]:
+    def _type_and_model(self, types: list[np.dtype], is_numpy: bool) -> tuple[np.dtype, Model]:
         model, numbers = self._model, {types[position] for position in self._numbers}
         self._refuse_float16(numbers)
         is_mixed = FLOAT32 in numbers and len(numbers) > 1
@@ -124,7 +119,7 @@ class NumberTypes:
             return common, model
         return common, self._copies.setdefault(casts, _with_casts(model, casts))
 
-    def _refuse_float16(self, types: Any) -> None:
+    def _refuse_float16(self, types: Collection[np.dtype]) -> None:
         if self._computes and np.dtype(np.float16) in types:
             raise DataError(
                 "the pipeline would scale float16 columns in float16, which treec does not "
@@ -157,7 +152,7 @@ def _follows_table(step: Step) -> bool:
     return isinstance(step, Cast) and step.to is None
 
 
-def _common_float(types: Any) -> np.dtype:
+def _common_float(types: Collection[np.dtype]) -> np.dtype:
     """float32 only where numpy promotes the types to that; integers alone become float64."""
     common = np.result_type(*types) if types else FLOAT64
     return FLOAT32 if common.kind == "f" and common.itemsize <= 4 else FLOAT64

@@ -14,7 +14,7 @@ from treec.errors import warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput
 from treec.inputs.columns import Column
 from treec.inputs.notes import TableNotes, float32_note
-from treec.inputs.number_types import FLOAT64, ColumnTypes, NumberTypes, column_type
+from treec.inputs.number_types import FLOAT64, NumberTypes, RowTypes, column_type
 from treec.inputs.positions import find_inputs, require_width
 from treec.inputs.single_row import RowLayout, has_plain_inputs
 from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
@@ -50,7 +50,7 @@ class RowEncoder:
         self._last: tuple[list[Hashable], bool, list[int]] | None = None  # table's positions
         self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
-        self.types = NumberTypes(model)
+        self._types = NumberTypes(model)
         # The slots to look at in a numeric array, with the positions of their inputs.
         first_slots = model.first_slots
         self._checked = {
@@ -67,7 +67,7 @@ class RowEncoder:
         """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
         table = as_table(X, keep_objects=self._has_labels)
         if self._model.conventions.takes_codes and isinstance(table, ArrayTable):
-            return ArrayTable(_as_numbers(table.array))
+            return ArrayTable(_as_numbers(table.cells))
         return table
 
     def rows(self, X: TableLike) -> Array:
@@ -79,20 +79,16 @@ class RowEncoder:
         if self._takes_any_table:
             return Encoded(np.zeros((table.shape[0], 1)), self._model)
         if self._holds_slots(table):
-            assert isinstance(table, ArrayTable)
             return Encoded(self._numeric(table, notes), self._model)
         columns = table.columns(self.positions(table))
-        types = self._column_types(table, columns)
-        dtype = self.types.row_type(types, table.is_numpy)
+        dtype, model, _, rounded = self._row_types(table, columns)
         pairs = zip(self._readers, columns, strict=True)
         slots = [reader.read(cells, table, dtype, notes) for reader, cells in pairs]
-        rounded = [] if table.is_typed else self.types.rounded(types)
         if rounded and notes:
             notes.note_float32([self._model.inputs[position].name for position in rounded])
         for position in rounded:
             with np.errstate(over="ignore"):
                 slots[position] = [slots[position][0].astype(np.float32).astype(dtype)]
-        model = self.types.model_for(types, table.is_numpy)
         return Encoded([slot for own in slots for slot in own], model)
 
     def layout(self, row: Any) -> RowLayout | None:
@@ -114,30 +110,19 @@ class RowEncoder:
         names = list(row) if is_record else list(range(len(row)))
         table = RecordTable([], names) if is_record else ArrayTable(np.empty((0, len(row))))
         keys = [names[position] for position in self.positions(table)]
-        types = (None if is_record else FLOAT64,) * len(keys)
-        dtype, rounded = self.types.row_type(types, True), self.types.rounded(types)
-        if rounded:
-            warn(float32_note([model.inputs[position].name for position in rounded]))
-        return RowLayout(self.types.model_for(types, True), keys, dtype, rounded, self._strict)
+        types = self._types.row_types((None if is_record else FLOAT64,) * len(keys))
+        if types.rounded:
+            warn(float32_note([model.inputs[position].name for position in types.rounded]))
+        return RowLayout(types, keys, self._strict)
 
     def model_for(self, table: Table) -> Model:
         """The model as its source computes it for the types of this table's columns."""
-        if not self.types.can_matter or self._holds_slots(table):
+        if not self._types.can_matter or self._holds_slots(table):
             return self._model
-        return self.types.model_for(self._types_in(table), table.is_numpy)
+        return self.row_types(table).model
 
-    def dtypes(self, table: Table) -> dict[str, np.dtype]:
-        """The number type that each input has in a table, or is taken to have."""
-        names = [column.name for column in self._model.inputs]
-        return dict(zip(names, self.types.filled(self._types_in(table)), strict=True))
-
-    def rounded(self, table: Table) -> list[str]:
-        """The inputs that an untyped table's numbers are rounded to float32 for."""
-        positions = [] if table.is_typed else self.types.rounded(self._types_in(table))
-        return [self._model.inputs[position].name for position in positions]
-
-    def _types_in(self, table: Table) -> ColumnTypes:
-        return self._column_types(table, table.slice(slice(1)).columns(self.positions(table)))
+    def row_types(self, table: Table) -> RowTypes:
+        return self._row_types(table, table.slice(slice(1)).columns(self.positions(table)))
 
     def positions(self, table: Table) -> list[int]:
         """Where each input is among a table's columns."""
@@ -159,15 +144,15 @@ class RowEncoder:
         return readers
 
     def _holds_slots(self, table: Table) -> bool:
-        if not isinstance(table, ArrayTable) or table.array.dtype.kind not in "fiub":
+        if not isinstance(table, ArrayTable) or table.cells.dtype.kind not in "fiub":
             return False
         reads_labels = self._has_labels and self._model.conventions.category_numbers == "labels"
         has_a_cell_each = table.shape[1] == len(self._model.inputs)
-        return not (reads_labels and table.array.dtype.kind != "f" and has_a_cell_each)
+        return not (reads_labels and table.cells.dtype.kind != "f" and has_a_cell_each)
 
-    def _numeric(self, table: ArrayTable, notes: TableNotes | None) -> Array:
+    def _numeric(self, table: Table, notes: TableNotes | None) -> Array:
         require_width(table.shape[1], self._width)
-        rows = table.array.astype(self.types.array_type(table.array.dtype), copy=False)
+        rows: Array = table.cells.astype(self._types.array_type(table.cells.dtype), copy=False)
         if self._checked and (self._refuses_numbers or np.isnan(rows.min(initial=0))):
             for slot, position in self._checked.items():
                 reader = self._readers[position]
@@ -175,9 +160,9 @@ class RowEncoder:
                 reader.check(rows[:, slot], table, notes)
         return rows
 
-    def _column_types(self, table: Table, columns: list[Column]) -> ColumnTypes:
+    def _row_types(self, table: Table, columns: list[Column]) -> RowTypes:
         types = tuple([column_type(cells, table.is_typed) for cells in columns])
-        return self.types.as_fitted(types) if table.is_file and self.types.can_matter else types
+        return self._types.row_types(types, table.is_numpy, table.is_file)
 
 
 def _as_numbers(cells: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treec.inputs.number_types import RowTypes
 from treec.ir import Array, Input, Model
 
 _NUMBERS = (float, int)
@@ -20,15 +21,12 @@ class _Cell(NamedTuple):
 class RowLayout:
     """How to read rows that have certain keys."""
 
-    def __init__(
-        self, model: Model, keys: Sequence[Any], dtype: np.dtype, rounded: list[int], strict: bool
-    ) -> None:
-        """`model` is the copy that suits such rows, and `rounded` the slots that held float32."""
-        self.model, self._dtype = model, dtype
-        self._rounded = np.array(rounded if dtype == np.float64 else [], np.intp)
+    def __init__(self, types: RowTypes, keys: Sequence[Any], strict: bool) -> None:
+        self.model, self._dtype = types.model, types.dtype
+        self._rounded = np.array(types.rounded if types.dtype == np.float64 else [], np.intp)
         self._cells = [
             _Cell(key, _codes(column), not (strict and column.refuses_missing))
-            for key, column in zip(keys, model.inputs, strict=True)
+            for key, column in zip(keys, self.model.inputs, strict=True)
         ]
 
     def read(self, row: Any) -> Array | None:

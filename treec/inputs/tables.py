@@ -5,8 +5,9 @@ No library is imported unless the caller's table comes from it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -28,58 +29,60 @@ TableLike: TypeAlias = Any
 
 
 class Table(ABC):
-    names: list[Any] | None = None  # None where columns only have positions
+    """A subclass for each kind of `cells` says how to get columns and runs of rows from them."""
+
     is_file = False  # if so, a cell is matched with a label however a file may spell it
     is_record = False  # if so, the order of the names means nothing
     is_typed = True  # whether a column of numbers has a type of its own; those of CSV have none
     is_numpy = True  # if not, scikit-learn makes float64 of its numbers wherever it needs floats
 
+    def __init__(self, cells: TableLike, names: list[Any] | None = None) -> None:
+        self.cells = cells
+        self.names = names  # None where columns only have positions
+
     @property
-    @abstractmethod
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        return tuple(self.cells.shape)
 
     @abstractmethod
     def columns(self, positions: Sequence[int]) -> list[Column]: ...
 
-    @abstractmethod
-    def slice(self, rows: slice) -> "Table": ...
+    def _cells_of(self, rows: slice) -> TableLike:
+        return self.cells[rows]
+
+    def slice(self, rows: slice) -> Self:
+        part = copy(self)
+        part.cells = self._cells_of(rows)
+        return part
 
 
 class ArrayTable(Table):
-    def __init__(self, array: Array) -> None:
-        self.array = array
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        return [from_array(self.cells[:, position]) for position in positions]
+
+
+class FileTable(Table):
+    """The columns that have been read from a file."""
+
+    is_file = True
+
+    def __init__(self, columns: list[Column], names: list[Any] | None, is_typed: bool) -> None:
+        super().__init__(columns, names)
+        self.is_typed = is_typed
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.array.shape[0], self.array.shape[1]
+        first = self.cells[0]
+        return len(first.indices if isinstance(first, Dictionary) else first), len(self.cells)
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [from_array(self.array[:, position]) for position in positions]
+        return [self.cells[position] for position in positions]
 
-    def slice(self, rows: slice) -> Table:
-        return ArrayTable(self.array[rows])
-
-
-class ColumnTable(Table):
-    """Columns that have been read already, as those of a file are."""
-
-    def __init__(self, names: list[Any], columns: list[Column], is_typed: bool) -> None:
-        self.names, self._columns, self.is_typed, self.is_file = names, columns, is_typed, True
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        first = self._columns[0]
-        return len(first.indices if isinstance(first, Dictionary) else first), len(self._columns)
-
-    def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [self._columns[position] for position in positions]
-
-    def slice(self, rows: slice) -> Table:
-        columns = [
+    def _cells_of(self, rows: slice) -> list[Column]:
+        return [
             c._replace(indices=c.indices[rows]) if isinstance(c, Dictionary) else c[rows]
-            for c in self._columns
+            for c in self.cells
         ]
-        return ColumnTable(self.names or [], columns, self.is_typed)
 
 
 class RecordTable(Table):
@@ -89,72 +92,38 @@ class RecordTable(Table):
     is_record = True
     is_typed = False
 
-    def __init__(self, records: Sequence[Mapping[Any, Any]], names: list[Any]) -> None:
-        self._records, self.names = records, names
-
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self._records), len(self.names)
+        return len(self.cells), len(self.names)
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
         names = [self.names[position] for position in positions]
-        return [dictionary([record.get(name) for record in self._records]) for name in names]
-
-    def slice(self, rows: slice) -> Table:
-        return RecordTable(self._records[rows], self.names)
+        return [dictionary([record.get(name) for record in self.cells]) for name in names]
 
 
 class PandasTable(Table):
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame, frame.columns.tolist()
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return tuple(self._frame.shape)
-
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        frame = self._frame
-        if 2 * len(positions) < frame.shape[1]:
-            return [from_pandas(frame.iloc[:, position]) for position in positions]
-        every = [series for _, series in frame.items()]  # several times quicker than iloc
+        if 2 * len(positions) < self.cells.shape[1]:
+            return [from_pandas(self.cells.iloc[:, position]) for position in positions]
+        every = [series for _, series in self.cells.items()]  # several times quicker than iloc
         return [from_pandas(every[position]) for position in positions]
 
-    def slice(self, rows: slice) -> Table:
-        return PandasTable(self._frame.iloc[rows])
+    def _cells_of(self, rows: slice) -> TableLike:
+        return self.cells.iloc[rows]
 
 
 class ArrowTable(Table):
     is_numpy = False
 
-    def __init__(self, table: Any) -> None:
-        self._table, self.names = table, table.column_names
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self._table.num_rows, self._table.num_columns
-
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [from_arrow(self._table.column(position)) for position in positions]
-
-    def slice(self, rows: slice) -> Table:
-        return ArrowTable(self._table[rows])
+        return [from_arrow(self.cells.column(position)) for position in positions]
 
 
 class PolarsTable(Table):
     is_numpy = False
 
-    def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame, frame.columns
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return tuple(self._frame.shape)
-
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [from_polars(self._frame.to_series(position)) for position in positions]
-
-    def slice(self, rows: slice) -> Table:
-        return PolarsTable(self._frame[rows])
+        return [from_polars(self.cells.to_series(position)) for position in positions]
 
 
 def as_table(X: TableLike, keep_objects: bool = False) -> Table:
@@ -162,11 +131,11 @@ def as_table(X: TableLike, keep_objects: bool = False) -> Table:
     if isinstance(X, Table):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
-        return PandasTable(X)
+        return PandasTable(X, X.columns.tolist())
     if hasattr(X, "num_rows") and hasattr(X, "column_names"):
-        return ArrowTable(X)
+        return ArrowTable(X, X.column_names)
     if hasattr(X, "to_series") and hasattr(X, "columns"):
-        return PolarsTable(X)
+        return PolarsTable(X, X.columns)
     if isinstance(X, np.ndarray) and X.dtype.names:
         X = [dict(zip(X.dtype.names, row, strict=True)) for row in X.ravel()]
     if isinstance(X, list | tuple) and X and _as_record(X[0]) is not None:

@@ -1,6 +1,6 @@
 """The model that users hold."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from treec import ir
 from treec.files import PathLike, replacing
@@ -11,15 +11,28 @@ from treec.reference import Answers, answer
 from treec.runtime.answering import AnswerKind, BaseModel
 
 
+class LoadOptions(NamedTuple):
+    """What `treec.load` was told about a source, which `verify` tells the source's library too."""
+
+    trust_pickle: bool = False
+    all_rounds: bool = False
+    missing: float | None = None
+    dtypes: dict[Any, Any] | None = None
+
+
 class Model(BaseModel):
     """A loaded model. Its predictions are the numpy reference; `treec.compile` makes them fast."""
 
     def __init__(
-        self, ir_model: ir.Model, source: Any = None, *, strict: bool = True, **load_options: Any
+        self,
+        ir_model: ir.Model,
+        source: Any = None,
+        options: LoadOptions | None = None,
+        strict: bool = True,
     ) -> None:
         super().__init__(ir_model, strict)
         self.source = source  # the object or path that it came from, for `verify` to compare with
-        self.load_options = load_options
+        self.load_options = options or LoadOptions()
 
     def save(self, path: PathLike) -> None:
         """Write treec's own file, which every later treec can load."""
@@ -36,8 +49,9 @@ class Model(BaseModel):
         table = self._encoder.table(X)
         if (ir_model := self._encoder.model_for(table)) is self._ir:
             return self
-        options = self.load_options | {"dtypes": self._encoder.dtypes(table)}
-        return Model(ir_model, self.source, strict=self.strict, **options)
+        dtypes = zip(self.feature_names, self._encoder.row_types(table).input_types, strict=True)
+        options = self.load_options._replace(dtypes=dict(dtypes))
+        return Model(ir_model, self.source, options, self.strict)
 
     def _new_variant(self, ir_model: ir.Model) -> BaseModel:
         return Model(ir_model)

@@ -34,13 +34,12 @@ def read_for_library(
         ) from error
     if len(frame) != cells.shape[0]:
         raise NotComparedError(f"pandas finds {len(frame):,} rows in it, not {cells.shape[0]:,}")
-    encoder = RowEncoder(model)
-    rounded, dtypes = encoder.rounded(cells), encoder.dtypes(cells)
+    types = RowEncoder(model).row_types(cells)
     for position, column in enumerate(model.inputs):
         name = frame.columns[names.index(column.name) if model.named_inputs else position]
         frame[name] = _typed(frame[name], column)
-        if column.name in rounded or frame[name].dtype == "float32":  # in the type of the fit
-            frame[name] = frame[name].astype("float32").astype(dtypes[column.name])
+        if position in types.rounded or frame[name].dtype == "float32":  # in the type of the fit
+            frame[name] = frame[name].astype("float32").astype(types.input_types[position])
     return frame
 
 

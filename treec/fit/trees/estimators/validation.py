@@ -18,7 +18,7 @@ def check_table(X: TableLike) -> TableLike:
     table = as_table(X, keep_objects=True)
     if not isinstance(table, ArrayTable):
         return X
-    array = np.asarray(table.array)
+    array = np.asarray(table.cells)
     if array.dtype.kind == "c":
         raise DataError("Complex data not supported; pass real numbers")
     return array.astype(np.uint8) if array.dtype == bool else array
