@@ -1,8 +1,8 @@
 """Building a model's C for this machine."""
 
-from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.ir.floats import default_float_errors
+from treec.keywords import with_checked_keywords
 from treec.runtime.predictor import Predictor
 
 

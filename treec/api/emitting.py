@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from treec import importers
-from treec.api.generating import generate_sources, prepare
-from treec.api.keywords import gather, with_checked_keywords
+from treec.api.generating import CodeKeywords, generate_sources, prepare
 from treec.api.loading import load
 from treec.codegen import packages
 from treec.codegen.options import CodeOptions
@@ -16,6 +15,7 @@ from treec.data import TableOptions
 from treec.errors import FileError, OptionError, option, warn
 from treec.files import PathLike, read_bytes, write_files
 from treec.ir.floats import default_float_errors
+from treec.keywords import with_checked_keywords
 from treec.runtime.model import Model
 
 _MARK_WITHIN = 4096  # bytes from a file's start
@@ -48,14 +48,10 @@ def emit(
     X: Any = None,
     table_options: TableOptions | None = None,
     force: bool = False,
-    arithmetic: str | None = None,
-    layout: str | None = None,
-    missing: bool = True,
-    replay: bool = True,
-    early_exit: bool = True,
     self_test: bool = False,
     max_flash: int | None = None,
     max_instructions: int | None = None,
+    **keywords: Unpack[CodeKeywords],
 ) -> Emitted:
     """Write NAME.c and NAME.h, or a `package` that holds them.
 
@@ -70,12 +66,13 @@ def emit(
     """
     _check_destination(folder, package, force)
     model = load(source)
-    if name in (None, ""):
+    if name is None or name == "":
         name = _default_name(model)
     notes: tuple[str, ...] = ()
     if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS[package]) != "host":
         notes = (f"written for {cpu}, which suits {package}; {option('cpu')} chooses another",)
-    options, budget = gather(CodeOptions, locals()), gather(Budget, locals())
+    options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
+    budget = Budget(max_flash, max_instructions)
     sources = generate_sources(prepare(model, options, X, table_options), budget)
     files = packages.package(sources, package) if package else sources.files
     for text in sources.cautions:

@@ -1,11 +1,9 @@
 """Fitting a model to a table, and comparing methods on one."""
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
-from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.errors import DataError, OptionError, import_optional, option
 from treec.files import PathLike, write_files
@@ -16,25 +14,13 @@ from treec.fit.training.config import ExperimentConfig, make_config
 from treec.fit.training.options import METHODS, TREE_METHODS, FitOptions, FrameOrPath, Name
 from treec.fit.training.reading import is_path
 from treec.ir.file import dumps
+from treec.keywords import with_checked_keywords
 
 _CART_ALONE = ("cart",)
 _MOST_ROWS_FOR_FOLDS = 10_000  # above this, one holdout set is precise enough, and quicker
 
-_Function = TypeVar("_Function", bound=Callable[..., Evaluation])
-
-
-def _with_fit_options(function: _Function) -> _Function:
-    """List each of the `FitOptions` in the signature, for `help` and the keyword check."""
-    signature = inspect.signature(function)
-    *named, _ = signature.parameters.values()
-    for name, hint in FitOptions.__annotations__.items():
-        named.append(named[-1].replace(name=name, annotation=hint, default=...))
-    function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
-    return function
-
 
 @with_checked_keywords
-@_with_fit_options
 def evaluate(
     table: FrameOrPath,
     target: Name | None = None,
@@ -84,7 +70,6 @@ def evaluate(
 
 
 @with_checked_keywords
-@_with_fit_options
 def train(
     table: FrameOrPath,
     target: Name,

@@ -1,7 +1,7 @@
 """From a source, a table and options to C: the steps that `emit`, `verify` and `cost` share."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from treec import importers
 from treec.api.loading import load
@@ -18,6 +18,16 @@ from treec.inputs import encode
 from treec.ir import Array
 from treec.runtime.model import Model
 from treec.targets import find_chip
+
+
+class CodeKeywords(TypedDict, total=False):
+    """The rarer options for the C. `emit` describes them, and `CodeOptions` has their defaults."""
+
+    arithmetic: str | None
+    layout: str | None
+    missing: bool
+    replay: bool
+    early_exit: bool
 
 
 @dataclass(frozen=True)

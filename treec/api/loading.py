@@ -3,10 +3,10 @@
 from typing import Any
 
 from treec import importers
-from treec.api.keywords import with_checked_keywords
 from treec.errors import OptionError, warn
 from treec.inputs.number_types import with_column_types
 from treec.ir.floats import default_float_errors
+from treec.keywords import with_checked_keywords
 from treec.runtime.answering import BaseModel
 from treec.runtime.model import LoadOptions, Model
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from treec.api.keywords import with_checked_keywords
 from treec.api.loading import load
 from treec.data import TableOptions
 from treec.data.writer import table_writer
@@ -19,6 +18,7 @@ from treec.inputs.files import Chunk, open_inputs
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Output
+from treec.keywords import with_checked_keywords
 from treec.reference.answers import Answers
 from treec.runtime.answering import BaseModel
 from treec.runtime.model import Model

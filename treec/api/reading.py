@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from treec import data
-from treec.api.keywords import with_checked_keywords
 from treec.files import PathLike
+from treec.keywords import with_checked_keywords
 
 if TYPE_CHECKING:
     import pandas as pd

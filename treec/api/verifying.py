@@ -1,17 +1,17 @@
 """Checking a model's C."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from treec.api.compiling import compile
-from treec.api.generating import generate_sources, prepare
-from treec.api.keywords import gather, with_checked_keywords
+from treec.api.generating import CodeKeywords, generate_sources, prepare
 from treec.api.loading import load
 from treec.codegen.options import CodeOptions
 from treec.costs.budget import Budget
 from treec.data import TableOptions
 from treec.errors import option
 from treec.ir.floats import default_float_errors
+from treec.keywords import with_checked_keywords
 from treec.runtime.model import Model
 from treec.runtime.predictor import Predictor
 from treec.verification.checking import check, check_predictor
@@ -33,13 +33,9 @@ def verify(
     everything: bool = False,
     optimize: str | None = None,
     input_type: str | None = None,
-    arithmetic: str | None = None,
-    layout: str | None = None,
-    missing: bool = True,
-    replay: bool = True,
-    early_exit: bool = True,
     max_flash: int | None = None,
     max_instructions: int | None = None,
+    **keywords: Unpack[CodeKeywords],
 ) -> Verification:
     """Compare the C, the reference and the source library, on X and on rows built from the model.
 
@@ -47,7 +43,8 @@ def verify(
     are sampled, unless `everything`. The other options are as for `emit`; with none of them, what
     `compile` runs is checked too.
     """
-    options, budget = gather(CodeOptions, locals()), gather(Budget, locals())
+    options = CodeOptions("model", backend, cpu, optimize, input_type, **keywords)
+    budget = Budget(max_flash, max_instructions)
     loaded = load(source)
     job = prepare(loaded, options, X, table_options)
     ir, sources = job.model.to_ir(), generate_sources(job, budget)

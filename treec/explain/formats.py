@@ -9,10 +9,12 @@ from treec.explain import listings
 from treec.explain.describe.tree_view import TreeView
 from treec.explain.pictures import drawing, graphviz, images
 from treec.ir import Model
+from treec.keywords import with_checked_keywords
 
 _LISTING_DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
 
+@with_checked_keywords
 def text(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
     """One tree as indented text: a line for each node, and one for each split's statistics.
 
@@ -22,6 +24,7 @@ def text(source: object, *, tree: int | None = None, max_depth: int | None = Non
     return listings.text(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
 
 
+@with_checked_keywords
 def rules(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
     """An if-then rule for each leaf, with its support and confidence in training.
 
@@ -30,11 +33,13 @@ def rules(source: object, *, tree: int | None = None, max_depth: int | None = No
     return listings.rules(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
 
 
+@with_checked_keywords
 def dot(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
     """One tree as a graph for Graphviz to lay out. `tree` and `max_depth` are as for `text`."""
     return graphviz.dot(TreeView(_load(source), tree, _checked(max_depth)))
 
 
+@with_checked_keywords
 def svg(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
     """A picture of one tree, as an <svg> element.
 
@@ -43,11 +48,13 @@ def svg(source: object, *, tree: int | None = None, max_depth: int | None = None
     return images.svg(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
 
 
+@with_checked_keywords
 def png(source: object, *, tree: int | None = None, max_depth: int | None = None) -> bytes:
     """A PNG file of the picture that `svg` gives for `tree` and `max_depth`. Needs matplotlib."""
     return images.png(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
 
 
+@with_checked_keywords
 def prolog(
     source: object, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
 ) -> str:
@@ -61,6 +68,7 @@ def prolog(
     return program(_load(source), tree, advance)
 
 
+@with_checked_keywords
 def sql(
     source: object,
     *,

@@ -1,10 +1,10 @@
-"""The keywords of the public functions: a plain error for a mistyped one, and records of them."""
+"""The keywords of the public functions: their real signatures, and a plain error for a typo."""
 
 import difflib
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, get_args
 
 from treec.errors import OptionError, naming_missing_extras
 
@@ -20,7 +20,8 @@ def with_checked_keywords(
     function: Callable[_Parameters, _Result],
 ) -> Callable[_Parameters, _Result]:
     """Give a public function one-line errors for an unknown keyword and a missing extra."""
-    known = inspect.signature(function).parameters
+    signature = _spelled_out(inspect.signature(function))
+    known = signature.parameters
 
     @functools.wraps(function)
     def checking(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
@@ -32,10 +33,15 @@ def with_checked_keywords(
         with naming_missing_extras():
             return function(*arguments, **keywords)
 
+    checking.__signature__ = signature  # type: ignore[attr-defined]
     return checking
 
 
-def gather(record: Callable[..., _Result], arguments: Mapping[str, object]) -> _Result:
-    """A dataclass, filled from those of a function's `locals()` that have its fields' names."""
-    names = inspect.signature(record).parameters
-    return record(**{name: arguments[name] for name in names if name in arguments})
+def _spelled_out(signature: inspect.Signature) -> inspect.Signature:
+    """The signature with each key of a `**keywords: Unpack[SomeTypedDict]` listed, for `help`."""
+    *named, last = signature.parameters.values()
+    if last.kind is not last.VAR_KEYWORD:
+        return signature
+    for name, hint in get_args(last.annotation)[0].__annotations__.items():
+        named.append(inspect.Parameter(name, last.KEYWORD_ONLY, default=..., annotation=hint))
+    return signature.replace(parameters=named)
