@@ -1,6 +1,7 @@
 """The library gets the user's own table, so a fault on the way from it to rows must show."""
 
 import json
+import warnings
 from dataclasses import replace
 
 import catboost
@@ -23,6 +24,7 @@ from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
 from treec.inputs.labels import LabelMatcher
 from treec.runtime.library import Library
+from treec.verification import data_files
 
 
 def table(rows=200):
@@ -232,6 +234,13 @@ def test_the_library_reads_a_file_for_itself(
     assert verify_command(*arguments)[:2] == (True, 2)
     damage_rows(monkeypatch, lambda rows: rows[:, [1, 0, 2]])
     assert verify_command(*arguments)[:2] == (False, 2)
+
+
+def test_the_library_gets_a_files_numbers_to_the_last_bit_with_no_warning(tmp_path):
+    X = pd.DataFrame({"dose": np.random.default_rng(0).normal(size=500)})
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    with warnings.catch_warnings(action="error"):
+        assert data_files._read(tmp_path / "rows.csv", treec.TableOptions()).equals(X)
 
 
 def test_a_file_that_only_treec_can_read_is_reported(booster_file, tmp_path):

@@ -9,15 +9,15 @@ import numpy as np
 
 from treec.codegen.sources import Sources
 from treec.errors import option
-from treec.ir import Array, Model
+from treec.ir import Array, Model, Tree
+from treec.ir.arrays import run_indices
 from treec.reference import Answers, answer
 from treec.runtime.chip import chip_runner, describe_tools
 from treec.runtime.host import build_for_host, run_library
 from treec.runtime.library import Library
 from treec.runtime.predictor import Predictor
 from treec.toolchain.compiler import find_compiler
-from treec.verification.compare import rounded, take, tolerance
-from treec.verification.coverage import Coverage
+from treec.verification.compare import library_tolerance, rounded, take, tolerance
 from treec.verification.libraries import LibraryAdapter
 from treec.verification.libraries.shapes import as_floats, as_table, class_numbers, side_by_side
 from treec.verification.result import Comparison, Verification
@@ -47,10 +47,9 @@ def check(
     options, api = sources.options, sources.interface
     nothing = np.empty((0, model.slot_count), api.value_dtype)
     arithmetic = as_floats(model, sources.stands_for(nothing)).dtype
-    most = MAX_SPLITS_ON_CHIP if options.on_chip else MAX_SPLITS
-    witnesses = all_witnesses(
-        model, api.value_dtype, arithmetic, None if everything else most, options.missing
-    )
+    usual_limit = MAX_SPLITS_ON_CHIP if options.on_chip else MAX_SPLITS
+    most = None if everything else usual_limit
+    witnesses = all_witnesses(model, api.value_dtype, arithmetic, most, options.missing)
     given = nothing if data is None else api.as_inputs(data)
     rows = np.concatenate([given, witnesses.rows])
     if options.on_chip:  # only close calls reach the exact replay
@@ -64,10 +63,11 @@ def check(
         run_c = c_runner(sources)
         tools = describe_tools(options.cpu) if options.on_chip else find_compiler().description
 
-    coverage, tally = Coverage(model), Tally(model, meant, len(given))
-    allowed_in_c = tolerance(model, on_chip=options.on_chip)
+    taken = [np.zeros(len(tree.routes) + len(tree.missing), bool) for tree in model.trees]
+    tally = Tally(model, meant, len(given))
+    allowed_in_c = tolerance(model, options.on_chip)
     for chunk in chunks(model, len(rows)):
-        expected = answer(model, meant[chunk], leaves=True, taken=coverage.taken)
+        expected = answer(model, meant[chunk], leaves=True, taken=taken)
         expected_in_c = rounded(model, expected, api.score_dtype)
         for path, actual in run_c(rows[chunk]).items():
             tally.add(f"C, {path}", chunk, actual, expected_in_c, allowed_in_c)
@@ -76,7 +76,7 @@ def check(
             asked = library.accepts(meant[chunk]) & (ordinary[chunk] | library.exact)
             tally.start(library.name, library.exact)
             if asked.any():
-                allowed = replace(tolerance(model, exact=library.exact), ties=True)
+                allowed = library_tolerance(model, library.exact)
                 actual = library.answer(meant[chunk[asked]])
                 tally.add(library.name, chunk[asked], actual, take(expected, asked), allowed)
 
@@ -91,20 +91,34 @@ def check(
             f"the source ({model.provenance.library}) was not compared: that takes the original "
             "object or file, and its own library installed (with pandas, for a pipeline of frames)"
         )
+    leaves, branches = np.sum(list(map(_coverage, model.trees, taken)), axis=0).tolist()
     return Verification(
         subject=f"{options.backend} back end on {options.cpu} ({tools})",
         data_rows=len(given),
         witness_rows=len(rows) - len(given),
-        leaves=coverage.leaves(),
-        branches=coverage.branches(),
-        comparisons=tuple(tally.comparisons),
+        leaves=tuple(leaves),
+        branches=tuple(branches),
+        comparisons=tuple(tally.comparisons.values()),
         notes=tuple(notes),
     )
 
 
+def _coverage(tree: Tree, taken: Array) -> list[tuple[int, int]]:
+    """The leaves reached and all leaves; then the same for branches, each a test and a target."""
+    targets = np.concatenate([tree.routes, tree.missing])  # in the order of `taken`
+    nodes = np.unique(np.append(targets[taken], 0))
+    tests = np.append(run_indices(tree.first_route), np.arange(len(tree.missing)))
+    branches = (tests << 32) + targets
+    return [
+        (tree.is_leaf[nodes[nodes >= 0]].sum(), tree.is_leaf.sum()),
+        (len(np.unique(branches[taken])), len(np.unique(branches))),
+    ]
+
+
 def check_predictor(predictor: Predictor, everything: bool) -> list[Comparison]:
     """Compare what `treec.compile` runs with the reference. It has a build for each float type."""
-    model, comparisons = predictor.to_ir(), []
+    model = predictor.to_ir()
+    comparisons: list[Comparison] = []
     for dtype in map(np.dtype, ("float32", "float64")):
         rows = all_witnesses(model, dtype, dtype, None if everything else MAX_SPLITS).rows
         tally = Tally(model, rows, data_rows=0)
@@ -112,7 +126,7 @@ def check_predictor(predictor: Predictor, everything: bool) -> list[Comparison]:
             actual = predictor_answers(predictor, rows[chunk], leaves=True)
             expected = answer(model, rows[chunk], leaves=True)
             tally.add(f"{COMPILED}, {dtype}", chunk, actual, expected, tolerance(model))
-        comparisons += tally.comparisons
+        comparisons += tally.comparisons.values()
     return comparisons
 
 

@@ -1,7 +1,7 @@
 """Where two predictors' answers differ by more than the contract allows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,15 @@ class Tolerance:
     ties: bool = False  # whether classes whose probabilities round alike may swap
 
 
-def tolerance(model: Model, *, on_chip: bool = False, exact: bool = True) -> Tolerance:
+def tolerance(model: Model, on_chip: bool = False) -> Tolerance:
+    """Between two of treec's own predictors."""
     is_single = model.combine.score_type == "float32"
-    if not exact:
-        return Tolerance(1e-4, 1e-4)
     return Tolerance(0.0, 2e-5 if on_chip else 1e-6 if is_single else 1e-14)
+
+
+def library_tolerance(model: Model, exact: bool, on_chip: bool = False) -> Tolerance:
+    """Between treec and a library, which rounds in a way of its own unless it is `exact`."""
+    return replace(tolerance(model, on_chip) if exact else Tolerance(1e-4, 1e-4), ties=True)
 
 
 def differing(
@@ -78,14 +82,12 @@ def _tied(model: Model, library: Answers, reference: Answers) -> Array:
 @np.errstate(over="ignore")
 def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
     """The answers as C with a narrower score type gives them."""
-    arrays = {field.name: getattr(answers, field.name) for field in fields(answers)}
-    floats = {
-        k: v.astype(dtype) for k, v in arrays.items() if v is not None and v.dtype.kind == "f"
-    }
+    given = ((kind, values) for kind, values in vars(answers).items() if values is not None)
+    floats = {kind: values.astype(dtype) for kind, values in given if values.dtype.kind == "f"}
     if answers.scores is None:
         return replace(answers, **floats)
     # A score beyond the type's range becomes infinite, and the link starts from that.
-    beyond = (np.isinf(floats["scores"]) & np.isfinite(arrays["scores"])).any(axis=1)
+    beyond = (np.isinf(floats["scores"]) & np.isfinite(answers.scores)).any(axis=1)
     if beyond.any():
         scores = floats["scores"][beyond]
         linked = conclude(model, Scored(scores, np.zeros(len(scores), bool), None, None))
@@ -94,12 +96,11 @@ def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
     return replace(answers, **floats)
 
 
-def join(parts: Sequence[Answers], stack: Callable[[list[Array]], Array]) -> Answers:
+def join(parts: Sequence[Answers], stack: Callable[[Sequence[Array]], Array]) -> Answers:
     """Each kind of answer that all the parts give, put together by `np.hstack` or `np.vstack`."""
-    kinds = ([getattr(part, field.name) for part in parts] for field in fields(Answers))
+    kinds = zip(*(vars(part).values() for part in parts), strict=True)
     return Answers(*(None if any(a is None for a in kind) else stack(kind) for kind in kinds))
 
 
 def take(answers: Answers, rows: Array) -> Answers:
-    arrays = (getattr(answers, field.name) for field in fields(answers))
-    return Answers(*(None if array is None else array[rows] for array in arrays))
+    return Answers(*(None if array is None else array[rows] for array in vars(answers).values()))

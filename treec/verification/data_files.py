@@ -17,6 +17,10 @@ from treec.ir import Input, Model
 from treec.verification.libraries import LibraryAdapter
 from treec.verification.result import NotComparedError
 
+# Before 3.1, which deprecates this option, pandas' default parser can be off in the last bit.
+_PANDAS_RELEASE = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_RELEASE < (3, 1) else {}
+
 
 def read_for_library(
     path: Path, options: TableOptions, model: Model, cells: Table, library: LibraryAdapter
@@ -57,15 +61,9 @@ def _read(path: Path, options: TableOptions) -> Any:
     if suffixes & {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}:
         read = partial(pd.read_excel, path, options.sheet or 0, engine="calamine", **settings)
     else:
-        read = partial(
-            pd.read_csv,
-            path,
-            sep=options.separator or ("\t" if ".tsv" in suffixes else ","),
-            encoding=options.encoding,
-            float_precision="round_trip",  # its default parser can be off in the last bit
-            low_memory=False,
-            **settings,
-        )
+        separator = options.separator or ("\t" if ".tsv" in suffixes else ",")
+        settings |= {"sep": separator, "encoding": options.encoding, **_EXACT_FLOATS}
+        read = partial(pd.read_csv, path, low_memory=False, **settings)
     header = read(nrows=1).columns
     names = [str(name + 1 if options.header is False else name) for name in header]
     missing_texts = missing_texts_by_column(options.missing_texts, names)

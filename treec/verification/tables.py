@@ -4,7 +4,6 @@ The library gets the table untouched, so a fault between a table and its rows sh
 """
 
 import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from treec.ir import Array, Model
 from treec.reference import answer
 from treec.runtime.predictor import Predictor
 from treec.verification.checking import COMPILED, c_runner, chunks, predictor_answers
-from treec.verification.compare import rounded, take, tolerance
+from treec.verification.compare import library_tolerance, rounded, take, tolerance
 from treec.verification.libraries import LibraryAdapter
 from treec.verification.result import REFERENCE, Comparison, NotComparedError
 from treec.verification.tally import Tally
@@ -59,7 +58,7 @@ def compare_on_table(
         actual, expected = predictor_answers(predictor, table.cells), answer(model, table.rows)
         every_row = np.arange(len(table.rows))
         tally.add(f"{COMPILED}, on the table", every_row, actual, expected, tolerance(model))
-    return tally.comparisons, notes
+    return list(tally.comparisons.values()), notes
 
 
 def _against_library(
@@ -80,10 +79,8 @@ def _against_library(
     except Exception as error:  # each has errors of its own
         cause = f"{type(error).__name__}: {one_line(error)}"
         raise NotComparedError(f"{library.name} raises an error for it ({cause})") from error
-    allowed, allowed_in_c = (
-        replace(tolerance(model, on_chip=on_chip, exact=library.exact), ties=True)
-        for on_chip in (False, sources.options.on_chip)
-    )
+    allowed = library_tolerance(model, library.exact)
+    allowed_in_c = library_tolerance(model, library.exact, sources.options.on_chip)
     expected_in_c = rounded(model, expected, api.score_dtype)
     rows_for_c = with_texts_from_c(model, sources, given, api.as_inputs(rows))
 
@@ -95,4 +92,4 @@ def _against_library(
     if predictor:
         actual = predictor_answers(predictor, table.cells)
         tally.add(COMPILED, np.arange(count), actual, expected, allowed)
-    return tally.comparisons
+    return list(tally.comparisons.values())

@@ -16,13 +16,11 @@ class Tally:
 
     def __init__(self, model: Model, rows: Array, data_rows: int, against: str = REFERENCE) -> None:
         self._model, self._rows, self._data_rows, self._against = model, rows, data_rows, against
-        self.comparisons: list[Comparison] = []
+        self.comparisons: dict[str, Comparison] = {}  # by name
 
     def start(self, name: str, exact: bool = True) -> Comparison:
         """The comparison of this name, which is begun if it is new."""
-        if all(comparison.name != name for comparison in self.comparisons):
-            self.comparisons.append(Comparison(name, exact, against=self._against))
-        return next(comparison for comparison in self.comparisons if comparison.name == name)
+        return self.comparisons.setdefault(name, Comparison(name, exact, against=self._against))
 
     def add(
         self, name: str, indices: Array, actual: Answers, expected: Answers, allowed: Tolerance

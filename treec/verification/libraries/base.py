@@ -6,25 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from treec.ir import Array
+from treec.ir import Array, Model
 from treec.reference import Answers
+from treec.verification.libraries import shapes
 
 
 class LibraryAdapter(ABC):
     """Asks a model's own library about a user's table, or about encoded rows."""
 
-    name = ""  # library and version
+    model: Model
+    name: str  # library and version
     exact = True  # whether raw scores must agree bit for bit
     knows_missing = False  # whether it records which number meant a missing value in training
     fitted_names: Sequence[str] = ()  # its columns, where it wants some that the model never reads
+    originals = shapes.NO_ORIGINALS  # its own objects for categories such as dates
 
     @abstractmethod
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         """The library's answers for a table as it stands. It raises whatever the library does."""
 
-    @abstractmethod
     def answer(self, rows: Array) -> Answers:
         """The same for encoded rows. Classes are numbers; what the library lacks is None."""
+        return self.predict(shapes.decode(self.model, rows, self.originals), leaves=True)
 
     def accepts(self, rows: Array) -> Array:
         """Which rows the library has an answer for."""

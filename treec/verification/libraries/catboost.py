@@ -32,17 +32,22 @@ class CatBoostAdapter(LibraryAdapter):
     name = f"CatBoost {catboost.__version__}"
 
     def __init__(self, estimator: Any, model: Model, exact: bool) -> None:
-        self._estimator, self._model, self.exact = estimator, model, exact
+        self._estimator, self.model, self.exact = estimator, model, exact
 
     def accepts(self, rows: Array) -> Array:
-        is_categorical = [slot.input.kind != "number" for slot in self._model.slots]
-        return shapes.decodable(self._model, rows) & ~np.isnan(rows[:, is_categorical]).any(1)
+        is_categorical = [slot.input.kind != "number" for slot in self.model.slots]
+        return shapes.decodable(self.model, rows) & ~np.isnan(rows[:, is_categorical]).any(1)
 
     def answer(self, rows: Array) -> Answers:
-        return self.predict(self._pool(rows), leaves=True)
+        inputs = self.model.inputs
+        categorical = [index for index, column in enumerate(inputs) if column.kind != "number"]
+        cells = np.asarray(shapes.decode(self.model, rows), object if categorical else None)
+        names = [column.name for column in inputs] if self.model.named_inputs else None
+        pool = catboost.Pool(cells, cat_features=categorical, feature_names=names, thread_count=1)
+        return self.predict(pool, leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
-        model = self._model
+        model = self.model
 
         def predict(kind: str) -> Array:
             return shapes.as_table(
@@ -66,10 +71,3 @@ class CatBoostAdapter(LibraryAdapter):
             probabilities = probabilities[:, trained]
         classes = shapes.class_numbers(model, predict("Class"))
         return Answers(classes, scores[:, trained], probabilities, nodes)
-
-    def _pool(self, rows: Array) -> Any:
-        inputs = enumerate(self._model.inputs)
-        categorical = [index for index, column in inputs if column.kind != "number"]
-        cells = np.asarray(shapes.decode(self._model, rows), object if categorical else None)
-        names = [c.name for c in self._model.inputs] if self._model.named_inputs else None
-        return catboost.Pool(cells, cat_features=categorical, feature_names=names, thread_count=1)

@@ -27,44 +27,40 @@ class LightGBMAdapter(LibraryAdapter):
     name = f"LightGBM {lightgbm.__version__}"
 
     def __init__(self, predictor: Any, model: Model, options: ImportOptions) -> None:
-        self._predictor, self._model = predictor, model
+        self._predictor, self.model = predictor, model
         self._settings = {"num_iteration": -1 if options.all_rounds else None}
 
     def accepts(self, rows: Array) -> Array:
         """All, unless a linear leaf overflows: LightGBM then picks a class among NaNs."""
-        if not (self._model.is_classifier and any(tree.linear for tree in self._model.trees)):
+        if not (self.model.is_classifier and any(tree.linear for tree in self.model.trees)):
             return np.ones(len(rows), bool)
         return np.asarray(np.isfinite(np.asarray(self.answer(rows).scores)).all(axis=1))
 
     def answer(self, rows: Any) -> Answers:
-        return self.predict(self._without_unseen(shapes.as_floats(self._model, rows)), leaves=True)
+        """LightGBM makes NaN of a label that it has not seen."""
+        rows = shapes.as_floats(self.model, rows)
+        if any(column.categories for column in self.model.inputs):
+            rows = np.where(shapes.is_unseen(self.model, rows), np.nan, rows)
+        return self.predict(rows, leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
-        model = self._model
+        model = self.model
 
         def ask(method: str, **what: bool) -> Array:
             with warnings.catch_warnings(action="ignore"):
-                return shapes.as_table(
-                    getattr(self._predictor, method)(table, **what, **self._settings)
-                )
+                answers = getattr(self._predictor, method)(table, **what, **self._settings)
+            return shapes.as_table(answers)
 
         predictions, probabilities = ask("predict"), None
         if model.is_classifier and hasattr(self._predictor, "classes_"):
-            predictions, probabilities = (
-                shapes.class_numbers(model, predictions),
-                ask("predict_proba"),
-            )
+            predictions = shapes.class_numbers(model, predictions)
+            probabilities = ask("predict_proba")
         elif model.is_classifier:
             is_binary = model.outputs[0].is_binary_margin
             probabilities = shapes.with_complements(predictions) if is_binary else predictions
             predictions = probabilities.argmax(1, keepdims=True)
         nodes = ask("predict", pred_leaf=True) if leaves else None
         return Answers(predictions, ask("predict", raw_score=True), probabilities, nodes)
-
-    def _without_unseen(self, rows: Any) -> Any:
-        """LightGBM makes NaN of a label that it has not seen."""
-        unseen = np.array([len(column.categories) or np.nan for column in self._model.inputs])
-        return rows if np.isnan(unseen).all() else np.where(rows == unseen, np.nan, rows)
 
 
 open_estimator = LightGBMAdapter

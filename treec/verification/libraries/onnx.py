@@ -9,13 +9,19 @@ import onnxruntime
 from treec.importers.common import ImportOptions
 from treec.importers.onnx import FACTOR_SETTING, input_widths
 from treec.importers.onnx.ensemble import class_labels
-from treec.importers.onnx.graph import ENSEMBLES, GraphInput, parse, read_graph
+from treec.importers.onnx.graph import ENSEMBLES, parse, read_graph
 from treec.ir import Array, Model
+from treec.ir.arrays import offsets
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.reference.steps import Features
 from treec.verification.libraries import shapes
 from treec.verification.libraries.base import LibraryAdapter
+
+_RUNTIME_ERRORS = tuple(  # they have no base class of their own
+    getattr(onnxruntime.capi.onnxruntime_pybind11_state, name)
+    for name in ("Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException")
+)
 
 
 def open_file(data: bytes, model: Model, options: ImportOptions) -> "OnnxAdapter | None":
@@ -25,7 +31,7 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "OnnxAdapter
 def open_estimator(proto: Any, model: Model, options: ImportOptions) -> "OnnxAdapter | None":
     try:
         return OnnxAdapter(proto, model)
-    except _runtime_errors():
+    except _RUNTIME_ERRORS:
         return None  # the file is newer than this runtime, or has types that it lacks
 
 
@@ -33,8 +39,10 @@ class OnnxAdapter(LibraryAdapter):
     name = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, proto: Any, model: Model) -> None:
-        self._model, self._graph = model, read_graph(proto)
+        self.model, self._graph = model, read_graph(proto)
         self._ensemble = next(node for node in self._graph.nodes if node.operator in ENSEMBLES)
+        ends = offsets(input_widths(self._graph)).tolist()
+        self._input_slots = list(zip(self._graph.inputs, map(slice, ends, ends[1:]), strict=True))
         self._whole, self._unlinked = _session(proto), _session(_without_link(proto))
         has_product = any(isinstance(step, Affine) for step in model.steps)
         # A sum of doubles passes through float in every link, and in the older operators.
@@ -44,8 +52,8 @@ class OnnxAdapter(LibraryAdapter):
 
     def accepts(self, rows: Array) -> Array:
         """Some operators raise an error for one row, so the rows are halved until it is found."""
-        accepted = shapes.decodable(self._model, rows)
-        for given, slots in self._slots():
+        accepted = shapes.decodable(self.model, rows)
+        for given, slots in self._input_slots:
             cells = rows[:, slots]
             if given.dtype.kind in "biu":
                 with np.errstate(invalid="ignore"):
@@ -57,17 +65,14 @@ class OnnxAdapter(LibraryAdapter):
         while pending:
             if len(indices := pending.pop()):
                 try:
-                    self._unlinked.run(None, self._feed(shapes.decode(self._model, rows[indices])))
-                except _runtime_errors():
+                    self._unlinked.run(None, self._feed(shapes.decode(self.model, rows[indices])))
+                except _RUNTIME_ERRORS:
                     accepted[indices] = len(indices) > 1
                     pending += np.array_split(indices, 2) if len(indices) > 1 else []
         return accepted
 
-    def answer(self, rows: Array) -> Answers:
-        return self.predict(shapes.decode(self._model, rows))
-
     def predict(self, table: Any, leaves: bool = False) -> Answers:
-        model, feed, count = self._model, self._feed(table), len(table)
+        model, feed, count = self.model, self._feed(table), len(table)
         tables = [_table(result, count) for result in self._whole.run(None, feed)]
         results = [table for table in tables if table is not None]
         scores = self._scores(shapes.as_table(self._unlinked.run(None, feed)[-1]))
@@ -81,16 +86,16 @@ class OnnxAdapter(LibraryAdapter):
 
     def _has_whole_members(self, rows: Array) -> Array:
         """For some sets only, the runtime drops a value's fraction before it looks for it."""
-        whole, features = np.ones(len(rows), bool), Features(self._model, rows)
-        trees = self._model.trees if "membership_values" in self._ensemble.attributes else ()
+        whole, features = np.ones(len(rows), bool), Features(self.model, rows)
+        trees = self.model.trees if "membership_values" in self._ensemble.attributes else ()
         for feature in {f for tree in trees for f in tree.feature[tree.match].tolist()}:
             whole &= ~(np.trunc(abs(features[feature])) < abs(features[feature]))
         return whole
 
     def _scores(self, raw: Array) -> Array | None:
-        if FACTOR_SETTING in self._model.provenance.settings:
+        if FACTOR_SETTING in self.model.provenance.settings:
             return None
-        if self._model.outputs[0].is_binary_margin:
+        if self.model.outputs[0].is_binary_margin:
             has_two_bases = len(self._ensemble.array("base_values", np.float64)) == 2
             return None if has_two_bases else raw[:, 1:]
         return raw
@@ -99,32 +104,19 @@ class OnnxAdapter(LibraryAdapter):
         scored = np.unique(self._ensemble.array("class_ids", np.int64))
         if len(scored) == len(class_labels(self._ensemble)) == 2 and labels.dtype.kind == "i":
             return labels  # with a score for each of two classes, the runtime gives their numbers
-        return shapes.class_numbers(self._model, labels)
-
-    def _slots(self) -> list[tuple[GraphInput, slice]]:
-        widths = input_widths(self._graph)
-        ends = np.cumsum(widths).tolist()
-        spans = [slice(end - width, end) for width, end in zip(widths, ends, strict=True)]
-        return list(zip(self._graph.inputs, spans, strict=True))
+        return shapes.class_numbers(self.model, labels)
 
     @np.errstate(over="ignore")
     def _feed(self, table: Any) -> dict[str, Array]:
         """The runtime takes no table, so each of the graph's inputs gets its columns of one."""
         if not isinstance(table, np.ndarray):
-            columns = [shapes.column_cells(self._model, c, table) for c in self._model.inputs]
+            columns = [shapes.column_cells(self.model, c, table) for c in self.model.inputs]
             table = np.array(columns, object).T
         feed = {}
-        for given, slots in self._slots():
+        for given, slots in self._input_slots:
             cells = table[:, slots].astype(given.dtype)
             feed[given.name] = cells[:, 0] if len(given.shape) == cells.shape[1] == 1 else cells
         return feed
-
-
-def _runtime_errors() -> tuple[type[Exception], ...]:
-    """They have no base class of their own."""
-    state = onnxruntime.capi.onnxruntime_pybind11_state
-    names = ("Fail", "InvalidArgument", "InvalidGraph", "NotImplemented", "RuntimeException")
-    return tuple(getattr(state, name) for name in names)
 
 
 def _session(proto: Any) -> Any:

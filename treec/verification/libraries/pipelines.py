@@ -17,19 +17,19 @@ from treec.ir import Array, Model
 from treec.ir.steps import Affine
 from treec.reference import Answers
 from treec.verification.compare import join, take
-from treec.verification.libraries import open_estimator, shapes
-from treec.verification.libraries.base import LibraryAdapter
+from treec.verification.libraries import shapes
 from treec.verification.libraries.wrappers import (
-    ReferenceAdapter,
+    SKLEARN,
+    WrapperAdapter,
     dense,
     estimators_within,
+    open_inner,
     original_categories,
     predicting,
-    with_own_answers,
 )
 
 
-class PipelineAdapter(LibraryAdapter):
+class PipelineAdapter(WrapperAdapter):
     """Asks the user's own pipeline, search or other wrapper.
 
     The C must also answer rows that a pipeline raises for. Those go through a copy of the
@@ -39,42 +39,36 @@ class PipelineAdapter(LibraryAdapter):
     def __init__(
         self, pipeline: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
     ) -> None:
+        super().__init__(pipeline, model, options)
         front, final = unwrap(pipeline)
         self._front = [step for step in front if not passes_through(step)]
         self._tolerant_front = copy.deepcopy(self._front)
         for step in self._tolerant_front:
             for part in estimators_within(step):
                 tolerate_unseen(part)
-        self._originals = original_categories([*self._front, final])
-        # These options ask for answers that only the final model can be told to give.
-        self._pipeline = None if options.all_rounds or options.missing is not None else pipeline
-        self._model, self._inner = model, estimators.convert(final, options)
+        self.originals = original_categories([*self._front, final])
         numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
         typed = [name for name in numbers if name in dtypes and self._front]
         self._dtypes = {name: _number_type(dtypes[name]) for name in typed}
         self._takes_sparse = estimators.library_class(final)[0] in ("xgboost", "lightgbm")
-        self._final = open_estimator(final, self._inner, options) or ReferenceAdapter(self._inner)
-        name = f"scikit-learn {sklearn.__version__}"
-        self.name = name if self._final.name in (name, "") else f"{name} with {self._final.name}"
+        self._final = open_inner(final, options)
+        self.name = SKLEARN if self._final.name == SKLEARN else f"{SKLEARN} with {self._final.name}"
         self.fitted_names = list(getattr(pipeline, "feature_names_in_", ()))
         self.exact = self._final.exact and not any(isinstance(s, Affine) for s in model.steps)
 
-    def predict(self, table: Any, leaves: bool = False) -> Answers:
+    def _predict_within(self, table: Any, leaves: bool) -> Answers:
         """A pipeline does not show every model's raw scores, so the final model gives those."""
         with predicting():
-            transformed = copy.deepcopy(table)  # some transformers work in place
+            table = copy.deepcopy(table)  # some transformers work in place
             for step in self._front:
-                transformed = step.transform(transformed)
-            answers = self._final.predict(transformed, leaves)
-        if self._pipeline is None:
-            return answers
-        return with_own_answers(self._pipeline, self._model, table, answers)
+                table = step.transform(table)
+            return self._final.predict(table, leaves)
 
     def accepts(self, rows: Array) -> Array:
-        taken = shapes.decodable(self._model, rows, self._originals)
+        taken = shapes.decodable(self.model, rows, self.originals)
         if self._front:
-            taken &= ~np.isinf(shapes.as_floats(self._model, rows)).any(axis=1)
-        for slot, cells in zip(self._model.slots, rows.T, strict=True):
+            taken &= ~np.isinf(shapes.as_floats(self.model, rows)).any(axis=1)
+        for slot, cells in zip(self.model.slots, rows.T, strict=True):
             if slot.name in self._dtypes:
                 with np.errstate(all="ignore"):
                     held = cells.astype(self._dtypes[slot.name])
@@ -87,8 +81,7 @@ class PipelineAdapter(LibraryAdapter):
         """Rows with gaps or unseen labels are asked separately, as one can fail a whole call."""
         if not self._front:
             return self._final.answer(rows)
-        unseen = [len(slot.input.categories) or np.nan for slot in self._model.slots]
-        group = np.isnan(rows).any(axis=1) + 2 * (rows == np.array(unseen)).any(axis=1)
+        group = np.isnan(rows).any(axis=1) + 2 * shapes.is_unseen(self.model, rows).any(axis=1)
         parts = [self._answer_group(rows[group == number]) for number in np.unique(group)]
         return take(join(parts, np.vstack), np.argsort(np.argsort(group, kind="stable")))
 
@@ -100,14 +93,14 @@ class PipelineAdapter(LibraryAdapter):
             return self._final.answer(final_rows if self._takes_sparse else dense(final_rows))
 
     def _table(self, rows: Array) -> Any:
-        table = shapes.decode(self._model, rows, self._originals)
+        table = shapes.decode(self.model, rows, self.originals)
         if self._dtypes:
             import pandas as pd
 
-            names = [column.name for column in self._model.inputs]
+            names = [column.name for column in self.model.inputs]
             typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
-            table = typed if self._model.named_inputs else typed.set_axis(range(len(names)), axis=1)
-        if self._model.named_inputs:  # columns that nothing reads are not among the inputs
+            table = typed if self.model.named_inputs else typed.set_axis(range(len(names)), axis=1)
+        if self.model.named_inputs:  # columns that nothing reads are not among the inputs
             table = table.reindex(columns=self._front[0].feature_names_in_, fill_value=0.0)
         return table
 
@@ -121,9 +114,9 @@ class PipelineAdapter(LibraryAdapter):
                 table = step.transform(table)
         if hasattr(table, "tocsr"):
             return table.tocsr()
-        if isinstance(table, np.ndarray) and any(c.categories for c in self._inner.inputs):
+        if isinstance(table, np.ndarray) and any(c.categories for c in self._final.model.inputs):
             table = table.astype(object)  # these are labels, where a numeric array holds codes
-        return encode(self._inner, table)
+        return encode(self._final.model, table)
 
 
 def _number_type(dtype: Any) -> np.dtype:

@@ -14,6 +14,7 @@ from treec.reference.text_hash import join_halves, text_with_hash
 
 # For each category that a model knows only by its text, such as a date, the library's own object.
 Originals = Mapping[Label, Any]
+NO_ORIGINALS: Originals = {}
 
 
 def as_floats(model: Model, rows: Any) -> Any:
@@ -59,7 +60,12 @@ def column_cells(model: Model, column: Input, table: Any) -> list[Any]:
     return [row[column.name if isinstance(row, Mapping) else index] for row in table]
 
 
-def decodable(model: Model, rows: Array, originals: Originals | None = None) -> Array:
+def is_unseen(model: Model, rows: Array) -> Array:
+    """Which cells hold the code of a label that training never saw."""
+    return np.asarray(rows == [len(slot.input.categories) or np.nan for slot in model.slots])
+
+
+def decodable(model: Model, rows: Array, originals: Originals = NO_ORIGINALS) -> Array:
     """Which rows are the encoding of some table of labels, texts and numbers."""
     possible = np.ones(len(rows), bool)
     for column, slots in _columns(model, rows):
@@ -73,12 +79,12 @@ def decodable(model: Model, rows: Array, originals: Originals | None = None) -> 
     return possible
 
 
-def decode(model: Model, rows: Array, originals: Originals | None = None) -> Any:
+def decode(model: Model, rows: Array, originals: Originals = NO_ORIGINALS) -> Any:
     """Decodable rows as the user's table: a frame, unless the model knew only an array."""
     rows = as_floats(model, rows)
     if not (model.named_inputs or any(c.categories or c.encoder for c in model.inputs)):
         return rows.copy()  # some transformers work in place
-    columns = [_cells(column, slots, originals or {}) for column, slots in _columns(model, rows)]
+    columns = [_cells(column, slots, originals) for column, slots in _columns(model, rows)]
     if not has_pandas():
         return np.stack([np.asarray(cells, object) for cells in columns], axis=1)
     import pandas as pd
@@ -114,8 +120,8 @@ def _cells(column: Input, slots: Array, originals: Originals) -> Any:
     return np.array([*labels, missing], object)[codes]
 
 
-def _has_originals(column: Input, originals: Originals | None) -> bool:
-    return any(label in (originals or ()) for label in column.categories)
+def _has_originals(column: Input, originals: Originals) -> bool:
+    return any(label in originals for label in column.categories)
 
 
 def _columns(model: Model, rows: Array) -> Iterator[tuple[Input, Array]]:

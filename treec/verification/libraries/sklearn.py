@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.utils import get_tags
 
 from treec.importers.common import ImportOptions
@@ -17,6 +16,7 @@ from treec.verification.libraries import shapes
 from treec.verification.libraries.base import LibraryAdapter
 from treec.verification.libraries.pipelines import PipelineAdapter
 from treec.verification.libraries.wrappers import (
+    SKLEARN,
     PerTargetAdapter,
     dense,
     original_categories,
@@ -38,16 +38,16 @@ def open_estimator(
 
 
 class EstimatorAdapter(LibraryAdapter):
-    name = f"scikit-learn {sklearn.__version__}"
+    name = SKLEARN
 
     def __init__(self, estimator: Any, model: Model) -> None:
-        self._estimator, self._model = estimator, model
-        self._originals = original_categories([estimator])
+        self._estimator, self.model = estimator, model
+        self.originals = original_categories([estimator])
         self._kind = library_class(estimator)[1]
         self.exact = self._kind != "LinearDiscriminantAnalysis"
 
     def accepts(self, rows: Array) -> Array:
-        model, rows = self._model, shapes.as_floats(self._model, rows)
+        model, rows = self.model, shapes.as_floats(self.model, rows)
         with np.errstate(over="ignore"):
             infinite = np.isinf(rows.astype(model.value_type))
         if self._kind.startswith("Hist"):
@@ -55,20 +55,17 @@ class EstimatorAdapter(LibraryAdapter):
         refused = infinite & (self._kind != "IsolationForest")
         if not get_tags(self._estimator).input_tags.allow_nan:
             refused |= np.isnan(rows)
-        return np.asarray(~refused.any(axis=1) & shapes.decodable(model, rows, self._originals))
-
-    def answer(self, rows: Array) -> Answers:
-        return self.predict(shapes.decode(self._model, rows, self._originals), leaves=True)
+        return np.asarray(~refused.any(axis=1) & shapes.decodable(self.model, rows, self.originals))
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         table = dense(table)  # a pipeline's encoder may give a sparse matrix
         with predicting():
             predictions = shapes.as_table(self._estimator.predict(table))
-            probabilities = self._probabilities(table) if self._model.is_classifier else None
+            probabilities = self._probabilities(table) if self.model.is_classifier else None
             scores = self._scores(table, predictions if probabilities is None else probabilities)
             nodes = self._leaves(table) if leaves else None
-        if self._model.is_classifier:
-            predictions = shapes.class_numbers(self._model, predictions)
+        if self.model.is_classifier:
+            predictions = shapes.class_numbers(self.model, predictions)
         return Answers(predictions, scores, probabilities, nodes)
 
     def _probabilities(self, table: Any) -> Array:
@@ -79,7 +76,7 @@ class EstimatorAdapter(LibraryAdapter):
     def _scores(self, table: Any, linked: Array) -> Array | None:
         if self._kind == "IsolationForest":
             return None  # it shows its score only after the power
-        if self._model.outputs[0].link == "identity":
+        if self.model.outputs[0].link == "identity":
             return linked
         raw = getattr(self._estimator, "decision_function", None) or self._estimator._raw_predict
         return shapes.as_table(raw(table))

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +22,7 @@ from treec.verification.compare import join
 from treec.verification.libraries import open_estimator, shapes
 from treec.verification.libraries.base import LibraryAdapter
 
+SKLEARN = f"scikit-learn {sklearn.__version__}"
 _MISSING = ("None", "nan", "NaT", "<NA>")  # as numpy's and pandas' missing values print
 
 
@@ -61,73 +63,79 @@ def original_categories(estimators: Iterable[Any]) -> shapes.Originals:
     return found
 
 
-def with_own_answers(wrapper: Any, model: Model, table: Any, answers: Answers) -> Answers:
-    """The answers of the models in a wrapper, with the wrapper's own in place of theirs.
-
-    Where XGBoost gives an answer in a shape of its own, the inner models' answer is kept.
-    """
-    assert answers.predictions is not None
-    with predicting():
-        predictions = shapes.as_table(
-            wrapper.predict(copy.deepcopy(table)), len(answers.predictions)
-        )
-        if predictions.shape == answers.predictions.shape:
-            own = shapes.class_numbers(model, predictions) if model.is_classifier else predictions
-            answers = replace(answers, predictions=own)
-        if answers.probabilities is not None and hasattr(wrapper, "predict_proba"):
-            probabilities = shapes.side_by_side(wrapper.predict_proba(copy.deepcopy(table)))
-            if probabilities.shape == answers.probabilities.shape:
-                answers = replace(answers, probabilities=probabilities)
-    return answers
+def open_inner(estimator: Any, options: ImportOptions) -> LibraryAdapter:
+    """The adapter for a model within a wrapper."""
+    model = estimators.convert(estimator, options)
+    return open_estimator(estimator, model, options) or ReferenceAdapter(model)
 
 
-class PerTargetAdapter(LibraryAdapter):
+class WrapperAdapter(LibraryAdapter):
+    """Asks the models within a wrapper, and then puts the wrapper's own answers in their place."""
+
+    def __init__(self, wrapper: Any, model: Model, options: ImportOptions) -> None:
+        self._wrapper, self.model, self._options = wrapper, model, options
+
+    @abstractmethod
+    def _predict_within(self, table: Any, leaves: bool) -> Answers: ...
+
+    def predict(self, table: Any, leaves: bool = False) -> Answers:
+        """Where XGBoost gives an answer in a shape of its own, the inner models' answer is kept."""
+        answers, wrapper, model = self._predict_within(table, leaves), self._wrapper, self.model
+        if self._options.all_rounds or self._options.missing is not None:
+            return answers  # only the inner models can be told of these options
+        assert answers.predictions is not None
+        with predicting():
+            own = shapes.as_table(wrapper.predict(copy.deepcopy(table)), len(answers.predictions))
+            if own.shape == answers.predictions.shape:
+                own = shapes.class_numbers(model, own) if model.is_classifier else own
+                answers = replace(answers, predictions=own)
+            if answers.probabilities is not None and hasattr(wrapper, "predict_proba"):
+                own = shapes.side_by_side(wrapper.predict_proba(copy.deepcopy(table)))
+                if own.shape == answers.probabilities.shape:
+                    answers = replace(answers, probabilities=own)
+        return answers
+
+
+class PerTargetAdapter(WrapperAdapter):
     """Each target's own estimator, side by side."""
 
     def __init__(self, wrapper: Any, model: Model, options: ImportOptions) -> None:
-        self._wrapper, self._model = wrapper, model
-        self._has_own_answers = not options.all_rounds and options.missing is None
-        self._originals = original_categories(wrapper.estimators_)
-        self._members = []
-        for estimator in wrapper.estimators_:
-            inner = estimators.convert(estimator, options)
-            adapter = open_estimator(estimator, inner, options) or ReferenceAdapter(inner)
-            self._members.append((inner, adapter))
-        self.name = self._members[0][1].name or f"scikit-learn {sklearn.__version__}"
-        self.exact = all(adapter.exact for _, adapter in self._members)
+        super().__init__(wrapper, model, options)
+        self.originals = original_categories(wrapper.estimators_)
+        self._members = [open_inner(estimator, options) for estimator in wrapper.estimators_]
+        self.name, self.exact = self._members[0].name, all(m.exact for m in self._members)
 
-    def predict(self, table: Any, leaves: bool = False) -> Answers:
-        answers = join([adapter.predict(table, leaves) for _, adapter in self._members], np.hstack)
-        if not self._has_own_answers:
-            return answers
-        return with_own_answers(self._wrapper, self._model, table, answers)
+    def _predict_within(self, table: Any, leaves: bool) -> Answers:
+        return join([member.predict(table, leaves) for member in self._members], np.hstack)
 
     def accepts(self, rows: Array) -> Array:
-        taken = shapes.decodable(self._model, rows, self._originals)
-        for inner, adapter in self._members:
+        taken = shapes.decodable(self.model, rows, self.originals)
+        for member in self._members:
             if taken.any():
-                taken[taken] = adapter.accepts(self._rows_for(inner, rows[taken]))
+                taken[taken] = member.accepts(self._rows_for(member, rows[taken]))
         return taken
 
     def answer(self, rows: Array) -> Answers:
-        parts = [adapter.answer(self._rows_for(inner, rows)) for inner, adapter in self._members]
+        parts = [member.answer(self._rows_for(member, rows)) for member in self._members]
         return join(parts, np.hstack)
 
-    def _rows_for(self, inner: Model, rows: Array) -> Array:
-        return encode(inner, shapes.decode(self._model, rows, self._originals))
+    def _rows_for(self, member: LibraryAdapter, rows: Array) -> Array:
+        return encode(member.model, shapes.decode(self.model, rows, self.originals))
 
 
 class ReferenceAdapter(LibraryAdapter):
     """Stands for a final model of treec's own, which has no other library."""
 
+    name = SKLEARN
+
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
 
     def answer(self, rows: Array) -> Answers:
-        return answer(self._model, rows, leaves=True)
+        return answer(self.model, rows, leaves=True)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
-        return answer(self._model, encode(self._model, dense(table)), leaves=leaves)
+        return answer(self.model, encode(self.model, dense(table)), leaves=leaves)
 
 
 def dense(table: Any) -> Any:

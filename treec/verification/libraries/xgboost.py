@@ -43,7 +43,7 @@ class XGBoostAdapter(LibraryAdapter):
     def __init__(
         self, booster: Any, model: Model, options: ImportOptions, wrapper: Any = None
     ) -> None:
-        self._booster, self._model = booster, model
+        self._booster, self.model = booster, model
         self._missing = float(model.provenance.settings["missing"])
         best = None if options.all_rounds else booster.attr("best_iteration")
         rounds = booster.num_boosted_rounds()
@@ -64,9 +64,8 @@ class XGBoostAdapter(LibraryAdapter):
         return np.asarray(~infinite | (self._wrapper is not None))
 
     def answer(self, rows: Any) -> Answers:
-        return self.predict(
-            shapes.as_floats(self._model, rows), leaves=True, validate_features=False
-        )
+        table = shapes.as_floats(self.model, rows)
+        return self.predict(table, leaves=True, validate_features=False)
 
     def predict(self, table: Any, leaves: bool = False, **checks: bool) -> Answers:
         settings = {**self._settings, **checks}
@@ -79,30 +78,28 @@ class XGBoostAdapter(LibraryAdapter):
         if hasattr(predictor, "predict_proba"):
             proba = shapes.as_table(predictor.predict_proba(given, **settings), len(scores))
             probabilities = self._probabilities(proba)
-        elif self._model.is_classifier and predictions.shape == scores.shape:
+        elif self.model.is_classifier and predictions.shape == scores.shape:
             probabilities = self._probabilities(predictions)
-            is_binary = self._model.outputs[0].is_binary_margin
+            is_binary = self.model.outputs[0].is_binary_margin
             predictions = predictions > 0.5 if is_binary else predictions.argmax(1, keepdims=True)
-        if self._model.is_classifier:
-            if predictions.shape[1] != len(self._model.outputs):  # two softmax classes come one-hot
+        if self.model.is_classifier:
+            if predictions.shape[1] != len(self.model.outputs):  # two softmax classes come one-hot
                 predictions = predictions.argmax(1, keepdims=True)
             predictions = predictions.astype(np.int32)
-        if not leaves:
-            return Answers(predictions, scores, probabilities)
-        matrix = self._matrix(_finite(table))
-        nodes = self._booster.predict(matrix, pred_leaf=True, **self._rounds, **checks)
-        return Answers(
-            predictions, scores, probabilities, shapes.as_table(nodes, len(scores)).astype(np.int32)
-        )
+        nodes = None
+        if leaves:
+            matrix = self._matrix(_finite(table))
+            nodes = self._booster.predict(matrix, pred_leaf=True, **self._rounds, **checks)
+            nodes = shapes.as_table(nodes, len(scores)).astype(np.int32)
+        return Answers(predictions, scores, probabilities, nodes)
 
     def _matrix(self, table: Any) -> Any:
         return xgboost.DMatrix(table, missing=self._missing, enable_categorical=True)
 
     def _probabilities(self, given: Array) -> Array:
         """XGBoost may give only the second class's probability for each binary target."""
-        return (
-            given if given.shape[1] > len(self._model.outputs) else shapes.with_complements(given)
-        )
+        has_both = given.shape[1] > len(self.model.outputs)
+        return given if has_both else shapes.with_complements(given)
 
 
 def _finite(rows: Any) -> Any:
