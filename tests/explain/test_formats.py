@@ -95,6 +95,8 @@ def test_booleans_with_gaps_are_known_as_booleans(convert):
     [
         ("text", {"max_depth": -1}, "max_depth=-1 is not a depth"),
         ("svg", {"max_depth": "2"}, "max_depth='2' is not a depth"),
+        ("text", {"max_dept": 2}, "no option 'max_dept'; did you mean max_depth"),
+        ("sql", {"proba": True}, "no option 'proba'; choose from source, tree, table"),
         ("rules", {"tree": "first"}, "there is no tree 'first'"),
         ("sql", {"columns": {"height": "h"}}, "no input 'height'"),
         ("sql", {"columns": ["age"]}, "columns must map"),

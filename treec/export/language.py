@@ -11,7 +11,6 @@ from treec import __version__
 from treec.errors import UnsupportedError
 from treec.explain.derived import definitions
 from treec.explain.describe import bounds
-from treec.explain.describe.bounds import Bound, ValueSet
 from treec.explain.describe.single_tree import method_name, single_tree
 from treec.ir import Label, Model
 from treec.lowering import fold
@@ -21,10 +20,12 @@ from treec.wording import plural, printable
 
 
 class Language(ABC):
-    """Writes one model's conditions. A subclass gives the syntax, in the abstract methods."""
+    """Writes one model's conditions. A subclass gives the syntax."""
 
     name: str
     functions: ClassVar[dict[str, str]]  # the language's name for each numpy function that it has
+    # For each operator that `test` is given, a pattern for the feature and then its values.
+    tests: ClassVar[dict[str, str]]
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike = np.float64) -> None:
         self.unfolded = model if tree is None else single_tree(model, tree)
@@ -52,10 +53,15 @@ class Language(ABC):
         if isinstance(condition, Within):
             parts = self._alternatives(condition)
             if condition.missing:
-                parts.append(self.missing(condition.feature))
+                parts.append(self.test(condition.feature, "missing"))
             return self.any_of(parts)
         join = self.all_of if isinstance(condition, AllOf) else self.any_of
         return join([self.say(part) for part in condition.parts])
+
+    def test(self, feature: int, operator: str, *values: Label) -> str:
+        """One test of a feature, such as `test(3, "<", 2.5)` or `test(3, "missing")`."""
+        listed = ", ".join(self.operand(feature, value) for value in values)
+        return self.tests[operator].format(self.reference(feature), listed)
 
     def _alternatives(self, condition: Within) -> list[str]:
         feature = condition.feature
@@ -65,10 +71,10 @@ class Language(ABC):
             members = found
         else:
             spans = (bounds.of_range(span, np.float64) for span in condition.ranges)
-            return [self.all_of([self.compare(feature, b) for b in ends]) for ends in spans]
-        if members.labels:
-            return [self.among(feature, members)]
-        return [self.present(feature)] if members.negated else []
+            return [self.all_of([self.test(feature, *b) for b in ends]) for ends in spans]
+        operators = ("present", "!=", "not in") if members.negated else (None, "=", "in")
+        operator = operators[min(len(members.labels), 2)]  # for no label, one, and several
+        return [self.test(feature, operator, *members.labels)] if operator else []
 
     def _check_expressible(self, input_type: DTypeLike) -> None:
         if not self.is_plain_tree and any(output.ordered for output in self.model.outputs):
@@ -100,13 +106,7 @@ class Language(ABC):
     def any_of(self, parts: Sequence[str]) -> str: ...
 
     @abstractmethod
-    def compare(self, feature: int, bound: Bound) -> str: ...
+    def reference(self, feature: int) -> str: ...
 
     @abstractmethod
-    def among(self, feature: int, members: ValueSet) -> str: ...
-
-    @abstractmethod
-    def missing(self, feature: int) -> str: ...
-
-    @abstractmethod
-    def present(self, feature: int) -> str: ...
+    def operand(self, feature: int, value: Label) -> str: ...

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from treec.explain.derived import Definition, Formula, linear_leaf
-from treec.explain.describe.bounds import Bound, ValueSet
 from treec.explain.describe.branches import BranchConditions, decision_paths
 from treec.explain.describe.node_text import support
 from treec.explain.describe.single_tree import node_answers
@@ -16,7 +15,6 @@ from treec.export.language import Language
 from treec.ir import BLEND, DECLINE, STOP, Input, Label, Model, Output, Tree
 from treec.templating import render
 
-_COMPARISONS = {"<": "below", "<=": "at_most", ">": "above", ">=": "at_least"}
 _FALLBACKS = {STOP: "stop", DECLINE: "decline", BLEND: "blend"}
 _OPERATORS = re.compile(  # words that need brackets to be read as plain atoms
     "as|is|mod|rem|div|rdiv|divmod|tdiv|xor|tnot|table|dynamic|discontiguous|initialization|"
@@ -44,6 +42,16 @@ class _Prolog(Language):
     name = "Prolog"
     functions: ClassVar = {"ceil": "ceiling", "trunc": "float_integer_part"} | {
         name: name for name in ("abs", "floor", "sqrt", "exp", "log", "log10")
+    }
+    tests: ClassVar = {
+        "<": "below(Row, {}, {})",
+        "<=": "at_most(Row, {}, {})",
+        ">": "above(Row, {}, {})",
+        ">=": "at_least(Row, {}, {})",
+        **dict.fromkeys(("=", "in"), "one_of(Row, {}, [{}])"),
+        **dict.fromkeys(("!=", "not in"), "none_of(Row, {}, [{}])"),
+        "missing": "missing(Row, {})",
+        "present": "value(Row, {}, _)",
     }
 
     def rules(self) -> dict[str, object]:
@@ -129,8 +137,8 @@ class _Prolog(Language):
 
     def _fetch(self, feature: int) -> str:
         if labels := self.labels(feature):
-            return f"code(Row, {self._name(feature)}, {_terms(labels)}, X{feature})"
-        return f"value(Row, {self._name(feature)}, X{feature})"
+            return f"code(Row, {self.reference(feature)}, {_terms(labels)}, X{feature})"
+        return f"value(Row, {self.reference(feature)}, X{feature})"
 
     def example(self) -> str:
         """A row for the example query in the heading."""
@@ -138,7 +146,7 @@ class _Prolog(Language):
         cells = [c.categories[0] if c.categories else (c.seen or (1,))[0] for c in columns]
         return _list([f"{_term(c.name)} = {_term(x)}" for c, x in zip(columns, cells, strict=True)])
 
-    def _name(self, feature: int) -> str:
+    def reference(self, feature: int) -> str:
         is_slot = feature < len(self.slots)
         return _term(self.slots[feature].name) if is_slot else f"derived({feature})"
 
@@ -148,18 +156,8 @@ class _Prolog(Language):
     def any_of(self, parts: Sequence[str]) -> str:
         return f"once(( {' ; '.join(parts)} ))" if len(parts) > 1 else "".join(parts) or "fail"
 
-    def compare(self, feature: int, bound: Bound) -> str:
-        return f"{_COMPARISONS[bound.operator]}(Row, {self._name(feature)}, {_term(bound.value)})"
-
-    def among(self, feature: int, members: ValueSet) -> str:
-        predicate = "none_of" if members.negated else "one_of"
-        return f"{predicate}(Row, {self._name(feature)}, {_terms(members.labels)})"
-
-    def missing(self, feature: int) -> str:
-        return f"missing(Row, {self._name(feature)})"
-
-    def present(self, feature: int) -> str:
-        return f"value(Row, {self._name(feature)}, _)"
+    def operand(self, feature: int, value: Label) -> str:
+        return _term(value)
 
 
 def _input_facts(column: Input) -> Iterator[str]:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from treec.explain.derived import Definition, Formula
-from treec.explain.describe.bounds import Bound, ValueSet, cut_bounds
+from treec.explain.describe.bounds import cut_bounds
 from treec.explain.describe.branches import BranchConditions
 from treec.export.language import Language
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, literal
 from treec.export.sql.trees import SqlBranches
-from treec.ir import Model, Tree
+from treec.ir import Label, Model, Tree
 
 _LONGEST_SUM = 700  # terms of a formula added strictly in order; more would nest too deeply
 
@@ -25,6 +25,14 @@ class Sql(Language):
     functions: ClassVar = {"log": "LN"} | {
         name: name.upper() for name in ("abs", "ceil", "floor", "trunc", "sqrt", "exp", "log10")
     }
+    tests: ClassVar = {
+        **{operator: "{} " + operator + " {}" for operator in ("<", "<=", ">", ">=", "=")},
+        "!=": "{} <> {}",
+        "in": "{} IN ({})",
+        "not in": "{} NOT IN ({})",
+        "missing": "{} IS NULL",
+        "present": "{} IS NOT NULL",
+    }
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike) -> None:
         super().__init__(model, tree, input_type)
@@ -35,7 +43,7 @@ class Sql(Language):
         for definition in self.definitions:
             self.names[definition.feature] = f"derived_{definition.feature}"
 
-    def column(self, feature: int) -> str:
+    def reference(self, feature: int) -> str:
         """A feature's column in the previous stage."""
         return f"s.{self.names[feature]}"
 
@@ -54,11 +62,10 @@ class Sql(Language):
 
     def _number(self, feature: int) -> str:
         """A feature as a number. A category is held as its label's text, and gives its code."""
-        column, labels = self.column(feature), self.labels(feature)
-        if not labels:
-            return column
-        cases = [(f"{column} = {literal(str(x))}", str(code)) for code, x in enumerate(labels)]
-        return double(case([*cases, (self.present(feature), str(len(labels)))]))
+        if not (labels := self.labels(feature)):
+            return self.reference(feature)
+        cases = [(self.test(feature, "=", label), str(code)) for code, label in enumerate(labels)]
+        return double(case([*cases, (self.test(feature, "present"), str(len(labels)))]))
 
     def tree_branches(self, tree: Tree) -> SqlBranches:
         """The conditions of all of a tree's branches. Binary splits take a quicker route."""
@@ -73,10 +80,10 @@ class Sql(Language):
         return found
 
     def _say_sides(self, feature: int, cut: float, missing_is_low: bool) -> tuple[str, str]:
-        low, high = (self.compare(feature, bound) for bound in cut_bounds(cut, np.float64))
+        low, high = (self.test(feature, *bound) for bound in cut_bounds(cut, np.float64))
         if missing_is_low:
-            return self.any_of([low, self.missing(feature)]), high
-        return low, self.any_of([high, self.missing(feature)])
+            return self.any_of([low, self.test(feature, "missing")]), high
+        return low, self.any_of([high, self.test(feature, "missing")])
 
     def all_of(self, parts: Sequence[str]) -> str:
         return chain(parts, " AND ") or "1 = 1"
@@ -84,18 +91,5 @@ class Sql(Language):
     def any_of(self, parts: Sequence[str]) -> str:
         return f"({chain(parts, ' OR ')})" if len(parts) > 1 else "".join(parts) or "1 = 0"
 
-    def compare(self, feature: int, bound: Bound) -> str:
-        return f"{self.column(feature)} {bound.operator} {literal(bound.value)}"
-
-    def among(self, feature: int, members: ValueSet) -> str:
-        column, are_texts = self.column(feature), feature in self.last_codes
-        labels = ", ".join(literal(str(x) if are_texts else x) for x in members.labels)
-        if len(members.labels) == 1:
-            return f"{column} {'<>' if members.negated else '='} {labels}"
-        return f"{column} {'NOT IN' if members.negated else 'IN'} ({labels})"
-
-    def missing(self, feature: int) -> str:
-        return f"{self.column(feature)} IS NULL"
-
-    def present(self, feature: int) -> str:
-        return f"{self.column(feature)} IS NOT NULL"
+    def operand(self, feature: int, value: Label) -> str:
+        return literal(str(value) if feature in self.last_codes else value)

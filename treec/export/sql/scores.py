@@ -40,7 +40,7 @@ class Stages:
     def __init__(self, language: Sql, advance: Callable[[], object]) -> None:
         self.language, self.model = language, language.model
         self.stages: list[Stage] = []
-        self.features = [language.column(slot) for slot in language.read_slots]
+        self.features = [language.reference(slot) for slot in language.read_slots]
         self.held: list[str] = []  # columns that every further stage passes on
         self._advance = advance
         self._is_float32 = self.model.combine.score_type == "float32"
@@ -101,10 +101,10 @@ class Stages:
             made = [d for d in self.language.definitions if levels[d.feature] == level]
             later = [d for d in self.language.definitions if levels[d.feature] > level]
             wanted = self.language.tree_features.union(*(d.sources for d in later))
-            needed = {self.language.column(feature) for feature in wanted}
+            needed = {self.language.reference(feature) for feature in wanted}
             self.features = [column for column in self.features if column in needed]
             self.stages.append(Stage(self.features, [self.language.define(d) for d in made]))
-            self.features = self.features + [self.language.column(d.feature) for d in made]
+            self.features = self.features + [self.language.reference(d.feature) for d in made]
 
     def _sums(self) -> list[str]:
         """Add up the trees in order, in blocks small enough for every engine's limits."""
@@ -123,6 +123,7 @@ class Stages:
         return self._add_block(sums, block)
 
     def _add_block(self, sums: list[str], block: list[tuple[int, Tree]]) -> list[str]:
+        """Add some numbered trees to the sums. Values that are read twice get a stage first."""
         is_first, is_last = block[0][0] == 0, block[-1][0] == len(self.model.trees) - 1
         kept = self.features if is_first else [*self.features, *sums, *self._first_votes]
         values = [value for index, tree in block for value in self._values(index, tree)]
@@ -189,9 +190,8 @@ class Stages:
     def _leaf_values(self, tree: Tree, score: int) -> dict[int, str]:
         """The value at each node where rows end. A linear leaf falls back on its plain value."""
         ends = np.flatnonzero(tree.is_leaf | tree.uses(STOP)).tolist()
-        results = dict(
-            zip(ends, map(literal, self._rounded(tree.values[ends, score])), strict=True)
-        )
+        values = map(literal, self._rounded(tree.values[ends, score]))
+        results = dict(zip(ends, values, strict=True))
         for node, plain in results.items():
             if formula := linear_leaf(tree, node):
                 results[node] = f"COALESCE({self.language.compute(formula)}, {plain})"
@@ -203,7 +203,7 @@ class Stages:
             probabilities = columns[len(votes) : len(votes) + tree.width]
             weight = literal(self.model.combine.weights[index])
             for score in range(tree.width):
-                results = [weight if index == score else "0" for index in range(tree.width)]
+                results = [weight if winner == score else "0" for winner in range(tree.width)]
                 votes.append(double(largest(probabilities, results)))
         return votes
 
