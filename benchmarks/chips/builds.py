@@ -56,7 +56,7 @@ def measure_peers(case: Case, ports: dict[str, peers.Port], cpu: str) -> list[Bu
         return Build(
             name=f"{name} {level}",
             takes_floats=rows.dtype.kind == "f",
-            flash=seen.flash,
+            flash=firmware.image.flash,
             mean=float(seen.counts.mean()),
             worst=int(seen.counts.max()),
             wrong=int((seen.results[:, 0] != classes).sum()),

@@ -12,7 +12,7 @@ from treec.codegen.sources import generate
 from treec.costs.profiler import Profiler
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import TooBigError, measure
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 
 WITNESS_SPLITS = 300
 SEARCH_SEEDS = 100  # held-out rows that the search for the worst case starts from
@@ -25,7 +25,7 @@ class Subject:
         self.profiler = Profiler(self.model, sources, case.held_out[:SEARCH_SEEDS])
         dtype = sources.interface.value_dtype
         self.held_out = case.held_out.astype(dtype)
-        witnesses = witness_rows(self.model, dtype, max_splits=WITNESS_SPLITS)
+        witnesses = find_witnesses(self.model, dtype, max_splits=WITNESS_SPLITS).rows
         rows = np.vstack([self.held_out, witnesses, self.profiler.close_calls])
         self.rows = rows[~np.isinf(rows).any(axis=1)]  # which scikit-learn refuses
 

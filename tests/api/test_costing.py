@@ -24,7 +24,7 @@ def test_the_metrics_are_those_of_the_chosen_function(function):
     firmware = build_predictor(sources, function=function)
     seen = measure(firmware, rows)
     assert firmware.entry.function == f"model_{function}"
-    assert (cost.flash, cost.mean) == (seen.flash, seen.counts.mean())
+    assert (cost.flash, cost.mean) == (firmware.image.flash, seen.counts.mean())
     assert cost.stack >= seen.stack and cost.worst >= seen.counts.max()
     assert f"for {function} alone" in str(cost)
     assert json.loads(json.dumps(cost.as_dict()))["function"] == function

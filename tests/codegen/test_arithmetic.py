@@ -35,7 +35,7 @@ from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import run
 from treec.runtime.host import run_on_host
 from treec.toolchain.compiler import build_library
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 
 LEARNERS = {
     "xgboost": lambda: XGBRegressor(n_estimators=8, n_jobs=1),
@@ -262,7 +262,7 @@ def test_a_conversion_folds_exactly_into_any_model(stored, arithmetic):
     assert len(models) > 5
     for model in models:
         folded = fold(model, conversion)
-        rows = np.vstack([probe_rows(model, stored, 200), witness_rows(folded, stored)])
+        rows = np.vstack([probe_rows(model, stored, 200), find_witnesses(folded, stored).rows])
         actual = answer(folded, rows.astype(np.float64), leaves=True).leaves
         expected = answer(model, conversion.rows(rows), leaves=True).leaves
         np.testing.assert_array_equal(actual, expected)

@@ -6,7 +6,8 @@ from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.profiler import Profiler
 from treec.errors import DataError
-from treec.witness import witness_rows
+from treec.runtime.chip import build_predictor
+from treec.witness import find_witnesses
 
 
 def cost_of(model, rows, cpu, **choices):
@@ -18,7 +19,7 @@ def cost_of(model, rows, cpu, **choices):
 def test_a_tree_as_code_has_a_bound(cpu):
     model, rows = small_tree()
     cost = cost_of(model, rows, cpu, backend="branches")
-    seen = measure_on_chip(cost.sources, witness_rows(model, np.float32)).counts.max()
+    seen = measure_on_chip(cost.sources, find_witnesses(model, np.float32).rows).counts.max()
     assert cost.worst_is == "bound"
     assert seen <= cost.worst <= 1.3 * seen
     assert cost.mean == measure_on_chip(cost.sources, rows).counts.mean()
@@ -28,7 +29,8 @@ def test_the_worst_case_includes_a_replay_that_the_data_never_needs():
     model, rows = small_forest()
     cost = cost_of(model, rows[:5], "cortex-m0", backend="tables")
     on_data = measure_on_chip(cost.sources, rows[:5])
-    assert any(name.startswith("model__replay") for name in on_data.unreached)
+    unreached = build_predictor(cost.sources).image.unreached(on_data.reached)
+    assert any(name.startswith("model__replay") for name in unreached)
     assert cost.worst_is == "largest seen"
     assert cost.worst > 3 * on_data.counts.max()
     assert cost.stack > on_data.stack

@@ -30,7 +30,7 @@ from treec.inputs import encode
 from treec.ir import Input, steps
 from treec.ir.text import TextHash
 from treec.reference import answer
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 
 
 def moderate(model, rows, most=150):
@@ -78,7 +78,9 @@ def test_fitted_trees_with_missing_and_unseen_values(learner, options, assert_ag
     X = X[["pclass", "sex", "age", "sibsp", "fare", "embarked"]]
     model = getattr(treec, learner)(**options).fit(X, y).to_ir()
     gappy = X[:80].mask(np.random.default_rng(0).random((80, 6)) < 0.3)
-    rows = np.vstack([encode(model, gappy), moderate(model, witness_rows(model, np.float64))])
+    rows = np.vstack(
+        [encode(model, gappy), moderate(model, find_witnesses(model, np.float64).rows)]
+    )
     assert_agrees(model, rows)
 
 
@@ -96,7 +98,7 @@ def test_fitted_trees_with_missing_and_unseen_values(learner, options, assert_ag
 )
 def test_imported_models(path, assert_agrees):
     model = treec.load(shared(f"models/{path}")).to_ir()
-    assert_agrees(model, moderate(model, witness_rows(model, np.float64), 80))
+    assert_agrees(model, moderate(model, find_witnesses(model, np.float64).rows, 80))
 
 
 def test_a_pipeline_with_components(assert_agrees):
@@ -225,7 +227,7 @@ def test_one_tree_of_a_booster_gives_what_it_adds(database):
     model = treec.load(XGBClassifier(n_estimators=2).fit(*load_iris(return_X_y=True))).to_ir()
     alone = single_tree(model, 4)
     assert explain.sql(model, tree=4).splitlines()[1:] == explain.sql(alone).splitlines()[1:]
-    found = {row[0][0] for row in run_sql(alone, witness_rows(alone, np.float64), database)}
+    found = {row[0][0] for row in run_sql(alone, find_witnesses(alone, np.float64).rows, database)}
     assert found == set(model.trees[4].values[model.trees[4].is_leaf, 0].tolist())
 
 

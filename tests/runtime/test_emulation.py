@@ -19,13 +19,14 @@ def test_counts_each_row_and_finds_the_stack(cpu):
         if (x[0] == 77) never();
         return x[0] * 1000L + frame[299];
     }"""
-    seen = measure(firmware_of(code, cpu, BYTES), BYTES)
+    firmware = firmware_of(code, cpu, BYTES)
+    seen = measure(firmware, BYTES)
     assert seen.results[:, 0].tolist() == [0, 1000, 2000, 200_000]
     per_turn = seen.counts[2] - seen.counts[1]
     assert 3 <= per_turn <= 8
     assert seen.counts[3] - seen.counts[2] == 198 * per_turn
     assert 300 <= seen.stack <= 350
-    assert (seen.unreached, seen.ram) == (("never",), 0)
+    assert (firmware.image.unreached(seen.reached), firmware.image.ram) == (["never"], 0)
 
 
 @pytest.mark.parametrize(
@@ -33,8 +34,9 @@ def test_counts_each_row_and_finds_the_stack(cpu):
     [("cortex-m0", 4, 2), ("rv32imc", 4, 2), ("atmega328p", 10, 8), ("atmega2560", 10, 9)],
 )
 def test_the_harness_is_not_measured(cpu, flash, count):
-    seen = measure(firmware_of("int32_t f(const value *x) { return 7; }", cpu, BYTES), BYTES)
-    assert (seen.flash, set(seen.counts), list(seen.symbols)) == (flash, {count}, ["f"])
+    firmware = firmware_of("int32_t f(const value *x) { return 7; }", cpu, BYTES)
+    assert (firmware.image.flash, set(measure(firmware, BYTES).counts)) == (flash, {count})
+    assert [symbol.name for symbol in firmware.image.symbols] == ["f"]
 
 
 @every_family
@@ -60,9 +62,9 @@ def far_tables(count):
 
 def test_flash_beyond_64_kb():
     rows = np.array([[n, 200] for n in range(6)], np.uint8)
-    seen = measure(firmware_of(far_tables(6), "atmega2560", rows), rows)
-    assert seen.results[:, 0].tolist() == [10, 11, 12, 13, 14, 15]
-    assert 180_000 < seen.flash < 181_000
+    firmware = firmware_of(far_tables(6), "atmega2560", rows)
+    assert measure(firmware, rows).results[:, 0].tolist() == [10, 11, 12, 13, 14, 15]
+    assert 180_000 < firmware.image.flash < 181_000
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from treec.codegen.sources import generate
 from treec.reference import answer
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import measure
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 from treec.witness.close_calls import close_calls
 
 # The emulator, its board, and the address that the board starts from.
@@ -60,7 +60,7 @@ def run_under_qemu(firmware, rows, folder):
 @pytest.mark.parametrize("cpu", BOARDS)
 def test_qemu_agrees_on_every_class_and_instruction(cpu, tmp_path):
     model, rows = small_forest()
-    witnesses = witness_rows(model, np.float32)
+    witnesses = find_witnesses(model, np.float32).rows
     rows = np.vstack([rows[:10], witnesses[:: len(witnesses) // 15], close_calls(model, rows, 1)])
     firmware = build_predictor(generate(model, CodeOptions(cpu=need_chip(cpu))))
     classes, instructions = run_under_qemu(firmware, rows, tmp_path)

@@ -9,7 +9,7 @@ import treec
 from tests.support import assert_same_bits, dataset
 from tests.support.ir_models import probe_rows, random_ir
 from treec.reference import answer
-from treec.witness import find_witnesses, witness_rows
+from treec.witness import find_witnesses
 
 
 def reached(model, rows):
@@ -22,13 +22,13 @@ def reached(model, rows):
 def test_witnesses_reach_every_leaf_that_blind_probing_does(dtype):
     for seed in range(20):
         model = random_ir(seed, computed=False)
-        rows = witness_rows(model, dtype)
+        rows = find_witnesses(model, dtype).rows
         assert rows.dtype == dtype
         assert reached(model, probe_rows(model, dtype)) <= reached(model, rows)
 
 
 def test_they_hold_the_awkward_values_and_each_category():
-    ward = witness_rows(random_ir(0), "float32")[:, -1]
+    ward = find_witnesses(random_ir(0), "float32").rows[:, -1]
     assert {0, 1, 2, 3, 4, np.inf, -np.inf} <= set(ward.tolist())
     assert np.isnan(ward).any() and (np.signbit(ward) & (ward == 0)).any()
 
@@ -36,11 +36,11 @@ def test_they_hold_the_awkward_values_and_each_category():
 def test_they_reach_the_leaves_behind_a_projection():
     pipeline = make_pipeline(StandardScaler(), PCA(4), DecisionTreeClassifier(random_state=0))
     model = treec.load(pipeline.fit(*dataset("wdbc"))).to_ir()
-    assert len(reached(model, witness_rows(model))) == pipeline[-1].get_n_leaves()
+    assert len(reached(model, find_witnesses(model).rows)) == pipeline[-1].get_n_leaves()
 
 
 def test_they_are_the_same_on_every_run():
-    assert_same_bits(witness_rows(random_ir(5)), witness_rows(random_ir(5)))
+    assert_same_bits(find_witnesses(random_ir(5)).rows, find_witnesses(random_ir(5)).rows)
 
 
 def test_a_large_model_is_sampled():

@@ -39,6 +39,7 @@ def longest_path(firmware: Firmware) -> int | None:
 
 def _decoder(firmware: Firmware) -> Callable[[int], list[Edge]]:
     chip, code = firmware.chip, firmware.image.code
+    starts = {None, *(symbol.address for symbol in firmware.image.symbols)}  # of functions
 
     def fetch(address: int) -> int:
         offset = address - code.address
@@ -60,5 +61,4 @@ def _decoder(firmware: Firmware) -> Callable[[int], list[Edge]]:
                 return_size = 3 if (chip.flash or 0) > _SHORT_RETURN_FLASH else 2
                 return control_flow.avr(fetch, at, return_size)
 
-    starts = {None, *(symbol.address for symbol in firmware.image.symbols)}
     return decode

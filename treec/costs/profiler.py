@@ -15,7 +15,7 @@ from treec.ir import Array, Model
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import Firmware, TooBigError, measure
 from treec.targets import find_chip
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 from treec.witness.close_calls import close_calls, evolve
 
 _DATA_ROWS, _WITNESS_ROWS = 1000, 200  # the most that a mean is taken over
@@ -76,7 +76,7 @@ class Profiler:
     @functools.cached_property
     def _witnesses(self) -> Array:
         dtype, missing = self._interface.value_dtype, self._interface.takes_missing
-        return witness_rows(self.model, dtype, missing=missing, max_splits=_WITNESS_SPLITS)
+        return find_witnesses(self.model, dtype, missing=missing, max_splits=_WITNESS_SPLITS).rows
 
     def cost(self, sources: Sources, function: str = "predict") -> EncodingCost:
         """Build one function of the C, and run it if the chip can hold it."""
@@ -128,8 +128,9 @@ class Profiler:
         if (bound := longest_path(firmware)) is not None:
             return replace(cost, worst=bound, worst_is="bound")
         worst, replay = max(int(run.counts.max()) for run in runs), f"{cost.sources.name}__replay"
+        unreached = firmware.image.unreached(np.bitwise_or.reduce([run.reached for run in runs]))
         # The compiler may add a suffix to the name, as in replay.constprop.0.
-        if all(replay in (name.partition(".")[0] for name in run.unreached) for run in runs):
+        if any(name.partition(".")[0] == replay for name in unreached):
             return replace(cost, worst=worst, worst_is="largest seen, replay not reached")
         return replace(cost, worst=worst, worst_is="largest seen")
 

@@ -33,9 +33,8 @@ def _gain(exact: Sources, saving: Sources, profiler: Profiler) -> str:
     before, after = build_predictor(exact), build_predictor(saving)
     gain = f"takes flash from {before.image.flash:,} to {after.image.flash:,} bytes"
     try:
-        slow, fast = (
-            measure(each, profiler.typical_rows).counts.mean() for each in (before, after)
-        )
+        slow = measure(before, profiler.typical_rows).counts.mean()
+        fast = measure(after, profiler.typical_rows).counts.mean()
     except TooBigError:
         return gain
     return f"{gain} and mean {after.chip.unit} from {slow:,.0f} to {fast:,.0f}"

@@ -1,5 +1,5 @@
 """Rows built from a model, on which any fault in its C must show."""
 
-from treec.witness.rows import Witnesses, find_witnesses, witness_rows
+from treec.witness.rows import Witnesses, find_witnesses
 
-__all__ = ["Witnesses", "find_witnesses", "witness_rows"]
+__all__ = ["Witnesses", "find_witnesses"]

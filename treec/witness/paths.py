@@ -7,7 +7,6 @@ stands for a missing value.
 import functools
 import random
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +15,6 @@ from treec.lowering.graph import NO_FORK, NO_SET, Graph
 
 FREE = -1  # in place of a rank: the path does not depend on this column
 _MAX_VISITS = 4  # of a node with several parents
-
-
-class Arrival(NamedTuple):
-    reference: int  # a node or leaf, as in `Graph`
-    ranks: Array  # per column
 
 
 def bits(mask: Array) -> int:
@@ -37,8 +31,8 @@ class PathFinder:
         self._random = random.Random(0)
         self._set_bits = functools.cache(lambda number: bits(graph.sets[number]))
 
-    def arrivals(self, wanted: Array) -> Iterator[Arrival]:
-        """Reach each wanted node, and the leaves next to it, that any row can reach."""
+    def arrivals(self, wanted: Array) -> Iterator[tuple[int, Array]]:
+        """Each reachable node that is wanted, or leaf next to one, with a row's ranks there."""
         graph, on_path = self._graph, _with_ancestors(self._graph, wanted)
         visits: dict[int, int] = {}
         # An entry enters a reference, or with None restores a column on the way back.
@@ -52,7 +46,7 @@ class PathFinder:
                 continue
             visits[reference] = visit = visits.get(reference, 0) + 1
             if visit == 1 and (reference < 0 or wanted[reference]):
-                yield Arrival(reference, self._ranks.copy())
+                yield reference, self._ranks.copy()
             if reference < 0 or visit > _MAX_VISITS:
                 continue
             column = int(graph.column[reference])

@@ -33,17 +33,6 @@ class Witnesses:
     sampled_splits: int
 
 
-def witness_rows(
-    model: Model,
-    dtype: np.dtype | None = None,
-    *,
-    missing: bool = True,
-    max_splits: int = MAX_SPLITS,
-) -> Array:
-    """The rows alone of `find_witnesses`."""
-    return find_witnesses(model, dtype, missing=missing, max_splits=max_splits).rows
-
-
 def find_witnesses(
     model: Model,
     dtype: np.dtype | None = None,
@@ -101,9 +90,9 @@ class _WitnessBuilder:
             for ranked, missing in zip(self._ranked, self._may_be_missing, strict=True)
         ]
         finder = PathFinder(graph, possible, [bits(ranked.ordinary) for ranked in self._ranked])
-        arrivals = list(finder.arrivals(wanted))
-        references = np.array([arrival.reference for arrival in arrivals], np.int64)
-        ranks = np.array([a.ranks for a in arrivals]).reshape(len(arrivals), len(graph.columns))
+        arrivals = dict(finder.arrivals(wanted))
+        references = np.array(list(arrivals), np.int64)
+        ranks = np.array(list(arrivals.values())).reshape(len(arrivals), len(graph.columns))
         nodes = references[references >= 0]
         source, edges = self._edges(nodes)
         return (

@@ -6,7 +6,6 @@ or a test changes its behaviour between two points, bisection adds the two float
 """
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,12 +21,7 @@ _LEAST_ROWS = 2_000
 # Where a function turns, or its domain begins.
 _FUNCTION_EDGES = {"abs": 0.0, "sqrt": 0.0, "log": 0.0, "log10": 0.0, "log1p": -1.0}
 
-
-class _SlotChain(NamedTuple):
-    """How a feature comes from one slot: steps in order, each with the output that is used."""
-
-    slot: int
-    steps: tuple[tuple[UnaryStep, int], ...]
+_Steps = tuple[tuple[UnaryStep, int], ...]  # from a slot to a feature, each with the output used
 
 
 def unfolded_rows(
@@ -40,18 +34,16 @@ def unfolded_rows(
     """
     rng, slots = np.random.default_rng(0), model.slots
     changes = []
-    for chain, reached in _reached_tests(model, starts, arithmetic, max_tests, rng).items():
-        points = _search(chain, [test for test, _ in reached], arithmetic)
-        features = _forward(chain.steps, points)
-        may_be_missing = (
-            missing and starts.dtype.kind == "f" and not slots[chain.slot].input.encoder
-        )
+    for (slot, steps), reached in _reached_tests(model, starts, arithmetic, max_tests, rng).items():
+        points = _search(steps, [test for test, _ in reached], arithmetic)
+        features = _forward(steps, points)
+        may_be_missing = missing and starts.dtype.kind == "f" and not slots[slot].input.encoder
         for test, start in reached:
             routes = _routes(test, features)
             values = _around(points[:-1][routes[:-1] != routes[1:]], starts.dtype)
-            changes += [(start, chain.slot, value) for value in values.tolist()]
+            changes += [(start, slot, value) for value in values.tolist()]
             if may_be_missing:
-                changes.append((start, chain.slot, np.nan))
+                changes.append((start, slot, np.nan))
     most = None if max_tests is None else max(_ROWS_PER_TEST * max_tests, _LEAST_ROWS)
     start_of, slot_of, value_of = rng.permutation(np.reshape(changes, (-1, 3)))[:most].T
     rows = starts[start_of.astype(int)]
@@ -61,8 +53,8 @@ def unfolded_rows(
 
 def _reached_tests(
     model: Model, starts: Array, arithmetic: np.dtype, most: int | None, rng: np.random.Generator
-) -> dict[_SlotChain, list[tuple[Test, int]]]:
-    """The tests of single slots, each with one of the rows that reach its node."""
+) -> dict[tuple[int, _Steps], list[tuple[Test, int]]]:
+    """The tests of single slots, by slot and steps. Each comes with a row that reaches its node."""
     features, found = Features(model, starts.astype(arithmetic)), []
     for tree in model.trees:
         rows = np.repeat(_row_through_each_node(tree, features), np.diff(tree.first_test))
@@ -76,7 +68,7 @@ def _reached_tests(
             steps.append((origin[0], origin[1]))
             [feature] = origin[0].sources(origin[1])
         if origin is None:
-            by_chain[_SlotChain(feature, tuple(reversed(steps)))].append((test, row))
+            by_chain[feature, tuple(reversed(steps))].append((test, row))
     return by_chain
 
 
@@ -97,13 +89,13 @@ def _row_through_each_node(tree: Tree, features: Features) -> Array:
     return rows
 
 
-def _search(chain: _SlotChain, tests: list[Test], dtype: np.dtype) -> Array:
+def _search(steps: _Steps, tests: list[Test], dtype: np.dtype) -> Array:
     """Sorted values of the slot, with the two at every edge of a step or a test among them."""
     points = np.array([-np.inf, np.inf], dtype)
-    for done, (step, output) in enumerate(chain.steps):
-        points = _bisect(_SlotChain(chain.slot, chain.steps[:done]), points, _edges(step, output))
+    for done, (step, output) in enumerate(steps):
+        points = _bisect(steps[:done], points, _edges(step, output))
     cuts = [_both_sides(test.cuts) if test.match else test.cuts for test in tests]
-    return _bisect(chain, points, np.concatenate(cuts))
+    return _bisect(steps, points, np.concatenate(cuts))
 
 
 def _edges(step: UnaryStep, output: int) -> Array:
@@ -124,10 +116,10 @@ def _both_sides(keys: ArrayLike) -> Array:
     return np.append(just_below(keys), np.asarray(keys, np.float64))
 
 
-def _bisect(chain: _SlotChain, points: Array, edges: Array) -> Array:
-    """The points, and the two neighbouring floats wherever the chain's result crosses an edge."""
+def _bisect(steps: _Steps, points: Array, edges: Array) -> Array:
+    """The points, and the two neighbouring floats wherever the steps' result crosses an edge."""
     edges = np.unique(edges)
-    ranks = np.searchsorted(edges, _forward(chain.steps, points))
+    ranks = np.searchsorted(edges, _forward(steps, points))
     counts = np.abs(np.diff(ranks))
     gap = np.repeat(np.arange(len(counts)), counts)
     if not len(gap):
@@ -138,13 +130,13 @@ def _bisect(chain: _SlotChain, points: Array, edges: Array) -> Array:
     low, high = order_keys(points[gap]), order_keys(points[gap + 1])
     while (low + 1 < high).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
-        results = _forward(chain.steps, from_order_keys(middle, points.dtype))
+        results = _forward(steps, from_order_keys(middle, points.dtype))
         before = (results <= crossed) == starts_below
         low, high = np.where(before, middle, low), np.where(before, high, middle)
     return np.union1d(points, from_order_keys(np.append(low, high), points.dtype))
 
 
-def _forward(steps: tuple[tuple[UnaryStep, int], ...], values: Array) -> Array:
+def _forward(steps: _Steps, values: Array) -> Array:
     for step, output in steps:
         values = apply_unary(step, output, values)
     return values.astype(np.float64)

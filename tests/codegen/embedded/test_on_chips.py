@@ -59,10 +59,11 @@ def cross_compile(sources, folder, *flags):
 def test_a_class_is_exact_with_no_float_helpers_and_no_static_ram(cpu, kind, layout):
     model = close_ensemble(kind)
     rows = choices(model, 600)
-    found = measure_on_chip(for_chip(model, cpu, layout=layout), rows)
+    sources = for_chip(model, cpu, layout=layout)
+    found, image = measure_on_chip(sources, rows), build_predictor(sources).image
     np.testing.assert_array_equal(found.results, answer(model, rows).predictions)
-    assert found.ram == 0
-    helpers = [name for name in found.symbols if not name.startswith("model_")]
+    assert image.ram == 0
+    helpers = [s.name for s in image.symbols if not s.name.startswith("model_")]
     assert helpers == [] or CHIPS[cpu].family == "avr"
     assert not [name for name in helpers if "sf" in name or "_fp_" in name]
 
@@ -77,8 +78,9 @@ def test_an_atmega_reads_tables_beyond_64_kb():
     values = np.random.default_rng(0).normal(size=(40, 200))
     model = chosen_leaves(values, Combine((0.0,)), Output("y", (0, 1)))
     rows = choices(model, 50, np.uint8)
-    found = measure_on_chip(for_chip(model, "atmega2560", input_type="uint8"), rows)
-    assert found.symbols["model_score_nodes"] and found.flash > 80_000
+    sources = for_chip(model, "atmega2560", input_type="uint8")
+    found, image = measure_on_chip(sources, rows), build_predictor(sources).image
+    assert "model_score_nodes" in [s.name for s in image.symbols] and image.flash > 80_000
     np.testing.assert_array_equal(found.results, answer(model, rows).predictions)
 
 

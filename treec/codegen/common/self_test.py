@@ -8,7 +8,7 @@ from treec.codegen.common.context import Context
 from treec.codegen.common.literals import CArray, c_type, table, table_of
 from treec.ir import Array, Model
 from treec.reference import answer
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 from treec.witness.close_calls import close_calls, margins
 
 _BYTES, _FEWEST_ROWS, _MOST_ROWS = 1024, 4, 32
@@ -44,7 +44,9 @@ def _choose_rows(model: Model, context: Context) -> Array:
     """A close call, and then witness rows that show as many leaves and classes as they can."""
     options, dtype = context.options, context.interface.value_dtype
     # The folded model has the cuts that the C has.
-    rows = witness_rows(context.model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS)
+    rows = find_witnesses(
+        context.model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS
+    ).rows
     count = int(np.clip(_BYTES // rows[0].nbytes, _FEWEST_ROWS, _MOST_ROWS))
     if model.is_classifier and not options.replay:  # close calls may then go either way
         clearness = margins(model, context.conversion.rows(rows))

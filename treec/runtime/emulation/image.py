@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treec.errors import import_optional
+from treec.ir import Array
 
 HARNESS = "treec_harness"
 
@@ -34,6 +35,11 @@ class Image:
     symbols: tuple[Symbol, ...]  # largest first, without the harness
     flash: int  # bytes, with helpers and variables' first values, without the harness
     ram: int
+
+    def unreached(self, reached: Array) -> list[str]:
+        """The linked functions that never ran, from a trace's `reached`."""
+        functions, start = (s for s in self.symbols if s.is_function), self.code.address
+        return [f.name for f in functions if not reached[f.address - start :][: f.size].any()]
 
 
 def read_image(elf: bytes) -> Image:

@@ -1,6 +1,5 @@
 """Running firmware on the emulator for its chip, and measuring it."""
 
-from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
@@ -8,22 +7,10 @@ import numpy as np
 from treec.ir import Array
 from treec.runtime.emulation import simavr, unicorn
 from treec.runtime.emulation.firmware import Firmware
+from treec.runtime.emulation.trace import Trace
 from treec.targets import Chip
 
 _BATCH_ROWS, _BATCH_BYTES = 4096, 1 << 24  # the most that an emulator is given at once
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """A function's results for some rows, and what it took to compute them."""
-
-    results: Array  # a line for each row
-    counts: Array  # for each row: instructions, or cycles on AVR, from entry to return
-    flash: int  # bytes, with every helper that the function pulls in
-    ram: int  # static
-    stack: int  # the most that any row used
-    symbols: dict[str, int]  # all that was linked, with sizes, largest first
-    unreached: tuple[str, ...]  # linked functions that no row ran
 
 
 def emulator_name(chip: Chip) -> str:
@@ -36,33 +23,20 @@ def run(firmware: Firmware, rows: Array) -> Array:
     return _typed(firmware, [emulator.run(firmware, part) for part in _batches(firmware, rows)])
 
 
-def measure(firmware: Firmware, rows: Array) -> Measurement:
+def measure(firmware: Firmware, rows: Array) -> Trace:
     """Run at least one row, counting as it goes."""
-    emulator, image = _emulator(firmware.chip), firmware.image
+    emulator = _emulator(firmware.chip)
     traces = [emulator.trace(firmware, part) for part in _batches(firmware, rows)]
-    reached = np.bitwise_or.reduce([trace.reached for trace in traces])
-    return Measurement(
+    return Trace(
         results=_typed(firmware, [trace.results for trace in traces]),
         counts=np.concatenate([trace.counts for trace in traces]).astype(np.int64),
-        flash=image.flash,
-        ram=image.ram,
         stack=max(trace.stack for trace in traces),
-        symbols={symbol.name: symbol.size for symbol in image.symbols},
-        unreached=tuple(
-            symbol.name
-            for symbol in image.symbols
-            if symbol.is_function
-            and not reached[symbol.address - image.code.address :][: symbol.size].any()
-        ),
+        reached=np.bitwise_or.reduce([trace.reached for trace in traces]),
     )
 
 
 def _emulator(chip: Chip) -> ModuleType:
-    match chip.family:
-        case "arm" | "riscv":
-            return unicorn
-        case "avr":
-            return simavr
+    return simavr if chip.family == "avr" else unicorn
 
 
 def _batches(firmware: Firmware, rows: Array) -> list[Array]:

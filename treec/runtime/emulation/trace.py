@@ -17,11 +17,11 @@ UNWRITTEN = 0xA5  # fills results and the stack, to show what a function never w
 
 @dataclass(frozen=True)
 class Trace:
-    """One batch of rows, as an emulator ran it."""
+    """A function's results for some rows, and what it took to compute them."""
 
-    results: Array  # bytes, a line for each row
-    counts: Array  # instructions or cycles, for each row
-    stack: int
+    results: Array  # a line for each row: bytes from an emulator, which `measure` gives their type
+    counts: Array  # for each row: instructions, or cycles on AVR, from entry to return
+    stack: int  # bytes, the most that any row used
     reached: Array  # for each byte of the image's code, whether execution began there
 
 

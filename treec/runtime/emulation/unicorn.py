@@ -20,6 +20,13 @@ _ROWS, _RESULTS = 0x3000_0000, 0x3800_0000
 _STOP = 0x1800_0000  # the harness returns here
 _SECONDS = 300  # for one batch of rows
 
+# Unicorn's mode, and the registers for three arguments, the return address, the stack and the PC.
+# With the mode MCLASS, unicorn would ignore the CPU's model, and let an M0 divide.
+_FAMILIES = {
+    "arm": ("THUMB", ("R0", "R1", "R2", "LR", "SP", "PC")),
+    "riscv": ("RISCV32", ("A0", "A1", "A2", "RA", "SP", "PC")),
+}
+
 _DECLARATIONS = """
 struct counter {
     int (*read_register)(void *engine, int number, void *value);
@@ -113,22 +120,12 @@ class _Machine:
 
 
 def _engine(chip: Chip) -> tuple[Any, list[int]]:
-    """An engine; its registers for three arguments, the return address, the stack and the PC."""
-    unicorn = _unicorn()
-    match chip.family:
-        case "arm":
-            # With UC_MODE_MCLASS unicorn would ignore the model, and let an M0 divide.
-            engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-            constants = unicorn.arm_const
-            registers = [f"UC_ARM_REG_{name}" for name in ("R0", "R1", "R2", "LR", "SP", "PC")]
-        case "riscv":
-            engine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-            constants = unicorn.riscv_const
-            registers = [f"UC_RISCV_REG_{name}" for name in ("A0", "A1", "A2", "RA", "SP", "PC")]
-        case _:
-            raise ValueError(f"unicorn does not emulate the {chip.name}")
+    """An engine, and the numbers of the registers that `_FAMILIES` names."""
+    unicorn, family, (mode, registers) = _unicorn(), chip.family.upper(), _FAMILIES[chip.family]
+    engine = unicorn.Uc(getattr(unicorn, f"UC_ARCH_{family}"), getattr(unicorn, f"UC_MODE_{mode}"))
+    constants = getattr(unicorn, f"{chip.family}_const")
     engine.ctl_set_cpu_model(getattr(constants, chip.emulator_model))
-    return engine, [getattr(constants, register) for register in registers]
+    return engine, [getattr(constants, f"UC_{family}_REG_{name}") for name in registers]
 
 
 def _unicorn() -> ModuleType:
