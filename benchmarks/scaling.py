@@ -13,7 +13,7 @@ from tests.support.ir_models import balanced, grown
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.ir import Model, file
-from treec.witness import witness_rows
+from treec.witness import find_witnesses
 
 AXES: dict[str, tuple[int, Callable[[int], Model]]] = {
     "trees": (200, lambda count: grown(balanced(31), classes=2, trees=count)),
@@ -27,7 +27,7 @@ STAGES: dict[str, Callable[[Model], object]] = {
     "branches": lambda model: generate(model, CodeOptions(backend="branches")),
     "batch": lambda model: generate(model, CodeOptions(backend="batch")),
     "tables": lambda model: generate(model, CodeOptions(backend="tables", cpu="cortex-m0")),
-    "witness rows": witness_rows,
+    "witness rows": find_witnesses,
 }
 
 

@@ -48,7 +48,7 @@ def verify(
     loaded = load(source)
     job = prepare(loaded, options, X, table_options)
     ir, sources = job.model.to_ir(), generate_sources(job, budget)
-    library = open_library(job.model.source, ir, **job.model.load_options._asdict())
+    library = open_library(job.model.source, ir, job.model.load_options)
     result = check(ir, sources, job.rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
     notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]

@@ -10,6 +10,7 @@ from treec.importers import detect, pickles
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class
 from treec.ir import Model
+from treec.runtime.model import LoadOptions
 from treec.verification.libraries.base import LibraryAdapter
 
 __all__ = ["LibraryAdapter", "open_library"]
@@ -17,28 +18,21 @@ __all__ = ["LibraryAdapter", "open_library"]
 # For each kind of source but scikit-learn's, the package that answers for it. The module of the
 # kind's name has `open_file` and `open_estimator`.
 _PACKAGES = {kind: kind for kind in ("catboost", "lightgbm", "xgboost")} | {"onnx": "onnxruntime"}
+_DEFAULTS = LoadOptions()
 
 
-def open_library(
-    source: Any,
-    model: Model,
-    *,
-    trust_pickle: bool = False,
-    all_rounds: bool = False,
-    missing: float | None = None,
-    dtypes: Mapping[str, Any] | None = None,
-) -> LibraryAdapter | None:
-    """The library behind what `importers.load` made `model` from.
+def open_library(source: Any, model: Model, told: LoadOptions = _DEFAULTS) -> LibraryAdapter | None:
+    """The library behind what `importers.load` made `model` from, with the options `told`.
 
     None if there is none, if it is not installed, or if its version would misread the file.
     """
-    options = ImportOptions(all_rounds, missing)
-    if not importers.is_path(source):
-        return open_estimator(source, model, options, dtypes)
-    kind, data = detect.open_file(source)
-    if kind in ("skops", "pickle"):
-        return open_estimator(pickles.restore(kind, data, trust_pickle), model, options, dtypes)
-    return _open(kind, "open_file", data, model, options)
+    options = ImportOptions(told.all_rounds, told.missing)
+    if importers.is_path(source):
+        kind, data = detect.open_file(source)
+        if kind not in ("skops", "pickle"):
+            return _open(kind, "open_file", data, model, options)
+        source = pickles.restore(kind, data, told.trust_pickle)
+    return open_estimator(source, model, options, told.dtypes)
 
 
 def open_estimator(
