@@ -1,14 +1,12 @@
 """Comparing a model's import with its own library, without compiling anything."""
 
-from dataclasses import replace
-
 import numpy as np
 
 import treec
 from treec import importers
 from treec.inputs import encode
 from treec.reference import answer
-from treec.verification.compare import differing, tolerance
+from treec.verification.compare import differing, library_tolerance
 from treec.verification.libraries import open_library
 from treec.witness.rows import find_witnesses
 
@@ -22,7 +20,7 @@ def assert_matches_library(source, X=None, row_types=(np.float32, np.float64), *
     for dtype in row_types:
         witnesses = find_witnesses(model, dtype, max_splits=500)
         batches.append(witnesses.rows[: None if library.exact else witnesses.ordinary_rows])
-    allowed = replace(tolerance(model, exact=library.exact), ties=True)
+    allowed = library_tolerance(model, library.exact)
     for rows in batches:
         rows = rows[library.accepts(rows)]
         assert len(rows), "the library takes none of the rows"
