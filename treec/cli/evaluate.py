@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import check_outputs, running, write_report
+from treec.cli.fit_running import StageLine, check_outputs, write_report
 from treec.cli.process import echo
 from treec.fit.training.options import METHODS
 
@@ -25,7 +25,7 @@ from treec.fit.training.options import METHODS
 @click.option("--trust-pickle", is_flag=True, help="Load a pickled MODEL, which runs its code.")
 @strict_option
 @fit_options
-def command(methods: tuple[str, ...], report: str | None, as_json: bool, **keywords: Any) -> None:
+def command(report: str | None, as_json: bool, **keywords: Any) -> None:
     """Compare methods on the table DATA, by 10-fold cross-validation unless told otherwise.
 
     All methods meet the same folds. Cleaning, grouping of spellings, selection, projection and
@@ -39,10 +39,9 @@ def command(methods: tuple[str, ...], report: str | None, as_json: bool, **keywo
       treec evaluate new.csv --model cancer.json
     """
     check_outputs(keywords, report)
-    with running() as progress:
-        result = treec.evaluate(
-            **keywords, methods=methods, for_report=bool(report), progress=progress
-        )
+    with StageLine() as line:
+        line.show("Reading the table", 0)
+        result = treec.evaluate(**keywords, for_report=bool(report), progress=line.show)
     if as_json:
         print_json(result.as_dict())
     else:

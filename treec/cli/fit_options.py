@@ -102,16 +102,11 @@ class SectionedCommand(click.Command):
     """Lists its many options under headings."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        headings = {
-            names.split()[0]: title for title, rows in _SECTIONS.items() for names, *_ in rows
-        }
-        sections: dict[str, list[tuple[str, str]]] = {
-            title: [] for title in ("Options", *_SECTIONS)
-        }
+        headings = {row[0].split()[0]: title for title, rows in _SECTIONS.items() for row in rows}
+        sections: dict[str, list] = {title: [] for title in ("Options", *_SECTIONS)}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                title = headings.get(parameter.opts[0], "Options")
-                sections[title].append(record)
+                sections[headings.get(parameter.opts[0], "Options")].append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records, col_max=26)

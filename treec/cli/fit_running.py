@@ -1,17 +1,14 @@
-"""What `fit` and `evaluate` both do around their call: check outputs, show progress, and print."""
+"""What `fit` and `evaluate` both do around their call: check outputs, show progress, and report."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treec.cli.common import note, progress
 from treec.cli.output_option import print_apart_from
-from treec.cli.process import echo
 from treec.errors import OptionError
 from treec.files import refuse_overwriting
-from treec.fit.evaluation import LeakageWarning
 
 if TYPE_CHECKING:
     from treec.fit.report.results import Evaluation
@@ -31,8 +28,8 @@ def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
     print_apart_from(written)
 
 
-class _StageLine(ExitStack):
-    """Shows the progress of each stage in turn, on one line."""
+class StageLine(ExitStack):
+    """Shows the progress of each stage in turn, on one line. `show` is a call's `progress`."""
 
     stage = ""
 
@@ -43,24 +40,7 @@ class _StageLine(ExitStack):
         self._update(completed=done)
 
 
-@contextmanager
-def running() -> Iterator[Callable[[str, float], None]]:
-    """Yields the call's `progress`. Target leakage is printed as a warning, not as a note."""
-    show_note = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        if category is LeakageWarning:
-            echo(f"warning: {message}", err=True)
-        else:
-            show_note(message, category, *where, **more)
-
-    with _StageLine() as line, warnings.catch_warnings():
-        warnings.showwarning = show
-        line.show("Reading the table", 0)
-        yield line.show
-
-
 def write_report(result: "Evaluation", path: str) -> None:
-    with _StageLine() as line:
+    with StageLine() as line:
         result.report(path, line.show)
     note(f"wrote {path}")

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from treec.errors import FileError, TreecWarning
+from treec.fit.evaluation import LeakageWarning
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -65,7 +66,7 @@ def echo(text: str | bytes, err: bool = False) -> None:
 
 @contextmanager
 def warnings_as_notes() -> Iterator[None]:
-    """Print each distinct TreecWarning once, as a line on standard error."""
+    """Print each distinct TreecWarning once, as a note on standard error; leakage as a warning."""
     shown: set[str] = set()
     show_other = warnings.showwarning
 
@@ -74,7 +75,7 @@ def warnings_as_notes() -> Iterator[None]:
             show_other(message, category, *where, **more)
         elif (text := " ".join(str(message).splitlines())) not in shown:
             shown.add(text)
-            echo(f"note: {text}", err=True)
+            echo(f"{'warning' if category is LeakageWarning else 'note'}: {text}", err=True)
 
     with warnings.catch_warnings(action="always", category=TreecWarning):
         warnings.showwarning = show

@@ -103,13 +103,13 @@ def open_parquet(path: Path, options: TableOptions) -> OpenTable:
             size = max(1024, BATCH_CELLS // len(wanted))
             for batch in file.iter_batches(size, columns=wanted, use_threads=False):
                 count += len(batch)
-                columns = [_plain(name, batch[name]) for name in wanted]
+                columns = [plain_cells(name, batch[name]) for name in wanted]
                 yield Batch(columns, count / file.metadata.num_rows)
 
     return OpenTable(names, read)
 
 
-def _plain(name: str, cells: pa.Array) -> pa.Array:
+def plain_cells(name: str, cells: pa.Array) -> pa.Array:
     """Numbers, truth values and categories as they are; dates, decimals and the like as text."""
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_dictionary)
     if any(is_kind(cells.type) for is_kind in kinds):
@@ -137,7 +137,7 @@ def open_sav(path: Path, options: TableOptions) -> OpenTable:
     def read(positions: Sequence[int]) -> Iterator[Batch]:
         table = pa.Table.from_pandas(frame.iloc[:, list(positions)], preserve_index=False)
         pairs = zip(table.column_names, table.columns, strict=True)
-        yield Batch([_plain(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
+        yield Batch([plain_cells(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
 
     return OpenTable(names, read, variables=variables)
 

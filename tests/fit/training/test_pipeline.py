@@ -107,7 +107,7 @@ def test_no_step_or_search_changes_with_the_test_rows():
     first, second = (
         cross_validate(prepare(f, roles), "knn", config, [fold]) for f in (frame, altered)
     )
-    pd.testing.assert_series_equal(first.curve(), second.curve())
+    pd.testing.assert_series_equal(first.selection_curve(), second.selection_curve())
     np.testing.assert_array_equal(
         first.predictions[0].probabilities[:10], second.predictions[0].probabilities[:10]
     )

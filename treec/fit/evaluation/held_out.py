@@ -10,10 +10,11 @@ import pandas as pd
 
 from treec.fit.evaluation import importance
 from treec.fit.folds import Fold
+from treec.fit.training import metrics
 from treec.fit.training.config import PipelineConfig
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.methods import METHOD_TABLE
-from treec.fit.training.metrics import Predictions, confusion, gains_curve, mean_of_known, measure
+from treec.fit.training.metrics import Curves, Predictions, mean_of_known
 from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
 from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.ir import Array
@@ -41,7 +42,7 @@ class MethodScores:
     predictions: list[Predictions] = field(default_factory=list)
     searched: list[dict[str, Any]] = field(default_factory=list)  # the settings that a search chose
     kept: list[pd.Series] = field(default_factory=list)  # by column: whether the selector kept it
-    curves: list[pd.Series] = field(default_factory=list)  # by subset size: the selector's score
+    subset_scores: list[pd.Series] = field(default_factory=list)  # the selector's, by size
     fold_importances: list[pd.Series] = field(default_factory=list)  # by column
 
     @cached_property
@@ -54,7 +55,7 @@ class MethodScores:
         scores = pd.DataFrame([self._measure(*test) for test in tests])
         varied = scores if len(tests) > 1 else self._bootstrap(*tests[0])
         return {
-            name: Measured(mean_of_known(values.to_numpy()), float(varied[name].std()))
+            name: Measured(mean_of_known(values), float(varied[name].std()))
             for name, values in scores.items()
         }
 
@@ -62,7 +63,10 @@ class MethodScores:
         target, weights = self.table.target, self.table.weights
         target = replace(target, values=target.values[rows])
         weights = None if weights is None else weights[rows]
-        return measure(target, predictions, weights, with_lift=self.table.has_rare_outcome)
+        found = metrics.measure(target, predictions, weights)
+        if self.table.has_rare_outcome:
+            found["lift"] = metrics.lift(target, predictions, weights)
+        return found
 
     def _bootstrap(self, rows: Array, predictions: Predictions) -> pd.DataFrame:
         random = np.random.default_rng(0)
@@ -86,26 +90,22 @@ class MethodScores:
         stacked = None if probabilities[0] is None else np.vstack(probabilities)
         return tested, Predictions(np.concatenate(values), stacked)
 
-    def gains(self, focus: int) -> tuple[Array, Array] | None:
-        """The gains curve of a class over every test set, if the answers give one."""
+    def class_curves(self, number: int) -> Curves | None:
         tested, predictions = self.pooled
-        truth = tested.target.values == focus
-        if predictions.probabilities is None or truth.all() or not truth.any():
-            return None
-        return gains_curve(truth, predictions.probabilities[:, focus], tested.weights)
+        return metrics.class_curves(tested.target, number, predictions, tested.weights)
 
     def confusion(self) -> Array:
         tested, predictions = self.pooled
-        return confusion(tested.target, predictions.values, tested.weights)
+        return metrics.confusion(tested.target, predictions.values, tested.weights)
 
     def kept_rates(self) -> pd.Series:
         """How often the selector kept each column, the most often first."""
         rates = pd.concat(self.kept, axis=1).eq(True).mean(axis=1)
         return rates.sort_values(ascending=False, kind="stable")
 
-    def curve(self) -> pd.Series:
+    def selection_curve(self) -> pd.Series:
         """The selector's mean score for each number of columns."""
-        return pd.concat(self.curves, axis=1).mean(axis=1).sort_index()
+        return pd.concat(self.subset_scores, axis=1).mean(axis=1).sort_index()
 
     def importances(self) -> pd.Series:
         """Each column's mean permutation importance, the largest first."""
@@ -121,7 +121,7 @@ class MethodScores:
         if selector := fitted.selector:
             self.kept.append(pd.Series(selector.get_support(), selector.feature_names_in_))
             if hasattr(selector, "scores_"):
-                self.curves.append(selector.scores_)
+                self.subset_scores.append(selector.scores_)
 
     def add_importances(self, predict: importance.Predict, rows: Array, folds: int = 1) -> None:
         if self.table.inputs.shape[1] <= importance.MOST_COLUMNS:

@@ -16,7 +16,7 @@ from treec.fit.training.config import ExperimentConfig, Roles
 from treec.fit.training.dataset import assemble
 from treec.fit.training.metrics import Predictions, predictions_from
 from treec.fit.training.options import FrameOrPath
-from treec.fit.training.reading import as_pandas, has_column, is_path, table_name
+from treec.fit.training.reading import has_column, is_path, pandas_or_path, table_name
 from treec.fit.training.target import known_target
 from treec.fit.training.weighting import usable_rows
 from treec.inputs.files import read_inputs
@@ -43,7 +43,7 @@ def score_saved(
     model = loaded.to_ir()
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
-    source = source if is_path(source) else as_pandas(source)
+    source = pandas_or_path(source)
     roles, notes = _roles(model, source, config)
     frame = _read(model, source, config.reading, roles)
     frame, left_out = usable_rows(frame, roles.target, roles.weight)

@@ -4,8 +4,8 @@ import base64
 import functools
 import io
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -15,10 +15,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from treec.explain.pictures.canvas import colour
+from treec.fit.training.metrics import Curves
 from treec.ir import Array
 from treec.wording import printable
 
 MOST_BARS, _MOST_DOTS = 15, 1000
+_CURVE_POINTS = 401  # enough to look smooth
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so that any script shows
@@ -30,12 +32,6 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-
-
-class Curve(NamedTuple):
-    label: str
-    x: Array
-    y: Array
 
 
 def chart(draw: Callable[..., Figure]) -> Callable[..., str]:
@@ -65,14 +61,26 @@ def _short(name: str, most: int = 30) -> str:
     return text if len(text) <= most else f"{text[: most // 3]}…{text[-2 * most // 3 + 1 :]}"
 
 
+def roc(curves: Mapping[str, Curves]) -> str:
+    lines = {title: (found.of_others, found.of_class) for title, found in curves.items()}
+    return _rising_lines(lines, "false alarms (1 - specificity)", "found (sensitivity)")
+
+
+def gains(curves: Mapping[str, Curves]) -> str:
+    lines = {title: (found.of_all, found.of_class) for title, found in curves.items()}
+    return _rising_lines(lines, "share of rows, the likeliest first", "found")
+
+
 @chart
-def curves(lines: Sequence[Curve], x_label: str, y_label: str) -> Figure:
+def _rising_lines(lines: Mapping[str, tuple[Array, Array]], x_label: str, y_label: str) -> Figure:
     """Curves in the unit square, with the diagonal that guessing gives."""
-    axes = _axes(4.2, x_label, y_label)
+    axes, drawn = _axes(4.2, x_label, y_label), []
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
-    drawn = [axes.plot(x, y, color=colour(i))[0] for i, (_, x, y) in enumerate(lines)]
-    labels = [_short(line.label, 40) for line in lines]
-    axes.legend(drawn, labels, loc="lower right", frameon=False)
+    for index, (x, y) in enumerate(lines.values()):
+        evenly_spaced = np.searchsorted(x + y, np.linspace(0, 2, _CURVE_POINTS))
+        kept = np.unique(evenly_spaced.clip(0, len(x) - 1))
+        drawn += axes.plot(x[kept], y[kept], color=colour(index))
+    axes.legend(drawn, [_short(title, 40) for title in lines], loc="lower right", frameon=False)
     axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     return axes.figure
 

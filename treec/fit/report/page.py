@@ -1,7 +1,6 @@
 """The report: one HTML page that needs no other file, no network and no script."""
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 import treec
 from treec.fit.evaluation.experiment import Experiment, StageProgress
@@ -11,12 +10,9 @@ from treec.fit.report import charts, summary, tables
 from treec.fit.report.sections import method_section
 from treec.fit.report.tables import Cell, HtmlTable
 from treec.fit.training.metrics import METRICS
-from treec.ir import Array
 from treec.templating import render
 
 _LOWER_IS_BETTER = ("rmse", "mae")
-_CURVE_POINTS = 401  # enough to look smooth
-_NEIGHBOURS = 100  # looked up for each group, so that a few lie outside it
 
 
 def page(experiment: Experiment, progress: StageProgress) -> str:
@@ -26,6 +22,7 @@ def page(experiment: Experiment, progress: StageProgress) -> str:
         progress("Writing the report", number / len(results))
         sections.append(method_section(experiment, result))
     focus = table.target.focus
+    curves = {r.title: c for r in results if focus is not None and (c := r.class_curves(focus))}
     encoder = next((f.text_encoder for f in experiment.fitted.values() if f.text_encoder), None)
     return render(
         "report/page.html.j2",
@@ -44,7 +41,9 @@ def page(experiment: Experiment, progress: StageProgress) -> str:
         columns=tables.column_statistics(table),
         texts=_text_sections(encoder) if encoder else [],
         sections=sections,
-        **_held_out_charts(results, focus),
+        roc=charts.roc(curves) if curves else "",
+        gains=charts.gains(curves) if curves else "",
+        scatters=[_scatter(result) for result in results if focus is None],
     )
 
 
@@ -86,39 +85,13 @@ def _comparison(results: list[MethodScores]) -> HtmlTable:
     return HtmlTable(["Method", *(METRICS[name][0] for name in results[0].metrics)], lines)
 
 
-def _held_out_charts(results: list[MethodScores], focus: int | None) -> dict[str, object]:
-    rocs, gains, scatters = [], [], []
-    for result in results:
-        tested, predictions = result.pooled
-        target = tested.target
-        if focus is None:
-            chart = charts.agreement(target.values, predictions.values, target.name)
-            scatters.append((result.title, chart))
-        elif predictions.probabilities is not None and (gained := result.gains(focus)):
-            truth, scores = target.values == focus, predictions.probabilities[:, focus]
-            false, true, _ = roc_curve(truth, scores, sample_weight=tested.weights)
-            rocs.append(_thinned(result.title, false, true))
-            gains.append(_thinned(result.title, *gained))
-    return {
-        "roc": rocs
-        and charts.curves(rocs, "false alarms (1 - specificity)", "found (sensitivity)"),
-        "gains": gains and charts.curves(gains, "share of rows, the likeliest first", "found"),
-        "scatters": scatters,
-    }
-
-
-def _thinned(label: str, x: Array, y: Array) -> charts.Curve:
-    """A rising curve with fewer points, evenly spaced along it."""
-    kept = np.unique(np.searchsorted(x + y, np.linspace(0, 2, _CURVE_POINTS)).clip(0, len(x) - 1))
-    return charts.Curve(label, x[kept], y[kept])
+def _scatter(result: MethodScores) -> tuple[str, str]:
+    tested, predictions = result.pooled
+    target = tested.target
+    return result.title, charts.agreement(target.values, predictions.values, target.name)
 
 
 def _text_sections(encoder: DirtyCategoryEncoder) -> list[tuple[str, HtmlTable, str]]:
-    sections, groups = [], encoder.groups_
-    for name in encoder.feature_names_in_:
-        own = groups[groups["column"] == name]
-        largest = own.groupby("group", sort=False).agg({"spelling": "first", "rows": "sum"})
-        commonest = largest.nlargest(tables.MOST_GROUPS + 1, "rows").spelling.tolist()
-        found = tables.spelling_table(own, encoder.neighbours(commonest, _NEIGHBOURS, name))
-        sections.append((name, found, charts.chart(encoder.heat_map)(column=name)))
-    return sections
+    heat_map = charts.chart(encoder.heat_map)
+    names = encoder.feature_names_in_
+    return [(name, tables.spelling_table(encoder, name), heat_map(column=name)) for name in names]

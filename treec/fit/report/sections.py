@@ -14,6 +14,7 @@ from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.report import charts, summary
 from treec.fit.report.tables import HtmlTable, leaf_gains
 from treec.fit.training.dataset import Dataset
+from treec.fit.training.metrics import Curves
 from treec.fit.training.target import TargetColumn
 from treec.inputs import encode
 from treec.ir import Array, Model
@@ -46,13 +47,13 @@ class Section:
 
 def method_section(experiment: Experiment, result: MethodScores) -> Section:
     section, table = Section(result.title), experiment.table
-    score = summary.metric_name(table.main_metric)
     if fitted := experiment.fitted.get(result.method):
         section.facts += summary.describe_steps(fitted)
     if result.kept:
         section.kept = charts.bars(result.kept_rates(), "share of the splits that kept it")
-    if result.curves:
-        section.curve = charts.selection_curve(result.curve(), f"{score} within the training rows")
+    if result.subset_scores:
+        score = f"{summary.metric_name(table.main_metric)} within the training rows"
+        section.curve = charts.selection_curve(result.selection_curve(), score)
     if result.fold_importances and result.importances().fillna(0).any():
         lost = f"held-out {summary.metric_name(result.table.main_metric)} lost"
         section.importance = charts.bars(result.importances(), lost)
@@ -60,18 +61,16 @@ def method_section(experiment: Experiment, result: MethodScores) -> Section:
         section.facts.append("Shuffling any one column changes none of its held-out metrics.")
     if model := experiment.models.get(result.method):
         focus = table.target.focus
-        held_out = result.gains(focus) if experiment.fitted and focus is not None else None
+        held_out = result.class_curves(focus) if experiment.fitted and focus is not None else None
         _add_model(section, model, table, held_out)
     return section
 
 
-def _add_model(
-    section: Section, model: Model, table: Dataset, held_out: tuple[Array, Array] | None
-) -> None:
-    rows, focus = encode(model, table.inputs), table.target.focus
+def _add_model(section: Section, model: Model, table: Dataset, held_out: Curves | None) -> None:
+    rows = encode(model, table.inputs)
     section.facts.append(f"The model has {summary.describe_size(model)}.")
     try:
-        section.shap = _shap_chart(model, rows, table.target, focus)
+        section.shap = _shap_chart(model, rows, table.target)
     except UnsupportedError as error:
         section.facts.append(f"{error}.")
     section.is_ensemble = len(model.trees) > 1
@@ -79,7 +78,7 @@ def _add_model(
     section.picture = explain.svg(model, max_depth=_depth_for(model, leaves))
     if not section.is_ensemble:
         section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
-        section.gains = leaf_gains(model, rows, table, focus, held_out)
+        section.gains = leaf_gains(model, rows, table, held_out)
     section.c_size = _c_size(model)
 
 
@@ -91,12 +90,12 @@ def _depth_for(model: Model, leaves: int) -> int:
     return max(1, int((ends <= leaves).sum()) - 1)
 
 
-def _shap_chart(model: Model, rows: Array, target: TargetColumn, focus: int | None) -> str:
+def _shap_chart(model: Model, rows: Array, target: TargetColumn) -> str:
     work = sum(tree.values.size for tree in model.trees)
     chosen = np.random.default_rng(0).permutation(len(rows))
     sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
     shap, output = shap_values(model, sample), model.outputs[0]
-    if focus is None:
+    if (focus := target.focus) is None:
         effects, x_label = shap.values[..., 0], "change in the raw prediction"
     else:
         is_margin = output.is_binary_margin

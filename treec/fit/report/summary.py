@@ -19,7 +19,6 @@ from treec.ir import Model
 from treec.wording import count, plural, printable
 
 MOST_NODES_SHOWN = 40
-_MOST_LISTED = 12
 _HEADLINE = ("accuracy", "sensitivity", "specificity", "auc", "lift")
 
 
@@ -54,11 +53,9 @@ def describe_target(table: Dataset) -> str:
     if not target.labels:
         low, high = target.values.min(), target.values.max()
         return f"The target {target.name!r} is a quantity, from {low:g} to {high:g}."
-    counts = table.class_sizes
-    classes = _some(
-        f"{label!r} ({count(n)})" for label, n in zip(target.labels, counts, strict=True)
-    )
-    return f"The target {target.name!r} has {len(counts)} classes: {classes}."
+    sizes = zip(target.labels, table.class_sizes, strict=True)
+    classes = first_few(f"{label!r} ({count(size)})" for label, size in sizes)
+    return f"The target {target.name!r} has {len(target.labels)} classes: {classes}."
 
 
 def describe_positive(table: Dataset) -> str:
@@ -74,7 +71,7 @@ def describe_steps(fitted: FittedPipeline) -> list[str]:
     if cleaner := steps.get("clean"):
         kept = set(cleaner.get_feature_names_out())
         if dropped := [name for name in cleaner.feature_names_in_ if name not in kept]:
-            lines.append(f"Dropped as mostly missing: {_some(map(repr, dropped))}.")
+            lines.append(f"Dropped as mostly missing: {first_few(map(repr, dropped))}.")
     if text := fitted.text_encoder:
         for name, encoder, rows in zip(
             text.feature_names_in_, text.encoders_, text.spellings_, strict=True
@@ -82,7 +79,7 @@ def describe_steps(fitted: FittedPipeline) -> list[str]:
             lines.append(f"{name!r}: {len(rows):,} spellings in {len(encoder.names):,} groups.")
     if selector := fitted.selector:
         names = selector.get_feature_names_out()
-        chosen = _some(map(repr, names))
+        chosen = first_few(map(repr, names))
         lines.append(f"Kept {len(names)} of {selector.n_features_in_} columns: {chosen}.")
     if projection := steps.get("project"):
         dimensions = plural(len(projection.get_feature_names_out()), "dimension")
@@ -144,10 +141,11 @@ def describe_choices(result: MethodScores) -> list[str]:
     lines = []
     if result.kept:
         rates = result.kept_rates()
-        listed = _some(f"{printable(name)} {rate:.0%}" for name, rate in rates.items() if rate)
+        listed = first_few(f"{printable(name)} {rate:.0%}" for name, rate in rates.items() if rate)
         lines.append(f"kept {rates.sum():.1f} columns on average: {listed}")
-    if result.curves:
-        listed = ", ".join(f"{size}: {score:.3f}" for size, score in result.curve().items())
+    if result.subset_scores:
+        scores = result.selection_curve()
+        listed = ", ".join(f"{size}: {score:.3f}" for size, score in scores.items())
         lines.append(f"score within the training rows, by number of columns: {listed}")
     if result.searched:
         choice, times = Counter(map(_settings, result.searched)).most_common(1)[0]
@@ -200,8 +198,8 @@ def _result_dict(result: MethodScores) -> dict[str, Any]:
         metrics["confusion"] = result.confusion()[:, :-1]
     if result.kept:
         metrics["kept"] = result.kept_rates().to_dict()
-    if result.curves:
-        metrics["curve"] = result.curve().to_dict()
+    if result.subset_scores:
+        metrics["curve"] = result.selection_curve().to_dict()
     if result.searched:
         metrics["searched"] = result.searched
     return metrics
@@ -211,11 +209,11 @@ def _settings(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
-def _some(texts: Iterable[str]) -> str:
+def first_few(texts: Iterable[str], most: int = 12) -> str:
     """The first few texts, and a count of the rest."""
     listed = list(texts)
-    rest = len(listed) - _MOST_LISTED
-    return ", ".join(listed[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(listed) - most
+    return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _wrapped(heading: str, names: Sequence[str]) -> str:

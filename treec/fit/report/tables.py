@@ -8,8 +8,10 @@ import pandas as pd
 from treec.explain.describe.branches import decision_paths
 from treec.explain.describe.tree_view import TreeView
 from treec.fit.evaluation.held_out import Measured, MethodScores
-from treec.fit.report.summary import format_metric
+from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
+from treec.fit.report.summary import first_few, format_metric
 from treec.fit.training.dataset import Dataset
+from treec.fit.training.metrics import Curves
 from treec.ir import Array, Model
 from treec.reference import answer
 from treec.wording import count, number
@@ -21,6 +23,7 @@ MOST_COLUMNS = 200
 MOST_LEAVES = 40
 MOST_GROUPS = 20
 _MOST_LISTED = 6  # categories of a column, or spellings of a group
+_NEIGHBOURS = 100  # looked up for each group, so that a few lie outside it
 
 
 class Cell(NamedTuple):
@@ -113,47 +116,41 @@ def confusion_table(result: MethodScores) -> HtmlTable | None:
     return HtmlTable(["Actual ↓ Predicted →", *predicted], lines)
 
 
-def leaf_gains(
-    model: Model,
-    rows: Array,
-    table: Dataset,
-    focus: int | None,
-    held_out: tuple[Array, Array] | None,
-) -> HtmlTable:
-    """The gains table: leaves by their proportion of the class `focus`, or by their mean.
+def leaf_gains(model: Model, rows: Array, table: Dataset, held_out: Curves | None) -> HtmlTable:
+    """The gains table: leaves by their proportion of the class in focus, or by their mean.
 
-    `held_out` is the method's gains curve on test rows, which unlike the leaves is not optimistic.
+    `held_out` is the method's curves on test rows, which unlike the leaves are not optimistic.
     """
     leaves = answer(model, rows, leaves=True).leaves
     assert leaves is not None
-    weights, values = _weights(table), table.target.values
+    weights, values, focus = _weights(table), table.target.values, table.target.focus
     outcomes = weights * (values if focus is None else values == focus)
-    columns = {"rows": weights, "hits": outcomes, "unweighted": _first_of_source(table)}
-    sums = pd.DataFrame(columns).groupby(leaves[:, 0]).sum()
+    by_row = {"rows": weights, "hits": outcomes, "unweighted": _first_of_source(table)}
+    sums = pd.DataFrame(by_row).groupby(leaves[:, 0]).sum()
     sums["rate"] = sums.hits / sums.rows
     sums = sums.sort_values(["rate", "rows"], ascending=False)
-    running, overall = sums.cumsum(), outcomes.sum() / weights.sum()
-    paths, lines = _paths(model), []
-    for node, leaf in sums.iloc[:MOST_LEAVES].iterrows():
-        so_far = running.loc[node]
-        cells = [count(leaf.rows), number(leaf.rate, 4) if focus is None else f"{leaf.rate:.1%}"]
-        if table.weighting:
-            cells.insert(1, count(leaf.unweighted))
-        cells.append(f"{so_far.rows / weights.sum():.1%}")
-        if focus is not None and overall > 0:
-            gain, lift = so_far.hits / outcomes.sum(), so_far.hits / so_far.rows / overall
-            cells += [f"{gain:.1%}", f"{leaf.rate / overall:.2f}", f"{lift:.2f}"]
-            if held_out:
-                taken = so_far.rows / weights.sum()
-                cells.append(f"{np.interp(taken, *held_out) / taken:.2f}")
-        rule = Cell(paths.get(node, ""), "words")
-        lines.append([Cell(str(node)), rule, *map(Cell, cells)])
-    rate = "Mean" if focus is None else "Share"
-    headings = ["Node", "Rule", "Rows", rate, "Rows so far", "Gain so far", "Lift", "Lift so far"]
-    headings.append("Held-out lift so far")
+    so_far, overall = sums.cumsum(), outcomes.sum() / weights.sum()
+    taken, percent, ratio = so_far.rows / weights.sum(), "{:.1%}".format, "{:.2f}".format
+    columns = {"Rows": sums.rows.map(count)}
     if table.weighting:
-        headings.insert(3, "Unweighted")
-    return HtmlTable(headings[: len(lines[0])], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
+        columns["Unweighted"] = sums.unweighted.map(count)
+    if focus is None:
+        columns["Mean"] = sums.rate.apply(number, digits=4)
+    else:
+        columns["Share"] = sums.rate.map(percent)
+    columns["Rows so far"] = taken.map(percent)
+    if focus is not None and overall > 0:
+        columns["Gain so far"] = (so_far.hits / outcomes.sum()).map(percent)
+        columns["Lift"] = (sums.rate / overall).map(ratio)
+        columns["Lift so far"] = (so_far.hits / so_far.rows / overall).map(ratio)
+        if held_out:
+            columns["Held-out lift so far"] = taken.map(held_out.lift).map(ratio)
+    paths = _paths(model)
+    lines = [
+        [Cell(str(node)), Cell(paths.get(node, ""), "words"), *map(Cell, texts)]
+        for node, texts in pd.DataFrame(columns).iloc[:MOST_LEAVES].iterrows()
+    ]
+    return HtmlTable(["Node", "Rule", *columns], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
 
 
 def _paths(model: Model) -> dict[int, str]:
@@ -166,17 +163,18 @@ def _paths(model: Model) -> dict[int, str]:
     }
 
 
-def spelling_table(groups: pd.DataFrame, neighbours: pd.DataFrame) -> HtmlTable:
+def spelling_table(encoder: DirtyCategoryEncoder, column: str) -> HtmlTable:
     """The largest groups, their commonest spellings, and the nearest spellings outside them."""
-    lines, named = [], groups[groups.group != ""]
-    sizes = named.groupby("group", sort=False).rows.sum().nlargest(MOST_GROUPS)
-    for name, size in sizes.items():
+    lines, groups = [], encoder.groups_
+    named = groups[(groups["column"] == column) & (groups.group != "")]
+    largest = named.groupby("group", sort=False).agg({"spelling": "first", "rows": "sum"})
+    largest = largest.nlargest(MOST_GROUPS, "rows")
+    neighbours = encoder.neighbours(largest.spelling.tolist(), _NEIGHBOURS, column)
+    for name, commonest, size in largest.itertuples():
         members = named.spelling[named.group == name]
-        near = neighbours[neighbours.spelling == members.iloc[0]]
-        near = near[~near.neighbour.isin(members)].head(3)
-        outside = (f"{n} ({s:.2f})" for n, s in zip(near.neighbour, near.similarity, strict=True))
-        more = f" and {len(members) - _MOST_LISTED:,} more" if len(members) > _MOST_LISTED else ""
-        inside = Cell(", ".join(members[:_MOST_LISTED]) + more, "words")
+        near = neighbours[(neighbours.spelling == commonest) & ~neighbours.neighbour.isin(members)]
+        outside = [f"{text} ({score:.2f})" for _, text, score in near.head(3).to_numpy()]
+        inside = Cell(first_few(members, _MOST_LISTED), "words")
         lines.append([Cell(name), Cell(count(size)), inside, Cell(", ".join(outside), "words")])
     headings = ["Group", "Mentions", "Spellings", "Nearest spellings outside it"]
     return HtmlTable(headings, lines, _omitted(named.group.nunique(), MOST_GROUPS, "groups"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from treec.fit.training.target import TargetColumn
@@ -60,9 +61,9 @@ def confusion(target: TargetColumn, predicted: Array, weights: Array | None) -> 
 
 @np.errstate(all="ignore")
 def measure(
-    target: TargetColumn, predictions: Predictions, weights: Array | None, with_lift: bool = False
+    target: TargetColumn, predictions: Predictions, weights: Array | None
 ) -> dict[str, float]:
-    """Every metric that suits the target; NaN for one that these rows leave undefined."""
+    """Every metric for the target but lift; NaN for one that these rows leave undefined."""
     weights = np.ones(len(target.values)) if weights is None else weights
     if not target.labels:
         return _regression_metrics(target.values, predictions.values, weights)
@@ -75,21 +76,17 @@ def measure(
     by_class = {
         "sensitivity": true_positives / actual,
         "specificity": true_negatives / (total - actual),
-        # In a mean over classes, leaving out one that is never predicted would reward that.
-        "ppv": true_positives / predicted
-        if target.positive is not None
-        else np.nan_to_num(true_positives / predicted),
+        "ppv": true_positives / predicted,
         "npv": true_negatives / predicted_negative,
         "f1": 2 * true_positives / (actual + predicted),
     }
-    metrics = {
+    if target.positive is None:  # a mean must not gain by leaving out a class never predicted
+        by_class["ppv"] = np.nan_to_num(by_class["ppv"])
+    return {
         "accuracy": float(true_positives.sum() / total),
         **{name: mean_of_known(values[positives]) for name, values in by_class.items()},
         **_probability_metrics(target, positives, predictions.probabilities, weights),
     }
-    if with_lift:
-        metrics["lift"] = lift(target, predictions, weights)
-    return metrics
 
 
 def _probability_metrics(
@@ -105,30 +102,37 @@ def _probability_metrics(
     ]
     scored = slice(None) if target.positive is None else positives
     squares = ((probabilities - truth)[:, scored] ** 2).mean(1)
-    return {
-        "auc": mean_of_known(np.array(areas)),
-        "rmse": float(np.average(squares, 0, weights) ** 0.5),
-    }
+    return {"auc": mean_of_known(areas), "rmse": float(np.average(squares, 0, weights) ** 0.5)}
 
 
-def gains_curve(truth: Array, scores: Array, weights: Array | None) -> tuple[Array, Array]:
-    """Taking rows by falling score: the fraction of all rows, and of the true rows, so far."""
-    false, true, _ = roc_curve(truth, scores, sample_weight=weights)
+class Curves(NamedTuple):
+    """As rows are taken by their falling probability of a class: the fractions taken so far."""
+
+    of_all: Array
+    of_class: Array  # against `of_all`, the gains curve
+    of_others: Array  # `of_class` against this is the ROC curve
+
+    def lift(self, taken: float) -> float:
+        return float(np.interp(taken, self.of_all, self.of_class) / taken)
+
+
+def class_curves(
+    target: TargetColumn, number: int, predictions: Predictions, weights: Array | None
+) -> Curves | None:
+    """None without probabilities, or without rows both in the class and outside it."""
+    truth = target.values == number
+    if predictions.probabilities is None or truth.all() or not truth.any():
+        return None
+    false, true, _ = roc_curve(truth, predictions.probabilities[:, number], sample_weight=weights)
     rate = np.average(truth, weights=weights)
-    return true * rate + false * (1 - rate), true
+    return Curves(true * rate + false * (1 - rate), true, false)
 
 
 def lift(target: TargetColumn, predictions: Predictions, weights: Array | None) -> float:
     """The lift in the tenth of the rows that is likeliest to be positive."""
-    if predictions.probabilities is None:
-        return np.nan
-    lifts = []
-    for number in range(len(target.labels)) if target.positive is None else [target.positive]:
-        truth = target.values == number
-        if 0 < truth.sum() < len(truth):
-            taken, found = gains_curve(truth, predictions.probabilities[:, number], weights)
-            lifts.append(np.interp(_TOP_DECILE, taken, found) / _TOP_DECILE)
-    return mean_of_known(np.array(lifts))
+    positives = range(len(target.labels)) if target.positive is None else [target.positive]
+    found = [class_curves(target, number, predictions, weights) for number in positives]
+    return mean_of_known([curves.lift(_TOP_DECILE) for curves in found if curves])
 
 
 def score(
@@ -151,6 +155,6 @@ def _regression_metrics(actual: Array, predicted: Array, weights: Array) -> dict
     }
 
 
-def mean_of_known(values: Array) -> float:
-    known = values[np.isfinite(values)]
+def mean_of_known(values: ArrayLike) -> float:
+    known = np.extract(np.isfinite(values), values)
     return float(known.mean()) if len(known) else np.nan

@@ -30,8 +30,8 @@ from treec.fit.training.metrics import Predictions, predictions_from, score
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS
 from treec.fit.training.steps import method_steps, preparation
 from treec.fit.training.target import TargetColumn
-from treec.fit.trees.estimators.parameters import check_parameters
 from treec.fit.trees.growth.builder import Progress
+from treec.fit.trees.parameters import check_parameters
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
@@ -194,7 +194,7 @@ def _fit_method(
 
 def _pruning_folds(table: Dataset, model: BaseEstimator, seed: int) -> list[Fold]:
     """The folds that a learner asks for, but with groups whole and the test rows later."""
-    check_parameters({"cv": model.cv, "validation_fraction": model.validation_fraction})
+    check_parameters(model)
     if model.prune == "holdout":
         return table.inner_folds(seed, holdout=model.validation_fraction)
     return table.inner_folds(seed, model.cv)

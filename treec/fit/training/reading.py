@@ -14,7 +14,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from treec.data import TableOptions
-from treec.data.binary_formats import _plain
+from treec.data.binary_formats import plain_cells
 from treec.data.infer import infer_frame
 from treec.data.names import find_columns, match_columns
 from treec.data.opening import open_table
@@ -36,9 +36,9 @@ def table_name(table: FrameOrPath) -> str:
     return "standard input" if table == "-" else Path(table).name
 
 
-def as_pandas(table: FrameOrPath) -> pd.DataFrame:
+def pandas_or_path(table: FrameOrPath) -> FrameOrPath:
     frame = table.to_pandas() if hasattr(table, "to_pandas") else table
-    if not isinstance(frame, pd.DataFrame):
+    if not (is_path(frame) or isinstance(frame, pd.DataFrame)):
         raise DataError(
             f"{type(table).__name__} is no table; give a pandas, Polars or Arrow frame, or a path"
         )
@@ -64,7 +64,7 @@ def read_frame(
     dropped: Sequence[str],
 ) -> pd.DataFrame:
     """A dropped column is read as text, or as an empty column if it holds lists or durations."""
-    table = table if is_path(table) else as_pandas(table)
+    table = pandas_or_path(table)
 
     def read(unread: Sequence[str]) -> pd.DataFrame:
         with _opened(table, options) as source:
@@ -122,7 +122,7 @@ def _cells(name: str, column: pd.Series) -> pa.Array:
     if column.dtype.kind == "m":  # a model would refuse it too
         raise DataError(f"column {name!r} holds durations; convert it to numbers")
     try:
-        return _plain(name, _as_arrow(column))
+        return plain_cells(name, _as_arrow(column))
     except DataError:
         raise
     except ValueError as error:

@@ -3,6 +3,7 @@
 `fit` goes through these modules in turn:
 
     estimators/    the scikit-learn classes, each beside its learner's splitter
+    parameters     what their parameters mean, and the values that they may take
     training_set   the table as ranks, with its target and weights (helped by columns and weights)
     growth/        the one tree builder, which asks a splitter for each level's splits
     kernels/       the inner loops, compiled by numba

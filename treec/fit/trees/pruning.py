@@ -2,13 +2,13 @@
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 
 from treec.errors import DataError, OptionError
 from treec.fit.folds import Fold, Splitting, dealt_folds
@@ -16,6 +16,7 @@ from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.loss import Loss
+from treec.fit.trees.parameters import Folds, Fraction, NonNegative, estimator
 from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import divide_counts, rows_are_distinctive
 from treec.ir import Array
@@ -23,23 +24,30 @@ from treec.ir import Array
 _NOISE = 1e-12  # a smaller fraction of the root's risk is rounding error
 
 
-@dataclass(frozen=True)
-class PruningSettings:
-    """The estimators' parameters of the same names, with a seed drawn from `random_state`."""
+@estimator
+class Prunable:
+    """The parameters of an estimator that prunes by cost and complexity."""
 
-    cp: float | None  # a split must save more than this fraction of the root's risk for each leaf
-    prune: Literal["cv", "holdout"] | None
-    cv: Any  # a number of folds, a scikit-learn splitter, or pairs of training and held-out rows
-    validation_fraction: float
-    standard_errors: float
-    seed: int
+    cp: NonNegative | None = None
+    prune: Literal["cv", "holdout"] | None = None
+    cv: Folds = 10
+    validation_fraction: Fraction = 0.3
+    standard_errors: NonNegative = 0.0
+    random_state: int | np.random.RandomState | None = 0
+
+    def _draw_seed(self) -> int:
+        try:
+            return int(check_random_state(self.random_state).randint(2**31 - 1))
+        except ValueError as error:
+            raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
 
 
 def grow_and_prune(
     data: TrainingSet,
     grow: Callable[[Frontier, Progress], TrainingTree],
     loss: Loss,
-    options: PruningSettings,
+    options: Prunable,
+    seed: int,
     progress: Progress,
 ) -> TrainingTree:
     """Grow a tree with `grow`, and keep the subtree that `cp` and validation choose."""
@@ -55,7 +63,7 @@ def grow_and_prune(
         return grow_path(everything, progress).tree
     if len(data.weight) < 2:
         raise DataError("one sample cannot both grow and prune a tree; give it more rows")
-    rows, weights, folds = _folds(data, options)
+    rows, weights, folds = _folds(data, options, seed)
 
     def root(parts: Array) -> Frontier:
         kept_weights = np.bincount(rows[parts], weights[parts], len(data.weight))
@@ -154,7 +162,7 @@ def _weakest_links(tree: TrainingTree, risks: Array) -> tuple[Array, Array]:
     return cost[block], added[block]
 
 
-def _folds(data: TrainingSet, options: PruningSettings) -> tuple[Array, Array, list[Fold]]:
+def _folds(data: TrainingSet, options: Prunable, seed: int) -> tuple[Array, Array, list[Fold]]:
     """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
     rows, weights = np.arange(len(data.weight)), data.weight
     if not isinstance(options.cv, Integral):
@@ -164,9 +172,9 @@ def _folds(data: TrainingSet, options: PruningSettings) -> tuple[Array, Array, l
         weights = counts * (data.weight / data.counts)[rows]
     classes = data.target.values[rows] if data.target.class_count else np.zeros(len(rows))
     if options.prune == "holdout":
-        splitting = Splitting(holdout=options.validation_fraction, seed=options.seed)
+        splitting = Splitting(holdout=options.validation_fraction, seed=seed)
     else:
-        splitting = Splitting(int(options.cv), seed=options.seed)
+        splitting = Splitting(int(options.cv), seed=seed)
     return rows, weights, dealt_folds(classes, splitting)
 
 

@@ -36,10 +36,8 @@ def make_model(
     link: ir.Link = "identity"
     combine = ir.Combine((0.0,) * width)
     if len(trees) > 1:
-        link, combine = (
-            "normalize",
-            ir.Combine(combine.base, method="vote", weights=tuple(fitted.votes)),
-        )
+        link = "normalize"
+        combine = ir.Combine(combine.base, method="vote", weights=tuple(fitted.votes))
     model = ir.Model(
         inputs=data.inputs,
         trees=trees,

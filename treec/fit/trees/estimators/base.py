@@ -1,21 +1,20 @@
 """What the tree estimators share. They predict through their IR model, as the C does."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 import treec
 from treec.errors import DataError, ModelError, OptionError, warn
 from treec.fit.trees.columns import Columns, Ordinals, TableLike
 from treec.fit.trees.estimators import validation
-from treec.fit.trees.estimators.parameters import CONSTRAINTS, check_parameters, estimator
 from treec.fit.trees.growth.builder import Progress, SizeLimits
-from treec.fit.trees.pruning import PruningSettings
+from treec.fit.trees.parameters import COLUMN_LIST, Count, Several, check_parameters, estimator
 from treec.fit.trees.to_ir import FittedTrees, feature_importances, make_model
 from treec.fit.trees.training_set import TrainingSet, make_training_set
 from treec.fit.trees.weights import WeightType
@@ -33,14 +32,12 @@ class NotFittedError(ModelError, exceptions.NotFittedError):
 class TreeEstimator(BaseEstimator):
     """The base of the five estimators. A subclass adds its parameters and `_fit_trees`."""
 
-    max_depth: int | None = None
-    min_samples_split: int = 20
-    min_samples_leaf: int = 7
-    nominal: Columns = None
-    ordinal: Ordinals = None
+    max_depth: Count | None = None
+    min_samples_split: Several = 20
+    min_samples_leaf: Count = 7
+    nominal: Annotated[Columns, COLUMN_LIST] = None
+    ordinal: Annotated[Ordinals, COLUMN_LIST] = None
     weight_type: WeightType | None = None
-
-    _constraints: ClassVar = CONSTRAINTS
 
     def fit(
         self,
@@ -56,8 +53,7 @@ class TreeEstimator(BaseEstimator):
         Where counts were written out as copies of rows, `source_rows` gives each row's original, so
         that the nodes' unweighted counts take it once.
         """
-        parameters = self.get_params()
-        check_parameters(parameters, self._constraints)
+        check_parameters(self)
         table = validation.check_table(X)
         frame, is_array = validation.to_frame(table), isinstance(table, np.ndarray)
         data = make_training_set(
@@ -75,7 +71,7 @@ class TreeEstimator(BaseEstimator):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
         fitted = self._fit_trees(data, progress or (lambda done: None))
         named = not is_array and all(isinstance(name, str) for name in frame.columns)
-        self.model_ = make_model(data, fitted, _recorded(parameters), named)
+        self.model_ = make_model(data, fitted, _recorded(self.get_params()), named)
         if data.target.classes is not None:
             self.classes_ = data.target.classes
         for note in self.model_.provenance.notes:
@@ -161,27 +157,6 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
         probabilities = self._answers(X).probabilities
         assert probabilities is not None
         return probabilities
-
-
-@estimator
-class PrunableTreeEstimator(TreeEstimator):
-    """A tree that can be pruned by cost and complexity."""
-
-    cp: float | None = None
-    prune: Literal["cv", "holdout"] | None = None
-    cv: int | Any = 10  # scikit-learn's splitters have no common type
-    validation_fraction: float = 0.3
-    standard_errors: float = 0.0
-    random_state: int | np.random.RandomState | None = 0
-
-    def _pruning(self) -> PruningSettings:
-        try:
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
-        return PruningSettings(
-            self.cp, self.prune, self.cv, self.validation_fraction, self.standard_errors, seed
-        )
 
 
 def _recorded(parameters: Mapping[str, object]) -> dict[str, Label]:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtri
 
 from treec.fit.trees.boosting import boost
-from treec.fit.trees.estimators.base import PrunableTreeEstimator, TreeClassifier
-from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
+from treec.fit.trees.estimators.base import TreeClassifier
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree
 from treec.fit.trees.growth.categories import log_groupings, pool_categories
@@ -19,7 +19,8 @@ from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.kernels import c45 as kernels
 from treec.fit.trees.kernels import error_pruning
 from treec.fit.trees.loss import Costs, misclassification
-from treec.fit.trees.pruning import PruningSettings, grow_and_prune, prune_within_one_error
+from treec.fit.trees.parameters import Count, Fraction, Several, UpToOne, estimator, one_of, whole
+from treec.fit.trees.pruning import Prunable, grow_and_prune, prune_within_one_error
 from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
@@ -31,28 +32,26 @@ _SURE_BITS = 16  # a test that saves this many in all is no fluke
 
 
 @estimator
-class C45Classifier(PrunableTreeEstimator, TreeClassifier):
+class C45Classifier(Prunable, TreeClassifier):
     """Quinlan's C4.5, with the usual options of C5.0.
 
     The criteria are "gain-ratio", and "gain" as in ID3. Cost-complexity pruning (`cp`, `prune`)
     comes after C4.5's own (`confidence`, `global_pruning`).
     """
 
-    criterion: str = "gain-ratio"
-    min_samples_split: int = 2
-    min_samples_leaf: int = 2
+    criterion: Annotated[str, one_of(_CRITERIA)] = "gain-ratio"
+    min_samples_split: Several = 2
+    min_samples_leaf: Count = 2
     group_categories: bool = True
-    confidence: float | None = 0.25
+    confidence: Fraction | None = 0.25
     global_pruning: bool = True
-    trials: int = 1
-    learning_rate: float = 0.25
+    trials: Annotated[int, whole(1, 1000)] = 1
+    learning_rate: UpToOne = 0.25
     expect_missing: bool = False
     costs: Costs = None
 
-    _constraints = CONSTRAINTS | {"criterion": one_of(_CRITERIA)}
-
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        grow, statistic = partial(self._grow, self._pruning()), _CRITERIA[self.criterion]
+        grow, statistic = partial(self._grow, self._draw_seed()), _CRITERIA[self.criterion]
         # While the trees grow, a row counts for more if missing its class costs more.
         loss = misclassification(data, self.costs)
         factor = loss.altered_factor(data.class_sizes)
@@ -65,9 +64,7 @@ class C45Classifier(PrunableTreeEstimator, TreeClassifier):
         trees = [make_tree(data, tree, misclassification(data), statistic) for tree in boosted]
         return FittedTrees("Boosted C4.5", trees, votes)
 
-    def _grow(
-        self, pruning: PruningSettings, data: TrainingSet, progress: Progress
-    ) -> TrainingTree:
+    def _grow(self, seed: int, data: TrainingSet, progress: Progress) -> TrainingTree:
         errors, splitter = misclassification(data), _C45Splitter(self, data)
 
         def grow(root: Frontier, progress: Progress) -> TrainingTree:
@@ -77,7 +74,7 @@ class C45Classifier(PrunableTreeEstimator, TreeClassifier):
             tree = _prune_by_error(tree, root, float(self.confidence))
             return prune_within_one_error(tree, errors) if self.global_pruning else tree
 
-        return grow_and_prune(data, grow, errors, pruning, progress)
+        return grow_and_prune(data, grow, errors, self, seed, progress)
 
 
 class _C45Splitter:

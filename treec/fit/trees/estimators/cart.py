@@ -1,12 +1,12 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984): exact binary splits, with surrogates."""
 
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from treec.fit.trees.estimators.base import PrunableTreeEstimator, TreeClassifier
-from treec.fit.trees.estimators.parameters import CONSTRAINTS, estimator, one_of
+from treec.fit.trees.estimators.base import TreeClassifier, TreeEstimator
 from treec.fit.trees.growth import splits
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree
@@ -18,7 +18,8 @@ from treec.fit.trees.kernels import cart as kernels
 from treec.fit.trees.kernels.crosstabs import SQUARES
 from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.loss import Costs, Loss, Priors, SquaredError, misclassification
-from treec.fit.trees.pruning import grow_and_prune
+from treec.fit.trees.parameters import Count, NonNegative, estimator, one_of, whole
+from treec.fit.trees.pruning import Prunable, grow_and_prune
 from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
@@ -29,10 +30,10 @@ _NOISE = 1e-12  # an improvement this small beside its node's size or spread is 
 
 
 @estimator
-class _CART(PrunableTreeEstimator):
-    max_depth: int | None = 30
-    min_impurity_decrease: float = 0.0
-    max_surrogates: int = 5
+class _CART(Prunable, TreeEstimator):
+    max_depth: Count | None = 30
+    min_impurity_decrease: NonNegative = 0.0
+    max_surrogates: Annotated[int, whole(0)] = 5
     expect_missing: bool = False
 
     def _grow(
@@ -51,7 +52,7 @@ class _CART(PrunableTreeEstimator):
             least = max(least, loss.least_recoverable(limits.min_samples_leaf))
             return build_tree(root, splitter, limits, progress, lambda t: loss.risks(t) > least)
 
-        tree = grow_and_prune(data, grow, loss, self._pruning(), progress)
+        tree = grow_and_prune(data, grow, loss, self, self._draw_seed(), progress)
         return FittedTrees("CART", [make_tree(data, tree, loss, "Improvement")])
 
 
@@ -63,11 +64,9 @@ class CARTClassifier(_CART, TreeClassifier):
     of an ordered pandas Categorical, or else sorted.
     """
 
-    criterion: str = "gini"
+    criterion: Annotated[str, one_of(_CRITERIA)] = "gini"
     priors: Priors = None
     costs: Costs = None
-
-    _constraints = CONSTRAINTS | {"criterion": one_of(_CRITERIA)}
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         loss = misclassification(data, self.costs, self.priors)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Annotated, Literal
 
 import numpy as np
 from scipy.special import gammaln
@@ -11,7 +12,6 @@ from sklearn.base import RegressorMixin
 from treec.errors import DataError
 from treec.fit.trees.columns import find_column_index
 from treec.fit.trees.estimators.base import TreeClassifier, TreeEstimator
-from treec.fit.trees.estimators.parameters import MAX_INTERVALS, estimator
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree
 from treec.fit.trees.growth.categories import log_groupings, pool_categories
@@ -22,21 +22,24 @@ from treec.fit.trees.kernels import significance
 from treec.fit.trees.kernels.chaid import MergeRules, merge_categories
 from treec.fit.trees.kernels.significance import LOG_P
 from treec.fit.trees.loss import Costs, Loss, SquaredError, misclassification
+from treec.fit.trees.parameters import Count, UpToOne, estimator, whole
 from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
+MAX_INTERVALS = 500  # even an ordinal column is binned if it has more levels than this
+
 
 @estimator
 class _CHAID(TreeEstimator):
     exhaustive: bool = False
-    max_depth: int | None = 10
-    alpha_merge: float = 0.05
-    alpha_split: float = 0.05
-    alpha_resplit: float | None = None
+    max_depth: Count | None = 10
+    alpha_merge: UpToOne = 0.05
+    alpha_split: UpToOne = 0.05
+    alpha_resplit: UpToOne | None = None
     bonferroni: bool = True
-    intervals: int = 10
+    intervals: Annotated[int, whole(2, MAX_INTERVALS)] = 10
     first_split: str | int | None = None
 
     def _grow(self, data: TrainingSet, test: int, loss: Loss, progress: Progress) -> FittedTrees:
@@ -74,7 +77,7 @@ class CHAIDClassifier(_CHAID, TreeClassifier):
     `min_samples_split=100` and `min_samples_leaf=50`.
     """
 
-    statistic: str = "pearson"
+    statistic: Literal["pearson", "likelihood-ratio"] = "pearson"
     yates: bool = False
     costs: Costs = None
 

@@ -1,20 +1,30 @@
-"""The tree estimators' parameters: what each means, and which values it may take."""
+"""The tree estimators' parameters: what each means, and which values it may take.
+
+A parameter's annotation gives its values: a bool, a Literal, or a type with a Constraint.
+"""
 
 import inspect
 import math
 import re
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import NamedTuple, TypeVar, dataclass_transform
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
-from treec.data.names import quoted_list
 from treec.errors import OptionError
-
-MAX_INTERVALS = 500  # CHAID bins even an ordinal column that has more levels than this
+from treec.wording import quoted_list
 
 # Each estimator's docstring lists those that it has, in this order.
 _DESCRIPTIONS = """
@@ -91,8 +101,8 @@ class Constraint(NamedTuple):
     holds: Callable[[object], bool]
     wording: str
 
-    def or_none(self) -> "Constraint":
-        return Constraint(lambda v: v is None or self.holds(v), f"{self.wording}, or None")
+    def __repr__(self) -> str:
+        return repr(self.wording)  # as `help` shows it in a signature
 
 
 def one_of(choices: Iterable[str]) -> Constraint:
@@ -100,7 +110,7 @@ def one_of(choices: Iterable[str]) -> Constraint:
     return Constraint(lambda value: isinstance(value, str) and value in choices, wording)
 
 
-def _whole(least: int, most: float = math.inf) -> Constraint:
+def whole(least: int, most: float = math.inf) -> Constraint:
     wording = f"a whole number from {least} " + ("up" if most == math.inf else f"to {most}")
     return Constraint(lambda v: isinstance(v, Integral) and least <= int(v) <= most, wording)
 
@@ -110,51 +120,40 @@ def _number(holds: Callable[[float], bool], wording: str) -> Constraint:
 
 
 def _is_cv(cv: object) -> bool:
-    return _whole(2).holds(cv) or isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits")
+    return whole(2).holds(cv) or isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits")
 
 
-_BOOLEAN = Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
-_UP_TO_ONE = _number(lambda value: 0 < value <= 1, "above 0 and at most 1")
-_FRACTION = _number(lambda value: 0 < value < 1, "between 0 and 1")
-_NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a number from 0 up")
-_COLUMNS = Constraint(lambda v: isinstance(v, Iterable | int), "a list of columns").or_none()
-
-CONSTRAINTS = {
-    "max_depth": _whole(1).or_none(),
-    "min_samples_split": _whole(2),
-    "min_samples_leaf": _whole(1),
-    "nominal": _COLUMNS,
-    "ordinal": _COLUMNS,
-    "weight_type": one_of(["frequency", "sampling"]).or_none(),
-    "exhaustive": _BOOLEAN,
-    "alpha_merge": _UP_TO_ONE,
-    "alpha_split": _UP_TO_ONE,
-    "alpha_resplit": _UP_TO_ONE.or_none(),
-    "bonferroni": _BOOLEAN,
-    "intervals": _whole(2, MAX_INTERVALS),
-    "statistic": one_of(["pearson", "likelihood-ratio"]),
-    "yates": _BOOLEAN,
-    "min_impurity_decrease": _NON_NEGATIVE,
-    "max_surrogates": _whole(0),
-    "expect_missing": _BOOLEAN,
-    "cp": _NON_NEGATIVE.or_none(),
-    "prune": one_of(["cv", "holdout"]).or_none(),
-    "cv": Constraint(_is_cv, "a number of folds from 2 up, a splitter, or a list of splits"),
-    "validation_fraction": _FRACTION,
-    "standard_errors": _NON_NEGATIVE,
-    "confidence": _FRACTION.or_none(),
-    "global_pruning": _BOOLEAN,
-    "group_categories": _BOOLEAN,
-    "learning_rate": _UP_TO_ONE,
-    "trials": _whole(1, 1000),
-}
+Count = Annotated[int, whole(1)]
+Several = Annotated[int, whole(2)]
+UpToOne = Annotated[float, _number(lambda value: 0 < value <= 1, "above 0 and at most 1")]
+Fraction = Annotated[float, _number(lambda value: 0 < value < 1, "between 0 and 1")]
+NonNegative = Annotated[float, _number(lambda value: 0 <= value < math.inf, "a number from 0 up")]
+Folds = Annotated[  # scikit-learn's splitters have no common type
+    Any, Constraint(_is_cv, "a number of folds from 2 up, a splitter, or a list of splits")
+]
+COLUMN_LIST = Constraint(
+    lambda value: isinstance(value, Iterable | int | None), "a list of columns, or None"
+)
 
 
-def check_parameters(
-    parameters: Mapping[str, object], constraints: Mapping[str, Constraint] = CONSTRAINTS
-) -> None:
-    """Raise an OptionError for the first parameter that breaks its constraint."""
-    for name, value in parameters.items():
-        if name in constraints and not constraints[name].holds(value):
+def _constraint(hint: object) -> Constraint | None:
+    """What an annotation allows, or None if the parameter is checked where it is used."""
+    parts = get_args(hint)
+    if hint is bool:
+        return Constraint(lambda value: isinstance(value, bool | np.bool_), "True or False")
+    if get_origin(hint) is Literal:
+        return one_of(parts)
+    if get_origin(hint) is Annotated:
+        return parts[1]
+    if parts[1:] == (type(None),) and (inner := _constraint(parts[0])):
+        return Constraint(lambda v: v is None or inner.holds(v), f"{inner.wording}, or None")
+    return None
+
+
+def check_parameters(learner: Any) -> None:
+    """Raise an OptionError for the first of an estimator's parameters that its type forbids."""
+    hints = {field.name: field.type for field in fields(learner)}
+    for name, value in learner.get_params().items():
+        if (constraint := _constraint(hints.get(name))) and not constraint.holds(value):
             shown = " ".join(reprlib.repr(value).split())
-            raise OptionError(f"{name} is {shown}; it must be {constraints[name].wording}")
+            raise OptionError(f"{name} is {shown}; it must be {constraint.wording}")
