@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import StageLine, check_outputs, write_report
+from treec.cli.fit_running import check_outputs, run, write_report
 from treec.cli.process import echo
 from treec.fit.training.options import METHODS
 
@@ -39,9 +39,7 @@ def command(report: str | None, as_json: bool, **keywords: Any) -> None:
       treec evaluate new.csv --model cancer.json
     """
     check_outputs(keywords, report)
-    with StageLine() as line:
-        line.show("Reading the table", 0)
-        result = treec.evaluate(**keywords, for_report=bool(report), progress=line.show)
+    result = run(treec.evaluate, keywords, report)
     if as_json:
         print_json(result.as_dict())
     else:

@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import StageLine, check_outputs, write_report
+from treec.cli.fit_running import check_outputs, run, write_report
 from treec.cli.process import echo
 from treec.errors import OptionError
 from treec.fit.training.options import TREE_METHODS
@@ -36,10 +36,7 @@ def command(
     check_outputs(keywords, report, keywords["output"], save_groups)
     if save_groups and "text" not in keywords:
         raise OptionError("--save-groups needs a column of free text; add --text")
-    keywords |= {"evaluate": not no_evaluate, "for_report": bool(report)}
-    with StageLine() as line:
-        line.show("Reading the table", 0)
-        training = treec.train(**keywords, progress=line.show)
+    training = run(treec.train, keywords | {"evaluate": not no_evaluate}, report)
     if save_groups:
         training.save_groups(save_groups)
     if as_json:

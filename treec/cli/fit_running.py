@@ -1,6 +1,6 @@
 """What `fit` and `evaluate` both do around their call: check outputs, show progress, and report."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,8 +28,8 @@ def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
     print_apart_from(written)
 
 
-class StageLine(ExitStack):
-    """Shows the progress of each stage in turn, on one line. `show` is a call's `progress`."""
+class _StageLine(ExitStack):
+    """Shows the progress of each stage in turn, on one line."""
 
     stage = ""
 
@@ -40,7 +40,14 @@ class StageLine(ExitStack):
         self._update(completed=done)
 
 
+def run(call: Callable[..., Any], keywords: Mapping[str, Any], report: str | None) -> Any:
+    """Call `treec.train` or `treec.evaluate`, and show its progress."""
+    with _StageLine() as line:
+        line.show("Reading the table", 0)
+        return call(**keywords, for_report=bool(report), progress=line.show)
+
+
 def write_report(result: "Evaluation", path: str) -> None:
-    with StageLine() as line:
+    with _StageLine() as line:
         result.report(path, line.show)
     note(f"wrote {path}")

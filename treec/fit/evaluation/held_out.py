@@ -1,6 +1,6 @@
 """One method's predictions for held-out rows, and the metrics that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from treec.fit.evaluation import importance
 from treec.fit.folds import Fold
 from treec.fit.training import metrics
 from treec.fit.training.config import PipelineConfig
@@ -22,6 +21,12 @@ from treec.ir import Array
 # The bootstrap draws as many resamples as this much work allows, within the limits.
 _BOOTSTRAP_WORK, _RESAMPLES = 1_000_000, (20, 200)  # work is rows x classes
 _OVERHEAD_ROWS = 2000  # what measuring one resample costs apart from its rows
+# Limits on the work of importances, which grows with the square of the number of columns.
+_MOST_SHUFFLED_COLUMNS, _MOST_SHUFFLED_FOLDS = 1000, 10
+_SHUFFLED_CELLS = 4_000_000  # predicted for one method, over all its folds
+_SHUFFLED_ROWS = (20, 2000)  # in each shuffled copy
+
+Predict = Callable[[pd.DataFrame], Predictions]
 
 
 class Measured(NamedTuple):
@@ -123,11 +128,10 @@ class MethodScores:
             if hasattr(selector, "scores_"):
                 self.subset_scores.append(selector.scores_)
 
-    def add_importances(self, predict: importance.Predict, rows: Array, folds: int = 1) -> None:
-        if self.table.inputs.shape[1] <= importance.MOST_COLUMNS:
+    def add_importances(self, predict: Predict, rows: Array, folds: int = 1) -> None:
+        if self.table.inputs.shape[1] <= _MOST_SHUFFLED_COLUMNS:
             tested, metric = self.table.take(rows), self.table.main_metric
-            found = importance.permutation_importances(predict, tested, metric, folds)
-            self.fold_importances.append(found)
+            self.fold_importances.append(_permutation_importances(predict, tested, metric, folds))
 
 
 def cross_validate(
@@ -140,7 +144,7 @@ def cross_validate(
 ) -> MethodScores:
     """Fit a whole pipeline on each fold's training rows, and predict its test rows."""
     result = MethodScores(method, METHOD_TABLE[method].title, table)
-    shuffled = min(len(folds), importance.MOST_FOLDS) if importances else 0
+    shuffled = min(len(folds), _MOST_SHUFFLED_FOLDS) if importances else 0
     for number, (train, test) in enumerate(folds):
         advance = sub_progress(progress, number, len(folds))
         fitted = fit_pipeline(table.take(train), method, config, advance)
@@ -149,3 +153,30 @@ def cross_validate(
             result.add_importances(fitted.predict_in_pipeline, test, shuffled)
         advance(1)
     return result
+
+
+def _permutation_importances(
+    predict: Predict, table: Dataset, metric: str, folds: int
+) -> pd.Series:
+    """How much of a metric is lost when each column is shuffled (Breiman, 2001).
+
+    The rows are one of `folds` test sets. scikit-learn's permutation_importance predicts once for
+    each column, which is slow through a pipeline of frames. Here all copies go in one call.
+    """
+    random, names = np.random.default_rng(0), list(table.inputs)
+    count = int(np.clip(_SHUFFLED_CELLS // folds // len(names) ** 2, *_SHUFFLED_ROWS))
+    rows = random.permutation(len(table.inputs))
+    if metric == "auc":  # the classes take turns, so that a small sample still has the rare ones
+        classes = pd.Series(table.target.values[rows])
+        rows = rows[np.argsort(classes.groupby(classes).cumcount(), kind="stable")]
+    sample = table.take(np.resize(rows, count))
+    # order[column, copy] lists rows. Copy 0 is intact, and copy n + 1 has column n shuffled.
+    order = np.tile(np.arange(count), (len(names), len(names) + 1, 1))
+    order[np.arange(len(names)), np.arange(len(names)) + 1] = random.permutation(count)
+    copies = {name: sample.inputs[name].array[order[n].ravel()] for n, name in enumerate(names)}
+    answers = predict(pd.DataFrame(copies))
+    intact, *shuffled = (
+        metrics.score(metric, sample.target, answers.take(copy), sample.weights)
+        for copy in np.arange(len(answers.values)).reshape(-1, count)
+    )
+    return intact - pd.Series(shuffled, names)

@@ -73,9 +73,5 @@ def _neighbour_agreement(column: Array, target: TargetColumn) -> float:
 def _predictions(column: Array, target: TargetColumn, folds: list[Fold]) -> Array:
     kind = DecisionTreeClassifier if target.labels else DecisionTreeRegressor
     tree = kind(max_leaf_nodes=_EXTRA_LEAVES + len(target.labels), random_state=0)
-    return np.concatenate(
-        [
-            tree.fit(column[train, None], target.values[train]).predict(column[test, None])
-            for train, test in folds
-        ]
-    )
+    X, y = column[:, None], target.values
+    return np.concatenate([tree.fit(X[train], y[train]).predict(X[test]) for train, test in folds])

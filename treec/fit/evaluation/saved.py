@@ -13,7 +13,7 @@ from treec.errors import OptionError, UnsupportedError, option
 from treec.fit.evaluation.experiment import Experiment, StageProgress
 from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.training.config import ExperimentConfig, Roles
-from treec.fit.training.dataset import assemble
+from treec.fit.training.dataset import Dataset, with_row_roles
 from treec.fit.training.metrics import Predictions, predictions_from
 from treec.fit.training.options import FrameOrPath
 from treec.fit.training.reading import has_column, is_path, pandas_or_path, table_name
@@ -48,7 +48,8 @@ def score_saved(
     frame = _read(model, source, config.reading, roles)
     frame, left_out = usable_rows(frame, roles.target, roles.weight)
     target = known_target(frame[roles.target], model.outputs[0].labels)
-    table = assemble(frame, frame.iloc[:, : len(model.inputs)], target, roles, (), notes + left_out)
+    table = Dataset(frame.iloc[:, : len(model.inputs)], target, notes=notes + left_out)
+    table = with_row_roles(table, frame, roles)
 
     predictions, notes = _predict(loaded, None, table.inputs), list(table.notes)
     declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)

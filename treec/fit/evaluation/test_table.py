@@ -10,7 +10,7 @@ from treec.data.names import find_columns, match_columns
 from treec.errors import DataError, option
 from treec.fit.training.column_types import typed_like
 from treec.fit.training.config import Roles
-from treec.fit.training.dataset import Dataset, assemble
+from treec.fit.training.dataset import Dataset, with_row_roles
 from treec.fit.training.options import FrameOrPath
 from treec.fit.training.reading import read_frame
 from treec.fit.training.target import known_target
@@ -46,21 +46,17 @@ def read_test(
     frame, notes = usable_rows(frame, roles.target, roles.weight)
     identifiers = tuple(name for name in identifiers if name in indices)
 
-    inputs = pd.DataFrame(
-        {
-            name: frame[name].astype(object)
-            if name in table.text
-            else typed_like(frame[name], column)
-            for name, column in table.inputs.items()
-        }
-    )
+    inputs = {
+        name: frame[name].astype(object) if name in table.text else typed_like(frame[name], column)
+        for name, column in table.inputs.items()
+    }
     for name, column in table.inputs.select_dtypes("category").items():
-        if unseen := int((inputs[name].cat.codes == len(column.cat.categories)).sum()):
+        if unseen := int((pd.Categorical(inputs[name]).codes == len(column.cat.categories)).sum()):
             notes.append(f"{name!r} has a label that training lacks in {unseen:,} of the rows")
     target = known_target(frame[roles.target], table.target.labels)
     weight_type = table.weighting and table.weighting.type
     roles = replace(roles, group_by=None, weight_type=weight_type)
-    test = assemble(frame, inputs, target, roles, identifiers, [])
+    test = with_row_roles(Dataset(pd.DataFrame(inputs), target), frame, roles, identifiers)
     test = replace(test, target=replace(table.target, values=test.target.values))
 
     if identifiers:
@@ -90,12 +86,7 @@ def _is_among(column: pd.Series, known: pd.Series) -> Array:
 
 def _copies_training(test: Dataset, table: Dataset) -> Array:
     """Which test rows equal a training row, unless chance would explain that."""
-    both = pd.concat(
-        [
-            t.inputs.set_axis(range(t.inputs.shape[1]), axis=1).assign(target=t.target.values)
-            for t in (table, test)
-        ]
-    )
+    both = pd.concat([table.cells(), test.cells()])
     keys, count = row_keys(both), len(table.inputs)
     is_copy = np.isin(keys[count:], keys[:count])
     return is_copy & (is_copy.any() and rows_are_distinctive(both))

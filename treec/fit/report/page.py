@@ -9,7 +9,7 @@ from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.report import charts, summary, tables
 from treec.fit.report.sections import method_section
 from treec.fit.report.tables import Cell, HtmlTable
-from treec.fit.training.metrics import METRICS
+from treec.fit.training.metrics import METRICS, Curves
 from treec.templating import render
 
 _LOWER_IS_BETTER = ("rmse", "mae")
@@ -22,7 +22,7 @@ def page(experiment: Experiment, progress: StageProgress) -> str:
         progress("Writing the report", number / len(results))
         sections.append(method_section(experiment, result))
     focus = table.target.focus
-    curves = {r.title: c for r in results if focus is not None and (c := r.class_curves(focus))}
+    curves = {} if focus is None else _class_curves(results, focus)
     encoder = next((f.text_encoder for f in experiment.fitted.values() if f.text_encoder), None)
     return render(
         "report/page.html.j2",
@@ -83,6 +83,10 @@ def _comparison(results: list[MethodScores]) -> HtmlTable:
             style = "best" if score == ranked.max() > ranked.min() else ""
             line.append(Cell(summary.format_metric(result.metrics[name]), style))
     return HtmlTable(["Method", *(METRICS[name][0] for name in results[0].metrics)], lines)
+
+
+def _class_curves(results: list[MethodScores], focus: int) -> dict[str, Curves]:
+    return {result.title: curves for result in results if (curves := result.class_curves(focus))}
 
 
 def _scatter(result: MethodScores) -> tuple[str, str]:

@@ -51,8 +51,7 @@ class Evaluation:
         write_files({Path(path): page(self._experiment, progress)})
 
     def __repr__(self) -> str:
-        table = summary.describe_table(self._experiment.table)
-        return f"{table}\n\n{summary.describe_results(self._experiment)}"
+        return summary.describe_results(self._experiment)
 
 
 class Training(Evaluation):
@@ -78,5 +77,4 @@ class Training(Evaluation):
         self._encoder.save_groups(path)
 
     def __repr__(self) -> str:
-        table = summary.describe_table(self._experiment.table)
-        return f"{table}\n\n{summary.describe_fit(self._experiment)}"
+        return summary.describe_fit(self._experiment)

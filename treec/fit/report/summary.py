@@ -22,7 +22,7 @@ MOST_NODES_SHOWN = 40
 _HEADLINE = ("accuracy", "sensitivity", "specificity", "auc", "lift")
 
 
-def describe_table(table: Dataset) -> str:
+def _describe_table(table: Dataset) -> list[str]:
     target, kinds = table.target, table.kinds
     lines = [f"{describe_rows(table)}. {describe_target(table)}"]
     if target.labels:
@@ -30,7 +30,7 @@ def describe_table(table: Dataset) -> str:
     for kind in ("number", "ordinal", "nominal", "text"):
         if names := [printable(name) for name in kinds if kinds[name] == kind]:
             lines.append(_wrapped(f"  {kind:8}", names))
-    return "\n".join(lines)
+    return lines
 
 
 def row_count(table: Dataset) -> int:
@@ -104,7 +104,8 @@ def describe_size(model: Model) -> str:
 
 def describe_fit(experiment: Experiment) -> str:
     [method] = experiment.methods
-    model, lines = experiment.models[method], describe_steps(experiment.fitted[method])
+    model, fitted = experiment.models[method], experiment.fitted[method]
+    lines = [*_describe_table(experiment.table), "", *describe_steps(fitted)]
     if len(model.trees) == 1 and model.node_count <= MOST_NODES_SHOWN:
         lines += [explain.text(model).rstrip("\n"), ""]
     lines.append(f"{METHOD_TABLE[method].title}: {describe_size(model)}.")
@@ -121,7 +122,8 @@ def describe_results(experiment: Experiment) -> str:
     rows = [["", *(printable(result.method) for result in experiment.results)]]
     rows += [[METRICS[name][0], *(format_metric(m[name]) for m in metrics)] for name in metrics[0]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"Scored by {experiment.scheme}; {describe_spread(experiment)}.", ""]
+    lines = [*_describe_table(experiment.table), ""]
+    lines += [f"Scored by {experiment.scheme}; {describe_spread(experiment)}.", ""]
     lines += ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     for result in experiment.results:
         if choices := describe_choices(result):

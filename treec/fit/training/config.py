@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -64,6 +64,9 @@ class PipelineConfig:
     search: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     seed: int = 0
+
+    def with_settings(self, chosen: Mapping[str, Any]) -> "PipelineConfig":
+        return replace(self, settings={**self.settings, **chosen})
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Dataset:
     inputs: pd.DataFrame  # numbers, Categoricals, and free text as it came
     target: TargetColumn
     weights: Array | None = None
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
     weighting: Weighting | None = None
     groups: Groups | None = None
     times: Times | None = None
@@ -59,6 +59,10 @@ class Dataset:
         if not self.target.labels:
             return "r2"
         return "auc" if self.has_rare_outcome else "accuracy"
+
+    def cells(self) -> pd.DataFrame:
+        """The inputs and the target side by side, for finding copies of a row."""
+        return pd.concat([self.inputs, pd.Series(self.target.values)], axis=1, ignore_index=True)
 
     def take(self, rows: Array) -> "Dataset":
         """The dataset of just these rows."""
@@ -109,20 +113,15 @@ def prepare(frame: pd.DataFrame, roles: Roles) -> Dataset:
         raise DataError("; ".join([f"no column is left to predict {roles.target!r} from", *notes]))
     if not any(column.nunique(dropna=False) > 1 for _, column in inputs.items()):
         raise DataError(f"no column to predict {roles.target!r} from varies; add one that does")
-    return assemble(frame, inputs, target, roles, repeated, notes)
+    return with_row_roles(Dataset(inputs, target, notes=notes), frame, roles, repeated)
 
 
-def assemble(
-    frame: pd.DataFrame,
-    inputs: pd.DataFrame,
-    target: TargetColumn,
-    roles: Roles,
-    identifiers: Sequence[str],
-    notes: list[str],
+def with_row_roles(
+    table: Dataset, frame: pd.DataFrame, roles: Roles, identifiers: Sequence[str] = ()
 ) -> Dataset:
     """Add the weights, groups and times that `frame` holds to its typed inputs and target."""
-    times = times_in(frame[roles.order_by]) if roles.order_by else None
-    table = Dataset(inputs, target, times=times, text=roles.text)
+    notes, times = list(table.notes), times_in(frame[roles.order_by]) if roles.order_by else None
+    table = replace(table, times=times, text=roles.text)
     independent = option("independent", True)
     if roles.group_by:
         table = replace(table, groups=groups_by(frame, [roles.group_by]))
@@ -137,16 +136,14 @@ def assemble(
         weighting, weights, weight_notes = weigh(frame, roles)
         table = replace(table.take(weighting.source_rows), weights=weights, weighting=weighting)
         notes += weight_notes
-    if table.groups is None and not roles.independent:
-        cells = pd.concat([table.inputs, pd.Series(table.target.values)], axis=1)
-        if copies := copied_rows(cells):
-            table = replace(table, groups=copies)
-            notes.append(
-                f"{len(cells) - len(np.unique(copies.numbers)):,} rows are copies of others, and "
-                f"are held out with them ({independent} takes each for a case of its own)"
-            )
+    if not (table.groups or roles.independent) and (copies := copied_rows(table.cells())):
+        table = replace(table, groups=copies)
+        notes.append(
+            f"{pd.Series(copies.numbers).duplicated().sum():,} rows are copies of others, and "
+            f"are held out with them ({independent} takes each for a case of its own)"
+        )
     target = table.target.with_positive(roles.positive)
-    return replace(table, target=target, notes=tuple(notes))
+    return replace(table, target=target, notes=notes)
 
 
 def _repeated_identifiers(frame: pd.DataFrame, roles: Roles) -> list[str]:

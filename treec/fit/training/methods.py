@@ -114,10 +114,9 @@ def make_estimator(name: str, classifies: bool, config: PipelineConfig) -> BaseE
     return estimator.set_params(**_applicable(name, estimator, config.settings))
 
 
-def search_grid(
-    name: str, estimator: BaseEstimator, config: PipelineConfig
-) -> dict[str, Sequence[Any]]:
+def search_grid(name: str, classifies: bool, config: PipelineConfig) -> dict[str, Sequence[Any]]:
     """The usual grid without the settings that the user fixed, and then the user's own grid."""
+    estimator = make_estimator(name, classifies, config)
     usual = _applicable(name, estimator, METHOD_TABLE[name].grid if config.search else {})
     fixed = _applicable(name, estimator, config.settings)
     open_settings = {setting: values for setting, values in usual.items() if setting not in fixed}

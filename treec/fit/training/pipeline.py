@@ -25,7 +25,7 @@ from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.preprocessing.selectors import PCAImportanceSelector, VarimaxSelector
 from treec.fit.training.config import PipelineConfig
 from treec.fit.training.dataset import Dataset
-from treec.fit.training.methods import make_estimator, search_grid
+from treec.fit.training.methods import search_grid
 from treec.fit.training.metrics import Predictions, predictions_from, score
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS
 from treec.fit.training.steps import method_steps, preparation
@@ -112,37 +112,33 @@ def fit_pipeline(
             head.append(("select", selector))
         table = replace(table, inputs=inputs)
         searched = _search(table, method, config)
-        tail = _fit_method(table, method, config, searched, progress)
+        tail = _fit_method(table, method, config.with_settings(searched), progress)
     searched = {setting.rpartition("__")[2]: value for setting, value in searched.items()}
-    return FittedPipeline(method, Pipeline(head + tail.steps), table.target, searched)
+    return FittedPipeline(method, Pipeline(head + tail.pipeline.steps), table.target, searched)
 
 
+@dataclass(repr=False, eq=False)
 class _Trial(BaseEstimator):
     """A method as an estimator for inner folds. A frame's index says which rows it holds, so
     that each fit and score has those rows' weights, groups and times."""
 
-    def __init__(
-        self, table: Dataset, method: str, config: PipelineConfig, chosen: dict[str, Any]
-    ) -> None:
-        self.table, self.method, self.config, self.chosen = table, method, config, chosen
+    table: Dataset
+    method: str
+    config: PipelineConfig
 
     def __sklearn_clone__(self) -> "_Trial":
-        return _Trial(self.table, self.method, self.config, self.chosen)
+        return replace(self)  # scikit-learn's own would copy the table
 
     def _rows(self, X: pd.DataFrame) -> Dataset:
         return replace(self.table, inputs=self.table.inputs[X.columns]).take(X.index.to_numpy())
 
     def fit(self, X: pd.DataFrame, y: object = None) -> "_Trial":
-        rows = self._rows(X)
-        pipeline = _fit_method(rows, self.method, self.config, self.chosen)
-        self.fitted_ = FittedPipeline(self.method, pipeline, rows.target, {})
+        self.fitted_ = _fit_method(self._rows(X), self.method, self.config)
         return self
 
     def score(self, X: pd.DataFrame, y: object = None) -> float:
-        rows = self._rows(X)
-        found = score(
-            self.table.main_metric, rows.target, self.fitted_.predict_in_pipeline(X), rows.weights
-        )
+        rows, predictions = self._rows(X), self.fitted_.predict_in_pipeline(X)
+        found = score(self.table.main_metric, rows.target, predictions, rows.weights)
         return float(np.nan_to_num(found))  # if undefined, it is so for every candidate
 
 
@@ -152,34 +148,31 @@ def _selector(table: Dataset, method: str, config: PipelineConfig) -> BaseEstima
     # A forced first split would fail on every subset without its column.
     settings = {k: v for k, v in config.settings.items() if k != "first_split"}
     plain = PipelineConfig(settings={} if config.select_with else settings, seed=config.seed)
-    trial = _Trial(table, config.select_with or method, plain, {})
+    trial = _Trial(table, config.select_with or method, plain)
     selector = PCAImportanceSelector(trial, cv=table.inner_folds(config.seed))
     return selector.set_params(variance=config.variance) if config.variance else selector
 
 
 def _search(table: Dataset, method: str, config: PipelineConfig) -> dict[str, Any]:
     """The first of the best settings in the grid, by inner folds."""
-    grid = search_grid(method, make_estimator(method, bool(table.target.labels), config), config)
+    grid = search_grid(method, bool(table.target.labels), config)
     if not grid:
         return {}
     folds = table.inner_folds(config.seed)
 
     def mean_score(chosen: dict[str, Any]) -> float:
-        trial = _Trial(table, method, config, chosen)
+        trial = _Trial(table, method, config.with_settings(chosen))
         return float(cross_val_score(trial, table.inputs, cv=folds, error_score="raise").mean())
 
     return max(ParameterGrid({name: list(values) for name, values in grid.items()}), key=mean_score)
 
 
 def _fit_method(
-    table: Dataset,
-    method: str,
-    config: PipelineConfig,
-    chosen: dict[str, Any],
-    progress: Progress | None = None,
-) -> Pipeline:
+    table: Dataset, method: str, config: PipelineConfig, progress: Progress | None = None
+) -> FittedPipeline:
+    """Fit the steps that come after the selection of columns."""
     pipeline = Pipeline(method_steps(table.inputs, method, table.target, config))
-    model = pipeline[-1].set_params(**chosen)
+    model = pipeline[-1]
     arguments: dict[str, Any] = {}
     if table.weights is not None and has_fit_parameter(model, "sample_weight"):
         arguments["model__sample_weight"] = table.weights
@@ -189,7 +182,11 @@ def _fit_method(
         model.set_params(weight_type=table.weighting and table.weighting.type)
         if getattr(model, "prune", None) and (table.groups or table.times):
             model.set_params(cv=_pruning_folds(table, model, config.seed))
-    return pipeline.fit(table.inputs, _outcomes(table.target, method), **arguments)
+    if method in OWN_METHODS or not table.target.labels:
+        y = table.target.as_series()
+    else:
+        y = np.unique(table.target.values, return_inverse=True)[1]  # XGBoost allows no gaps
+    return FittedPipeline(method, pipeline.fit(table.inputs, y, **arguments), table.target, {})
 
 
 def _pruning_folds(table: Dataset, model: BaseEstimator, seed: int) -> list[Fold]:
@@ -198,12 +195,6 @@ def _pruning_folds(table: Dataset, model: BaseEstimator, seed: int) -> list[Fold
     if model.prune == "holdout":
         return table.inner_folds(seed, holdout=model.validation_fraction)
     return table.inner_folds(seed, model.cv)
-
-
-def _outcomes(target: TargetColumn, method: str) -> pd.Series | Array:
-    if method in OWN_METHODS or not target.labels:
-        return target.as_series()
-    return np.unique(target.values, return_inverse=True)[1]  # XGBoost allows no gaps
 
 
 @contextmanager

@@ -8,7 +8,6 @@
     growth/        the one tree builder, which asks a splitter for each level's splits
     kernels/       the inner loops, compiled by numba
     pruning        cost-complexity pruning, by the risks that loss defines
-    boosting       SAMME, for C4.5
     to_ir          the finished trees as a model, through which the estimators predict
 
 Everything is held in flat arrays. As in the IR, an array named `first` or `first_x` holds offsets:

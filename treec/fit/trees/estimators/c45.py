@@ -7,10 +7,9 @@ from typing import Annotated
 import numpy as np
 from scipy.special import ndtri
 
-from treec.fit.trees.boosting import boost
 from treec.fit.trees.estimators.base import TreeClassifier
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
-from treec.fit.trees.growth.builder import Progress, build_tree
+from treec.fit.trees.growth.builder import Progress, build_tree, sub_progress
 from treec.fit.trees.growth.categories import log_groupings, pool_categories
 from treec.fit.trees.growth.cuts import at_value_below_middle
 from treec.fit.trees.growth.frontier import Frontier
@@ -29,6 +28,8 @@ from treec.ir.arrays import offsets, run_indices
 _CRITERIA = {"gain-ratio": "Gain ratio", "gain": "Gain"}  # with the name of each one's statistic
 _NO_GAIN = 1e-9  # bits a row; less is rounding error
 _SURE_BITS = 16  # a test that saves this many in all is no fluke
+_TIE = 1e-9  # a smaller difference between error rates is rounding error
+_MIN_WEIGHT = 1e-12  # keeps a boosted row's weight from underflowing to zero
 
 
 @estimator
@@ -51,20 +52,20 @@ class C45Classifier(Prunable, TreeClassifier):
     costs: Costs = None
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        grow, statistic = partial(self._grow, self._draw_seed()), _CRITERIA[self.criterion]
+        seed, statistic = self._draw_seed(), _CRITERIA[self.criterion]
         # While the trees grow, a row counts for more if missing its class costs more.
         loss = misclassification(data, self.costs)
         factor = loss.altered_factor(data.class_sizes)
         weighted = replace(data, weight=data.weight * factor[data.target.values])
         if self.trials == 1:
-            tree = grow(weighted, progress)
+            tree = self._grow(weighted, seed, progress)
             tree = replace(tree, totals=tree.totals / factor)
             return FittedTrees("C4.5", [make_tree(data, tree, loss, statistic)])
-        boosted, votes = boost(weighted, grow, self.trials, self.learning_rate, progress)
+        boosted, votes = self._boost(weighted, seed, progress)
         trees = [make_tree(data, tree, misclassification(data), statistic) for tree in boosted]
         return FittedTrees("Boosted C4.5", trees, votes)
 
-    def _grow(self, seed: int, data: TrainingSet, progress: Progress) -> TrainingTree:
+    def _grow(self, data: TrainingSet, seed: int, progress: Progress) -> TrainingTree:
         errors, splitter = misclassification(data), _C45Splitter(self, data)
 
         def grow(root: Frontier, progress: Progress) -> TrainingTree:
@@ -75,6 +76,33 @@ class C45Classifier(Prunable, TreeClassifier):
             return prune_within_one_error(tree, errors) if self.global_pruning else tree
 
         return grow_and_prune(data, grow, errors, self, seed, progress)
+
+    def _boost(
+        self, data: TrainingSet, seed: int, progress: Progress
+    ) -> tuple[list[TrainingTree], list[float]]:
+        """Trees and their votes, by SAMME (Zhu, Zou, Rosset and Hastie, 2009).
+
+        It stops early at a tree that is perfect, or no better than chance.
+        """
+        classes, rows = data.target.class_count, data.weight.sum()
+        trees: list[TrainingTree] = []
+        votes: list[float] = []
+        for trial in range(self.trials):
+            tree = self._grow(data, seed, sub_progress(progress, trial, self.trials))
+            wrong = _predict_own_rows(tree, data) != data.target.values
+            error = data.weight[wrong].sum() / rows
+            if trees and error >= 1 - 1 / classes - _TIE:
+                break
+            # A perfect tree is charged half a row, which keeps its vote finite.
+            odds = max((1 - error) / (error or 0.5 / rows) * (classes - 1), 1 + _TIE)
+            trees.append(tree)
+            votes.append(self.learning_rate * float(np.log(odds)))
+            if error == 0:
+                break
+            weight = np.where(wrong, data.weight * np.exp(votes[-1]), data.weight)
+            data = replace(data, weight=np.maximum(weight * rows / weight.sum(), _MIN_WEIGHT))
+        progress(1.0)
+        return trees, votes
 
 
 class _C45Splitter:
@@ -145,3 +173,15 @@ def _leaf_cases(tree: TrainingTree, root: Frontier) -> error_pruning.LeafCases:
     row, weight = (np.concatenate(parts)[order] for parts in zip(*arrivals, strict=True))
     label = root.data.target.values[row]
     return error_pruning.LeafCases(start, start + under, row, weight, label, root.min_divisible)
+
+
+def _predict_own_rows(tree: TrainingTree, data: TrainingSet) -> Array:
+    count = len(data.weight)
+    proportions = tree.totals / tree.totals.sum(1, keepdims=True)
+    scores = np.zeros((count, data.target.class_count))
+    for level, frontier in tree.descend(Frontier.root(data, np.arange(count), np.ones(count))):
+        is_leaf = ~tree.is_split[level]
+        leaves = frontier.select_nodes(is_leaf)
+        reached = proportions[level][is_leaf][leaves.node]
+        np.add.at(scores, leaves.row, leaves.weight[:, None] * reached)
+    return scores.argmax(1)
