@@ -31,7 +31,7 @@ cart_class cart_predict(const cart_value *x)
     return CART_CLASS_BENIGN; /* node 1: 97% of 418 rows */
 }
 
-/* The whole tree, giving each leaf's place in the tables of scores and nodes. */
+/* The whole tree, which gives each leaf's index in the tables of scores and nodes. */
 static cart__leaf cart__tree_0(const cart__feature *x)
 {
     if (x[CART_CELL_SIZE] > 2.5f) {
@@ -53,15 +53,14 @@ static const cart_score cart__leaf_values[6] = {
     0.9712918660287081, 0.028708133971291867, 0.782608695652174, 0.21739130434782608,
     0.08264462809917356, 0.9173553719008265,
 };
+static const double cart__first_sums[2] = {0.0, 0.0};
 
 static inline const cart_score *cart__leaf_vector(cart__leaf leaf)
 {
     return &cart__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const cart_score cart__first_sums[2] = {0.0, 0.0};
-
-/* Adds the trees in their stored order, which fixes every rounding. */
+/* Combines the trees in their stored order, which fixes every rounding. */
 static inline void cart__add_leaves(const cart__leaf *leaves, cart_score *sums)
 {
     for (int k = 0; k < CART_SCORE_COUNT; k++) {
@@ -81,7 +80,6 @@ static void cart__link(const cart_score *scores, cart_score *probabilities)
         probabilities[k] = scores[k];
     }
 }
-
 
 void cart_predict_raw(const cart_value *x, cart_score *scores)
 {

@@ -40,7 +40,7 @@ chaid_class chaid_predict(const chaid_value *x)
     return CHAID_CLASS_BENIGN; /* node 1: 99% of 373 rows */
 }
 
-/* The whole tree, giving each leaf's place in the tables of scores and nodes. */
+/* The whole tree, which gives each leaf's index in the tables of scores and nodes. */
 static chaid__leaf chaid__tree_0(const chaid__feature *x)
 {
     if (x[CHAID_CELL_SIZE] > 4.0f) {
@@ -86,15 +86,14 @@ static const chaid_score chaid__leaf_values[20] = {
     0.06521739130434782, 0.9347826086956522, 0.0, 1.0,
     0.9968944099378882, 0.003105590062111801, 0.9545454545454546, 0.045454545454545456,
 };
+static const double chaid__first_sums[2] = {0.0, 0.0};
 
 static inline const chaid_score *chaid__leaf_vector(chaid__leaf leaf)
 {
     return &chaid__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const chaid_score chaid__first_sums[2] = {0.0, 0.0};
-
-/* Adds the trees in their stored order, which fixes every rounding. */
+/* Combines the trees in their stored order, which fixes every rounding. */
 static inline void chaid__add_leaves(const chaid__leaf *leaves, chaid_score *sums)
 {
     for (int k = 0; k < CHAID_SCORE_COUNT; k++) {
@@ -114,7 +113,6 @@ static void chaid__link(const chaid_score *scores, chaid_score *probabilities)
         probabilities[k] = scores[k];
     }
 }
-
 
 void chaid_predict_raw(const chaid_value *x, chaid_score *scores)
 {

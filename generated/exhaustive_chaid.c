@@ -40,7 +40,7 @@ exhaustive_chaid_class exhaustive_chaid_predict(const exhaustive_chaid_value *x)
     return EXHAUSTIVE_CHAID_CLASS_BENIGN; /* node 1: 99% of 373 rows */
 }
 
-/* The whole tree, giving each leaf's place in the tables of scores and nodes. */
+/* The whole tree, which gives each leaf's index in the tables of scores and nodes. */
 static exhaustive_chaid__leaf exhaustive_chaid__tree_0(const exhaustive_chaid__feature *x)
 {
     if (x[EXHAUSTIVE_CHAID_CELL_SIZE] > 4.0f) {
@@ -76,15 +76,14 @@ static const exhaustive_chaid_score exhaustive_chaid__leaf_values[14] = {
     0.9310344827586207, 0.06896551724137931, 0.9583333333333334, 0.041666666666666664,
     0.14285714285714285, 0.8571428571428571,
 };
+static const double exhaustive_chaid__first_sums[2] = {0.0, 0.0};
 
 static inline const exhaustive_chaid_score *exhaustive_chaid__leaf_vector(exhaustive_chaid__leaf leaf)
 {
     return &exhaustive_chaid__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const exhaustive_chaid_score exhaustive_chaid__first_sums[2] = {0.0, 0.0};
-
-/* Adds the trees in their stored order, which fixes every rounding. */
+/* Combines the trees in their stored order, which fixes every rounding. */
 static inline void exhaustive_chaid__add_leaves(const exhaustive_chaid__leaf *leaves, exhaustive_chaid_score *sums)
 {
     for (int k = 0; k < EXHAUSTIVE_CHAID_SCORE_COUNT; k++) {
@@ -104,7 +103,6 @@ static void exhaustive_chaid__link(const exhaustive_chaid_score *scores, exhaust
         probabilities[k] = scores[k];
     }
 }
-
 
 void exhaustive_chaid_predict_raw(const exhaustive_chaid_value *x, exhaustive_chaid_score *scores)
 {

@@ -12,27 +12,11 @@
 #define FOREST__OUTLINE static
 #endif
 
-/* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
+/* An optimization barrier: the compiler must have the value in a register, and forgets what it is. */
 #if defined(__GNUC__) && !defined(__AVR__)
 #define FOREST__HOLD(value) __asm__("" : "+r"(value))
 #else
 #define FOREST__HOLD(value) ((void)0)
-#endif
-
-#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define FOREST__FLASH __flash
-#else
-#define FOREST__FLASH
-#ifdef __AVR__
-#ifndef FOREST__SECTION
-#define FOREST__SECTION __attribute__((progmem))
-#endif
-#endif
-#endif
-
-/* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef FOREST__SECTION
-#define FOREST__SECTION
 #endif
 
 #ifndef NAN
@@ -40,6 +24,22 @@
 #endif
 #ifndef INFINITY
 #define INFINITY __builtin_inff()
+#endif
+
+#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
+#define FOREST__FLASH __flash
+#else
+#define FOREST__FLASH
+#ifdef __AVR__
+#ifndef FOREST_SECTION
+#define FOREST_SECTION __attribute__((progmem))
+#endif
+#endif
+#endif
+
+/* To place the tables, define this as, say, __attribute__((section(".model"))). */
+#ifndef FOREST_SECTION
+#define FOREST_SECTION
 #endif
 
 #ifndef __AVR__
@@ -95,7 +95,7 @@ FOREST__INLINE int32_t forest__key(int32_t bits)
 
 FOREST__INLINE int forest__is_missing(int32_t bits)
 {
-    return (uint32_t)bits << 1 > 0xff000000u;
+    return (uint32_t)bits << 1 > 0xff000000u; /* above infinity */
 }
 
 FOREST__INLINE forest_score forest__from_bits(uint32_t bits)
@@ -104,54 +104,25 @@ FOREST__INLINE forest_score forest__from_bits(uint32_t bits)
     return both.value;
 }
 
-/* A sum as the source library holds it: the bits of a double. */
-typedef uint64_t forest__real;
+/* Soft float: the bits of a double, rounded exactly as the source library rounds them. */
+typedef uint64_t forest__soft64;
 
-FOREST__INLINE int forest__is_nan32(uint32_t a)
-{
-    return (a & ~0x80000000u) > 0x7f800000u;
-}
-
-/* The mantissa; the biased exponent is left in `exponent`. */
-FOREST__INLINE uint32_t forest__unpack32(uint32_t a, int *exponent)
-{
-    const uint32_t magnitude = a;
-    const int field = (int)(magnitude >> 23);
-    *exponent = field ? field : 1;
-    return magnitude - ((uint32_t)(*exponent - 1) << 23);
-}
-
-/* Rounds `mantissa * 2^(exponent - 153)`. The last bit stands for any that were lost. */
-FOREST__OUTLINE uint32_t forest__pack32(uint32_t mantissa, int exponent)
-{
-    if (!mantissa) {
-        return 0;
-    }
-    for (; mantissa >> 27 || exponent < 1; exponent++) {
-        mantissa = mantissa >> 1 | (mantissa & 1);
-    }
-    for (; !(mantissa >> 26) && exponent > 1; exponent--) {
-        mantissa <<= 1;
-    }
-    return ((uint32_t)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
-}
-
-FOREST__INLINE int forest__is_nan64(uint64_t a)
+FOREST__INLINE int forest__is_nan64(forest__soft64 a)
 {
     return (a & ~0x8000000000000000u) > 0x7ff0000000000000u;
 }
 
-/* The mantissa; the biased exponent is left in `exponent`. */
-FOREST__INLINE uint64_t forest__unpack64(uint64_t a, int *exponent)
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+FOREST__INLINE forest__soft64 forest__unpack64(forest__soft64 a, int *exponent)
 {
-    const uint64_t magnitude = a;
+    const forest__soft64 magnitude = a;
     const int field = (int)(magnitude >> 52);
     *exponent = field ? field : 1;
-    return magnitude - ((uint64_t)(*exponent - 1) << 52);
+    return magnitude - ((forest__soft64)(*exponent - 1) << 52);
 }
 
-/* Rounds `mantissa * 2^(exponent - 1078)`. The last bit stands for any that were lost. */
-FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
+/* Rounds `mantissa * 2^(exponent - 1078)`. The lowest bit is sticky: it stands for any that were lost. */
+FOREST__OUTLINE forest__soft64 forest__pack64(forest__soft64 mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -162,13 +133,13 @@ FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
     for (; !(mantissa >> 55) && exponent > 1; exponent--) {
         mantissa <<= 1;
     }
-    return ((uint64_t)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+    return ((forest__soft64)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
 /* Rounds `a / b * 2^(exponent - 1023)`, where a < 2b. */
-static uint64_t forest__ratio64(uint64_t a, uint64_t b, int exponent)
+static forest__soft64 forest__ratio64(forest__soft64 a, forest__soft64 b, int exponent)
 {
-    uint64_t quotient = 0;
+    forest__soft64 quotient = 0;
     for (exponent += 56; a && !(quotient >> 55); exponent--) {
         quotient <<= 1;
         if (a >= b) {
@@ -180,31 +151,64 @@ static uint64_t forest__ratio64(uint64_t a, uint64_t b, int exponent)
     return forest__pack64(quotient | (a != 0), exponent);
 }
 
-static uint64_t forest__add64(uint64_t a, uint64_t b)
+static forest__soft64 forest__add64(forest__soft64 a, forest__soft64 b)
 {
     int exponent, lower;
-    const uint64_t larger = a < b ? b : a, smaller = a ^ b ^ larger;
-    uint64_t sum = forest__unpack64(larger, &exponent) << 3;
-    uint64_t part = forest__unpack64(smaller, &lower) << 3;
+    const forest__soft64 larger = a < b ? b : a, smaller = a ^ b ^ larger;
+    forest__soft64 sum = forest__unpack64(larger, &exponent) << 3;
+    forest__soft64 part = forest__unpack64(smaller, &lower) << 3;
     for (; lower < exponent && part > 1; lower++) {
         part = part >> 1 | (part & 1);
     }
     return forest__pack64(sum + part, exponent);
 }
 
-/* The divisor is a normal number. */
-FOREST__INLINE uint64_t forest__divide64(uint64_t a, uint64_t b)
+/* `b` must be a normal number. */
+FOREST__INLINE forest__soft64 forest__divide64(forest__soft64 a, forest__soft64 b)
 {
     int exponent, other;
-    const uint64_t x = forest__unpack64(a, &exponent), y = forest__unpack64(b, &other);
+    const forest__soft64 x = forest__unpack64(a, &exponent), y = forest__unpack64(b, &other);
     return forest__ratio64(x, y, exponent - other + 1023);
 }
 
-FOREST__INLINE int forest__greater64(uint64_t a, uint64_t b)
+FOREST__INLINE int forest__greater64(forest__soft64 a, forest__soft64 b)
 {
     return a > b;
 }
 
+/* Soft float: the bits of a float, rounded exactly as the source library rounds them. */
+typedef uint32_t forest__soft32;
+
+FOREST__INLINE int forest__is_nan32(forest__soft32 a)
+{
+    return (a & ~0x80000000u) > 0x7f800000u;
+}
+
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+FOREST__INLINE forest__soft32 forest__unpack32(forest__soft32 a, int *exponent)
+{
+    const forest__soft32 magnitude = a;
+    const int field = (int)(magnitude >> 23);
+    *exponent = field ? field : 1;
+    return magnitude - ((forest__soft32)(*exponent - 1) << 23);
+}
+
+/* Rounds `mantissa * 2^(exponent - 153)`. The lowest bit is sticky: it stands for any that were lost. */
+FOREST__OUTLINE forest__soft32 forest__pack32(forest__soft32 mantissa, int exponent)
+{
+    if (!mantissa) {
+        return 0;
+    }
+    for (; mantissa >> 27 || exponent < 1; exponent++) {
+        mantissa = mantissa >> 1 | (mantissa & 1);
+    }
+    for (; !(mantissa >> 26) && exponent > 1; exponent--) {
+        mantissa <<= 1;
+    }
+    return ((forest__soft32)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+}
+
+/* Rounds a double to a float. Their exponents' biases differ by 896. */
 static uint32_t forest__narrow(uint64_t a)
 {
     int exponent;
@@ -216,17 +220,19 @@ static uint32_t forest__narrow(uint64_t a)
     return sign | forest__pack32((uint32_t)(mantissa >> 26) | ((uint32_t)mantissa << 6 != 0), exponent - 896);
 }
 
-/* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_score_nodes[96] FOREST__SECTION = {
+/* A node has 3 bytes: 7 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 16 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__score_nodes[96] FOREST_SECTION = {
     8, 12, 15, 0, 34, 7, 6, 20, 2, 18, 21, 18, 12, 11, 12, 72, 18, 3, 5, 0, 1, 16, 5, 12,
     2, 18, 27, 18, 39, 14, 12, 14, 10, 34, 5, 0, 41, 50, 18, 18, 3, 8, 1, 16, 18, 0, 1, 26,
     5, 11, 20, 36, 18, 6, 3, 0, 2, 18, 3, 18, 42, 14, 12, 16, 12, 20, 7, 8, 30, 2, 18, 36,
     18, 30, 3, 12, 1, 16, 18, 24, 5, 12, 6, 10, 34, 2, 18, 33, 17, 3, 26, 2, 18, 9, 18, 15,
 };
 
-static const FOREST__FLASH uint8_t forest_score_roots[3] FOREST__SECTION = {0, 29, 61};
+static const FOREST__FLASH uint8_t forest__score_roots[3] FOREST_SECTION = {0, 29, 61};
 
-FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest__feature *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__score_walk(forest__cursor at, const forest__feature *x)
 {
     unsigned first = FOREST__BYTE(at);
     do {
@@ -243,49 +249,50 @@ FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest_
     return at;
 }
 
-static const FOREST__FLASH uint8_t forest_share_lists[45] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__count_lists[45] FOREST_SECTION = {
     7, 1, 128, 0, 129, 0, 5, 129, 0, 9, 11, 128, 2, 2, 128, 10, 3, 128, 11,
     130, 0, 13, 129, 0, 6, 2, 128, 3, 6, 128, 1, 130, 0, 4, 130, 0, 14, 132,
     0, 8, 2, 128, 12, 8, 128,
 };
 
-static const FOREST__FLASH uint16_t forest_share_totals[15] FOREST__SECTION = {
+static const FOREST__FLASH uint16_t forest__count_totals[15] FOREST_SECTION = {
     2, 7, 11, 13, 15, 17, 29, 32, 43, 54, 71, 83, 205, 213, 443,
 };
 
 /* The raw scores, with every rounding that the source library makes. */
-FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__real *sums)
+FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__soft64 *sums)
 {
-    for (unsigned k = 0; k < 2; k++) {
-        ((volatile forest__real *)sums)[k] = 0;
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        ((volatile forest__soft64 *)sums)[k] = 0;
     }
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
-        const unsigned pure = FOREST__BYTE(at) - 16u;
-        if (pure >= 2) {
-            unsigned place = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
-            const uint32_t total = FOREST__READ(16, forest_share_totals, FOREST__READ(8, forest_share_lists, place++));
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__score_walk(FOREST__START(forest__score_nodes) + FOREST__READ(8, forest__score_roots, tree), x);
+        const unsigned pure = (FOREST__BYTE(at)) - 16u;
+        if (pure >= 2) { /* a leaf with several classes */
+            unsigned i = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
+            const uint32_t total = FOREST__READ(16, forest__count_totals, FOREST__READ(8, forest__count_lists, i++));
             for (uint32_t rest = total, count = 0; rest;) {
-                const unsigned entry = FOREST__READ(8, forest_share_lists, place++);
+                const unsigned entry = FOREST__READ(8, forest__count_lists, i++);
                 const unsigned k = entry >> 7, part = entry & 127;
                 count += part ? part : rest;
                 rest -= part ? part : rest;
-                if (!rest || (unsigned)FOREST__READ(8, forest_share_lists, place) >> 7 != k) {
-                    sums[k] = forest__add64(sums[k], forest__ratio64(count, total, 1023));
+                if (!rest || (unsigned)FOREST__READ(8, forest__count_lists, i) >> 7 != k) {
+                    const forest__soft64 proportion = forest__ratio64(count, total, 1023);
+                    sums[k] = forest__add64(sums[k], proportion);
                     count = 0;
                 }
             }
             continue;
         }
-        sums[pure] = forest__add64(sums[pure], 0x3ff0000000000000u);
+        sums[pure] = forest__add64(sums[pure], 0x3ff0000000000000u /* 1 */);
     }
-    for (unsigned k = 0; k < 2; k++) {
-        sums[k] = forest__divide64(sums[k], 0x4008000000000000u);
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        sums[k] = forest__divide64(sums[k], 0x4008000000000000u /* 3 */);
     }
 }
 
-/* The place of the largest score; a tie goes to the first. */
-static unsigned forest__largest(const forest__real *scores, unsigned count)
+/* The index of the largest score; a tie goes to the first. */
+static unsigned forest__largest(const forest__soft64 *scores, unsigned count)
 {
     unsigned best = 0;
     for (unsigned k = 1; k < count; k++) {
@@ -294,13 +301,14 @@ static unsigned forest__largest(const forest__real *scores, unsigned count)
     return best;
 }
 
-/* Decides as the source library does. */
+/* The exact fallback: decides as the source library does. */
 FOREST__OUTLINE forest_class forest__replay(const forest__feature *x)
 {
-    forest__real scores[2];
+    forest_class classes[1];
+    forest__soft64 scores[FOREST_SCORE_COUNT];
     forest__score_exactly(x, scores);
-    const unsigned choice = forest__largest(&scores[0], 2);
-    return (forest_class)choice;
+    classes[0] = (forest_class)forest__largest(&scores[0], 2);
+    return classes[0];
 }
 
 static void forest__link(const forest_score *scores, forest_score *probabilities)
@@ -312,43 +320,44 @@ static void forest__link(const forest_score *scores, forest_score *probabilities
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest__real sums[2];
+    forest__soft64 sums[FOREST_SCORE_COUNT];
     forest__score_exactly(x, sums);
-    for (unsigned k = 0; k < 2; k++) {
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
         scores[k] = forest__from_bits(forest__narrow(sums[k]));
     }
 }
 
 void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
-    forest_score scores[2];
+    forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
     forest__link(scores, probabilities);
 }
 
-static const FOREST__FLASH uint32_t forest_share_units[15] FOREST__SECTION = {
+static const FOREST__FLASH uint32_t forest__count_units[15] FOREST_SECTION = {
     65536, 18724, 11915, 10082, 8738, 7710, 4519, 4096, 3048, 2427, 1846, 1579, 639,
     615, 295,
 };
 
+/* Adds the leaves in fixed point, in units of 2.54e-06. The error bound is 18. */
 forest_class forest_predict(const forest_value *x)
 {
-    int32_t sums[2];
-    for (unsigned k = 0; k < 2; k++) {
+    int32_t sums[FOREST_SCORE_COUNT];
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
         ((volatile int32_t *)sums)[k] = 0;
     }
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
-        const unsigned pure = FOREST__BYTE(at) - 16u;
-        if (pure >= 2) {
-            unsigned place = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
-            const uint32_t unit = FOREST__READ(32, forest_share_units, FOREST__READ(8, forest_share_lists, place++));
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__score_walk(FOREST__START(forest__score_nodes) + FOREST__READ(8, forest__score_roots, tree), x);
+        const unsigned pure = (FOREST__BYTE(at)) - 16u;
+        if (pure >= 2) { /* a leaf with several classes */
+            unsigned i = (FOREST__BYTE(at) * 256u + FOREST__BYTE(at + 1)) - 4608u;
+            const uint32_t unit = FOREST__READ(32, forest__count_units, FOREST__READ(8, forest__count_lists, i++));
             for (int32_t rest = 131072; rest;) {
-                const unsigned entry = FOREST__READ(8, forest_share_lists, place++);
+                const unsigned entry = FOREST__READ(8, forest__count_lists, i++);
                 const unsigned k = entry >> 7, part = entry & 127;
-                const int32_t amount = part ? (int32_t)(part * unit) : rest;
-                rest -= amount;
-                sums[k] += amount;
+                const int32_t value = part ? (int32_t)(part * unit) : rest;
+                rest -= value;
+                sums[k] += value;
             }
             continue;
         }
@@ -356,7 +365,7 @@ forest_class forest_predict(const forest_value *x)
     }
     unsigned best = 0;
     int32_t top = sums[0], second = -0x40000000;
-    for (unsigned k = 1; k < 2; k++) {
+    for (unsigned k = 1; k < FOREST_SCORE_COUNT; k++) {
         if (sums[k] > second) {
             second = sums[k];
             if (second > top) {
@@ -369,17 +378,19 @@ forest_class forest_predict(const forest_value *x)
     return top - second <= 18 ? forest__replay(x) : (forest_class)best;
 }
 
-/* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_leaf_nodes[77] FOREST__SECTION = {
+/* A node has 3 bytes: 7 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 16 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__leaf_nodes[77] FOREST_SECTION = {
     8, 12, 11, 0, 34, 4, 6, 20, 49, 19, 11, 12, 50, 22, 5, 0, 1, 25, 5, 12, 1, 27, 28, 14,
     12, 11, 10, 34, 4, 0, 41, 26, 19, 3, 8, 27, 22, 1, 26, 4, 11, 20, 28, 26, 3, 0, 29, 29,
     14, 12, 13, 12, 20, 5, 8, 30, 1, 19, 20, 3, 12, 1, 22, 23, 5, 12, 5, 10, 34, 1, 26, 27,
     3, 26, 1, 29, 30,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_roots[3] FOREST__SECTION = {0, 23, 48};
+static const FOREST__FLASH uint8_t forest__leaf_roots[3] FOREST_SECTION = {0, 23, 48};
 
-FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const forest__feature *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__leaf_walk(forest__cursor at, const forest__feature *x)
 {
     unsigned first = FOREST__BYTE(at);
     do {
@@ -398,8 +409,8 @@ FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const forest__
 
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_leaf_walk(FOREST__START(forest_leaf_nodes) + FOREST__READ(8, forest_leaf_roots, tree), x);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__leaf_walk(FOREST__START(forest__leaf_nodes) + FOREST__READ(8, forest__leaf_roots, tree), x);
         const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         nodes[tree] = (forest_node)leaf;
     }

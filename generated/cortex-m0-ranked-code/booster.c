@@ -12,27 +12,11 @@
 #define BOOSTER__OUTLINE static
 #endif
 
-/* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
+/* An optimization barrier: the compiler must have the value in a register, and forgets what it is. */
 #if defined(__GNUC__) && !defined(__AVR__)
 #define BOOSTER__HOLD(value) __asm__("" : "+r"(value))
 #else
 #define BOOSTER__HOLD(value) ((void)0)
-#endif
-
-#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define BOOSTER__FLASH __flash
-#else
-#define BOOSTER__FLASH
-#ifdef __AVR__
-#ifndef BOOSTER__SECTION
-#define BOOSTER__SECTION __attribute__((progmem))
-#endif
-#endif
-#endif
-
-/* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef BOOSTER__SECTION
-#define BOOSTER__SECTION
 #endif
 
 #ifndef NAN
@@ -40,6 +24,22 @@
 #endif
 #ifndef INFINITY
 #define INFINITY __builtin_inff()
+#endif
+
+#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
+#define BOOSTER__FLASH __flash
+#else
+#define BOOSTER__FLASH
+#ifdef __AVR__
+#ifndef BOOSTER_SECTION
+#define BOOSTER_SECTION __attribute__((progmem))
+#endif
+#endif
+#endif
+
+/* To place the tables, define this as, say, __attribute__((section(".model"))). */
+#ifndef BOOSTER_SECTION
+#define BOOSTER_SECTION
 #endif
 
 #ifndef __AVR__
@@ -95,7 +95,7 @@ BOOSTER__INLINE int32_t booster__key(int32_t bits)
 
 BOOSTER__INLINE int booster__is_missing(int32_t bits)
 {
-    return (uint32_t)bits << 1 > 0xff000000u;
+    return (uint32_t)bits << 1 > 0xff000000u; /* above infinity */
 }
 
 BOOSTER__INLINE booster_score booster__from_bits(uint32_t bits)
@@ -110,7 +110,7 @@ BOOSTER__INLINE int booster__isnan(booster_score value)
     return (both.bits & ~0x80000000u) > 0x7f800000u;
 }
 
-/* exp(z) = 2^n exp(r), with r so small that a few terms of the series do. */
+/* exp(z) = 2^n exp(r), with r so small that a few terms of its series are enough. */
 static booster_score booster__expf(booster_score z)
 {
     if (booster__isnan(z)) {
@@ -132,25 +132,25 @@ static booster_score booster__expf(booster_score z)
     return half_way * booster__from_bits((uint32_t)(127 + n - n / 2) << 23);
 }
 
-/* A sum as the source library holds it: the bits of a float. */
-typedef uint32_t booster__real;
+/* Soft float: the bits of a float, rounded exactly as the source library rounds them. */
+typedef uint32_t booster__soft32;
 
-BOOSTER__INLINE int booster__is_nan32(uint32_t a)
+BOOSTER__INLINE int booster__is_nan32(booster__soft32 a)
 {
     return (a & ~0x80000000u) > 0x7f800000u;
 }
 
-/* The mantissa; the biased exponent is left in `exponent`. */
-BOOSTER__INLINE uint32_t booster__unpack32(uint32_t a, int *exponent)
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+BOOSTER__INLINE booster__soft32 booster__unpack32(booster__soft32 a, int *exponent)
 {
-    const uint32_t magnitude = a & ~0x80000000u;
+    const booster__soft32 magnitude = a & ~0x80000000u;
     const int field = (int)(magnitude >> 23);
     *exponent = field ? field : 1;
-    return magnitude - ((uint32_t)(*exponent - 1) << 23);
+    return magnitude - ((booster__soft32)(*exponent - 1) << 23);
 }
 
-/* Rounds `mantissa * 2^(exponent - 153)`. The last bit stands for any that were lost. */
-BOOSTER__OUTLINE uint32_t booster__pack32(uint32_t mantissa, int exponent)
+/* Rounds `mantissa * 2^(exponent - 153)`. The lowest bit is sticky: it stands for any that were lost. */
+BOOSTER__OUTLINE booster__soft32 booster__pack32(booster__soft32 mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -161,15 +161,15 @@ BOOSTER__OUTLINE uint32_t booster__pack32(uint32_t mantissa, int exponent)
     for (; !(mantissa >> 26) && exponent > 1; exponent--) {
         mantissa <<= 1;
     }
-    return ((uint32_t)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+    return ((booster__soft32)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
-static uint32_t booster__add32(uint32_t a, uint32_t b)
+static booster__soft32 booster__add32(booster__soft32 a, booster__soft32 b)
 {
     int exponent, lower;
-    const uint32_t larger = a << 1 < b << 1 ? b : a, smaller = a ^ b ^ larger;
-    uint32_t sum = booster__unpack32(larger, &exponent) << 3;
-    uint32_t part = booster__unpack32(smaller, &lower) << 3;
+    const booster__soft32 larger = a << 1 < b << 1 ? b : a, smaller = a ^ b ^ larger;
+    booster__soft32 sum = booster__unpack32(larger, &exponent) << 3;
+    booster__soft32 part = booster__unpack32(smaller, &lower) << 3;
     for (; lower < exponent && part > 1; lower++) {
         part = part >> 1 | (part & 1);
     }
@@ -177,13 +177,14 @@ static uint32_t booster__add32(uint32_t a, uint32_t b)
     return ((sum ? larger : a & b) & 0x80000000u) | booster__pack32(sum, exponent);
 }
 
-BOOSTER__INLINE int booster__greater32(uint32_t a, uint32_t b)
+BOOSTER__INLINE int booster__greater32(booster__soft32 a, booster__soft32 b)
 {
     return (a & 0x80000000u ? 0 - a : a | 0x80000000u) > (b & 0x80000000u ? 0 - b : b | 0x80000000u);
 }
 
-/* A node has 2 bytes: 4 bits of feature, 3 of threshold, 8 of jump to the right. */
-static const BOOSTER__FLASH uint8_t booster_score_nodes[88] BOOSTER__SECTION = {
+/* A node has 2 bytes: 4 bits of feature, 3 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 112 or more begins a leaf. */
+static const BOOSTER__FLASH uint8_t booster__score_nodes[88] BOOSTER_SECTION = {
     26, 10, 86, 4, 112, 0, 48, 32, 169, 2, 230, 224, 42, 4, 130, 235, 177, 48, 186,
     238, 198, 128, 82, 10, 28, 4, 114, 147, 115, 160, 161, 195, 242, 32, 42, 4, 134, 36,
     157, 240, 172, 226, 58, 64, 108, 10, 15, 4, 118, 112, 215, 128, 163, 174, 80, 64, 40,
@@ -191,9 +192,10 @@ static const BOOSTER__FLASH uint8_t booster_score_nodes[88] BOOSTER__SECTION = {
     140, 80, 40, 4, 130, 108, 139, 160, 161, 143, 13, 0,
 };
 
-static const BOOSTER__FLASH uint8_t booster_score_roots[4] BOOSTER__SECTION = {0, 22, 44, 66};
+static const BOOSTER__FLASH uint8_t booster__score_roots[4] BOOSTER_SECTION = {0, 22, 44, 66};
 
-BOOSTER__INLINE booster__cursor booster_score_walk(booster__cursor at, const booster__feature *x)
+/* Walks from a tree's root to a leaf. */
+BOOSTER__INLINE booster__cursor booster__score_walk(booster__cursor at, const booster__feature *x)
 {
     unsigned first = BOOSTER__BYTE(at);
     do {
@@ -210,38 +212,39 @@ BOOSTER__INLINE booster__cursor booster_score_walk(booster__cursor at, const boo
     return at;
 }
 
-/* A leaf's exact value: digits follow its amount until they make a full mantissa. */
-static booster__real booster__leaf_value(booster__cursor at)
+/* A leaf's exact value: digits follow its quantized value until they make a full mantissa. */
+static booster__soft32 booster__leaf_value(booster__cursor at)
 {
     int32_t digits = (int32_t)(BOOSTER__BYTE(at) * 256u + BOOSTER__BYTE(at + 1)) - 35840;
     int exponent = 139;
-    for (at += 2; exponent > 123 && !(((booster__real)digits + 0x800000u) >> 24); at++) {
+    for (at += 2; exponent > 123 && !(((booster__soft32)digits + 0x800000u) >> 24); at++) {
         digits = digits * 256 + BOOSTER__BYTE(at);
         exponent -= 8;
     }
-    const booster__real bits = (booster__real)digits;
+    const booster__soft32 bits = (booster__soft32)digits;
     return (bits & 0x80000000u) | booster__pack32(digits < 0 ? 0 - bits : bits, exponent);
 }
 
-static const BOOSTER__FLASH uint32_t booster_first_sums[1] BOOSTER__SECTION = {3206831831};
+static const BOOSTER__FLASH uint32_t booster__first_sums[1] BOOSTER_SECTION = {3206831831};
 
 /* The raw scores, with every rounding that the source library makes. */
-BOOSTER__INLINE void booster__score_exactly(const booster__feature *x, booster__real *sums)
+BOOSTER__INLINE void booster__score_exactly(const booster__feature *x, booster__soft32 *sums)
 {
-    sums[0] = BOOSTER__READ(32, booster_first_sums, 0);
-    for (unsigned tree = 0; tree < 4; tree++) {
-        const booster__cursor at = booster_score_walk(BOOSTER__START(booster_score_nodes) + BOOSTER__READ(8, booster_score_roots, tree), x);
+    sums[0] = BOOSTER__READ(32, booster__first_sums, 0);
+    for (unsigned tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
+        const booster__cursor at = booster__score_walk(BOOSTER__START(booster__score_nodes) + BOOSTER__READ(8, booster__score_roots, tree), x);
         sums[0] = booster__add32(sums[0], booster__leaf_value(at));
     }
 }
 
-/* Decides as the source library does. */
+/* The exact fallback: decides as the source library does. */
 BOOSTER__OUTLINE booster_class booster__replay(const booster__feature *x)
 {
-    booster__real scores[1];
+    booster_class classes[1];
+    booster__soft32 scores[BOOSTER_SCORE_COUNT];
     booster__score_exactly(x, scores);
-    const int choice = booster__greater32(scores[0], 0x33c00000u);
-    return (booster_class)choice;
+    classes[0] = (booster_class)(booster__greater32(scores[0], 0x33c00000u /* 8.9407e-08 */));
+    return classes[0];
 }
 
 static void booster__link(const booster_score *scores, booster_score *probabilities)
@@ -252,56 +255,57 @@ static void booster__link(const booster_score *scores, booster_score *probabilit
 
 void booster_predict_raw(const booster_value *x, booster_score *scores)
 {
-    booster__real sums[1];
+    booster__soft32 sums[BOOSTER_SCORE_COUNT];
     booster__score_exactly(x, sums);
-    for (unsigned k = 0; k < 1; k++) {
+    for (unsigned k = 0; k < BOOSTER_SCORE_COUNT; k++) {
         scores[k] = booster__from_bits(sums[k]);
     }
 }
 
 void booster_predict_proba(const booster_value *x, booster_score *probabilities)
 {
-    booster_score scores[1];
+    booster_score scores[BOOSTER_SCORE_COUNT];
     booster_predict_raw(x, scores);
     booster__link(scores, probabilities);
 }
 
-static const BOOSTER__FLASH uint8_t booster_code_positions[5] BOOSTER__SECTION = {0, 1, 2, 5, 6};
+static const BOOSTER__FLASH uint8_t booster__code_positions[5] BOOSTER_SECTION = {0, 1, 2, 5, 6};
 
-static const BOOSTER__FLASH uint8_t booster_code_ends[5] BOOSTER__SECTION = {1, 3, 5, 7, 8};
+static const BOOSTER__FLASH uint8_t booster__code_ends[5] BOOSTER_SECTION = {1, 3, 5, 7, 8};
 
-static const BOOSTER__FLASH int32_t booster_code_cuts[8] BOOSTER__SECTION = {
+static const BOOSTER__FLASH int32_t booster__code_cuts[8] BOOSTER_SECTION = {
     1088421887, 1077936127, 1082130431, 1073741823, 1077936127, 1077936127, 1086324735, 1082130431,
 };
 
-static const BOOSTER__FLASH uint8_t booster_code_missing[5] BOOSTER__SECTION = {1, 2, 2, 0, 1};
+static const BOOSTER__FLASH uint8_t booster__code_missing[5] BOOSTER_SECTION = {1, 2, 2, 0, 1};
 
 /* Counts the cuts that lie below each value. */
-static void booster_code_rank(const booster__feature *x, uint8_t *ranks)
+static void booster__code_rank(const booster__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
-    for (unsigned lane = 0; lane < 5; lane++) {
-        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster_code_positions, lane)]);
+    for (unsigned column = 0; column < 5; column++) {
+        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster__code_positions, column)]);
         const int32_t key = bits;
-        const unsigned end = BOOSTER__READ(8, booster_code_ends, lane);
+        const unsigned end = BOOSTER__READ(8, booster__code_ends, column);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)BOOSTER__READ(32, booster_code_cuts, middle) < key) {
+            if ((int32_t)BOOSTER__READ(32, booster__code_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster_code_missing, lane) : low - start);
+        ranks[column] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster__code_missing, column) : low - start);
         start = end;
     }
 }
 
+/* Adds the leaves in fixed point, in units of 0.000122. The error bound is 2. */
 booster_class booster_predict(const booster_value *x)
 {
     uint8_t ranks[5];
-    booster_code_rank(x, ranks);
+    booster__code_rank(x, ranks);
     int32_t sum = -17642;
     /* tree 0 */
     if (ranks[1] <= 0) {
@@ -359,53 +363,55 @@ after_2:;
     }
     sum += 5544;
 after_3:;
-    if (sum >= -2 && sum <= 2) {
+    if (sum >= -2 && sum <= 2) { /* too close to call */
         return booster__replay(x);
     }
     return (booster_class)(sum > 0);
 }
 
-static const BOOSTER__FLASH uint8_t booster_leaf_positions[5] BOOSTER__SECTION = {0, 1, 2, 5, 6};
+static const BOOSTER__FLASH uint8_t booster__leaf_positions[5] BOOSTER_SECTION = {0, 1, 2, 5, 6};
 
-static const BOOSTER__FLASH uint8_t booster_leaf_ends[5] BOOSTER__SECTION = {1, 3, 5, 7, 8};
+static const BOOSTER__FLASH uint8_t booster__leaf_ends[5] BOOSTER_SECTION = {1, 3, 5, 7, 8};
 
-static const BOOSTER__FLASH int32_t booster_leaf_cuts[8] BOOSTER__SECTION = {
+static const BOOSTER__FLASH int32_t booster__leaf_cuts[8] BOOSTER_SECTION = {
     1088421887, 1077936127, 1082130431, 1073741823, 1077936127, 1077936127, 1086324735, 1082130431,
 };
 
-static const BOOSTER__FLASH uint8_t booster_leaf_missing[5] BOOSTER__SECTION = {1, 2, 2, 0, 1};
+static const BOOSTER__FLASH uint8_t booster__leaf_missing[5] BOOSTER_SECTION = {1, 2, 2, 0, 1};
 
 /* Counts the cuts that lie below each value. */
-static void booster_leaf_rank(const booster__feature *x, uint8_t *ranks)
+static void booster__leaf_rank(const booster__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
-    for (unsigned lane = 0; lane < 5; lane++) {
-        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster_leaf_positions, lane)]);
+    for (unsigned column = 0; column < 5; column++) {
+        const int32_t bits = booster__bits(x[BOOSTER__READ(8, booster__leaf_positions, column)]);
         const int32_t key = bits;
-        const unsigned end = BOOSTER__READ(8, booster_leaf_ends, lane);
+        const unsigned end = BOOSTER__READ(8, booster__leaf_ends, column);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)BOOSTER__READ(32, booster_leaf_cuts, middle) < key) {
+            if ((int32_t)BOOSTER__READ(32, booster__leaf_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster_leaf_missing, lane) : low - start);
+        ranks[column] = (uint8_t)(booster__is_missing(bits) ? BOOSTER__READ(8, booster__leaf_missing, column) : low - start);
         start = end;
     }
 }
 
-/* A node has 3 bytes: 8 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const BOOSTER__FLASH uint8_t booster_leaf_nodes[38] BOOSTER__SECTION = {
+/* A node has 3 bytes: 8 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 5 or more begins a leaf. */
+static const BOOSTER__FLASH uint8_t booster__leaf_nodes[38] BOOSTER_SECTION = {
     1, 0, 11, 3, 1, 26, 8, 3, 0, 4, 1, 1, 19, 8, 2, 1, 20, 10, 4, 0, 12, 0, 0, 8,
     8, 3, 0, 5, 1, 1, 1, 8, 9, 2, 0, 1, 10, 11,
 };
 
-static const BOOSTER__FLASH uint8_t booster_leaf_roots[4] BOOSTER__SECTION = {0, 7, 18, 25};
+static const BOOSTER__FLASH uint8_t booster__leaf_roots[4] BOOSTER_SECTION = {0, 7, 18, 25};
 
-BOOSTER__INLINE booster__cursor booster_leaf_walk(booster__cursor at, const uint8_t *x)
+/* Walks from a tree's root to a leaf. */
+BOOSTER__INLINE booster__cursor booster__leaf_walk(booster__cursor at, const uint8_t *x)
 {
     BOOSTER__HOLD(x);
     unsigned first = BOOSTER__BYTE(at);
@@ -425,9 +431,9 @@ BOOSTER__INLINE booster__cursor booster_leaf_walk(booster__cursor at, const uint
 void booster_predict_leaf(const booster_value *x, booster_node *nodes)
 {
     uint8_t ranks[5];
-    booster_leaf_rank(x, ranks);
-    for (unsigned tree = 0; tree < 4; tree++) {
-        const booster__cursor at = booster_leaf_walk(BOOSTER__START(booster_leaf_nodes) + BOOSTER__READ(8, booster_leaf_roots, tree), ranks);
+    booster__leaf_rank(x, ranks);
+    for (unsigned tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
+        const booster__cursor at = booster__leaf_walk(BOOSTER__START(booster__leaf_nodes) + BOOSTER__READ(8, booster__leaf_roots, tree), ranks);
         const unsigned leaf = (BOOSTER__BYTE(at)) - 5u;
         nodes[tree] = (booster_node)leaf;
     }

@@ -12,27 +12,11 @@
 #define FOREST__OUTLINE static
 #endif
 
-/* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
+/* An optimization barrier: the compiler must have the value in a register, and forgets what it is. */
 #if defined(__GNUC__) && !defined(__AVR__)
 #define FOREST__HOLD(value) __asm__("" : "+r"(value))
 #else
 #define FOREST__HOLD(value) ((void)0)
-#endif
-
-#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define FOREST__FLASH __flash
-#else
-#define FOREST__FLASH
-#ifdef __AVR__
-#ifndef FOREST__SECTION
-#define FOREST__SECTION __attribute__((progmem))
-#endif
-#endif
-#endif
-
-/* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef FOREST__SECTION
-#define FOREST__SECTION
 #endif
 
 #ifndef NAN
@@ -40,6 +24,22 @@
 #endif
 #ifndef INFINITY
 #define INFINITY __builtin_inff()
+#endif
+
+#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
+#define FOREST__FLASH __flash
+#else
+#define FOREST__FLASH
+#ifdef __AVR__
+#ifndef FOREST_SECTION
+#define FOREST_SECTION __attribute__((progmem))
+#endif
+#endif
+#endif
+
+/* To place the tables, define this as, say, __attribute__((section(".model"))). */
+#ifndef FOREST_SECTION
+#define FOREST_SECTION
 #endif
 
 #ifndef __AVR__
@@ -95,7 +95,7 @@ FOREST__INLINE int32_t forest__key(int32_t bits)
 
 FOREST__INLINE int forest__is_missing(int32_t bits)
 {
-    return (uint32_t)bits << 1 > 0xff000000u;
+    return (uint32_t)bits << 1 > 0xff000000u; /* above infinity */
 }
 
 FOREST__INLINE forest_score forest__from_bits(uint32_t bits)
@@ -104,54 +104,25 @@ FOREST__INLINE forest_score forest__from_bits(uint32_t bits)
     return both.value;
 }
 
-/* A sum as the source library holds it: the bits of a double. */
-typedef uint64_t forest__real;
+/* Soft float: the bits of a double, rounded exactly as the source library rounds them. */
+typedef uint64_t forest__soft64;
 
-FOREST__INLINE int forest__is_nan32(uint32_t a)
-{
-    return (a & ~0x80000000u) > 0x7f800000u;
-}
-
-/* The mantissa; the biased exponent is left in `exponent`. */
-FOREST__INLINE uint32_t forest__unpack32(uint32_t a, int *exponent)
-{
-    const uint32_t magnitude = a;
-    const int field = (int)(magnitude >> 23);
-    *exponent = field ? field : 1;
-    return magnitude - ((uint32_t)(*exponent - 1) << 23);
-}
-
-/* Rounds `mantissa * 2^(exponent - 153)`. The last bit stands for any that were lost. */
-FOREST__OUTLINE uint32_t forest__pack32(uint32_t mantissa, int exponent)
-{
-    if (!mantissa) {
-        return 0;
-    }
-    for (; mantissa >> 27 || exponent < 1; exponent++) {
-        mantissa = mantissa >> 1 | (mantissa & 1);
-    }
-    for (; !(mantissa >> 26) && exponent > 1; exponent--) {
-        mantissa <<= 1;
-    }
-    return ((uint32_t)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
-}
-
-FOREST__INLINE int forest__is_nan64(uint64_t a)
+FOREST__INLINE int forest__is_nan64(forest__soft64 a)
 {
     return (a & ~0x8000000000000000u) > 0x7ff0000000000000u;
 }
 
-/* The mantissa; the biased exponent is left in `exponent`. */
-FOREST__INLINE uint64_t forest__unpack64(uint64_t a, int *exponent)
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+FOREST__INLINE forest__soft64 forest__unpack64(forest__soft64 a, int *exponent)
 {
-    const uint64_t magnitude = a;
+    const forest__soft64 magnitude = a;
     const int field = (int)(magnitude >> 52);
     *exponent = field ? field : 1;
-    return magnitude - ((uint64_t)(*exponent - 1) << 52);
+    return magnitude - ((forest__soft64)(*exponent - 1) << 52);
 }
 
-/* Rounds `mantissa * 2^(exponent - 1078)`. The last bit stands for any that were lost. */
-FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
+/* Rounds `mantissa * 2^(exponent - 1078)`. The lowest bit is sticky: it stands for any that were lost. */
+FOREST__OUTLINE forest__soft64 forest__pack64(forest__soft64 mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -162,13 +133,13 @@ FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
     for (; !(mantissa >> 55) && exponent > 1; exponent--) {
         mantissa <<= 1;
     }
-    return ((uint64_t)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+    return ((forest__soft64)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
 /* Rounds `a / b * 2^(exponent - 1023)`, where a < 2b. */
-static uint64_t forest__ratio64(uint64_t a, uint64_t b, int exponent)
+static forest__soft64 forest__ratio64(forest__soft64 a, forest__soft64 b, int exponent)
 {
-    uint64_t quotient = 0;
+    forest__soft64 quotient = 0;
     for (exponent += 56; a && !(quotient >> 55); exponent--) {
         quotient <<= 1;
         if (a >= b) {
@@ -180,34 +151,67 @@ static uint64_t forest__ratio64(uint64_t a, uint64_t b, int exponent)
     return forest__pack64(quotient | (a != 0), exponent);
 }
 
-static uint64_t forest__add64(uint64_t a, uint64_t b)
+static forest__soft64 forest__add64(forest__soft64 a, forest__soft64 b)
 {
     int exponent, lower;
     if (!b) { /* as most of a forest's values are */
         return a;
     }
-    const uint64_t larger = a < b ? b : a, smaller = a ^ b ^ larger;
-    uint64_t sum = forest__unpack64(larger, &exponent) << 3;
-    uint64_t part = forest__unpack64(smaller, &lower) << 3;
+    const forest__soft64 larger = a < b ? b : a, smaller = a ^ b ^ larger;
+    forest__soft64 sum = forest__unpack64(larger, &exponent) << 3;
+    forest__soft64 part = forest__unpack64(smaller, &lower) << 3;
     for (; lower < exponent && part > 1; lower++) {
         part = part >> 1 | (part & 1);
     }
     return forest__pack64(sum + part, exponent);
 }
 
-/* The divisor is a normal number. */
-FOREST__INLINE uint64_t forest__divide64(uint64_t a, uint64_t b)
+/* `b` must be a normal number. */
+FOREST__INLINE forest__soft64 forest__divide64(forest__soft64 a, forest__soft64 b)
 {
     int exponent, other;
-    const uint64_t x = forest__unpack64(a, &exponent), y = forest__unpack64(b, &other);
+    const forest__soft64 x = forest__unpack64(a, &exponent), y = forest__unpack64(b, &other);
     return forest__ratio64(x, y, exponent - other + 1023);
 }
 
-FOREST__INLINE int forest__greater64(uint64_t a, uint64_t b)
+FOREST__INLINE int forest__greater64(forest__soft64 a, forest__soft64 b)
 {
     return a > b;
 }
 
+/* Soft float: the bits of a float, rounded exactly as the source library rounds them. */
+typedef uint32_t forest__soft32;
+
+FOREST__INLINE int forest__is_nan32(forest__soft32 a)
+{
+    return (a & ~0x80000000u) > 0x7f800000u;
+}
+
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+FOREST__INLINE forest__soft32 forest__unpack32(forest__soft32 a, int *exponent)
+{
+    const forest__soft32 magnitude = a;
+    const int field = (int)(magnitude >> 23);
+    *exponent = field ? field : 1;
+    return magnitude - ((forest__soft32)(*exponent - 1) << 23);
+}
+
+/* Rounds `mantissa * 2^(exponent - 153)`. The lowest bit is sticky: it stands for any that were lost. */
+FOREST__OUTLINE forest__soft32 forest__pack32(forest__soft32 mantissa, int exponent)
+{
+    if (!mantissa) {
+        return 0;
+    }
+    for (; mantissa >> 27 || exponent < 1; exponent++) {
+        mantissa = mantissa >> 1 | (mantissa & 1);
+    }
+    for (; !(mantissa >> 26) && exponent > 1; exponent--) {
+        mantissa <<= 1;
+    }
+    return ((forest__soft32)(exponent - 1) << 23) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+}
+
+/* Rounds a double to a float. Their exponents' biases differ by 896. */
 static uint32_t forest__narrow(uint64_t a)
 {
     int exponent;
@@ -219,17 +223,19 @@ static uint32_t forest__narrow(uint64_t a)
     return sign | forest__pack32((uint32_t)(mantissa >> 26) | ((uint32_t)mantissa << 6 != 0), exponent - 896);
 }
 
-/* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_score_nodes[80] FOREST__SECTION = {
+/* A node has 3 bytes: 7 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 16 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__score_nodes[80] FOREST_SECTION = {
     8, 12, 12, 0, 34, 5, 6, 20, 1, 25, 22, 11, 12, 60, 18, 5, 0, 1, 19, 5, 12, 1, 27, 31,
     14, 12, 12, 10, 34, 4, 0, 41, 41, 24, 3, 8, 1, 19, 17, 1, 26, 4, 11, 20, 29, 20, 3, 0,
     1, 18, 32, 14, 12, 13, 12, 20, 5, 8, 30, 1, 30, 28, 3, 12, 1, 19, 26, 5, 12, 5, 10, 34,
     1, 29, 16, 3, 26, 1, 21, 23,
 };
 
-static const FOREST__FLASH uint8_t forest_score_roots[3] FOREST__SECTION = {0, 24, 51};
+static const FOREST__FLASH uint8_t forest__score_roots[3] FOREST_SECTION = {0, 24, 51};
 
-FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest__feature *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__score_walk(forest__cursor at, const forest__feature *x)
 {
     unsigned first = FOREST__BYTE(at);
     do {
@@ -246,7 +252,7 @@ FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest_
     return at;
 }
 
-static const FOREST__FLASH uint64_t forest_values[34] FOREST__SECTION = {
+static const FOREST__FLASH uint64_t forest__values[34] FOREST_SECTION = {
     0u, 4607182418800017408u, 4584664420663164928u, 4606900943823306752u,
     4602678819172646912u, 4602678819172646912u, 4607182418800017408u, 0u,
     4606652583549738526u, 4588638185040256542u, 4596507219683287343u, 4605347618951829428u,
@@ -259,25 +265,25 @@ static const FOREST__FLASH uint64_t forest_values[34] FOREST__SECTION = {
 };
 
 /* The raw scores, with every rounding that the source library makes. */
-FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__real *sums)
+FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__soft64 *sums)
 {
-    for (unsigned k = 0; k < 2; k++) {
-        ((volatile forest__real *)sums)[k] = 0;
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        ((volatile forest__soft64 *)sums)[k] = 0;
     }
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__score_walk(FOREST__START(forest__score_nodes) + FOREST__READ(8, forest__score_roots, tree), x);
         const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         for (unsigned k = 0; k < 2; k++) {
-            sums[k] = forest__add64(sums[k], FOREST__READ(64, forest_values, (unsigned)leaf * 2 + k));
+            sums[k] = forest__add64(sums[k], FOREST__READ(64, forest__values, (unsigned)leaf * 2 + k));
         }
     }
-    for (unsigned k = 0; k < 2; k++) {
-        sums[k] = forest__divide64(sums[k], 0x4008000000000000u);
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        sums[k] = forest__divide64(sums[k], 0x4008000000000000u /* 3 */);
     }
 }
 
-/* The place of the largest score; a tie goes to the first. */
-static unsigned forest__largest(const forest__real *scores, unsigned count)
+/* The index of the largest score; a tie goes to the first. */
+static unsigned forest__largest(const forest__soft64 *scores, unsigned count)
 {
     unsigned best = 0;
     for (unsigned k = 1; k < count; k++) {
@@ -286,13 +292,14 @@ static unsigned forest__largest(const forest__real *scores, unsigned count)
     return best;
 }
 
-/* Decides as the source library does. */
+/* The exact fallback: decides as the source library does. */
 FOREST__OUTLINE forest_class forest__replay(const forest__feature *x)
 {
-    forest__real scores[2];
+    forest_class classes[1];
+    forest__soft64 scores[FOREST_SCORE_COUNT];
     forest__score_exactly(x, scores);
-    const unsigned choice = forest__largest(&scores[0], 2);
-    return (forest_class)choice;
+    classes[0] = (forest_class)forest__largest(&scores[0], 2);
+    return classes[0];
 }
 
 static void forest__link(const forest_score *scores, forest_score *probabilities)
@@ -304,64 +311,65 @@ static void forest__link(const forest_score *scores, forest_score *probabilities
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest__real sums[2];
+    forest__soft64 sums[FOREST_SCORE_COUNT];
     forest__score_exactly(x, sums);
-    for (unsigned k = 0; k < 2; k++) {
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
         scores[k] = forest__from_bits(forest__narrow(sums[k]));
     }
 }
 
 void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
-    forest_score scores[2];
+    forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
     forest__link(scores, probabilities);
 }
 
-static const FOREST__FLASH uint8_t forest_code_positions[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__code_positions[8] FOREST_SECTION = {
     0, 1, 2, 3, 4, 5, 6, 7,
 };
 
-static const FOREST__FLASH uint8_t forest_code_ends[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__code_ends[8] FOREST_SECTION = {
     3, 7, 9, 10, 12, 15, 16, 17,
 };
 
-static const FOREST__FLASH int32_t forest_code_cuts[17] FOREST__SECTION = {
+static const FOREST__FLASH int32_t forest__code_cuts[17] FOREST_SECTION = {
     1083179008, 1087373312, 1091043328, 1069547520, 1073741824, 1075838976, 1083179008, 1069547520,
     1075838976, 1080033280, 1075838976, 1085276160, 1075838976, 1080033280, 1087373312, 1080033280,
     1075838976,
 };
 
-static const FOREST__FLASH uint8_t forest_code_missing[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__code_missing[8] FOREST_SECTION = {
     1, 4, 2, 0, 0, 2, 0, 0,
 };
 
 /* Counts the cuts that lie below each value. */
-static void forest_code_rank(const forest__feature *x, uint8_t *ranks)
+static void forest__code_rank(const forest__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
-    for (unsigned lane = 0; lane < 8; lane++) {
-        const int32_t bits = forest__bits(x[FOREST__READ(8, forest_code_positions, lane)]);
+    for (unsigned column = 0; column < 8; column++) {
+        const int32_t bits = forest__bits(x[FOREST__READ(8, forest__code_positions, column)]);
         const int32_t key = bits;
-        const unsigned end = FOREST__READ(8, forest_code_ends, lane);
+        const unsigned end = FOREST__READ(8, forest__code_ends, column);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)FOREST__READ(32, forest_code_cuts, middle) < key) {
+            if ((int32_t)FOREST__READ(32, forest__code_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest_code_missing, lane) : low - start);
+        ranks[column] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest__code_missing, column) : low - start);
         start = end;
     }
 }
 
+/* Adds the leaves in fixed point, in units of 0.000163. The error bound is 2. */
 forest_class forest_predict(const forest_value *x)
 {
     uint8_t ranks[8];
-    forest_code_rank(x, ranks);
+    forest__code_rank(x, ranks);
     int32_t sum = -5990;
     /* tree 0 */
     if (ranks[4] > 0) {
@@ -450,63 +458,65 @@ after_1:;
     }
     sum += 3886;
 after_2:;
-    if (sum >= -2 && sum <= 2) {
+    if (sum >= -2 && sum <= 2) { /* too close to call */
         return forest__replay(x);
     }
     return (forest_class)(sum > 0);
 }
 
-static const FOREST__FLASH uint8_t forest_leaf_positions[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_positions[8] FOREST_SECTION = {
     0, 1, 2, 3, 4, 5, 6, 7,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_ends[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_ends[8] FOREST_SECTION = {
     3, 7, 9, 10, 12, 15, 16, 17,
 };
 
-static const FOREST__FLASH int32_t forest_leaf_cuts[17] FOREST__SECTION = {
+static const FOREST__FLASH int32_t forest__leaf_cuts[17] FOREST_SECTION = {
     1083179008, 1087373312, 1091043328, 1069547520, 1073741824, 1075838976, 1083179008, 1069547520,
     1075838976, 1080033280, 1075838976, 1085276160, 1075838976, 1080033280, 1087373312, 1080033280,
     1075838976,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_missing[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_missing[8] FOREST_SECTION = {
     1, 4, 2, 0, 0, 2, 0, 0,
 };
 
 /* Counts the cuts that lie below each value. */
-static void forest_leaf_rank(const forest__feature *x, uint8_t *ranks)
+static void forest__leaf_rank(const forest__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
-    for (unsigned lane = 0; lane < 8; lane++) {
-        const int32_t bits = forest__bits(x[FOREST__READ(8, forest_leaf_positions, lane)]);
+    for (unsigned column = 0; column < 8; column++) {
+        const int32_t bits = forest__bits(x[FOREST__READ(8, forest__leaf_positions, column)]);
         const int32_t key = bits;
-        const unsigned end = FOREST__READ(8, forest_leaf_ends, lane);
+        const unsigned end = FOREST__READ(8, forest__leaf_ends, column);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)FOREST__READ(32, forest_leaf_cuts, middle) < key) {
+            if ((int32_t)FOREST__READ(32, forest__leaf_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest_leaf_missing, lane) : low - start);
+        ranks[column] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest__leaf_missing, column) : low - start);
         start = end;
     }
 }
 
-/* A node has 3 bytes: 8 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_leaf_nodes[77] FOREST__SECTION = {
+/* A node has 3 bytes: 8 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 8 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__leaf_nodes[77] FOREST_SECTION = {
     4, 0, 11, 0, 1, 4, 3, 0, 49, 11, 5, 0, 50, 14, 2, 0, 1, 17, 2, 1, 1, 19, 20, 7,
     0, 11, 5, 2, 4, 0, 2, 26, 11, 1, 1, 27, 14, 0, 0, 4, 5, 1, 28, 18, 1, 0, 29, 21,
     7, 0, 13, 6, 0, 5, 4, 1, 1, 11, 12, 1, 2, 1, 14, 15, 2, 1, 5, 5, 2, 1, 18, 19,
     1, 3, 1, 21, 22,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_roots[3] FOREST__SECTION = {0, 23, 48};
+static const FOREST__FLASH uint8_t forest__leaf_roots[3] FOREST_SECTION = {0, 23, 48};
 
-FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const uint8_t *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__leaf_walk(forest__cursor at, const uint8_t *x)
 {
     FOREST__HOLD(x);
     unsigned first = FOREST__BYTE(at);
@@ -526,9 +536,9 @@ FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const uint8_t 
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
     uint8_t ranks[8];
-    forest_leaf_rank(x, ranks);
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_leaf_walk(FOREST__START(forest_leaf_nodes) + FOREST__READ(8, forest_leaf_roots, tree), ranks);
+    forest__leaf_rank(x, ranks);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__leaf_walk(FOREST__START(forest__leaf_nodes) + FOREST__READ(8, forest__leaf_roots, tree), ranks);
         const unsigned leaf = (FOREST__BYTE(at)) - 8u;
         nodes[tree] = (forest_node)leaf;
     }

@@ -89,10 +89,9 @@ static const booster_score booster__leaf_values[16] = {
     -0.09151508f, 0.51380783f, -0.33686268f, 0.37001425f, -0.11543283f, 0.4092414f,
     -0.3398652f, 0.19919117f, -0.14962491f, 0.33685613f,
 };
+static const float booster__first_sums[1] = {-0.64207214f};
 
-static const booster_score booster__first_sums[1] = {-0.64207214f};
-
-/* Adds the trees in their stored order, which fixes every rounding. */
+/* Combines the trees in their stored order, which fixes every rounding. */
 static inline void booster__add_leaves(const booster__leaf *leaves, booster_score *sums)
 {
     booster_score sum = booster__first_sums[0];
@@ -102,24 +101,15 @@ static inline void booster__add_leaves(const booster__leaf *leaves, booster_scor
     *sums = sum;
 }
 
+static void booster__decide(const booster_score *scores, booster_class *classes)
+{
+    classes[0] = (booster_class)(scores[0] > 8.940697e-08f);
+}
+
 static void booster__link(const booster_score *scores, booster_score *probabilities)
 {
     probabilities[1] = 1 / (1 + expf(-scores[0]));
     probabilities[0] = 1 - probabilities[1];
-}
-
-static void booster__decide(const booster_score *scores, booster_class *classes)
-{
-    classes[0] = scores[0] > 8.940697e-08f ? BOOSTER_CLASS_1 : BOOSTER_CLASS_0;
-}
-
-booster_class booster_predict(const booster_value *x)
-{
-    booster_score scores[BOOSTER_SCORE_COUNT];
-    booster_class prediction;
-    booster_predict_raw(x, scores);
-    booster__decide(scores, &prediction);
-    return prediction;
 }
 
 void booster_predict_raw(const booster_value *x, booster_score *scores)
@@ -134,6 +124,15 @@ void booster_predict_proba(const booster_value *x, booster_score *probabilities)
     booster_score scores[BOOSTER_SCORE_COUNT];
     booster_predict_raw(x, scores);
     booster__link(scores, probabilities);
+}
+
+booster_class booster_predict(const booster_value *x)
+{
+    booster_score scores[BOOSTER_SCORE_COUNT];
+    booster_predict_raw(x, scores);
+    booster_class prediction;
+    booster__decide(scores, &prediction);
+    return prediction;
 }
 
 static const booster_node booster__leaf_nodes[16] = {

@@ -117,15 +117,14 @@ static const forest_score forest__leaf_values[46] = {
     0.0, 1.0, 0.2037037037037037, 0.7962962962962963,
     0.04225352112676056, 0.9577464788732394,
 };
+static const double forest__first_sums[2] = {0.0, 0.0};
 
 static inline const forest_score *forest__leaf_vector(forest__leaf leaf)
 {
     return &forest__leaf_values[(uint64_t)leaf * 2];
 }
 
-static const forest_score forest__first_sums[2] = {0.0, 0.0};
-
-/* Adds the trees in their stored order, which fixes every rounding. */
+/* Combines the trees in their stored order, which fixes every rounding. */
 static inline void forest__add_leaves(const forest__leaf *leaves, forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
@@ -143,19 +142,12 @@ static inline void forest__add_leaves(const forest__leaf *leaves, forest_score *
 static void forest__finish(forest_score *sums)
 {
     for (int k = 0; k < FOREST_SCORE_COUNT; k++) {
-        sums[k] /= 3.0;
+        sums[k] = sums[k] / 3.0;
     }
 }
 
-static void forest__link(const forest_score *scores, forest_score *probabilities)
-{
-    for (int k = 0; k < 2; k++) {
-        probabilities[k] = scores[k];
-    }
-}
-
-/* The place of the largest score; a tie goes to the first. */
-static int forest__largest(const forest_score *scores, int count)
+/* The index of the largest score; a tie goes to the first. */
+static int forest__largest(const double *scores, int count)
 {
     int best = 0;
     for (int k = 1; k < count; k++) {
@@ -169,13 +161,11 @@ static void forest__decide(const forest_score *scores, forest_class *classes)
     classes[0] = (forest_class)forest__largest(&scores[0], 2);
 }
 
-forest_class forest_predict(const forest_value *x)
+static void forest__link(const forest_score *scores, forest_score *probabilities)
 {
-    forest_score scores[FOREST_SCORE_COUNT];
-    forest_class prediction;
-    forest_predict_raw(x, scores);
-    forest__decide(scores, &prediction);
-    return prediction;
+    for (int k = 0; k < 2; k++) {
+        probabilities[k] = scores[k];
+    }
 }
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
@@ -191,6 +181,15 @@ void forest_predict_proba(const forest_value *x, forest_score *probabilities)
     forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
     forest__link(scores, probabilities);
+}
+
+forest_class forest_predict(const forest_value *x)
+{
+    forest_score scores[FOREST_SCORE_COUNT];
+    forest_predict_raw(x, scores);
+    forest_class prediction;
+    forest__decide(scores, &prediction);
+    return prediction;
 }
 
 static const forest_node forest__leaf_nodes[23] = {

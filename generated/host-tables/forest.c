@@ -24,27 +24,11 @@
 #define FOREST__OUTLINE static
 #endif
 
-/* Does nothing, but a compiler must have the value in a register here, and knows no more of it. */
+/* An optimization barrier: the compiler must have the value in a register, and forgets what it is. */
 #if defined(__GNUC__) && !defined(__AVR__)
 #define FOREST__HOLD(value) __asm__("" : "+r"(value))
 #else
 #define FOREST__HOLD(value) ((void)0)
-#endif
-
-#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
-#define FOREST__FLASH __flash
-#else
-#define FOREST__FLASH
-#ifdef __AVR__
-#ifndef FOREST__SECTION
-#define FOREST__SECTION __attribute__((progmem))
-#endif
-#endif
-#endif
-
-/* To place the tables, define this as, say, __attribute__((section(".model"))). */
-#ifndef FOREST__SECTION
-#define FOREST__SECTION
 #endif
 
 #ifndef NAN
@@ -52,6 +36,22 @@
 #endif
 #ifndef INFINITY
 #define INFINITY __builtin_inff()
+#endif
+
+#if defined(__AVR__) && defined(__FLASH) && !defined(__STRICT_ANSI__)
+#define FOREST__FLASH __flash
+#else
+#define FOREST__FLASH
+#ifdef __AVR__
+#ifndef FOREST_SECTION
+#define FOREST_SECTION __attribute__((progmem))
+#endif
+#endif
+#endif
+
+/* To place the tables, define this as, say, __attribute__((section(".model"))). */
+#ifndef FOREST_SECTION
+#define FOREST_SECTION
 #endif
 
 #ifndef __AVR__
@@ -107,7 +107,7 @@ FOREST__INLINE int32_t forest__key(int32_t bits)
 
 FOREST__INLINE int forest__is_missing(int32_t bits)
 {
-    return (uint32_t)bits << 1 > 0xff000000u;
+    return (uint32_t)bits << 1 > 0xff000000u; /* above infinity */
 }
 
 FOREST__INLINE forest_score forest__from_bits(uint64_t bits)
@@ -116,25 +116,25 @@ FOREST__INLINE forest_score forest__from_bits(uint64_t bits)
     return both.value;
 }
 
-/* A sum as the source library holds it: the bits of a double. */
-typedef uint64_t forest__real;
+/* Soft float: the bits of a double, rounded exactly as the source library rounds them. */
+typedef uint64_t forest__soft64;
 
-FOREST__INLINE int forest__is_nan64(uint64_t a)
+FOREST__INLINE int forest__is_nan64(forest__soft64 a)
 {
     return (a & ~0x8000000000000000u) > 0x7ff0000000000000u;
 }
 
-/* The mantissa; the biased exponent is left in `exponent`. */
-FOREST__INLINE uint64_t forest__unpack64(uint64_t a, int *exponent)
+/* Returns the mantissa, and leaves the biased exponent in `exponent`. */
+FOREST__INLINE forest__soft64 forest__unpack64(forest__soft64 a, int *exponent)
 {
-    const uint64_t magnitude = a;
+    const forest__soft64 magnitude = a;
     const int field = (int)(magnitude >> 52);
     *exponent = field ? field : 1;
-    return magnitude - ((uint64_t)(*exponent - 1) << 52);
+    return magnitude - ((forest__soft64)(*exponent - 1) << 52);
 }
 
-/* Rounds `mantissa * 2^(exponent - 1078)`. The last bit stands for any that were lost. */
-FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
+/* Rounds `mantissa * 2^(exponent - 1078)`. The lowest bit is sticky: it stands for any that were lost. */
+FOREST__OUTLINE forest__soft64 forest__pack64(forest__soft64 mantissa, int exponent)
 {
     if (!mantissa) {
         return 0;
@@ -145,41 +145,43 @@ FOREST__OUTLINE uint64_t forest__pack64(uint64_t mantissa, int exponent)
     for (; !(mantissa >> 55) && exponent > 1; exponent--) {
         mantissa <<= 1;
     }
-    return ((uint64_t)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
+    return ((forest__soft64)(exponent - 1) << 52) + ((mantissa + 3 + (mantissa >> 3 & 1)) >> 3);
 }
 
-FOREST__INLINE uint64_t forest__add64(uint64_t a, uint64_t b)
+FOREST__INLINE forest__soft64 forest__add64(forest__soft64 a, forest__soft64 b)
 {
-    union { uint64_t bits; double value; } x = {a}, y = {b};
+    union { forest__soft64 bits; double value; } x = {a}, y = {b};
     const double result = x.value + y.value;
     x.value = result;
     return x.bits;
 }
 
-FOREST__INLINE uint64_t forest__divide64(uint64_t a, uint64_t b)
+FOREST__INLINE forest__soft64 forest__divide64(forest__soft64 a, forest__soft64 b)
 {
-    union { uint64_t bits; double value; } x = {a}, y = {b};
+    union { forest__soft64 bits; double value; } x = {a}, y = {b};
     const double result = x.value / y.value;
     x.value = result;
     return x.bits;
 }
 
-FOREST__INLINE int forest__greater64(uint64_t a, uint64_t b)
+FOREST__INLINE int forest__greater64(forest__soft64 a, forest__soft64 b)
 {
     return a > b;
 }
 
-/* A node has 3 bytes: 7 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_score_nodes[80] FOREST__SECTION = {
+/* A node has 3 bytes: 7 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 16 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__score_nodes[80] FOREST_SECTION = {
     8, 12, 12, 0, 34, 5, 6, 20, 1, 25, 22, 11, 12, 60, 18, 5, 0, 1, 19, 5, 12, 1, 27, 31,
     14, 12, 12, 10, 34, 4, 0, 41, 41, 24, 3, 8, 1, 19, 17, 1, 26, 4, 11, 20, 29, 20, 3, 0,
     1, 18, 32, 14, 12, 13, 12, 20, 5, 8, 30, 1, 30, 28, 3, 12, 1, 19, 26, 5, 12, 5, 10, 34,
     1, 29, 16, 3, 26, 1, 21, 23,
 };
 
-static const FOREST__FLASH uint8_t forest_score_roots[3] FOREST__SECTION = {0, 24, 51};
+static const FOREST__FLASH uint8_t forest__score_roots[3] FOREST_SECTION = {0, 24, 51};
 
-FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest__feature *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__score_walk(forest__cursor at, const forest__feature *x)
 {
     unsigned first = FOREST__BYTE(at);
     do {
@@ -196,7 +198,7 @@ FOREST__INLINE forest__cursor forest_score_walk(forest__cursor at, const forest_
     return at;
 }
 
-static const FOREST__FLASH uint64_t forest_values[34] FOREST__SECTION = {
+static const FOREST__FLASH uint64_t forest__values[34] FOREST_SECTION = {
     0u, 4607182418800017408u, 4584664420663164928u, 4606900943823306752u,
     4602678819172646912u, 4602678819172646912u, 4607182418800017408u, 0u,
     4606652583549738526u, 4588638185040256542u, 4596507219683287343u, 4605347618951829428u,
@@ -209,25 +211,25 @@ static const FOREST__FLASH uint64_t forest_values[34] FOREST__SECTION = {
 };
 
 /* The raw scores, with every rounding that the source library makes. */
-FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__real *sums)
+FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__soft64 *sums)
 {
-    for (unsigned k = 0; k < 2; k++) {
-        ((volatile forest__real *)sums)[k] = 0;
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        ((volatile forest__soft64 *)sums)[k] = 0;
     }
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__score_walk(FOREST__START(forest__score_nodes) + FOREST__READ(8, forest__score_roots, tree), x);
         const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         for (unsigned k = 0; k < 2; k++) {
-            sums[k] = forest__add64(sums[k], FOREST__READ(64, forest_values, (unsigned)leaf * 2 + k));
+            sums[k] = forest__add64(sums[k], FOREST__READ(64, forest__values, (unsigned)leaf * 2 + k));
         }
     }
-    for (unsigned k = 0; k < 2; k++) {
-        sums[k] = forest__divide64(sums[k], 0x4008000000000000u);
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
+        sums[k] = forest__divide64(sums[k], 0x4008000000000000u /* 3 */);
     }
 }
 
-/* The place of the largest score; a tie goes to the first. */
-static unsigned forest__largest(const forest__real *scores, unsigned count)
+/* The index of the largest score; a tie goes to the first. */
+static unsigned forest__largest(const forest__soft64 *scores, unsigned count)
 {
     unsigned best = 0;
     for (unsigned k = 1; k < count; k++) {
@@ -236,13 +238,14 @@ static unsigned forest__largest(const forest__real *scores, unsigned count)
     return best;
 }
 
-/* Decides as the source library does. */
+/* The exact fallback: decides as the source library does. */
 FOREST__OUTLINE forest_class forest__replay(const forest__feature *x)
 {
-    forest__real scores[2];
+    forest_class classes[1];
+    forest__soft64 scores[FOREST_SCORE_COUNT];
     forest__score_exactly(x, scores);
-    const unsigned choice = forest__largest(&scores[0], 2);
-    return (forest_class)choice;
+    classes[0] = (forest_class)forest__largest(&scores[0], 2);
+    return classes[0];
 }
 
 static void forest__link(const forest_score *scores, forest_score *probabilities)
@@ -254,42 +257,43 @@ static void forest__link(const forest_score *scores, forest_score *probabilities
 
 void forest_predict_raw(const forest_value *x, forest_score *scores)
 {
-    forest__real sums[2];
+    forest__soft64 sums[FOREST_SCORE_COUNT];
     forest__score_exactly(x, sums);
-    for (unsigned k = 0; k < 2; k++) {
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
         scores[k] = forest__from_bits(sums[k]);
     }
 }
 
 void forest_predict_proba(const forest_value *x, forest_score *probabilities)
 {
-    forest_score scores[2];
+    forest_score scores[FOREST_SCORE_COUNT];
     forest_predict_raw(x, scores);
     forest__link(scores, probabilities);
 }
 
-static const FOREST__FLASH uint16_t forest_amounts[34] FOREST__SECTION = {
+static const FOREST__FLASH uint16_t forest__quantized_values[34] FOREST_SECTION = {
     0, 2048, 64, 1984, 1024, 1024, 2048, 0, 1928, 120, 417, 1631, 372, 1676, 87, 1961,
     1999, 49, 2038, 10, 141, 1907, 945, 1103, 1463, 585, 1775, 273, 2030, 18, 95, 1953,
     80, 1968,
 };
 
+/* Adds the leaves in fixed point, in units of 0.000163. The error bound is 2. */
 forest_class forest_predict(const forest_value *x)
 {
-    int32_t sums[2];
-    for (unsigned k = 0; k < 2; k++) {
+    int32_t sums[FOREST_SCORE_COUNT];
+    for (unsigned k = 0; k < FOREST_SCORE_COUNT; k++) {
         ((volatile int32_t *)sums)[k] = 0;
     }
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_score_walk(FOREST__START(forest_score_nodes) + FOREST__READ(8, forest_score_roots, tree), x);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__score_walk(FOREST__START(forest__score_nodes) + FOREST__READ(8, forest__score_roots, tree), x);
         const unsigned leaf = (FOREST__BYTE(at)) - 16u;
         for (unsigned k = 0; k < 2; k++) {
-            sums[k] += FOREST__READ(16, forest_amounts, (unsigned)leaf * 2 + k);
+            sums[k] += FOREST__READ(16, forest__quantized_values, (unsigned)leaf * 2 + k);
         }
     }
     unsigned best = 0;
     int32_t top = sums[0], second = -0x40000000;
-    for (unsigned k = 1; k < 2; k++) {
+    for (unsigned k = 1; k < FOREST_SCORE_COUNT; k++) {
         if (sums[k] > second) {
             second = sums[k];
             if (second > top) {
@@ -302,57 +306,59 @@ forest_class forest_predict(const forest_value *x)
     return top - second <= 2 ? forest__replay(x) : (forest_class)best;
 }
 
-static const FOREST__FLASH uint8_t forest_leaf_positions[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_positions[8] FOREST_SECTION = {
     0, 1, 2, 3, 4, 5, 6, 7,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_ends[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_ends[8] FOREST_SECTION = {
     3, 7, 9, 10, 12, 15, 16, 17,
 };
 
-static const FOREST__FLASH int32_t forest_leaf_cuts[17] FOREST__SECTION = {
+static const FOREST__FLASH int32_t forest__leaf_cuts[17] FOREST_SECTION = {
     1083179008, 1087373312, 1091043328, 1069547520, 1073741824, 1075838976, 1083179008, 1069547520,
     1075838976, 1080033280, 1075838976, 1085276160, 1075838976, 1080033280, 1087373312, 1080033280,
     1075838976,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_missing[8] FOREST__SECTION = {
+static const FOREST__FLASH uint8_t forest__leaf_missing[8] FOREST_SECTION = {
     1, 4, 2, 0, 0, 2, 0, 0,
 };
 
 /* Counts the cuts that lie below each value. */
-static void forest_leaf_rank(const forest__feature *x, uint8_t *ranks)
+static void forest__leaf_rank(const forest__feature *x, uint8_t *ranks)
 {
     unsigned start = 0;
-    for (unsigned lane = 0; lane < 8; lane++) {
-        const int32_t bits = forest__bits(x[FOREST__READ(8, forest_leaf_positions, lane)]);
+    for (unsigned column = 0; column < 8; column++) {
+        const int32_t bits = forest__bits(x[FOREST__READ(8, forest__leaf_positions, column)]);
         const int32_t key = bits;
-        const unsigned end = FOREST__READ(8, forest_leaf_ends, lane);
+        const unsigned end = FOREST__READ(8, forest__leaf_ends, column);
         unsigned low = start, high = end;
         while (low < high) {
             const unsigned middle = (low + high) / 2;
-            if ((int32_t)FOREST__READ(32, forest_leaf_cuts, middle) < key) {
+            if ((int32_t)FOREST__READ(32, forest__leaf_cuts, middle) < key) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        ranks[lane] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest_leaf_missing, lane) : low - start);
+        ranks[column] = (uint8_t)(forest__is_missing(bits) ? FOREST__READ(8, forest__leaf_missing, column) : low - start);
         start = end;
     }
 }
 
-/* A node has 3 bytes: 8 bits of feature, 8 of threshold, 8 of jump to the right. */
-static const FOREST__FLASH uint8_t forest_leaf_nodes[77] FOREST__SECTION = {
+/* A node has 3 bytes: 8 bits of feature, 8 of threshold, and 8 of jump to its right child.
+ * Its left child follows it. A first byte of 8 or more begins a leaf. */
+static const FOREST__FLASH uint8_t forest__leaf_nodes[77] FOREST_SECTION = {
     4, 0, 11, 0, 1, 4, 3, 0, 49, 11, 5, 0, 50, 14, 2, 0, 1, 17, 2, 1, 1, 19, 20, 7,
     0, 11, 5, 2, 4, 0, 2, 26, 11, 1, 1, 27, 14, 0, 0, 4, 5, 1, 28, 18, 1, 0, 29, 21,
     7, 0, 13, 6, 0, 5, 4, 1, 1, 11, 12, 1, 2, 1, 14, 15, 2, 1, 5, 5, 2, 1, 18, 19,
     1, 3, 1, 21, 22,
 };
 
-static const FOREST__FLASH uint8_t forest_leaf_roots[3] FOREST__SECTION = {0, 23, 48};
+static const FOREST__FLASH uint8_t forest__leaf_roots[3] FOREST_SECTION = {0, 23, 48};
 
-FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const uint8_t *x)
+/* Walks from a tree's root to a leaf. */
+FOREST__INLINE forest__cursor forest__leaf_walk(forest__cursor at, const uint8_t *x)
 {
     FOREST__HOLD(x);
     unsigned first = FOREST__BYTE(at);
@@ -372,9 +378,9 @@ FOREST__INLINE forest__cursor forest_leaf_walk(forest__cursor at, const uint8_t 
 void forest_predict_leaf(const forest_value *x, forest_node *nodes)
 {
     uint8_t ranks[8];
-    forest_leaf_rank(x, ranks);
-    for (unsigned tree = 0; tree < 3; tree++) {
-        const forest__cursor at = forest_leaf_walk(FOREST__START(forest_leaf_nodes) + FOREST__READ(8, forest_leaf_roots, tree), ranks);
+    forest__leaf_rank(x, ranks);
+    for (unsigned tree = 0; tree < FOREST_TREE_COUNT; tree++) {
+        const forest__cursor at = forest__leaf_walk(FOREST__START(forest__leaf_nodes) + FOREST__READ(8, forest__leaf_roots, tree), ranks);
         const unsigned leaf = (FOREST__BYTE(at)) - 8u;
         nodes[tree] = (forest_node)leaf;
     }

@@ -13,8 +13,11 @@ import numpy as np
 from treec.ir import Array
 from treec.lowering.graph import NO_FORK, NO_SET, Graph
 
+UNSEEN_LEAF_ROWS = 1e-9  # added to each leaf's rows: one that training never reached is possible
+_MOST_ROWS = 1e300  # shared nodes count many times, and the total must stay finite
 
-class Split(NamedTuple):
+
+class BinarySplit(NamedTuple):
     """A present value goes right where an odd number of `edges` lie below it."""
 
     position: int  # in the row
@@ -23,38 +26,42 @@ class Split(NamedTuple):
 
 
 class Fork(NamedTuple):
-    """Goes both ways, with weights."""
+    """A row takes both branches, each with a weight."""
 
     number: int
 
 
-class Node(NamedTuple):
-    test: Split | Fork
+class DiagramNode(NamedTuple):
+    test: BinarySplit | Fork
     left: int  # an earlier node, or `~code` for a leaf
     right: int
 
 
 @dataclass(frozen=True)
 class Diagram:
-    nodes: list[Node]
-    right_shares: list[float]  # per node: how often training rows went right
+    """Each node comes after all that it leads to."""
+
+    nodes: list[DiagramNode]
+    right_rates: list[float]  # per node: how often training rows went right
     roots: list[int]
 
     @property
-    def splits(self) -> list[Split]:
-        """The distinct ones."""
-        return list(dict.fromkeys(test for test, _, _ in self.nodes if isinstance(test, Split)))
+    def splits(self) -> list[BinarySplit]:
+        """The distinct splits."""
+        return list(
+            dict.fromkeys(test for test, _, _ in self.nodes if isinstance(test, BinarySplit))
+        )
 
     def mean_steps(self) -> list[float]:
         """For each tree, how many tests a training row met."""
         steps: dict[int, float] = {}
         for number, (_, left, right) in enumerate(self.nodes):
-            share = self.right_shares[number]
-            steps[number] = 1 + (1 - share) * steps.get(left, 0) + share * steps.get(right, 0)
+            rate = self.right_rates[number]
+            steps[number] = 1 + (1 - rate) * steps.get(left, 0) + rate * steps.get(right, 0)
         return [steps.get(root, 0) for root in self.roots]
 
     def most_forks_open(self) -> int:
-        """How many ways a blending walk may have put off at once."""
+        """How many branches a blending walk may have put off at once."""
         most: dict[int, int] = {}
         for number, (test, left, right) in enumerate(self.nodes):
             most[number] = max(most.get(left, 0) + isinstance(test, Fork), most.get(right, 0))
@@ -64,17 +71,18 @@ class Diagram:
 def reduce_graph(
     graph: Graph, codes: Array, takes_missing: bool, fork_code: int | None = None
 ) -> Diagram:
-    """With a `fork_code`, a walk ends with that code where it would blend."""
+    """The diagram for these codes of the leaves. A `fork_code` ends a walk that would blend."""
     builder = _Builder()
     found = {~leaf: ~code for leaf, code in enumerate(codes.tolist())}
-    # A leaf that no training row reached is still not impossible.
-    rows = {~leaf: count + 1e-9 for leaf, count in enumerate(graph.leaves.rows.tolist())}
-    ways = zip(_tests(graph, takes_missing), graph.left.tolist(), graph.right.tolist(), strict=True)
-    for number, ((test, swapped), left, right) in reversed(list(enumerate(ways))):
+    rows = {~leaf: n + UNSEEN_LEAF_ROWS for leaf, n in enumerate(graph.leaves.rows.tolist())}
+    nodes = zip(
+        _tests(graph, takes_missing), graph.left.tolist(), graph.right.tolist(), strict=True
+    )
+    for number, ((test, swapped), left, right) in reversed(list(enumerate(nodes))):
         if swapped:
             left, right = right, left
         total = rows[left] + rows[right]
-        rows[number] = min(total, 1e300)  # shared nodes count many times
+        rows[number] = min(total, _MOST_ROWS)
         if isinstance(test, Fork) and fork_code is not None:
             found[number] = ~fork_code
         else:
@@ -90,11 +98,11 @@ def without_sets(diagram: Diagram) -> Diagram:
     return _rebuild(diagram, builder, builder.search)
 
 
-def _tests(graph: Graph, takes_missing: bool) -> list[tuple[Split | Fork, bool]]:
-    """Each node's test, and whether that swaps its two ways."""
+def _tests(graph: Graph, takes_missing: bool) -> list[tuple[BinarySplit | Fork, bool]]:
+    """Each node's test, and whether it swaps its two branches."""
     cuts = [column.cuts.tolist() for column in graph.columns]
     arrays = (graph.column, graph.rank, graph.set_number, graph.missing_right, graph.fork_number)
-    tests: list[tuple[Split | Fork, bool]] = []
+    tests: list[tuple[BinarySplit | Fork, bool]] = []
     for column, rank, members, right, fork in zip(*(a.tolist() for a in arrays), strict=True):
         if fork != NO_FORK:
             tests.append((Fork(fork), False))
@@ -104,56 +112,60 @@ def _tests(graph: Graph, takes_missing: bool) -> list[tuple[Split | Fork, bool]]
             mask = graph.sets[members]
             edges, swapped = graph.columns[column].cuts[np.diff(mask)].tolist(), bool(mask[0])
         position = graph.columns[column].position
-        tests.append((Split(position, tuple(edges), takes_missing and right != swapped), swapped))
+        tests.append(
+            (BinarySplit(position, tuple(edges), takes_missing and right != swapped), swapped)
+        )
     return tests
 
 
 class _Builder:
     def __init__(self) -> None:
-        self._numbers: dict[Node, int] = {}
-        self.nodes: list[Node] = []
-        self.right_shares: list[float] = []
+        self._numbers: dict[DiagramNode, int] = {}
+        self.nodes: list[DiagramNode] = []
+        self.right_rates: list[float] = []
 
-    def node(self, test: Split | Fork, left: int, right: int, right_share: float) -> int:
-        if isinstance(test, Split):
+    def node(self, test: BinarySplit | Fork, left: int, right: int, right_rate: float) -> int:
+        """Like `add`, but without a split that changes nothing."""
+        if isinstance(test, BinarySplit):
             if left == right or not (test.edges or test.missing_right):
                 return left
-            if shorter := self._absorbed(test, left, right, right_share):
+            if shorter := self._absorbed(test, left, right, right_rate):
                 return self.node(*shorter)
-        return self.add(test, left, right, right_share)
+        return self.add(test, left, right, right_rate)
 
-    def add(self, test: Split | Fork, left: int, right: int, right_share: float) -> int:
-        node = Node(test, left, right)
+    def add(self, test: BinarySplit | Fork, left: int, right: int, right_rate: float) -> int:
+        node = DiagramNode(test, left, right)
         if node not in self._numbers:
             self._numbers[node] = len(self.nodes)
             self.nodes.append(node)
-            self.right_shares.append(right_share)
+            self.right_rates.append(right_rate)
         return self._numbers[node]
 
     def _absorbed(
-        self, test: Split, left: int, right: int, share: float
-    ) -> tuple[Split, int, int, float] | None:
-        """One split for two, where a child's split on the same feature leads back to the other."""
+        self, test: BinarySplit, left: int, right: int, rate: float
+    ) -> tuple[BinarySplit, int, int, float] | None:
+        """One split for two, if a child tests the same feature and can lead to its sibling."""
         for child in (left, right):
             inner, low, high = self.nodes[child] if child >= 0 else (None, 0, 0)
-            if not isinstance(inner, Split) or inner.position != test.position:
+            if not isinstance(inner, BinarySplit) or inner.position != test.position:
                 continue
             if len(inner.edges) != 1 or len(test.edges) != 1:
                 continue
             if child == right and low == left and inner.edges >= test.edges:
                 missing = test.missing_right and inner.missing_right
-                share *= self.right_shares[child]
+                rate *= self.right_rates[child]
             elif child == left and high == right and inner.edges <= test.edges:
                 missing = test.missing_right or inner.missing_right
-                share += (1 - share) * self.right_shares[child]
+                rate += (1 - rate) * self.right_rates[child]
             else:
                 continue
-            return inner._replace(missing_right=missing), low, high, share
+            return inner._replace(missing_right=missing), low, high, rate
         return None
 
-    def search(self, test: Split | Fork, left: int, right: int, right_share: float) -> int:
+    def search(self, test: BinarySplit | Fork, left: int, right: int, right_rate: float) -> int:
+        """Like `add`, but a split with several edges becomes a binary search."""
         if isinstance(test, Fork) or len(test.edges) < 2:
-            return self.add(test, left, right, right_share)
+            return self.add(test, left, right, right_rate)
         # Join neighbouring runs of buckets until one is left. NaN heads for bucket 0 or 1.
         runs = [(bucket, (left, right)[bucket % 2]) for bucket in range(len(test.edges) + 1)]
         while len(runs) > 1:
@@ -161,7 +173,7 @@ class _Builder:
             for (start, low), (middle, high) in zip(runs[::2], runs[1::2], strict=False):
                 edge, missing = test.edges[middle - 1], test.missing_right and middle == 1
                 joined.append(
-                    (start, self.add(Split(test.position, (edge,), missing), low, high, 0.5))
+                    (start, self.add(BinarySplit(test.position, (edge,), missing), low, high, 0.5))
                 )
             runs = joined + runs[2 * len(joined) :]
         return runs[0][1]
@@ -169,11 +181,11 @@ class _Builder:
     def finish(self, roots: Iterable[int]) -> Diagram:
         """Drop the nodes that no root reaches."""
         compact = _Builder()
-        return _rebuild(Diagram(self.nodes, self.right_shares, list(roots)), compact, compact.add)
+        return _rebuild(Diagram(self.nodes, self.right_rates, list(roots)), compact, compact.add)
 
 
 def _rebuild(
-    diagram: Diagram, builder: _Builder, make: Callable[[Split | Fork, int, int, float], int]
+    diagram: Diagram, builder: _Builder, make: Callable[[BinarySplit | Fork, int, int, float], int]
 ) -> Diagram:
     reached = set(diagram.roots)
     for number in reversed(range(len(diagram.nodes))):
@@ -182,6 +194,6 @@ def _rebuild(
     new: dict[int, int] = {}
     for number, (test, left, right) in enumerate(diagram.nodes):
         if number in reached:
-            share = diagram.right_shares[number]
-            new[number] = make(test, new.get(left, left), new.get(right, right), share)
-    return Diagram(builder.nodes, builder.right_shares, [new.get(r, r) for r in diagram.roots])
+            rate = diagram.right_rates[number]
+            new[number] = make(test, new.get(left, left), new.get(right, right), rate)
+    return Diagram(builder.nodes, builder.right_rates, [new.get(r, r) for r in diagram.roots])

@@ -160,5 +160,5 @@ def test_c_that_computes_with_floats_refuses_fast_math():
 
 def test_branches_refuse_to_blend():
     model = next(m for seed in range(9) if (m := random_ir(seed, blends=True)).blends)
-    with pytest.raises(UnsupportedError, match="--backend tables"):
+    with pytest.raises(UnsupportedError, match="backend='tables'"):
         generate(model, CodeOptions(backend="branches", cpu="cortex-m0"))

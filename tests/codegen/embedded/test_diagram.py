@@ -3,7 +3,7 @@ import numpy as np
 from treec.codegen.common.context import lower
 from treec.codegen.options import CodeOptions
 from treec.ir import Combine, Input, Model, Output, binary_tree
-from treec.lowering.diagram import Node, Split, reduce_graph
+from treec.lowering.diagram import BinarySplit, DiagramNode, reduce_graph
 
 
 def diagram_of(feature, cut, codes, missing_left=(True, True, True)):
@@ -23,14 +23,14 @@ def diagram_of(feature, cut, codes, missing_left=(True, True, True)):
 
 def test_splits_that_cannot_change_the_answer_are_dropped():
     diagram = diagram_of([0, 1, 1], [1.0, 2.0, 3.0], [0, 0, 1, 1])
-    assert diagram.nodes == [Node(Split(0, (1.0,), False), ~0, ~1)]
+    assert diagram.nodes == [DiagramNode(BinarySplit(0, (1.0,), False), ~0, ~1)]
 
 
 def test_equal_subtrees_are_one():
     diagram = diagram_of([0, 1, 1], [1.0, 2.0, 2.0], [0, 1, 0, 1])
-    assert diagram.nodes == [Node(Split(1, (2.0,), False), ~0, ~1)]
+    assert diagram.nodes == [DiagramNode(BinarySplit(1, (2.0,), False), ~0, ~1)]
 
 
 def test_a_split_is_absorbed_by_a_later_one_on_the_same_feature():
     diagram = diagram_of([0, 1, 0], [1.0, 2.0, 3.0], [0, 0, 0, 1], (True, True, False))
-    assert diagram.nodes == [Node(Split(0, (3.0,), False), ~0, ~1)]
+    assert diagram.nodes == [DiagramNode(BinarySplit(0, (3.0,), False), ~0, ~1)]

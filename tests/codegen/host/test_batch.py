@@ -8,7 +8,7 @@ from tests.support import ROOT, assert_same_bits, tool
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.kernel_models import symmetric_model, varied_model, varied_rows
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
-from treec.codegen.common import bulk
+from treec.codegen.common import arrays
 from treec.codegen.common.context import input_dtype, lower
 from treec.codegen.host import batch
 from treec.codegen.options import CodeOptions
@@ -130,7 +130,7 @@ def test_leaves_with_the_same_vector_share_it():
 
 
 def test_huge_tables_are_written_as_bytes(monkeypatch):
-    monkeypatch.setattr(bulk, "MOST_NUMBERS", 10)
+    monkeypatch.setattr(arrays, "MOST_NUMBERS", 10)
     model, _, rows = varied("float64")
     sources = generate(model, CodeOptions(backend="batch"))
     assert sources.files["model.c"].count("static const union") == 10

@@ -1,38 +1,42 @@
-"""The combiner: from the leaf that each tree reached to scores, classes and probabilities."""
+"""The combiner: from the trees' values to raw scores, classes and probabilities.
+
+It repeats the source library's operations in their order, so that every rounding is the same.
+c/common/combiner.c.j2 and links.c.j2 print it for every back end.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from treec.codegen.common.bulk import bulk_table
+from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import CArray, c_type, narrowest_type, number, table
-from treec.errors import UnsupportedError
-from treec.ir import Array, Linear, Model
+from treec.codegen.common.floats import Floats
+from treec.codegen.common.literals import number, plus
+from treec.ir import Linear, Output
 from treec.ir.floats import round_down
-from treec.lowering import Leaves
-from treec.lowering.leaves import single_tree_predictions
 from treec.reference.scores import first_sums
-
-_LEAST_SHARED_VALUES = 2048
 
 
 @dataclass(frozen=True)
 class OutputPlan:
+    """One target: where its scores lie, and how they become its answer."""
+
     first_score: int
     width: int  # without the score of abstentions
     abstains: bool
-    first_linked: int  # where its linked scores go, among the probabilities or values
     is_margin: bool
     cutoff: str
     link: str
     ordered: bool
-    divisor: str | None
-    scale: str | None
+    first_linked: int  # the index of its first linked score among the probabilities or values
+    linked_index: str  # this and `linked` are in terms of `k`, unless the width is 1
+    linked: str  # the link of one score
 
 
 @dataclass(frozen=True)
 class LinearPlan:
+    """The leaves' linear models. A leaf's terms end where the next leaf's begin."""
+
     constants: CArray
     first_terms: CArray
     features: CArray
@@ -41,109 +45,97 @@ class LinearPlan:
 
 @dataclass(frozen=True)
 class Combiner:
-    leaf_type: str
-    width: int  # values per leaf
-    values: CArray
-    vectors: CArray | None  # per leaf: which line of `values` is its own, where leaves share them
-    ids: CArray
-    classes: CArray | None  # per leaf, where one tree alone decides one class
+    """The steps of the combiner. A step that would change nothing is None."""
+
+    floats: Floats
     linear: LinearPlan | None
+    first_sums: CArray | None  # None for a median
     first_scores: CArray | None  # per tree, unless all are 0
-    widths: CArray | None  # per tree, unless all are `width`
+    widths: CArray | None  # per tree, unless all are alike
     median_weights: CArray | None
     tie_break: str | None
-    first_sums: CArray
+    can_decline: bool
     divisor: str | None
     scale: str | None
     last_base: CArray | None
-    spreads_nan: bool  # from the score of a tree that declines, to all others
     outputs: tuple[OutputPlan, ...]
-    links: frozenset[str]
-    suffix: str  # of the C library's functions on scores
+    links: frozenset[str]  # those that `predict` or `predict_proba` applies
 
     @property
-    def finishes(self) -> bool:
-        """Whether sums need more work to become raw scores."""
-        return bool(self.divisor or self.scale or self.last_base or self.spreads_nan)
+    def tables(self) -> list[CArray]:
+        own = [self.first_sums, self.first_scores, self.widths, self.median_weights, self.last_base]
+        terms = vars(self.linear).values() if self.linear else ()
+        return [array for array in (*own, *terms) if array]
 
 
-def plan_combiner(context: Context, leaves: Leaves | None = None) -> Combiner:
-    """`leaves` are the graph's, in the order in which the walker numbers them."""
-    model, graph = context.model, context.graph
-    if model.blends:
-        raise UnsupportedError(
-            "this model blends branches where a value is missing, which only the tables "
-            "back end can do; use --backend tables or auto"
-        )
-    leaves = graph.leaves if leaves is None else leaves
-    combine, dtype = model.combine, np.dtype(model.combine.score_type)
-    is_plain_classifier = model.is_classifier and len(model.outputs) == 1
-    lone = single_tree_predictions(model, leaves) if is_plain_classifier else None
-    values, vectors = _share_vectors(leaves.values)
+def plan_combiner(context: Context, floats: Floats, linear: Linear | None) -> Combiner:
+    """`linear` has the leaves' linear models, in the order in which the back end numbers leaves."""
+    model, graph, combine = context.model, context.graph, context.model.combine
+    table, dtype, is_median = floats.table, floats.dtype, combine.method == "median"
+    is_linked = model.has_probabilities or not model.is_classifier
     return Combiner(
-        leaf_type=c_type(narrowest_type(0, len(leaves))),
-        width=leaves.values.shape[1],
-        values=bulk_table(values),
-        vectors=None if vectors is None else bulk_table(vectors),
-        ids=bulk_table(leaves.ids, context.interface.node_dtype),
-        classes=None if lone is None else table(lone),
-        linear=_plan_linear(leaves.linear) if leaves.linear else None,
-        first_scores=table(graph.first_score) if graph.first_score.any() else None,
-        widths=table(graph.widths) if len(set(graph.widths.tolist())) > 1 else None,
-        median_weights=table(combine.weights, dtype) if combine.method == "median" else None,
-        tie_break=number(combine.tie_break, dtype) if combine.tie_break else None,
-        first_sums=table(first_sums(combine)),
-        divisor=_factor(combine.divisor, dtype),
-        scale=_factor(combine.scale, dtype),
-        last_base=table(combine.base, dtype) if combine.base_last else None,
-        spreads_nan=model.can_decline and model.score_count > 1,
-        outputs=plan_outputs(model, dtype),
-        links=applied_links(model),
-        suffix="f" if dtype == np.float32 else "",
+        floats=floats,
+        linear=_plan_linear(linear, floats) if linear else None,
+        first_sums=None if is_median else table("first_sums", first_sums(combine)),
+        first_scores=table("tree_scores", graph.first_score) if graph.first_score.any() else None,
+        widths=table("tree_widths", graph.widths) if np.ptp(graph.widths) else None,
+        median_weights=table("tree_weights", combine.weights, dtype) if is_median else None,
+        tie_break=floats.literal(combine.tie_break) if combine.tie_break else None,
+        can_decline=model.can_decline,
+        divisor=None if combine.divisor == 1 else floats.literal(combine.divisor),
+        scale=None if combine.scale == 1 else floats.literal(combine.scale),
+        last_base=table("base_scores", combine.base, dtype) if combine.base_last else None,
+        outputs=_plan_outputs(context, floats),
+        links=frozenset(output.link for output in model.outputs if is_linked),
     )
 
 
-def applied_links(model: Model) -> frozenset[str]:
-    """The links that `predict` or `predict_proba` applies."""
-    is_linked = model.has_probabilities or not model.is_classifier
-    return frozenset(output.link for output in model.outputs if is_linked)
+def _plan_linear(linear: Linear, floats: Floats) -> LinearPlan:
+    return LinearPlan(
+        floats.table("leaf_constants", linear.constant),
+        floats.table("first_terms", linear.first_term),
+        floats.table("term_features", linear.feature),
+        floats.table("term_weights", linear.coefficient),
+    )
 
 
-def plan_outputs(model: Model, dtype: np.dtype) -> tuple[OutputPlan, ...]:
-    plans, first_score, first_linked = [], 0, 0
-    for output in model.outputs:
+def _plan_outputs(context: Context, floats: Floats) -> tuple[OutputPlan, ...]:
+    plans, first_score, first_answer = [], 0, 0
+    for output in context.model.outputs:
+        width = output.width - output.abstains
+        # A margin's one score gives the probability of the second class.
+        first_linked, k = first_answer + output.is_binary_margin, "k" if width > 1 else None
+        score = f"scores[{plus(first_score, k)}]"
         plans.append(
             OutputPlan(
                 first_score=first_score,
-                width=output.width - output.abstains,
+                width=width,
                 abstains=output.abstains,
-                first_linked=first_linked + output.is_binary_margin,
                 is_margin=output.is_binary_margin,
-                cutoff=number(round_down(output.cutoff, dtype), dtype),
+                cutoff=floats.literal(float(round_down(output.cutoff, floats.dtype))),
                 link=output.link,
                 ordered=output.ordered,
-                divisor=_factor(output.divisor, dtype),
-                scale=_factor(output.scale, dtype),
+                first_linked=first_linked,
+                linked_index=plus(first_linked, k),
+                linked=_linked(output, score, context.interface.score_dtype, floats.math_prefix),
             )
         )
         first_score += output.width
-        first_linked += max(1, len(output.labels))
+        first_answer += max(1, len(output.labels))
     return tuple(plans)
 
 
-def _share_vectors(values: Array) -> tuple[Array, Array | None]:
-    """The distinct lines and each leaf's, where that at least halves the table of a big forest."""
-    if values.shape[1] == 1 or values.size < _LEAST_SHARED_VALUES:
-        return values, None
-    lines = np.ascontiguousarray(values).view(f"V{values[0].nbytes}").ravel()
-    _, first, vectors = np.unique(lines, return_index=True, return_inverse=True)
-    return (values[first], vectors) if 2 * len(first) <= len(values) else (values, None)
-
-
-def _factor(value: float, dtype: np.dtype) -> str | None:
-    return None if value == 1 else number(value, dtype)
-
-
-def _plan_linear(linear: Linear) -> LinearPlan:
-    arrays = (linear.constant, linear.first_term, linear.feature, linear.coefficient)
-    return LinearPlan(*map(table, arrays))
+def _linked(output: Output, z: str, dtype: np.dtype, math: str) -> str:
+    """The link of the score `z`. Softmax and normalize need all scores, so they come later."""
+    if output.divisor != 1:
+        z += f" / {number(output.divisor, dtype)}"
+    if output.scale != 1:
+        z += f" * {number(output.scale, dtype)}"
+    f = "f" if dtype == np.float32 else ""
+    return {
+        "sigmoid": f"1 / (1 + {math}exp{f}(-{z}))",
+        "exp": f"{math}exp{f}({z})",
+        "softplus": f"{math}softplus({z})" if math else f"log1p{f}(exp{f}({z}))",
+        "signed_square": f"{z} * {math}fabs{f}({z})",
+        "step": f"{math}isnan({z}) ? {z} : {z} > 0 ? 1.0{f} : 0.0{f}",
+    }.get(output.link, z)

@@ -5,8 +5,9 @@ from functools import reduce
 
 import numpy as np
 
+from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import CArray, c_type, number, numbers, table
+from treec.codegen.common.literals import c_type, number, numbers
 from treec.errors import UnsupportedError
 from treec.ir.floats import round_down
 from treec.ir.steps import (

@@ -1,18 +1,15 @@
-"""Numbers and constant tables in C."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+"""Numbers and their types in C."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treec.ir import Array
 
-LINE_WIDTH = 96
 _NOT_FINITE = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
 
 
-def c_type(dtype: Any) -> str:
+def c_type(dtype: DTypeLike) -> str:
+    """C's name for a numpy type."""
     name = np.dtype(dtype).name
     return {"float32": "float", "float64": "double"}.get(name, f"{name}_t")
 
@@ -25,44 +22,26 @@ def narrowest_type(low: int, high: int) -> np.dtype:
     )
 
 
-def number(value: Any, dtype: Any) -> str:
+def number(value: float | Array, dtype: DTypeLike) -> str:
     """The shortest literal that reads back as this value of this type."""
     return numbers(np.array([value], dtype))[0]
 
 
 def numbers(values: Array) -> list[str]:
+    """The literal of each value, in the array's own type."""
     flat = values.ravel()
     if flat.dtype.kind != "f":
-        suffix = "u" * (flat.dtype == np.uint64)
-        return [f"{value}{suffix}" for value in (flat + 0).tolist()]
-    distinct, place = np.unique(flat.view(f"u{flat.itemsize}"), return_inverse=True)
+        suffix = "u" if flat.dtype == np.uint64 else ""
+        return [f"{value:d}{suffix}" for value in flat.tolist()]
+    distinct, index = np.unique(flat.view(f"u{flat.itemsize}"), return_inverse=True)
     if flat.dtype == np.float32:
         texts = [_NOT_FINITE.get(t) or t + "f" for t in map(str, distinct.view(np.float32))]
     else:
         shortest = map(repr, distinct.view(np.float64).tolist())
         texts = [f"(double){_NOT_FINITE[t]}" if t in _NOT_FINITE else t for t in shortest]
-    return list(np.array(texts, object)[place].tolist())
+    return list(np.array(texts, object)[index].tolist())
 
 
-@dataclass(frozen=True)
-class CArray:
-    """A constant array, ready for the `table` macro of c/common/macros.c.j2."""
-
-    type: str
-    length: int
-    lines: tuple[str, ...]
-
-
-def table(values: Any, dtype: Any = None) -> CArray:
-    """A flat table. Integers get the narrowest type unless told. An empty one holds a zero."""
-    array = np.asarray(values, dtype).ravel()
-    if dtype is None and array.dtype.kind != "f":
-        array = array.astype(narrowest_type(int(array.min(initial=0)), int(array.max(initial=0))))
-    return table_of(c_type(array.dtype), numbers(array if len(array) else np.zeros(1, array.dtype)))
-
-
-def table_of(type_name: str, cells: Sequence[str]) -> CArray:
-    """A table of cells that are already C."""
-    per_line = max(1, LINE_WIDTH // (max(map(len, cells)) + 2))
-    starts = range(0, len(cells), per_line)
-    return CArray(type_name, len(cells), tuple(", ".join(cells[s : s + per_line]) for s in starts))
+def plus(*terms: str | int | None) -> str:
+    """A sum as C, without the terms that are 0 or absent."""
+    return " + ".join(str(term) for term in terms if term) or "0"

@@ -22,7 +22,7 @@ PUBLIC_NAMES = (
     *("value", "score", "node", "class", "answers", "self_test"),
     *("predict", "predict_raw", "predict_proba", "predict_leaf"),
     *("predict_batch", "predict_columns"),
-    *("H", "NONE", "WORKSPACE_SIZE"),
+    *("H", "NONE", "SECTION", "WORKSPACE_SIZE"),
     *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),
 )
 # As a prefix or a file name, these would clash with the standard library's own.

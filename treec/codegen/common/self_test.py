@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treec.codegen.common.arrays import CArray, table, table_of
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import CArray, c_type, table, table_of
+from treec.codegen.common.literals import c_type
 from treec.ir import Array, Model
 from treec.reference import answer
 from treec.witness import find_witnesses

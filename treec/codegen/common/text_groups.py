@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from treec.codegen.common.arrays import CArray, table, table_of
 from treec.codegen.common.context import Context
 from treec.codegen.common.interface import EncodeFunction
-from treec.codegen.common.literals import CArray, c_type, narrowest_type, table, table_of
+from treec.codegen.common.literals import c_type, narrowest_type
 from treec.codegen.common.names import comment
 from treec.ir.text import IDENTICAL, ITEM_LENGTH, STEM_LENGTH, UNKNOWN, Contrasts, TextGroups
 from treec.reference.text_groups import trigrams
@@ -101,7 +102,7 @@ def _commented(entries: list[tuple[list[str], str]]) -> CArray:
     for cells, text in entries:
         first, *rest = table_of("", cells).lines
         lines += [f"/* {comment(text)} */\n    {first}", *rest]
-    return CArray("", sum(len(cells) for cells, _ in entries), tuple(lines))
+    return table_of("", [cell for cells, _ in entries for cell in cells], lines)
 
 
 def _type_for(numbers: Iterable[int]) -> str:

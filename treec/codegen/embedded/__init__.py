@@ -1,1 +1,70 @@
-"""What the `tables` back end and the chip form of `branches` share: C that needs no library."""
+"""C that needs no library, no heap and no FPU: all of `tables`, and `branches` for a chip.
+
+Each public function has tables of its own, so that the linker drops what a program does not call.
+
+- A classifier's `predict` must be quick. A single tree ends at its class (`single_tree`), and an
+  ensemble adds integers (`fixed_point`). Only this function differs much between the two back
+  ends: `tables` walks bytes (`walker`), and `branches` runs if/else.
+- `predict_raw` must be exact. It finds the leaves (`scores`, `leaves`) and repeats the source
+  library's arithmetic (`exact_fallback`) on the bits of floats (`soft_float`). `predict` falls
+  back on the same code, as NAME__replay, when its integer sums are too close to call.
+- `predict_leaf` has a walker of its own (`node_ids`).
+
+All of them compare integers only (`comparisons`), and keep their tables in flash (`storage`).
+docs/encodings.md describes the bytes.
+"""
+
+from dataclasses import dataclass
+
+from treec.codegen.common.combiner import Combiner, plan_combiner
+from treec.codegen.common.context import Context
+from treec.codegen.embedded.comparisons import Keys
+from treec.codegen.embedded.exact_fallback import ExactFallback, plan_exact_fallback
+from treec.codegen.embedded.math import MathRoutines, plan_math
+from treec.codegen.embedded.node_ids import NodeIds, plan_node_ids
+from treec.codegen.embedded.scores import Scoring
+from treec.codegen.embedded.soft_float import soft_floats
+from treec.codegen.embedded.storage import far_tables, tables_in
+from treec.codegen.embedded.walker import WalkerOptions
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """What both back ends print. Each field is a variable of c/embedded/embedded.c.j2."""
+
+    keys: Keys
+    counter: str  # the type that counts trees and scores
+    combiner: Combiner
+    math: MathRoutines
+    scoring: Scoring
+    exact: ExactFallback | None  # None for a single tree whose leaves hold finished scores
+    score_bits: str  # raw score `k`, as the bits of the C's score type
+    node_ids: NodeIds
+    far_parts: dict[str, list[list[str]]]  # see `far_tables`
+
+
+def plan_embedded(
+    context: Context, options: WalkerOptions, scoring: Scoring, *class_plans: object
+) -> Embedded:
+    """`class_plans` are the back end's own plans for `predict`, whose tables take flash too."""
+    floats = soft_floats(context, options.keys)
+    combiner = plan_combiner(context, floats, context.graph.leaves.linear)
+    math = plan_math(context, floats, combiner.links)
+    if scoring.is_finished and scoring.table:
+        exact, score_bits = None, scoring.table.value("k")
+    else:
+        exact = plan_exact_fallback(context, scoring, combiner, floats)
+        score_bits = "sums[k]" if floats.bits == math.floats.bits else math.floats.narrow("sums[k]")
+    node_ids = plan_node_ids(context, options, exact.blend if exact else None)
+    tables = tables_in(scoring, exact, node_ids, *class_plans)
+    return Embedded(
+        keys=options.keys,
+        counter=floats.counter,
+        combiner=combiner,
+        math=math,
+        scoring=scoring,
+        exact=exact,
+        score_bits=score_bits,
+        node_ids=node_ids,
+        far_parts=far_tables(context.options.target, tables),
+    )

@@ -1,22 +1,32 @@
-"""Comparing with integers only: a value's key sorts as the value does, and its rank counts cuts."""
+"""Comparing with integers only.
+
+A value's *key* is an integer that sorts as the value does. Its *rank* is the number of its
+feature's cuts that lie below it, which usually fits a byte.
+"""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, narrowest_type
-from treec.codegen.embedded.storage import Stored, count_type, store
+from treec.codegen.embedded.storage import count_type, store
+from treec.codegen.embedded.traversal import Buffer
 from treec.ir import Array
-from treec.lowering.diagram import Split
+from treec.ir.floats import order_keys
+from treec.lowering.diagram import BinarySplit
 
 
 @dataclass(frozen=True)
 class Keys:
     """A float's key is its bits as a signed integer, with the magnitude flipped if negative."""
 
+    prefix: str
+    row: str  # the C's name for the row
     row_dtype: np.dtype
     takes_missing: bool
 
@@ -40,101 +50,124 @@ class Keys:
     def infinity(self) -> int:
         return int(self.of([np.inf])[0])
 
-    def of(self, cuts: Any) -> Array:
-        keys = (np.asarray(cuts, np.float64) + 0.0).astype(self.row_dtype).view(self.dtype)
-        return np.where(keys < 0, keys ^ np.iinfo(keys.dtype).max, keys) if self.is_float else keys
-
-    def thresholds(self, splits: list[Split]) -> Array:
-        """The key of each split's one edge. Nothing is above the key of one that has none."""
-        return self.of([split.edges[0] if split.edges else np.inf for split in splits])
+    def of(self, cuts: Sequence[float]) -> Array:
+        """The keys of these values."""
+        values = np.asarray(cuts, np.float64).astype(self.row_dtype)
+        if not self.is_float:
+            return values
+        # The C flips a negative magnitude, which gives one less than negating it.
+        return (order_keys(values) - (values < 0)).astype(self.dtype)
 
     def must_flip(self, keys: Array) -> bool:
         """Against keys that are not negative, a float's own bits compare rightly."""
         return self.is_float and bool((keys < 0).any())
 
+    def bits_of(self, value: str) -> str:
+        """The C for a value of the row as an integer."""
+        return f"{self.prefix}__bits({value})" if self.is_float else value
+
+    def key_of(self, bits: str, flips: bool) -> str:
+        """The C for a value's key, given its bits and the answer of `must_flip`."""
+        return f"{self.prefix}__key({bits})" if flips else bits
+
+    def is_missing(self, bits: str) -> str:
+        return f"{self.prefix}__is_missing({bits})"
+
 
 def plan_keys(context: Context) -> Keys:
-    return Keys(context.row.dtype, context.interface.takes_missing or bool(context.row.computed))
+    """A computed feature can be NaN even where no input is."""
+    computes = bool(context.row.computed)
+    takes_missing = context.interface.takes_missing or computes
+    return Keys(context.names.prefix, "row" if computes else "x", context.row.dtype, takes_missing)
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Turns a row into a rank for each *lane*: a feature, and the rank that NaN takes in it."""
+    """Turns a row into a rank for each *column*: a feature, and the rank that NaN takes in it."""
 
-    stem: str
-    lane_count: int
-    rank_type: str
+    buffer: Buffer  # holds the ranks
     index_type: str
-    positions: Stored
-    ends: Stored  # of each lane's cuts
-    cuts: Stored
-    missing_ranks: Stored | None
+    positions: CArray  # of each column's feature in the row
+    ends: CArray  # of each column's cuts
+    cuts: CArray
+    missing_ranks: CArray | None
     flips: bool
-    masks: Stored | None  # a bit for each rank, for each split that has several edges
+    masks: CArray | None  # a bit for each rank, for each split that has several edges
+
+    def in_mask(self, start: str, rank: str) -> str:
+        """The C for a rank's bit in the mask that begins at byte `start`."""
+        assert self.masks
+        return f"{self.masks.at(f'{start} + {rank} / 8u')} >> {rank} % 8u & 1"
 
 
-class Ranked(NamedTuple):
-    """A split on a lane. It goes right above a rank or, with `is_set`, by the mask at an offset."""
+class RankedSplit(NamedTuple):
+    """It goes right above the rank `operand` or, with `is_set`, by the mask at that offset."""
 
-    lane: int
+    column: int
     operand: int
     is_set: bool
 
 
-class _Lane(NamedTuple):
-    splits: list[Split]
+class _Column(NamedTuple):
+    splits: list[BinarySplit]
     cuts: list[float]
     missing_rank: int
 
 
-def plan_ranking(stem: str, splits: list[Split], keys: Keys) -> tuple[Ranking, dict[Split, Ranked]]:
+def plan_ranking(
+    stem: str, splits: list[BinarySplit], keys: Keys
+) -> tuple[Ranking, dict[BinarySplit, RankedSplit]]:
+    """The tables that rank a row for these splits, and each split as a test of a rank."""
     by_position = defaultdict(list)
     for split in splits:
         by_position[split.position].append(split)
-    lanes = [lane for position in sorted(by_position) for lane in _lanes(by_position[position])]
+    columns = [column for _, group in sorted(by_position.items()) for column in _columns(group)]
     ranked, masks = {}, bytearray()
-    for number, lane in enumerate(lanes):
-        rank = {cut: place for place, cut in enumerate(lane.cuts)}
-        for split in lane.splits:
+    for number, column in enumerate(columns):
+        rank = {cut: index for index, cut in enumerate(column.cuts)}
+        for split in column.splits:
             if len(split.edges) > 1:
-                ranked[split] = Ranked(number, len(masks), True)
-                masks += _mask(split, lane)
+                ranked[split] = RankedSplit(number, len(masks), True)
+                masks += _mask(split, column)
             else:
-                operand = rank[split.edges[0]] if split.edges else len(lane.cuts)
-                ranked[split] = Ranked(number, operand, False)
-    cuts = keys.of([cut for lane in lanes for cut in lane.cuts])
-    missing_ranks = [lane.missing_rank for lane in lanes]
+                operand = rank[split.edges[0]] if split.edges else len(column.cuts)
+                ranked[split] = RankedSplit(number, operand, False)
+    prefix, cuts = keys.prefix, keys.of([cut for column in columns for cut in column.cuts])
+    cut_counts = [len(column.cuts) for column in columns]
+    rank_type = c_type(narrowest_type(0, max(cut_counts) + 1))
+    missing_ranks = store(prefix, f"{stem}_missing", [column.missing_rank for column in columns])
     ranking = Ranking(
-        stem=stem,
-        lane_count=len(lanes),
-        rank_type=c_type(narrowest_type(0, max(len(lane.cuts) + 1 for lane in lanes))),
-        index_type=count_type(2 * len(cuts) + len(lanes)),
-        positions=store(f"{stem}_positions", [lane.splits[0].position for lane in lanes]),
-        ends=store(f"{stem}_ends", np.cumsum([len(lane.cuts) for lane in lanes])),
-        cuts=store(f"{stem}_cuts", cuts, keys.dtype),
-        missing_ranks=store(f"{stem}_missing", missing_ranks) if keys.takes_missing else None,
+        buffer=Buffer(rank_type, "ranks", len(columns), f"{prefix}__{stem}_rank"),
+        index_type=count_type(2 * len(cuts) + len(columns)),
+        positions=store(prefix, f"{stem}_positions", [c.splits[0].position for c in columns]),
+        ends=store(prefix, f"{stem}_ends", np.cumsum(cut_counts)),
+        cuts=store(prefix, f"{stem}_cuts", cuts, keys.dtype),
+        missing_ranks=missing_ranks if keys.takes_missing else None,
         flips=keys.must_flip(cuts),
-        masks=store(f"{stem}_masks", np.frombuffer(masks, np.uint8)) if masks else None,
+        masks=store(prefix, f"{stem}_masks", np.frombuffer(masks, np.uint8)) if masks else None,
     )
     return ranking, ranked
 
 
-def _lanes(splits: list[Split]) -> list[_Lane]:
-    """One lane if NaN goes as some number would; else one where it is lowest, one where highest."""
+def _columns(splits: list[BinarySplit]) -> list[_Column]:
+    """A feature needs one column if its splits all treat NaN like some one number.
+
+    Otherwise it gets two: NaN has the lowest rank in the first, and the highest in the second.
+    """
     low = [split for split in splits if len(split.edges) == 1 and not split.missing_right]
     high = [split for split in splits if len(split.edges) != 1 or split.missing_right]
     if all(len(split.edges) == 1 for split in high):
         passed = _cuts(high)
         if not passed or all(split.edges[0] > passed[-1] for split in low):
-            return [_Lane(splits, _cuts(splits), len(passed))]
-    lanes = [_Lane(low, _cuts(low), 0), _Lane(high, _cuts(high), len(_cuts(high)) + 1)]
-    return [lane for lane in lanes if lane.splits]
+            return [_Column(splits, _cuts(splits), len(passed))]
+    columns = [_Column(low, _cuts(low), 0), _Column(high, _cuts(high), len(_cuts(high)) + 1)]
+    return [column for column in columns if column.splits]
 
 
-def _cuts(splits: list[Split]) -> list[float]:
+def _cuts(splits: list[BinarySplit]) -> list[float]:
     return sorted({edge for split in splits for edge in split.edges})
 
 
-def _mask(split: Split, lane: _Lane) -> bytes:
-    goes_right = np.searchsorted(split.edges, [*lane.cuts, np.inf]) % 2
+def _mask(split: BinarySplit, column: _Column) -> bytes:
+    goes_right = np.searchsorted(split.edges, [*column.cuts, np.inf]) % 2
     return np.packbits(np.append(goes_right, split.missing_right), bitorder="little").tobytes()

@@ -1,4 +1,4 @@
-"""The class at each leaf of a tree that decides alone."""
+"""A model of one tree needs no arithmetic: its answer at each leaf is worked out here."""
 
 from dataclasses import dataclass, replace
 
@@ -6,22 +6,25 @@ import msgspec
 import numpy as np
 
 from treec.codegen.common.context import Context
-from treec.codegen.embedded.comparisons import plan_keys
+from treec.codegen.embedded.comparisons import Keys
+from treec.ir import Array
 from treec.lowering.diagram import Diagram, reduce_graph
 from treec.lowering.leaves import single_tree_predictions
+from treec.reference.scores import finish_sums, first_sums
 
 
 @dataclass(frozen=True)
-class LoneTree:
+class ClassTree:
     """A leaf's code is its class, or one of the two codes that follow the classes."""
 
     diagram: Diagram
-    declined: int | None
-    blended: int | None  # the replay must answer
+    declined: int | None  # the code for no prediction
+    blended: int | None  # the code for a row that the exact fallback must answer
     code_count: int
 
 
-def plan_lone_tree(context: Context) -> LoneTree | None:
+def plan_class_tree(context: Context, keys: Keys) -> ClassTree | None:
+    """None unless the leaf of a single tree decides a single class."""
     model, graph = context.model, context.graph
     if not model.is_classifier or len(model.outputs) > 1:
         return None
@@ -34,11 +37,26 @@ def plan_lone_tree(context: Context) -> LoneTree | None:
         classes = None if predictions is None else predictions[:, 0]
     if classes is None:
         return None
-    count = len(model.outputs[0].labels)
-    codes = np.where(classes < 0, count, classes)
-    return LoneTree(
-        diagram=reduce_graph(graph, codes, plan_keys(context).takes_missing, count + 1),
-        declined=count if classes.min() < 0 else None,
-        blended=count + 1 if model.blends else None,
-        code_count=count + 2,
+    declined = len(model.outputs[0].labels)
+    codes, blended = np.where(classes < 0, declined, classes), declined + 1
+    return ClassTree(
+        diagram=reduce_graph(graph, codes, keys.takes_missing, fork_code=blended),
+        declined=declined if classes.min() < 0 else None,
+        blended=blended if model.blends else None,
+        code_count=blended + 1,
     )
+
+
+@np.errstate(all="ignore")
+def finished_scores(context: Context) -> Array | None:
+    """Each leaf's raw scores, or None unless the leaf of a single tree gives them."""
+    model, graph = context.model, context.graph
+    is_single = graph.tree_count == 1 and model.combine.method != "median"
+    # Several outputs' classes are decided from scores that have not been rounded.
+    decides_several = model.is_classifier and len(model.outputs) > 1
+    if not is_single or model.blends or graph.leaves.linear or decides_several:
+        return None
+    sums = np.tile(first_sums(model.combine), (len(graph.leaves), 1))
+    sums[:, graph.first_score[0] : graph.first_score[0] + graph.widths[0]] += graph.leaves.values
+    sums[graph.leaves.ids < 0] = np.nan
+    return finish_sums(model.combine, sums).astype(context.interface.score_dtype)

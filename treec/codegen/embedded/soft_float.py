@@ -1,25 +1,35 @@
-"""The source library's floats, held as their bits, and the arithmetic that a model needs."""
+"""Soft float: the source library's floats, held as their bits, and the routines that work on them.
 
-import math
-from dataclasses import dataclass
-from typing import Any
+They round exactly as IEEE hardware does, and are far smaller than a compiler's own, because they
+leave out each case that this model cannot meet.
+"""
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import c_type, number
+from treec.codegen.common.floats import Floats
+from treec.codegen.common.literals import c_type
+from treec.codegen.embedded.comparisons import Keys
+from treec.codegen.embedded.storage import count_type, store
 from treec.errors import UnsupportedError
+
+_SURELY_FINITE = 1e37  # well below the largest 32-bit float
+_OPERATORS = {"add": "+", "multiply": "*", "divide": "/"}
 
 
 @dataclass(frozen=True)
-class Format:
-    """An IEEE binary format."""
+class SoftFloats(Floats):
+    """Builds C expressions on one IEEE format, as calls of the soft-float routines."""
 
-    bits: int
+    keys: Keys = field(kw_only=True)
 
     @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(f"f{self.bits // 8}")
+    def type(self) -> str:
+        return f"{self.prefix}__soft{self.bits}"
 
     @property
     def native_type(self) -> str:
@@ -27,29 +37,73 @@ class Format:
 
     @property
     def fraction(self) -> int:
+        """How many bits of the mantissa are stored."""
         return int(np.finfo(self.dtype).nmant)
 
     @property
     def bias(self) -> int:
         return int(np.finfo(self.dtype).maxexp) - 1
 
-    def literal(self, value: Any) -> str:
-        return f"0x{int(np.array(float(value), self.dtype).view(f'u{self.bits // 8}')):x}u"
+    def table(self, stem: str, values: ArrayLike, dtype: DTypeLike | None = None) -> CArray:
+        return store(self.prefix, stem, values, dtype)
+
+    def pattern(self, value: float | str) -> str:
+        """The bits of a number, or of "inf" or "nan", in hexadecimal."""
+        return f"{int(np.array(float(value), self.dtype).view(f'u{self.bits // 8}')):#x}u"
+
+    def literal(self, value: float) -> str:
+        return f"{self.pattern(value)} /* {value:g} */"
+
+    def apply(self, operation: str, a: str, b: str) -> str:
+        return f"{self.prefix}__{operation}{self.bits}({a}, {b})"
+
+    def is_nan(self, value: str) -> str:
+        return f"{self.prefix}__is_nan{self.bits}({value})"
+
+    def narrow(self, wide: str) -> str:
+        return f"{self.prefix}__narrow({wide})" if self.bits == 32 else wide
+
+    def widen(self, feature: str) -> str:
+        return f"{self.prefix}__widen({self.keys.bits_of(feature)})"
+
+    def is_missing(self, feature: str) -> str | None:
+        return self.keys.is_missing(self.keys.bits_of(feature)) if self.keys.is_float else None
+
+
+def soft_floats(context: Context, keys: Keys) -> SoftFloats:
+    """The format in which the source library adds up its trees."""
+    model, prefix = context.model, keys.prefix
+    bits = 8 * np.dtype(model.combine.score_type).itemsize
+    counter = count_type(len(model.trees) + 2 * model.score_count)
+    return SoftFloats(prefix, bits, counter, math_prefix=f"{prefix}__", keys=keys)
 
 
 @dataclass(frozen=True)
-class Reals:
-    own: Format  # of the sums
-    formats: tuple[Format, ...]
-    operations: frozenset[tuple[str, int]]  # each with a format's bits
-    is_native: bool  # whether the processor adds, multiplies and divides
-    is_bounded: bool  # whether every operand is known to be finite
-    is_signed: bool  # whether any may have its sign bit set
+class FormatRoutines:
+    """The routines to print for one format."""
+
+    floats: SoftFloats
+    software: frozenset[str]
+    hardware: dict[str, str]  # those that the processor does, each with its C operator
 
 
-def plan_reals(context: Context, divides_counts: bool) -> Reals:
-    model, combine = context.model, context.model.combine
-    own = Format(8 * np.dtype(combine.score_type).itemsize)
+@dataclass(frozen=True)
+class SoftFloatRoutines:
+    """The routines that a model needs, and what they may assume."""
+
+    formats: tuple[FormatRoutines, ...]
+    hardware_bits: int  # of the widest format that the processor computes in; 0 for none
+    is_bounded: bool  # every operand is known to be finite
+    is_signed: bool  # an operand may have its sign bit set
+    skips_zeros: bool  # adding zero is common enough to test for
+    adds_rarely: bool  # so addition may shift in a loop, which needs no helper from the compiler
+
+
+def plan_routines(
+    context: Context, own: SoftFloats, *, divides_counts: bool, adds_vectors: bool
+) -> SoftFloatRoutines:
+    """`own` is the format of the sums. The two flags say how the leaves are stored."""
+    model, combine, options = context.model, context.model.combine, context.options
     if not np.finfo(own.dtype).tiny <= abs(combine.divisor) <= np.finfo(own.dtype).max:
         raise UnsupportedError(f"the tables back end cannot divide scores by {combine.divisor:g}")
     is_linear, is_median = context.graph.leaves.linear is not None, combine.method == "median"
@@ -68,16 +122,24 @@ def plan_reals(context: Context, divides_counts: bool) -> Reals:
         ("greater", 64, blends_votes),
         ("narrow", 32, is_rounded or (own.bits == 32 and is_wide and not blends_votes)),
     ]
-    operations = {(operation, bits) for operation, bits, is_needed in needs if is_needed}
-    # A class needs no FPU, so that an interrupt handler may ask for it.
-    has_fpu = context.options.target.has_fpu and own.bits == 32 and not is_wide
-    return Reals(
-        own=own,
-        formats=tuple(Format(bits) for bits in sorted({bits for _, bits in operations})),
-        operations=frozenset(operations),
-        is_native=not context.options.on_chip or (has_fpu and not model.is_classifier),
+    # A classifier leaves the FPU alone, so that an interrupt handler may ask for a class.
+    uses_fpu = options.target.has_fpu and own.bits == 32 and not (is_wide or model.is_classifier)
+    in_hardware = uses_fpu or not options.on_chip
+    formats = []
+    for bits in (64, 32):  # narrowing needs the wider format's routines before it
+        used = {name for name, own_bits, is_needed in needs if is_needed and own_bits == bits}
+        hardware = {name: sign for name, sign in _OPERATORS.items() if in_hardware and name in used}
+        if used:
+            software = frozenset(used - set(hardware))
+            formats.append(FormatRoutines(replace(own, bits=bits), software, hardware))
+    is_signed = is_linear or _has_signs(context)
+    return SoftFloatRoutines(
+        formats=tuple(formats),
+        hardware_bits=formats[0].floats.bits if in_hardware else 0,
         is_bounded=_is_bounded(context),
-        is_signed=is_linear or _has_signs(context),
+        is_signed=is_signed,
+        skips_zeros=adds_vectors and not is_signed,
+        adds_rarely=model.is_classifier,
     )
 
 
@@ -97,34 +159,4 @@ def _is_bounded(context: Context) -> bool:
     constants = np.abs([*combine.base, *combine.weights])
     largest = np.nan_to_num(np.abs(graph.leaves.values), posinf=np.inf).max() + constants.max()
     gain = max(1, 1 / abs(combine.divisor)) * max(1, abs(combine.scale))
-    return bool(float(largest) * (len(graph.leaves) + 1) * gain < 1e37)
-
-
-@dataclass(frozen=True)
-class Series:
-    """Constants for `exp` and `softplus` in the type of the C's scores."""
-
-    format: Format
-    exp_terms: tuple[str, ...]  # highest power first
-    log_terms: tuple[str, ...]
-    ln2_high: str
-    ln2_low: str
-    exp_limit: str  # beyond it, the result is 0 or infinity
-    softplus_limit: str  # where the source library's exp overflows
-
-
-def plan_series(context: Context) -> Series:
-    dtype = context.interface.score_dtype
-    degree, log_degree, limit = (7, 6, 110) if dtype == np.float32 else (13, 15, 750)
-    # ln 2 in two parts, the first so short that its multiples are exact.
-    high = 0.693359375
-    low = -2.121944400546905827679e-4
-    return Series(
-        format=Format(8 * dtype.itemsize),
-        exp_terms=tuple(number(1 / math.factorial(k), dtype) for k in range(degree, -1, -1)),
-        log_terms=tuple(number(2 / (2 * k + 1), dtype) for k in range(log_degree, -1, -1)),
-        ln2_high=number(high, dtype),
-        ln2_low=number(low, dtype),
-        exp_limit=number(limit, dtype),
-        softplus_limit=number(math.log(np.finfo(context.model.combine.score_type).max), dtype),
-    )
+    return bool(float(largest) * (len(graph.leaves) + 1) * gain < _SURELY_FINITE)

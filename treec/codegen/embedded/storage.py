@@ -1,73 +1,52 @@
 """Constant tables that stay in flash. All hold integers, so that one macro can read them."""
 
-import functools
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from treec.codegen.common.literals import CArray, c_type, narrowest_type, table
-from treec.ir import Array
+from treec.codegen.common.arrays import CArray, table
 from treec.targets import Cpu
 
 AVR_LARGEST_OBJECT = 32_760  # bytes; avr-gcc refuses 32 KB
 AVR_NEAR_BYTES = 60_000  # what 16-bit addresses reach, less room for the user's own tables
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    stem: str  # its identifier, after the model's prefix
-    values: Array
-
-    @property
-    def size(self) -> int:
-        return self.values.nbytes
-
-    @property
-    def bits(self) -> int:
-        return 8 * self.values.itemsize
-
-    @property
-    def type(self) -> str:
-        return c_type(self.values.dtype)
-
-    @functools.cached_property
-    def whole(self) -> CArray:
-        return table(self.values, self.values.dtype)
-
-    @property
-    def parts(self) -> list[CArray]:
-        """Pieces that are small enough for AVR, and of even size, as code may follow them."""
-        values = np.pad(self.values, (0, self.size % 2 if self.size else 2))
-        step = AVR_LARGEST_OBJECT // values.itemsize
-        return [table(values[at : at + step], values.dtype) for at in range(0, len(values), step)]
-
-
-def store(stem: str, values: Any, dtype: Any = None) -> Stored:
-    """Integers get the narrowest type unless told; floats are kept as their bits."""
+def store(prefix: str, stem: str, values: ArrayLike, dtype: DTypeLike | None = None) -> CArray:
+    """Without a `dtype`, integers get the narrowest type. Floats are kept as their bits."""
     array = np.asarray(values, dtype).ravel()
     if array.dtype.kind == "f":
-        return Stored(stem, array.view(f"u{array.itemsize}"))
-    if dtype is None:
-        array = array.astype(narrowest_type(int(array.min(initial=0)), int(array.max(initial=0))))
-    return Stored(stem, array)
+        dtype = f"u{array.itemsize}"
+        array = array.view(dtype)
+    read_macro = f"{prefix.upper()}__READ"
+    return replace(table(array, dtype), name=f"{prefix}__{stem}", read_macro=read_macro)
 
 
-def tables_in(*plans: Any) -> list[Stored]:
-    """Every table that these plans hold, at any depth."""
+def tables_in(*plans: object) -> list[CArray]:
+    """Every table in the fields of these dataclasses, at any depth."""
     found, pending = [], list(plans)
     for plan in pending:
-        if isinstance(plan, Stored):
+        if isinstance(plan, CArray):
             found.append(plan)
         elif is_dataclass(plan):
             pending += [getattr(plan, field.name) for field in fields(plan)]
     return list(dict.fromkeys(found))
 
 
-def needs_far_addresses(target: Cpu, tables: list[Stored]) -> bool:
-    sizes = [stored.size for stored in tables]
-    is_large = sum(sizes) > AVR_NEAR_BYTES or max(sizes, default=0) > AVR_LARGEST_OBJECT
-    return target.family == "avr" and is_large
+def far_tables(target: Cpu, tables: list[CArray]) -> dict[str, list[list[str]]]:
+    """The lines of each table's parts, by its name. Empty unless an AVR needs 24-bit addresses."""
+    sizes = [array.size for array in tables]
+    is_large = sum(sizes) > AVR_NEAR_BYTES or max(sizes) > AVR_LARGEST_OBJECT
+    if target.family != "avr" or not is_large:
+        return {}
+    return {array.name: _parts(array) for array in tables}
+
+
+def _parts(array: CArray) -> list[list[str]]:
+    """Each part is small enough for avr-gcc, and of even size, as code may follow it."""
+    values = np.pad(array.values, (0, array.size % 2 if array.size else 2))
+    step = AVR_LARGEST_OBJECT // values.itemsize
+    return [CArray(array.type, values[at : at + step]).lines for at in range(0, len(values), step)]
 
 
 def count_type(most: int) -> str:

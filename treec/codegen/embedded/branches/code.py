@@ -1,68 +1,62 @@
 """A diagram's trees as flat runs of `if` and `goto`, nested no deeper than log2 of their size."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable
 
+from treec.codegen.common.statements import Statement
 from treec.codegen.embedded.branches.conditions import Conditions
-from treec.lowering.diagram import Diagram, Split
-
-
-class Line(NamedTuple):
-    kind: Literal["tree", "if", "end", "label", "goto", "return", "add", "set"]
-    text: str = ""  # the condition, label, result or variable
-    number: int = 0  # the tree that begins, or what is added or set
-    depth: int = 1
-
-
-def guarded(condition: str, line: Line) -> list[Line]:
-    return [Line("if", condition), line._replace(depth=2), Line("end")]
+from treec.lowering.diagram import BinarySplit, Diagram
 
 
 def write_tree(
-    diagram: Diagram,
-    tree: int,
     conditions: Conditions,
-    at_leaf: Callable[[int], Sequence[Line]],
+    tree: int,
+    at_leaf: Callable[[int], list[Statement]],
     returns: bool = False,
-) -> list[Line]:
-    """`at_leaf` gives a leaf code's lines. Unless each `returns`, the walk then leaves the tree."""
-    root, end = diagram.roots[tree], f"after_{tree}"
-    ways_in = _ways_in(diagram, root)
-    endings = {leaf: [*at_leaf(~leaf)] for leaf in ways_in if leaf < 0}
-    # Sharing a leaf that has work to do spares the compiler much time.
+) -> list[Statement]:
+    """`at_leaf` gives a leaf code's statements. Unless each `returns`, a `goto` leaves the tree."""
+    nodes, root, end = conditions.diagram.nodes, conditions.diagram.roots[tree], f"after_{tree}"
+    parents = _count_parents(conditions.diagram, root)
+    endings = {leaf: at_leaf(~leaf) for leaf in parents if leaf < 0}
+    leaving = [] if returns else [Statement("simple", f"goto {end}")]
+    # A shared node is written once, under a label. So is a shared leaf that has work to do, which
+    # spares the compiler much time.
     labels = {
         target: f"node_{tree}_{target}" if target >= 0 else f"leaf_{tree}_{~target}"
-        for target, count in sorted(ways_in.items(), reverse=True)
+        for target, count in sorted(parents.items(), reverse=True)
         if count > 1 and (target >= 0 or (endings[target] and not returns))
     }
-    sizes = dict.fromkeys(ways_in, 0)  # of what is written in place
-    for node in sorted(node for node in ways_in if node >= 0):
-        sizes[node] = 1 + sum(sizes[way] for way in diagram.nodes[node][1:] if way not in labels)
-    lines = [Line("tree", number=tree)] * (len(diagram.roots) > 1)
+    sizes = dict.fromkeys(parents, 0)  # the nodes that are written where each target is reached
+    for node in sorted(node for node in parents if node >= 0 and node not in labels):
+        sizes[node] = 1 + sizes[nodes[node].left] + sizes[nodes[node].right]
+    lines = conditions.begin_tree(tree)
     for top in [root, *labels]:
-        lines += [Line("label", labels[top])] if top != root else []
-        pending: list[tuple[int | None, int]] = [(top, 1)]
+        if top != root:
+            lines.append(Statement("label", labels[top]))
+        pending: list[tuple[int | None, int]] = [(top, 1)]  # None closes a block
         while pending:
             target, depth = pending.pop()
             if target is None:
-                lines.append(Line("end", depth=depth))
+                lines.append(Statement("end", depth=depth))
             elif target != top and target in labels:
-                lines.append(Line("goto", labels[target], depth=depth))
+                lines.append(Statement("simple", f"goto {labels[target]}", depth))
             elif target < 0:
-                own = endings[target] + [Line("goto", end)] * (not returns)
+                own = endings[target] + leaving
                 lines += [line._replace(depth=line.depth + depth - 1) for line in own]
             else:
-                split, left, right = diagram.nodes[target]
-                assert isinstance(split, Split)
-                inner, outer = sorted((left, right), key=lambda w: 0 if w in labels else sizes[w])
-                lines.append(Line("if", conditions.text(split, inner == right), depth=depth))
-                pending += [(outer, depth), (None, depth), (inner, depth + 1)]
-    return lines if returns else lines[:-1] + [Line("label", end)] * (root >= 0)
+                split, left, right = nodes[target]
+                assert isinstance(split, BinarySplit)
+                smaller, larger = sorted((left, right), key=sizes.__getitem__)
+                lines.append(Statement("if", conditions.text(split, smaller == right), depth))
+                pending += [(larger, depth), (None, depth), (smaller, depth + 1)]
+    if returns:
+        return lines
+    del lines[-1]  # the last leaf falls through
+    return [*lines, Statement("label", end)] if root >= 0 else lines
 
 
-def _ways_in(diagram: Diagram, root: int) -> Counter[int]:
-    """For each node and leaf of one tree."""
+def _count_parents(diagram: Diagram, root: int) -> Counter[int]:
+    """How many branches lead to each node and leaf of one tree. The root counts as having one."""
     counts, pending = Counter[int](), [root]
     while pending:
         target = pending.pop()

@@ -1,149 +1,168 @@
-"""An ensemble's integer sums as code: amounts are constants, and so are the bounds for leaving."""
+"""An ensemble's fixed-point sums as code: the leaves are constants, as are the limits for exits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from treec.codegen.common.arrays import distinct_rows
 from treec.codegen.common.context import Context
-from treec.codegen.embedded.branches.code import Line, guarded, write_tree
-from treec.codegen.embedded.branches.conditions import Conditions, Reading
+from treec.codegen.common.statements import Statement, guarded
+from treec.codegen.embedded.branches.code import write_tree
+from treec.codegen.embedded.branches.conditions import Conditions
 from treec.codegen.embedded.comparisons import Keys
-from treec.codegen.embedded.fixed_point import Estimate, quickest_first, still_to_come, takes_turns
-from treec.codegen.embedded.tables.leaves import distinct_rows
-from treec.ir import Array
+from treec.codegen.embedded.fixed_point import FixedPoint, quickest_first
+from treec.codegen.embedded.traversal import is_round_robin
 from treec.lowering.diagram import reduce_graph
 
-STEPS_BETWEEN_CHECKS = 10  # a check for leaving early costs about as much as a test
+# How many splits a typical row meets between checks for an exit, which each cost about as much.
+_MARGIN_CHECK_STEPS, _CLASS_CHECK_STEPS = 20, 5
+_MAX_UNROLLED_CLASSES = 16  # sums that only constants index can stay in registers
 
 
 @dataclass(frozen=True)
-class Sums:
-    estimate: Estimate
-    reading: Reading
+class CodeSums:
+    """The body of `predict`."""
+
+    fixed_point: FixedPoint
+    conditions: Conditions
     starts: list[int]  # one for a margin, which two classes also make
-    lines: list[Line]
-    rest: list[list[Line]]  # per class, if classes take turns: its trees after the first round
+    statements: list[Statement]
+    # Per class, in a round robin: its trees after the first round.
+    later_rounds: list[list[Statement]] = field(default_factory=list)
+
+    @property
+    def is_unrolled(self) -> bool:
+        return len(self.starts) <= _MAX_UNROLLED_CLASSES
 
 
-def plan_sums(context: Context, keys: Keys, bound: Estimate) -> Sums:
-    if len(bound.starts) == 1:
-        return _Writer(context, keys, bound).margin()
-    if len(bound.starts) == 2:
-        return _Writer(context, keys, _as_margin(context, bound)).margin()
-    if takes_turns(context) and context.options.early_exit:
-        return _Writer(context, keys, bound).by_class()
-    return _Writer(context, keys, bound).votes()
+def plan_code_sums(context: Context, keys: Keys, fixed_point: FixedPoint) -> CodeSums:
+    if len(fixed_point.starts) == 2:
+        fixed_point = _as_margin(context, fixed_point)
+    writer = _Writer(context, keys, fixed_point)
+    if len(fixed_point.starts) == 1:
+        return writer.margin()
+    return writer.by_class() if is_round_robin(context) and writer.exits else writer.votes()
 
 
-def _as_margin(context: Context, bound: Estimate) -> Estimate:
-    """The second sum less the first."""
+def _as_margin(context: Context, fixed_point: FixedPoint) -> FixedPoint:
+    """The second class's sum less the first's."""
     graph = context.graph
     scores = np.repeat(graph.first_score, np.diff(graph.first_leaf))[:, None]
-    signs = np.where(scores + np.arange(bound.amounts.shape[1]), 1, -1)
-    amounts = (bound.amounts * signs).sum(1, keepdims=True)
+    signs = np.where(scores + np.arange(fixed_point.leaves.shape[1]), 1, -1)
+    leaves = (fixed_point.leaves * signs).sum(1, keepdims=True)
     return replace(
-        bound,
-        amounts=amounts,
-        starts=np.diff(bound.starts),
-        lowest=np.minimum.reduceat(amounts, graph.first_leaf[:-1]),
-        highest=np.maximum.reduceat(amounts, graph.first_leaf[:-1]),
+        fixed_point,
+        leaves=leaves,
+        starts=np.diff(fixed_point.starts),
+        lowest=np.minimum.reduceat(leaves, graph.first_leaf[:-1]),
+        highest=np.maximum.reduceat(leaves, graph.first_leaf[:-1]),
         majority=None,
     )
 
 
 class _Writer:
-    def __init__(self, context: Context, keys: Keys, bound: Estimate) -> None:
-        self._context, self._bound = context, bound
-        rows, self._codes = distinct_rows(bound.amounts)
-        self._amounts: list[list[int]] = rows.tolist()
+    def __init__(self, context: Context, keys: Keys, fixed_point: FixedPoint) -> None:
+        self.exits = context.options.early_exit
+        self._graph, self._fixed_point = context.graph, fixed_point
+        rows, self._codes = distinct_rows(fixed_point.leaves)
+        self._values: list[list[int]] = rows.tolist()  # per code
         diagram = reduce_graph(context.graph, self._codes, keys.takes_missing)
         self._conditions = Conditions(context, keys, diagram)
         self._steps = self._conditions.diagram.mean_steps()
-        self._order = quickest_first(context, bound, self._steps)
-        self._classes = [member.identifier for member in context.interface.classes[0].members]
+        self._order = quickest_first(context, fixed_point, self._steps)
+        self._returns = [f"return {m.identifier}" for m in context.interface.classes[0].members]
 
-    def votes(self) -> Sums:
-        """A sum for each class. They start short of a majority, so that its test is a sign's."""
-        bound, lines = self._bound, []
-        leaves_early = self._context.options.early_exit and bound.majority is not None
-        starts = bound.starts - (1 + (bound.majority or 0)) * leaves_early
-        most = np.cumsum(bound.highest[self._order].max(1)) + starts.max()
-        for tree, in_reach in zip(self._order.tolist(), most.tolist(), strict=True):
-            lines += self._voting(tree, leaves_early and in_reach >= 0)
-        return Sums(bound, self._conditions.reading, starts.tolist(), lines, [])
+    def votes(self) -> CodeSums:
+        """A sum for each class. Each starts short of the majority, which it then has at zero."""
+        fixed_point, lines = self._fixed_point, []
+        majority = fixed_point.majority if self.exits else None
+        starts = fixed_point.starts if majority is None else fixed_point.starts - majority - 1
+        greatest = np.cumsum(fixed_point.highest[self._order].max(1)) + starts.max()
+        for tree, most in zip(self._order.tolist(), greatest.tolist(), strict=True):
+            lines += self._voting(tree, checks=majority is not None and most >= 0)
+        return CodeSums(fixed_point, self._conditions, starts.tolist(), lines)
 
-    def _voting(self, tree: int, checks: bool) -> list[Line]:
-        """With `checks`, each leaf looks whether its top class has the majority."""
-        first = int(self._context.graph.first_score[tree])
-
-        def at_leaf(code: int) -> list[Line]:
-            amounts = self._amounts[code]
-            own = [Line("add", f"sums[{k}]", a) for k, a in enumerate(amounts, first) if a]
-            top = amounts.index(max(amounts))
-            return own + guarded(f"sums[{top}] >= 0", Line("return", self._classes[top])) * checks
-
-        return write_tree(self._conditions.diagram, tree, self._conditions, at_leaf)
-
-    def margin(self) -> Sums:
-        """One sum, left as soon as the trees to come cannot change its sign."""
-        bound, order = self._bound, self._order
-        # A tree's usual amount goes into the start, so that its likeliest leaves do nothing.
-        usual = np.array([self._usual(tree) for tree in order.tolist()])
-        lowest, highest = bound.lowest[order, 0] - usual, bound.highest[order, 0] - usual
-        start = int(bound.starts[0] + usual.sum())
-        above = bound.slack - still_to_come(lowest)
-        below = -bound.slack + bound.is_exact - still_to_come(highest)
-        may_leave = self._context.options.early_exit & (np.arange(len(order)) < len(order) - 1)
-        may_rise = may_leave & (start + np.cumsum(highest) > above)
-        may_fall = may_leave & (start + np.cumsum(lowest) < below)
+    def margin(self) -> CodeSums:
+        """One sum, with an exit as soon as the trees to come cannot change its sign."""
+        fixed_point, order = self._fixed_point, self._order
+        # Each tree's commonest value goes into the start, so that its likeliest leaves do nothing.
+        offsets = np.array([self._commonest(tree) for tree in order.tolist()])
+        start = int(fixed_point.starts[0] + offsets.sum())
+        lowest = fixed_point.lowest[order, 0] - offsets
+        highest = fixed_point.highest[order, 0] - offsets
+        above, below = fixed_point.margin_limits(order, offsets)
+        may_exit = self.exits & (np.arange(len(order)) < len(order) - 1)
+        may_rise = may_exit & (start + np.cumsum(highest) > above)
+        may_fall = may_exit & (start + np.cumsum(lowest) < below)
         lines, unchecked = [], 0.0
-        for place, tree in enumerate(order.tolist()):
-            rise = guarded(f"sum > {above[place]}", Line("return", self._classes[1]))
-            fall = guarded(f"sum < {below[place]}", Line("return", self._classes[0]))
-            rise, fall = rise * bool(may_rise[place]), fall * bool(may_fall[place])
+        for i, tree in enumerate(order.tolist()):
+            rise = guarded(f"sum > {above[i]}", self._returns[1]) if may_rise[i] else []
+            fall = guarded(f"sum < {below[i]}", self._returns[0]) if may_fall[i] else []
             if len(np.unique(self._codes[self._leaves(tree)])) == 2:  # each leaf needs one check
-                checks = {int(highest[place]): rise, int(lowest[place]): fall}
-                lines += self._adding(tree, "sum", int(usual[place]), checks)
+                checks = {int(highest[i]): rise, int(lowest[i]): fall}
+                lines += self._adding(tree, "sum", int(offsets[i]), checks)
                 continue
-            lines += self._adding(tree, "sum", int(usual[place]), {})
+            lines += self._adding(tree, "sum", int(offsets[i]))
             unchecked += self._steps[tree]
-            if unchecked >= 2 * STEPS_BETWEEN_CHECKS:
-                lines, unchecked = lines + rise + fall, 0 if rise or fall else unchecked
-        return Sums(bound, self._conditions.reading, [start], lines, [])
+            if unchecked >= _MARGIN_CHECK_STEPS and (rise or fall):
+                lines, unchecked = lines + rise + fall, 0
+        return CodeSums(fixed_point, self._conditions, [start], lines)
 
-    def by_class(self) -> Sums:
-        """After the first round, a class is left as soon as it cannot catch up with `lead`."""
-        bound, count = self._bound, len(self._bound.starts)
-        lines = [line for k in range(count) for line in self._adding(k, f"sums[{k}]", 0, {})]
-        rest = []
+    def by_class(self) -> CodeSums:
+        """After the first round, a class is given up as soon as it cannot catch up with `lead`."""
+        fixed_point, count = self._fixed_point, len(self._fixed_point.starts)
+        first_round = [line for k in range(count) for line in self._adding(k, f"sums[{k}]")]
+        later_rounds = []
         for score in range(count):
             trees = self._order[(self._order >= count) & (self._order % count == score)]
-            highest = bound.highest[trees, 0]
-            reach = np.maximum(still_to_come(highest) + highest, 0) + bound.slack
-            own, unchecked = [], STEPS_BETWEEN_CHECKS / 2
-            for tree, most in zip(trees.tolist(), reach.tolist(), strict=True):
-                if unchecked >= STEPS_BETWEEN_CHECKS / 2:
-                    own += guarded(f"sum + {most} < lead", Line("goto", "settled"))
+            lines, unchecked = [], float(_CLASS_CHECK_STEPS)
+            for tree, gain in zip(trees.tolist(), fixed_point.most_gain(trees), strict=True):
+                if unchecked >= _CLASS_CHECK_STEPS:
+                    lines += guarded(f"sum + {gain} < lead", "goto settled")
                     unchecked = 0
-                own += self._adding(tree, "sum", 0, {})
+                lines += self._adding(tree, "sum")
                 unchecked += self._steps[tree]
-            rest.append(own)
-        return Sums(bound, self._conditions.reading, bound.starts.tolist(), lines, rest)
+            later_rounds.append(lines)
+        starts = fixed_point.starts.tolist()
+        return CodeSums(fixed_point, self._conditions, starts, first_round, later_rounds)
+
+    def _voting(self, tree: int, checks: bool) -> list[Statement]:
+        """With `checks`, each leaf looks whether its top class now has the majority."""
+        first = int(self._graph.first_score[tree])
+
+        def at_leaf(code: int) -> list[Statement]:
+            values = self._values[code]
+            lines = [_add(f"sums[{k}]", value) for k, value in enumerate(values, first) if value]
+            top = values.index(max(values))
+            return lines + guarded(f"sums[{top}] >= 0", self._returns[top]) if checks else lines
+
+        return write_tree(self._conditions, tree, at_leaf)
 
     def _adding(
-        self, tree: int, total: str, less: int, checks: dict[int, list[Line]]
-    ) -> list[Line]:
-        def at_leaf(code: int) -> list[Line]:
-            amount = self._amounts[code][0] - less
-            return [Line("add", total, amount)] * (amount != 0) + checks.get(amount, [])
+        self,
+        tree: int,
+        total: str,
+        offset: int = 0,
+        checks: dict[int, list[Statement]] | None = None,
+    ) -> list[Statement]:
+        """Each leaf adds its value less `offset` to `total`, then runs that value's checks."""
 
-        return write_tree(self._conditions.diagram, tree, self._conditions, at_leaf)
+        def at_leaf(code: int) -> list[Statement]:
+            value = self._values[code][0] - offset
+            lines = [_add(total, value)] if value else []
+            return lines + checks.get(value, []) if checks else lines
+
+        return write_tree(self._conditions, tree, at_leaf)
 
     def _leaves(self, tree: int) -> slice:
-        return slice(*self._context.graph.first_leaf[tree : tree + 2])
+        return slice(*self._graph.first_leaf[tree : tree + 2])
 
-    def _usual(self, tree: int) -> int:
-        codes: Array = self._codes[self._leaves(tree)]
-        distinct, places = np.unique(codes, return_inverse=True)
-        rows = np.bincount(places, self._context.graph.leaves.rows[self._leaves(tree)])
-        return self._amounts[distinct[rows.argmax()]][0]
+    def _commonest(self, tree: int) -> int:
+        """The value that the most training rows got from a tree."""
+        codes, indexes = np.unique(self._codes[self._leaves(tree)], return_inverse=True)
+        rows = np.bincount(indexes, self._graph.leaves.rows[self._leaves(tree)])
+        return self._values[codes[rows.argmax()]][0]
+
+
+def _add(total: str, value: int) -> Statement:
+    return Statement("simple", f"{total} {'-' if value < 0 else '+'}= {abs(value)}")

@@ -1,48 +1,40 @@
-"""The `tables` back end: trees as bytes, and a short loop that walks them.
-
-    while (*at < LIMIT) {                 /* a node: feature, threshold, jump */
-        at += 3 + (x[at[0]] > at[1] ? at[2] : 0);
-    }                                     /* a leaf */
-
-Each function has the tables that its own question needs, so the linker drops the rest.
-docs/encodings.md describes the bytes.
-"""
+"""The `tables` back end: every function walks trees stored as bytes, for the least flash."""
 
 import numpy as np
 
 from treec.codegen.common.context import Context, Plan
+from treec.codegen.embedded import plan_embedded
 from treec.codegen.embedded.comparisons import plan_keys
-from treec.codegen.embedded.single_tree import plan_lone_tree
-from treec.codegen.embedded.tables.counting import plan_counting
-from treec.codegen.embedded.tables.leaves import numbered
-from treec.codegen.embedded.tables.parts import common_values, describe_rounding
-from treec.codegen.embedded.tables.scoring import plan_scoring
-from treec.codegen.embedded.tables.walker import Wishes, plan_walker
+from treec.codegen.embedded.leaves import as_numbers
+from treec.codegen.embedded.scores import plan_scoring
+from treec.codegen.embedded.single_tree import plan_class_tree
+from treec.codegen.embedded.tables.sums import plan_table_sums
+from treec.codegen.embedded.walker import WalkerOptions, plan_walker
 
 
 def plan(context: Context) -> Plan:
-    options = context.options
-    wishes = Wishes(plan_keys(context), options.optimize or "size", options.layout)
-    scoring, coded, _ = plan_scoring(context, wishes)
-    lone = plan_lone_tree(context)
-    counting = None if lone else plan_counting(context, scoring, coded, wishes)
-    walker = counting.walker if counting else scoring.walker
-    classes = None
-    if lone:
-        classes = numbered(np.zeros(0), lone.code_count)
-        walker = plan_walker("class", lone.diagram, classes.tokens, wishes)
-    assert walker
+    keys = plan_keys(context)
+    options = WalkerOptions(keys, context.options.optimize or "size", context.options.layout)
+    scoring, class_tree = plan_scoring(context, options), plan_class_tree(context, keys)
+    walker, traversal, sums = scoring.walker, None, None
+    if class_tree:
+        classes = as_numbers(np.zeros(0), class_tree.code_count)
+        walker = plan_walker("class", class_tree.diagram, classes.records, options)
+        traversal = classes.traversal(walker)
+    elif sums := plan_table_sums(context, scoring, options):
+        walker, traversal = sums.walker, sums.traversal
+    assert walker and scoring.walker
     values = {
-        "lone": lone,
-        "class_walker": walker,
-        "class_reader": classes and classes.reader,
-        "counting": counting,
-        **common_values(context, wishes, scoring, walker, counting),
+        **vars(plan_embedded(context, options, scoring, walker, sums)),
+        "class_walker": None if walker.function == scoring.walker.function else walker,
+        "class_traversal": traversal,
+        "class_tree": class_tree,
+        "sums": sums,
     }
     return Plan(
         "c/embedded/tables/tables.c.j2",
         values,
-        summary=f"tables of {walker.layout.size}-byte nodes, {walker.comparison.encoding} layout",
+        summary=f"tables of {walker.layout.size}-byte nodes, {walker.thresholds.encoding} layout",
         freestanding=True,
-        notes=describe_rounding(context, counting.estimate if counting else None),
+        notes=sums.fixed_point.cautions if sums else (),
     )

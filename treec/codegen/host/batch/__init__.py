@@ -14,14 +14,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treec.codegen.common.combiner import plan_combiner
+from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context, Plan
-from treec.codegen.common.literals import CArray, c_type, table
+from treec.codegen.common.literals import c_type
 from treec.codegen.host.batch.crowns import MAX_EXITS, find_crowns
 from treec.codegen.host.batch.masks import Masks, plan_masks
 from treec.codegen.host.batch.sets import Sets, plan_sets
 from treec.codegen.host.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
 from treec.codegen.host.batch.walker import Walker, plan_walker
+from treec.codegen.host.combiner import plan_host_combiner
 
 BLOCK_ROWS = 512
 _SET_BYTES = BLOCK_ROWS // 8
@@ -43,7 +44,7 @@ def plan(context: Context) -> Plan:
     real = np.result_type(context.row.dtype, np.float32)
     crowns = find_crowns(graph)
     numbering = number_leaves(graph, crowns)
-    combiner = plan_combiner(context, graph.leaves.take(numbering.order))
+    combiner = plan_host_combiner(context, graph.leaves.take(numbering.order))
     crown_nodes = np.array([node for crown in crowns for node in crown.nodes], np.int64)
     sets, node_sets = plan_sets(graph, crown_nodes, real)
     trees = plan_trees(graph, crowns, numbering, node_sets)

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treec.codegen.common.bulk import bulk_table
-from treec.codegen.common.literals import CArray, table
+from treec.codegen.common.arrays import CArray, bulk_table, table
 from treec.codegen.host.batch.crowns import Crown
 from treec.ir import Array
 from treec.ir.arrays import offsets

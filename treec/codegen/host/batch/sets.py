@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.codegen.common.bulk import bulk_table
-from treec.codegen.common.literals import CArray, table
+from treec.codegen.common.arrays import CArray, bulk_table, table
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph

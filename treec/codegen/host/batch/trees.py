@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.codegen.common.bulk import bulk_table
-from treec.codegen.common.literals import CArray
+from treec.codegen.common.arrays import CArray, bulk_table
 from treec.codegen.host.batch.crowns import Crown
 from treec.codegen.host.batch.sets import ALL_ROWS, NO_ROWS
 from treec.codegen.host.batch.walker import find_places

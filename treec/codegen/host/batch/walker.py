@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.codegen.common.bulk import bulk_table
-from treec.codegen.common.literals import CArray, c_type, table
+from treec.codegen.common.arrays import CArray, bulk_table, table
+from treec.codegen.common.literals import c_type
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph

@@ -1,52 +1,43 @@
 """The `branches` back end for a host: if/else in the user's names, for people to read.
 
-Each tree is a function that returns a leaf's number, which the combiner looks up. A lone
+Each tree is a function that returns a leaf's number, which the combiner looks up. A single
 classification tree is also written out with its classes, so that `predict` reads as the tree does.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from treec.codegen.common.combiner import plan_combiner
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import numbers
 from treec.codegen.host.branches.expressions import Expressions
-from treec.codegen.host.branches.layout import Ending, Function, lay_out
-from treec.ir import Tree
-from treec.lowering.leaves import single_tree_predictions
-
-Results = dict[Ending, tuple[object, str]]  # what to return, and a comment
-
-
-@dataclass(frozen=True)
-class TreePlan:
-    functions: list[Function]
-    results: Results
+from treec.codegen.host.branches.layout import Ending, Results, TreeFunction, lay_out
+from treec.codegen.host.combiner import plan_host_combiner
+from treec.ir import Array, Tree
+from treec.wording import plural
 
 
 def plan(context: Context) -> Plan:
-    combiner, expressions = plan_combiner(context), Expressions(context)
-    trees = [
-        TreePlan(lay_out(tree, tree.is_leaf.tolist(), expressions), _leaf_numbers(context, index))
-        for index, tree in enumerate(context.model.trees)
-    ]
+    combiner, expressions = plan_host_combiner(context), Expressions(context)
+    tree_functions, class_functions = [], []
+    for index, tree in enumerate(context.model.trees):
+        name, results = f"{context.names.prefix}__tree_{index}", _leaf_numbers(context, index)
+        tree_functions += lay_out(name, tree, tree.is_leaf.tolist(), results, expressions)
+    if combiner.classes:
+        class_functions = _class_tree(context, combiner.classes.values, expressions)
     values = {
         "combiner": combiner,
-        "trees": trees,
-        "class_tree": _class_tree(context, expressions) if combiner.classes else None,
+        "tree_functions": tree_functions,
+        "class_functions": class_functions,
         "helpers": expressions.helpers,
-        "range_tables": expressions.tables,
+        "range_tables": list(expressions.tables.values()),
     }
     return Plan("c/host/branches/branches.c.j2", values, summary="if/else", flags=("-O2",))
 
 
 def _endings(context: Context, tree: int) -> dict[Ending, int]:
+    """The number of the leaf for each way in which a walk of one tree can end."""
     leaves, (start, end) = context.graph.leaves, context.graph.first_leaf[tree : tree + 2].tolist()
-    endings = zip(
-        leaves.nodes[start:end].tolist(), (leaves.ids[start:end] < 0).tolist(), strict=True
-    )
-    return {ending: leaf for leaf, ending in enumerate(endings, start)}
+    nodes, declines = leaves.nodes[start:end].tolist(), (leaves.ids[start:end] < 0).tolist()
+    return {ending: leaf for leaf, ending in enumerate(zip(nodes, declines, strict=True), start)}
 
 
 def _leaf_numbers(context: Context, tree: int) -> Results:
@@ -59,12 +50,10 @@ def _leaf_numbers(context: Context, tree: int) -> Results:
     return dict(zip(endings, zip(own, notes, strict=True), strict=True))
 
 
-def _class_tree(context: Context, expressions: Expressions) -> TreePlan:
-    """The lone tree with its classes, cut off where all that lies below has the same one."""
+def _class_tree(context: Context, classes: Array, expressions: Expressions) -> list[TreeFunction]:
+    """The single tree with its leaves' `classes`, cut off where all below have the same one."""
     tree, members = context.model.trees[0], context.interface.classes[0].members
-    classes = single_tree_predictions(context.model, context.graph.leaves)
-    assert classes is not None
-    chosen = {ending: int(classes[leaf, 0]) for ending, leaf in _endings(context, 0).items()}
+    chosen = {ending: int(classes[leaf]) for ending, leaf in _endings(context, 0).items()}
     below: list[set[int]] = [set() for _ in range(tree.node_count)]
     for (node, _), number in chosen.items():
         below[node].add(number)
@@ -76,12 +65,14 @@ def _class_tree(context: Context, expressions: Expressions) -> TreePlan:
         name = f"{context.names.prefix.upper()}_NONE" if number < 0 else members[number].identifier
         evidence = "" if number < 0 else _evidence(tree, node, number)
         results[node, declines] = name, f"node {tree.node_ids[node]}{evidence}"
-    return TreePlan(lay_out(tree, [len(found) == 1 for found in below], expressions), results)
+    is_leaf = [len(found) == 1 for found in below]
+    return lay_out(f"{context.names.prefix}__classify", tree, is_leaf, results, expressions)
 
 
 def _evidence(tree: Tree, node: int, chosen: int) -> str:
+    """How many of the node's training rows had the chosen class, if the model says."""
     counts = tree.statistics.class_counts if tree.statistics else None
     own: list[float] = [] if counts is None else counts[node].tolist()
     if chosen >= len(own) or not 0 < (rows := sum(own)) < np.inf:
         return ""
-    return f": {own[chosen] / rows:.0%} of {round(rows, 1):,.12g} row{'s' * (rows != 1)}"
+    return f": {own[chosen] / rows:.0%} of {plural(rows, 'row')}"

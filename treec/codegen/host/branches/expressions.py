@@ -1,16 +1,20 @@
 """Conditions as C expressions, in the user's own names."""
 
 import functools
+import math
+from dataclasses import replace
 
 import numpy as np
 
+from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import CArray, number, table
+from treec.codegen.common.literals import number
 from treec.ir.floats import just_above
 from treec.lowering.conditions import AllOf, Condition, Range, Within
 
 MAX_INLINE_RANGES = 12  # beyond this, a test reads its bounds from a table
 MAX_NAMED_RANGES = 64  # the same, for categories that have names
+_WHOLE_FLOATS = 2**23  # from here up, a float has no fraction
 
 
 class Expressions:
@@ -19,13 +23,12 @@ class Expressions:
     def __init__(self, context: Context) -> None:
         self._context, self._dtype = context, context.row.dtype
         self._prefix = context.names.prefix
-        self._bounds: dict[tuple[Range, ...], str] = {}
         self._two_sided: set[tuple[int, float | None]] = set()
         self.literal = functools.cache(lambda value: number(value, self._dtype))
         self.value = functools.cache(self._value)
         self._next = functools.cache(self._next_value)
         self.helpers: set[str] = set()
-        self.tables: dict[str, CArray] = {}
+        self.tables: dict[tuple[Range, ...], CArray] = {}
 
     def terms(self, condition: Condition) -> list[str]:
         """Expressions of which any must hold."""
@@ -45,10 +48,9 @@ class Expressions:
 
     def _value(self, feature: int) -> str:
         slots = self._context.interface.slots
-        is_slot = feature < len(slots)
-        return (
-            f"x[{slots[feature].identifier if is_slot else self._context.row.positions(feature)}]"
-        )
+        if feature < len(slots):
+            return f"x[{slots[feature].identifier}]"
+        return f"x[{self._context.row.positions(feature)}]"
 
     def _next_value(self, feature: int, value: float) -> float:
         interface = self._context.interface
@@ -64,7 +66,9 @@ class Expressions:
             terms = self._by_table(test)
         else:
             terms = [self._range(test.feature, part) for part in ranges]
-        return terms + [f"isnan({x})"] * (test.missing and self._may_be_missing(test.feature))
+        if test.missing and self._may_be_missing(test.feature):
+            terms.append(f"isnan({x})")
+        return terms
 
     def _may_be_missing(self, feature: int) -> bool:
         interface = self._context.interface
@@ -77,11 +81,8 @@ class Expressions:
             if lowest == up_to:
                 member = self._member(feature, up_to)
                 return self._call("is", x, member) if member else f"{x} == {self.literal(up_to)}"
-            if (
-                lowest.is_integer()
-                and self._next(feature, up_to) == lowest + 1
-                and abs(lowest) < 2**23
-            ):
+            is_code = lowest.is_integer() and abs(lowest) < _WHOLE_FLOATS
+            if is_code and self._next(feature, up_to) == lowest + 1:
                 return self._call("has_code", x, self._member(feature, lowest) or int(lowest))
         bounds = []
         if above is not None:
@@ -93,16 +94,19 @@ class Expressions:
     def _bound(self, feature: int, cut: float, operator: str, at_next: str) -> str:
         """`x <= 2.9999998f` reads better as `x < 3.0f`, and means the same."""
         x, plain = self.value(feature), self.literal(cut)
-        following = self.literal(self._next(feature, cut))
+        next_value = self._next(feature, cut)
+        following = self.literal(next_value)
         if operator == "<=" and (feature, cut) in self._two_sided:
             return self._call("at_most", x, plain)
         if member := self._member(feature, cut):
             return f"{x} {operator} ({self._prefix}__feature){member}"
-        if self._dtype.kind == "f" and len(following) < len(plain) - 2 and "INF" not in following:
+        is_shorter = len(following) < len(plain) - 2
+        if self._dtype.kind == "f" and is_shorter and math.isfinite(next_value):
             return f"{x} {at_next} {following}"
         return f"{x} {operator} {plain}"
 
     def _member(self, feature: int, code: float) -> str | None:
+        """The name of the category that has this code, if there is one."""
         enum = self._context.interface.categories.get(feature)
         if enum and code.is_integer() and 0 <= code < len(enum.members):
             return enum.members[int(code)].identifier
@@ -110,12 +114,12 @@ class Expressions:
 
     def _by_table(self, test: Within) -> list[str]:
         closed = tuple(r for r in test.ranges if r.above is not None and r.up_to is not None)
-        if closed not in self._bounds:
-            self._bounds[closed] = identifier = self._context.names.symbol("ranges")
-            self.tables[identifier] = table(
-                np.array([(r.above, r.up_to) for r in closed]), self._dtype
-            )
-        call = self._call("in_ranges", self.value(test.feature), self._bounds[closed], len(closed))
+        if closed not in self.tables:
+            bounds = table(np.array([(r.above, r.up_to) for r in closed]), self._dtype)
+            self.tables[closed] = replace(bounds, name=f"{self._prefix}__ranges_{len(self.tables)}")
+        call = self._call(
+            "in_ranges", self.value(test.feature), self.tables[closed].name, len(closed)
+        )
         ends = [r for r in (test.ranges[0], test.ranges[-1]) if r.above is None or r.up_to is None]
         return [call, *(self._range(test.feature, end) for end in ends)]
 

@@ -1,8 +1,8 @@
 """A tree as functions of flat statements, so that neither Jinja nor C nests without bound."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from treec.codegen.common.statements import Statement
 from treec.codegen.host.branches.arms import arrange
 from treec.codegen.host.branches.expressions import Expressions, bracket
 from treec.ir import DECLINE, STOP, Tree
@@ -10,29 +10,19 @@ from treec.ir import DECLINE, STOP, Tree
 MAX_NESTING = 10  # a deeper subtree gets a function of its own
 MAX_CONDITION_WIDTH = 88
 
-Ending = tuple[int, bool]  # a node, and whether the tree declines there
+Ending = tuple[int, bool]  # the node at which a walk ends, and whether the tree declines there
+Results = dict[Ending, tuple[object, str]]  # what to return, and a comment
 
 
-class Statement(NamedTuple):
-    kind: Literal["if", "end", "return", "call"]
-    indent: str
-    lines: tuple[str, ...] = ()  # of an `if`: alternatives
-    ending: Ending = (0, False)  # of a `return`
-    node: int = 0  # of a `call`: the subtree's root
+class TreeFunction(NamedTuple):
+    name: str
+    statements: list[Statement]
 
 
-@dataclass(frozen=True)
-class Function:
-    node: int
-    statements: tuple[Statement, ...]
-
-    @property
-    def reads_row(self) -> bool:
-        return self.statements[0].kind != "return"
-
-
-def lay_out(tree: Tree, is_leaf: list[bool], expressions: Expressions) -> list[Function]:
-    """Functions in the order that C needs them: the root's comes last."""
+def lay_out(
+    name: str, tree: Tree, is_leaf: list[bool], results: Results, expressions: Expressions
+) -> list[TreeFunction]:
+    """Functions in the order that C needs them. The root's comes last, and has this `name`."""
     functions, roots = [], [0]
     for root in roots:
         statements: list[Statement] = []
@@ -43,35 +33,36 @@ def lay_out(tree: Tree, is_leaf: list[bool], expressions: Expressions) -> list[F
                 statements.append(item)
                 continue
             node, target, depth = item
-            indent = "    " * depth
             if target in (STOP, DECLINE) or is_leaf[target]:
-                ending = (target if target >= 0 else node, target == DECLINE)
-                statements.append(Statement("return", indent, ending=ending))
+                result, note = results[target if target >= 0 else node, target == DECLINE]
+                statements.append(Statement("simple", f"return {result}", depth, note))
             elif depth > MAX_NESTING:
-                statements.append(Statement("call", indent, node=target))
+                statements.append(Statement("simple", f"return {name}_below_{target}(x)", depth))
                 roots.append(target)
             else:
                 arms = arrange(tree.tests(target))
                 pending.append((target, arms.otherwise, depth))
-                for condition, way in reversed(arms.guarded):
-                    opening = Statement("if", indent, _wrap(expressions.terms(condition)))
-                    pending += [Statement("end", indent), (target, way, depth + 1), opening]
-        functions.append(Function(root, tuple(statements)))
+                for condition, child in reversed(arms.guarded):
+                    opening = Statement("if", _wrap(expressions.terms(condition), depth), depth)
+                    pending += [Statement("end", depth=depth), (target, child, depth + 1), opening]
+        if len(statements) == 1:  # it only returns
+            statements.insert(0, Statement("simple", "(void)x"))
+        functions.append(TreeFunction(f"{name}_below_{root}" if root else name, statements))
     return functions[::-1]
 
 
-def _wrap(terms: list[str]) -> tuple[str, ...]:
-    """Break a condition at its `||`s, indenting each line by the brackets that are open."""
-    if len(terms) == 1 and len(terms[0]) < MAX_CONDITION_WIDTH:
-        return (terms[0],)
+def _wrap(terms: list[str], depth: int) -> str:
+    """Join a condition's terms, breaking at `||` and indenting by the brackets that are open."""
     whole = " || ".join(map(bracket, terms)) if len(terms) > 1 else terms[0]
+    if len(terms) == 1 and len(whole) < MAX_CONDITION_WIDTH:
+        return whole
     lines: list[str] = []
-    depth = 0
+    open_brackets = 0
     for piece in whole.split(" || "):
         opened = piece.count("(") - piece.count(")")
         if lines and opened == 0 and len(lines[-1]) + len(piece) < MAX_CONDITION_WIDTH:
             lines[-1] += f" || {piece}"
         else:
-            lines.append("  " * depth + piece)
-        depth += opened
-    return tuple(lines)
+            lines.append("  " * open_brackets + piece)
+        open_brackets += opened
+    return (" ||\n" + "    " * (depth + 1)).join(lines)
