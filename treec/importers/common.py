@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treec.errors import ModelError, TreecError, UnsupportedError
-from treec.inputs.labels import as_label
 from treec.ir import Array, Label, StepList, Tree
 from treec.ir.arrays import offsets, run_indices
 from treec.ir.guards import MAX_FEATURES, require
@@ -93,11 +93,6 @@ def as_labels(values: Iterable[object]) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def as_categories(values: Iterable[object]) -> tuple[Label, ...]:
-    """A column's categories. Dates, intervals and the like are known by their text."""
-    return tuple(map(as_label, values))
-
-
 def derive(
     steps: StepList, features: Array, used: Array, *makers: Callable[[Array], Step]
 ) -> Array:
@@ -109,8 +104,8 @@ def derive(
     return derived
 
 
-def replacing(low: float, high: float, value: float) -> Callable[[Array], Step]:
-    """A function of some features, which gives the step that replaces one range in them all."""
+def replacing(low: ArrayLike, high: ArrayLike, value: ArrayLike) -> Callable[[Array], Step]:
+    """A function of some features, which gives the step that replaces a range in each of them."""
     return lambda features: Replace(
         features, *(np.full(len(features), number) for number in (low, high, value))
     )
@@ -119,8 +114,10 @@ def replacing(low: float, high: float, value: float) -> Callable[[Array], Step]:
 def fill_inner_values(trees: Sequence[Tree]) -> None:
     """Give each inner node the weighted mean of its leaves, where the source keeps no such value.
 
-    Only pictures and comments show it.
+    Only pictures and comments show it. A tree that records no weights stays as it is.
     """
+    recorded = [tree.statistics.weights if tree.statistics else None for tree in trees]
+    trees = [tree for tree, own in zip(trees, recorded, strict=True) if own is not None]
     if not trees:
         return
     first = offsets([tree.node_count for tree in trees])
@@ -128,7 +125,7 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
     children = np.flatnonzero(parents >= 0)[::-1]
     parents = (parents + first[run_indices(first)])[children]
     is_leaf = np.bincount(parents, minlength=first[-1]) == 0
-    weights = np.concatenate([_node_weights(tree) for tree in trees])
+    weights = np.concatenate([own for own in recorded if own is not None])
     least, most = _WEIGHT_RANGE
     weights = np.where(is_leaf, np.fmin(np.fmax(weights, least), most), 0.0)
     values = np.concatenate([tree.values for tree in trees])
@@ -141,10 +138,3 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
     values[~is_leaf] = (sums[1:] / sums[0]).T
     for tree, (start, end) in zip(trees, pairwise(first.tolist()), strict=True):
         tree.values[:] = values[start:end]
-
-
-def _node_weights(tree: Tree) -> Array:
-    assert tree.statistics is not None
-    weights = tree.statistics.rows if tree.statistics.cover is None else tree.statistics.cover
-    assert weights is not None
-    return weights

@@ -103,13 +103,11 @@ def _content(path: PathLike) -> bytes:
         )
     if path != "-" and os.path.isfile(path):
         return read_bytes(path)
+    if path == "-" and sys.stdin is None:
+        return b""
     if name not in _piped:
-        _piped[name] = _standard_input() if path == "-" else read_bytes(path)
+        _piped[name] = sys.stdin.buffer.read() if path == "-" else read_bytes(path)
     return _piped[name]
-
-
-def _standard_input() -> bytes:
-    return b"" if sys.stdin is None else sys.stdin.buffer.read()
 
 
 def _unpacked(data: bytes, path: PathLike) -> bytes:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from treec.ir import Array, FloatType, StepList, Tree, steps
+from treec.ir.build import renumber_tree
 from treec.ir.guards import require_limit
 from treec.ir.steps import Step
 from treec.reference.steps import apply_step
@@ -26,14 +26,6 @@ class Feature:
 
 
 Operand = Feature | float
-_ELEMENTWISE = (
-    steps.Cast,
-    steps.Truncate,
-    steps.Arithmetic,
-    steps.Function,
-    steps.Impute,
-    steps.Replace,
-)
 
 
 class _PendingStep(NamedTuple):
@@ -134,9 +126,8 @@ class ExpressionBuilder:
             return self.look_up(condition, {0.0: otherwise}, then, math.nan)
         if not isinstance(then, Feature) and condition == self.is_missing(otherwise):
             return self.impute(self.cast(otherwise, "float64"), then)
-        return self._apply(
-            steps.Calculate, [condition, then, otherwise], "float64", operation="choose"
-        )
+        operands = [condition, then, otherwise]
+        return self._apply(steps.Calculate, operands, "float64", operation="choose")
 
     def feature(self, x: Operand) -> Feature:
         """An operand as something that a tree or a step can read, even if it is a constant."""
@@ -148,16 +139,14 @@ class ExpressionBuilder:
         """The slots that x is computed from."""
         return sorted(n for n in self._with_sources([x.number]) if n < self._slot_count)
 
-    def finish(self, trees: Iterable[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
+    def finish(self, trees: Sequence[Tree]) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
         """The steps that these trees need, and the trees with the features' final numbers."""
-        trees = list(trees)
         final = np.arange(self._slot_count + len(self._pending))
         made = StepList(self._slot_count)
         for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
             pending = [self._pending[number - self._slot_count] for number in numbers]
             final[numbers] = made.add(_merged(pending, final))
-        renumbered = (msgspec.structs.replace(tree, feature=final[tree.feature]) for tree in trees)
-        return tuple(made.steps), tuple(renumbered)
+        return tuple(made.steps), tuple(renumber_tree(tree, final) for tree in trees)
 
     def _apply(
         self, kind: type[Step], operands: list[Operand], result: FloatType | None, /, **fields: Any
@@ -195,7 +184,8 @@ class ExpressionBuilder:
             depths.append(1 + max(depths[source] for source in sources))
             if number in wanted:
                 settings = [value for value in fields.values() if isinstance(value, str)]
-                group = (kind, *settings) if kind in _ELEMENTWISE else number
+                can_merge = issubclass(kind, steps.UnaryStep) and kind is not steps.Lookup
+                group = (kind, *settings) if can_merge else number
                 batches[depths[-1], group].append(number)
         return [batches[key] for key in sorted(batches, key=lambda key: key[0])]
 

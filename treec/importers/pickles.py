@@ -57,10 +57,7 @@ def restore(kind: str, data: bytes, trust_pickle: bool) -> Any:
 
 def _unpickle(data: bytes, trust_pickle: bool) -> Any:
     if not trust_pickle:
-        raise ModelError(
-            "the file is a pickle, and loading one can run any code; if you trust its author, "
-            f"pass {option('trust_pickle', True)}"
-        )
+        raise _untrusted("the file is a pickle, and loading one can run any code")
     import joblib
 
     return joblib.load(io.BytesIO(data))
@@ -79,11 +76,15 @@ def _from_skops(data: bytes, trust_pickle: bool) -> Any:
     types = skops.get_untrusted_types(data=data)
     strange = [name for name in types if not _is_harmless(name)]
     if strange and not trust_pickle:
-        raise ModelError(
-            f"the skops file holds {one_line(', '.join(strange))}, which could run code; if you "
-            f"trust its author, pass {option('trust_pickle', True)}"
-        )
+        held = one_line(", ".join(strange))
+        raise _untrusted(f"the skops file holds {held}, which could run code")
     return skops.loads(data, trusted=types)
+
+
+def _untrusted(danger: str) -> ModelError:
+    consent = option("trust_pickle", True)
+    where = "" if consent.startswith("--") else " to treec.load"
+    return ModelError(f"{danger}; if you trust its author, pass {consent}{where}")
 
 
 def _is_harmless(name: str) -> bool:

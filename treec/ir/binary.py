@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from treec.ir.arrays import Array, offsets, run_indices
-from treec.ir.guards import damaged, require
+from treec.ir.guards import require
 from treec.ir.tree import Statistics, Tree
 
 
@@ -64,27 +64,33 @@ def binary_trees(
     routes[first_cut[1:] + np.arange(len(splits))] = to_right
 
     first_test = offsets(is_split).astype(np.int32)
-    test_ends = first_test[first_node]
-    cut_ends = first_cut[test_ends]
-    ids = kept - first[tree[kept]] if ids is None else ids[kept]
+    ids = (kept - first[tree[kept]] if ids is None else ids[kept]).astype(np.int32)
     has_ids = np.bincount(tree[kept], ids != index) > 0
-    tree_ids = _pieces(ids.astype(np.int32), first_node)
-    fields = {
-        "parent": _pieces(parent, first_node),
-        "values": _pieces(np.asarray(values, np.float64).reshape(len(left), -1)[kept], first_node),
-        "first_test": _offset_pieces(first_test, first_node),
-        "feature": _pieces(feature[splits].astype(np.int32), test_ends),
-        "match": _pieces(match, test_ends),
-        "missing": _pieces(np.where(missing_left[splits], to_left, to_right), test_ends),
-        "first_cut": _offset_pieces(first_cut, test_ends),
-        "cuts": _pieces(cuts, cut_ends),
-        "routes": _pieces(routes, cut_ends + test_ends),
-        "first_score": first_scores,
-        "ids": [own if differs else None for own, differs in zip(tree_ids, has_ids, strict=True)],
-        "statistics": _split_statistics(statistics, kept, first_node),
-    }
-    per_tree = zip(*fields.values(), strict=True)
-    return [Tree(**dict(zip(fields, parts, strict=True))) for parts in per_tree]
+    values = np.asarray(values, np.float64).reshape(len(left), -1)[kept]
+    feature = feature[splits].astype(np.int32)
+    missing = np.where(missing_left[splits], to_left, to_right)
+    recorded = {name: array[kept] for name, array in (statistics or Statistics()).arrays().items()}
+
+    def cut_out(which: int, start: int, end: int) -> Tree:
+        tests = slice(first_test[start], first_test[end])
+        own_cuts = slice(first_cut[tests.start], first_cut[tests.stop])
+        seen = {name: array[start:end] for name, array in recorded.items()}
+        return Tree(
+            parent=parent[start:end],
+            values=values[start:end],
+            first_test=first_test[start : end + 1] - tests.start,
+            feature=feature[tests],
+            match=match[tests],
+            missing=missing[tests],
+            first_cut=first_cut[tests.start : tests.stop + 1] - own_cuts.start,
+            cuts=cuts[own_cuts],
+            routes=routes[own_cuts.start + tests.start : own_cuts.stop + tests.stop],
+            first_score=first_scores[which],
+            ids=ids[start:end] if has_ids[which] else None,
+            statistics=statistics and structs.replace(statistics, **seen),
+        )
+
+    return [cut_out(which, *ends) for which, ends in enumerate(pairwise(first_node.tolist()))]
 
 
 def _lay_out_cuts(
@@ -100,33 +106,13 @@ def _lay_out_cuts(
     return match, offsets(counts).astype(np.int32), cuts
 
 
-def _pieces(array: Array, ends: Array) -> list[Array]:
-    return [array[start:end] for start, end in pairwise(ends.tolist())]
-
-
-def _offset_pieces(first: Array, ends: Array) -> list[Array]:
-    return [first[start : end + 1] - first[start] for start, end in pairwise(ends.tolist())]
-
-
-def _split_statistics(
-    whole: Statistics | None, kept: Array, ends: Array
-) -> list[Statistics | None]:
-    if whole is None:
-        return [None] * (len(ends) - 1)
-    arrays = {name: array[kept] for name, array in whole.arrays().items()}
-    return [
-        structs.replace(whole, **{name: array[start:end] for name, array in arrays.items()})
-        for start, end in pairwise(ends.tolist())
-    ]
-
-
 def _parents_first(first: Array, tree: Array, left: Array, right: Array) -> Array:
     """The nodes that their roots reach, each after its parent. Most trees are in that order."""
     splits = np.tile(np.flatnonzero(left >= 0), 2)
     children = first[tree[splits]] + np.concatenate([left[left >= 0], right[left >= 0]])
     forward = (children > splits) & (children < first[1:][tree[splits]])
     entrances = np.bincount(np.append(children[forward], first[:-1]), minlength=len(left))
-    order = _pieces(np.arange(len(left)), first)
+    order = np.split(np.arange(len(left)), first[1:-1])
     for index in np.union1d(tree[entrances != 1], tree[splits[~forward]]).tolist():
         nodes = order[index]
         order[index] = nodes[_breadth_first(left[nodes].tolist(), right[nodes].tolist())]
@@ -137,9 +123,8 @@ def _breadth_first(lefts: list[int], rights: list[int]) -> list[int]:
     order, seen = [0], [True] + [False] * (len(lefts) - 1)
     for node in order:
         for child in (lefts[node], rights[node]) if lefts[node] >= 0 else ():
-            if not 0 <= child < len(lefts) or seen[child]:
-                require(0 <= child < len(lefts), "a split leads out of its tree")
-                raise damaged("a tree holds a cycle or a shared node")
+            require(0 <= child < len(lefts), "a split leads out of its tree")
+            require(not seen[child], "a tree holds a cycle or a shared node")
             seen[child] = True
             order.append(child)
     return order

@@ -65,9 +65,8 @@ def renumber_step(step: Step, numbers: Array) -> Step:
 
 def renumber_tree(tree: Tree, numbers: Array) -> Tree:
     """The tree, reading feature `numbers[f]` in place of f."""
-    linear = tree.linear and replace(
-        tree.linear, feature=numbers[tree.linear.feature].astype(np.int32)
-    )
+    if linear := tree.linear:
+        linear = replace(linear, feature=numbers[linear.feature].astype(np.int32))
     return replace(tree, feature=numbers[tree.feature].astype(np.int32), linear=linear)
 
 

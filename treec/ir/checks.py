@@ -12,7 +12,7 @@ from treec.ir import guards
 from treec.ir.arrays import Array, offsets, run_indices
 from treec.ir.guards import require, require_limit, require_offsets, require_shape
 from treec.ir.steps import Cast
-from treec.ir.tree import BLEND, NEXT, Tree
+from treec.ir.tree import BLEND, NEXT, Linear, Tree
 
 if TYPE_CHECKING:
     from treec.ir.model import Model
@@ -89,7 +89,7 @@ def _check_trees(trees: Sequence[Tree], feature_count: int) -> None:
     for tree in trees:
         _check_shapes(tree)
         if tree.linear:
-            _check_linear(tree, feature_count)
+            _check_linear(tree, tree.linear, feature_count)
     values = np.concatenate([tree.values.ravel() for tree in trees])
     require(np.isfinite(values), "a node's value is not finite")
     ids = [tree.ids for tree in trees if tree.ids is not None]
@@ -114,17 +114,13 @@ def _check_shapes(tree: Tree) -> None:
         **dict.fromkeys(("ids", "classes", "blend_weights"), (nodes,)),
     }
     for name, shape in shapes.items():
-        array = getattr(tree, name)
-        if array is not None and array.shape != shape:
-            raise guards.damaged(f"{name} has the wrong length")
+        require_shape(getattr(tree, name), shape, name)
     for name, array in tree.statistics.arrays().items() if tree.statistics else ():
         dimensions = 2 if name == "class_counts" else 1
         require(array.ndim == dimensions and len(array) == nodes, f"{name} has the wrong length")
 
 
-def _check_linear(tree: Tree, feature_count: int) -> None:
-    linear = tree.linear
-    assert linear
+def _check_linear(tree: Tree, linear: Linear, feature_count: int) -> None:
     require(tree.width == 1 and linear.feature.ndim == 1, "a linear leaf is misshapen")
     require_shape(linear.constant, (tree.node_count,), "constant")
     require_shape(linear.coefficient, linear.feature.shape, "coefficient")
@@ -141,21 +137,18 @@ class _JoinedTrees:
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self._trees = trees
-        first_node, first_test, first_cut = (
-            offsets([len(getattr(tree, name)) for tree in trees])
-            for name in ("parent", "feature", "cuts")
-        )
+        first_node = offsets([tree.node_count for tree in trees])
         tree_of_node = run_indices(first_node)
         self._root, self._end = first_node[:-1][tree_of_node], first_node[1:][tree_of_node]
         parent, index = self.joined("parent"), np.arange(first_node[-1]) - self._root
         require(parent[index == 0] == -1, "a tree has no root")
         require((index == 0) | ((parent >= 0) & (parent < index)), "a node precedes its parent")
         self._parent = np.where(index == 0, -1, self._root + parent)
-        test_counts = self._run_lengths("first_test", first_node, first_test)
+        test_counts = self._run_lengths("first_test", items="feature")
         require(test_counts[self._parent[index > 0]] > 0, "a leaf has children")
         self._first_test = offsets(test_counts)
         self.node_of_test = run_indices(self._first_test)
-        self.cut_counts = self._run_lengths("first_cut", first_test, first_cut)
+        self.cut_counts = self._run_lengths("first_cut", items="cuts")
 
     def joined(self, name: str) -> Array:
         return np.concatenate([getattr(tree, name) for tree in self._trees])
@@ -184,14 +177,12 @@ class _JoinedTrees:
         totals = np.bincount(self._parent + 1, weights, len(weights) + 1)[1:]
         require(totals[nodes] > 0, "a node blends children that have no weight")
 
-    def _run_lengths(self, name: str, first_run: Array, first_item: Array) -> Array:
+    def _run_lengths(self, name: str, items: str) -> Array:
         """How long the runs are that each tree's array of offsets cuts its items into."""
-        joined = self.joined(name).astype(np.int64)
-        last = first_run[1:] + np.arange(len(self._trees))
-        is_spanned = (joined[last - np.diff(first_run)] == 0) & (
-            joined[last] == np.diff(first_item)
-        )
-        require(is_spanned, f"{name} does not span its array")
-        lengths = np.delete(np.diff(joined), last[:-1])
+        pairs = [(getattr(tree, name), len(getattr(tree, items))) for tree in self._trees]
+        spans = [first[0] == 0 and first[-1] == count for first, count in pairs]
+        require(spans, f"{name} does not span its array")
+        ends = np.concatenate([first[1:] for first, _ in pairs], dtype=np.int64)
+        lengths = ends - np.concatenate([first[:-1] for first, _ in pairs])
         require(lengths >= 0, f"{name} is out of order")
         return lengths

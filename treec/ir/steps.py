@@ -15,6 +15,7 @@ from treec.ir.guards import require, require_shape
 
 KEY_FACTOR = 0x4906BA494954CB65  # the multiplier with which CatBoost combines hashes
 
+Operation = Literal["add", "multiply", "divide"]
 FunctionName = Literal[
     "abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p"
 ]
@@ -68,7 +69,7 @@ class Arithmetic(BaseStep, frozen=True):
     The constant is first rounded to that type too, unless `wide`: then the operation is in float64.
     """
 
-    operation: Literal["add", "multiply", "divide"]
+    operation: Operation
     operands: Floats
     wide: bool = False
 

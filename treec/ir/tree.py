@@ -62,6 +62,10 @@ class Statistics(Record, frozen=True):
     log_p: Floats | None = None  # natural logarithm of the adjusted p-value
     unweighted_rows: Floats | None = None  # only where the rows had weights
 
+    @property
+    def weights(self) -> Array | None:
+        return self.cover if self.rows is None else self.rows
+
     def arrays(self) -> dict[str, Array]:
         """The arrays that are present, by field name."""
         fields = asdict(self).items()

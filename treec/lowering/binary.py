@@ -1,7 +1,5 @@
 """The pass that turns a folded model into a `Graph` of two-way tests on ranks."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Model
@@ -10,31 +8,13 @@ from treec.lowering.flat import distinct_pairs, join
 from treec.lowering.graph import NO_FORK, NO_SET, Graph, RankedFeature
 from treec.lowering.leaves import gather_leaves
 from treec.lowering.row import Row
-from treec.lowering.splits import two_way
-
-
-@dataclass
-class _Draft:
-    """Two-way nodes for every test, in the tests' order; some may decide nothing or be unreached.
-
-    Nodes of all trees are numbered as one run. Node n ends a walk as leaf 2n, or declines as leaf
-    2n + 1. A reference is as in `Graph`.
-    """
-
-    source: Array  # per draft node: the IR node that it came from
-    feature: Array
-    threshold: Array
-    missing_right: Array
-    branches: Array  # draft nodes x (left, right)
-    roots: Array
-    edges: dict[int, Array] = field(default_factory=dict)  # of the nodes that test a set
-    forks: dict[int, tuple[float, float]] = field(default_factory=dict)
+from treec.lowering.splits import TwoWaySplit, two_way
 
 
 def binarize(folded: Model, row: Row) -> Graph:
     """The graph of a model from `fold`, without the nodes that decide nothing or are unreached."""
     first_source = offsets([tree.node_count for tree in folded.trees])
-    draft = _Drafter(folded, first_source).draft()
+    draft = _Draft(folded, first_source)
     _skip_idle_nodes(draft)
     nodes = _reached_nodes(draft)
     ends = np.append(draft.branches[nodes], draft.roots)
@@ -69,86 +49,69 @@ def binarize(folded: Model, row: Row) -> Graph:
     )
 
 
-class _Drafter:
-    """Makes a `_Draft`. Most tests are already two-way, and are copied as whole arrays."""
+class _Draft:
+    """Two-way nodes for every test, in the tests' order; some may decide nothing or be unreached.
+
+    The IR's nodes, of all trees, are the *sources*. Source n ends a walk as leaf 2n, or declines as
+    leaf 2n + 1. A reference is as in `Graph`. Most tests are already two-way, and are copied as
+    whole arrays.
+    """
 
     def __init__(self, model: Model, first_source: Array) -> None:
-        self._first_source = first_source
-        self._tests = tests = join(model.trees)
+        tests, blended = join(model.trees), _blended_children(model, first_source)
         self._first_test = offsets(np.concatenate([np.diff(t.first_test) for t in model.trees]))
-        self._source = run_indices(self._first_test)
-        self._tree_start = first_source[run_indices(first_source)][self._source]
-        self._blended = _blended_children(model, first_source)
+        self._test_source = run_indices(self._first_test)
+        self._tree_start = first_source[run_indices(first_source)][self._test_source]
 
-        first_route = tests.first_route[:-1]
-        self._branches = tests.routes[first_route[:, None] + np.outer(self._cut_counts > 0, [0, 1])]
-        plain = (self._cut_counts == 1) & (self._branches == tests.missing[:, None]).any(1)
-        self._splits = {
-            test: two_way(
-                tests.cuts[start:end], tests.routes[start + test : end + test + 1], missing
-            )
-            for test in np.flatnonzero(~plain).tolist()
-            for start, end, missing in [
-                (*tests.first_cut[test : test + 2], int(tests.missing[test]))
-            ]
-        }
-        # A node's forks follow the splits of its last test.
-        sizes = np.ones(len(plain), np.int64)
-        sizes[list(self._splits)] = [len(splits) for splits in self._splits.values()]
-        for source, children in self._blended.items():
-            sizes[self._first_test[source + 1] - 1] += len(children) - 1
+        cut_counts = np.diff(tests.first_cut)
+        targets = tests.routes[tests.first_route[:-1, None] + np.outer(cut_counts > 0, [0, 1])]
+        is_plain = (cut_counts == 1) & (targets == tests.missing[:, None]).any(1)
+        splits = {test: two_way(tests, test) for test in np.flatnonzero(~is_plain).tolist()}
+        # A source's forks follow the splits of its last test.
+        blending = np.array(list(blended), np.int64)
+        fork_counts = np.array([len(children) - 1 for children in blended.values()], np.int64)
+        after_last_test = self._first_test[blending + 1]
+        sizes = np.ones(len(is_plain), np.int64)
+        sizes[list(splits)] = [len(own) for own in splits.values()]
+        sizes[after_last_test - 1] += fork_counts
         self._first_draft = offsets(sizes)
         self._first_fork = np.zeros(first_source[-1], np.int64)
-        for source, children in self._blended.items():
-            end = self._first_draft[self._first_test[source + 1]]
-            self._first_fork[source] = end - len(children) + 1
+        self._first_fork[blending] = self._first_draft[after_last_test] - fork_counts
 
-    @property
-    def _cut_counts(self) -> Array:
-        return np.diff(self._tests.first_cut)
+        test = run_indices(self._first_draft)  # per draft node, as are the next five
+        self.source = self._test_source[test]
+        self.feature = tests.feature[test]
+        self.threshold = np.append(tests.cuts, np.inf)[tests.first_cut[test]]
+        self.missing_right = (tests.missing == targets[:, 1])[test]
+        self.branches = targets[test].astype(np.int64)  # left and right
+        self.roots = self._entries(first_source[:-1])
+        self.edges: dict[int, Array] = {}  # of the nodes that test a set
+        self.forks: dict[int, tuple[float, float]] = {}  # the weights of those that blend
+        exits = ~self._fill_splits(splits)
+        self.branches[exits] = self._references(test[exits.nonzero()[0]], self.branches[exits])
+        self._fill_forks(blended)
 
-    def draft(self) -> _Draft:
-        tests, test = self._tests, run_indices(self._first_draft)
-        draft = _Draft(
-            source=self._source[test],
-            feature=tests.feature[test],
-            threshold=np.append(tests.cuts, np.inf)[tests.first_cut[test]],
-            missing_right=(tests.missing == self._branches[:, 1])[test],
-            branches=self._branches[test].astype(np.int64),
-            roots=self._entries(self._first_source[:-1]),
-        )
-        inner = self._fill_splits(draft)
-        draft.branches[~inner] = self._references(
-            test[np.nonzero(~inner)[0]], draft.branches[~inner]
-        )
-        self._fill_forks(draft)
-        return draft
-
-    def _fill_splits(self, draft: _Draft) -> Array:
+    def _fill_splits(self, splits: dict[int, list[TwoWaySplit]]) -> Array:
         """Fill in the tests that are not plain two-way ones. Mark the branches within each."""
-        inner = np.zeros(draft.branches.shape, bool)
-        for test, splits in self._splits.items():
-            start = int(self._first_draft[test])
-            for node, split in enumerate(splits, start):
-                inner[node] = split.left_inner, split.right_inner
-                draft.branches[node] = (
-                    split.left + start * split.left_inner,
-                    split.right + start * split.right_inner,
-                )
-                draft.missing_right[node] = split.missing_right
-                draft.threshold[node] = split.edges[0] if len(split.edges) == 1 else np.inf
+        is_inner = np.zeros(self.branches.shape, bool)
+        for test, own in splits.items():
+            for node, split in enumerate(own, int(self._first_draft[test])):
+                self.branches[node], is_inner[node] = split.branches, split.is_inner
+                self.missing_right[node] = split.missing_right
+                self.threshold[node] = split.edges[0] if len(split.edges) == 1 else np.inf
                 if len(split.edges) > 1:
-                    draft.edges[node] = split.edges
-        return inner
+                    self.edges[node] = split.edges
+        self.branches += is_inner * self._first_draft[run_indices(self._first_draft), None]
+        return is_inner
 
-    def _fill_forks(self, draft: _Draft) -> None:
-        for source, children in self._blended.items():
+    def _fill_forks(self, blended: dict[int, list[tuple[int, float]]]) -> None:
+        for source, children in blended.items():
             entries = self._entries(np.array([child for child, _ in children]))
             for index in range(len(children) - 1):
                 node, is_last = int(self._first_fork[source]) + index, index == len(children) - 2
-                draft.branches[node] = entries[index], entries[-1] if is_last else node + 1
-                draft.forks[node] = children[index][1], children[-1][1] if is_last else 1.0
-                draft.threshold[node] = np.inf
+                self.branches[node] = entries[index], entries[-1] if is_last else node + 1
+                self.forks[node] = children[index][1], children[-1][1] if is_last else 1.0
+                self.threshold[node] = np.inf
 
     def _entries(self, sources: Array) -> Array:
         first = self._first_test[sources]
@@ -156,7 +119,7 @@ class _Drafter:
         return np.where(is_leaf, ~(2 * sources), self._first_draft[first])
 
     def _references(self, test: Array, targets: Array) -> Array:
-        source = self._source[test]
+        source = self._test_source[test]
         found = self._entries(self._tree_start[test] + np.maximum(targets, 0))
         for kind, references in (
             (STOP, ~(2 * source)),
@@ -213,13 +176,10 @@ def _rank_tests(
     with_set = np.flatnonzero(np.isin(nodes, list(draft.edges)))
     edges = [draft.edges[node] for node in nodes[with_set].tolist()]
     # Here each column has an infinite last cut, the rank of a test for missing values.
-    cut_columns = [
-        column,
-        np.arange(len(features)),
-        np.repeat(column[with_set], list(map(len, edges))),
-    ]
+    edge_columns = np.repeat(column[with_set], list(map(len, edges)))
+    cut_columns = np.concatenate([column, np.arange(len(features)), edge_columns])
     cuts = np.concatenate([draft.threshold[nodes], np.full(len(features), np.inf), *edges])
-    distinct, position = distinct_pairs(np.concatenate(cut_columns).astype(np.int64), cuts)
+    distinct, position = distinct_pairs(cut_columns, cuts)
     cuts = cuts[distinct]
     first_cut = np.append(0, np.flatnonzero(cuts == np.inf) + 1)
     columns = tuple(

@@ -74,9 +74,8 @@ def conditions(tests: list[Test]) -> dict[int, Condition]:
             )
         sizes[index] = terms, nesting
         onward = {branch: later[landing] for branch, landing in landings.items()}
-        exits = [branch for branch in branches if branch > NEXT] + [
-            t for o in onward.values() for t in o
-        ]
+        exits = [branch for branch in branches if branch > NEXT]
+        exits += [target for rest in onward.values() for target in rest]
         later[index] = {
             target: _leading_to(target, test, branches, onward) for target in dict.fromkeys(exits)
         }
@@ -94,9 +93,8 @@ def _leading_to(
     for branch, rest in rests.items():
         if len(branches) == 1:
             return rest
-        if (
-            len(sure) == len(branches) - 1 and branch not in sure
-        ):  # `a or (not a and b)` is `a or b`
+        # `a or (not a and b)` is `a or b`.
+        if len(sure) == len(branches) - 1 and branch not in sure:
             parts += rest.parts if isinstance(rest, AnyOf) else [rest]
         elif branch not in sure:
             then = rest.parts if isinstance(rest, AllOf) else (rest,)

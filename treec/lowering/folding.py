@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 
 from treec.ir import Array, Model
 from treec.ir.arrays import joined_ranges, offsets, run_indices
+from treec.ir.build import renumber_tree
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, UnaryStep, unary_chain
 from treec.lowering.conversion import Conversion
@@ -70,16 +71,11 @@ def _convert_linear_terms(model: Model) -> Model:
     """Make linear leaves read the slots through a step, so that the C converts them first."""
     if not any(tree.linear for tree in model.trees):
         return model
-    first = len(model.origins())
-    slot_count, trees = model.slot_count, []
-    for tree in model.trees:
-        linear = tree.linear
-        if linear:
-            moved = linear.feature + first * (linear.feature < slot_count)
-            linear = replace(linear, feature=moved.astype(np.int32))
-        trees.append(replace(tree, linear=linear))
-    steps = (*model.steps, Cast(np.arange(slot_count), None))
-    return replace(model, steps=steps, trees=tuple(trees))
+    numbers = np.arange(len(model.origins()))
+    numbers[: model.slot_count] += len(numbers)
+    trees = tuple(replace(t, linear=renumber_tree(t, numbers).linear) for t in model.trees)
+    steps = (*model.steps, Cast(np.arange(model.slot_count), None))
+    return replace(model, steps=steps, trees=trees)
 
 
 def _chains(
@@ -113,11 +109,11 @@ def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests
     first_asking, question = distinct_pairs(
         np.where(plain, member, -1), np.where(plain, only_cut, np.arange(len(member)))
     )
-    questions, outputs = tests.take(first_asking), chain.outputs[member[first_asking]]
-    roots = chain.roots[member[first_asking]]
-    asked, tops = _cells(questions, chain, outputs, roots)
-    values = chain.conversion.values(roots[asked], tops)
-    buckets = _buckets(questions, chain, outputs, asked, values)
+    questions, read = tests.take(first_asking), member[first_asking]
+    by_question = chain._replace(outputs=chain.outputs[read], roots=chain.roots[read])
+    asked, tops = _cells(questions, by_question)
+    values = chain.conversion.values(by_question.roots[asked], tops)
+    buckets = _buckets(questions, by_question, asked, values)
     keep = _run_ends(asked, buckets)
     asked, tops, buckets = asked[keep], tops[keep], buckets[keep]
 
@@ -133,7 +129,7 @@ def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests
     missing = routes[first_route[:-1]]
     if chain.has_missing:
         nans = np.full(len(first_asking), np.nan, chain.conversion.arithmetic)
-        nan_buckets = _buckets(questions, chain, outputs, np.arange(len(first_asking)), nans)
+        nan_buckets = _buckets(questions, by_question, np.arange(len(first_asking)), nans)
         missing = _targets(tests, np.arange(len(question)), nan_buckets[question])
     return FlatTests(
         feature=chain.roots[member].astype(np.int32),
@@ -145,9 +141,7 @@ def _fold_chain(tests: FlatTests, chain: _StepChain, member: Array) -> FlatTests
     )
 
 
-def _cells(
-    questions: FlatTests, chain: _StepChain, outputs: Array, roots: Array
-) -> tuple[Array, Array]:
+def _cells(questions: FlatTests, chain: _StepChain) -> tuple[Array, Array]:
     """Divide the root's values into cells on which an answer is constant; give each one's top."""
     asked, cuts = run_indices(questions.first_cut), questions.cuts
     matched = questions.match[asked]
@@ -155,23 +149,21 @@ def _cells(
     types, probe = [], np.zeros(0, chain.conversion.arithmetic)
     for step in chain.steps:
         types.append(probe.dtype)
-        probe = apply_unary(step, outputs[:0, 0], probe)
+        probe = apply_unary(step, chain.outputs[:0, 0], probe)
     for index, step in reversed(list(enumerate(chain.steps))):
-        asked, cuts = carry_back(step, outputs[:, index], types[index], asked, cuts)
-    asked = np.append(asked, np.arange(len(outputs)))
-    cuts = np.append(cuts, np.full(len(outputs), np.inf))
-    tops = chain.conversion.carry_back(roots[asked], cuts)
+        asked, cuts = carry_back(step, chain.outputs[:, index], types[index], asked, cuts)
+    asked = np.append(asked, np.arange(len(chain.roots)))
+    cuts = np.append(cuts, np.full(len(chain.roots), np.inf))
+    tops = chain.conversion.carry_back(chain.roots[asked], cuts)
     cells, _ = distinct_pairs(asked, tops)
     if chain.conversion.stored.kind != "f":
         cells = cells[tops[cells] >= np.iinfo(chain.conversion.stored).min]
     return asked[cells], tops[cells]
 
 
-def _buckets(
-    questions: FlatTests, chain: _StepChain, outputs: Array, asked: Array, x: Array
-) -> Array:
+def _buckets(questions: FlatTests, chain: _StepChain, asked: Array, x: Array) -> Array:
     for index, step in enumerate(chain.steps):
-        x = apply_unary(step, outputs[asked, index], x)
+        x = apply_unary(step, chain.outputs[asked, index], x)
     buckets = find_buckets(questions.first_cut, questions.cuts, questions.match, asked, x)
     return np.where(np.isnan(x), _MISSING, buckets)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treec.ir import Array, Linear, Model, Statistics, Tree
+from treec.ir import Array, Linear, Model, Tree
 from treec.ir.arrays import offsets
 from treec.ir.build import take_linear
 from treec.lowering.graph import Leaves
@@ -25,8 +25,7 @@ def gather_leaves(
         if model.combine.method == "vote" and not blends:
             own = votes(own, model.combine.weights[index])
         values[part, : tree.width], ids[part] = own, tree.node_ids[nodes[part]]
-        seen = tree.statistics or Statistics()
-        if (weights := seen.cover if seen.rows is None else seen.rows) is not None:
+        if tree.statistics and (weights := tree.statistics.weights) is not None:
             rows[part] = np.nan_to_num(weights[nodes[part]]) * tree.is_leaf[nodes[part]]
         if has_linear:
             linears.append(take_linear(tree.linear or _no_terms(tree), nodes[part]))

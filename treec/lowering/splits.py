@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array
+from treec.lowering.flat import FlatTests
 
 
 class TwoWaySplit(NamedTuple):
@@ -12,17 +13,18 @@ class TwoWaySplit(NamedTuple):
 
     edges: Array
     missing_right: bool
-    left: int  # a target of the test or, with `left_inner`, a later split's index in the list
-    right: int
-    left_inner: bool
-    right_inner: bool
+    branches: list[int]  # left and right: a target of the test, or a later split's index
+    is_inner: list[bool]  # for each branch, whether it is such an index
 
 
-def two_way(cuts: Array, routes: Array, missing: int) -> list[TwoWaySplit]:
+def two_way(tests: FlatTests, test: int) -> list[TwoWaySplit]:
     """Halve the test's targets until each stands alone. The first split is the entry."""
+    start, end = tests.first_cut[test : test + 2]
+    cuts, routes = tests.cuts[start:end], tests.routes[start + test : end + test + 1]
+    missing = int(tests.missing[test])
     targets = list(dict.fromkeys([*routes.tolist(), missing]))
     if len(targets) == 1:
-        return [TwoWaySplit(cuts, False, missing, missing, False, False)]
+        return [TwoWaySplit(cuts, False, [missing, missing], [False, False])]
     order_of = {target: index for index, target in enumerate(targets)}
     order = np.array([order_of[target] for target in routes.tolist()])
     splits = []
@@ -30,16 +32,12 @@ def two_way(cuts: Array, routes: Array, missing: int) -> list[TwoWaySplit]:
     for start, end, buckets in groups:
         middle = (start + end) // 2
         right = order[buckets] >= middle
-        sides = []
+        branches, is_inner = [], []
         for low, high, side in ((start, middle, ~right), (middle, end, right)):
-            inner = high - low > 1
-            sides.append((len(groups) if inner else targets[low], inner))
-            if inner:
+            is_inner.append(high - low > 1)
+            branches.append(len(groups) if is_inner[-1] else targets[low])
+            if is_inner[-1]:
                 groups.append((low, high, buckets[side]))
         edges = cuts[buckets[:-1][right[1:] != right[:-1]]]
-        (left_target, left_inner), (right_target, right_inner) = sides
-        missing_right = middle <= order_of[missing] < end
-        splits.append(
-            TwoWaySplit(edges, missing_right, left_target, right_target, left_inner, right_inner)
-        )
+        splits.append(TwoWaySplit(edges, middle <= order_of[missing] < end, branches, is_inner))
     return splits

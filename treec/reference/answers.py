@@ -1,12 +1,11 @@
-"""Everything that a predictor says about some rows."""
+"""Everything that a predictor says about some rows: classes, values and probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from treec.ir import Array, Model
-from treec.reference.outputs import decide, link, probabilities, split_scores
+from treec.ir import Array, Model, Output
 from treec.reference.scores import Scored, score
 
 
@@ -31,9 +30,9 @@ def conclude(model: Model, scored: Scored) -> Answers:
     """The answers that follow from raw scores."""
     parts = list(split_scores(model, scored.scores))
     if model.is_classifier:
-        predictions = np.stack([decide(*part) for part in parts], axis=1)
+        predictions = np.stack([_decide(*part) for part in parts], axis=1)
     else:
-        predictions = np.hstack([link(*part) for part in parts])
+        predictions = np.hstack([_link(*part) for part in parts])
         for index in (i for i, output in enumerate(model.outputs) if output.ordered):
             _sort_in(predictions[:, : index + 1])
     if scored.named_class is not None:
@@ -41,7 +40,7 @@ def conclude(model: Model, scored: Scored) -> Answers:
         predictions[named, 0] = scored.named_class[named]
     if model.is_classifier:
         predictions[scored.declined] = -1
-    joined = np.hstack([probabilities(*i) for i in parts]) if model.has_probabilities else None
+    joined = np.hstack([_probabilities(*i) for i in parts]) if model.has_probabilities else None
     return Answers(predictions, scored.scores, joined, scored.leaves)
 
 
@@ -51,3 +50,54 @@ def _sort_in(values: Array) -> None:
         pair = values[:, index - 1 : index + 1]
         swaps = pair[:, 0] > pair[:, 1]
         pair[swaps] = pair[swaps, ::-1]
+
+
+def split_scores(model: Model, scores: Array) -> Iterator[tuple[Output, Array]]:
+    """Each output, with its own columns of the scores."""
+    start = 0
+    for output in model.outputs:
+        yield output, scores[:, start : start + output.width]
+        start += output.width
+
+
+def _decide(output: Output, scores: Array) -> Array:
+    """Each row's class number. As in C, a NaN score wins only if it is the first."""
+    if output.is_binary_margin:
+        chosen = scores[:, 0] > np.float64(output.cutoff)
+    else:
+        chosen = np.where(np.isnan(scores), -np.inf, scores).argmax(1)
+    chosen = np.where(np.isnan(scores[:, 0]), 0, chosen)
+    return np.where(chosen == len(output.labels), -1, chosen).astype(np.int32)
+
+
+@np.errstate(all="ignore")
+def _link(output: Output, scores: Array) -> Array:
+    """An output's scores after its link function."""
+    number = scores.dtype.type
+    z = scores / number(output.divisor) * number(output.scale)
+    match output.link:
+        case "identity":
+            return z
+        case "sigmoid":
+            return 1 / (1 + np.exp(-z))
+        case "softmax":
+            return _normalized(np.exp(z - z.max(1, keepdims=True)))
+        case "normalize":
+            return _normalized(z)
+        case "exp":
+            return np.exp(z)
+        case "softplus":
+            return np.log1p(np.exp(z))
+        case "signed_square":
+            return z * np.abs(z)
+        case "step":
+            return np.where(np.isnan(z), z, z > 0)
+
+
+def _probabilities(output: Output, scores: Array) -> Array:
+    linked = _link(output, scores[:, : len(output.labels)])
+    return np.hstack([1 - linked, linked]) if output.is_binary_margin else linked
+
+
+def _normalized(parts: Array) -> Array:
+    return parts / np.cumsum(parts, axis=1, dtype=np.float64)[:, -1:].astype(parts.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 
 from treec.ir import Array, Model
 from treec.reference import answer
-from treec.reference.outputs import split_scores
+from treec.reference.answers import split_scores
 
 _PARENTS = 48  # of each generation
 

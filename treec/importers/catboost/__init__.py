@@ -30,11 +30,8 @@ def convert(estimator: Any) -> Model:
     """A model from a fitted CatBoost, CatBoostClassifier, CatBoostRegressor or CatBoostRanker."""
     if not estimator.is_fitted():
         raise unfitted(estimator)
-    return _model(
-        export_estimator(estimator, "json"),
-        export_estimator(estimator, "cbm"),
-        _prediction_type(estimator),
-    )
+    text, binary = export_estimator(estimator, "json"), export_estimator(estimator, "cbm")
+    return _model(text, binary, _prediction_type(estimator))
 
 
 def _prediction_type(estimator: Any) -> str:
@@ -58,7 +55,7 @@ def _model(text: bytes, binary: bytes | None, prediction_type: str | None = None
     widths = {tree.width for tree in trees}
     require(len(widths) == 1, "its trees' leaves differ in length")
     (width,) = widths
-    fill_inner_values([tree for tree in trees if tree.statistics])
+    fill_inner_values(trees)
     scale, bias = document.scale_and_bias
     base = np.broadcast_to(bias or 0.0, width)
     return Model(

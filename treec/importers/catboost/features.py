@@ -1,6 +1,7 @@
 """A CatBoost model's columns, and the feature that each split tests."""
 
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,7 @@ from treec.errors import UnsupportedError
 from treec.importers.catboost import schema
 from treec.importers.catboost.export import unsupported_text
 from treec.importers.catboost.schema import CategoryColumn, ColumnInfo, CtrElement, Statistic
-from treec.importers.catboost.statistics import rank_table
-from treec.importers.catboost.tables import CountTable
+from treec.importers.catboost.tables import CountTable, rank_table
 from treec.ir import Input, StepList
 from treec.ir.arrays import offsets
 from treec.ir.guards import MAX_FEATURES, require, require_limit
@@ -37,7 +37,6 @@ class FeatureBuilder:
     """Makes the inputs, and each step when a split first needs it."""
 
     def __init__(self, info: schema.FeaturesInfo, tables: list[CountTable]) -> None:
-        self._info = info
         if info.text_features or info.embedding_features:
             raise unsupported_text()
         cell_count = sum(table.counts.size for table in tables)
@@ -45,8 +44,15 @@ class FeatureBuilder:
         self._numbers = {column.feature_index: column for column in info.float_features}
         self._categories = {column.feature_index: column for column in info.categorical_features}
         self._combinations: dict[tuple[CtrElement, ...], _Statistics] = defaultdict(list)
+        splits = []  # for each border: its statistic, that one's output in its step, and its rank
         for statistic, table in zip(info.ctrs, tables, strict=True):
-            self._combinations[statistic.elements].append((statistic, table))
+            siblings = self._combinations[statistic.elements]
+            splits += [(statistic, len(siblings), rank) for rank in range(len(statistic.borders))]
+            siblings.append((statistic, table))
+        # A split names its statistic only by its index among all borders and one-hot values.
+        first = sum(len(column.borders or ()) for column in self._numbers.values())
+        first += sum(len(column.values or ()) for column in self._categories.values())
+        self._statistic_splits = dict(enumerate(splits, first))
         self._hashed = {
             element.cat_feature_index
             for elements in self._combinations
@@ -59,9 +65,8 @@ class FeatureBuilder:
             for index, column in self._categories.items()
         }
         self._lay_out_inputs()
-        self._statistic_splits = self._number_statistic_splits()
-        self._rank_features: dict[int, int] = {}  # by a statistic's identity
-        self._code_features: dict[int, int] = {}
+        self._rank_features = cache(self._add_rank_features)
+        self._code_feature = cache(self._add_code_feature)
 
     def condition(self, split: schema.SplitInfo) -> SplitCondition:
         match split.split_type:
@@ -73,10 +78,10 @@ class FeatureBuilder:
                 return SplitCondition(self._code_feature(index), code, match=True)
             case "OnlineCtr":
                 require(split.split_index in self._statistic_splits, "a split has no statistic")
-                statistic, rank = self._statistic_splits[split.split_index]
+                statistic, output, rank = self._statistic_splits[split.split_index]
                 same = np.float32(statistic.borders[rank]) == np.float32(split.border)
                 require(same, "a split and its statistic differ")
-                return SplitCondition(self._rank_feature(statistic), rank)
+                return SplitCondition(self._rank_features(statistic.elements)[output], rank)
         raise UnsupportedError(
             f"CatBoost's split type {split.split_type!r} is not supported; train without it"
         )
@@ -110,13 +115,6 @@ class FeatureBuilder:
             return Input(name, "nominal", labels, refuses_missing=True)
         return Input(name, "text", encoder=TextHash(), refuses_missing=True)
 
-    def _number_statistic_splits(self) -> dict[int, tuple[Statistic, int]]:
-        """A split names its statistic only by its index among all borders and one-hot values."""
-        first = sum(len(column.borders or ()) for column in self._numbers.values())
-        first += sum(len(column.values or ()) for column in self._categories.values())
-        splits = [(ctr, rank) for ctr in self._info.ctrs for rank in range(len(ctr.borders))]
-        return dict(enumerate(splits, first))
-
     def _slot(self, column: ColumnInfo) -> int:
         return self._slots[column.flat_feature_index]
 
@@ -135,15 +133,12 @@ class FeatureBuilder:
         require(_signed(value) in self._codes.get(index, ()), "a split's category is unknown")
         return self._codes[index][_signed(value)]
 
-    def _code_feature(self, index: int) -> int:
+    def _add_code_feature(self, index: int) -> int:
         """The feature that holds a category's index among those that one-hot splits test."""
         column = self._categories[index]
         if not self._inputs[column.flat_feature_index].encoder:
             return self._slot(column)
-        if index not in self._code_features:
-            codes = self._codes[index]
-            self._code_features[index] = self._look_up(index, codes, max(codes.values()) + 1)
-        return self._code_features[index]
+        return self._look_up(index, self._codes[index], max(self._codes[index].values()) + 1)
 
     def _look_up(self, index: int, table: dict[int, int], other: int) -> int:
         """A new feature, which looks a column's hash up in a table."""
@@ -154,17 +149,8 @@ class FeatureBuilder:
         step = HashLookup(halves, no_conditions, no_conditions, keys[order], values)
         return int(self.steps.add(step)[0])
 
-    def _rank_feature(self, statistic: Statistic) -> int:
-        if id(statistic) not in self._rank_features:
-            siblings = self._combinations[statistic.elements]
-            made = self.steps.add(self._combination_step(statistic.elements, siblings))
-            for (sibling, _), feature in zip(siblings, made.tolist(), strict=True):
-                self._rank_features[id(sibling)] = feature
-        return self._rank_features[id(statistic)]
-
-    def _combination_step(
-        self, elements: tuple[CtrElement, ...], statistics: _Statistics
-    ) -> HashLookup:
+    def _add_rank_features(self, elements: tuple[CtrElement, ...]) -> list[int]:
+        """New features, which hold the rank of each statistic of one combination."""
         parts = defaultdict(list)
         for element in elements:
             parts[element.combination_element].append(element)
@@ -175,12 +161,13 @@ class FeatureBuilder:
             SplitCondition(self._look_up(part.cat_feature_index, {_signed(part.value): 1}, 0), 0)
             for part in parts[_ONE_HOT]
         ]
-        return HashLookup(
+        step = HashLookup(
             np.array(halves + [condition.feature for condition in conditions]),
             np.array([condition.cut for condition in conditions]),
             np.array([condition.if_missing for condition in conditions]),
-            *rank_table(statistics),
+            *rank_table(self._combinations[elements]),
         )
+        return list(self.steps.add(step).tolist())
 
 
 def _signed(value: int) -> int:

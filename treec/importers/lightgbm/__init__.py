@@ -10,7 +10,7 @@ from treec.importers.common import ImportOptions, as_labels, refusing_damage
 from treec.importers.lightgbm import objectives, text
 from treec.importers.lightgbm.inputs import read_inputs
 from treec.importers.lightgbm.trees import build_trees
-from treec.ir import Combine, Label, Model, Provenance, StepList
+from treec.ir import Combine, Label, Model, Provenance
 from treec.ir.conventions import LIGHTGBM
 from treec.ir.guards import MAX_SCORES, require
 
@@ -72,12 +72,11 @@ def _build(document: text.ModelText, labels: tuple[Label, ...] | None, dense: bo
     divisor = rounds if averages else 1
     outputs = objectives.outputs(objective, score_count, divisor, labels)
     inputs, named = read_inputs(document)
-    steps = StepList(len(inputs))
-    trees = build_trees(document.trees, score_count, inputs, steps, dense)
+    steps, trees = build_trees(document.trees, score_count, inputs, dense)
     method = f"{'rf' if averages else 'gbdt'} {objective.split()[0]}"
     return Model(
         inputs=inputs,
-        steps=tuple(steps.steps),
+        steps=steps,
         trees=trees,
         combine=Combine((0.0,) * score_count),
         outputs=outputs,

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.common import as_categories, input_names
+from treec.importers.common import input_names
 from treec.importers.lightgbm.text import ModelText
+from treec.inputs.labels import as_label
 from treec.ir import Input
 from treec.ir.guards import require
 
@@ -30,7 +31,7 @@ def read_inputs(document: ModelText) -> tuple[tuple[Input, ...], bool]:
             # The file is JSON, in which a category that was a tuple has become a list.
             labels = (tuple(c) if isinstance(c, list) else c for c in lists[index])
             kind = "ordinal" if info.startswith("[") else "nominal"
-            inputs.append(Input(name, kind, as_categories(labels)))
+            inputs.append(Input(name, kind, tuple(map(as_label, labels))))
         else:
             inputs.append(Input(name, kind, seen=_range(info)))
     return tuple(inputs), named

@@ -16,7 +16,7 @@ from treec.ir.arrays import offsets, run_indices
 from treec.ir.binary import binary_trees
 from treec.ir.floats import just_below
 from treec.ir.guards import require, require_offsets
-from treec.ir.steps import Replace, Truncate
+from treec.ir.steps import Step, Truncate
 
 ZERO = float(np.float32(1e-35))  # LightGBM takes a number this small, of either sign, as zero
 
@@ -69,14 +69,11 @@ class _Nodes:
 
 
 def build_trees(
-    trees: Sequence[Section],
-    score_count: int,
-    inputs: Sequence[Input],
-    steps: StepList,
-    dense: bool,
-) -> tuple[Tree, ...]:
-    """The trees, over the slots of `steps`; `dense` unless the rows come as a sparse matrix."""
-    nodes, numbers = _Nodes(trees), _numeric_features(steps, inputs)
+    trees: Sequence[Section], score_count: int, inputs: Sequence[Input], dense: bool
+) -> tuple[tuple[Step, ...], tuple[Tree, ...]]:
+    """The steps and the trees; `dense` unless the rows come as a sparse matrix."""
+    nodes, steps = _Nodes(trees), StepList(len(inputs))
+    numbers = _numeric_features(steps, inputs)
     left, right = nodes.read_children("left_child"), nodes.read_children("right_child")
     # LightGBM numbers a split after its parent, so nodes keep the indices that linear leaves use.
     require(~nodes.is_split | (np.minimum(left, right) > nodes.index), "a tree holds a cycle")
@@ -94,10 +91,9 @@ def build_trees(
         **_tests(nodes, steps, numbers, dense),
     )
     require(sum(tree.node_count for tree in built) == len(left), "a node has no parent")
-    return tuple(
-        structs.replace(tree, linear=linear) if linear else tree
-        for tree, linear in zip(built, _linear_leaves(trees, steps, numbers, dense), strict=True)
-    )
+    for index, linear in _linear_leaves(trees, steps, numbers, dense).items():
+        built[index] = structs.replace(built[index], linear=linear)
+    return tuple(steps.steps), tuple(built)
 
 
 def _tests(nodes: _Nodes, steps: StepList, numbers: Array, dense: bool) -> dict[str, Any]:
@@ -135,8 +131,7 @@ def _numeric_features(steps: StepList, inputs: Sequence[Input]) -> Array:
     """The slots. An ordered category is compared as its code, and is missing if it is unseen."""
     ordinal = np.flatnonzero([column.kind == "ordinal" for column in inputs])
     unseen = np.array([len(inputs[index].categories) for index in ordinal.tolist()])
-    slots, nans = np.arange(len(inputs)), np.full(len(unseen), np.nan)
-    return derive(steps, slots, ordinal, lambda features: Replace(features, unseen, unseen, nans))
+    return derive(steps, np.arange(len(inputs)), ordinal, replacing(unseen, unseen, np.nan))
 
 
 def _around_zero(thresholds: Array) -> Array:
@@ -157,7 +152,8 @@ def _category_sets(tree: Section, numbers: Array) -> list[Array]:
 
 def _linear_leaves(
     trees: Sequence[Section], steps: StepList, numbers: Array, dense: bool
-) -> list[Linear | None]:
+) -> dict[int, Linear]:
+    """The leaves of each linear tree, by its index."""
     slots = {
         index: _numbers(tree["leaf_features"], np.int64)
         for index, tree in enumerate(trees)
@@ -166,7 +162,7 @@ def _linear_leaves(
     used = np.concatenate([np.zeros(0, np.int64), *slots.values()])
     require((used >= 0) & (used < len(numbers)), "a linear leaf's feature is unknown")
     features = derive(steps, numbers, used, replacing(-ZERO, ZERO, 0.0)) if dense else numbers
-    linears: list[Linear | None] = [None] * len(trees)
+    linears = {}
     for index, terms in slots.items():
         tree = trees[index]
         at_splits = np.zeros(int(tree["num_leaves"]) - 1, np.int64)

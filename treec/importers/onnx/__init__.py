@@ -112,13 +112,10 @@ class _GraphReader:
         if len(self._widths) > 1:
             pairs = zip(self._graph.inputs, self._widths, strict=True)
             names = [g.name if w == 1 else f"{g.name}_{i}" for g, w in pairs for i in range(w)]
-        plain = (
-            Input(name, "nominal", tuple(text.codes) or ("",))
-            if (text := self._texts.get(slot))
-            else Input(name)
-            for slot, name in enumerate(names)
-        )
-        return tuple(self._refusals.mark(slot, column) for slot, column in enumerate(plain))
+        inputs = [Input(name) for name in names]
+        for slot, text in self._texts.items():
+            inputs[slot] = Input(names[slot], "nominal", tuple(text.codes) or ("",))
+        return tuple(self._refusals.mark(slot, column) for slot, column in enumerate(inputs))
 
     def _evaluate(self) -> None:
         self._values |= {name: constant(array) for name, array in self._graph.constants.items()}

@@ -37,14 +37,15 @@ def apply(node: GraphNode, inputs: list[Tensor | TreeOutput | None]) -> TreeOutp
     """What an operator makes of the trees' output. Its other inputs must be constants."""
     results = [given for given in inputs if isinstance(given, TreeOutput)]
     constants = [given for given in inputs if isinstance(given, Tensor)]
-    result = results[0]
+    is_first = inputs[0] is results[0]
     made: TreeOutput | None = None
-    if len(results) == 1 and node.operator in _RESHAPING and inputs[0] is result:
-        return result
-    if len(results) == 1 and isinstance(result, WinningClass):
-        made = _relabelled(node, result, constants)
-    elif len(results) == 1 and isinstance(result, Scores):
-        made = _rescored(node, result, constants, inputs[0] is result)
+    match results:
+        case [result] if is_first and node.operator in _RESHAPING:
+            made = result
+        case [WinningClass() as classes]:
+            made = _relabelled(node, classes, constants)
+        case [Scores() as scores]:
+            made = _rescored(node, scores, constants, is_first)
     if made is None:
         raise unsupported(f"operator {node.operator} after the trees")
     return made
@@ -69,7 +70,7 @@ def _relabelled(
 
 
 def _rescored(
-    node: GraphNode, scores: Scores, constants: list[Tensor], first: bool
+    node: GraphNode, scores: Scores, constants: list[Tensor], is_first: bool
 ) -> TreeOutput | None:
     output, given = scores.output, node.attributes
     is_plain = output.link == "identity" and not output.labels
@@ -80,7 +81,7 @@ def _rescored(
             return scores
         case "Normalizer" if given.get("norm") == "L1" and _sums_to_one(output):
             return scores
-        case "Mul" | "Div" if first or node.operator == "Mul":
+        case "Mul" | "Div" if is_first or node.operator == "Mul":
             numbers = np.unique(constants[0].cells.astype(np.float64))
             return _scaled(scores, node.operator, numbers.item()) if len(numbers) == 1 else None
         case "Exp" | "Sigmoid" | "Softmax" if is_plain and given.get("axis", 1) in (1, -1):

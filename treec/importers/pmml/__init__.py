@@ -4,7 +4,7 @@ Where the standard leaves room, this follows JPMML-Evaluator.
 
 `scope` turns each field that a model names into a `Value`, through `inputs`, `functions` and
 `mappings`. `trees` reads one tree, through `nodes`, `predicates` and `splits`. `models` joins trees
-into a `Sum`, which `results` makes into the IR's trees and constants.
+into a `Sum`, which `sums` makes into the IR's trees and constants.
 """
 
 import math
@@ -18,8 +18,8 @@ from treec.importers.pmml.document import child, parse, unsupported
 from treec.importers.pmml.inputs import InputField, treat
 from treec.importers.pmml.models import read_model
 from treec.importers.pmml.nodes import averaged_listings
-from treec.importers.pmml.results import assemble
 from treec.importers.pmml.scope import FileState, Scope
+from treec.importers.pmml.sums import assemble
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
 from treec.ir import FloatType, Model, Provenance

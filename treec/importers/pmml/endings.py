@@ -5,9 +5,8 @@ from xml.etree.ElementTree import Element
 
 from treec.importers.pmml.document import contents, predicate_of, unsupported
 from treec.importers.pmml.nodes import TargetClasses
-from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, as_sum
-from treec.importers.pmml.sums import Sum, add
+from treec.importers.pmml.sums import ModelResult, Sum, add, regression
 from treec.ir import Link, Output
 from treec.ir.guards import require
 

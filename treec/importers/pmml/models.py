@@ -11,9 +11,8 @@ from treec.errors import TreecError
 from treec.importers.pmml.document import child, contents, deeper, predicate_of, unsupported
 from treec.importers.pmml.endings import read_regression, read_threshold
 from treec.importers.pmml.nodes import TargetClasses, classifies
-from treec.importers.pmml.results import ModelResult, regression
 from treec.importers.pmml.scope import Scope, Term
-from treec.importers.pmml.sums import Sum, add
+from treec.importers.pmml.sums import ModelResult, Sum, add, regression
 from treec.importers.pmml.trees import Purpose, read_tree
 from treec.ir import DECLINE, Array, Output
 from treec.ir.guards import MAX_TREES, require, require_limit

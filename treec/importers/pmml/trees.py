@@ -43,8 +43,7 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
     require_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
     contents = read_contents(builder.nodes, purpose.classes, strategy)
     tree = builder.build(contents, purpose)
-    is_counted = tree.statistics and tree.statistics.rows is not None
-    if is_counted and not contents.has_score[np.flatnonzero(~tree.is_leaf)].any():
+    if not contents.has_score[np.flatnonzero(~tree.is_leaf)].any():
         fill_inner_values([tree])
     if purpose.fallback is None:  # a row that this tree turns away gets no prediction at all
         scope.shared.checked = builder.checked_by_root

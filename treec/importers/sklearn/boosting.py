@@ -9,7 +9,7 @@ from sklearn.ensemble._iforest import _average_path_length
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, fill_inner_values
 from treec.importers.estimators import library_class
-from treec.importers.sklearn.trees import Member, convert_trees, float32_model, tree_members
+from treec.importers.sklearn.trees import Member, ensemble_model, tree_members
 from treec.ir import Array, Combine, Link, Model, Output
 from treec.ir.floats import just_below, last_where
 
@@ -37,10 +37,10 @@ def convert_gradient_boosting(booster: Any) -> Model:
         for stage in booster.estimators_
         for score, tree in enumerate(stage)
     ]
-    trees = convert_trees(booster, members)
-    fill_inner_values(trees)
     output = loss_output(booster, cutoff=float(just_below(0.0)))  # zero is the second class
-    return float32_model(booster, trees, Combine(tuple(base.tolist())), [output])
+    model = ensemble_model(booster, members, Combine(tuple(base.tolist())), [output])
+    fill_inner_values(model.trees)
+    return model
 
 
 def loss_output(booster: Any, cutoff: float) -> Output:
@@ -68,7 +68,6 @@ def convert_adaboost_classifier(booster: Any) -> Model:
         is_chosen = chosen[:, None] == np.arange(len(labels))
         votes = np.where(is_chosen, weight, -1 / others * weight) if others else 0.0 * probabilities
         members.append(Member(tree, votes[:, 1:] if others == 1 else votes))
-    trees = convert_trees(booster, members)
     total = float(booster.estimator_weights_.sum())
     if others == 1:  # the two classes' sums are opposite, and the score is their difference
         combine = Combine((0.0,), divisor=total, scale=2.0)
@@ -76,15 +75,14 @@ def convert_adaboost_classifier(booster: Any) -> Model:
     else:
         combine = Combine((0.0,) * len(labels), divisor=total)
         output = Output("", labels, len(labels), "softmax", divisor=max(others, 1))
-    return float32_model(booster, trees, combine, [output])
+    return ensemble_model(booster, members, combine, [output])
 
 
 def convert_adaboost_regressor(booster: Any) -> Model:
     members = [Member(tree, tree.tree_.value[:, 0]) for tree in tree_members(booster)]
-    trees = convert_trees(booster, members)
-    weights = tuple(booster.estimator_weights_[: len(trees)].tolist())
+    weights = tuple(booster.estimator_weights_[: len(members)].tolist())
     combine = Combine((0.0,), method="median", weights=weights)
-    return float32_model(booster, trees, combine, [Output()])
+    return ensemble_model(booster, members, combine, [Output()])
 
 
 def convert_isolation_forest(forest: Any) -> Model:
@@ -96,9 +94,7 @@ def convert_isolation_forest(forest: Any) -> Model:
         lengths = depths + forest._average_path_length_per_tree[index] - 1.0
         columns = forest.estimators_features_[index] if subsampled else None
         members.append(Member(tree, lengths, columns))
-    trees = convert_trees(forest, members)
-    fill_inner_values(trees)
-    usual = len(trees) * float(_average_path_length([forest._max_samples])[0])
+    usual = len(members) * float(_average_path_length([forest._max_samples])[0])
     # Trees of one row have no depth, and scikit-learn then takes the ratio as one.
     combine = Combine((0.0 if usual else 1.0,), divisor=usual or 1.0, scale=-1.0)
 
@@ -107,4 +103,6 @@ def convert_isolation_forest(forest: Any) -> Model:
 
     cutoff = float(last_where(is_inlier, 1, np.float64)[0])
     output = Output("", (1, -1), 1, "exp", scale=math.log(2), cutoff=cutoff)
-    return float32_model(forest, trees, combine, [output])
+    model = ensemble_model(forest, members, combine, [output])
+    fill_inner_values(model.trees)
+    return model

@@ -17,6 +17,7 @@ from treec.importers.sklearn.columns import (
     Columns,
     Gap,
     Key,
+    Precision,
     TracedColumn,
     are_numbers,
     common_precision,
@@ -27,6 +28,8 @@ from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.model import GAP_LABELS
 from treec.ir.steps import Cast, Impute, Lookup, Step
 from treec.ir.text import TextEncoder
+
+Table = Mapping[Key, float]
 
 
 class StepBuilder:
@@ -78,13 +81,10 @@ class StepBuilder:
             self.declare(column, description)
         if self._labels(column) != labels or column.swaps:
             table: dict[Key, float] = {label: float(code) for code, label in enumerate(labels)}
-            if description.labelled_gap == "NaN":
-                table |= {Gap.NONE: np.nan, Gap.NAN: table.get(GAP_LABELS["NaN"], len(labels))}
-            elif description.labelled_gap == "None":
-                table |= {Gap.NAN: np.nan, Gap.NONE: table.get(GAP_LABELS["None"], len(labels))}
-            else:
-                table |= dict.fromkeys(Gap, np.nan)
-            column = TracedColumn(self.lookup(column, table, len(labels)), "float64", False)
+            table |= dict.fromkeys(Gap, np.nan)
+            if gap := description.labelled_gap:
+                table[Gap(gap)] = table.get(GAP_LABELS[gap], len(labels))
+            column = self.lookup(column, table, len(labels))
         return replace(column, labels=labels)
 
     def number(self, column: TracedColumn) -> TracedColumn:
@@ -93,8 +93,7 @@ class StepBuilder:
             self.declare(column, Input(""))
         if labels := self._labels(column):
             self._require_numbers(column, labels)
-            feature = self.lookup(column, {label: float(label) for label in labels}, np.nan)
-            return TracedColumn(feature, "float64", False)
+            return self.lookup(column, {label: float(label) for label in labels}, np.nan)
         self._require_numbers(column, [key for swap in column.swaps for key in swap])
         swaps, column = column.swaps, replace(column, swaps=())
         for old, new in swaps:
@@ -143,14 +142,13 @@ class StepBuilder:
         return [replace(column, feature=f, sparse_feature=s) for column, f, s in parts]
 
     def lookup(
-        self,
-        column: TracedColumn,
-        table: Mapping[Key, float],
-        unseen: float,
-        keep_type: bool = False,
-    ) -> int:
-        """The feature that maps a column's labels, or its exact numbers, through a table."""
-        return int(self.steps.add(self._lookup_step(column, table, unseen, keep_type))[0])
+        self, column: TracedColumn, table: Table, unseen: float, precision: Precision = "float64"
+    ) -> TracedColumn:
+        """The column's labels, or its exact numbers, mapped through a table."""
+        keep_type = precision != "float64"
+        step = structs.replace(self._lookup_step(column, table, unseen), keep_type=keep_type)
+        [feature] = self.steps.add(step).tolist()
+        return TracedColumn(feature, precision, keep_type and column.has_row_type)
 
     def note_numbers(self, column: TracedColumn, labels: Sequence[Label]) -> None:
         """Note an encoder's labels for a raw column, if they are numbers, to warn of any other."""
@@ -176,13 +174,7 @@ class StepBuilder:
             values = np.array([*np.zeros(len(known)), np.nan, 0])
             self._guards.append(Guard(column.feature, Lookup(np.zeros(1), known, values, True)))
 
-    def _lookup_step(
-        self,
-        column: TracedColumn,
-        table: Mapping[Key, float],
-        unseen: float,
-        keep_type: bool = False,
-    ) -> Lookup:
+    def _lookup_step(self, column: TracedColumn, table: Table, unseen: float) -> Lookup:
         """A row has one missing value, NaN, which stands for the kind of gap that training had.
 
         Where the table treats the other kind differently, that kind becomes a label.
@@ -204,7 +196,7 @@ class StepBuilder:
         by_feature = self._by_feature(column, labels)
         cuts = sorted(by_feature)
         values = [*(by_feature[cut] for cut in cuts), unseen, missing]
-        return Lookup(np.array([index]), np.array(cuts), np.array(values), True, keep_type)
+        return Lookup(np.array([index]), np.array(cuts), np.array(values), match=True)
 
     def finish(
         self, trees: Sequence[Tree], keep_unread: bool
@@ -268,5 +260,4 @@ def imputing(missing: Key, fills: Array) -> Callable[[Array], Step]:
     """A function of some features, which gives the step that fills in their missing values."""
     if isinstance(missing, Gap):
         return lambda features: Impute(features, fills)
-    code = replacing(float(missing), float(missing), 0.0)
-    return lambda features: structs.replace(code(features), values=fills)
+    return replacing(float(missing), float(missing), fills)

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from treec.errors import UnsupportedError
-from treec.importers.common import as_categories
-from treec.importers.sklearn.builder import StepBuilder, imputing
+from treec.importers.sklearn.builder import StepBuilder, Table, imputing
 from treec.importers.sklearn.columns import (
     Columns,
     Gap,
     Key,
-    Precision,
     TracedColumn,
     are_numbers,
     precision_of,
 )
+from treec.inputs.labels import as_label
 from treec.ir import Array, Label
 from treec.ir.floats import just_below
 from treec.ir.steps import Lookup, OneHot
@@ -55,7 +54,7 @@ def indicate(builder: StepBuilder, indicator: Any, columns: Columns, sparse: boo
     if missing is Gap.NAN and indicator.features == "missing-only" and indicator.error_on_new:
         for index in set(range(len(columns))) - set(flagged):
             builder.refuse_missing(columns[index])
-    return [_looked_up(builder, columns[index], {missing: 1.0}, 0.0, "small") for index in flagged]
+    return [builder.lookup(columns[index], {missing: 1.0}, 0.0, "small") for index in flagged]
 
 
 def one_hot(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool) -> Columns:
@@ -68,7 +67,7 @@ def one_hot(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool) 
         indices = flags[:, first : first + count] @ np.arange(1.0, count + 1) - 1
         first += count
         if count:
-            codes = _encoded(builder, column, categories, indices, precision)
+            codes = builder.lookup(column, *_as_table(categories, indices), precision)
             made += _spread(builder, codes, count)
     return made
 
@@ -78,10 +77,11 @@ def numbered(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool)
     _note_labels(builder, encoder, columns)
     numbers = _probe(encoder)
     each, precision = numbers.shape[1] // len(columns), precision_of(numbers.dtype)
-    return [
-        _encoded(builder, columns[k // each], encoder.categories_[k // each], values, precision)
-        for k, values in enumerate(numbers.T.astype(np.float64))
-    ]
+    made = []
+    for index, values in enumerate(numbers.T.astype(np.float64)):
+        table, unseen = _as_table(encoder.categories_[index // each], values)
+        made.append(builder.lookup(columns[index // each], table, unseen, precision))
+    return made
 
 
 def discretize(builder: StepBuilder, bins: Any, columns: Columns, sparse: bool) -> Columns:
@@ -134,7 +134,7 @@ def _keys(categories: Array) -> list[Key]:
 def _key(cell: object) -> Key:
     if cell is None:
         return Gap.NONE
-    return Gap.NAN if is_missing(cell) else as_categories([cell])[0]
+    return Gap.NAN if is_missing(cell) else as_label(cell)
 
 
 def _note_labels(builder: StepBuilder, encoder: Any, columns: Columns) -> None:
@@ -162,28 +162,10 @@ def _probe(fitted: Any) -> Any:
         return encoder.transform(cells)
 
 
-def _encoded(
-    builder: StepBuilder,
-    column: TracedColumn,
-    categories: Array,
-    probed: Array,
-    precision: Precision,
-) -> TracedColumn:
+def _as_table(categories: Array, probed: Array) -> tuple[Table, float]:
+    """From one column of `_probe`: the value of each category, and of an unseen label."""
     unseen, *values = probed.tolist()
-    table = dict(zip(_keys(categories), values, strict=False))
-    return _looked_up(builder, column, table, unseen, precision)
-
-
-def _looked_up(
-    builder: StepBuilder,
-    column: TracedColumn,
-    table: dict[Key, float],
-    unseen: float,
-    precision: Precision,
-) -> TracedColumn:
-    keep_type = precision != "float64"
-    feature = builder.lookup(column, table, unseen, keep_type)
-    return TracedColumn(feature, precision, keep_type and column.has_row_type)
+    return dict(zip(_keys(categories), values, strict=False)), unseen
 
 
 def _spread(builder: StepBuilder, column: TracedColumn, count: int) -> list[TracedColumn]:

@@ -5,7 +5,7 @@ Here and in `encoders`, a function takes a fitted step and its input columns, an
 
 import functools
 from itertools import groupby
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +14,7 @@ from treec.importers.common import replacing
 from treec.importers.sklearn.builder import StepBuilder
 from treec.importers.sklearn.columns import Columns, TracedColumn
 from treec.ir import Array
-from treec.ir.steps import Affine, Arithmetic, Function, FunctionName
+from treec.ir.steps import Affine, Arithmetic, Function, FunctionName, Operation
 
 
 def standard(builder: StepBuilder, scaler: Any, columns: Columns, sparse: bool) -> Columns:
@@ -80,7 +80,7 @@ def discriminants(builder: StepBuilder, lda: Any, columns: Columns, sparse: bool
 def compute(
     builder: StepBuilder,
     columns: Columns,
-    operation: Literal["add", "multiply", "divide"],
+    operation: Operation,
     constants: Array,
     wide: bool = True,
 ) -> Columns:

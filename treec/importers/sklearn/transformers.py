@@ -161,10 +161,9 @@ class Tracer:
         columns = [self._builder.number(column) for column in columns]
         fresh = [index for index, column in enumerate(columns) if column.sparse_feature is None]
         if fresh:
-            self._builder.computes_with_numbers |= any(
-                self._builder.is_raw(columns[i]) for i in fresh
-            )
-            masked = self._builder.apply([columns[i] for i in fresh], replacing(0, 0, np.nan))
+            dense = [columns[index] for index in fresh]
+            self._builder.computes_with_numbers |= any(map(self._builder.is_raw, dense))
+            masked = self._builder.apply(dense, replacing(0, 0, np.nan))
             for index, twin in zip(fresh, masked, strict=True):
                 columns[index] = replace(columns[index], sparse_feature=twin.feature)
         return TracedTable(columns, True)

@@ -10,7 +10,7 @@ from treec.errors import UnsupportedError
 from treec.importers.common import as_labels
 from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn.fitted import plain_model
-from treec.ir import Array, Combine, Model, Output, Statistics, Tree
+from treec.ir import Array, Combine, Model, Output, Statistics
 from treec.ir.binary import binary_trees
 from treec.ir.floats import round_down
 from treec.ir.guards import require
@@ -41,10 +41,8 @@ def convert_forest(forest: Any) -> Model:
         Member(tree, np.hstack([tree.tree_.value[:, k, :width] for k, width in enumerate(widths)]))
         for tree in getattr(forest, "estimators_", [forest])
     ]
-    trees = convert_trees(
-        forest, members, probabilities=len(outputs) == 1 and bool(outputs[0].labels)
-    )
-    return float32_model(forest, trees, Combine((0.0,) * sum(widths), divisor=len(trees)), outputs)
+    combine = Combine((0.0,) * sum(widths), divisor=len(members))
+    return ensemble_model(forest, members, combine, outputs)
 
 
 def convert_bagging(bagging: Any) -> Model:
@@ -56,9 +54,8 @@ def convert_bagging(bagging: Any) -> Model:
             values = np.zeros((len(values), output.width))
             values[:, tree.classes_] = tree.tree_.value[:, 0]
         members.append(Member(tree, values, columns))
-    trees = convert_trees(bagging, members, probabilities=bool(output.labels))
     combine = Combine((0.0,) * output.width, divisor=bagging.n_estimators)
-    return float32_model(bagging, trees, combine, [output])
+    return ensemble_model(bagging, members, combine, [output])
 
 
 def tree_members(ensemble: Any) -> list[Any]:
@@ -72,10 +69,10 @@ def tree_members(ensemble: Any) -> list[Any]:
     return list(ensemble.estimators_)
 
 
-def convert_trees(
-    ensemble: Any, members: Sequence[Member], probabilities: bool = False
-) -> list[Tree]:
-    """The trees of `ensemble`; `probabilities` if their values are class probabilities."""
+def ensemble_model(
+    ensemble: Any, members: Sequence[Member], combine: Combine, outputs: Sequence[Output]
+) -> Model:
+    """The model of these trees, which compare their inputs as float32."""
     arrays, count = [member.estimator.tree_ for member in members], ensemble.n_features_in_
 
     def joined(name: str) -> Array:
@@ -90,7 +87,9 @@ def convert_trees(
     )
     require((left < 0) | ((slots >= 0) & (slots < count)), "a split's feature is unknown")
     values = np.concatenate([member.values for member in members])
-    return binary_trees(
+    are_proportions = len(outputs) == 1 and outputs[0].labels and outputs[0].link == "identity"
+    class_counts = values * rows[:, None] if are_proportions else None
+    trees = binary_trees(
         [tree.node_count for tree in arrays],
         [member.first_score for member in members],
         left=left,
@@ -99,18 +98,10 @@ def convert_trees(
         cut=round_down(joined("threshold"), np.float32),
         missing_left=joined("missing_go_to_left").astype(bool),
         values=values,
-        statistics=Statistics(
-            rows=rows, class_counts=values * rows[:, None] if probabilities else None
-        ),
+        statistics=Statistics(rows=rows, class_counts=class_counts),
     )
-
-
-def float32_model(
-    estimator: Any, trees: Sequence[Tree], combine: Combine, outputs: Sequence[Output]
-) -> Model:
-    """The model around trees from `convert_trees`, which compare their inputs as float32."""
-    model = plain_model(estimator, trees, combine, outputs)
-    cast = Cast(np.arange(len(model.inputs)), "float32")
+    model = plain_model(ensemble, trees, combine, outputs)
+    cast = Cast(np.arange(count), "float32")
     return replace(model, steps=(cast,), value_type="float32", integers_as="float32")
 
 

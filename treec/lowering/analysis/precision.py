@@ -55,9 +55,7 @@ class Precision(NamedTuple):
 
     dtype: np.dtype | None = None  # the table's type, where the model shows it
     binary_slots: frozenset[int] = frozenset()  # those that held float32 values, not decimals
-    known: Mapping[int, Array] = MappingProxyType(
-        {}
-    )  # by slot: values of many digits that cuts lie at
+    known: Mapping[int, Array] = MappingProxyType({})  # by slot: long values that cuts lie at
     is_mixed: bool = False  # some columns were scaled in float32, and others in float64
     single_slots: frozenset[int] = frozenset()  # those that a step computed with in float32
 
