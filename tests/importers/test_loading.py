@@ -172,7 +172,7 @@ class Trap:
 
 
 def test_a_pickle_is_not_opened_without_trust(tmp_path, load):
-    with pytest.raises(ModelError, match="trust_pickle=True to treec.load"):
+    with pytest.raises(ModelError, match=r"trust_pickle=True to treec\.load"):
         load(pickle.dumps(Trap(tmp_path / "sprung")))
     assert not (tmp_path / "sprung").exists()
 

@@ -7,10 +7,10 @@ import numpy as np
 from treec.codegen.options import CodeOptions
 from treec.errors import OptionError
 from treec.ir import Array, Model
+from treec.ir.flat import join
 from treec.ir.steps import Cast, UnaryStep
 from treec.lowering.analysis.precision import Precision, fitted_precision
 from treec.lowering.conversion import Conversion, one_for_each_float, shortest_decimals
-from treec.lowering.flat import join
 from treec.lowering.folding import fold
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)

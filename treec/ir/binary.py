@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from treec.ir.arrays import Array, offsets, run_indices
+from treec.ir.flat import FlatTests
 from treec.ir.guards import require
 from treec.ir.tree import Statistics, Tree
 
@@ -62,29 +63,22 @@ def binary_trees(
     match, first_cut, cuts = _lay_out_cuts(splits, cut, left_sets or {})
     routes = np.repeat(to_left, np.diff(first_cut) + 1)
     routes[first_cut[1:] + np.arange(len(splits))] = to_right
+    missing = np.where(missing_left[splits], to_left, to_right)
+    tests = FlatTests(feature[splits].astype(np.int32), match, missing, first_cut, cuts, routes)
 
     first_test = offsets(is_split).astype(np.int32)
     ids = (kept - first[tree[kept]] if ids is None else ids[kept]).astype(np.int32)
     has_ids = np.bincount(tree[kept], ids != index) > 0
     values = np.asarray(values, np.float64).reshape(len(left), -1)[kept]
-    feature = feature[splits].astype(np.int32)
-    missing = np.where(missing_left[splits], to_left, to_right)
     recorded = {name: array[kept] for name, array in (statistics or Statistics()).arrays().items()}
 
     def cut_out(which: int, start: int, end: int) -> Tree:
-        tests = slice(first_test[start], first_test[end])
-        own_cuts = slice(first_cut[tests.start], first_cut[tests.stop])
         seen = {name: array[start:end] for name, array in recorded.items()}
         return Tree(
             parent=parent[start:end],
             values=values[start:end],
-            first_test=first_test[start : end + 1] - tests.start,
-            feature=feature[tests],
-            match=match[tests],
-            missing=missing[tests],
-            first_cut=first_cut[tests.start : tests.stop + 1] - own_cuts.start,
-            cuts=cuts[own_cuts],
-            routes=routes[own_cuts.start + tests.start : own_cuts.stop + tests.stop],
+            first_test=first_test[start : end + 1] - first_test[start],
+            **tests.tree_fields(first_test[start], first_test[end]),
             first_score=first_scores[which],
             ids=ids[start:end] if has_ids[which] else None,
             statistics=statistics and structs.replace(statistics, **seen),

@@ -128,10 +128,6 @@ def _check_linear(tree: Tree, linear: Linear, feature_count: int) -> None:
     require((linear.feature >= 0) & (linear.feature < feature_count), "unknown feature")
 
 
-def _blend_weights(tree: Tree) -> Array:
-    return np.zeros(tree.node_count) if tree.blend_weights is None else tree.blend_weights
-
-
 class _JoinedTrees:
     """Well-shaped trees end to end, with their nodes and tests numbered throughout."""
 
@@ -172,7 +168,8 @@ class _JoinedTrees:
             self._check_blends(node[blends])
 
     def _check_blends(self, nodes: Array) -> None:
-        weights = np.concatenate([_blend_weights(tree) for tree in self._trees])
+        given = [(tree.blend_weights, tree.node_count) for tree in self._trees]
+        weights = np.concatenate([np.zeros(count) if own is None else own for own, count in given])
         require(np.isfinite(weights) & (weights >= 0), "a blend weight is negative")
         totals = np.bincount(self._parent + 1, weights, len(weights) + 1)[1:]
         require(totals[nodes] > 0, "a node blends children that have no weight")

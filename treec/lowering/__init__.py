@@ -9,7 +9,7 @@ The passes run in this order, each from its own file. Every pass keeps every ans
    `leaves` gathers the values at which walks end.
 4. `diagram` merges the graph's equal subtrees, for the embedded back ends.
 
-`flat` holds the tests of many trees in the arrays that these passes work on. Explanations and SQL
+These passes work on the tests of all trees at once, as `ir.flat` joins them. Explanations and SQL
 stop after folding, and read a node's tests through `conditions`. `analysis` is no pass: it finds
 which conversion imitates the training table.
 """

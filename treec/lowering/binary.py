@@ -4,7 +4,7 @@ import numpy as np
 
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Model
 from treec.ir.arrays import offsets, run_indices
-from treec.lowering.flat import distinct_pairs, join
+from treec.ir.flat import distinct_pairs, join
 from treec.lowering.graph import NO_FORK, NO_SET, Graph, RankedFeature
 from treec.lowering.leaves import gather_leaves
 from treec.lowering.row import Row

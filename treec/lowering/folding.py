@@ -15,10 +15,10 @@ from numpy.typing import DTypeLike
 from treec.ir import Array, Model
 from treec.ir.arrays import joined_ranges, offsets, run_indices
 from treec.ir.build import renumber_tree
+from treec.ir.flat import FlatTests, distinct_pairs, join, with_tests
 from treec.ir.floats import just_below
 from treec.ir.steps import Cast, UnaryStep, unary_chain
 from treec.lowering.conversion import Conversion
-from treec.lowering.flat import FlatTests, distinct_pairs, join, with_tests
 from treec.lowering.preimage import carry_back
 from treec.reference.steps import Features, apply_unary
 from treec.reference.walk import find_buckets

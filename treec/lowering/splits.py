@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.ir import Array
-from treec.lowering.flat import FlatTests
+from treec.ir.flat import FlatTests
 
 
 class TwoWaySplit(NamedTuple):

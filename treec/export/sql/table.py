@@ -14,10 +14,10 @@ from treec.export.sql.syntax import identifier, shortened
 from treec.inputs.positions import find_inputs
 from treec.ir import Array, Model
 from treec.ir.arrays import run_indices
+from treec.ir.flat import FlatTests, join
 from treec.ir.floats import just_above, round_down
 from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.lowering import fold
-from treec.lowering.flat import FlatTests, join
 from treec.reference.walk import find_buckets
 from treec.wording import quoted_list
 

@@ -152,13 +152,11 @@ class _GraphReader:
         tensors = [given for given in inputs if not isinstance(given, TreeOutput)]
         if len(tensors) < len(inputs):
             return [results.apply(node, inputs)]
-        first = tensors[0]
-        if first is None:
+        if (first := tensors[0]) is None:
             raise KeyError(f"the input of {node.operator}")
         if node.operator in ENSEMBLES:
             return self._ensemble(node, first)
-        if node.operator in layout.OPERATORS:
-            cells = layout.OPERATORS[node.operator](node, first.cells, tensors)
+        if (cells := layout.rearrange(node, first.cells, tensors)) is not None:
             return [Tensor(cells, first.dtype)]
         made = self._preprocessing.apply(node, tensors)
         self._refusals.follow(node, first, made)

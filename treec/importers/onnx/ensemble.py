@@ -107,9 +107,7 @@ def _binary(forest: NodeArrays, base: Array, output: Output) -> tuple[NodeArrays
             weight_score=forest.weight_score[second] - 1,
             weight=forest.weight[second],
         )
-    margin = Output(
-        "", output.labels, 1, link, 1.0, scale, cutoff, has_probabilities=has_probabilities
-    )
+    margin = Output("", output.labels, 1, link, 1.0, scale, cutoff, has_probabilities)
     return forest, base, margin
 
 

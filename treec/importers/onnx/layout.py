@@ -1,7 +1,5 @@
 """Operators that only move cells about."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from treec.importers.onnx.graph import GraphNode
@@ -12,36 +10,38 @@ from treec.ir.guards import require
 Inputs = list[Tensor | None]
 
 
+def rearrange(node: GraphNode, cells: Array, inputs: Inputs) -> Array | None:
+    """What an operator makes of its first input's cells; None if it is not one of these."""
+    match node.operator:
+        case "Identity":
+            return cells
+        case "Reshape":
+            sizes = _setting(node, inputs, "shape", 1)
+            return cells.reshape([size or cells.shape[axis] for axis, size in enumerate(sizes)])
+        case "Flatten":
+            return cells.reshape(int(np.prod(cells.shape[: node.attributes.get("axis", 1)])), -1)
+        case "Squeeze":
+            ones = [axis for axis in range(1, cells.ndim) if cells.shape[axis] == 1]
+            return cells.squeeze(tuple(_setting(node, inputs, "axes", 1) or ones))
+        case "Unsqueeze":
+            return np.expand_dims(cells, tuple(_setting(node, inputs, "axes", 1)))
+        case "Concat":
+            parts = [tensor.cells for tensor in inputs if tensor]
+            require(len({tensor.dtype for tensor in inputs if tensor}) == 1, "a Concat mixes types")
+            require_room((sum(part.size for part in parts),))
+            return np.concatenate(parts, node.attributes["axis"])
+        case "Gather" | "ArrayFeatureExtractor":
+            return _gather(node, cells, inputs)
+        case "Slice":
+            return _slice(node, cells, inputs)
+    return None
+
+
 def _setting(node: GraphNode, inputs: Inputs, name: str, index: int) -> list[int]:
     """Whole numbers that older versions give as an attribute, and newer ones as an input."""
     given = inputs[index] if index < len(inputs) else None
     numbers = node.array(name, np.int64) if given is None else given.whole_numbers().ravel()
     return list(numbers.tolist())
-
-
-def _reshape(node: GraphNode, cells: Array, inputs: Inputs) -> Array:
-    sizes = _setting(node, inputs, "shape", 1)
-    return cells.reshape([size or cells.shape[axis] for axis, size in enumerate(sizes)])
-
-
-def _flatten(node: GraphNode, cells: Array, _: Inputs) -> Array:
-    return cells.reshape(int(np.prod(cells.shape[: node.attributes.get("axis", 1)])), -1)
-
-
-def _squeeze(node: GraphNode, cells: Array, inputs: Inputs) -> Array:
-    axes = _setting(node, inputs, "axes", 1)
-    return cells.squeeze(tuple(axes or [a for a in range(1, cells.ndim) if cells.shape[a] == 1]))
-
-
-def _unsqueeze(node: GraphNode, cells: Array, inputs: Inputs) -> Array:
-    return np.expand_dims(cells, tuple(_setting(node, inputs, "axes", 1)))
-
-
-def _concat(node: GraphNode, _: Array, inputs: Inputs) -> Array:
-    parts = [tensor.cells for tensor in inputs if tensor]
-    require(len({tensor.dtype for tensor in inputs if tensor}) == 1, "a Concat mixes types")
-    require_room((sum(part.size for part in parts),))
-    return np.concatenate(parts, node.attributes["axis"])
 
 
 def _gather(node: GraphNode, cells: Array, inputs: Inputs) -> Array:
@@ -63,16 +63,3 @@ def _slice(node: GraphNode, cells: Array, inputs: Inputs) -> Array:
     for axis, bounds in zip(axes or range(len(starts)), ranges, strict=True):
         parts[axis] = slice(*bounds)
     return cells[tuple(parts)]
-
-
-OPERATORS: dict[str, Callable[[GraphNode, Array, Inputs], Array]] = {
-    "Identity": lambda _, cells, __: cells,
-    "Reshape": _reshape,
-    "Flatten": _flatten,
-    "Squeeze": _squeeze,
-    "Unsqueeze": _unsqueeze,
-    "Concat": _concat,
-    "Gather": _gather,
-    "ArrayFeatureExtractor": _gather,
-    "Slice": _slice,
-}

@@ -12,6 +12,8 @@ from treec.importers.pmml.document import child, local_name
 from treec.importers.pmml.values import Value, blank, interval_bounds, is_number
 from treec.ir.guards import require
 
+Point = tuple[float, float]
+
 
 def norm_discrete(builder: ExpressionBuilder, element: Element, x: Value) -> Value:
     missing = float(element.get("mapMissingTo", "nan"))
@@ -23,11 +25,10 @@ def discretize(
 ) -> Value:
     bins = element.findall("DiscretizeBin")
     result, other, missing = _result(element, [b.attrib["binValue"] for b in bins], data_type)
-    ranges = [
-        (*interval_bounds(child(bin_, "Interval"), x), result.parse(bin_.attrib["binValue"]))
-        for bin_ in bins
-    ]
-    ranges = [(math.nextafter(low, -math.inf), high, value) for low, high, value in ranges]
+    ranges = []
+    for bin_ in bins:
+        low, high = interval_bounds(child(bin_, "Interval"), x)
+        ranges.append((math.nextafter(low, -math.inf), high, result.parse(bin_.attrib["binValue"])))
     cuts = sorted({edge for bounds in ranges for edge in bounds[:2]} - {-math.inf, math.inf})
     values = np.full(len(cuts) + 1, other)
     for above, high, value in reversed(ranges):  # the first bin that fits wins
@@ -50,9 +51,8 @@ def map_values(
 
 
 def norm_continuous(builder: ExpressionBuilder, element: Element, x: Value) -> Value:
-    points = [
-        (float(p.attrib["orig"]), float(p.attrib["norm"])) for p in element.iter("LinearNorm")
-    ]
+    norms = element.iter("LinearNorm")
+    points = [(float(norm.attrib["orig"]), float(norm.attrib["norm"])) for norm in norms]
     require(len(points) > 1 and all(a[0] < b[0] for a, b in pairwise(points)), "a bad LinearNorm")
     operand = builder.cast(x.operand, "float64")
     if (outliers := element.get("outliers", "asIs")) != "asIs":
@@ -67,9 +67,7 @@ def norm_continuous(builder: ExpressionBuilder, element: Element, x: Value) -> V
     return Value(result)
 
 
-def _line(
-    builder: ExpressionBuilder, x: Operand, start: tuple[float, float], end: tuple[float, float]
-) -> Operand:
+def _line(builder: ExpressionBuilder, x: Operand, start: Point, end: Point) -> Operand:
     constants = (start[0], end[0] - start[0], end[1] - start[1], start[1])
     for symbol, constant in zip("-/*+", constants, strict=True):
         x = builder.arithmetic(symbol, x, constant, "float64")

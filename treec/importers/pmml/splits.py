@@ -40,6 +40,16 @@ class _State(NamedTuple):
     blended: tuple[int, ...] = ()
 
 
+class _Question(NamedTuple):
+    feature: int
+    values: list[float | None]
+    match: bool
+    branches: list[_State | int]  # for each value, then for a missing one
+
+
+_Questions = dict[_State, _Question]
+
+
 class ChildRouter:
     """Makes one node's tests. `targets` has each child's number, or DECLINE if it has no score."""
 
@@ -67,7 +77,7 @@ class ChildRouter:
                 return self._lay_out(found)
         raise unsupported("node with so intricate a predicate", "split it over several nodes")
 
-    def _explore(self, start: _State, siblings: int, most: int, work: int) -> "_Questions | None":
+    def _explore(self, start: _State, siblings: int, most: int, work: int) -> _Questions | None:
         found: _Questions = {}
         pending = [start]
         while pending:
@@ -131,7 +141,7 @@ class ChildRouter:
             return BLEND
         return self._targets[blended[0]] if blended else rules.if_no_child
 
-    def _lay_out(self, found: "_Questions") -> list[Test]:
+    def _lay_out(self, found: _Questions) -> list[Test]:
         def progress(state: _State) -> tuple[int, int]:
             return state.first, -sum(1 for _ in tests_in(self._predicate(state, state.first)))
 
@@ -146,13 +156,3 @@ class ChildRouter:
             )
             tests.append(tidy_test(feature, values, routes, missing, match))
         return tests
-
-
-class _Question(NamedTuple):
-    feature: int
-    values: list[float | None]
-    match: bool
-    branches: list[_State | int]  # for each value, then for a missing one
-
-
-_Questions = dict[_State, _Question]

@@ -10,7 +10,7 @@ import numpy as np
 from treec.importers.common import fill_inner_values
 from treec.importers.pmml.document import predicate_of, unsupported
 from treec.importers.pmml.nodes import NodeContents, TargetClasses, read_contents
-from treec.importers.pmml.predicates import TRUE, FieldFinder, Predicate, read_predicate
+from treec.importers.pmml.predicates import TRUE, Predicate, read_predicate
 from treec.importers.pmml.scope import Scope
 from treec.importers.pmml.splits import ChildRouter, Fallbacks
 from treec.ir import BLEND, DECLINE, NEXT, STOP, Array, Test, Tree, tree_from_tests
@@ -37,7 +37,7 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
         raise unsupported(f"missingValueStrategy {strategy!r}")
     if strategy == "aggregateNodes" and (purpose.use == "summed" or purpose.classes is None):
         raise unsupported("aggregateNodes in a regression or an average")
-    builder = _TreeBuilder(model, scope.tested, strategy, scope.shared.checked)
+    builder = _TreeBuilder(model, scope, strategy)
     width = len(purpose.classes.labels) if purpose.classes else 1
     scope.shared.value_count += len(builder.nodes) * width
     require_limit(scope.shared.value_count, MAX_VALUES, "values in its nodes")
@@ -51,10 +51,8 @@ def read_tree(model: Element, scope: Scope, purpose: Purpose) -> Tree:
 
 
 class _TreeBuilder:
-    def __init__(
-        self, model: Element, field: FieldFinder, strategy: str, checked: frozenset[int]
-    ) -> None:
-        self._field, self._strategy = field, strategy
+    def __init__(self, model: Element, scope: Scope, strategy: str) -> None:
+        self._field, self._strategy = scope.tested, strategy
         if_no_child = model.get("noTrueChildStrategy", "returnNullPrediction")
         self._stops = {"returnLastPrediction": True, "returnNullPrediction": False}[if_no_child]
         self.nodes: list[Element] = []  # in preorder
@@ -71,7 +69,7 @@ class _TreeBuilder:
             self._parent.append(parent)
             self._children.append([])
         self._blend_weights = np.zeros(len(self.nodes))
-        self._checked = [checked] * len(self.nodes)
+        self._checked = [scope.shared.checked] * len(self.nodes)
 
     @property
     def checked_by_root(self) -> frozenset[int]:

@@ -23,7 +23,7 @@ from treec.importers.sklearn.columns import (
     common_precision,
 )
 from treec.importers.sklearn.refusals import Guard, with_refusals
-from treec.ir import Array, FloatType, Input, Label, StepList, Tree
+from treec.ir import Array, FloatType, Input, Label, Model, StepList, Tree
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.model import GAP_LABELS
 from treec.ir.steps import Cast, Impute, Lookup, Step
@@ -198,13 +198,11 @@ class StepBuilder:
         values = [*(by_feature[cut] for cut in cuts), unseen, missing]
         return Lookup(np.array([index]), np.array(cuts), np.array(values), match=True)
 
-    def finish(
-        self, trees: Sequence[Tree], keep_unread: bool
-    ) -> tuple[tuple[Input, ...], tuple[Step, ...], tuple[Tree, ...]]:
-        """The inputs, steps and trees, with their final feature numbers."""
+    def finish(self, model: Model, trees: Sequence[Tree], named: bool) -> Model:
+        """The model with the builder's inputs and steps, and these trees over them."""
         read = {int(feature) for step in self.steps.steps for feature in step.features}
         indices = list(range(len(self.names)))
-        if not keep_unread:
+        if named:  # columns that go by position are kept even if nothing reads them
             indices = [index for index in indices if index in self._inputs or index in read]
         slots = [slot for index in indices for slot in self._text_slots.get(index, [index])]
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
@@ -214,8 +212,13 @@ class StepBuilder:
         made_by = dict(zip(made.tolist(), outputs, strict=True))
         origins = [made_by.get(feature) for feature in range(len(final))]
         inputs = with_refusals({i: self._input(i) for i in indices}, self._guards, origins)
-        steps = tuple(renumber_step(step, final) for step in self.steps.steps)
-        return tuple(inputs.values()), steps, tuple(renumber_tree(tree, final) for tree in trees)
+        return structs.replace(
+            model,
+            inputs=tuple(inputs.values()),
+            steps=tuple(renumber_step(step, final) for step in self.steps.steps),
+            trees=tuple(renumber_tree(tree, final) for tree in trees),
+            named_inputs=named,
+        )
 
     def _input(self, index: int) -> Input:
         column = self._inputs.get(index) or Input(self.names[index])

@@ -34,15 +34,11 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
         table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
     inner = estimators.convert(final, options._replace(sparse=table.sparse))
-    inputs, steps, trees = builder.finish(_graft(builder, table.columns, inner), not named)
+    model = builder.finish(inner, _graft(builder, table.columns, inner), named)
     return structs.replace(
-        inner,
-        inputs=inputs,
-        steps=steps,
-        trees=trees,
+        model,
         value_type="float64" if builder.computes_with_numbers else inner.value_type,
         integers_as="float64" if has_steps else inner.integers_as,
-        named_inputs=named,
         conventions=structs.replace(SCIKIT_LEARN, cut_position=inner.conventions.cut_position),
         provenance=_provenance(inner.provenance),
     )
@@ -82,15 +78,10 @@ def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
         grafted = _graft(builder, [TracedColumn(index) for index in indices], member)
         trees += [structs.replace(t, first_score=t.first_score + len(base)) for t in grafted]
         base += member.combine.base
-    inputs, steps, finished = builder.finish(trees, not named)
     return structs.replace(
-        first,
-        inputs=inputs,
-        steps=steps,
-        trees=finished,
+        builder.finish(first, trees, named),
         combine=structs.replace(first.combine, base=tuple(base)),
         outputs=tuple(output for member in members for output in member.outputs),
-        named_inputs=named,
     )
 
 

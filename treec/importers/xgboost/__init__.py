@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from treec.importers import common
 from treec.importers.common import ImportOptions, as_labels, one_line, refusing_damage
 from treec.importers.xgboost import objectives, ubjson
 from treec.importers.xgboost.inputs import notes_on_codes, read_inputs
-from treec.importers.xgboost.objectives import Version
+from treec.importers.xgboost.objectives import Caller, Version
 from treec.importers.xgboost.trees import JsonObject, build_trees, node_values, saw_missing_values
 from treec.ir import Array, Combine, Label, Model, Provenance, StepList
 from treec.ir.conventions import XGBOOST
@@ -29,22 +29,13 @@ _TREE_KEYS = {
 }
 
 
-class _Caller(NamedTuple):
-    """How the object that holds the trees calls them; the defaults are for a plain file."""
-
-    classifies: bool | None = None
-    labels: tuple[Label, ...] = ()
-    missing: float | None = None
-    stops_at_best: bool = True
-    is_wrapper: bool = False  # a fitted scikit-learn wrapper, whose `predict` treec must match
-
-
 def read(data: bytes, options: ImportOptions) -> Model:
     with refusing_damage("the XGBoost file"):
-        document = parse(data)
+        is_binary = data[:1] == b"{" and data[1:2] in b"iUIlL#"
+        document = ubjson.loads(data) if is_binary else json.loads(data)
         wrapper = json.loads(document["learner"].get("attributes", {}).get("scikit_learn", "{}"))
         kind = str(wrapper.get("_estimator_type") or wrapper.get("type", "")).lower()
-        caller = _Caller(
+        caller = Caller(
             classifies="classifier" in kind if kind else None,
             labels=as_labels(wrapper.get("_le", wrapper).get("classes_", ())),
             missing=wrapper.get("missing"),
@@ -55,13 +46,13 @@ def read(data: bytes, options: ImportOptions) -> Model:
 def convert(source: Any, options: ImportOptions) -> Model:
     """A fitted Booster or scikit-learn wrapper, as its own `predict` treats it."""
     if hasattr(source, "save_raw"):
-        booster, caller = source, _Caller(stops_at_best=False)
+        booster, caller = source, Caller(stops_at_best=False)
     elif hasattr(source, "_Booster"):
         booster, classifies = source.get_booster(), hasattr(source, "predict_proba")
         if source.objective == "multi:softprob" and not classifies:
             raise common.multiclass_regressor(source, source.objective, "get_booster()")
         missing = np.nan if source.missing is None else source.missing
-        caller = _Caller(classifies, missing=missing, is_wrapper=True)
+        caller = Caller(classifies, missing=missing, is_wrapper=True)
     elif hasattr(source, "get_booster"):
         raise common.unfitted(source)
     else:
@@ -84,13 +75,7 @@ def _require_ubjson() -> None:
         )
 
 
-def parse(data: bytes) -> Any:
-    """The document in a JSON or UBJSON file."""
-    is_binary = data[:1] == b"{" and data[1:2] in b"iUIlL#"
-    return ubjson.loads(data) if is_binary else json.loads(data)
-
-
-def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Model:
+def _build(document: JsonObject, caller: Caller, options: ImportOptions) -> Model:
     version, learner = _version(document), document["learner"]
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     forest = _forest(booster)
@@ -135,7 +120,7 @@ def _build(document: JsonObject, caller: _Caller, options: ImportOptions) -> Mod
         steps=tuple(steps.steps),
         trees=built,
         combine=Combine(tuple(base.tolist()), "float32", base_last=version < (1, 3)),
-        outputs=objectives.outputs(objective, version, len(base), caller.classifies, caller.labels),
+        outputs=objectives.outputs(objective, version, len(base), caller),
         value_type="float32",
         integers_as="float32",
         named_inputs=bool(learner.get("feature_names")),

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ _OBJECTIVES: dict[Link, set[str]] = {
 }
 _LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names}
 _CLASSIFYING = {"binary:hinge", "binary:logistic"}
+
+
+class Caller(NamedTuple):
+    """How the object that holds the trees calls them; the defaults are for a plain file."""
+
+    classifies: bool | None = None  # what the scikit-learn wrapper says, if there was one
+    labels: tuple[Label, ...] = ()
+    missing: float | None = None
+    stops_at_best: bool = True
+    is_wrapper: bool = False  # a fitted scikit-learn wrapper, whose `predict` treec must match
 
 
 def link_of(objective: str) -> Link:
@@ -53,18 +64,13 @@ def base_margins(base_score: Array, objective: str, version: Version) -> Array:
 
 
 def outputs(
-    objective: str,
-    version: Version,
-    score_count: int,
-    classifies: bool | None,
-    labels: tuple[Label, ...],
+    objective: str, version: Version, score_count: int, caller: Caller
 ) -> tuple[Output, ...]:
-    """`classifies` is what the scikit-learn wrapper says, if there was one."""
-    link = link_of(objective)
+    link, labels = link_of(objective), caller.labels
     if link == "softmax":
         labels = labels or tuple(range(score_count))
         return (Output(labels=labels, width=score_count, link=link),)
-    if not (objective in _CLASSIFYING if classifies is None else classifies):
+    if not (objective in _CLASSIFYING if caller.classifies is None else caller.classifies):
         is_sorted = objective == "reg:quantileerror" and version >= (3, 4)
         return tuple(Output(link=link, ordered=is_sorted and n > 0) for n in range(score_count))
     labels = labels if len(labels) == 2 and score_count == 1 else (0, 1)

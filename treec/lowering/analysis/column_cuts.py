@@ -36,6 +36,7 @@ class ColumnCuts(NamedTuple):
     slot: int
     steps: UnaryChain
     cuts: Array  # distinct and sorted, as the trees hold them
+    at_values: bool  # whether the learner cuts just below a training value, and not between two
 
     @property
     def computes(self) -> bool:
@@ -89,7 +90,7 @@ def cuts_by_column(model: Model) -> Iterator[ColumnCuts]:
         root, steps = unary_chain(origins, feature)
         is_number = root < len(slots) and slots[root].input.kind == "number"
         if is_number and all(_is_reversible(step) for step, _ in steps):
-            yield ColumnCuts(root, steps, np.unique(own))
+            yield ColumnCuts(root, steps, np.unique(own), model.conventions.cuts_at_values)
 
 
 def _is_reversible(step: Step) -> bool:

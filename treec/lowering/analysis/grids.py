@@ -37,6 +37,7 @@ class ValueGrid(NamedTuple):
 class Matches(NamedTuple):
     """For each cut on the grid, whether each kind of arithmetic gives that cut to the last bit."""
 
+    column: ColumnCuts
     decimal: Array  # float64 arithmetic on the shortest decimals
     widened: Array  # float64 arithmetic on float32 values
     single: Array  # float32 arithmetic
@@ -67,7 +68,7 @@ def has_short_cuts(column: ColumnCuts) -> bool:
     return bool(3 * is_short.sum() >= 2 * len(cuts))
 
 
-def match_cuts(column: ColumnCuts, grid: ValueGrid, cuts_at_values: bool) -> Matches:
+def match_cuts(column: ColumnCuts, grid: ValueGrid) -> Matches:
     """Make each cut again from the grid values beside it, in each kind of arithmetic."""
     cuts, low, high = column.cuts[grid.is_on_grid], np.floor(grid.sums / 2), np.ceil(grid.sums / 2)
     # A cut at a point of the grid is at a training value, or in the gap that one would fill.
@@ -78,12 +79,12 @@ def match_cuts(column: ColumnCuts, grid: ValueGrid, cuts_at_values: bool) -> Mat
         middle = column.transform(values).astype(np.float64).mean(axis=1)
         if column.is_compared_in_float64:
             is_match = is_near(middle, cuts)
-        elif cuts_at_values:
+        elif column.at_values:
             is_match = just_below(middle.astype(np.float32), np.float32) == cuts
         else:
             is_match = round_down(middle, np.float32) == cuts
         matches.append(np.asarray(is_match.any(axis=0)))
-    return Matches(*matches)
+    return Matches(column, *matches)
 
 
 def is_near(values: Array, cuts: Array) -> Array:

@@ -47,8 +47,6 @@ _FLOAT32_ZEROS = 29  # a float32 value
 _SIMPLE_ZEROS = 34  # a simple fraction, such as 3 / 1024
 _MIDPOINT_DIGITS = 10  # are enough for a decimal midway between two that float32 can hold
 
-_Evidence = list[tuple[ColumnCuts, Matches]]
-
 
 class Precision(NamedTuple):
     """What the cuts show about the training table. The defaults mean that they show nothing."""
@@ -65,23 +63,23 @@ def fitted_precision(model: Model) -> Precision:
     """Weigh every sign of the training table's float type."""
     if model.conventions.cut_position == "unknown":
         return Precision()
-    every, cuts_at_values = list(cuts_by_column(model)), model.conventions.cuts_at_values
+    every = list(cuts_by_column(model))
     columns = [_thinned(column) for column in every]
     wide = [column for column in columns if column.is_compared_in_float64]
-    scaled = [column for column in columns if column.computes]
-    grids = [find_grid(column) for column in scaled]
-    matches = [match_cuts(c, grid, cuts_at_values) for c, grid in zip(scaled, grids, strict=True)]
 
     # Which columns held float32 values, whatever type they were then computed in?
     binary = {column.slot for column in wide if not column.computes and _has_binary_cuts(column)}
-    for column, grid, match in zip(scaled, grids, matches, strict=True):
-        if grid.is_binary or _beats(match.widened, match.decimal, cuts_at_values):
+    evidence = []
+    for column in (column for column in columns if column.computes):
+        grid = find_grid(column)
+        match = match_cuts(column, grid)
+        if grid.is_binary or _beats(match.widened, match.decimal, column.at_values):
             binary.add(column.slot)
+        if column.computes_in_own_type:
+            evidence.append(match)
 
     # Which types were the scaled columns computed in?
-    evidence = [pair for pair in zip(scaled, matches, strict=True) if pair[0].computes_in_own_type]
-    types = _types_shown(evidence, cuts_at_values)
-    by_group = _types_by_group(evidence, cuts_at_values)
+    types, by_group = _types_shown(evidence), _types_by_group(evidence)
     types = types.union(*by_group.values()) if _SINGLE in types else types
     # A group that shows nothing goes with the rest of the table.
     casts = [cast for cast, own in by_group.items() if (own or types) == {_SINGLE}]
@@ -99,26 +97,27 @@ def fitted_precision(model: Model) -> Precision:
     known = {
         column.slot: values
         for column in every
-        if column.slot not in binary and len(values := _long_values(column, cuts_at_values))
+        if column.slot not in binary and len(values := _long_values(column))
     }
     return Precision(_DOUBLE if types else None, frozenset(binary), known)
 
 
-def _types_by_group(scaled: _Evidence, cuts_at_values: bool) -> dict[Cast, set[np.dtype]]:
+def _types_by_group(matches: list[Matches]) -> dict[Cast, set[np.dtype]]:
     """The types shown by each group of columns that a step scaled together, by the group's cast."""
     groups = defaultdict(list)
-    for column, matches in scaled:
-        before = takewhile(lambda s: not isinstance(s, Arithmetic | Function), dict(column.steps))
+    for match in matches:
+        steps = (step for step, _ in match.column.steps)
+        before = takewhile(lambda step: not isinstance(step, Arithmetic | Function), steps)
         if casts := [step for step in before if isinstance(step, Cast) and step.like]:
-            groups[casts[-1]].append((column, matches))
-    return {cast: _types_shown(members, cuts_at_values) for cast, members in groups.items()}
+            groups[casts[-1]].append(match)
+    return {cast: _types_shown(members) for cast, members in groups.items()}
 
 
-def _types_shown(scaled: _Evidence, cuts_at_values: bool) -> set[np.dtype]:
+def _types_shown(matches: list[Matches]) -> set[np.dtype]:
     """The types that these columns were scaled in, as far as that shows."""
-    if not scaled:
+    if not matches:
         return set()
-    columns, matches = [column for column, _ in scaled], [match for _, match in scaled]
+    columns, cuts_at_values = [match.column for match in matches], matches[0].column.at_values
     factor_types = _factor_types(columns)
     leads = [_lead(match.single, match.double) for match in matches]
     if min(max(leads), -min(leads)) > _DEVIATIONS_IF_MIXED:
@@ -230,7 +229,7 @@ def _out_of_reach(column: ColumnCuts, read: Callable[[Array], Array]) -> tuple[A
     return is_spanned & (near != values).all(axis=0), is_spanned & (near != below).all(axis=0)
 
 
-def _long_values(column: ColumnCuts, cuts_at_values: bool) -> Array:
+def _long_values(column: ColumnCuts) -> Array:
     """The training values that the cuts may lie at, where those are no short decimals.
 
     A ratio such as 16 / 15 recurs in a table, and its shortest decimal may lie across its cut.
@@ -240,13 +239,13 @@ def _long_values(column: ColumnCuts, cuts_at_values: bool) -> Array:
         unit = 10 ** (np.floor(np.log10(size)) + 1 - _MIDPOINT_DIGITS)
         cuts = column.cuts[np.abs(raw / unit - np.round(raw / unit)) > 1e-3]
         cuts = cuts[np.abs(cuts) > _ZERO_BAND]
-    elif cuts_at_values and column.computes and _has_long_values(_thinned(column)):
+    elif column.at_values and column.computes and _has_long_values(_thinned(column)):
         cuts = column.cuts
     else:
         return np.zeros(0)
     if column.computes and len(cuts):
         edges = last_where(lambda x: ~(column.transform(x) > cuts), len(cuts), np.float64)
-        cuts = just_above(edges) if cuts_at_values else edges
+        cuts = just_above(edges) if column.at_values else edges
     return one_for_each_float(cuts[np.isfinite(cuts)])
 
 

@@ -1,13 +1,14 @@
 """The tests of many trees in one set of arrays, so that a pass handles them all at once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from treec.ir import Array, Tree
-from treec.ir.arrays import joined_ranges, offsets
+from treec.ir.arrays import Array, joined_ranges, offsets
+from treec.ir.tree import Tree
 
 
 class FlatTests(NamedTuple):
@@ -35,6 +36,18 @@ class FlatTests(NamedTuple):
             self.routes[joined_ranges(self.first_route[tests], counts + 1)],
         )
 
+    def tree_fields(self, start: int, end: int) -> dict[str, Any]:
+        """The tests from `start` up to `end`, as fields of a `Tree`."""
+        first, last = self.first_cut[start], self.first_cut[end]
+        return {
+            "feature": self.feature[start:end],
+            "match": self.match[start:end],
+            "missing": self.missing[start:end],
+            "first_cut": (self.first_cut[start : end + 1] - first).astype(np.int32),
+            "cuts": self.cuts[first:last],
+            "routes": self.routes[first + start : last + end],
+        }
+
 
 def join(parts: Sequence[Tree | FlatTests]) -> FlatTests:
     """The tests of all the parts, end to end."""
@@ -49,23 +62,8 @@ def join(parts: Sequence[Tree | FlatTests]) -> FlatTests:
 
 def with_tests(trees: Sequence[Tree], tests: FlatTests) -> tuple[Tree, ...]:
     """The same trees with new tests in place of those that `join` gave."""
-    changed, start = [], 0
-    for tree in trees:
-        end = start + len(tree.feature)
-        first, last = tests.first_cut[start], tests.first_cut[end]
-        changed.append(
-            msgspec.structs.replace(
-                tree,
-                feature=tests.feature[start:end],
-                match=tests.match[start:end],
-                missing=tests.missing[start:end],
-                first_cut=(tests.first_cut[start : end + 1] - first).astype(np.int32),
-                cuts=tests.cuts[first:last],
-                routes=tests.routes[first + start : last + end],
-            )
-        )
-        start = end
-    return tuple(changed)
+    spans = zip(trees, pairwise(offsets([len(tree.feature) for tree in trees])), strict=True)
+    return tuple(replace(tree, **tests.tree_fields(*span)) for tree, span in spans)
 
 
 def distinct_pairs(group: Array, value: Array) -> tuple[Array, Array]:
