@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from tests.support import shared
+from tests.support import dataset
 
 CAPPED = """
-import resource, sys, treec, treec.api
+import resource, sys, treec
 resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for path in sys.argv[1:]:
@@ -24,8 +24,7 @@ for path in sys.argv[1:]:
 DEEP = 200_000
 
 
-def with_count(model, key):
-    text = shared(f"models/{model}").read_text()
+def with_count(text, key):
     changed = re.sub(rf'({key}"?[=:] ?"?)\d+', r"\g<1>2000000000", text)
     assert changed != text
     return changed.encode()
@@ -41,7 +40,11 @@ def own_file_with_one_hot(count):
 
 def test_each_is_refused_in_one_line(tmp_path):
     pytest.importorskip("resource")
-    xgboost, lightgbm = "xgboost/v1.5.0_iris/model.json", "lightgbm/forest_iris/model.txt"
+    X, y = dataset("wdbc")
+    booster = pytest.importorskip("xgboost").XGBClassifier(n_estimators=2).fit(X, y == "benign")
+    xgboost = booster.get_booster().save_raw("json").decode()
+    booster = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=2, verbose=-1).fit(X, y)
+    lightgbm = booster.booster_.model_to_string()
     files = {
         "features": own_file_with_one_hot(2_000_000_000),
         "nested treec": b'{"treec":1,"model":' + b"[" * DEEP,

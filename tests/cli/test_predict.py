@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 import treec
-from tests.support import assert_same_bits, read_csv, shared
+from tests.support import assert_same_bits, dataset, read_csv
 from tests.support.ir_models import grown
 from tests.support.tables import small_model
 from treec.api import predicting
@@ -79,10 +79,19 @@ def test_chunks_join_up_and_numbers_read_back(name, predict, monkeypatch):
     assert_same_bits(found.filter(like="score").to_numpy(float), expected)
 
 
-def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
-    folder = shared("models/xgboost/v3.2.0_audit_categorical")
+@pytest.fixture
+def booster(tmp_path):
+    """An XGBoost classifier with categories and missing values. Its table is input.csv."""
+    X, y = dataset("titanic")
+    X = X[["sex", "age", "fare", "embarked"]].astype({"sex": "category", "embarked": "category"})
+    X.to_csv(tmp_path / "input.csv", index=False)
+    xgboost = pytest.importorskip("xgboost")
+    return xgboost.XGBClassifier(n_estimators=10, enable_categorical=True).fit(X, y)
+
+
+def test_c_and_python_write_the_same_bytes(predict, booster, monkeypatch):
     options = ["--proba", "--raw", "--leaf"]
-    given = {"model": folder / "model.ubj", "data": folder / "input.csv"}
+    given = {"model": booster, "data": "input.csv"}
     in_python = predict(None, *options, **given)
     monkeypatch.setattr(predicting, "_WALK_PER_ROW_AND_TREE", 1.0)
     with monkeypatch.context() as patch:
@@ -93,9 +102,8 @@ def test_c_and_python_write_the_same_bytes(predict, monkeypatch):
     assert predict(None, *options, **given).stdout == in_python.stdout == uncompiled.stdout
 
 
-def test_a_boosters_table_may_hold_codes(predict):
-    folder = shared("models/xgboost/v3.2.0_audit_categorical")
-    model, table = treec.load(folder / "model.ubj").to_ir(), read_csv(folder / "input.csv")[:50]
+def test_a_boosters_table_may_hold_codes(predict, booster):
+    model, table = treec.load(booster).to_ir(), read_csv("input.csv")[:50]
     codes = pd.DataFrame(treec.inputs.encode(model, table), columns=table.columns)
     outputs = [predict(t.to_csv(index=False), "--raw", model=model).stdout for t in (table, codes)]
     assert outputs[0] == outputs[1]

@@ -24,7 +24,9 @@ METHODS = ("predict", "predict_raw", "predict_leaf")
 def fitted():
     """A LightGBM classifier with text labels, categories and missing values, and its rows."""
     lightgbm = pytest.importorskip("lightgbm")
-    X, y = dataset("adult", 3000)
+    X, y = dataset("titanic")
+    X = X.drop(columns=["name", "ticket", "cabin"]).sample(3000, replace=True, random_state=0)
+    X, y = X.reset_index(drop=True), y[X.index].map({0: "died", 1: "survived"}).to_numpy()
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     return lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(X, y), X
 
@@ -46,14 +48,14 @@ def rows(model):
 
 @pytest.fixture(scope="module")
 def file(fast, tmp_path_factory):
-    path = tmp_path_factory.mktemp("saved") / "adult.treec"
+    path = tmp_path_factory.mktemp("saved") / "titanic.treec"
     fast.save(path)
     return path
 
 
 def test_a_frame_gets_the_librarys_answers(fast):
     booster, X = fitted()
-    shuffled = X[X.columns[::-1]].astype({"workclass": object})
+    shuffled = X[X.columns[::-1]].astype({"embarked": object})
     assert_same_bits(fast.predict_raw(shuffled), booster.predict(X, raw_score=True))
     np.testing.assert_array_equal(fast.predict(shuffled), booster.predict(X))
     np.testing.assert_array_equal(fast.predict_leaf(X), booster.predict(X, pred_leaf=True))
@@ -166,7 +168,7 @@ def test_memory_does_not_grow_beyond_the_answers(fast, rows, dtype):
         tracemalloc.stop()
         return peak - size
 
-    assert excess(556_000) < 1.1 * excess(278_000)
+    assert excess(1_040_000) < 1.1 * excess(520_000)  # both are nearly whole chunks
 
 
 def test_a_second_compile_generates_nothing(model, fast, monkeypatch):
@@ -237,7 +239,7 @@ def test_bad_arguments_are_named(model, fast, rows, tmp_path):
     with pytest.raises(OptionError, match="choose from avx512"):
         fast.save(tmp_path / "model", instructions="sse9")
     for call, X in (fast.predict, rows[:, 1:]), (fast.predict_one, rows[0, 1:]):
-        with pytest.raises(DataError, match="14 columns"):
+        with pytest.raises(DataError, match="7 columns"):
             call(X)
 
 
