@@ -6,6 +6,7 @@ import treec
 from treec import importers
 from treec.inputs import encode
 from treec.reference import answer
+from treec.runtime.model import LoadOptions
 from treec.verification.compare import differing, library_tolerance
 from treec.verification.libraries import open_library
 from treec.witness.rows import find_witnesses
@@ -14,7 +15,7 @@ from treec.witness.rows import find_witnesses
 def assert_matches_library(source, X=None, row_types=(np.float32, np.float64), **options):
     """On the rows of X, and on witness rows of each type. Returns the imported model."""
     model = importers.load(source, **options)
-    library = open_library(source, model, **options)
+    library = open_library(source, model, LoadOptions(**options))
     batches = [] if X is None else [encode(model, X)]
     assert all(library.accepts(rows).all() for rows in batches)
     for dtype in row_types:
