@@ -80,7 +80,7 @@ def test_an_atmega_reads_tables_beyond_64_kb():
     rows = choices(model, 50, np.uint8)
     sources = for_chip(model, "atmega2560", input_type="uint8")
     found, image = measure_on_chip(sources, rows), build_predictor(sources).image
-    assert "model_score_nodes" in [s.name for s in image.symbols] and image.flash > 80_000
+    assert "model__score_nodes" in [s.name for s in image.symbols] and image.flash > 80_000
     np.testing.assert_array_equal(found.results, answer(model, rows).predictions)
 
 

@@ -24,8 +24,9 @@ def plan(context: Context) -> Plan:
     elif sums := plan_table_sums(context, scoring, options):
         walker, traversal = sums.walker, sums.traversal
     assert walker and scoring.walker
+    class_tables = sums.arrays if sums else []
     values = {
-        **vars(plan_embedded(context, options, scoring, walker, sums)),
+        **vars(plan_embedded(context, options, scoring, walker, *class_tables)),
         "class_walker": None if walker.function == scoring.walker.function else walker,
         "class_traversal": traversal,
         "class_tree": class_tree,
