@@ -1,7 +1,8 @@
 """The manual's commands and Python run as written, and its links lead somewhere.
 
 A page's `sh` and `python` blocks run in order, in a folder that holds `examples/` and the files
-that `stock` makes. Commands that install, test or benchmark are left to their own runs.
+that `stock` makes; the README and the guides must make their own.
+Commands that install, test or benchmark are left to their own runs.
 """
 
 import re
@@ -18,14 +19,15 @@ from examples import wisconsin
 from tests.support import ROOT
 from treec.cli import main
 
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+SELF_CONTAINED = ("README", "firmware", "server", "analyst")
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NOT_RUN = re.compile(r"\b(pip|apt-get|micromamba|benchmarks|scripts|tests|activate)\b")
 
 
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
-    xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
+    xgboost = pytest.importorskip("xgboost")
     from sklearn.ensemble import RandomForestClassifier
 
     folder = tmp_path_factory.mktemp("stock")
@@ -34,13 +36,9 @@ def stock(tmp_path_factory):
     table.to_csv(folder / "biopsies.csv", index=False)
     treec.load(treec.CARTClassifier(max_depth=3).fit(X, y)).save(folder / "cancer.json")
     forest = RandomForestClassifier(5, max_depth=4, random_state=0).fit(X, y)
-    treec.load(forest).save(folder / "forest.json")
     joblib.dump(forest, folder / "forest.joblib")
     settings = {"n_estimators": 10, "max_depth": 3}
     xgboost.XGBClassifier(**settings).fit(X, y == "malignant").save_model(folder / "booster.ubj")
-    booster = lightgbm.LGBMClassifier(**settings, verbose=-1).fit(X, y).booster_
-    booster.save_model(folder / "booster.txt")
-    shutil.copytree(ROOT / "examples", folder / "examples")
     return folder
 
 
@@ -58,7 +56,10 @@ def run_command(line):
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.stem
 )
 def test_a_pages_examples_run(page, stock, tmp_path, monkeypatch, installed_commands):
-    monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    if page.stem not in SELF_CONTAINED:
+        shutil.copytree(stock, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
     names = {}
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
@@ -69,13 +70,27 @@ def test_a_pages_examples_run(page, stock, tmp_path, monkeypatch, installed_comm
                 run_command(line)
 
 
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_pages_links_lead_to_files(page):
+def test_a_pages_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in readme] == []
