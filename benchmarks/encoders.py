@@ -24,7 +24,6 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder
 
 import treec
-from treec.data import read_table
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 TASKS = ("midwest_survey", "tate-period", "tate-year")
@@ -34,9 +33,9 @@ SMOOTH = {"max_features": "sqrt", "min_samples_split": 10}
 def load(task: str) -> tuple[pd.Series, pd.Series, Any]:
     """The text, the target, and the kind of forest."""
     if task == "midwest_survey":
-        table = read_table(DATA / "midwest_survey.csv")
+        table = treec.read_table(DATA / "midwest_survey.csv")
         return table.iloc[:, 0].fillna(""), table.Census_Region, RandomForestClassifier
-    table = read_table(DATA / "tate.csv")
+    table = treec.read_table(DATA / "tate.csv")
     if task == "tate-period":
         return table.medium, table.year >= 2000, RandomForestClassifier
     return table.medium, table.year, RandomForestRegressor

@@ -108,7 +108,7 @@ def in_r(*settings: str) -> Runner:
 def races() -> dict[str, tuple[Runner, str, Runner]]:
     """Each at matching settings. rpart looks for surrogates at every split, or at none.
 
-    By default treec looks only where a column has gaps, which gives the same tree.
+    By default treec looks only where a column has missing values, which gives the same tree.
     """
     cart, c45 = treec.CARTClassifier, treec.C45Classifier
     pypi_chaid = partial(in_another_program, "chaid_python", "fit_pypi_chaid.py", [])
@@ -143,8 +143,8 @@ def summarize(fits: list[Fit]) -> tuple[float, str]:
 
 
 def report(arguments: argparse.Namespace) -> Iterator[str]:
-    figures = "accuracy | leaves | seconds"
-    yield f"| table | race | {figures} | peer | {figures} | speed-up |"
+    metrics = "accuracy | leaves | seconds"
+    yield f"| table | race | {metrics} | peer | {metrics} | speed-up |"
     yield "|---|---|--:|--:|--:|---|--:|--:|--:|--:|"
     for name in arguments.data:
         table = load(arguments.folder, name)
@@ -152,13 +152,13 @@ def report(arguments: argparse.Namespace) -> Iterator[str]:
         job = Job(table, table.groupby(table.columns[-1]).cumcount().to_numpy() % FOLDS, arguments)
         for race in arguments.race:
             run, peer, run_peer = races()[race]
-            seconds, figures = summarize(run(job))
+            seconds, metrics = summarize(run(job))
             try:
-                peer_seconds, peer_figures = summarize(run_peer(job))
-                peer_figures += f" | {peer_seconds / seconds:.1f}x"
+                peer_seconds, peer_metrics = summarize(run_peer(job))
+                peer_metrics += f" | {peer_seconds / seconds:.1f}x"
             except PeerMissingError as error:
-                peer_figures = f"skipped: {error} | | |"
-            yield f"| {name} | {race} | {figures} | {peer} | {peer_figures} |"
+                peer_metrics = f"skipped: {error} | | |"
+            yield f"| {name} | {race} | {metrics} | {peer} | {peer_metrics} |"
 
 
 def main() -> None:

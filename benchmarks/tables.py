@@ -27,8 +27,8 @@ treec.compile("model.txt")
 """
 WITH_PANDAS = """
 import pandas as pd, treec
-shares = treec.compile("model.txt", threads=1).predict_proba(pd.read_csv("rows.csv"))
-pd.DataFrame(shares).assign(prediction=shares.argmax(1)).to_csv("out.csv", index=False)
+proba = treec.compile("model.txt", threads=1).predict_proba(pd.read_csv("rows.csv"))
+pd.DataFrame(proba).assign(prediction=proba.argmax(1)).to_csv("out.csv", index=False)
 """
 PREDICT = ["-m", "treec", "predict", "model.txt", "--proba"]
 RUNS = {

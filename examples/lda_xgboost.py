@@ -2,6 +2,8 @@
 
     python examples/lda_xgboost.py [--splits 200] [--out DIR]
 
+This follows a paper by Ruan and others, 2022, which docs/papers.md cites.
+
 The paper reports 0.987, and a gain of 2.7 points from the projection. Neither reproduces when the
 projection is fitted on the training rows alone. It appears to project the whole table before
 splitting it; the column "leaked" shows how much of the difference that would explain.

@@ -2,6 +2,8 @@
 
     python examples/pca_c50.py [--splits 50] [--out DIR]
 
+This follows a paper by Feng and Zhang, 2019, which docs/papers.md cites.
+
 The paper reports 87.89% on a 60/40 split of private lung cancer records, so its figure cannot be
 checked. This runs its method on two public tables. `lung` has gaps and outliers to clean, but its
 columns say little about who died during follow-up. `wdbc` has 30 redundant columns to reduce.

@@ -2,6 +2,8 @@
 
     python examples/pca_index_selection.py [--splits 1000] [--out DIR]
 
+This follows a paper by Holsbach and others, 2014, which docs/papers.md cites.
+
 The paper reports 97.77% with kNN and 97.07% with LDA, over 1,000 splits of 90/10. Those figures do
 not reproduce when the subset is chosen on the training rows, as here. They are close to what
 choosing it by the test rows gives, which is a leak. The paper's formula for its index was not at

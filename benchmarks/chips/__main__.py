@@ -12,15 +12,13 @@ import click
 
 from benchmarks.chips.builds import Build, measure_peers, port_all
 from benchmarks.chips.models import RECIPES, load_case
-from benchmarks.chips.ours import Subject
+from benchmarks.chips.ours import TreecBuilds
 from benchmarks.chips.peers import PACKAGES
-from benchmarks.chips.targets import Baseline, verdicts
 from treec.codegen.options import GOALS
 from treec.runtime.chip import describe_tools
-from treec.targets import CHIPS
 
 COMPARED = ("cortex-m0", "cortex-m4f")
-OTHERS = tuple(cpu for cpu in CHIPS if cpu not in COMPARED)
+OTHERS = ("rv32imc", "atmega328p", "atmega2560")
 
 
 @click.command(help=__doc__)
@@ -37,12 +35,12 @@ def main(models, all_peers, arm_only):
             ports, refused = port_all(case)
         refusals += [[name, peer, error[:80]] for peer, error in refused.items()]
         peers |= {(name, cpu): measure_peers(case, ports, cpu) for cpu in COMPARED}
-        subject = Subject(case)
-        ours |= {(name, cpu, goal): subject.build(cpu, goal) for cpu in cpus for goal in GOALS}
-        checked += len(subject.rows)
+        builds = TreecBuilds(case)
+        ours |= {(name, cpu, goal): builds.build(cpu, goal) for cpu in cpus for goal in GOALS}
+        checked += len(builds.rows)
 
-    for rig in dict.fromkeys(map(describe_tools, cpus)):
-        click.echo(f"- {rig}")
+    for tools in dict.fromkeys(map(describe_tools, cpus)):
+        click.echo(f"- {tools}")
     click.echo("- " + ", ".join(f"{p} {importlib.metadata.version(p)}" for p in PACKAGES))
     for cpu in COMPARED:
         _print_comparison(cpu, ours, peers)
@@ -60,17 +58,19 @@ def _print_comparison(cpu, ours, peers):
     for (name, peer_cpu), builds in peers.items():
         if peer_cpu != cpu:
             continue
-        best = Baseline.of(builds)
-        peer = [name, f"{best.smallest.flash:,}", _timing(best.fastest)]
-        pair = [ours[name, cpu, goal] for goal in GOALS]
-        for build, reached in zip(pair, verdicts(RECIPES[name][0], cpu, pair, best), strict=True):
-            flash = f"{build.flash:,} ({best.flash(build):.2f})"
-            mean = f"{build.mean:,.0f} ({best.instructions(build):.2f})"
-            on_floats = f"{build.mean / best.fastest_on_floats.mean:.2f}"
-            lines.append([*peer, build.name, flash, mean, f"{build.worst:,}", on_floats, reached])
+        # The best peers count even if they get some classes wrong.
+        least_flash = min(build.flash for build in builds)
+        fastest = min(builds, key=lambda build: build.mean)
+        least_mean_on_floats = min(build.mean for build in builds if build.takes_floats)
+        peer = [name, f"{least_flash:,}", _timing(fastest)]
+        for build in (ours[name, cpu, goal] for goal in GOALS):
+            flash = f"{build.flash:,} ({build.flash / least_flash:.2f})"
+            mean = f"{build.mean:,.0f} ({build.mean / fastest.mean:.2f})"
+            on_floats = f"{build.mean / least_mean_on_floats:.2f}"
+            lines.append([*peer, build.name, flash, mean, f"{build.worst:,}", on_floats])
             peer = [""] * len(peer)
     header = ["model", "smallest peer", "fastest peer (worst)", "treec for", "flash", "mean"]
-    _print_table(cpu, [*header, "worst", "to float peers", "reaches"], lines)
+    _print_table(cpu, [*header, "worst", "to float peers"], lines)
 
 
 def _print_other_chips(ours):
@@ -106,4 +106,5 @@ def _print_table(title, header, lines):
         click.echo(f"| {' | '.join(cells)} |")
 
 
-main()
+if __name__ == "__main__":
+    main()

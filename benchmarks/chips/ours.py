@@ -18,7 +18,9 @@ WITNESS_SPLITS = 300
 SEARCH_SEEDS = 100  # held-out rows that the search for the worst case starts from
 
 
-class Subject:
+class TreecBuilds:
+    """One model, the rows that it is checked on, and its build for each chip."""
+
     def __init__(self, case: Case) -> None:
         self.case, self.model = case, importers.load(case.estimator)
         sources = self.sources("cortex-m0", "size")

@@ -15,7 +15,7 @@ import platformdirs
 from benchmarks.predict.cells import CELLS, QUICK
 from benchmarks.predict.environments import ROOT
 from benchmarks.predict.models import SHARED
-from benchmarks.predict.report import markdown, write_page
+from benchmarks.predict.report import failures, markdown, write_page
 from benchmarks.predict.running import build_all, time_all
 
 
@@ -23,7 +23,7 @@ from benchmarks.predict.running import build_all, time_all
 @click.argument("patterns", nargs=-1, metavar="[CELLS]...")
 @click.option("--quick", is_flag=True, help="Only the two main models, on 1 and 32,768 rows.")
 @click.option("--merge", is_flag=True, help="Report earlier runs' other cells too.")
-@click.option("--docs", is_flag=True, help="Write the tables and plot of docs/performance.md.")
+@click.option("--docs", is_flag=True, help="Rewrite docs/benchmarks/prediction.md's results.")
 @click.option("--build-seconds", default=600, show_default=True, help="For each peer's build.")
 @click.option(
     "--work",
@@ -47,8 +47,9 @@ def main(
     store.write_text(json.dumps(known, indent=1))
     shown = known if merge else {cell.name: known[cell.name] for cell in cells}
     click.echo(markdown(shown))
+    click.echo(failures(shown), err=True)
     if docs:
-        write_page(shown, ROOT / "docs" / "performance.md")
+        write_page(shown, ROOT / "docs/benchmarks/prediction.md")
 
 
 if __name__ == "__main__":

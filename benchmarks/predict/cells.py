@@ -1,4 +1,4 @@
-"""What is timed. From each model's large batch, one axis is varied at a time."""
+"""What is timed. A cell is one model, one batch size and one form of input."""
 
 from typing import NamedTuple
 

@@ -162,8 +162,8 @@ def _save(model: Any, library: str, folder: Path) -> Path:
     return path
 
 
-def prepare_twin_data(work: Path) -> None:
-    """The training rows of the flights models, for a peer that can only run models of its own."""
+def prepare_ydf_data(work: Path) -> None:
+    """The training rows of the flights models, for YDF, which runs only its own models."""
     if not (path := work / "models" / "flights.npz").exists():
         X, y = _table("flights")
         np.savez(path, X=X.to_numpy(np.float32)[:_TRAINING_ROWS], y=y[:_TRAINING_ROWS])

@@ -21,7 +21,7 @@ class Opened(NamedTuple):
     predict_one: Callable[[Any], Any] | None = None  # if it has a call for one flat row
 
 
-class Subject:
+class SavedModel:
     def __init__(self, folder: Path) -> None:
         about = json.loads((folder / "about.json").read_text())
         self.folder, self.library, self.file = folder, about["library"], folder / about["file"]
@@ -50,7 +50,7 @@ class Subject:
 
 
 def _as_forest(model: Any) -> Any:
-    """treelite takes a lone tree only as a forest of one."""
+    """treelite takes a single tree only as a forest of one."""
     from sklearn.ensemble import RandomForestClassifier
 
     if not hasattr(model, "tree_"):
@@ -60,11 +60,11 @@ def _as_forest(model: Any) -> Any:
     return forest
 
 
-def open_treec(subject: Subject, instructions: str | None = None, threads: int = 1) -> Opened:
+def open_treec(saved: SavedModel, instructions: str | None = None, threads: int = 1) -> Opened:
     import treec
     from treec.runtime.predictor import Predictor
 
-    model = treec.load(subject.file, trust_pickle=True).to_ir()
+    model = treec.load(saved.file, trust_pickle=True).to_ir()
     fast = Predictor(model, threads=threads, instructions=instructions)
     library = fast.library(np.dtype(model.value_type))
     predict = fast.predict_proba if model.is_classifier else fast.predict
@@ -72,44 +72,44 @@ def open_treec(subject: Subject, instructions: str | None = None, threads: int =
     return Opened(predict, treec.__version__, c_function, fast.predict_one)
 
 
-def open_own(subject: Subject) -> Opened:
-    model, version = subject.load(), __import__(subject.library).__version__
+def open_own(saved: SavedModel) -> Opened:
+    model, version = saved.load(), __import__(saved.library).__version__
     calls = {
         "lightgbm": lambda X: model.predict(X, num_threads=1),
         "xgboost": lambda X: model.inplace_predict(X),
         "catboost": lambda X: model.predict_proba(X, thread_count=1),
         "sklearn": lambda X: model.predict_proba(X),
     }
-    return Opened(calls[subject.library], f"{subject.library} {version}")
+    return Opened(calls[saved.library], f"{saved.library} {version}")
 
 
-def open_lleaves(subject: Subject) -> Opened:
+def open_lleaves(saved: SavedModel) -> Opened:
     from importlib.metadata import version
 
     import lleaves
 
-    model = lleaves.Model(model_file=str(subject.file))
-    model.compile(cache=str(subject.folder / "lleaves.o"))
+    model = lleaves.Model(model_file=str(saved.file))
+    model.compile(cache=str(saved.folder / "lleaves.o"))
     return Opened(lambda X: model.predict(X, n_jobs=1), version("lleaves"), model._c_entry_func)
 
 
-def open_onedal(subject: Subject) -> Opened:
+def open_onedal(saved: SavedModel) -> Opened:
     from importlib.metadata import version
 
     import daal4py
 
     daal4py.daalinit(1)
-    source = subject.as_treelite() if subject.library == "sklearn" else subject.load()
+    source = saved.as_treelite() if saved.library == "sklearn" else saved.load()
     model = daal4py.mb.convert_model(source)
     return Opened(model.predict if model._is_regression else model.predict_proba, version("daal"))
 
 
-def open_tl2cgen(subject: Subject) -> Opened:
+def open_tl2cgen(saved: SavedModel) -> Opened:
     import tl2cgen
 
-    path = subject.folder / "tl2cgen.so"
+    path = saved.folder / "tl2cgen.so"
     if not path.exists():
-        tl2cgen.export_lib(subject.as_treelite(), "gcc", path, params={"parallel_comp": 16})
+        tl2cgen.export_lib(saved.as_treelite(), "gcc", path, params={"parallel_comp": 16})
     model = tl2cgen.Predictor(path, nthread=1)
     return Opened(
         lambda X: model.predict(tl2cgen.DMatrix(np.ascontiguousarray(X, model.threshold_type))),
@@ -118,12 +118,12 @@ def open_tl2cgen(subject: Subject) -> Opened:
     )
 
 
-def open_onnxruntime(subject: Subject) -> Opened:
+def open_onnxruntime(saved: SavedModel) -> Opened:
     import onnxruntime
 
-    path = subject.folder / "model.onnx"
+    path = saved.folder / "model.onnx"
     if not path.exists():
-        path.write_bytes(_to_onnx(subject).SerializeToString())
+        path.write_bytes(_to_onnx(saved).SerializeToString())
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(path, options)
@@ -138,55 +138,53 @@ def open_onnxruntime(subject: Subject) -> Opened:
     return Opened(predict, onnxruntime.__version__)
 
 
-def _to_onnx(subject: Subject) -> Any:
+def _to_onnx(saved: SavedModel) -> Any:
     import onnxmltools
     import skl2onnx
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    model = subject.load()
-    if not (subject.folder / "rows.npy").exists():
-        return skl2onnx.to_onnx(model, read_frame(subject)[:1], options={"zipmap": False})
-    rows = np.load(subject.folder / "rows.npy")[:1].astype(np.float32)
+    model = saved.load()
+    if not (saved.folder / "rows.npy").exists():
+        return skl2onnx.to_onnx(model, read_frame(saved)[:1], options={"zipmap": False})
+    rows = np.load(saved.folder / "rows.npy")[:1].astype(np.float32)
     types = [("x", FloatTensorType([None, rows.shape[1]]))]
-    if subject.library == "lightgbm":
+    if saved.library == "lightgbm":
         return onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False)
-    if subject.library == "xgboost":
+    if saved.library == "xgboost":
         return onnxmltools.convert_xgboost(model, initial_types=types)
     return skl2onnx.to_onnx(model, rows, options={"zipmap": False})
 
 
-def open_ydf(subject: Subject) -> Opened:
+def open_ydf(saved: SavedModel) -> Opened:
     """YDF imports no other library's boosted trees, so it fits its own of the same shape."""
     import ydf
 
-    path = subject.folder / "ydf"
+    path = saved.folder / "ydf"
     if not path.exists():
         best_first = {"growing_strategy": "BEST_FIRST_GLOBAL", "max_num_nodes": 31, "max_depth": -1}
-        shape = best_first if subject.library == "lightgbm" else {"max_depth": 7}
+        shape = best_first if saved.library == "lightgbm" else {"max_depth": 7}
         learner = ydf.GradientBoostedTreesLearner(
             "y", num_trees=300, validation_ratio=0.0, discretize_numerical_columns=True, **shape
         )
-        learner.train(dict(np.load(subject.folder.parent / "flights.npz")), verbose=0).save(
-            str(path)
-        )
+        learner.train(dict(np.load(saved.folder.parent / "flights.npz")), verbose=0).save(str(path))
     model = ydf.load_model(str(path))
     return Opened(lambda X: model.predict({"X": X}, num_threads=1), ydf.__version__)
 
 
-def read_frame(subject: Subject) -> Any:
+def read_frame(saved: SavedModel) -> Any:
     """LightGBM and its peers take text only as pandas categories."""
     import pandas as pd
 
-    frame = pd.read_csv(subject.folder / "frame.csv", keep_default_na=False, na_values=[""])
-    if subject.library == "lightgbm":
+    frame = pd.read_csv(saved.folder / "frame.csv", keep_default_na=False, na_values=[""])
+    if saved.library == "lightgbm":
         return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
     return frame.astype(dict.fromkeys(frame.select_dtypes("number"), np.float32))
 
 
-def open_predictor(name: str, subject: Subject) -> Opened:
+def open_predictor(name: str, saved: SavedModel) -> Opened:
     """`name` is a peer's, "treec", "treec INSTRUCTIONS" or "treec 2 threads"."""
     if name == "treec 2 threads":
-        return open_treec(subject, threads=2)
+        return open_treec(saved, threads=2)
     peer, *arguments = name.split()
-    opened: Opened = globals()[f"open_{peer}"](subject, *arguments)
+    opened: Opened = globals()[f"open_{peer}"](saved, *arguments)
     return opened

@@ -29,7 +29,7 @@ def _compared(results: Results) -> dict[Cell, Entries]:
 
 
 def _title(cell: Cell) -> str:
-    rows = "" if cell.rows == LARGE else f"{cell.rows:,} row{'s' * (cell.rows > 1)}"
+    rows = {LARGE: "", 1: "1 row"}.get(cell.rows, f"{cell.rows:,} rows")
     return "; ".join(filter(None, [RECIPES[cell.model].title, rows, FORMS[cell.form]]))
 
 
@@ -82,35 +82,42 @@ def _summary(cells: dict[Cell, Entries]) -> str:
         for name in entries
         if name not in PEERS and lead(entries, name) < 1
     ]
-    lines = [f"Cells that treec loses, on any path: {'. '.join(lost) or 'none'}."]
+    lines = []
     if boosted:
         lines.append(
-            f"On XGBoost and LightGBM arrays of {LARGE:,} rows and up, its lead has a geometric "
-            f"mean of **{geometric_mean(boosted):.1f}x**, and is at least {min(boosted):.1f}x."
+            f"On XGBoost and LightGBM arrays of {LARGE:,} rows and up, treec's lead has a "
+            f"geometric mean of **{geometric_mean(boosted):.1f}x**, "
+            f"and is at least {min(boosted):.1f}x.\n"
         )
-    return "\n".join(reversed(lines)) + "\n"
+    if lost:
+        lines.append(f"treec is slower than a peer on: {'; '.join(lost)}.\n")
+    return "".join(lines)
 
 
-def _notes(results: Results) -> str:
+def _versions(results: Results) -> str:
     versions = {
         entry["version"] if name == "own" else f"{PEERS[name].title} {entry['version']}"
         for entries in results.values()
         for name, entry in entries.items()
         if name in PEERS and "version" in entry
     }
-    notes = {
-        f"- {PEERS[name].title} on {cell.partition('/')[0]}: {entry['note']}\n"
+    return f"Peers: {', '.join(sorted(versions, key=str.lower))}.\n"
+
+
+def failures(results: Results) -> str:
+    """Why each peer that is marked n/a has no time. This is for the terminal, not the manual."""
+    lines = {
+        f"{PEERS[name].title} on {cell.partition('/')[0]}: {entry['note']}"
         for cell, entries in results.items()
         for name, entry in entries.items()
         if name in PEERS and "note" in entry
     }
-    listed = f"Peers: {', '.join(sorted(versions, key=str.lower))}."
-    return listed + (f" Where a cell says n/a:\n\n{''.join(sorted(notes))}" if notes else "\n")
+    return "\n".join(sorted(lines))
 
 
 def markdown(results: Results) -> str:
     cells = _compared(results)
-    return "\n".join([_summary(cells), _times(cells), _variants(cells), _notes(results)])
+    return "\n".join([_summary(cells), _times(cells), _variants(cells), _versions(results)])
 
 
 def write_page(results: Results, page: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.predict.cells import HUGE, LARGE, QUICK, Cell
 from benchmarks.predict.environments import ONE_THREAD, PEERS, ROOT, build, worker_command
-from benchmarks.predict.models import RECIPES, prepare, prepare_twin_data
+from benchmarks.predict.models import RECIPES, prepare, prepare_ydf_data
 from treec.runtime.cpu import core_count, present_sets
 from treec.toolchain.compiler import build_library
 
@@ -22,9 +22,12 @@ _CONTENDER = 1.5  # on millions of rows, only peers this close to the fastest ar
 def treec_variants(cell: Cell) -> list[str]:
     if cell.rows < LARGE or cell.form != "array":
         return ["treec"]
-    threads = ["treec 2 threads"] * (core_count() > 1)
-    others = [f"treec {name}" for name in present_sets()[1:]] * (cell.rows == LARGE)
-    return ["treec", *threads, *others]
+    variants = ["treec"]
+    if core_count() > 1:
+        variants.append("treec 2 threads")
+    if cell.rows == LARGE:
+        variants += [f"treec {name}" for name in present_sets()[1:]]
+    return variants
 
 
 def peers_for(cell: Cell) -> list[str]:
@@ -43,7 +46,7 @@ def build_all(cells: list[Cell], work: Path, seconds: float) -> Results:
     """Fit the models and build the peers. Returns a note for each peer that cannot run a cell."""
     results: Results = {cell.name: {} for cell in cells}
     folders = {cell.model: prepare(cell.model, work) for cell in cells}
-    prepare_twin_data(work)
+    prepare_ydf_data(work)
     for cell in cells:
         for name in peers_for(cell):
             if problem := build(name, folders[cell.model], work, seconds):

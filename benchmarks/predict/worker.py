@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.predict.cells import LARGE, Cell
-from benchmarks.predict.peers import Opened, Subject, open_predictor, read_frame
+from benchmarks.predict.peers import Opened, SavedModel, open_predictor, read_frame
 
 SECONDS = 0.25  # for each cell, at least
 SAMPLE = 512  # rows whose answers are reported, to be compared with treec's
@@ -34,11 +34,11 @@ def best_seconds(run: Callable[[], object]) -> float:
     return min(times)
 
 
-def read_rows(subject: Subject, cell: Cell) -> Any:
+def read_rows(saved: SavedModel, cell: Cell) -> Any:
     if cell.form == "frame":
-        return read_frame(subject)
-    own_type = "float64" if subject.library == "lightgbm" else "float32"
-    rows = np.load(subject.folder / "rows.npy")
+        return read_frame(saved)
+    own_type = "float64" if saved.library == "lightgbm" else "float32"
+    rows = np.load(saved.folder / "rows.npy")
     rows = rows.astype(cell.form if cell.form.startswith("float") else own_type)
     rows = np.resize(rows, (max(cell.rows, LARGE), rows.shape[1]))
     return np.asfortranarray(rows) if cell.form == "columns" else rows
@@ -64,15 +64,15 @@ def time_c(name: str, opened: Opened, X: Any, timer: str) -> float:
     return best_seconds(lambda: loop(*arguments)) / len(rows)
 
 
-def time_csv(name: str, subject: Subject, X: Any) -> float:
-    source, target = subject.folder / f"rows-{len(X)}.csv", subject.folder / "answers.csv"
+def time_csv(name: str, saved: SavedModel, X: Any) -> float:
+    source, target = saved.folder / f"rows-{len(X)}.csv", saved.folder / "answers.csv"
     if not source.exists():
         header = ",".join(f"Column_{column}" for column in range(X.shape[1]))
         np.savetxt(source, X, "%g", ",", header=header, comments="")
     if name == "treec":
-        command = ["-m", "treec", "predict", subject.file, source, "--proba", "-o", target]
+        command = ["-m", "treec", "predict", saved.file, source, "--proba", "-o", target]
     else:
-        command = ["-m", "benchmarks.predict.worker", name, "csv", subject.folder, source, target]
+        command = ["-m", "benchmarks.predict.worker", name, "csv", saved.folder, source, target]
 
     def run() -> None:
         target.unlink(missing_ok=True)
@@ -82,14 +82,14 @@ def time_csv(name: str, subject: Subject, X: Any) -> float:
 
 
 def time_cell(
-    name: str, subject: Subject, opened: Opened, cell: Cell, timer: str
+    name: str, saved: SavedModel, opened: Opened, cell: Cell, timer: str
 ) -> dict[str, Any]:
-    X = read_rows(subject, cell)
+    X = read_rows(saved, cell)
     answers = np.asarray(opened.predict(X[:SAMPLE])).reshape(SAMPLE, -1)[:, -1]
     if cell.form == "c":
         seconds = time_c(name, opened, X, timer)
     elif cell.form == "csv":
-        seconds = time_csv(name, subject, X)
+        seconds = time_csv(name, saved, X)
     else:
         seconds = time_python(opened, X, cell)
     return {"ns": seconds * 1e9, "version": opened.version, "answers": answers.tolist()}
@@ -100,25 +100,27 @@ def time_cells(name: str, work: str, timer: str, *cell_names: str) -> None:
         Cell(model, int(rows), form) for model, rows, form in (c.split("/") for c in cell_names)
     ]
     for model in dict.fromkeys(cell.model for cell in cells):
-        subject = Subject(Path(work, "models", model))
-        opened = open_predictor(name, subject)
+        saved = SavedModel(Path(work, "models", model))
+        opened = open_predictor(name, saved)
         for cell in (cell for cell in cells if cell.model == model):
-            found = time_cell(name, subject, opened, cell, timer)
+            found = time_cell(name, saved, opened, cell, timer)
             print(json.dumps({"cell": cell.name, **found}), flush=True)
 
 
 def score_csv(name: str, folder: str, source: str, target: str) -> None:
     import pandas as pd
 
-    predict = open_predictor(name, Subject(Path(folder))).predict
-    shares = predict(pd.read_csv(source).to_numpy(np.float64))
-    pd.DataFrame({"class": (shares > 0.5).astype(int), "p": shares}).to_csv(target, index=False)
+    predict = open_predictor(name, SavedModel(Path(folder))).predict
+    probabilities = predict(pd.read_csv(source).to_numpy(np.float64))
+    pd.DataFrame({"class": (probabilities > 0.5).astype(int), "p": probabilities}).to_csv(
+        target, index=False
+    )
 
 
 def build(name: str, folder: str) -> None:
-    subject = Subject(Path(folder))
-    form = "array" if (subject.folder / "rows.npy").exists() else "frame"
-    open_predictor(name, subject).predict(read_rows(subject, Cell("", form=form))[:SAMPLE])
+    saved = SavedModel(Path(folder))
+    form = "array" if (saved.folder / "rows.npy").exists() else "frame"
+    open_predictor(name, saved).predict(read_rows(saved, Cell("", form=form))[:SAMPLE])
 
 
 if __name__ == "__main__":
