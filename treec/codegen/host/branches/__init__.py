@@ -12,7 +12,6 @@ from treec.codegen.host.branches.expressions import Expressions
 from treec.codegen.host.branches.layout import Ending, Results, TreeFunction, lay_out
 from treec.codegen.host.combiner import plan_host_combiner
 from treec.ir import Array, Tree
-from treec.wording import plural
 
 
 def plan(context: Context) -> Plan:
@@ -75,4 +74,5 @@ def _evidence(tree: Tree, node: int, chosen: int) -> str:
     own: list[float] = [] if counts is None else counts[node].tolist()
     if chosen >= len(own) or not 0 < (rows := sum(own)) < np.inf:
         return ""
-    return f": {own[chosen] / rows:.0%} of {plural(rows, 'row')}"
+    noun = "row" if rows == 1 else "rows"
+    return f": {own[chosen] / rows:.0%} of {round(rows, 1):,.12g} {noun}"
