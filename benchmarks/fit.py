@@ -29,6 +29,7 @@ HERE = Path(__file__).parent
 TABLES = ("titanic", "adult", "letter", "shuttle", "satellite", "flights")
 TITANIC = ["pclass", "sex", "age", "sibsp", "parch", "fare", "embarked", "survived"]
 FOLDS = 5
+PEER_MISSING = 3  # the exit code of a peer's script that lacks its package
 
 
 class Fit(NamedTuple):
@@ -83,18 +84,12 @@ def in_another_program(program: str, script: str, settings: list[str], job: Job)
         path = Path(folder, "table.csv")
         job.table.set_index(pd.Index(job.fold, name="fold")).to_csv(path)
         counts = [str(job.arguments.folds), str(job.arguments.repeats)]
-        command = [
-            getattr(job.arguments, program),
-            str(HERE / script),
-            str(path),
-            *counts,
-            *settings,
-        ]
+        command = [getattr(job.arguments, program), HERE / script, path, *counts, *settings]
         try:
             done = subprocess.run(command, capture_output=True, text=True, check=False)
         except OSError as error:
             raise PeerMissingError(f"cannot run {command[0]}") from error
-    if done.returncode == 3:
+    if done.returncode == PEER_MISSING:
         raise PeerMissingError(done.stderr.strip())
     if done.returncode:
         sys.exit(done.stderr)
@@ -112,10 +107,8 @@ def races() -> dict[str, tuple[Runner, str, Runner]]:
     """
     cart, c45 = treec.CARTClassifier, treec.C45Classifier
     pypi_chaid = partial(in_another_program, "chaid_python", "fit_pypi_chaid.py", [])
-    deep, shallow = (
-        ("rpart, cp 0.0001", in_r("rpart", "0.0001", "5")),
-        ("rpart, cp 0.01", in_r("rpart", "0.01", "5")),
-    )
+    deep = "rpart, cp 0.0001", in_r("rpart", "0.0001", "5")
+    shallow = "rpart, cp 0.01", in_r("rpart", "0.01", "5")
     bare = "rpart, cp 0.0001, no surrogates", in_r("rpart", "0.0001", "0")
     return {
         "chaid": (ours(treec.CHAIDClassifier()), "PyPI CHAID", pypi_chaid),

@@ -50,10 +50,8 @@ def main() -> None:
         size, make = AXES[axis]
         small, large, cells = make(size), make(10 * size), []
         for stage in STAGES.values():
-            (time_one, peak_one), (time_ten, peak_ten) = (
-                measure(stage, small),
-                measure(stage, large),
-            )
+            time_one, peak_one = measure(stage, small)
+            time_ten, peak_ten = measure(stage, large)
             cells.append(
                 f"{time_ten:.2f} s, {time_ten / time_one:.0f}x, {peak_ten / peak_one:.0f}x"
             )

@@ -56,10 +56,8 @@ def main():
     print(f"{'':10}columns  trees  test accuracy")
     for name, step in encoders.items():
         pipeline = fit_forest(step, X_train, y_train, options.sizes)
-        columns, trees = (
-            len(step.get_feature_names_out()),
-            pipeline[-1].best_params_["n_estimators"],
-        )
+        columns = len(step.get_feature_names_out())
+        trees = pipeline[-1].best_params_["n_estimators"]
         print(f"{name:10}{columns:7}{trees:7}  {pipeline.score(X_test, y_test):.3f}")
     print(f"{'the paper':10}{247:7}{54:7}  0.935, on its own data")
 

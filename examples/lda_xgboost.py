@@ -13,9 +13,9 @@ in scikit-learn's copy.
 """
 
 import argparse
+import sys
 
 import pandas as pd
-from rich.progress import track
 from sklearn.datasets import load_breast_cancer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
@@ -45,7 +45,8 @@ CLASSIFIERS = {
 def compare(X, y, splits):
     leaked, scores = LinearDiscriminantAnalysis().fit_transform(X, y), []
     splitter = ShuffleSplit(splits, test_size=0.3, random_state=0)
-    for train, test in track(splitter.split(X), "Splitting", splits, transient=True):
+    for number, (train, test) in enumerate(splitter.split(X), 1):
+        print(f"Split {number} of {splits}", end="\r", file=sys.stderr)
         projected = LinearDiscriminantAnalysis().fit(X[train], y[train]).transform(X)
         for form, table in {"30 columns": X, "projected": projected, "leaked": leaked}.items():
             for name, classifier in CLASSIFIERS.items():

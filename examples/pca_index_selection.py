@@ -11,11 +11,11 @@ hand, so ours may differ from it too.
 """
 
 import argparse
+import sys
 
 import numpy as np
 import pandas as pd
 import wisconsin
-from rich.progress import track
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
@@ -36,7 +36,8 @@ def best_knn(X, y):
 def compare(X, y, splits):
     accuracies, kept, curves = ({name: [] for name in PAPER.index} for _ in range(3))
     splitter = ShuffleSplit(splits, test_size=len(y) // 10, random_state=0)
-    for train, test in track(splitter.split(X), "Splitting", splits, transient=True):
+    for number, (train, test) in enumerate(splitter.split(X), 1):
+        print(f"Split {number} of {splits}", end="\r", file=sys.stderr)
         classifiers = {"kNN": best_knn(X[train], y[train]), "LDA": LinearDiscriminantAnalysis()}
         for name, classifier in classifiers.items():
             # As in the paper, a subset is scored on the training rows themselves.

@@ -18,6 +18,8 @@ _WORTH_O2 = 1.5
 
 @dataclass(frozen=True)
 class Build:
+    """One program's C for one model, measured on one chip."""
+
     name: str
     takes_floats: bool
     flash: int

@@ -3,10 +3,18 @@
 import importlib.metadata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn import datasets
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from benchmarks.chips.memo import remember
 from treec.toolchain.cache import make_key
@@ -25,39 +33,17 @@ class Case:
     held_out: np.ndarray
 
 
-def _tree(**settings):
-    from sklearn.tree import DecisionTreeClassifier
-
-    return DecisionTreeClassifier(random_state=0, **settings)
-
-
-def _forest(**settings):
-    from sklearn.ensemble import RandomForestClassifier
-
-    return RandomForestClassifier(random_state=0, **settings)
-
-
-def _xgboost(**settings):
-    from xgboost import XGBClassifier
-
-    return XGBClassifier(random_state=0, n_jobs=1, **settings)
-
-
-def _lightgbm(**settings):
-    from lightgbm import LGBMClassifier
-
-    return LGBMClassifier(random_state=0, n_jobs=1, verbose=-1, **settings)
+_tree = partial(DecisionTreeClassifier, random_state=0)
+_forest = partial(RandomForestClassifier, random_state=0)
+_xgboost = partial(XGBClassifier, random_state=0, n_jobs=1)
+_lightgbm = partial(LGBMClassifier, random_state=0, n_jobs=1, verbose=-1)
 
 
 def _table(name):
-    from sklearn import datasets
-
     if name == "synthetic":
         return datasets.make_classification(20000, 20, n_informative=10, random_state=0)
     if name in ("breast_cancer", "digits"):
         return getattr(datasets, f"load_{name}")(return_X_y=True)
-    import pandas as pd
-
     table = pd.read_csv(DATA / name)
     return table.iloc[:, :-1].to_numpy(), np.unique(table.iloc[:, -1], return_inverse=True)[1]
 
@@ -90,8 +76,6 @@ def load_case(name: str) -> Case:
 
 
 def _fit(name: str) -> tuple[Any, np.ndarray, np.ndarray]:
-    from sklearn.model_selection import train_test_split
-
     _, table, _, make = RECIPES[name]
     X, y = _table(table)
     train, held_out, y_train, _ = train_test_split(
