@@ -319,8 +319,7 @@ FOREST__INLINE void forest__score_exactly(const forest__feature *x, forest__soft
                 count += part ? part : rest;
                 rest -= part ? part : rest;
                 if (!rest || (unsigned)FOREST__READ(8, forest__count_lists, i) >> 7 != k) {
-                    const forest__soft64 proportion = forest__ratio64(count, total, 1023);
-                    sums[k] = forest__add64(sums[k], proportion);
+                    sums[k] = forest__add64(sums[k], forest__ratio64(count, total, 1023));
                     count = 0;
                 }
             }
