@@ -138,7 +138,7 @@ def test_linear_leaves_compute_with_the_tables_decimals(backend):
 
 def test_an_atmega_refuses_linear_leaves_on_decimals_and_names_the_way_out():
     model = treec.load(fitted(None, "linear", table("decimals"))).to_ir()
-    with pytest.raises(UnsupportedError, match="--arithmetic float"):
+    with pytest.raises(UnsupportedError, match="arithmetic='float'"):
         generate(model, CodeOptions(cpu="atmega2560"))
     assert generate(model, CodeOptions(cpu="atmega2560", arithmetic="float")).files
 
@@ -207,8 +207,8 @@ def test_columns_scaled_in_two_types_need_their_table(scaler):
 @pytest.mark.parametrize(
     ("step", "input_type", "message"),
     [
-        (1, "float", r"float inputs, the answer changes for \d+ of .* use --input-type int32"),
-        (0.25, "float", "use --input-type double"),
+        (1, "float", r"float inputs, the answer changes for \d+ of .* use input_type='int32'"),
+        (0.25, "float", "use input_type='double'"),
     ],
 )
 @pytest.mark.parametrize("call", ["emit", "verify"])
@@ -233,7 +233,7 @@ def test_an_integer_type_that_cannot_hold_the_data_names_one_that_can(tmp_path):
     X = table("whole")
     pipeline = fitted(StandardScaler, "forest", X)
     X.loc[4, "c"] = 300
-    with pytest.raises(DataError, match="hold 300, in row 5 of 'c'; use --input-type int16"):
+    with pytest.raises(DataError, match="hold 300, in row 5 of 'c'; use input_type='int16'"):
         treec.emit(pipeline, tmp_path, X=X, input_type="uint8")
 
 

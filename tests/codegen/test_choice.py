@@ -45,7 +45,7 @@ def test_candidates_keep_what_the_user_fixed(model, choices, layouts):
     [
         ({"layout": "bits"}, "choose from inline"),
         ({"layout": "ranks", "backend": "branches"}, "belongs to the tables back end"),
-        ({"layout": "code"}, "--cpu"),
+        ({"layout": "code"}, "with cpu="),
     ],
 )
 def test_a_layout_that_cannot_be_used_is_refused(choices, message):

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import tool
+from treec.codegen.answer_kinds import BATCH_KINDS
 from treec.reference import Answers
 from treec.runtime.host import glue
-from treec.runtime.library import KINDS, signature_of
+from treec.runtime.library import signature_of
 from treec.toolchain.compiler import Compiler, build
 
 WARNINGS = ("-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror")
@@ -43,7 +44,7 @@ def program_runner(compiler="gcc", flags=("-O1", *SANITIZERS), launcher=()):
         files = {**sources.files, "host-glue.c": glue(sources), "test-driver.c": driver}
         defines = [f"-DHAS_BATCH={int(signature.has_batch)}", f"-DSLOTS={rows.shape[1]}"]
         program = build(Compiler((tool(compiler),)), files, [*flags, *defines], "", ["-lm"])
-        shapes = [signature.answers.get(kind, (0, "u1")) for kind in KINDS]
+        shapes = [signature.answers.get(kind, (0, "u1")) for kind in BATCH_KINDS]
         sizes = [rows[0].nbytes, *(width * np.dtype(dtype).itemsize for width, dtype in shapes)]
         command = [*launcher, program, str(len(rows)), *map(str, sizes)]
         done = subprocess.run(command, input=rows.tobytes(), capture_output=True, timeout=300)
@@ -51,7 +52,8 @@ def program_runner(compiler="gcc", flags=("-O1", *SANITIZERS), launcher=()):
         paths, start = {}, 0
         for path in ["one row", "batch"][: 1 + signature.has_batch]:
             arrays = {}
-            for kind, (width, dtype) in signature.answers.items():
+            for kind in filter(signature.answers.get, BATCH_KINDS):
+                width, dtype = signature.answers[kind]
                 array = np.frombuffer(done.stdout, dtype, len(rows) * width, start)
                 arrays[kind], start = array.reshape(len(rows), width), start + array.nbytes
             paths[path] = Answers(**arrays)

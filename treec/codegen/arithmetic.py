@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from treec.codegen.input_type import input_dtype
 from treec.codegen.options import CodeOptions
-from treec.errors import OptionError
+from treec.errors import OptionError, option
 from treec.ir import Array, Model
 from treec.ir.flat import join
 from treec.ir.steps import Cast, UnaryStep
@@ -14,32 +15,26 @@ from treec.lowering.conversion import Conversion, one_for_each_float, shortest_d
 from treec.lowering.folding import fold
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_DTYPES = {"float": "float32", "double": "float64"}
-
-
-def input_dtype(model: Model, options: CodeOptions) -> np.dtype:
-    if options.input_type:
-        return np.dtype(_DTYPES.get(options.input_type, options.input_type))
-    return np.dtype("float32" if options.on_chip else model.value_type)
 
 
 def choose_conversion(model: Model, options: CodeOptions) -> Conversion:
+    """Which value of the user's table each input of the C stands for."""
     if options.conversion:
         return options.conversion
     stored = input_dtype(model, options)
     if options.arithmetic:
-        shown = Precision(np.dtype(_DTYPES[options.arithmetic]))
-    elif _narrows_at_once(model):
-        shown = Precision(_DOUBLE if stored == _DOUBLE else _SINGLE)
-    elif (shown := fitted_precision(model)).is_mixed:
+        precision = Precision(_SINGLE if options.arithmetic == "float" else _DOUBLE)
+    elif _rounds_to_float32_first(model):
+        precision = Precision(_DOUBLE if stored == _DOUBLE else _SINGLE)
+    elif (precision := fitted_precision(model)).is_mixed:
         raise OptionError(
             "the model scales some columns in float32 and others in float64; give its table with "
-            "--data (X=), or load it with dtypes=X.dtypes"
+            f"{option('X', flag='data')}, or load it with dtypes=X.dtypes"
         )
-    conversion = Conversion(stored, shown.dtype or _DOUBLE, shown.binary_slots)
+    conversion = Conversion(stored, precision.dtype or _DOUBLE, precision.binary_slots)
     if conversion.finds_decimals:
         computed = _computed_slots(model)
-        known = {slot: values for slot, values in shown.known.items() if slot not in computed}
+        known = {slot: values for slot, values in precision.known.items() if slot not in computed}
         return replace(conversion, computed_slots=computed, known=known)
     return conversion
 
@@ -47,29 +42,31 @@ def choose_conversion(model: Model, options: CodeOptions) -> Conversion:
 def fit_to_data(model: Model, options: CodeOptions, data: Array) -> tuple[CodeOptions, list[str]]:
     """Options under which the C answers for these encoded rows as Python does, and any notes.
 
-    They mention the data only if no other option gives the same C.
+    The options hold a conversion learnt from the data only where the C would differ without it.
     """
-    if _narrows_at_once(model):
+    if _rounds_to_float32_first(model):
         return options, []
-    notes, shown = [], fitted_precision(model)
-    if not options.arithmetic and (shown.is_mixed or data.dtype != (shown.dtype or _DOUBLE)):
+    notes, precision = [], fitted_precision(model)
+    if not options.arithmetic and (
+        precision.is_mixed or data.dtype != (precision.dtype or _DOUBLE)
+    ):
         own, other = ("float", "double") if data.dtype == _SINGLE else ("double", "float")
         options = replace(options, arithmetic=own)
-        if shown.dtype:
+        if precision.dtype:
             notes.append(
-                f"the model was fitted on {shown.dtype} values, but the C answers as it does for "
-                f"the data's {data.dtype}; --arithmetic {other} imitates the fit"
+                f"the model was fitted on {precision.dtype} values, but the C answers as it does "
+                f"for the data's {data.dtype}; {option('arithmetic', other)} imitates the fit"
             )
     usual = choose_conversion(model, options)
     if not usual.finds_decimals:
         return options, notes
-    settled = _settle(usual, data)
-    is_needed = not _give_the_same_c(model, usual, settled)
-    return replace(options, conversion=settled) if is_needed else options, notes
+    learnt = _learn_from_data(usual, data)
+    is_needed = not _give_the_same_c(model, usual, learnt)
+    return replace(options, conversion=learnt) if is_needed else options, notes
 
 
 @np.errstate(over="ignore")
-def _settle(conversion: Conversion, data: Array) -> Conversion:
+def _learn_from_data(conversion: Conversion, data: Array) -> Conversion:
     """Let each float stand for the commonest value in the data that rounds to it."""
     binary, known = set(conversion.binary_slots), dict(conversion.known)
     for slot, column in enumerate(data.T):
@@ -97,7 +94,7 @@ def _give_the_same_c(model: Model, one: Conversion, other: Conversion) -> bool:
     return all(map(np.array_equal, *tests))
 
 
-def _narrows_at_once(model: Model) -> bool:
+def _rounds_to_float32_first(model: Model) -> bool:
     """Whether every number is rounded to float32 before any use, so that no arithmetic differs."""
     read = [tree.feature for tree in model.trees]
     read += [tree.linear.feature for tree in model.trees if tree.linear]

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from treec.codegen.options import GOALS, LAYOUTS, CodeOptions
 from treec.errors import OptionError
 from treec.ir import Model
 
-MAX_READABLE_NODES = 1024
+MAX_READABLE_NODES = 1024  # nobody reads a larger tree as if/else
+_MAX_READABLE_TESTS = 12  # in one split, which is written as one condition
 MAX_CODED_NODES = 40_000  # as code, more would take a compiler minutes
 
 
 def choose_backend(model: Model, options: CodeOptions) -> str:
+    """The back end that was asked for, or else the one that suits the model and the goal."""
     if options.backend == "batch" and options.on_chip:
         raise OptionError(f"the batch back end is for servers; on {options.cpu} use auto")
     if options.layout:
@@ -23,7 +27,8 @@ def choose_backend(model: Model, options: CodeOptions) -> str:
     if options.on_chip:
         is_coded = is_small_tree or options.optimize == "speed"
         return "branches" if is_coded and _can_be_coded(model) else "tables"
-    is_readable = is_small_tree and options.optimize is None and _is_plain(model)
+    has_short_splits = np.diff(model.trees[0].first_test).max() <= _MAX_READABLE_TESTS
+    is_readable = is_small_tree and has_short_splits and options.optimize is None
     return "branches" if is_readable else "batch"
 
 
@@ -45,9 +50,3 @@ def candidates(model: Model, options: CodeOptions) -> list[CodeOptions]:
 
 def _can_be_coded(model: Model) -> bool:
     return not model.blends and model.node_count <= MAX_CODED_NODES
-
-
-def _is_plain(model: Model) -> bool:
-    """Whether every split is short enough to read as one condition."""
-    first_test = model.trees[0].first_test
-    return bool((first_test[1:] - first_test[:-1]).max() <= 12)

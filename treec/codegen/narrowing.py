@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from treec.codegen.arithmetic import choose_conversion, fit_to_data, input_dtype
-from treec.codegen.common.context import require_input_type
+from treec.codegen.arithmetic import choose_conversion, fit_to_data
 from treec.codegen.common.literals import c_type
+from treec.codegen.input_type import input_dtype, require_input_type
 from treec.codegen.options import CodeOptions
-from treec.errors import DataError, OptionError
+from treec.errors import DataError, OptionError, option
 from treec.ir import Array, Model
 from treec.lowering.analysis.column_cuts import cuts_by_column
 from treec.reference import answer
 
 _NARROWEST_FIRST = ("uint8", "int16", "int32", "float", "double")
-_ROWS_AT_ONCE = 20_000
-_NOISE = 64  # roundings by which two cuts at the same place may differ
+_ROWS_AT_ONCE = 20_000  # bounds the memory that the reference takes
+_NOISE = 64  # two cuts within this many rounding errors count as one
 _MOST_MERGED = 0.05  # of a column's cuts; a few may fall within one float by chance
 
 
@@ -24,7 +24,8 @@ def options_for_data(
 ) -> tuple[CodeOptions, list[str]]:
     """`fit_to_data`, but it raises unless every encoded row keeps its answer in the input type."""
     if not options.missing and np.isnan(data).any():
-        raise DataError("the data has missing values; drop them, or leave out --no-missing")
+        promise = option("missing", False)
+        raise DataError(f"the data has missing values; drop them, or leave out {promise}")
     fitted, notes = fit_to_data(model, options, data)
     if loss := _describe_loss(model, fitted, data):
         raise DataError(f"{loss}; {_find_remedy(model, options, data)}")
@@ -37,14 +38,15 @@ def check_default_type(model: Model, options: CodeOptions) -> None:
     """Without data, refuse to default to `float` where the cuts show that it is too coarse."""
     if name := _find_crowded_column(model, options):
         raise OptionError(
-            f"float cannot tell apart the values that {name!r} is split between; use --input-type "
-            "double (or int32, for whole numbers), or --input-type float to accept other answers"
+            f"float cannot tell apart the values that {name!r} is split between; use "
+            f"{option('input_type', 'double')} (or int32, for whole numbers), or "
+            f"{option('input_type', 'float')} to accept other answers"
         )
 
 
 @np.errstate(over="ignore")
 def _find_crowded_column(model: Model, options: CodeOptions) -> str | None:
-    """One whose distinct cuts often round to the same float, as those on a timestamp can."""
+    """A column whose distinct cuts often round to the same float, as a timestamp's can."""
     if options.input_type or input_dtype(model, options) == model.value_type:
         return None
     for column in cuts_by_column(model):
@@ -58,6 +60,7 @@ def _find_crowded_column(model: Model, options: CodeOptions) -> str | None:
 
 @np.errstate(invalid="ignore", over="ignore")
 def _describe_loss(model: Model, options: CodeOptions, data: Array) -> str | None:
+    """What storing the data in the input type changes; None if every answer stays."""
     conversion = choose_conversion(model, options)
     stored = data.astype(conversion.stored)
     if stored.dtype.kind != "f" and (lost := stored != data).any():
@@ -68,10 +71,10 @@ def _describe_loss(model: Model, options: CodeOptions, data: Array) -> str | Non
     is_suspect = _differ(imitated, data) | (imitated.dtype != data.dtype)
     changed: list[int] = []
     for start in range(0, len(data), _ROWS_AT_ONCE):
-        places = start + np.flatnonzero(is_suspect[start : start + _ROWS_AT_ONCE])
-        if len(places):
-            before, after = (_answers(model, options, rows[places]) for rows in (data, imitated))
-            changed += places[_differ(before, after)].tolist()
+        suspects = start + np.flatnonzero(is_suspect[start : start + _ROWS_AT_ONCE])
+        if len(suspects):
+            before, after = (_answers(model, options, rows[suspects]) for rows in (data, imitated))
+            changed += suspects[_differ(before, after)].tolist()
     if not changed:
         return None
     return (
@@ -92,19 +95,18 @@ def _differ(these: Array, those: Array) -> Array:
 
 
 def _find_remedy(model: Model, options: CodeOptions, data: Array) -> str:
-    if options.arithmetic and _would_do(model, replace(options, arithmetic=None), data):
-        return "leave out --arithmetic"
+    if options.arithmetic and _keeps_answers(model, replace(options, arithmetic=None), data):
+        return f"leave out {option('arithmetic')}"
     for input_type in _NARROWEST_FIRST:
-        if _would_do(model, replace(options, input_type=input_type, arithmetic=None), data):
-            return f"use --input-type {input_type}" + (
-                " without --arithmetic" if options.arithmetic else ""
-            )
-    return f"use --input-type double, on a CPU that has it ({options.cpu} does not)"
+        if _keeps_answers(model, replace(options, input_type=input_type, arithmetic=None), data):
+            without = f" without {option('arithmetic')}" if options.arithmetic else ""
+            return f"use {option('input_type', input_type)}{without}"
+    return f"use {option('input_type', 'double')}, on a CPU that has it ({options.cpu} does not)"
 
 
-def _would_do(model: Model, options: CodeOptions, data: Array) -> bool:
+def _keeps_answers(model: Model, options: CodeOptions, data: Array) -> bool:
     try:
-        require_input_type(model, options.target, input_dtype(model, options))
+        require_input_type(model, options)
     except OptionError:
         return False
     return not _describe_loss(model, fit_to_data(model, options, data)[0], data)

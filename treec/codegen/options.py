@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
-from treec.errors import OptionError
+from treec.errors import OptionError, option
 from treec.targets import CHIPS, TARGETS, Cpu
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ CPUS = tuple(TARGETS)
 INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
 ARITHMETICS = ("float", "double")
 GOALS = ("size", "speed")
-# Each with its back end. docs/encodings.md describes them.
+# Each layout, with its back end. docs/encodings.md describes them.
 LAYOUTS = {
     "inline": "tables",
     "shared": "tables",
@@ -26,6 +26,8 @@ LAYOUTS = {
 
 @dataclass(frozen=True)
 class CodeOptions:
+    """The choices of `emit` that shape the C. None leaves a choice to treec."""
+
     name: str = "model"
     backend: str = "auto"
     cpu: str = "host"
@@ -33,7 +35,7 @@ class CodeOptions:
     input_type: str | None = None
     layout: str | None = None  # one of the back end's encodings, in place of its choice
     missing: bool = True  # False: the caller promises never to pass NaN
-    replay: bool = True  # False: close calls are decided by the integer sums alone
+    replay: bool = True  # False: no exact fallback where the fixed-point sums nearly tie
     early_exit: bool = True
     self_test: bool = False
     arithmetic: str | None = None  # the table's float type, in place of what the model shows
@@ -41,7 +43,7 @@ class CodeOptions:
     conversion: "Conversion | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        for option, choices in (
+        for keyword, choices in (
             ("backend", BACKENDS),
             ("cpu", CPUS),
             ("optimize", (None, *GOALS)),
@@ -49,16 +51,16 @@ class CodeOptions:
             ("layout", (None, *LAYOUTS)),
             ("arithmetic", (None, *ARITHMETICS)),
         ):
-            value = getattr(self, option)
+            value = getattr(self, keyword)
             if not isinstance(value, str | None) or value not in choices:
                 listed = ", ".join(filter(None, choices))
-                raise OptionError(f"unknown {option} {value!r}; choose from {listed}")
+                raise OptionError(f"unknown {keyword} {value!r}; choose from {listed}")
         if not isinstance(self.name, str):
             raise OptionError(f"name must be text, not {self.name!r}")
-        for option in ("missing", "replay", "early_exit", "self_test"):
-            if not isinstance(value := getattr(self, option), bool):
-                problem = f"{option} must be True or False, not {value!r}"
-                if option == "missing":
+        for keyword in ("missing", "replay", "early_exit", "self_test"):
+            if not isinstance(value := getattr(self, keyword), bool):
+                problem = f"{keyword} must be True or False, not {value!r}"
+                if keyword == "missing":
                     problem += "; give a number that means missing to treec.load(..., missing=)"
                 raise OptionError(problem)
         if self.layout:
@@ -72,7 +74,7 @@ class CodeOptions:
             )
         if LAYOUTS[layout] == "branches" and not self.on_chip:
             raise OptionError(
-                f"the layout {layout} is for a microcontroller; choose one with --cpu"
+                f"the layout {layout} is for a microcontroller; choose one with {option('cpu')}"
             )
 
     @property
@@ -86,12 +88,12 @@ class CodeOptions:
     def arguments(self) -> list[str]:
         """The same choices on the command line."""
         words = []
-        for option in fields(self):
-            value, flag = getattr(self, option.name), option.name.replace("_", "-")
-            if value and option.name == "conversion":
+        for entry in fields(self):
+            value, flag = getattr(self, entry.name), entry.name.replace("_", "-")
+            if value and entry.name == "conversion":
                 words += ["--data", "DATA"]
-            elif value != option.default and isinstance(value, bool):
+            elif value != entry.default and isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
-            elif value != option.default or option.name == "name":
+            elif value != entry.default or entry.name == "name":
                 words += [f"--{flag}", value]
         return words

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import treec
 from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import string_literal
-from treec.codegen.sources import MARK, Sources
+from treec.codegen.sources import MARK_LINE, Sources
 from treec.errors import OptionError
 from treec.templating import render
 
 # For each package, its files beside src/ and the README, and their templates in packages/.
-_LAYOUTS = {
+_FILES = {
     "arduino": {
         "library.properties": "arduino/library.properties",
         "examples/{name}_example/{name}_example.ino": "sketch.c",
@@ -42,7 +41,7 @@ _LAYOUTS = {
         "examples/predict/main/main.c": "main.c",
     },
 }
-PACKAGES = tuple(_LAYOUTS)
+PACKAGES = tuple(_FILES)
 
 # What each package's C is for, where the user names no chip.
 DEFAULT_CPUS = {
@@ -55,7 +54,7 @@ DEFAULT_CPUS = {
 
 
 @dataclass(frozen=True)
-class Setting:
+class ExampleLine:
     """A line of the example that fills a slot, or has an encoder fill an input's slots."""
 
     value: str
@@ -66,7 +65,7 @@ class Setting:
 
 def package(sources: Sources, kind: str) -> dict[str, str]:
     """Every file of the package, by its path in the package's folder."""
-    if kind not in _LAYOUTS:
+    if kind not in _FILES:
         raise OptionError(f"unknown package {kind!r}; choose from {', '.join(PACKAGES)}")
     name, api, options = sources.name, sources.interface, sources.options
     values = {
@@ -74,34 +73,34 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
         "name": name,
         "NAME": name.upper(),
         "api": api,
-        "mark": f"{MARK} {treec.__version__}; do not edit.",
+        "mark": MARK_LINE,
         "version": "1.0.0",
         "summary": sources.summary,
         "cpu": options.cpu,
         "arguments": " ".join(options.arguments()[2:]),  # all but the name
         "self_test": options.self_test,
-        "settings": _settings(api),
+        "example_lines": _example_lines(api),
         "board": options.target.board,
         # Room for printf and the model's own frames, and for the example's and self-test's rows.
         "stack_size": 2048 + 2 * len(api.slots) * api.value_dtype.itemsize,
     }
-    templates = {"README.md": f"{kind}/README.md", **_LAYOUTS[kind]}
+    templates = {"README.md": f"{kind}/README.md", **_FILES[kind]}
     return {f"src/{file}": text for file, text in sources.files.items()} | {
         path.format(name=name): render(f"packages/{template}.j2", **values)
         for path, template in templates.items()
     }
 
 
-def _settings(api: Interface) -> list[Setting]:
+def _example_lines(api: Interface) -> list[ExampleLine]:
     texts = {encoder.first_slot: encoder for encoder in api.encoders if encoder.input.encoder}
-    settings, place = [], 0
-    while place < len(api.slots):
-        slot, width = api.slots[place], 1
-        if (text := texts.get(place)) and text.input.encoder:
-            settings.append(Setting(string_literal("text"), text.subject, encoder=text.function))
+    lines, index = [], 0
+    while index < len(api.slots):
+        slot, width = api.slots[index], 1
+        if (text := texts.get(index)) and text.input.encoder:
+            lines.append(ExampleLine(string_literal("text"), text.subject, encoder=text.function))
             width = len(text.input.encoder.slot_names)
         else:
-            value = api.categories[place].members[0].identifier if place in api.categories else "0"
-            settings.append(Setting(value, slot.comment, slot=slot.identifier))
-        place += width
-    return settings
+            value = api.categories[index].members[0].identifier if index in api.categories else "0"
+            lines.append(ExampleLine(value, slot.comment, slot=slot.identifier))
+        index += width
+    return lines

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from treec import ir
+from treec.codegen.answer_kinds import AnswerKind
 from treec.inputs import RowEncoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.notes import TableNotes
@@ -14,7 +15,6 @@ from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike
 from treec.reference.answers import Answers
 
-AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
 Convert = Callable[[ir.Array], ir.Array]
 
 

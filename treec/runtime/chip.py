@@ -57,17 +57,11 @@ def _build(sources: Sources, entries: list[Entry], flags: Sequence[str] = ()) ->
 
 def _entries(sources: Sources) -> dict[str, Entry]:
     """The model's functions, by the field of Answers that each fills."""
-    api, header, predict = sources.interface, f"{sources.name}.h", f"{sources.name}_predict"
-    if api.output_count == 1:
-        prediction = Entry(header, predict, np.int32 if api.classes else api.score_dtype)
-    else:
-        c_int = np.dtype(f"int{sources.options.target.int_bits}")
-        dtype = c_int if api.classes else api.score_dtype
-        prediction = Entry(header, predict, dtype, api.output_count)
-    entries = {
-        "predictions": prediction,
-        "scores": Entry(header, f"{predict}_raw", api.score_dtype, api.score_count),
-        "probabilities": Entry(header, f"{predict}_proba", api.score_dtype, api.probability_count),
-        "leaves": Entry(header, f"{predict}_leaf", api.node_dtype, api.tree_count),
-    }
-    return {field: entry for field, entry in entries.items() if entry.width != 0}
+    header, entries = f"{sources.name}.h", dict[str, Entry]()
+    for kind, function in sources.interface.functions.items():
+        if function.returns:  # the harness widens a class that is returned
+            dtype = np.int32 if sources.interface.classes else function.dtype
+            entries[kind] = Entry(header, function.identifier, dtype)
+        else:
+            entries[kind] = Entry(header, function.identifier, function.dtype, function.width)
+    return entries

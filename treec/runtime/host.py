@@ -1,17 +1,18 @@
 """Building generated C for this machine, and running every path through it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
+from treec.codegen.answer_kinds import ANSWER_KINDS, BATCH_KINDS
 from treec.codegen.common.names import string_literal
 from treec.codegen.sources import Sources
 from treec.ir import Array
 from treec.reference.answers import Answers
-from treec.runtime.library import Library, Outputs, signature_of
+from treec.runtime.library import Library, signature_of
 from treec.templating import render
 from treec.toolchain.compiler import NATIVE_FLAGS, build_library
 
@@ -19,32 +20,42 @@ _POISON = 0xA5  # in every byte of an output, so that one that is never written 
 
 
 def glue(sources: Sources) -> str:
+    """The C that gives any model the entry points that a Library calls."""
     signature = signature_of(sources)
     return render(
         "runtime/glue.c.j2",
         name=sources.name,
         api=sources.interface,
+        kinds=list(ANSWER_KINDS),
+        batch_kinds=BATCH_KINDS,
         has_batch=signature.has_batch,
         signature=string_literal(msgspec.json.encode(signature).decode()),
     )
 
 
 def build_for_host(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -> Path:
+    """Compile the C and its glue into a shared library, or find that in the cache."""
     return build_library({**sources.files, "host-glue.c": glue(sources)}, flags)
 
 
 def run_on_host(
     sources: Sources, rows: Array, flags: Sequence[str] = NATIVE_FLAGS
 ) -> dict[str, Answers]:
+    """Build the C, and then `run_library`."""
     return run_library(Library(build_for_host(sources, flags)), rows)
 
 
 def run_library(library: Library, rows: Array) -> dict[str, Answers]:
     """The answers of each path through the C: "one row", and "batch" where there is one."""
-    paths = {"one row": library.each_row}
+    paths = {"one row": (library.each_row, tuple(ANSWER_KINDS))}
     if library.signature.has_batch:
-        paths["batch"] = library.all_rows
-    return {name: _answer(library, run, rows) for name, run in paths.items()}
+        paths["batch"] = library.all_rows, BATCH_KINDS
+    found, shapes = {}, library.signature.answers
+    for name, (run, kinds) in paths.items():
+        outputs = {kind: _poisoned(len(rows), *shapes[kind]) for kind in kinds if kind in shapes}
+        run(rows, outputs)
+        found[name] = Answers(**outputs)
+    return found
 
 
 def encode_on_host(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
@@ -54,13 +65,6 @@ def encode_on_host(sources: Sources, number: int, texts: Sequence[bytes]) -> Arr
     for text, row in zip(texts, rows, strict=True):
         library.encode(number, text, row)
     return rows
-
-
-def _answer(library: Library, run: Callable[[Array, Outputs], None], rows: Array) -> Answers:
-    shapes = library.signature.answers
-    outputs = {kind: _poisoned(len(rows), *shape) for kind, shape in shapes.items()}
-    run(rows, outputs)
-    return Answers(**outputs)
 
 
 def _poisoned(count: int, width: int, dtype: DTypeLike) -> Array:

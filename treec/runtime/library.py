@@ -1,29 +1,30 @@
 """A model's C as a loaded shared library, called with numpy arrays."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import _cffi_backend
 import cffi
 import msgspec
 import numpy as np
 
+from treec.codegen.answer_kinds import ANSWER_KINDS, BATCH_KINDS, AnswerKind
 from treec.errors import ToolError
 from treec.ir import Array
 
 if TYPE_CHECKING:
     from treec.codegen.sources import Sources
 
-KINDS = ("predictions", "scores", "probabilities", "leaves")
-Outputs = dict[str, Array]  # by kind; the others are not computed
+Outputs = dict[AnswerKind, Array]  # the other kinds are not computed
 
 _DECLARATIONS = """
 const char *treec_host_signature(void);
 void treec_host_each(const void *, size_t, void *, void *, void *, void *);
 double treec_host_one(const char *);
 void treec_host_row(const char *, int, void *);
+void treec_host_rows(const void *, size_t, int, void *);
 void treec_host_encode(int, const char *, void *);
 size_t treec_host_workspace_size(void);
 void treec_host_batch(
@@ -42,26 +43,19 @@ class Signature(msgspec.Struct, frozen=True):
 
 def signature_of(sources: "Sources") -> Signature:
     api = sources.interface
-    score = api.score_dtype.name
-    answers = {
-        "predictions": (api.output_count, "int32" if api.classes else score),
-        "scores": (api.score_count, score),
-        "probabilities": (api.probability_count, score),
-        "leaves": (api.tree_count, api.node_dtype.name),
-    }
-    given = {kind: shape for kind, shape in answers.items() if shape[0]}
-    return Signature(api.value_dtype.name, given, sources.options.backend == "batch")
+    answers = {str(kind): (f.width, f.dtype.name) for kind, f in api.functions.items()}
+    return Signature(api.value_dtype.name, answers, sources.options.backend == "batch")
 
 
 @functools.cache
-def _ffi() -> Any:
+def _ffi() -> cffi.FFI:
     ffi = cffi.FFI()
     ffi.cdef(_DECLARATIONS)
     return ffi
 
 
 class Library:
-    """Calls release the GIL, and any number may run at once."""
+    """A model's compiled C and its glue. Calls release the GIL, and any number may run at once."""
 
     def __init__(self, path: Path) -> None:
         ffi = _ffi()
@@ -77,21 +71,26 @@ class Library:
         # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.
         self.one, self._row = code.treec_host_one, code.treec_host_row
         self._each = code.treec_host_each
+        has_later_kinds = not signature.answers.keys() <= set(BATCH_KINDS)
+        self._rows = code.treec_host_rows if has_later_kinds else None  # older libraries lack it
         self._batch = code.treec_host_batch if signature.has_batch else None
+        self._batched = set(BATCH_KINDS if signature.has_batch else ())
         self._workspace_size = code.treec_host_workspace_size() if signature.has_batch else 0
         self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
-        self._nothing = dict.fromkeys(KINDS, ffi.NULL)
+        self._nothing = dict.fromkeys(BATCH_KINDS, ffi.NULL)
         self._row_answers = {
-            kind: (KINDS.index(kind), (1, width), np.dtype(dtype))
-            for kind, (width, dtype) in signature.answers.items()
+            kind: (number, (1, shape[0]), np.dtype(shape[1]))
+            for number, kind in enumerate(ANSWER_KINDS)
+            if (shape := signature.answers.get(kind))
         }
-        self._workspaces: list[Any] = []  # idle ones; pop and append are atomic
+        self._workspaces: list[object] = []  # idle ones; pop and append are atomic
 
     def encode(self, number: int, text: bytes, row: Array) -> None:
+        """Fill the row's slots from text, by the C's encode function of that number."""
         self._code.treec_host_encode(number, text, _buffer(row))
 
-    def one_row(self, row: Array, kind: str) -> Array:
-        """With the least overhead. The row must have this library's type."""
+    def one_row(self, row: Array, kind: AnswerKind) -> Array:
+        """Answer for one row, with the least overhead. The row must have this library's type."""
         number, shape, dtype = self._row_answers[kind]
         out = np.empty(shape, dtype)
         self._row(row.tobytes(), number, _buffer(out))
@@ -100,12 +99,16 @@ class Library:
     def each_row(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the one-row functions."""
         rows = np.require(rows, self.dtype, ("C", "A"))
-        self._each(_buffer(rows), len(rows), *self._addresses(outputs))
+        for kind, out in outputs.items():
+            if self._rows:
+                self._rows(_buffer(rows), len(rows), self._row_answers[kind][0], _buffer(out))
+            else:
+                self._each(_buffer(rows), len(rows), *self._addresses({kind: out}))
 
     def all_rows(self, rows: Array, outputs: Outputs) -> None:
         """Answer in the quickest way. The many-row function reads any memory order in place."""
         flags = rows.flags
-        if not self._batch:
+        if not self._batched.issuperset(outputs):
             self.each_row(rows, outputs)
         elif rows.dtype != self.dtype or not flags.aligned:
             self.all_rows(rows.astype(self.dtype), outputs)
@@ -117,14 +120,15 @@ class Library:
             self._call_batch(start, len(rows), False, row_step, slot_step, outputs)
 
     def all_columns(self, columns: Sequence[Array], outputs: Outputs) -> None:
-        if not self._batch:
+        """The same as `all_rows`, for a separate array of each slot."""
+        if not self._batched.issuperset(outputs):
             self.each_row(np.stack(columns, axis=1), outputs)
             return
         kept = [_buffer(np.require(column, self.dtype, ("C", "A"))) for column in columns]
         self._call_batch(_ffi().new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
 
     def _call_batch(
-        self, x: Any, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
+        self, x: object, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
     ) -> None:
         assert self._batch
         try:
@@ -134,7 +138,7 @@ class Library:
         self._batch(x, count, by_columns, row_step, slot_step, *self._addresses(out), workspace)
         self._workspaces.append(workspace)
 
-    def _addresses(self, outputs: Outputs) -> Any:
+    def _addresses(self, outputs: Outputs) -> Iterable[object]:
         addresses = self._nothing.copy()
         for kind in outputs:
             addresses[kind] = _buffer(outputs[kind])

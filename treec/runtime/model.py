@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 from treec import ir
+from treec.codegen.answer_kinds import AnswerKind
 from treec.files import PathLike, replacing
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import TableLike
 from treec.ir.file import dumps
 from treec.reference import Answers, answer
-from treec.runtime.answering import AnswerKind, BaseModel
+from treec.runtime.answering import BaseModel
 
 
 class LoadOptions(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 import treec
 from treec import ir
+from treec.codegen.answer_kinds import AnswerKind
 from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.notes import TableNotes
@@ -14,11 +15,11 @@ from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.scores import Scored
-from treec.runtime.answering import AnswerKind, BaseModel, Convert
+from treec.runtime.answering import BaseModel, Convert
 from treec.runtime.builds import find_library
 from treec.runtime.chunks import ChunkRunner
 from treec.runtime.cpu import choose_set, core_count, system_name
-from treec.runtime.library import Library
+from treec.runtime.library import Library, Outputs
 from treec.runtime.model import Model
 from treec.runtime.saved import Build, read_predictor, write_predictor
 
@@ -190,7 +191,7 @@ class Predictor(BaseModel):
 
     def _answer_rows(self, rows: ir.Array, leaves: bool) -> Answers:
         """The link is numpy's, so that these answers equal a Model's to the last bit."""
-        outputs = {"scores": self._empty(len(rows), "scores")}
+        outputs: Outputs = {"scores": self._empty(len(rows), "scores")}
         if leaves:
             outputs["leaves"] = self._empty(len(rows), "leaves")
         if self._ir.names_classes:
@@ -201,7 +202,7 @@ class Predictor(BaseModel):
             library.all_rows(rows[part], {kind: out[part] for kind, out in outputs.items()})
 
         self._chunk_runner.run(len(rows), work)
-        declined = np.isnan(outputs["scores"]).all(1) & self._ir.can_decline
+        declined = np.asarray(np.isnan(outputs["scores"]).all(1)) & self._ir.can_decline
         nodes = outputs["leaves"].astype(np.int32) if leaves else None
         found = conclude(self._ir, Scored(outputs["scores"], declined, nodes, None))
         return replace(found, predictions=outputs.get("predictions", found.predictions))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerDefinition
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets
 from treec.reference import Answers
@@ -37,15 +38,9 @@ def differing(
     model: Model, actual: Answers, expected: Answers, allowed: Tolerance
 ) -> dict[str, Array]:
     """For each kind of answer that both give, the rows on which they differ."""
-    for_values = allowed.scores if model.links_nothing else allowed.linked
-    allowances = {
-        "predictions": 0.0 if model.is_classifier else for_values,
-        "scores": allowed.scores,
-        "probabilities": allowed.linked,
-        "leaves": 0.0,
-    }
     found: dict[str, Any] = {}
-    for kind, allowance in allowances.items():
+    for kind, definition in ANSWER_KINDS.items():
+        allowance = _allowance(model, definition, allowed)
         ours, theirs = getattr(actual, kind), getattr(expected, kind)
         if ours is not None and theirs is not None:
             agree = _agree(ours, theirs.reshape(ours.shape), allowance)
@@ -53,6 +48,14 @@ def differing(
                 agree |= _tied(model, actual, expected)
             found[kind] = ~agree.all(axis=1)
     return found
+
+
+def _allowance(model: Model, answer: AnswerDefinition, allowed: Tolerance) -> float:
+    is_prediction = answer.cell == "prediction"
+    if answer.cell == "node" or (is_prediction and model.is_classifier):
+        return 0.0
+    is_linked = not model.links_nothing if is_prediction else answer.is_linked
+    return allowed.linked if is_linked else allowed.scores
 
 
 @np.errstate(all="ignore")

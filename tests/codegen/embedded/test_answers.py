@@ -6,7 +6,7 @@ import pytest
 from tests.support.ensembles import KINDS, choices, chosen_leaves, close_ensemble
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
-from treec.codegen.common.context import input_dtype
+from treec.codegen.input_type import input_dtype
 from treec.codegen.options import LAYOUTS, CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError

@@ -1,6 +1,6 @@
 import numpy as np
 
-from treec.codegen.common.context import lower
+from treec.codegen.common.context import make_context
 from treec.codegen.options import CodeOptions
 from treec.ir import Combine, Input, Model, Output, binary_tree
 from treec.lowering.diagram import BinarySplit, DiagramNode, reduce_graph
@@ -18,7 +18,9 @@ def diagram_of(feature, cut, codes, missing_left=(True, True, True)):
     )
     inputs = (Input("a"), Input("b"))
     model = Model(inputs=inputs, trees=(tree,), combine=Combine((0.0,)), outputs=(Output(),))
-    return reduce_graph(lower(model, CodeOptions()).graph, np.array(codes), takes_missing=True)
+    return reduce_graph(
+        make_context(model, CodeOptions()).graph, np.array(codes), takes_missing=True
+    )
 
 
 def test_splits_that_cannot_change_the_answer_are_dropped():

@@ -9,8 +9,9 @@ from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.kernel_models import symmetric_model, varied_model, varied_rows
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
 from treec.codegen.common import arrays
-from treec.codegen.common.context import input_dtype, lower
+from treec.codegen.common.context import make_context
 from treec.codegen.host import batch
+from treec.codegen.input_type import input_dtype
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import ToolError
@@ -64,7 +65,7 @@ def assert_reference_answers(model, rows, paths):
 
 
 def plan_of(model):
-    return batch.plan(lower(model, CodeOptions(backend="batch"))).values
+    return batch.plan(make_context(model, CodeOptions(backend="batch"))).values
 
 
 @pytest.mark.parametrize("seed", range(8))

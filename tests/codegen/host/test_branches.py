@@ -7,7 +7,7 @@ from tests.support import dataset
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.programs import assert_no_warnings, program_runner
 from treec import load
-from treec.codegen.common.context import input_dtype
+from treec.codegen.input_type import input_dtype
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import UnsupportedError

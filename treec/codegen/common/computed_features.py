@@ -8,7 +8,7 @@ import numpy as np
 from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, number, numbers
-from treec.errors import UnsupportedError
+from treec.errors import UnsupportedError, option
 from treec.ir.floats import round_down
 from treec.ir.steps import (
     KEY_FACTOR,
@@ -60,7 +60,7 @@ def plan_derivation(context: Context) -> Derivation:
         remedy = "fit the model on the computed columns"
         combines = any(isinstance(step, Affine | Calculate) for step in context.model.steps)
         if context.conversion.arithmetic == np.float64 and not combines:
-            remedy = "pass --arithmetic float, for its answers on a float32 table"
+            remedy = f"pass {option('arithmetic', 'float')}, for its answers on a float32 table"
         raise UnsupportedError(
             "the model computes a feature in 64-bit floats, which an ATmega lacks; "
             f"choose a 32-bit CPU, or {remedy}"

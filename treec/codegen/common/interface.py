@@ -1,27 +1,43 @@
 """The declarations that every back end gives: types, enums and functions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerKind
 from treec.codegen.common.literals import c_type, narrowest_type
 from treec.codegen.common.names import Names, quoted
-from treec.errors import DataError
+from treec.codegen.options import CodeOptions
+from treec.errors import DataError, option
 from treec.ir import Array, Input, Model, Output
 from treec.ir.text import TextGroups
+from treec.lowering.passes import Lowered
 
 
-@dataclass(frozen=True)
-class EnumMember:
+class EnumMember(NamedTuple):
     identifier: str
     comment: str
 
 
-@dataclass(frozen=True)
-class Enum:
+class Enum(NamedTuple):
     type: str
     subject: str  # the column's name, for a comment
     members: tuple[EnumMember, ...]
+
+
+class AnswerFunction(NamedTuple):
+    """The function that gives one kind of answer for a row."""
+
+    identifier: str
+    signature: str
+    comment: str
+    parameter: str
+    cell_type: str
+    dtype: np.dtype  # of a cell
+    width: int
+    returns: bool  # it returns its one cell, and takes no pointer to write to
+    in_batch: bool
 
 
 @dataclass(frozen=True)
@@ -53,12 +69,15 @@ class EncodeFunction:
 
 @dataclass(frozen=True)
 class Interface:
+    """All that the header declares. Templates know it as `api`."""
+
     name: str
     value_dtype: np.dtype
     score_dtype: np.dtype
     node_dtype: np.dtype
     slots: tuple[EnumMember, ...]
     categories: dict[int, Enum]  # by slot; the last member stands for any unseen label
+    functions: dict[AnswerKind, AnswerFunction]
     encoders: tuple[EncodeFunction, ...]
     classes: tuple[Enum, ...]  # per output; none for a regressor
     targets: tuple[str, ...]  # per output, for comments
@@ -66,12 +85,15 @@ class Interface:
     takes_missing: bool
     can_decline: bool
     score_count: int
-    probability_count: int  # 0 if there is no predict_proba
     tree_count: int
 
     @property
     def output_count(self) -> int:
         return len(self.targets)
+
+    @property
+    def probability_count(self) -> int:
+        return self.functions["probabilities"].width if "probabilities" in self.functions else 0
 
     @property
     def value_type(self) -> str:
@@ -87,7 +109,7 @@ class Interface:
 
     @property
     def prediction_type(self) -> str:
-        return f"{self.name}_class" if self.classes else f"{self.name}_score"
+        return self.functions["predictions"].cell_type
 
     def as_inputs(self, data: Array) -> Array:
         """Encoded rows in the C's value type. Rounding to `float` is what a caller would do too."""
@@ -99,59 +121,89 @@ class Interface:
             row, slot = np.argwhere(lost)[0]
             raise DataError(
                 f"{rows.dtype} cannot hold {data[row, slot]:g}, in row {row + 1} at "
-                f"{self.slots[slot].identifier}; choose another --input-type"
+                f"{self.slots[slot].identifier}; choose another {option('input_type')}"
             )
         return rows
 
 
-def describe(
-    model: Model,
-    names: Names,
-    *,
-    value_dtype: np.dtype,
-    score_dtype: np.dtype,
-    read: set[int],
-    missing: bool,
+def plan_interface(
+    lowered: Lowered, options: CodeOptions, value_dtype: np.dtype, names: Names
 ) -> Interface:
-    slots, takes_missing = model.slots, missing and value_dtype.kind == "f"
+    """Names go to slots first, then to classes, then to categories; a repeat gets a number."""
+    model, slots, read = lowered.model, lowered.model.slots, lowered.features_read()
+    takes_missing = options.missing and value_dtype.kind == "f"
     identifiers = [names.constant(slot.name) for slot in slots]
     classes = tuple(_class_enum(output, names) for output in model.outputs if output.labels)
-    categories, encoders = {}, []
-    for place, (_, column) in enumerate(slots):
+    categories, encoders, members = {}, [], []
+    for index, (name, column) in enumerate(slots):
         if column.categories:
-            categories[place] = _category_enum(column, names)
-        is_first = place == 0 or slots[place - 1].input is not column
+            categories[index] = _category_enum(column, names)
+        is_first = index == 0 or slots[index - 1].input is not column
         if is_first and (column.encoder or any(isinstance(c, str) for c in column.categories)):
             function = names.symbol("encode", column.name)
-            can_be_missing = takes_missing or bool(column.encoder)
-            accepts_missing = can_be_missing and not column.refuses_missing
+            accepts_missing = (takes_missing or bool(column.encoder)) and not column.refuses_missing
             encoders.append(
-                EncodeFunction(function, quoted(column.name), column, place, accepts_missing)
+                EncodeFunction(function, quoted(column.name), column, index, accepts_missing)
             )
-    members = tuple(
-        EnumMember(
-            identifier, _slot_comment(slot.name, slot.input, categories.get(place), place in read)
-        )
-        for place, (identifier, slot) in enumerate(zip(identifiers, slots, strict=True))
-    )
-    labels = sum(len(output.labels) for output in model.outputs)
+        comment = _slot_comment(name, column, categories.get(index), index in read)
+        members.append(EnumMember(identifiers[index], comment))
+    cells = {
+        "class": np.dtype(f"int{options.target.int_bits}"),
+        "score": np.dtype("float32" if options.on_chip else model.combine.score_type),
+        "node": narrowest_type(-1, max(255, *(int(t.node_ids.max()) for t in model.trees))),
+    }
+    can_decline = model.can_decline or any(output.abstains for output in model.outputs)
     return Interface(
         name=names.prefix,
         value_dtype=value_dtype,
-        score_dtype=score_dtype,
-        node_dtype=narrowest_type(-1, max(255, *(int(t.node_ids.max()) for t in model.trees))),
-        slots=members,
+        score_dtype=cells["score"],
+        node_dtype=cells["node"],
+        slots=tuple(members),
         categories=categories,
+        functions=_answer_functions(model, names.prefix, cells, can_decline),
         encoders=tuple(encoders),
         classes=classes,
         targets=tuple(quoted(output.name) if output.name else "" for output in model.outputs),
-        unread=tuple(name for place, name in enumerate(identifiers) if place not in read),
+        unread=tuple(name for index, name in enumerate(identifiers) if index not in read),
         takes_missing=takes_missing,
-        can_decline=model.can_decline or any(output.abstains for output in model.outputs),
+        can_decline=can_decline,
         score_count=model.score_count,
-        probability_count=labels if model.has_probabilities else 0,
         tree_count=len(model.trees),
     )
+
+
+def _answer_functions(
+    model: Model, prefix: str, cells: dict[str, np.dtype], can_decline: bool
+) -> dict[AnswerKind, AnswerFunction]:
+    """`cells` has the dtype of each of the header's types, by what follows the prefix."""
+    functions, row = {}, f"const {prefix}_value *x"
+    prediction = "class" if model.is_classifier else "score"
+    none = f"{prefix.upper()}_NONE" if model.is_classifier else "NaN"
+    for kind, answer in ANSWER_KINDS.items():
+        if not (width := answer.width(model)):
+            continue
+        cell = prediction if answer.cell == "prediction" else answer.cell
+        identifier, cell_type = f"{prefix}_{answer.function}", f"{prefix}_{cell}"
+        if returns := answer.cell == "prediction" and width == 1:
+            signature = f"{cell_type} {identifier}({row})"
+            comment = f"Returns the predicted {'class' if model.is_classifier else 'value'}"
+        else:
+            signature = f"void {identifier}({row}, {cell_type} *{answer.parameter})"
+            comment = answer.comment
+        if can_decline:
+            comment += answer.if_declined
+        functions[kind] = AnswerFunction(
+            identifier=identifier,
+            signature=signature,
+            comment=comment.format(NAME=prefix.upper(), none=none),
+            parameter=answer.parameter,
+            cell_type=cell_type,
+            dtype=cells[cell],
+            width=width,
+            returns=returns,
+            in_batch=answer.in_batch,
+        )
+    return functions
 
 
 def _class_enum(output: Output, names: Names) -> Enum:

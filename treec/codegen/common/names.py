@@ -8,20 +8,21 @@ import re
 
 from anyascii import anyascii
 
+from treec.codegen.answer_kinds import ANSWER_KINDS
 from treec.errors import UnsupportedError
 
-MAX_STEM = 48
+MAX_STEM = 48  # characters of one word of the user's in an identifier
 MAX_STRING_BYTES = 4095  # the longest literal that C99 promises
-MAX_COMMENT = 200
+MAX_COMMENT = 200  # characters of the user's text in a comment
 
 _SYMBOLS = {"<=": "le", ">=": "ge", "!=": "ne", "<": "lt", ">": "gt", "=": "eq"}
 _SYMBOLS |= {"+": "plus", "%": "pct", "&": "and", "#": "no"}
 _SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
 # What a header may declare after the prefix, whatever the model's columns are called.
 PUBLIC_NAMES = (
-    *("value", "score", "node", "class", "answers", "self_test"),
-    *("predict", "predict_raw", "predict_proba", "predict_leaf"),
-    *("predict_batch", "predict_columns"),
+    *(kind.function for kind in ANSWER_KINDS.values()),
+    *("value", "score", "node", "class", "self_test"),
+    *("answers", "predict_batch", "predict_columns"),
     *("H", "NONE", "SECTION", "WORKSPACE_SIZE"),
     *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),
 )
@@ -59,9 +60,11 @@ class Names:
         self._next_suffix: dict[str, int] = {}
 
     def constant(self, *words: object) -> str:
+        """A new upper-case name, as in PUMP_OIL_TEMP."""
         return f"{self.prefix.upper()}_{self._claim(_join(words).upper())}"
 
     def symbol(self, *words: object) -> str:
+        """A new lower-case name, as in pump_encode_mode."""
         return f"{self.prefix}_{self._claim(_join(words).lower())}"
 
     def _claim(self, wanted: str) -> str:
@@ -80,7 +83,9 @@ def _join(words: tuple[object, ...]) -> str:
 def comment(text: object) -> str:
     """Text that can stand on one line of a block comment."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)[:MAX_COMMENT])
-    shown += "..." * (len(str(text)) > MAX_COMMENT)
+    if len(str(text)) > MAX_COMMENT:
+        shown += "..."
+    # A space breaks up each */, /* and trigraph, and follows a final slash or backslash.
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)|(?<=[\\/])$", " ", shown)
 
 

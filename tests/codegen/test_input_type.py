@@ -7,7 +7,7 @@ from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from treec import importers
-from treec.codegen.common.context import lower
+from treec.codegen.common.context import make_context
 from treec.codegen.options import CodeOptions
 from treec.errors import OptionError
 
@@ -30,7 +30,9 @@ every_learner = pytest.mark.parametrize("make", LEARNERS.values(), ids=LEARNERS)
 
 
 def lowered(estimator, X, input_type):
-    return lower(importers.load(estimator.fit(X, CLASSES)), CodeOptions(input_type=input_type))
+    return make_context(
+        importers.load(estimator.fit(X, CLASSES)), CodeOptions(input_type=input_type)
+    )
 
 
 def with_telling_gaps(X):
@@ -45,7 +47,7 @@ def test_fractions_are_refused(make):
 
 @every_learner
 def test_a_range_too_wide_is_refused(make):
-    with pytest.raises(OptionError, match="use a wider --input-type"):
+    with pytest.raises(OptionError, match="use a wider input_type="):
         lowered(make(), np.floor(UNIFORM * 1000), "uint8")
 
 

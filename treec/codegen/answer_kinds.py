@@ -1,0 +1,73 @@
+"""The kinds of answer that the C gives for a row.
+
+The header, the glue, the runtimes and `verify` all follow this table. A new kind takes
+1. its row, at the end, since compiled libraries know the kinds by number;
+2. its field of `Answers` and its meaning, in treec/reference/answers.py;
+3. its function, in templates/c/host/host.c.j2 and templates/c/embedded/embedded.c.j2.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from treec.ir import Model
+
+AnswerKind = Literal["predictions", "scores", "probabilities", "leaves"]
+
+
+@dataclass(frozen=True)
+class AnswerDefinition:
+    """`void NAME_function(const NAME_value *x, NAME_cell *parameter)`, and how to check it."""
+
+    function: str
+    parameter: str
+    cell: Literal["prediction", "score", "node"]  # a prediction is a class, or else a score
+    width: Callable[[Model], int]  # cells for each row; 0 if the model has no such answer
+    comment: str  # for the header, which fills in {NAME}
+    if_declined: str = ""  # ends the comment, for a model that can decline to predict
+    is_linked: bool = False  # it may pass through `exp`, and so differ in its last bits
+    in_batch: bool = False  # the batch kernel computes it too. The glue's ABI fixes these kinds.
+
+
+def _probability_count(model: Model) -> int:
+    return sum(len(output.labels) for output in model.outputs) if model.has_probabilities else 0
+
+
+ANSWER_KINDS: dict[AnswerKind, AnswerDefinition] = {
+    "predictions": AnswerDefinition(
+        "predict",
+        "predictions",
+        cell="prediction",
+        width=lambda model: len(model.outputs),
+        comment="Writes {NAME}_OUTPUT_COUNT predictions",
+        if_declined="; {none} means no prediction",
+        in_batch=True,
+    ),
+    "scores": AnswerDefinition(
+        "predict_raw",
+        "scores",
+        cell="score",
+        width=lambda model: model.score_count,
+        comment="Writes {NAME}_SCORE_COUNT raw scores, before any link function",
+        in_batch=True,
+    ),
+    "probabilities": AnswerDefinition(
+        "predict_proba",
+        "probabilities",
+        cell="score",
+        width=_probability_count,
+        comment="Writes {NAME}_CLASS_COUNT probabilities, in the order of the classes",
+        is_linked=True,
+        in_batch=True,
+    ),
+    "leaves": AnswerDefinition(
+        "predict_leaf",
+        "nodes",
+        cell="node",
+        width=lambda model: len(model.trees),
+        comment="Writes the node that each of the {NAME}_TREE_COUNT trees ends at",
+        if_declined="; -1 where one declines",
+        in_batch=True,
+    ),
+}
+BATCH_KINDS = tuple(kind for kind, definition in ANSWER_KINDS.items() if definition.in_batch)
