@@ -38,8 +38,12 @@ def plural(amount: float, noun: str, nouns: str = "") -> str:
     return f"{count(amount)} {nouns or noun + 's'}"
 
 
+def first_few(texts: Iterable[str], most: int = 12) -> str:
+    """The first few texts on one line, and a count of the rest."""
+    listed = list(texts)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
 def quoted_list(names: Iterable[object], most: int = 6) -> str:
-    """A few quoted names on one line, and a count of the rest."""
-    quoted = [repr(name[:60] if isinstance(name, str) else name) for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    return first_few((repr(name[:60] if isinstance(name, str) else name) for name in names), most)

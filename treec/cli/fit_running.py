@@ -5,8 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treec.cli.common import note, progress
-from treec.cli.output_option import print_apart_from
+from treec.cli.common import note, print_apart_from, progress
 from treec.errors import OptionError
 from treec.files import refuse_overwriting
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from treec.cli.common import model_argument, progress, strict_option
-from treec.cli.output_option import output_option
+from treec.cli.common import model_argument, output_option, progress, strict_option
 from treec.cli.table_options import table_options
 from treec.data import TableOptions
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from treec.cli.common import model_argument, note, progress
-from treec.cli.output_option import output_option
+from treec.cli.common import model_argument, note, output_option, progress
 from treec.errors import OptionError
 from treec.files import refuse_overwriting, write_files
 

@@ -1,12 +1,12 @@
 """The options of every command that reads a table."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 import click
 
+from treec.cli.common import Command, decorated
 from treec.data import TableOptions
 
 _OPTIONS = (
@@ -16,9 +16,7 @@ _OPTIONS = (
         help="What separates the table's cells: a character, tab or space.  [default: detected]",
     ),
     click.option(
-        "--decimal",
-        metavar="point|comma",
-        help="The table's decimal mark.  [default: detected]",
+        "--decimal", metavar="point|comma", help="The table's decimal mark.  [default: detected]"
     ),
     click.option(
         "--encoding",
@@ -47,7 +45,7 @@ _OPTIONS = (
 )
 
 
-def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def table_options(command: Command) -> Command:
     """Add the options, and pass them to the command as one argument, `table`."""
 
     @functools.wraps(command)
@@ -55,6 +53,4 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         table = TableOptions(**{f.name: options.pop(f.name) for f in fields(TableOptions)})
         return command(*arguments, table=table, **options)
 
-    for option in reversed(_OPTIONS):
-        gathered = option(gathered)
-    return gathered
+    return decorated(gathered, *_OPTIONS)

@@ -21,7 +21,7 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 
 def normalized_cells(cells: pa.Array) -> pa.Array:
-    """`tidy` for each cell; an empty one becomes null."""
+    """`normalized` for each cell; an empty one becomes null."""
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return trimmed(cells)
     encoded = cells.dictionary_encode()

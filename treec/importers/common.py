@@ -12,7 +12,8 @@ from treec.errors import ModelError, TreecError, UnsupportedError
 from treec.ir import Array, Label, StepList, Tree
 from treec.ir.arrays import offsets, run_indices
 from treec.ir.guards import MAX_FEATURES, require
-from treec.ir.steps import Replace, Step
+from treec.ir.steps import Replace, Step, UnaryStep
+from treec.ir.text import TextEncoder
 
 _DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _QUOTED_LENGTH = 160  # characters of foreign text in one message
@@ -138,3 +139,15 @@ def fill_inner_values(trees: Sequence[Tree]) -> None:
     values[~is_leaf] = (sums[1:] / sums[0]).T
     for tree, (start, end) in zip(trees, pairwise(first.tolist()), strict=True):
         tree.values[:] = values[start:end]
+
+
+class ColumnSteps(NamedTuple):
+    """What a transformer of treec's own does to a column. Its `column_steps()` lists them.
+
+    With only a `position`, the column passes through untouched.
+    """
+
+    position: int  # among the transformer's input columns
+    categories: tuple[Label, ...] = ()  # read the column as codes of these, and hand on labels
+    encoder: TextEncoder | None = None  # read it as text, and hand on the encoder's slots
+    steps: tuple[UnaryStep, ...] = ()  # applied in turn, in float64; each is written for feature 0

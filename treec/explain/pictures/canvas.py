@@ -25,8 +25,6 @@ class Rectangle(NamedTuple):
 
 
 class Text(NamedTuple):
-    """One line of text."""
-
     x: float
     y: float  # of the baseline
     text: str

@@ -10,7 +10,7 @@ from treec.explain.describe.tree_view import NodeView, TreeView
 from treec.explain.pictures.canvas import INK, MUTED, TEXT_SIZE, Canvas, Text, text_width, wrapped
 from treec.explain.pictures.layout import positions
 from treec.explain.pictures.node_boxes import NodeBoxes
-from treec.ir import Model
+from treec.ir import Model, Tree
 from treec.wording import plural
 
 MAX_NODES = 5_000
@@ -25,17 +25,21 @@ _BOLD_FIT = 0.95  # bold text fits this fraction of the characters
 def draw_tree(model: Model, tree: int | None = None, max_depth: int | None = None) -> Canvas:
     """One tree's picture. Without `max_depth`, a large tree is cut where it grows too wide."""
     [chosen] = single_tree(model, tree or 0).trees
-    depths = chosen.depths()
     if max_depth is None:
-        leaves_so_far = np.cumsum(np.bincount(depths, chosen.is_leaf))
-        widths = leaves_so_far + np.bincount(depths, ~chosen.is_leaf)
-        max_depth = int(np.clip((widths <= _USUAL_WIDTH).sum() - 1, 1, _USUAL_DEPTH))
-    if (shown := int((depths <= max_depth).sum())) > MAX_NODES:
+        max_depth = min(depth_within(chosen, _USUAL_WIDTH), _USUAL_DEPTH)
+    if (shown := int((chosen.depths() <= max_depth).sum())) > MAX_NODES:
         raise OptionError(
             f"a picture holds up to {MAX_NODES:,} nodes, not {shown:,}; "
             f"lower {option('max_depth')}, or choose text"
         )
     return _draw(TreeView(model, tree, max_depth))
+
+
+def depth_within(tree: Tree, leaves: int) -> int:
+    """The greatest depth at which a tree can be cut off with at most this many leaves."""
+    depths = tree.depths()
+    ends = np.cumsum(np.bincount(depths, tree.is_leaf)) + np.bincount(depths, ~tree.is_leaf)
+    return max(1, int((ends <= leaves).sum()) - 1)
 
 
 def _draw(view: TreeView) -> Canvas:

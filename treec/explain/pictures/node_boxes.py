@@ -62,7 +62,6 @@ class NodeBoxes:
         self._low, self._high = min([0, *values]), max([0, *values])
 
     def height(self, node: NodeView) -> float:
-        """The height of a node's box."""
         rows = self._rows[node.index]
         has_bar = node.proportions is not None or not math.isnan(node.value)
         return _HEADER + (len(rows) * _ROW + 6 if rows else 0) + (_BAR if has_bar else 0)

@@ -11,15 +11,7 @@ from msgspec.structs import replace
 
 from treec.explain.derived import linear_leaf
 from treec.export.sql.language import Sql
-from treec.export.sql.syntax import (
-    LONGEST_CHAIN,
-    any_null,
-    case,
-    double,
-    float32,
-    largest,
-    literal,
-)
+from treec.export.sql.syntax import LONGEST_CHAIN, any_null, case, double, float32, largest, literal
 from treec.export.sql.trees import blended_sum, check_length, nested_case
 from treec.ir import BLEND, STOP, Array, Tree
 from treec.templating import render

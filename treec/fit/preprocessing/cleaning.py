@@ -14,7 +14,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from treec.data.names import find_columns
 from treec.errors import DataError, OptionError
 from treec.fit.trees.columns import TableLike, column_kinds
-from treec.importers.column_steps import ColumnSteps
+from treec.importers.common import ColumnSteps
 from treec.inputs.labels import LabelMatcher
 from treec.ir import Array, Label
 from treec.ir.floats import just_above, just_below

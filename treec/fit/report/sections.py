@@ -8,6 +8,7 @@ from treec import explain
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import TreecError, UnsupportedError
+from treec.explain.pictures.drawing import depth_within
 from treec.explain.shap import shap_values
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import MethodScores
@@ -75,19 +76,11 @@ def _add_model(section: Section, model: Model, table: Dataset, held_out: Curves 
         section.facts.append(f"{error}.")
     section.is_ensemble = len(model.trees) > 1
     leaves = _MOST_DRAWN_IN_ENSEMBLE if section.is_ensemble else _MOST_DRAWN_LEAVES
-    section.picture = explain.svg(model, max_depth=_depth_for(model, leaves))
+    section.picture = explain.svg(model, max_depth=depth_within(model.trees[0], leaves))
     if not section.is_ensemble:
-        section.rules = explain.rules(model, max_depth=_depth_for(model, _MOST_RULES))
+        section.rules = explain.rules(model, max_depth=depth_within(model.trees[0], _MOST_RULES))
         section.gains = leaf_gains(model, rows, table, held_out)
     section.c_size = _c_size(model)
-
-
-def _depth_for(model: Model, leaves: int) -> int:
-    """The greatest depth where the first tree can be cut off with at most this many leaves."""
-    tree = model.trees[0]
-    depths = tree.depths()
-    ends = np.cumsum(np.bincount(depths, tree.is_leaf)) + np.bincount(depths, ~tree.is_leaf)
-    return max(1, int((ends <= leaves).sum()) - 1)
 
 
 def _shap_chart(model: Model, rows: Array, target: TargetColumn) -> str:

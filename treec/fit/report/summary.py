@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from treec.fit.training.methods import METHOD_TABLE
 from treec.fit.training.metrics import METRICS
 from treec.fit.training.pipeline import FittedPipeline
 from treec.ir import Model
-from treec.wording import count, plural, printable
+from treec.wording import count, first_few, plural, printable
 
 MOST_NODES_SHOWN = 40
 _HEADLINE = ("accuracy", "sensitivity", "specificity", "auc", "lift")
@@ -209,13 +209,6 @@ def _result_dict(result: MethodScores) -> dict[str, Any]:
 
 def _settings(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
-
-
-def first_few(texts: Iterable[str], most: int = 12) -> str:
-    """The first few texts, and a count of the rest."""
-    listed = list(texts)
-    rest = len(listed) - most
-    return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _wrapped(heading: str, names: Sequence[str]) -> str:

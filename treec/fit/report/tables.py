@@ -9,12 +9,12 @@ from treec.explain.describe.branches import decision_paths
 from treec.explain.describe.tree_view import TreeView
 from treec.fit.evaluation.held_out import Measured, MethodScores
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
-from treec.fit.report.summary import first_few, format_metric
+from treec.fit.report.summary import format_metric
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.metrics import Curves
 from treec.ir import Array, Model
 from treec.reference import answer
-from treec.wording import count, number
+from treec.wording import count, first_few, number
 
 # How much a page can show and stay readable.
 MOST_CLASSES = 12  # side by side

@@ -9,8 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils._set_output import _get_output_config
 
 from treec.errors import UnsupportedError
-from treec.importers.column_steps import ColumnSteps
-from treec.importers.common import replacing
+from treec.importers.common import ColumnSteps, replacing
 from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn import encoders, scalers
 from treec.importers.sklearn.builder import StepBuilder

@@ -18,7 +18,7 @@ from treec.files import PathLike
 from treec.fit.preprocessing.free_text import clustering
 from treec.fit.preprocessing.free_text.files import read_abbreviations, read_groups, write_groups
 from treec.fit.trees.columns import TableLike
-from treec.importers.column_steps import ColumnSteps
+from treec.importers.common import ColumnSteps
 from treec.ir import Array
 from treec.ir.text import IDENTICAL
 from treec.reference.text import cell_text, encode_text
