@@ -59,10 +59,10 @@ enum { BOOSTER__COLUMN_COUNT = 5, BOOSTER__BLOCK_ROWS = 512 };
 static const uint8_t booster__column_features[5] = {0, 1, 2, 5, 6};
 
 /* ---- The walker ----
- * It compares keys: integers in the order of the values. A column has a key for each way that its
- * missing values go.
- * A place is a tree's root or a way out of a node. Its record has a bound, the number of a key,
- * and the first of two neighbouring places: a key above the bound takes the second.
+ * It compares keys: integers in the order of the values. A column has a key for each side that its
+ * missing values go to.
+ * Each root and each child has a record. It holds a bound, the number of a key,
+ * and the index of the left child: a key above the bound takes the right child, which follows it.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
 typedef uint32_t booster__key;
 
@@ -93,9 +93,9 @@ static inline booster__key booster__value_key(booster__real value, int number)
     return isnan(value) ? missing : bits;
 }
 
-static inline const uint32_t *booster__record(size_t place)
+static inline const uint32_t *booster__record(size_t index)
 {
-    return &booster__records[2 * place];
+    return &booster__records[2 * index];
 }
 
 static inline uint32_t booster__key_number(const uint32_t *record)
@@ -103,18 +103,18 @@ static inline uint32_t booster__key_number(const uint32_t *record)
     return record[1] & 0xff;
 }
 
-static inline uint32_t booster__step(uint32_t place, const booster__key *keys)
+static inline uint32_t booster__step(uint32_t index, const booster__key *keys)
 {
-    const uint32_t *record = booster__record(place);
-    const uint32_t first_way = record[1] >> 8;
+    const uint32_t *record = booster__record(index);
+    const uint32_t left_child = record[1] >> 8;
     const booster__key bound = record[0], key = keys[booster__key_number(record)];
-    return first_way + (key > bound);
+    return left_child + (key > bound);
 }
 
-/* Takes walks from `places` to `leaves`: a block's rows through one tree, or one row through up to
+/* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
  * as many trees. They step together, so that they hide each other's loads and no branch depends on
  * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
-BOOSTER__INLINE void booster__walk(uint32_t *places, size_t count, const booster__key *keys, int is_block, booster__leaf *leaves)
+BOOSTER__INLINE void booster__walk(uint32_t *indices, size_t count, const booster__key *keys, int is_block, booster__leaf *leaves)
 {
     const size_t key_step = is_block ? BOOSTER__KEY_COUNT : 0;
     uint16_t walks[BOOSTER__BLOCK_ROWS];
@@ -126,16 +126,16 @@ BOOSTER__INLINE void booster__walk(uint32_t *places, size_t count, const booster
         while (steps-- > 0) {
             BOOSTER__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t place = booster__step(places[i], &keys[walks[i] * key_step]);
-                BOOSTER__PREFETCH(booster__record(place));
-                places[i] = place;
+                const uint32_t index = booster__step(indices[i], &keys[walks[i] * key_step]);
+                BOOSTER__PREFETCH(booster__record(index));
+                indices[i] = index;
             }
         }
         for (size_t i = 0; i < count; i++) {
-            const uint32_t place = places[i], *record = booster__record(place);
+            const uint32_t index = indices[i], *record = booster__record(index);
             const uint16_t walk = walks[i];
             leaves[walk] = (booster__leaf)record[0];
-            places[kept] = place;
+            indices[kept] = index;
             walks[kept] = walk;
             kept += booster__key_number(record) != 0;
         }
@@ -146,7 +146,7 @@ BOOSTER__INLINE void booster__walk(uint32_t *places, size_t count, const booster
 static void booster__find_leaves(const booster__feature *x, booster__leaf *leaves)
 {
     booster__key keys[BOOSTER__KEY_COUNT];
-    uint32_t places[BOOSTER__BLOCK_ROWS];
+    uint32_t indices[BOOSTER__BLOCK_ROWS];
     keys[0] = 0;
     for (int key = 1; key < BOOSTER__FIRST_RANK_KEY; key++) {
         keys[key] = booster__value_key((booster__real)x[booster__column_features[booster__key_columns[key]]], key);
@@ -154,9 +154,9 @@ static void booster__find_leaves(const booster__feature *x, booster__leaf *leave
     for (uint32_t first = 0; first < BOOSTER_TREE_COUNT; first += BOOSTER__BLOCK_ROWS) {
         const uint32_t count = BOOSTER_TREE_COUNT - first < 512 ? BOOSTER_TREE_COUNT - first : 512;
         for (uint32_t i = 0; i < count; i++) {
-            places[i] = first + i;
+            indices[i] = first + i;
         }
-        booster__walk(places, count, keys, 0, &leaves[first]);
+        booster__walk(indices, count, keys, 0, &leaves[first]);
     }
 }
 
@@ -241,7 +241,7 @@ void booster_predict_leaf(const booster_value *x, booster_node *nodes)
  * A block is 512 rows, and a set of its rows has one bit for each. Instruction sets differ only
  * in the `word` that holds part of a set, and in three shortcuts that they may offer:
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
- *   rank_fast    ranks a group of rows on a ruler, and returns whether the ranks can be trusted;
+ *   rank_fast    ranks a group of rows among bin edges, and returns whether the ranks can be trusted;
  *   add_fast     adds a small tree's values, looking them up in registers. */
 enum { BOOSTER__GROUP_ROWS = 64 };
 
@@ -304,30 +304,30 @@ static int booster__rank_fast(const float *values, const float *cuts, uint32_t l
     return !ties;
 }
 
-BOOSTER__INLINE void booster__add_picked(const booster_score *values, uint32_t exit_count, const uint8_t *exits, size_t count,
+BOOSTER__INLINE void booster__add_picked(const booster_score *values, uint32_t leaf_count, const uint8_t *top_leaves, size_t count,
     booster_score *sums)
 {
-    /* It moves each exit to the low byte of its row's lane; the other bytes are never looked at. */
+    /* It moves each top leaf to the low byte of its row's lane; the other bytes are never looked at. */
     const __m512i spread = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
     for (size_t r = 0; r < count; r += 16) {
-        const __m512i bytes = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)&exits[r]));
+        const __m512i bytes = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)&top_leaves[r]));
         BOOSTER__UNROLL
         for (size_t k = 0; k < 16; k += 16) {
             const __m512i at = _mm512_shuffle_epi8(bytes, _mm512_add_epi8(spread, _mm512_set1_epi8((char)k)));
-            _mm512_storeu_ps(&sums[r + k], _mm512_add_ps(_mm512_loadu_ps(&sums[r + k]), booster__pick_float(values, at, exit_count)));
+            _mm512_storeu_ps(&sums[r + k], _mm512_add_ps(_mm512_loadu_ps(&sums[r + k]), booster__pick_float(values, at, leaf_count)));
         }
     }
 }
 
-#define BOOSTER__FAST_EXITS 64
-static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_LEAVES 64
+static void booster__add_fast(const booster_score *values, uint32_t leaf_count, const uint8_t *top_leaves,
     size_t count, booster_score *sums)
 {
-    if (exit_count <= 32) {
-        booster__add_picked(values, 32, exits, count, sums);
+    if (leaf_count <= 32) {
+        booster__add_picked(values, 32, top_leaves, count, sums);
         return;
     }
-    booster__add_picked(values, 64, exits, count, sums);
+    booster__add_picked(values, 64, top_leaves, count, sums);
 }
 #elif defined(__AVX2__)
 typedef __m256i booster__word;
@@ -339,7 +339,7 @@ typedef __m256i booster__word;
 #define BOOSTER__SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
 #define BOOSTER__EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
 
-/* cuts[at], for places on one level of a search tree. */
+/* cuts[at], for indices on one level of a search tree. */
 BOOSTER__INLINE __m256 booster__pick_cuts(const float *cuts, __m256i at, uint32_t level)
 {
     __m256 picked[4];
@@ -408,8 +408,8 @@ BOOSTER__INLINE void booster__interleave(__m256i *v)
 }
 
 /* A shuffle looks up one byte of sixteen values for 32 rows. A table after the first holds its
- * difference from the one before, and a shuffle gives zero for a row whose exit lies before it. */
-BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count, const uint8_t *exits, size_t count, float *sums)
+ * difference from the one before, and a shuffle gives zero for a row whose top leaf lies before it. */
+BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count, const uint8_t *top_leaves, size_t count, float *sums)
 {
     __m256i tables[4][4];
     BOOSTER__UNROLL
@@ -425,7 +425,7 @@ BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count,
     }
     for (size_t r = 0; r < count; r += 32) {
         const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-        __m256i index = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)&exits[r]), order), found[4];
+        __m256i index = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)&top_leaves[r]), order), found[4];
         BOOSTER__UNROLL
         for (int t = 0; t < table_count; t++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(16))) {
             BOOSTER__UNROLL
@@ -441,15 +441,15 @@ BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count,
     }
 }
 
-#define BOOSTER__FAST_EXITS 64
-static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_LEAVES 64
+static void booster__add_fast(const booster_score *values, uint32_t leaf_count, const uint8_t *top_leaves,
     size_t count, booster_score *sums)
 {
-    switch ((exit_count + 15) / 16) {
-    case 1: booster__add_shuffled(values, 1, exits, count, sums); break;
-    case 2: booster__add_shuffled(values, 2, exits, count, sums); break;
-    case 3: booster__add_shuffled(values, 3, exits, count, sums); break;
-    default: booster__add_shuffled(values, 4, exits, count, sums);
+    switch ((leaf_count + 15) / 16) {
+    case 1: booster__add_shuffled(values, 1, top_leaves, count, sums); break;
+    case 2: booster__add_shuffled(values, 2, top_leaves, count, sums); break;
+    case 3: booster__add_shuffled(values, 3, top_leaves, count, sums); break;
+    default: booster__add_shuffled(values, 4, top_leaves, count, sums);
     }
 }
 #elif defined(__ARM_NEON) && defined(__AARCH64EL__)
@@ -463,12 +463,12 @@ typedef uint8x16_t booster__word;
 #define BOOSTER__EVERY_BYTE(n) vdupq_n_u8(n)
 
 /* A table look-up finds one byte of 64 values for 16 rows. */
-#define BOOSTER__FAST_EXITS 64
-static void booster__add_fast(const booster_score *values, uint32_t exit_count, const uint8_t *exits,
+#define BOOSTER__FAST_LEAVES 64
+static void booster__add_fast(const booster_score *values, uint32_t leaf_count, const uint8_t *top_leaves,
     size_t count, booster_score *sums)
 {
     uint8x16x4_t tables[4];
-    (void)exit_count;
+    (void)leaf_count;
     BOOSTER__UNROLL
     for (int t = 0; t < 4; t++) {
         const uint8x16x4_t bytes = vld4q_u8((const uint8_t *)&values[16 * t]);
@@ -478,7 +478,7 @@ static void booster__add_fast(const booster_score *values, uint32_t exit_count, 
         }
     }
     for (size_t r = 0; r < count; r += 16) {
-        const uint8x16_t index = vld1q_u8(&exits[r]);
+        const uint8x16_t index = vld1q_u8(&top_leaves[r]);
         const uint8x16x2_t even = vzipq_u8(vqtbl4q_u8(tables[0], index), vqtbl4q_u8(tables[2], index));
         const uint8x16x2_t odd = vzipq_u8(vqtbl4q_u8(tables[1], index), vqtbl4q_u8(tables[3], index));
         BOOSTER__UNROLL
@@ -632,8 +632,8 @@ static inline void booster__transpose(const booster__set *from, booster__set *to
 
 typedef struct {
     booster__set sets[10]; /* no rows, all rows, then the rows that pass each test */
-    booster__set turns[256];
-    booster__set exits[8][8]; /* for each tree of a run, a byte for each row */
+    booster__set right_branches[256];
+    booster__set top_leaves[8][8]; /* for each tree of a run, a byte for each row */
     /* The spare values keep columns from competing for the same lines of the cache. */
     booster__real columns[BOOSTER__COLUMN_COUNT][BOOSTER__BLOCK_ROWS + 16];
     booster_score sums[BOOSTER_SCORE_COUNT][BOOSTER__BLOCK_ROWS];
@@ -680,12 +680,12 @@ static void booster__read_tile(booster__workspace *work, const booster__input *i
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
     const booster_value *rows = booster__cell(input, first + r, 0);
-    for (size_t column = 0, turn = 0; column < BOOSTER__COLUMN_COUNT; column++, turn += 4) {
+    for (size_t column = 0, offset = 0; column < BOOSTER__COLUMN_COUNT; column++, offset += 4) {
         const size_t feature = booster__column_features[column];
         const booster_value *from = &rows[(ptrdiff_t)feature * feature_step];
         booster__real *to = &work->columns[column][r];
         for (size_t k = 0; BOOSTER_FEATURE_COUNT > 16 && k < 4; k++) {
-            BOOSTER__PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
+            BOOSTER__PREFETCH(&from[(ahead + (ptrdiff_t)(offset % 16 + k)) * step]);
         }
 #ifdef BOOSTER__FAST_COLUMNS
         const size_t last = column + BOOSTER__FAST_COLUMNS - 1;
@@ -724,17 +724,17 @@ static void booster__read_columns(booster__workspace *work, const booster__input
     }
 }
 
-/* A ruler is up to 254 cuts of one column, as a search tree in breadth-first order from index 1.
+/* Bin edges are up to 254 cuts of one column, as a search tree in breadth-first order from index 1.
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
-} booster__ruler;
+} booster__edges;
 
-static const booster__ruler booster__rulers[] = {
+static const booster__edges booster__bin_edges[] = {
     {0, 1, 0, 1}, {1, 2, 2, 2}, {2, 2, 6, 2}, {3, 2, 10, 2},
     {4, 1, 14, 1},
 };
-static const float booster__ruler_cuts[272] = {
+static const float booster__edge_values[272] = {
     0.0f, 6.9999995f, 0.0f, 3.9999998f, 2.9999998f, INFINITY, 0.0f, 2.9999998f,
     1.9999999f, INFINITY, 0.0f, 5.9999995f, 2.9999998f, INFINITY, 0.0f, 3.9999998f,
     0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f,
@@ -771,7 +771,7 @@ static const float booster__ruler_cuts[272] = {
     0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f,
 };
 
-/* For each ruler's tests: the greatest rank that fails, plus 17 * 16 if missing values pass. */
+/* For each test: the greatest rank that fails, plus 17 * 16 if missing values pass. */
 static const uint16_t booster__tests[8] = {272, 272, 273, 272, 273, 0, 1, 272};
 
 static void booster__rank_group(const booster__real *values, const booster__real *cuts, uint32_t levels, uint8_t *ranks)
@@ -791,16 +791,16 @@ static void booster__rank_group(const booster__real *values, const booster__real
     }
 }
 
-static void booster__rank(const booster__ruler *ruler, const booster__real *values, size_t count, uint8_t *ranks)
+static void booster__rank(const booster__edges *edges, const booster__real *values, size_t count, uint8_t *ranks)
 {
-    const booster__real *cuts = &booster__ruler_cuts[ruler->first_cut];
+    const booster__real *cuts = &booster__edge_values[edges->first_cut];
     for (size_t r = 0; r < count; r += BOOSTER__GROUP_ROWS) {
 #ifdef BOOSTER__RANKS_FAST
-        if (booster__rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
+        if (booster__rank_fast(&values[r], cuts, edges->levels, &ranks[r])) {
             continue;
         }
 #endif
-        booster__rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
+        booster__rank_group(&values[r], cuts, edges->levels, &ranks[r]);
     }
 }
 
@@ -819,7 +819,7 @@ static void booster__compare_digit(const booster__set *bits, booster__set *above
     }
 }
 
-/* Finds the rows that pass each of a ruler's tests, by the two digits of their ranks. */
+/* Finds the rows that pass each test on these edges, by the two digits of their ranks. */
 static void booster__test_ranks(const booster__set *ranks, const uint16_t *tests, size_t count, const booster__set *all, booster__set *sets)
 {
     booster__set bits[8], low_above[16], high_from[34], missing;
@@ -844,51 +844,51 @@ static void booster__find_sets(booster__workspace *work, size_t count)
     memset(ranks, 0, sizeof ranks);
     memset(&work->sets[0], 0, sizeof(booster__set));
     memset(&work->sets[1], 255, sizeof(booster__set));
-    for (const booster__ruler *ruler = booster__rulers; ruler != &booster__rulers[5]; ruler++) {
-        booster__rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
-        booster__test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
-        tests += ruler->test_count;
-        next += ruler->test_count;
+    for (const booster__edges *edges = booster__bin_edges; edges != &booster__bin_edges[5]; edges++) {
+        booster__rank(edges, work->columns[edges->column], count, (uint8_t *)ranks);
+        booster__test_ranks(ranks, tests, edges->test_count, &work->sets[1], next);
+        tests += edges->test_count;
+        next += edges->test_count;
     }
 }
 
-/* A tree's crown is its top, with up to 256 exits from left to right. Each exit but the first lies
- * just right of one fork. A row turns there if it is in that fork's set and turned at its owner,
- * the leftmost exit under the fork. It takes the last exit at which it turns. */
+/* A tree's top has up to 256 leaves, from left to right. Each but the first is the leftmost leaf of
+ * one node's right branch. A row takes that branch if it is in the node's set and took the parent,
+ * the last right branch above the node. The last right branch that it takes gives its leaf. */
 typedef struct {
-    uint32_t tree, first_leaf, first_turn;
-    uint16_t exit_count;
-    uint16_t is_symmetric; /* if so, it has just one set for each bit of an exit's number */
-} booster__crown;
+    uint32_t tree, first_leaf, first_branch;
+    uint16_t leaf_count;
+    uint16_t is_symmetric; /* if so, it has just one set for each bit of a top leaf's number */
+} booster__top;
 
-static const booster__crown booster__crowns[] = {
+static const booster__top booster__tops[] = {
     {0, 0, 0, 4, 0}, {1, 4, 8, 4, 0}, {2, 8, 16, 4, 0}, {3, 12, 24, 4, 0},
 };
-static const uint8_t booster__turn_sets[40] = {
+static const uint8_t booster__branch_sets[40] = {
     1, 8, 3, 6, 0, 0, 0, 0, 1, 4, 7, 6, 0, 0, 0, 0, 1, 2, 9, 5, 0, 0, 0, 0, 1, 4, 7, 5, 0, 0, 0, 0,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
-static const uint8_t booster__turn_owners[40] = {
+static const uint8_t booster__branch_parents[40] = {
     0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
 
-static void booster__find_turns(booster__workspace *work, const booster__crown *crown)
+static void booster__find_right_branches(booster__workspace *work, const booster__top *top)
 {
-    const uint8_t *sets = &booster__turn_sets[crown->first_turn];
-    const uint8_t *owners = &booster__turn_owners[crown->first_turn];
-    const size_t count = crown->exit_count;
+    const uint8_t *sets = &booster__branch_sets[top->first_branch];
+    const uint8_t *parents = &booster__branch_parents[top->first_branch];
+    const size_t count = top->leaf_count;
     for (size_t first = 0; first < count; first += 8) {
         BOOSTER__UNROLL
         for (size_t k = 0; k < 8; k++) {
-            work->turns[first + k] = booster__both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
+            work->right_branches[first + k] = booster__both(work->right_branches[parents[first + k]], work->sets[sets[first + k]]);
         }
     }
 }
 
-/* Finds the set of rows for each bit of their last turn's number. In Gray code, one bit changes from
- * each number to the next: the one at the count of its trailing zeros. */
-static void booster__number_turns(const booster__set *turns, size_t groups, booster__set *bits)
+/* Finds the set of rows for each bit of their last right branch's number. In Gray code, one bit
+ * changes from each number to the next: the one at the count of its trailing zeros. */
+static void booster__number_right_branches(const booster__set *right_branches, size_t groups, booster__set *bits)
 {
     static const uint8_t changing[32] = {
         0, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3, 7, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3,
@@ -897,10 +897,10 @@ static void booster__number_turns(const booster__set *turns, size_t groups, boos
     while (groups-- > 0) {
         BOOSTER__UNROLL
         for (size_t k = 7; k > 0; k--) {
-            beyond = booster__either(beyond, turns[8 * groups + k]);
+            beyond = booster__either(beyond, right_branches[8 * groups + k]);
             low[changing[k] % 3] = booster__differ(low[changing[k] % 3], beyond);
         }
-        beyond = booster__either(beyond, turns[8 * groups]);
+        beyond = booster__either(beyond, right_branches[8 * groups]);
         bits[changing[groups]] = booster__differ(bits[changing[groups]], beyond);
     }
     beyond = booster__copy(bits[7]);
@@ -911,66 +911,66 @@ static void booster__number_turns(const booster__set *turns, size_t groups, boos
     }
 }
 
-/* Writes the exit that each row takes, as bytes. */
-static void booster__find_exits(booster__workspace *work, const booster__crown *crown, booster__set *exits)
+/* Writes the top leaf that each row takes, as bytes. */
+static void booster__find_top_leaves(booster__workspace *work, const booster__top *top, booster__set *top_leaves)
 {
     booster__set bits[8];
     BOOSTER__UNROLL
     for (int bit = 0; bit < 8; bit++) {
         bits[bit] = booster__no_rows();
     }
-    if (!crown->is_symmetric) {
-        booster__find_turns(work, crown);
-        booster__number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
+    if (!top->is_symmetric) {
+        booster__find_right_branches(work, top);
+        booster__number_right_branches(work->right_branches, (top->leaf_count + 7u) / 8, bits);
     } else {
-        for (uint32_t bit = 0; 1u << bit < crown->exit_count; bit++) {
-            bits[bit] = booster__copy(work->sets[booster__turn_sets[crown->first_turn + bit]]);
+        for (uint32_t bit = 0; 1u << bit < top->leaf_count; bit++) {
+            bits[bit] = booster__copy(work->sets[booster__branch_sets[top->first_branch + bit]]);
         }
     }
-    booster__transpose(bits, exits);
+    booster__transpose(bits, top_leaves);
 }
 
-/* A run is some trees that add to the same scores, or one tree that goes on below its crown. */
+/* A run is some trees that add to the same scores, or one tree that goes on below its top. */
 typedef struct {
-    uint32_t tree_count, score, most_exits, walks;
+    uint32_t tree_count, score, most_leaves, walks;
 } booster__run;
 
 static const booster__run booster__runs[] = {
     {4, 0, 4, 0},
 };
 
-/* Finds each row's leaf in one tree, from the exits in one slot of the workspace. */
-static void booster__reach_leaves(booster__workspace *work, const booster__run *run, const booster__crown *crown,
+/* Finds each row's leaf in one tree, from the top leaves in one slot of the workspace. */
+static void booster__reach_leaves(booster__workspace *work, const booster__run *run, const booster__top *top,
     size_t slot, size_t count)
 {
-    const uint8_t *exits = (const uint8_t *)work->exits[slot];
-    const size_t first = crown->first_leaf;
+    const uint8_t *top_leaves = (const uint8_t *)work->top_leaves[slot];
+    const size_t first = top->first_leaf;
     (void)run;
     for (size_t r = 0; r < count; r += BOOSTER__GROUP_ROWS) {
         for (size_t k = 0; k < BOOSTER__GROUP_ROWS; k++) {
-            work->reached[r + k] = (booster__leaf)(first + exits[r + k]);
+            work->reached[r + k] = (booster__leaf)(first + top_leaves[r + k]);
         }
     }
 }
 
-/* Adds some trees' values in one pass over the sums. Loads are scarce, so one fetches two exits.
+/* Adds some trees' values in one pass over the sums. Loads are scarce, so one fetches two top leaves.
  * The volatile keeps compilers from packing the two sums in a vector, which is slower. */
-BOOSTER__INLINE void booster__add_trees(const booster__crown *crowns, size_t tree_count, const uint8_t *exits, size_t count,
+BOOSTER__INLINE void booster__add_trees(const booster__top *tops, size_t tree_count, const uint8_t *top_leaves, size_t count,
     volatile booster_score *sums)
 {
     const booster_score *values[8];
     const uint16_t probe = 1;
-    const size_t low = *(const uint8_t *)&probe ^ 1u; /* the row of the two whose exit is the low byte */
+    const size_t low = *(const uint8_t *)&probe ^ 1u; /* the row of the two whose top leaf is the low byte */
     BOOSTER__UNROLL
     for (size_t t = 0; t < tree_count; t++) {
-        values[t] = &booster__leaf_values[crowns[t].first_leaf];
+        values[t] = &booster__leaf_values[tops[t].first_leaf];
     }
     for (size_t r = 0; r < count; r += 2) {
         booster_score low_sum = sums[r + low], high_sum = sums[r + 1 - low];
         BOOSTER__UNROLL
         for (size_t t = 0; t < tree_count; t++) {
             uint16_t two;
-            memcpy(&two, &exits[t * BOOSTER__BLOCK_ROWS + r], 2);
+            memcpy(&two, &top_leaves[t * BOOSTER__BLOCK_ROWS + r], 2);
             const size_t wide = two;
             low_sum += values[t][wide & 255];
             high_sum += values[t][wide >> 8];
@@ -980,52 +980,52 @@ BOOSTER__INLINE void booster__add_trees(const booster__crown *crowns, size_t tre
     }
 }
 
-/* Adds a run's trees straight from their exits. */
-static void booster__add_exits(booster__workspace *work, const booster__run *run, const booster__crown *crowns, size_t count)
+/* Adds a run's trees straight from their top leaves. */
+static void booster__add_top_leaves(booster__workspace *work, const booster__run *run, const booster__top *tops, size_t count)
 {
     booster_score *sums = work->sums[run->score];
-#ifdef BOOSTER__FAST_EXITS
-    if (run->most_exits <= BOOSTER__FAST_EXITS) {
+#ifdef BOOSTER__FAST_LEAVES
+    if (run->most_leaves <= BOOSTER__FAST_LEAVES) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            booster__add_fast(&booster__leaf_values[crowns[t].first_leaf], crowns[t].exit_count,
-                (const uint8_t *)work->exits[t], count, sums);
+            booster__add_fast(&booster__leaf_values[tops[t].first_leaf], tops[t].leaf_count,
+                (const uint8_t *)work->top_leaves[t], count, sums);
         }
         return;
     }
 #endif
     if (run->tree_count == 8) {
-        booster__add_trees(crowns, 8, (const uint8_t *)work->exits, count, sums);
+        booster__add_trees(tops, 8, (const uint8_t *)work->top_leaves, count, sums);
         return;
     }
     for (size_t t = 0; t < run->tree_count; t++) {
-        booster__add_trees(&crowns[t], 1, (const uint8_t *)work->exits[t], count, sums);
+        booster__add_trees(&tops[t], 1, (const uint8_t *)work->top_leaves[t], count, sums);
     }
 }
 
 /* Takes a block through every tree. `nodes` is null, or where the block's go. */
 static void booster__run_trees(booster__workspace *work, size_t count, booster_node *nodes)
 {
-    const booster__crown *crowns = booster__crowns;
-    memset(&work->turns[0], 255, sizeof work->turns[0]);
+    const booster__top *tops = booster__tops;
+    memset(&work->right_branches[0], 255, sizeof work->right_branches[0]);
     for (size_t r = 0; r < booster__whole_groups(count); r++) {
         for (size_t k = 0; k < BOOSTER_SCORE_COUNT; k++) {
             work->sums[k][r] = booster__first_sums[k];
         }
     }
-    for (const booster__run *run = booster__runs; run != &booster__runs[1]; crowns += run++->tree_count) {
+    for (const booster__run *run = booster__runs; run != &booster__runs[1]; tops += run++->tree_count) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            booster__find_exits(work, &crowns[t], work->exits[t]);
+            booster__find_top_leaves(work, &tops[t], work->top_leaves[t]);
         }
         if (!run->walks) {
-            booster__add_exits(work, run, crowns, count);
+            booster__add_top_leaves(work, run, tops, count);
         }
         for (size_t t = 0; t < run->tree_count && (run->walks || nodes); t++) {
-            booster__reach_leaves(work, run, &crowns[t], t, count);
+            booster__reach_leaves(work, run, &tops[t], t, count);
             for (size_t r = 0; run->walks && r < count; r++) {
                 work->sums[run->score][r] += booster__leaf_values[work->reached[r]];
             }
             for (size_t r = 0; nodes && r < count; r++) {
-                nodes[r * BOOSTER_TREE_COUNT + crowns[t].tree] = booster__leaf_nodes[work->reached[r]];
+                nodes[r * BOOSTER_TREE_COUNT + tops[t].tree] = booster__leaf_nodes[work->reached[r]];
             }
         }
     }

@@ -59,10 +59,10 @@ enum { FOREST__COLUMN_COUNT = 8, FOREST__BLOCK_ROWS = 512 };
 static const uint8_t forest__column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
 
 /* ---- The walker ----
- * It compares keys: integers in the order of the values. A column has a key for each way that its
- * missing values go.
- * A place is a tree's root or a way out of a node. Its record has a bound, the number of a key,
- * and the first of two neighbouring places: a key above the bound takes the second.
+ * It compares keys: integers in the order of the values. A column has a key for each side that its
+ * missing values go to.
+ * Each root and each child has a record. It holds a bound, the number of a key,
+ * and the index of the left child: a key above the bound takes the right child, which follows it.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
 typedef uint32_t forest__key;
 
@@ -97,9 +97,9 @@ static inline forest__key forest__value_key(forest__real value, int number)
     return isnan(value) ? missing : bits;
 }
 
-static inline const uint32_t *forest__record(size_t place)
+static inline const uint32_t *forest__record(size_t index)
 {
-    return &forest__records[2 * place];
+    return &forest__records[2 * index];
 }
 
 static inline uint32_t forest__key_number(const uint32_t *record)
@@ -107,18 +107,18 @@ static inline uint32_t forest__key_number(const uint32_t *record)
     return record[1] & 0xff;
 }
 
-static inline uint32_t forest__step(uint32_t place, const forest__key *keys)
+static inline uint32_t forest__step(uint32_t index, const forest__key *keys)
 {
-    const uint32_t *record = forest__record(place);
-    const uint32_t first_way = record[1] >> 8;
+    const uint32_t *record = forest__record(index);
+    const uint32_t left_child = record[1] >> 8;
     const forest__key bound = record[0], key = keys[forest__key_number(record)];
-    return first_way + (key > bound);
+    return left_child + (key > bound);
 }
 
-/* Takes walks from `places` to `leaves`: a block's rows through one tree, or one row through up to
+/* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
  * as many trees. They step together, so that they hide each other's loads and no branch depends on
  * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
-FOREST__INLINE void forest__walk(uint32_t *places, size_t count, const forest__key *keys, int is_block, forest__leaf *leaves)
+FOREST__INLINE void forest__walk(uint32_t *indices, size_t count, const forest__key *keys, int is_block, forest__leaf *leaves)
 {
     const size_t key_step = is_block ? FOREST__KEY_COUNT : 0;
     uint16_t walks[FOREST__BLOCK_ROWS];
@@ -130,16 +130,16 @@ FOREST__INLINE void forest__walk(uint32_t *places, size_t count, const forest__k
         while (steps-- > 0) {
             FOREST__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t place = forest__step(places[i], &keys[walks[i] * key_step]);
-                FOREST__PREFETCH(forest__record(place));
-                places[i] = place;
+                const uint32_t index = forest__step(indices[i], &keys[walks[i] * key_step]);
+                FOREST__PREFETCH(forest__record(index));
+                indices[i] = index;
             }
         }
         for (size_t i = 0; i < count; i++) {
-            const uint32_t place = places[i], *record = forest__record(place);
+            const uint32_t index = indices[i], *record = forest__record(index);
             const uint16_t walk = walks[i];
             leaves[walk] = (forest__leaf)record[0];
-            places[kept] = place;
+            indices[kept] = index;
             walks[kept] = walk;
             kept += forest__key_number(record) != 0;
         }
@@ -150,7 +150,7 @@ FOREST__INLINE void forest__walk(uint32_t *places, size_t count, const forest__k
 static void forest__find_leaves(const forest__feature *x, forest__leaf *leaves)
 {
     forest__key keys[FOREST__KEY_COUNT];
-    uint32_t places[FOREST__BLOCK_ROWS];
+    uint32_t indices[FOREST__BLOCK_ROWS];
     keys[0] = 0;
     for (int key = 1; key < FOREST__FIRST_RANK_KEY; key++) {
         keys[key] = forest__value_key((forest__real)x[forest__column_features[forest__key_columns[key]]], key);
@@ -158,9 +158,9 @@ static void forest__find_leaves(const forest__feature *x, forest__leaf *leaves)
     for (uint32_t first = 0; first < FOREST_TREE_COUNT; first += FOREST__BLOCK_ROWS) {
         const uint32_t count = FOREST_TREE_COUNT - first < 512 ? FOREST_TREE_COUNT - first : 512;
         for (uint32_t i = 0; i < count; i++) {
-            places[i] = first + i;
+            indices[i] = first + i;
         }
-        forest__walk(places, count, keys, 0, &leaves[first]);
+        forest__walk(indices, count, keys, 0, &leaves[first]);
     }
 }
 
@@ -271,7 +271,7 @@ void forest_predict_leaf(const forest_value *x, forest_node *nodes)
  * A block is 512 rows, and a set of its rows has one bit for each. Instruction sets differ only
  * in the `word` that holds part of a set, and in three shortcuts that they may offer:
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
- *   rank_fast    ranks a group of rows on a ruler, and returns whether the ranks can be trusted;
+ *   rank_fast    ranks a group of rows among bin edges, and returns whether the ranks can be trusted;
  *   add_fast     adds a small tree's values, looking them up in registers. */
 enum { FOREST__GROUP_ROWS = 64 };
 
@@ -343,7 +343,7 @@ typedef __m256i forest__word;
 #define FOREST__SHIFT_DOWN(a, n) _mm256_srli_epi64(a, n)
 #define FOREST__EVERY_BYTE(n) _mm256_set1_epi8((char)(n))
 
-/* cuts[at], for places on one level of a search tree. */
+/* cuts[at], for indices on one level of a search tree. */
 FOREST__INLINE __m256 forest__pick_cuts(const float *cuts, __m256i at, uint32_t level)
 {
     __m256 picked[4];
@@ -550,8 +550,8 @@ static inline void forest__transpose(const forest__set *from, forest__set *to)
 
 typedef struct {
     forest__set sets[19]; /* no rows, all rows, then the rows that pass each test */
-    forest__set turns[256];
-    forest__set exits[8][8]; /* for each tree of a run, a byte for each row */
+    forest__set right_branches[256];
+    forest__set top_leaves[8][8]; /* for each tree of a run, a byte for each row */
     /* The spare values keep columns from competing for the same lines of the cache. */
     forest__real columns[FOREST__COLUMN_COUNT][FOREST__BLOCK_ROWS + 16];
     forest_score sums[FOREST__BLOCK_ROWS][FOREST_SCORE_COUNT];
@@ -598,12 +598,12 @@ static void forest__read_tile(forest__workspace *work, const forest__input *inpu
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
     const forest_value *rows = forest__cell(input, first + r, 0);
-    for (size_t column = 0, turn = 0; column < FOREST__COLUMN_COUNT; column++, turn += 4) {
+    for (size_t column = 0, offset = 0; column < FOREST__COLUMN_COUNT; column++, offset += 4) {
         const size_t feature = forest__column_features[column];
         const forest_value *from = &rows[(ptrdiff_t)feature * feature_step];
         forest__real *to = &work->columns[column][r];
         for (size_t k = 0; FOREST_FEATURE_COUNT > 16 && k < 4; k++) {
-            FOREST__PREFETCH(&from[(ahead + (ptrdiff_t)(turn % 16 + k)) * step]);
+            FOREST__PREFETCH(&from[(ahead + (ptrdiff_t)(offset % 16 + k)) * step]);
         }
 #ifdef FOREST__FAST_COLUMNS
         const size_t last = column + FOREST__FAST_COLUMNS - 1;
@@ -642,17 +642,17 @@ static void forest__read_columns(forest__workspace *work, const forest__input *i
     }
 }
 
-/* A ruler is up to 254 cuts of one column, as a search tree in breadth-first order from index 1.
+/* Bin edges are up to 254 cuts of one column, as a search tree in breadth-first order from index 1.
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
-} forest__ruler;
+} forest__edges;
 
-static const forest__ruler forest__rulers[] = {
+static const forest__edges forest__bin_edges[] = {
     {0, 2, 0, 3}, {1, 3, 4, 4}, {2, 2, 12, 2}, {3, 1, 16, 1},
     {4, 2, 18, 2}, {5, 2, 22, 3}, {6, 1, 26, 1}, {7, 1, 28, 1},
 };
-static const float forest__ruler_cuts[286] = {
+static const float forest__edge_values[286] = {
     0.0f, 6.5f, 4.5f, 8.5f, 0.0f, 4.5f, 2.0f, INFINITY, 1.5f,
     2.5f, INFINITY, INFINITY, 0.0f, 2.5f, 1.5f, INFINITY, 0.0f, 3.5f,
     0.0f, 5.5f, 2.5f, INFINITY, 0.0f, 3.5f, 2.5f, 6.5f, 0.0f,
@@ -687,7 +687,7 @@ static const float forest__ruler_cuts[286] = {
     0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f,
 };
 
-/* For each ruler's tests: the greatest rank that fails, plus 17 * 16 if missing values pass. */
+/* For each test: the greatest rank that fails, plus 17 * 16 if missing values pass. */
 static const uint16_t forest__tests[17] = {
     272, 1, 2, 272, 273, 274, 275, 272, 273, 0, 0, 1, 272, 273, 2, 0, 0,
 };
@@ -709,16 +709,16 @@ static void forest__rank_group(const forest__real *values, const forest__real *c
     }
 }
 
-static void forest__rank(const forest__ruler *ruler, const forest__real *values, size_t count, uint8_t *ranks)
+static void forest__rank(const forest__edges *edges, const forest__real *values, size_t count, uint8_t *ranks)
 {
-    const forest__real *cuts = &forest__ruler_cuts[ruler->first_cut];
+    const forest__real *cuts = &forest__edge_values[edges->first_cut];
     for (size_t r = 0; r < count; r += FOREST__GROUP_ROWS) {
 #ifdef FOREST__RANKS_FAST
-        if (forest__rank_fast(&values[r], cuts, ruler->levels, &ranks[r])) {
+        if (forest__rank_fast(&values[r], cuts, edges->levels, &ranks[r])) {
             continue;
         }
 #endif
-        forest__rank_group(&values[r], cuts, ruler->levels, &ranks[r]);
+        forest__rank_group(&values[r], cuts, edges->levels, &ranks[r]);
     }
 }
 
@@ -737,7 +737,7 @@ static void forest__compare_digit(const forest__set *bits, forest__set *above)
     }
 }
 
-/* Finds the rows that pass each of a ruler's tests, by the two digits of their ranks. */
+/* Finds the rows that pass each test on these edges, by the two digits of their ranks. */
 static void forest__test_ranks(const forest__set *ranks, const uint16_t *tests, size_t count, const forest__set *all, forest__set *sets)
 {
     forest__set bits[8], low_above[16], high_from[34], missing;
@@ -762,50 +762,50 @@ static void forest__find_sets(forest__workspace *work, size_t count)
     memset(ranks, 0, sizeof ranks);
     memset(&work->sets[0], 0, sizeof(forest__set));
     memset(&work->sets[1], 255, sizeof(forest__set));
-    for (const forest__ruler *ruler = forest__rulers; ruler != &forest__rulers[8]; ruler++) {
-        forest__rank(ruler, work->columns[ruler->column], count, (uint8_t *)ranks);
-        forest__test_ranks(ranks, tests, ruler->test_count, &work->sets[1], next);
-        tests += ruler->test_count;
-        next += ruler->test_count;
+    for (const forest__edges *edges = forest__bin_edges; edges != &forest__bin_edges[8]; edges++) {
+        forest__rank(edges, work->columns[edges->column], count, (uint8_t *)ranks);
+        forest__test_ranks(ranks, tests, edges->test_count, &work->sets[1], next);
+        tests += edges->test_count;
+        next += edges->test_count;
     }
 }
 
-/* A tree's crown is its top, with up to 256 exits from left to right. Each exit but the first lies
- * just right of one fork. A row turns there if it is in that fork's set and turned at its owner,
- * the leftmost exit under the fork. It takes the last exit at which it turns. */
+/* A tree's top has up to 256 leaves, from left to right. Each but the first is the leftmost leaf of
+ * one node's right branch. A row takes that branch if it is in the node's set and took the parent,
+ * the last right branch above the node. The last right branch that it takes gives its leaf. */
 typedef struct {
-    uint32_t tree, first_leaf, first_turn;
-    uint16_t exit_count;
-    uint16_t is_symmetric; /* if so, it has just one set for each bit of an exit's number */
-} forest__crown;
+    uint32_t tree, first_leaf, first_branch;
+    uint16_t leaf_count;
+    uint16_t is_symmetric; /* if so, it has just one set for each bit of a top leaf's number */
+} forest__top;
 
-static const forest__crown forest__crowns[] = {
+static const forest__top forest__tops[] = {
     {0, 0, 0, 7, 0}, {1, 7, 8, 8, 0}, {2, 15, 16, 8, 0},
 };
-static const uint8_t forest__turn_sets[32] = {
+static const uint8_t forest__branch_sets[32] = {
     1, 11, 3, 14, 12, 9, 10, 0, 1, 4, 16, 6, 18, 15, 2, 5, 1, 13, 17, 7, 18, 16, 10, 8,
     0, 0, 0, 0, 0, 0, 0, 0,
 };
-static const uint8_t forest__turn_owners[32] = {
+static const uint8_t forest__branch_parents[32] = {
     0, 0, 0, 2, 0, 4, 5, 0, 0, 0, 0, 2, 0, 4, 4, 6, 0, 0, 0, 2, 0, 4, 4, 6, 0, 0, 0, 0, 0, 0, 0, 0,
 };
 
-static void forest__find_turns(forest__workspace *work, const forest__crown *crown)
+static void forest__find_right_branches(forest__workspace *work, const forest__top *top)
 {
-    const uint8_t *sets = &forest__turn_sets[crown->first_turn];
-    const uint8_t *owners = &forest__turn_owners[crown->first_turn];
-    const size_t count = crown->exit_count;
+    const uint8_t *sets = &forest__branch_sets[top->first_branch];
+    const uint8_t *parents = &forest__branch_parents[top->first_branch];
+    const size_t count = top->leaf_count;
     for (size_t first = 0; first < count; first += 8) {
         FOREST__UNROLL
         for (size_t k = 0; k < 8; k++) {
-            work->turns[first + k] = forest__both(work->turns[owners[first + k]], work->sets[sets[first + k]]);
+            work->right_branches[first + k] = forest__both(work->right_branches[parents[first + k]], work->sets[sets[first + k]]);
         }
     }
 }
 
-/* Finds the set of rows for each bit of their last turn's number. In Gray code, one bit changes from
- * each number to the next: the one at the count of its trailing zeros. */
-static void forest__number_turns(const forest__set *turns, size_t groups, forest__set *bits)
+/* Finds the set of rows for each bit of their last right branch's number. In Gray code, one bit
+ * changes from each number to the next: the one at the count of its trailing zeros. */
+static void forest__number_right_branches(const forest__set *right_branches, size_t groups, forest__set *bits)
 {
     static const uint8_t changing[32] = {
         0, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3, 7, 3, 4, 3, 5, 3, 4, 3, 6, 3, 4, 3, 5, 3, 4, 3,
@@ -814,10 +814,10 @@ static void forest__number_turns(const forest__set *turns, size_t groups, forest
     while (groups-- > 0) {
         FOREST__UNROLL
         for (size_t k = 7; k > 0; k--) {
-            beyond = forest__either(beyond, turns[8 * groups + k]);
+            beyond = forest__either(beyond, right_branches[8 * groups + k]);
             low[changing[k] % 3] = forest__differ(low[changing[k] % 3], beyond);
         }
-        beyond = forest__either(beyond, turns[8 * groups]);
+        beyond = forest__either(beyond, right_branches[8 * groups]);
         bits[changing[groups]] = forest__differ(bits[changing[groups]], beyond);
     }
     beyond = forest__copy(bits[7]);
@@ -828,44 +828,44 @@ static void forest__number_turns(const forest__set *turns, size_t groups, forest
     }
 }
 
-/* Writes the exit that each row takes, as bytes. */
-static void forest__find_exits(forest__workspace *work, const forest__crown *crown, forest__set *exits)
+/* Writes the top leaf that each row takes, as bytes. */
+static void forest__find_top_leaves(forest__workspace *work, const forest__top *top, forest__set *top_leaves)
 {
     forest__set bits[8];
     FOREST__UNROLL
     for (int bit = 0; bit < 8; bit++) {
         bits[bit] = forest__no_rows();
     }
-    if (!crown->is_symmetric) {
-        forest__find_turns(work, crown);
-        forest__number_turns(work->turns, (crown->exit_count + 7u) / 8, bits);
+    if (!top->is_symmetric) {
+        forest__find_right_branches(work, top);
+        forest__number_right_branches(work->right_branches, (top->leaf_count + 7u) / 8, bits);
     } else {
-        for (uint32_t bit = 0; 1u << bit < crown->exit_count; bit++) {
-            bits[bit] = forest__copy(work->sets[forest__turn_sets[crown->first_turn + bit]]);
+        for (uint32_t bit = 0; 1u << bit < top->leaf_count; bit++) {
+            bits[bit] = forest__copy(work->sets[forest__branch_sets[top->first_branch + bit]]);
         }
     }
-    forest__transpose(bits, exits);
+    forest__transpose(bits, top_leaves);
 }
 
-/* A run is some trees that add to the same scores, or one tree that goes on below its crown. */
+/* A run is some trees that add to the same scores, or one tree that goes on below its top. */
 typedef struct {
-    uint32_t tree_count, score, most_exits, walks;
+    uint32_t tree_count, score, most_leaves, walks;
 } forest__run;
 
 static const forest__run forest__runs[] = {
     {3, 0, 8, 0},
 };
 
-/* Finds each row's leaf in one tree, from the exits in one slot of the workspace. */
-static void forest__reach_leaves(forest__workspace *work, const forest__run *run, const forest__crown *crown,
+/* Finds each row's leaf in one tree, from the top leaves in one slot of the workspace. */
+static void forest__reach_leaves(forest__workspace *work, const forest__run *run, const forest__top *top,
     size_t slot, size_t count)
 {
-    const uint8_t *exits = (const uint8_t *)work->exits[slot];
-    const size_t first = crown->first_leaf;
+    const uint8_t *top_leaves = (const uint8_t *)work->top_leaves[slot];
+    const size_t first = top->first_leaf;
     (void)run;
     for (size_t r = 0; r < count; r += FOREST__GROUP_ROWS) {
         for (size_t k = 0; k < FOREST__GROUP_ROWS; k++) {
-            work->reached[r + k] = (forest__leaf)(first + exits[r + k]);
+            work->reached[r + k] = (forest__leaf)(first + top_leaves[r + k]);
         }
     }
 }
@@ -885,25 +885,25 @@ FOREST__INLINE void forest__add_vector(const forest_score *FOREST__RESTRICT valu
 /* Takes a block through every tree. `nodes` is null, or where the block's go. */
 static void forest__run_trees(forest__workspace *work, size_t count, forest_node *nodes)
 {
-    const forest__crown *crowns = forest__crowns;
-    memset(&work->turns[0], 255, sizeof work->turns[0]);
+    const forest__top *tops = forest__tops;
+    memset(&work->right_branches[0], 255, sizeof work->right_branches[0]);
     for (size_t r = 0; r < forest__whole_groups(count); r++) {
         for (size_t k = 0; k < FOREST_SCORE_COUNT; k++) {
             work->sums[r][k] = forest__first_sums[k];
         }
     }
-    for (const forest__run *run = forest__runs; run != &forest__runs[1]; crowns += run++->tree_count) {
+    for (const forest__run *run = forest__runs; run != &forest__runs[1]; tops += run++->tree_count) {
         for (size_t t = 0; t < run->tree_count; t++) {
-            forest__find_exits(work, &crowns[t], work->exits[t]);
+            forest__find_top_leaves(work, &tops[t], work->top_leaves[t]);
         }
         for (size_t t = 0; t < run->tree_count; t++) {
-            forest__reach_leaves(work, run, &crowns[t], t, count);
+            forest__reach_leaves(work, run, &tops[t], t, count);
             for (size_t r = 0, first = run->score; r < count; r++) {
                 FOREST__PREFETCH(forest__leaf_vector(work->reached[r + 16 < count ? r + 16 : r]));
                 forest__add_vector(forest__leaf_vector(work->reached[r]), 2, &work->sums[r][first]);
             }
             for (size_t r = 0; nodes && r < count; r++) {
-                nodes[r * FOREST_TREE_COUNT + crowns[t].tree] = forest__leaf_nodes[work->reached[r]];
+                nodes[r * FOREST_TREE_COUNT + tops[t].tree] = forest__leaf_nodes[work->reached[r]];
             }
         }
     }

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import msgspec
@@ -37,14 +38,14 @@ HOSTILE = [
 ]
 
 
-def hostile_model():
-    inputs = tuple(Input(name, "nominal", tuple(HOSTILE)) for name in HOSTILE)
+def hostile_model(words=HOSTILE, target="*/ target\\", categories=HOSTILE):
+    inputs = tuple(Input(name, "nominal", tuple(categories)) for name in words)
     tests = [[Split(1, [0, 4, 9], [1, 1, 1, 2], 2, match=True)], [], []]
     return Model(
         inputs=inputs,
-        trees=(tree_from_tests([-1, 0, 0], tests, np.eye(len(HOSTILE))[:3]),),
-        combine=Combine((0.0,) * len(HOSTILE)),
-        outputs=(Output("*/ target\\", tuple(HOSTILE), len(HOSTILE)),),
+        trees=(tree_from_tests([-1, 0, 0], tests, np.eye(len(words))[:3]),),
+        combine=Combine((0.0,) * len(words)),
+        outputs=(Output(target, tuple(words), len(words)),),
         provenance=Provenance("*/", "\n", "??/"),
     )
 
@@ -56,6 +57,31 @@ def test_hostile_names_stay_text(backend):
     assert set(sources.files) == {"model_9_lives.c", "model_9_lives.h"}
     assert_no_warnings(sources, compilers=["gcc", "clang++"])
     assert check(model, sources).ok
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [{"backend": backend} for backend in ("branches", "tables", "batch")]
+    + [{"cpu": "cortex-m0", "layout": layout} for layout in ("ranks", "code")],
+)
+def test_columns_may_be_named_after_every_identifier_in_the_c(choices):
+    options = CodeOptions("fit", self_test=True, **choices)
+    models = [hostile_model(list("abc")), *map(random_ir, range(6))]
+    text = "".join(generate(model, options).files["fit.c"] for model in models)
+    stems = {stem.lower() for stem in re.findall(r"\bfit_+(\w+)", text, re.IGNORECASE)}
+    words = [
+        "steps",
+        "words",
+        "start",
+        "expf",
+        *sorted(stems - {"steps", "words", "start", "expf"}),
+    ]
+    # A category or a class follows its column's name, so these spell the ends of identifiers.
+    endings = sorted({word.partition("_")[2] for word in words} - {""})
+    sources = generate(hostile_model(words, "predict", endings), options)
+    slots = [slot.identifier for slot in sources.interface.slots]
+    assert slots[:4] == ["FIT_STEPS", "FIT_WORDS", "FIT_START", "FIT_EXPF"]
+    assert_no_warnings(sources, "-fsyntax-only", compilers=["gcc"])
 
 
 def test_identifiers_are_distinct_and_readable():

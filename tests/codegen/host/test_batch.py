@@ -22,7 +22,7 @@ from treec.verification.checking import check
 
 INPUT_TYPES = [None, "float", "double", "uint8", "int32"]
 AVX512 = ("-mavx512f", "-mavx512bw")
-# Runs of eight trees that are all small, all larger, and then trees that go on below their crowns.
+# Runs of eight trees that are all small, all larger, and then trees that go on below their tops.
 SIZES = [1, 2, 9, 16, 17, 33, 49, 64, *range(65, 257, 26), 256, 3, 700, 257]
 
 needs_avx2 = pytest.mark.skipif("avx2" not in present_sets(), reason="this CPU has no AVX2")
@@ -65,7 +65,7 @@ def assert_reference_answers(model, rows, paths):
 
 
 def plan_of(model):
-    return batch.plan(make_context(model, CodeOptions(backend="batch"))).values
+    return batch.plan(make_context(model, CodeOptions(backend="batch")))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -96,10 +96,10 @@ def test_every_instruction_set_gives_the_same_bits(run, dtype):
 
 
 def test_the_varied_model_reaches_every_part_of_the_kernel():
-    values = plan_of(varied("float32")[0])
-    assert {ruler.levels for ruler in values["sets"].rulers} == set(range(1, 9))
-    assert len(values["sets"].rulers) > values["block"].positions.length
-    assert values["sets"].term_counts and values["trees"].exits and values["walker"].rank_keys
+    plan = plan_of(varied("float32")[0])
+    assert {edges.levels for edges in plan.sets.bin_edges} == set(range(1, 9))
+    assert len(plan.sets.bin_edges) > plan.block.positions.length
+    assert plan.sets.term_counts and plan.trees.top_leaves and plan.walker.rank_keys
 
 
 @needs_avx2
@@ -112,9 +112,9 @@ def test_the_optimized_vector_paths_give_no_warnings(compiler, flags, dtype):
 
 
 @pytest.mark.parametrize(("dtype", "most_leaves"), [("float32", 32), ("float64", 64)])
-def test_many_small_trees_take_one_row_by_masks(dtype, most_leaves):
+def test_many_small_trees_take_one_row_by_quickscorer(dtype, most_leaves):
     model = varied_model(dtype, [1, 2, most_leaves] + [20] * 34)
-    assert plan_of(model)["masks"].words == most_leaves // 32
+    assert plan_of(model).quickscorer.words == most_leaves // 32
     sources = generate(model, CodeOptions(backend="batch"))
     run = program_runner("gcc", ("-O0", *SANITIZERS))
     result = check(model, sources, varied_rows(model, 300), run=run)
@@ -125,7 +125,7 @@ def test_leaves_with_the_same_vector_share_it():
     model = EXTREMES["300 classes"]()
     pure = [replace(t, values=np.eye(300)[np.arange(t.node_count) % 5]) for t in model.trees]
     model, rows = replace(model, trees=tuple(pure)), probe_rows(model, np.dtype("float32"))
-    assert plan_of(model)["combiner"].values.length == 5 * 300
+    assert plan_of(model).combiner.values.length == 5 * 300
     sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
 
@@ -141,7 +141,7 @@ def test_huge_tables_are_written_as_bytes(monkeypatch):
 
 def test_a_symmetric_tree_needs_one_test_for_each_level():
     model = symmetric_model(depth=8)
-    assert plan_of(model)["trees"].turn_sets.length == 8 + 8  # and a spare group
+    assert plan_of(model).trees.branch_sets.length == 8 + 8  # and a spare group
     rows = varied_rows(model, 600)
     sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))

@@ -2,12 +2,12 @@
 
 A block is 512 rows, and a set of its rows is 512 bits. For each block the C
 1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
-2. combines those sets into the number of the exit that each row takes from a tree (`crowns`);
+2. combines those sets into the leaf that each row reaches in the top of a tree (`tree_tops`);
 3. in a large tree, walks on from there (`walker`);
 4. looks up the leaves' values and adds them, tree after tree (`trees`).
 
-One row goes by `masks` where the trees are small and many, and otherwise by the walker. All of it
-is driven by tables, so the code does not grow with the model.
+One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker. All
+of it is driven by tables, so the code does not grow with the model.
 """
 
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ import numpy as np
 from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import c_type
-from treec.codegen.host.batch.crowns import MAX_EXITS, find_crowns
-from treec.codegen.host.batch.masks import Masks, plan_masks
+from treec.codegen.host.batch.quickscorer import QuickScorer, plan_quickscorer
 from treec.codegen.host.batch.sets import Sets, plan_sets
+from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, find_tops
 from treec.codegen.host.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
 from treec.codegen.host.batch.walker import Walker, plan_walker
-from treec.codegen.host.combiner import plan_host_combiner
+from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 
 BLOCK_ROWS = 512
 _SET_BYTES = BLOCK_ROWS // 8
@@ -39,17 +39,29 @@ class Block:
     workspace_size: int
 
 
-def plan(context: Context) -> Plan:
+@dataclass(frozen=True, kw_only=True)
+class BatchPlan(Plan):
+    """One of `quickscorer` and `walker` takes single rows, and the other is None."""
+
+    combiner: HostCombiner
+    block: Block
+    sets: Sets
+    trees: Trees
+    quickscorer: QuickScorer | None
+    walker: Walker | None
+
+
+def plan(context: Context) -> BatchPlan:
     graph = context.graph
     real = np.result_type(context.row.dtype, np.float32)
-    crowns = find_crowns(graph)
-    numbering = number_leaves(graph, crowns)
+    tops = find_tops(graph)
+    numbering = number_leaves(graph, tops)
     combiner = plan_host_combiner(context, graph.leaves.take(numbering.order))
-    crown_nodes = np.array([node for crown in crowns for node in crown.nodes], np.int64)
-    sets, node_sets = plan_sets(graph, crown_nodes, real)
-    trees = plan_trees(graph, crowns, numbering, node_sets)
-    masks = plan_masks(graph, crowns, numbering.first_leaf, real)
-    walker = None if masks else plan_walker(graph, numbering.numbers, real)
+    top_nodes = np.array([node for top in tops for node in top.nodes], np.int64)
+    sets, node_sets = plan_sets(graph, top_nodes, real)
+    trees = plan_trees(graph, tops, numbering, node_sets)
+    quickscorer = plan_quickscorer(graph, tops, numbering.first_leaf, real)
+    walker = None if quickscorer else plan_walker(graph, numbering.numbers, real)
     keeps_leaves = any(
         (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
     )
@@ -58,30 +70,38 @@ def plan(context: Context) -> Plan:
         run_trees=RUN_TREES,
         real_type=c_type(real),
         positions=table([column.position for column in graph.columns] or [0]),
-        least_rows=_least_rows(sets, trees, masks),
+        least_rows=_least_rows(sets, trees, quickscorer),
         keeps_leaves=keeps_leaves,
         workspace_size=_workspace_size(
-            context, sets, walker if trees.exits else None, keeps_leaves, real
+            context, sets, walker if trees.top_leaves else None, keeps_leaves, real
         ),
     )
-    values = {"block": block, "sets": sets, "trees": trees, "masks": masks, "walker": walker}
-    return Plan(
+    return BatchPlan(
         "c/host/batch/batch.c.j2",
-        {"combiner": combiner, **values},
+        combiner=combiner,
+        block=block,
+        sets=sets,
+        trees=trees,
+        quickscorer=quickscorer,
+        walker=walker,
         summary="bit-sliced batches",
         header_template="c/host/batch/batch.h.j2",
         flags=("-O2", "-march=native"),
     )
 
 
-def _least_rows(sets: Sets, trees: Trees, masks: Masks | None) -> int:
+def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> int:
     """From rough nanoseconds: those that a block takes however empty it is, and those of a row."""
-    block = 2 * (trees.turn_sets.length + sets.count) + sets.terms.length
-    block += 40 * len(trees.slices) + 200 * len(sets.rulers)
-    if masks:
-        row = (masks.first_ranks.length - 1) * (masks.group_count + 12) + 2 * len(trees.slices)
+    block = 2 * (trees.branch_sets.length + sets.count) + sets.terms.length
+    block += 40 * len(trees.slices) + 200 * len(sets.bin_edges)
+    if quickscorer:
+        row = (quickscorer.first_ranks.length - 1) * (quickscorer.group_count + 12) + 2 * len(
+            trees.slices
+        )
     else:
-        row = 3 * (len(sets.rulers) + sum(entry.exit_count.bit_length() for entry in trees.slices))
+        row = 3 * (
+            len(sets.bin_edges) + sum(entry.leaf_count.bit_length() for entry in trees.slices)
+        )
     return min(2 + block // (row + 10), BLOCK_ROWS // 2)
 
 
@@ -90,8 +110,10 @@ def _workspace_size(
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
     api, columns = context.interface, max(1, len(context.graph.columns))
-    row = RUN_TREES + 8  # exits, and one tree's places and leaves
+    row = RUN_TREES + 8  # top_leaves, and one tree's indices and leaves
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
     row += real.itemsize * (columns + (walker.key_count if walker else 0))
-    lines = sets.count + MAX_EXITS + 2 * columns + 2  # sets, the columns' spares, and alignment
+    lines = (
+        sets.count + MAX_TOP_LEAVES + 2 * columns + 2
+    )  # sets, the columns' spares, and alignment
     return BLOCK_ROWS * row + _SET_BYTES * lines + 8 * len(api.slots)

@@ -1,8 +1,8 @@
-"""The sets of rows that pass each distinct test in the crowns; every block computes them once.
+"""The sets of rows that pass each distinct test in the tree tops; a block computes them once.
 
-A *ruler* is up to 254 cuts of one column, so that a value's rank on it, or "missing", fits a byte.
-A cut test is read off a ruler. A range of categories is the exclusive or of the cut tests at its
-two edges, and a category test is that of its ranges.
+A column's cuts are taken as bin edges, up to 254 at a time, so that a value's rank among them, or
+"missing", fits a byte. A cut test compares that rank. A range of categories is the exclusive or of
+the cut tests at its two ends, and a category test is the exclusive or of its ranges.
 """
 
 import itertools
@@ -18,12 +18,15 @@ from treec.ir.arrays import offsets
 from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
-NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their mixtures
-RULER_CUTS = 254
-_SPARE_CUTS = 256  # vector code reads past a short ruler, and gcc fears that it reads this far
+NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their xors
+MAX_BIN_EDGES = 254
+_MISSING_PASSES = 17 * 16  # moves a rank's high digit to the second half of the C's `high_from`
+_SPARE_CUTS = (
+    256  # vector code reads past a short search tree, and gcc fears that it reads this far
+)
 
 
-class Ruler(NamedTuple):
+class BinEdges(NamedTuple):
     column: int
     levels: int  # of its search tree
     first_cut: int
@@ -33,16 +36,16 @@ class Ruler(NamedTuple):
 @dataclass(frozen=True)
 class Sets:
     count: int
-    rulers: tuple[Ruler, ...]
-    cuts: CArray  # per ruler, a search tree in breadth-first order from index 1
-    tests: CArray  # per cut test: its rank on its ruler, plus 17 * 16 if missing values pass
-    term_counts: CArray | None  # per mixture: an exclusive or of earlier sets
+    bin_edges: tuple[BinEdges, ...]
+    cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
+    tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
+    term_counts: CArray | None  # per xor: an exclusive or of earlier sets
     terms: CArray
 
 
 def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     """The plan, and the number of each of these nodes' set."""
-    # A cut test's code is twice its cut's place among all, plus one if missing values pass. The
+    # A cut test's code is twice its cut's index among all, plus one if missing values pass. The
     # infinite cut that ends each column stands for the test of a missing value.
     first_cut = offsets([len(column.cuts) + 1 for column in graph.columns])
     column, passes = graph.column[nodes], graph.missing_right[nodes]
@@ -55,18 +58,18 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     tests = np.union1d(codes[is_cut], term_codes[term_codes >= 0])
 
     term_sets = np.where(term_codes < 0, ALL_ROWS, FIRST_TEST + np.searchsorted(tests, term_codes))
-    mixtures = _share_pairs(term_sets.tolist(), list(map(len, terms)), FIRST_TEST + len(tests))
-    count = FIRST_TEST + len(tests) + len(mixtures)
+    xors = _share_pairs(term_sets.tolist(), list(map(len, terms)), FIRST_TEST + len(tests))
+    count = FIRST_TEST + len(tests) + len(xors)
     numbers = FIRST_TEST + np.searchsorted(tests, codes)
     numbers[~is_cut] = count - len(terms) + kind.ravel()
-    rulers, cuts, ranks = _lay_rulers(graph, first_cut, tests >> 1)
+    bin_edges, cuts, ranks = _lay_out_edges(graph, first_cut, tests >> 1)
     sets = Sets(
         count=count,
-        rulers=rulers,
+        bin_edges=bin_edges,
         cuts=bulk_table(cuts, real),
-        tests=bulk_table(ranks + 17 * 16 * (tests & 1), np.uint16),
-        term_counts=table(list(map(len, mixtures))) if mixtures else None,
-        terms=bulk_table([term for mixture in mixtures for term in mixture] or [NO_ROWS]),
+        tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
+        term_counts=table(list(map(len, xors))) if xors else None,
+        terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
     )
     return sets, numbers
 
@@ -80,7 +83,7 @@ def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:
 
 
 def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list[list[int]]:
-    """Mixtures for the pairs of terms that recur, and then one for each of these runs of terms."""
+    """Exclusive ors for pairs of terms that recur, and then one for each of these runs of terms."""
     runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
     paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
     uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
@@ -90,23 +93,23 @@ def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list
     return shared + rest
 
 
-def _lay_rulers(
-    graph: Graph, first_cut: Array, places: Array
-) -> tuple[tuple[Ruler, ...], Array, Array]:
-    """Rulers for tests at these sorted places, their cuts, and each test's rank on its ruler."""
-    rulers, trees, ranks, size = [], [], np.zeros(len(places), np.int64), 0
-    distinct = np.unique(places)
+def _lay_out_edges(
+    graph: Graph, first_cut: Array, indices: Array
+) -> tuple[tuple[BinEdges, ...], Array, Array]:
+    """Edges for the tests at these sorted cut indices, their values, and each test's rank."""
+    bin_edges, trees, ranks, size = [], [], np.zeros(len(indices), np.int64), 0
+    distinct = np.unique(indices)
     bounds = np.searchsorted(distinct, first_cut).tolist()
     for index, column in enumerate(graph.columns):
         cuts = np.append(column.cuts, np.inf)
-        for start in range(bounds[index], bounds[index + 1], RULER_CUTS):
-            own = distinct[start : min(start + RULER_CUTS, bounds[index + 1])]
-            low, high = np.searchsorted(places, [own[0], own[-1] + 1]).tolist()
-            ranks[low:high] = np.searchsorted(own, places[low:high])
+        for start in range(bounds[index], bounds[index + 1], MAX_BIN_EDGES):
+            own = distinct[start : min(start + MAX_BIN_EDGES, bounds[index + 1])]
+            low, high = np.searchsorted(indices, [own[0], own[-1] + 1]).tolist()
+            ranks[low:high] = np.searchsorted(own, indices[low:high])
             trees.append(_search_tree(cuts[own - first_cut[index]]))
-            rulers.append(Ruler(index, len(own).bit_length(), size, high - low))
+            bin_edges.append(BinEdges(index, len(own).bit_length(), size, high - low))
             size += len(trees[-1])
-    return tuple(rulers), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
+    return tuple(bin_edges), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
 
 
 def _search_tree(cuts: Array) -> Array:

@@ -1,11 +1,11 @@
-"""The walker, which takes one row through every tree, and many rows on from a crown's exits.
+"""The walker, which takes one row through every tree, and many rows on from a tree top's leaves.
 
-It compares *keys*: integers in the order of the values. A column has one key for each way that
-missing values go, and one, its rank, for category tests. So a step needs no branch.
+It compares *keys*: integers in the order of the values. A column has one key for each side that
+missing values go to, and one, its rank, for category tests. So a step needs no jump.
 
-A *place* is a tree's root or one way out of a node; a node's two ways are neighbours. Its record
-holds a bound, a key's number and the first way on. A leaf's record tests key 0, which is always 0,
-and leads to itself; its bound is the leaf's number.
+Each root and each child has a *record*, and a node's two children are neighbours. A record holds a
+bound, a key's number and the index of the left child. A leaf's record tests key 0, which is always
+0, and leads to itself; its bound is the leaf's number.
 """
 
 from dataclasses import dataclass
@@ -41,20 +41,22 @@ class Walker:
     members: CArray  # per category test, a bit for each rank and one for a missing value
     records: CArray  # 32-bit words; compilers are slow to read structs, and some wider integers
     record_words: int
-    key_bits: int | None  # the low bits of a word that it shares with the way on; None if too many
+    key_bits: (
+        int | None
+    )  # the low bits of a word that it shares with the left child; None if too many
 
 
 def _references(graph: Graph) -> Array:
-    """What is at each place."""
+    """The node or leaf of each record."""
     return np.append(graph.roots, np.stack([graph.left, graph.right], axis=1))
 
 
-def find_places(graph: Graph) -> Array:
-    """A place for each of the graph's references."""
+def record_indices(graph: Graph) -> Array:
+    """A record's index for each of the graph's references."""
     references = _references(graph)
-    places = np.zeros(graph.node_count + len(graph.leaves), np.int64)
-    places[references] = np.arange(len(references))
-    return places
+    indices = np.zeros(graph.node_count + len(graph.leaves), np.int64)
+    indices[references] = np.arange(len(references))
+    return indices
 
 
 def plan_walker(graph: Graph, leaf_numbers: Array, real: np.dtype) -> Walker:
@@ -89,12 +91,14 @@ def _records(graph: Graph, bound: Array, key: Array, leaves: Array) -> tuple[Arr
     references = _references(graph)
     bounds = np.append(bound, leaves[::-1].astype(bound.dtype))[references]
     keys = np.append(key, np.zeros_like(leaves))[references]
-    ways = np.where(references < 0, np.arange(len(references)), graph.tree_count + 2 * references)
+    children = np.where(
+        references < 0, np.arange(len(references)), graph.tree_count + 2 * references
+    )
     words = [bounds & 0xFFFFFFFF, bounds >> 32] if bounds.itemsize == 8 else [bounds]
     key_bits = max(8, int(keys.max()).bit_length())
     if key_bits + len(references).bit_length() <= 32:
-        return np.array([*words, ways << key_bits | keys], np.uint32).T, key_bits
-    return np.array([*words, keys, ways], np.uint32).T, None
+        return np.array([*words, children << key_bits | keys], np.uint32).T, key_bits
+    return np.array([*words, keys, children], np.uint32).T, None
 
 
 def _ordered(values: Array) -> Array:

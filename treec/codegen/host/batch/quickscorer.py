@@ -1,9 +1,9 @@
-"""A quicker way than walking to take one row through many small trees.
+"""QuickScorer bitvectors, which take one row through many small trees faster than walking does.
 
-A test that sends a row right rules out the exits to the node's left, and the row takes the first
-exit that is left. What a column rules out depends only on the value's rank, so it is tabulated: a
-mask of exits for each tree, for a group of trees at a time. The work is then one vector operation
-for each column and group, and none of them waits for another.
+A test that sends a row right rules out the leaves to the node's left, and the row takes the first
+leaf that remains. What a column rules out depends only on the value's rank, so it is tabulated: a
+bitvector of leaves for each tree, for a group of trees at a time. The work is then one vector
+operation for each column and group, and none of them waits for another.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, bulk_table, table
-from treec.codegen.host.batch.crowns import Crown
+from treec.codegen.host.batch.tree_tops import TreeTop
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph
@@ -23,34 +23,34 @@ _MAX_NUMBERS = 1_500_000  # in the C
 
 
 @dataclass(frozen=True)
-class Masks:
+class QuickScorer:
     words: int  # for each tree
     group_count: int
     first_ranks: CArray  # per column, and the end; its last rank is that of a missing value
     cuts: CArray  # each column's, from its first rank on
     choices: CArray  # per rank and group: a line of `lines`
-    lines: CArray  # the exits that are ruled out in each tree of a group
+    lines: CArray  # the top leaves that are ruled out in each tree of a group
     first_leaves: CArray
 
 
-def plan_masks(
-    graph: Graph, crowns: list[Crown], first_leaves: list[int], real: np.dtype
-) -> Masks | None:
+def plan_quickscorer(
+    graph: Graph, tops: list[TreeTop], first_leaves: list[int], real: np.dtype
+) -> QuickScorer | None:
     """None where the trees are too large, or walking them is quicker."""
-    words = -(-max(len(crown.exits) for crown in crowns) // 32)
-    group_count = -(-len(crowns) * words // _GROUP_WORDS)
+    words = -(-max(len(top.top_leaves) for top in tops) // 32)
+    group_count = -(-len(tops) * words // _GROUP_WORDS)
     first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
-    steps = sum(len(crown.nodes).bit_length() for crown in crowns)
+    steps = sum(len(top.nodes).bit_length() for top in tops)
     if words > 2 or len(graph.columns) * (group_count + 12) >= 3 * steps or not steps:
         return None
     if first_ranks[-1] * group_count * _GROUP_WORDS > _MAX_CELLS:
         return None
-    full = _rule_out(graph, crowns, first_ranks, group_count * _GROUP_WORDS // words)
+    full = _rule_out(graph, tops, first_ranks, group_count * _GROUP_WORDS // words)
     parts = [full & 0xFFFFFFFF, full >> 32][:words]
     lines, choices = _share_lines(np.stack(parts, 2).reshape(len(full), group_count, -1))
     if lines.size + choices.size > _MAX_NUMBERS:
         return None
-    return Masks(
+    return QuickScorer(
         words=words,
         group_count=group_count,
         first_ranks=table(first_ranks),
@@ -61,13 +61,13 @@ def plan_masks(
     )
 
 
-def _rule_out(graph: Graph, crowns: list[Crown], first_ranks: Array, tree_count: int) -> Array:
-    """Ranks x trees: a bit for each exit that is ruled out."""
+def _rule_out(graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count: int) -> Array:
+    """Ranks x trees: a bit for each top leaf that is ruled out."""
     node, tree, mask = np.array(
         [
-            (node, tree, (1 << number) - (1 << owner))
-            for tree, crown in enumerate(crowns)
-            for number, (node, owner) in enumerate(zip(crown.nodes, crown.owners, strict=True), 1)
+            (node, tree, (1 << number) - (1 << parent))
+            for tree, top in enumerate(tops)
+            for number, (node, parent) in enumerate(zip(top.nodes, top.parents, strict=True), 1)
         ],
         np.uint64,
     ).T
