@@ -4,6 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from tests.reference.test_text_hash import TEXTS
 from tests.support import tool
@@ -47,7 +48,7 @@ def calculated(functions=("abs", "ceil", "floor", "rint")):
         calculator.choose(calculator.compare("<", a, 1.0, np.nan), calculator.truncate(a), b)
     )
     return regression(
-        (Input("a"), Input("b")), *calculator.finish(stump(f.number, CUTS) for f in made)
+        (Input("a"), Input("b")), *calculator.finish([stump(f.number, CUTS) for f in made])
     )
 
 
@@ -150,3 +151,10 @@ def test_what_c_cannot_compute_is_refused():
         generate(calculated(["log"]), CodeOptions())
     with pytest.raises(UnsupportedError, match="ATmega"):
         generate(calculated(), CodeOptions(cpu="atmega2560"))
+
+
+def test_a_name_that_holds_double_needs_no_double():
+    model = hashed()
+    model = replace(model, inputs=(*model.inputs[:2], Input("double tap")))
+    options = CodeOptions(name="double_tap", cpu="atmega328p", arithmetic="float")
+    assert "double_tap_predict" in generate(model, options).files["double_tap.h"]

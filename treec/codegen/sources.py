@@ -64,7 +64,6 @@ def generate(model: Model, options: CodeOptions) -> Sources:
     plan: Plan = importlib.import_module(f"treec.codegen.{family}.{options.backend}").plan(context)
     variables = {
         **vars(plan),
-        **plan.values,
         "name": name,
         "NAME": name.upper(),
         "api": interface,

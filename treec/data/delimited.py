@@ -162,8 +162,8 @@ class _Splitter:
     def _split_carefully(
         self, lines: Iterable[str], line_count: int, first_line: int
     ) -> tuple[list[pa.Array], int]:
-        tidy = (self._padded_quote.sub('"', line) for line in lines)
-        reader = csv.reader(tidy, delimiter=self._separator, skipinitialspace=True, strict=True)
+        unpadded = (self._padded_quote.sub('"', line) for line in lines)
+        reader = csv.reader(unpadded, delimiter=self._separator, skipinitialspace=True, strict=True)
         rows, width = [], self._width
         while reader.line_num < line_count:
             line = first_line + reader.line_num + 1

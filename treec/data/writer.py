@@ -46,8 +46,8 @@ def table_writer(
         if suffix in (".parquet", ".pq"):
             yield stack.enter_context(_parquet_writer(file, names))
         else:
-            form = _CsvFormat("\t" if suffix == ".tsv" else ",", escape_formulas)
-            yield stack.enter_context(_csv_writer(file, names, form))
+            csv_format = _CsvFormat("\t" if suffix == ".tsv" else ",", escape_formulas)
+            yield stack.enter_context(_csv_writer(file, names, csv_format))
 
 
 def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
@@ -62,15 +62,15 @@ def _write_output(write: Write, columns: Sequence[pa.Array]) -> None:
 
 @contextmanager
 def _csv_writer(
-    file: IO[bytes] | BufferedIOBase, names: Sequence[str], form: "_CsvFormat"
+    file: IO[bytes] | BufferedIOBase, names: Sequence[str], csv_format: "_CsvFormat"
 ) -> Iterator[Write]:
     # The header waits for the first rows, so that a table refused at once leaves no output.
-    header = [form.lines([pa.array([name]) for name in names])]
+    header = [csv_format.lines([pa.array([name]) for name in names])]
 
     def write(columns: Sequence[pa.Array]) -> None:
         if header:
             file.write(header.pop())
-        file.write(form.lines(columns))
+        file.write(csv_format.lines(columns))
 
     yield write
     file.writelines(header)

@@ -81,19 +81,17 @@ class _Writer:
         self._origins = model.origins()
         no_rows = np.empty((0, model.slot_count), context.conversion.arithmetic)
         self._typed = Features(model, no_rows)
-        self._positions = {f: place for place, f in enumerate(context.row.features.tolist())}
+        self._positions = {f: position for position, f in enumerate(context.row.features.tolist())}
         self._shared: dict[str, str] = {}  # locals that several features read
         self._lines: dict[Step, tuple[str, str]] = {}
         self.tables: dict[str, CArray] = {}
         self.helpers: set[str] = set()
         self.locals: list[Local] = []
-
-    @property
-    def needs_double(self) -> bool:
-        return any("double" in local.type + local.expression for local in self.locals)
+        self.needs_double = False
 
     def define(self, feature: int) -> None:
         dtype = self._typed[feature].dtype
+        self.needs_double |= dtype == np.float64
         if origin := self._origins[feature]:
             expression = self._expression(*origin, dtype)
         else:
@@ -119,6 +117,10 @@ class _Writer:
             self.locals.append(Local(type_name, name + brackets, expression))
         return self._shared[expression]
 
+    def _double(self, value: str) -> str:
+        self.needs_double = True
+        return f"(double){value}"
+
     def _call(self, helper: str, *arguments: object) -> str:
         self.helpers.add(helper)
         return f"{self._context.names.prefix}__{helper}({', '.join(map(str, arguments))})"
@@ -136,8 +138,8 @@ class _Writer:
                 return self._calculate(step)
             case HashLookup():
                 values, line = self._lines.get(step) or self._hash_line(step)
-                place = line if step.width == 1 else f"{step.width} * {line} + {output}"
-                return f"(float){values}[{place}]"
+                index = line if step.width == 1 else f"{step.width} * {line} + {output}"
+                return f"(float){values}[{index}]"
         return self._unary(step, output, f"f{step.sources(output)[0]}", dtype)
 
     def _unary(self, step: UnaryStep, output: int, x: str, dtype: np.dtype) -> str:
@@ -146,7 +148,7 @@ class _Writer:
             case Cast():
                 return f"({own}){x}"
             case Truncate():
-                return f"({own}){self._call('truncate', f'(double){x}')}"
+                return f"({own}){self._call('truncate', self._double(x))}"
             case Arithmetic():
                 return self._arithmetic(step, output, x, dtype)
             case Function():
@@ -159,7 +161,7 @@ class _Writer:
                 return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
             case Lookup():
                 keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
-                arguments = (f"(double){x}", keys, len(step.cuts), int(step.match), values)
+                arguments = (self._double(x), keys, len(step.cuts), int(step.match), values)
                 return f"({own}){self._call('look_up', *arguments)}"
             case OneHot():
                 return f"{x} == {number(output, dtype)} ? {number(1, dtype)} : {number(0, dtype)}"
@@ -173,10 +175,10 @@ class _Writer:
                 "cannot do bit for bit; fit the model on the computed column"
             )
         self.helpers.add("truncate")
-        return f"({own}){self._call(step.name, f'(double){x}')}"
+        return f"({own}){self._call(step.name, self._double(x))}"
 
     def _calculate(self, step: Calculate) -> str:
-        first, *others = (f"(double)f{feature}" for feature in step.features.tolist())
+        first, *others = (self._double(f"f{feature}") for feature in step.features.tolist())
         if step.operation == "choose":
             return self._call("choose", first, *others)
         if step.operation == "multiply":
@@ -210,7 +212,7 @@ class _Writer:
 
     def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
         work = np.dtype(np.float64) if step.wide else dtype
-        x = x if work == dtype else f"(double){x}"
+        x = x if work == dtype else self._double(x)
         operand = number(step.operands[output], work)
         if step.operation == "multiply":
             result = self._call(f"{c_type(work)}_product", x, operand)
@@ -219,7 +221,7 @@ class _Writer:
         return result if work == dtype else f"(float){result}"
 
     def _affine(self, step: Affine, output: int) -> str:
-        listed = ", ".join(f"(double)f{feature}" for feature in step.features.tolist())
+        listed = ", ".join(self._double(f"f{feature}") for feature in step.features.tolist())
         terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
         self.helpers.add("double_product")
         offset = number(step.offsets[output], np.float64)

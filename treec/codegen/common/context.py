@@ -1,7 +1,6 @@
 """What every back end starts from, and what it hands back."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from treec.codegen.arithmetic import choose_conversion
 from treec.codegen.common.interface import Interface, plan_interface
@@ -23,12 +22,11 @@ class Context(Lowered):
     interface: Interface
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """A back end's decisions. Each back end adds its own fields, and its templates see them all."""
 
     template: str  # it extends c/common/source.c.j2
-    values: dict[str, Any] = field(default_factory=dict)
     summary: str = ""  # for the banner and for `emit`, as in "if/else"
     header_template: str = "c/common/interface.h.j2"
     freestanding: bool = False  # if so, it includes only <stdint.h> and links nothing

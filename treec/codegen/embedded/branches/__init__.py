@@ -9,18 +9,27 @@ A classifier's other functions and its exact fallback are seldom in a hurry, so 
 In any other model, the code finds the leaves for the exact scores.
 """
 
+from dataclasses import dataclass
+
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.statements import Statement
-from treec.codegen.embedded import plan_embedded
+from treec.codegen.embedded import Embedded, plan_embedded
 from treec.codegen.embedded.branches.code import write_tree
 from treec.codegen.embedded.branches.conditions import Conditions
-from treec.codegen.embedded.branches.sums import plan_code_sums
+from treec.codegen.embedded.branches.sums import CodeSums, plan_code_sums
 from treec.codegen.embedded.comparisons import plan_keys
 from treec.codegen.embedded.fixed_point import plan_fixed_point
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import plan_class_tree
 from treec.codegen.embedded.walker import WalkerOptions
 from treec.errors import UnsupportedError, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class BranchesPlan(Plan, Embedded):
+    conditions: Conditions
+    statements: list[Statement]  # of `predict`, or of NAME__find_leaves
+    sums: CodeSums | None
 
 
 def plan(context: Context) -> Plan:
@@ -39,15 +48,12 @@ def plan(context: Context) -> Plan:
     else:
         conditions = Conditions(context, keys, (class_tree or scoring).diagram)
         statements = _return_class(context, conditions) if class_tree else _note_leaves(conditions)
-    values = {
+    return BranchesPlan(
+        conditions=conditions,
+        statements=statements,
+        sums=sums,
         **vars(plan_embedded(context, options, scoring, conditions.ranking)),
-        "conditions": conditions,
-        "statements": statements,
-        "sums": sums,
-    }
-    return Plan(
-        "c/embedded/branches/branches.c.j2",
-        values,
+        template="c/embedded/branches/branches.c.j2",
         summary=f"if/else on {'ranks' if conditions.ranking else 'integers'}",
         freestanding=True,
         notes=fixed_point.cautions if fixed_point else (),

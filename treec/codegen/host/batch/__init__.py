@@ -77,7 +77,7 @@ def plan(context: Context) -> BatchPlan:
         ),
     )
     return BatchPlan(
-        "c/host/batch/batch.c.j2",
+        template="c/host/batch/batch.c.j2",
         combiner=combiner,
         block=block,
         sets=sets,

@@ -4,14 +4,26 @@ Each tree is a function that returns a leaf's number, which the combiner looks u
 classification tree is also written out with its classes, so that `predict` reads as the tree does.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import numbers
 from treec.codegen.host.branches.expressions import Expressions
 from treec.codegen.host.branches.layout import Ending, Results, TreeFunction, lay_out
-from treec.codegen.host.combiner import plan_host_combiner
+from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 from treec.ir import Array, Tree
+
+
+@dataclass(frozen=True)
+class BranchesPlan(Plan):
+    combiner: HostCombiner
+    tree_functions: list[TreeFunction]
+    class_functions: list[TreeFunction]  # of a single classification tree
+    helpers: set[str]
+    range_tables: list[CArray]
 
 
 def plan(context: Context) -> Plan:
@@ -22,14 +34,16 @@ def plan(context: Context) -> Plan:
         tree_functions += lay_out(name, tree, tree.is_leaf.tolist(), results, expressions)
     if combiner.classes:
         class_functions = _class_tree(context, combiner.classes.values, expressions)
-    values = {
-        "combiner": combiner,
-        "tree_functions": tree_functions,
-        "class_functions": class_functions,
-        "helpers": expressions.helpers,
-        "range_tables": list(expressions.tables.values()),
-    }
-    return Plan("c/host/branches/branches.c.j2", values, summary="if/else", flags=("-O2",))
+    return BranchesPlan(
+        combiner,
+        tree_functions,
+        class_functions,
+        expressions.helpers,
+        list(expressions.tables.values()),
+        template="c/host/branches/branches.c.j2",
+        summary="if/else",
+        flags=("-O2",),
+    )
 
 
 def _endings(context: Context, tree: int) -> dict[Ending, int]:
