@@ -53,7 +53,7 @@ typedef uint8_t booster__leaf;
 #define BOOSTER__PREFETCH(address) ((void)(address))
 #endif
 
-/* The features that the trees test are its columns. */
+/* A column is a feature that the trees test. */
 typedef float booster__real;
 enum { BOOSTER__COLUMN_COUNT = 5, BOOSTER__BLOCK_ROWS = 512 };
 static const uint8_t booster__column_features[5] = {0, 1, 2, 5, 6};
@@ -67,7 +67,7 @@ static const uint8_t booster__column_features[5] = {0, 1, 2, 5, 6};
 typedef uint32_t booster__key;
 
 enum {
-    BOOSTER__STEPS = 4, /* between looks at which walks have arrived */
+    BOOSTER__STEPS = 4, /* between checks for walks that have reached a leaf */
     BOOSTER__FIRST_RIGHT_KEY = 2,
     BOOSTER__FIRST_RANK_KEY = 6,
     BOOSTER__KEY_COUNT = 6
@@ -112,8 +112,8 @@ static inline uint32_t booster__step(uint32_t index, const booster__key *keys)
 }
 
 /* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
- * as many trees. They step together, so that they hide each other's loads and no branch depends on
- * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
+ * BLOCK_ROWS trees. They step together, so that their loads overlap and no branch depends on the data.
+ * Every few steps, walks at a leaf are dropped. A block checks first, as many of its walks start at one. */
 BOOSTER__INLINE void booster__walk(uint32_t *indices, size_t count, const booster__key *keys, int is_block, booster__leaf *leaves)
 {
     const size_t key_step = is_block ? BOOSTER__KEY_COUNT : 0;
@@ -241,7 +241,7 @@ void booster_predict_leaf(const booster_value *x, booster_node *nodes)
  * A block is 512 rows, and a set of its rows has one bit for each. Instruction sets differ only
  * in the `word` that holds part of a set, and in three shortcuts that they may offer:
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
- *   rank_fast    ranks a group of rows among bin edges, and returns whether the ranks can be trusted;
+ *   rank_fast    ranks a group of rows among a column's cuts; it returns 0 if they must be ranked again;
  *   add_fast     adds a small tree's values, looking them up in registers. */
 enum { BOOSTER__GROUP_ROWS = 64 };
 
@@ -307,7 +307,7 @@ static int booster__rank_fast(const float *values, const float *cuts, uint32_t l
 BOOSTER__INLINE void booster__add_picked(const booster_score *values, uint32_t leaf_count, const uint8_t *top_leaves, size_t count,
     booster_score *sums)
 {
-    /* It moves each top leaf to the low byte of its row's lane; the other bytes are never looked at. */
+    /* `spread` moves each top leaf to the low byte of its row's lane; the other bytes are never looked at. */
     const __m512i spread = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
     for (size_t r = 0; r < count; r += 16) {
         const __m512i bytes = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)&top_leaves[r]));
@@ -420,7 +420,7 @@ BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count,
             const __m128i before = t ? _mm_loadu_si128(four - 4) : _mm_setzero_si128();
             tables[t][k] = _mm256_broadcastsi128_si256(_mm_xor_si128(_mm_loadu_si128(four), before));
         }
-        booster__interleave(tables[t]); /* twice over, it parts the values into their bytes */
+        booster__interleave(tables[t]); /* done twice, this puts byte k of every value in vector k */
         booster__interleave(tables[t]);
     }
     for (size_t r = 0; r < count; r += 32) {
@@ -633,11 +633,11 @@ static inline void booster__transpose(const booster__set *from, booster__set *to
 typedef struct {
     booster__set sets[10]; /* no rows, all rows, then the rows that pass each test */
     booster__set right_branches[256];
-    booster__set top_leaves[8][8]; /* for each tree of a run, a byte for each row */
+    booster__set top_leaves[8][8]; /* per tree of a run: each row's top leaf, as a byte */
     /* The spare values keep columns from competing for the same lines of the cache. */
     booster__real columns[BOOSTER__COLUMN_COUNT][BOOSTER__BLOCK_ROWS + 16];
     booster_score sums[BOOSTER_SCORE_COUNT][BOOSTER__BLOCK_ROWS];
-    booster__leaf reached[BOOSTER__BLOCK_ROWS]; /* in one tree */
+    booster__leaf reached[BOOSTER__BLOCK_ROWS]; /* each row's leaf in the current tree */
     booster_value row[BOOSTER_FEATURE_COUNT];
 } booster__workspace;
 
@@ -662,7 +662,7 @@ static inline const booster_value *booster__cell(const booster__input *input, si
                           : &input->x[(ptrdiff_t)row * input->row_step + (ptrdiff_t)feature * input->feature_step];
 }
 
-/* A row's values side by side: where they lie, or else in `copy`. */
+/* Returns a row's values as one array: in place if they are adjacent, or else in `copy`. */
 static const booster_value *booster__read_row(const booster__input *input, size_t row, booster_value *copy)
 {
     if (input->feature_step == 1) {
@@ -674,8 +674,8 @@ static const booster_value *booster__read_row(const booster__input *input, size_
     return copy;
 }
 
-/* Copies 16 rows of one array into the columns, so that each line of theirs is fetched once. The
- * rows that lie `ahead` are fetched meanwhile. */
+/* Copies 16 rows of one array into the columns, so that each cache line is fetched once.
+ * Meanwhile it prefetches the rows that are `ahead` rows further on. */
 static void booster__read_tile(booster__workspace *work, const booster__input *input, size_t first, size_t r, ptrdiff_t ahead)
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
@@ -804,7 +804,7 @@ static void booster__rank(const booster__edges *edges, const booster__real *valu
     }
 }
 
-/* From the sets of a digit's four bits to above[d]: the rows whose digit is greater than d. */
+/* From the sets of a hex digit's four bits, finds above[d]: the rows whose digit is greater than d. */
 static void booster__compare_digit(const booster__set *bits, booster__set *above)
 {
     above[0] = booster__no_rows();
@@ -819,7 +819,8 @@ static void booster__compare_digit(const booster__set *bits, booster__set *above
     }
 }
 
-/* Finds the rows that pass each test on these edges, by the two digits of their ranks. */
+/* Finds the rows that pass each test on these edges, by the two hex digits of their ranks. high_from[17 + d]
+ * is the rows whose high digit is at least d, and high_from[d] is the same without missing values. */
 static void booster__test_ranks(const booster__set *ranks, const uint16_t *tests, size_t count, const booster__set *all, booster__set *sets)
 {
     booster__set bits[8], low_above[16], high_from[34], missing;
@@ -828,7 +829,7 @@ static void booster__test_ranks(const booster__set *ranks, const uint16_t *tests
     booster__compare_digit(&bits[4], &high_from[18]);
     missing = booster__both(low_above[14], high_from[32]);
     high_from[17] = booster__copy(*all);
-    for (int d = 0; d < 17; d++) { /* the same again, for tests that missing values fail */
+    for (int d = 0; d < 17; d++) {
         high_from[d] = booster__without(high_from[17 + d], missing);
     }
     for (size_t t = 0; t < count; t++) {
@@ -852,9 +853,9 @@ static void booster__find_sets(booster__workspace *work, size_t count)
     }
 }
 
-/* A tree's top has up to 256 leaves, from left to right. Each but the first is the leftmost leaf of
- * one node's right branch. A row takes that branch if it is in the node's set and took the parent,
- * the last right branch above the node. The last right branch that it takes gives its leaf. */
+/* A tree's top ends in up to 256 top leaves, numbered from the left. A right branch has the number of
+ * its leftmost top leaf. A row takes that branch if it is in the node's set and took the parent, the
+ * nearest right branch above. The last right branch that it takes gives its top leaf. */
 typedef struct {
     uint32_t tree, first_leaf, first_branch;
     uint16_t leaf_count;
@@ -886,8 +887,8 @@ static void booster__find_right_branches(booster__workspace *work, const booster
     }
 }
 
-/* Finds the set of rows for each bit of their last right branch's number. In Gray code, one bit
- * changes from each number to the next: the one at the count of its trailing zeros. */
+/* Sets bits[b] to the rows whose last right branch has bit b in its number. `beyond` is the rows that took
+ * branch n or later; they flip the one bit in which n's Gray code differs from n - 1's. The end decodes it. */
 static void booster__number_right_branches(const booster__set *right_branches, size_t groups, booster__set *bits)
 {
     static const uint8_t changing[32] = {
@@ -939,7 +940,7 @@ static const booster__run booster__runs[] = {
     {4, 0, 4, 0},
 };
 
-/* Finds each row's leaf in one tree, from the top leaves in one slot of the workspace. */
+/* Finds each row's leaf in one tree, from work->top_leaves[slot]. */
 static void booster__reach_leaves(booster__workspace *work, const booster__run *run, const booster__top *top,
     size_t slot, size_t count)
 {
@@ -953,7 +954,7 @@ static void booster__reach_leaves(booster__workspace *work, const booster__run *
     }
 }
 
-/* Adds some trees' values in one pass over the sums. Loads are scarce, so one fetches two top leaves.
+/* Adds some trees' values in one pass over the sums. To save loads, each fetches two rows' top leaves.
  * The volatile keeps compilers from packing the two sums in a vector, which is slower. */
 BOOSTER__INLINE void booster__add_trees(const booster__top *tops, size_t tree_count, const uint8_t *top_leaves, size_t count,
     volatile booster_score *sums)
@@ -1002,7 +1003,7 @@ static void booster__add_top_leaves(booster__workspace *work, const booster__run
     }
 }
 
-/* Takes a block through every tree. `nodes` is null, or where the block's go. */
+/* Takes a block through every tree. Unless `nodes` is null, it receives each row's leaf ids. */
 static void booster__run_trees(booster__workspace *work, size_t count, booster_node *nodes)
 {
     const booster__top *tops = booster__tops;
@@ -1045,7 +1046,7 @@ BOOSTER__INLINE void booster__answer_sums(booster_score *sums, size_t r, const b
     }
 }
 
-/* The same from its leaves. */
+/* Writes the answers for row r from its leaves. */
 BOOSTER__INLINE void booster__answer_leaves(const booster__leaf *leaves, size_t r, const booster_answers *answers)
 {
     booster_score sums[BOOSTER_SCORE_COUNT];

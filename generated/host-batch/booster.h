@@ -53,7 +53,7 @@ void booster_predict_proba(const booster_value *x, booster_score *probabilities)
 /** Writes the node that each of the BOOSTER_TREE_COUNT trees ends at. */
 void booster_predict_leaf(const booster_value *x, booster_node *nodes);
 
-/** Where a batch's answers go, row after row. What has a null pointer is not computed. */
+/** Where a batch's answers go, row after row. An answer whose pointer is null is not computed. */
 typedef struct {
     booster_class *predictions; /**< as from booster_predict */
     booster_score *scores; /**< as from booster_predict_raw */

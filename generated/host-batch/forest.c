@@ -53,7 +53,7 @@ typedef uint8_t forest__leaf;
 #define FOREST__PREFETCH(address) ((void)(address))
 #endif
 
-/* The features that the trees test are its columns. */
+/* A column is a feature that the trees test. */
 typedef float forest__real;
 enum { FOREST__COLUMN_COUNT = 8, FOREST__BLOCK_ROWS = 512 };
 static const uint8_t forest__column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -67,7 +67,7 @@ static const uint8_t forest__column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
 typedef uint32_t forest__key;
 
 enum {
-    FOREST__STEPS = 4, /* between looks at which walks have arrived */
+    FOREST__STEPS = 4, /* between checks for walks that have reached a leaf */
     FOREST__FIRST_RIGHT_KEY = 7,
     FOREST__FIRST_RANK_KEY = 11,
     FOREST__KEY_COUNT = 11
@@ -116,8 +116,8 @@ static inline uint32_t forest__step(uint32_t index, const forest__key *keys)
 }
 
 /* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
- * as many trees. They step together, so that they hide each other's loads and no branch depends on
- * the data. Every few steps, those that have arrived are dropped; many of a block's have at once. */
+ * BLOCK_ROWS trees. They step together, so that their loads overlap and no branch depends on the data.
+ * Every few steps, walks at a leaf are dropped. A block checks first, as many of its walks start at one. */
 FOREST__INLINE void forest__walk(uint32_t *indices, size_t count, const forest__key *keys, int is_block, forest__leaf *leaves)
 {
     const size_t key_step = is_block ? FOREST__KEY_COUNT : 0;
@@ -271,7 +271,7 @@ void forest_predict_leaf(const forest_value *x, forest_node *nodes)
  * A block is 512 rows, and a set of its rows has one bit for each. Instruction sets differ only
  * in the `word` that holds part of a set, and in three shortcuts that they may offer:
  *   read_fast    copies a few neighbouring features of 16 rows into their columns;
- *   rank_fast    ranks a group of rows among bin edges, and returns whether the ranks can be trusted;
+ *   rank_fast    ranks a group of rows among a column's cuts; it returns 0 if they must be ranked again;
  *   add_fast     adds a small tree's values, looking them up in registers. */
 enum { FOREST__GROUP_ROWS = 64 };
 
@@ -551,11 +551,11 @@ static inline void forest__transpose(const forest__set *from, forest__set *to)
 typedef struct {
     forest__set sets[19]; /* no rows, all rows, then the rows that pass each test */
     forest__set right_branches[256];
-    forest__set top_leaves[8][8]; /* for each tree of a run, a byte for each row */
+    forest__set top_leaves[8][8]; /* per tree of a run: each row's top leaf, as a byte */
     /* The spare values keep columns from competing for the same lines of the cache. */
     forest__real columns[FOREST__COLUMN_COUNT][FOREST__BLOCK_ROWS + 16];
     forest_score sums[FOREST__BLOCK_ROWS][FOREST_SCORE_COUNT];
-    forest__leaf reached[FOREST__BLOCK_ROWS]; /* in one tree */
+    forest__leaf reached[FOREST__BLOCK_ROWS]; /* each row's leaf in the current tree */
     forest_value row[FOREST_FEATURE_COUNT];
 } forest__workspace;
 
@@ -580,7 +580,7 @@ static inline const forest_value *forest__cell(const forest__input *input, size_
                           : &input->x[(ptrdiff_t)row * input->row_step + (ptrdiff_t)feature * input->feature_step];
 }
 
-/* A row's values side by side: where they lie, or else in `copy`. */
+/* Returns a row's values as one array: in place if they are adjacent, or else in `copy`. */
 static const forest_value *forest__read_row(const forest__input *input, size_t row, forest_value *copy)
 {
     if (input->feature_step == 1) {
@@ -592,8 +592,8 @@ static const forest_value *forest__read_row(const forest__input *input, size_t r
     return copy;
 }
 
-/* Copies 16 rows of one array into the columns, so that each line of theirs is fetched once. The
- * rows that lie `ahead` are fetched meanwhile. */
+/* Copies 16 rows of one array into the columns, so that each cache line is fetched once.
+ * Meanwhile it prefetches the rows that are `ahead` rows further on. */
 static void forest__read_tile(forest__workspace *work, const forest__input *input, size_t first, size_t r, ptrdiff_t ahead)
 {
     const ptrdiff_t step = input->row_step, feature_step = input->feature_step;
@@ -722,7 +722,7 @@ static void forest__rank(const forest__edges *edges, const forest__real *values,
     }
 }
 
-/* From the sets of a digit's four bits to above[d]: the rows whose digit is greater than d. */
+/* From the sets of a hex digit's four bits, finds above[d]: the rows whose digit is greater than d. */
 static void forest__compare_digit(const forest__set *bits, forest__set *above)
 {
     above[0] = forest__no_rows();
@@ -737,7 +737,8 @@ static void forest__compare_digit(const forest__set *bits, forest__set *above)
     }
 }
 
-/* Finds the rows that pass each test on these edges, by the two digits of their ranks. */
+/* Finds the rows that pass each test on these edges, by the two hex digits of their ranks. high_from[17 + d]
+ * is the rows whose high digit is at least d, and high_from[d] is the same without missing values. */
 static void forest__test_ranks(const forest__set *ranks, const uint16_t *tests, size_t count, const forest__set *all, forest__set *sets)
 {
     forest__set bits[8], low_above[16], high_from[34], missing;
@@ -746,7 +747,7 @@ static void forest__test_ranks(const forest__set *ranks, const uint16_t *tests, 
     forest__compare_digit(&bits[4], &high_from[18]);
     missing = forest__both(low_above[14], high_from[32]);
     high_from[17] = forest__copy(*all);
-    for (int d = 0; d < 17; d++) { /* the same again, for tests that missing values fail */
+    for (int d = 0; d < 17; d++) {
         high_from[d] = forest__without(high_from[17 + d], missing);
     }
     for (size_t t = 0; t < count; t++) {
@@ -770,9 +771,9 @@ static void forest__find_sets(forest__workspace *work, size_t count)
     }
 }
 
-/* A tree's top has up to 256 leaves, from left to right. Each but the first is the leftmost leaf of
- * one node's right branch. A row takes that branch if it is in the node's set and took the parent,
- * the last right branch above the node. The last right branch that it takes gives its leaf. */
+/* A tree's top ends in up to 256 top leaves, numbered from the left. A right branch has the number of
+ * its leftmost top leaf. A row takes that branch if it is in the node's set and took the parent, the
+ * nearest right branch above. The last right branch that it takes gives its top leaf. */
 typedef struct {
     uint32_t tree, first_leaf, first_branch;
     uint16_t leaf_count;
@@ -803,8 +804,8 @@ static void forest__find_right_branches(forest__workspace *work, const forest__t
     }
 }
 
-/* Finds the set of rows for each bit of their last right branch's number. In Gray code, one bit
- * changes from each number to the next: the one at the count of its trailing zeros. */
+/* Sets bits[b] to the rows whose last right branch has bit b in its number. `beyond` is the rows that took
+ * branch n or later; they flip the one bit in which n's Gray code differs from n - 1's. The end decodes it. */
 static void forest__number_right_branches(const forest__set *right_branches, size_t groups, forest__set *bits)
 {
     static const uint8_t changing[32] = {
@@ -856,7 +857,7 @@ static const forest__run forest__runs[] = {
     {3, 0, 8, 0},
 };
 
-/* Finds each row's leaf in one tree, from the top leaves in one slot of the workspace. */
+/* Finds each row's leaf in one tree, from work->top_leaves[slot]. */
 static void forest__reach_leaves(forest__workspace *work, const forest__run *run, const forest__top *top,
     size_t slot, size_t count)
 {
@@ -882,7 +883,7 @@ FOREST__INLINE void forest__add_vector(const forest_score *FOREST__RESTRICT valu
     }
 }
 
-/* Takes a block through every tree. `nodes` is null, or where the block's go. */
+/* Takes a block through every tree. Unless `nodes` is null, it receives each row's leaf ids. */
 static void forest__run_trees(forest__workspace *work, size_t count, forest_node *nodes)
 {
     const forest__top *tops = forest__tops;
@@ -924,7 +925,7 @@ FOREST__INLINE void forest__answer_sums(forest_score *sums, size_t r, const fore
     }
 }
 
-/* The same from its leaves. */
+/* Writes the answers for row r from its leaves. */
 FOREST__INLINE void forest__answer_leaves(const forest__leaf *leaves, size_t r, const forest_answers *answers)
 {
     forest_score sums[FOREST_SCORE_COUNT];

@@ -53,7 +53,7 @@ void forest_predict_proba(const forest_value *x, forest_score *probabilities);
 /** Writes the node that each of the FOREST_TREE_COUNT trees ends at. */
 void forest_predict_leaf(const forest_value *x, forest_node *nodes);
 
-/** Where a batch's answers go, row after row. What has a null pointer is not computed. */
+/** Where a batch's answers go, row after row. An answer whose pointer is null is not computed. */
 typedef struct {
     forest_class *predictions; /**< as from forest_predict */
     forest_score *scores; /**< as from forest_predict_raw */

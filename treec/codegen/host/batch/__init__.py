@@ -2,8 +2,8 @@
 
 A block is 512 rows, and a set of its rows is 512 bits. For each block the C
 1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
-2. combines those sets into the leaf that each row reaches in the top of a tree (`tree_tops`);
-3. in a large tree, walks on from there (`walker`);
+2. combines those sets into the leaf that each row reaches in a tree's top (`tree_tops`);
+3. where a tree is larger than its top of 256 leaves, walks on from there (`walker`);
 4. looks up the leaves' values and adds them, tree after tree (`trees`).
 
 One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker. All
@@ -17,7 +17,7 @@ import numpy as np
 from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import c_type
-from treec.codegen.host.batch.quickscorer import QuickScorer, plan_quickscorer
+from treec.codegen.host.batch.quickscorer import RANK_COST, QuickScorer, plan_quickscorer
 from treec.codegen.host.batch.sets import Sets, plan_sets
 from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, find_tops
 from treec.codegen.host.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
@@ -26,15 +26,16 @@ from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 
 BLOCK_ROWS = 512
 _SET_BYTES = BLOCK_ROWS // 8
+_TREE_NS, _BIN_EDGES_NS = 40, 200  # a block's rough time for each tree, and each `BinEdges`
 
 
 @dataclass(frozen=True)
 class Block:
     rows: int
-    run_trees: int
+    run_trees: int  # the most trees in a `Run`
     real_type: str  # holds every value and cut exactly
-    positions: CArray  # per column
-    least_rows: int  # fewer are quicker one by one
+    positions: CArray  # per column (a feature that is tested): its index in the row
+    least_rows: int  # the fewest rows worth a block; fewer are quicker one by one
     keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
     workspace_size: int
 
@@ -91,13 +92,12 @@ def plan(context: Context) -> BatchPlan:
 
 
 def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> int:
-    """From rough nanoseconds: those that a block takes however empty it is, and those of a row."""
+    """The break-even count: a block's fixed time over one row's time, in rough nanoseconds."""
     block = 2 * (trees.branch_sets.length + sets.count) + sets.terms.length
-    block += 40 * len(trees.slices) + 200 * len(sets.bin_edges)
+    block += _TREE_NS * len(trees.slices) + _BIN_EDGES_NS * len(sets.bin_edges)
     if quickscorer:
-        row = (quickscorer.first_ranks.length - 1) * (quickscorer.group_count + 12) + 2 * len(
-            trees.slices
-        )
+        row = (quickscorer.first_ranks.length - 1) * (quickscorer.group_count + RANK_COST)
+        row += 2 * len(trees.slices)
     else:
         row = 3 * (
             len(sets.bin_edges) + sum(entry.leaf_count.bit_length() for entry in trees.slices)
@@ -110,10 +110,9 @@ def _workspace_size(
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
     api, columns = context.interface, max(1, len(context.graph.columns))
-    row = RUN_TREES + 8  # top_leaves, and one tree's indices and leaves
+    row = RUN_TREES + 8  # bytes per row: `top_leaves`, and 4 each for `indices` and `reached`
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
     row += real.itemsize * (columns + (walker.key_count if walker else 0))
-    lines = (
-        sets.count + MAX_TOP_LEAVES + 2 * columns + 2
-    )  # sets, the columns' spares, and alignment
+    # In 64-byte lines: `sets`, `right_branches`, each column's padding, and alignment.
+    lines = sets.count + MAX_TOP_LEAVES + 2 * columns + 2
     return BLOCK_ROWS * row + _SET_BYTES * lines + 8 * len(api.slots)

@@ -2,8 +2,8 @@
 
 A test that sends a row right rules out the leaves to the node's left, and the row takes the first
 leaf that remains. What a column rules out depends only on the value's rank, so it is tabulated: a
-bitvector of leaves for each tree, for a group of trees at a time. The work is then one vector
-operation for each column and group, and none of them waits for another.
+bitvector of leaves for each tree. A *group* of trees' bitvectors fills one vector, a *line*. The
+work is then one vector operation for each column and group, and none of them waits for another.
 """
 
 from dataclasses import dataclass
@@ -18,17 +18,18 @@ from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
 _GROUP_WORDS = 8  # of 32 bits: one AVX2 vector
-_MAX_CELLS = 20_000_000  # of the full table, from which the plan is made
-_MAX_NUMBERS = 1_500_000  # in the C
+_MAX_CELLS = 20_000_000  # words in the table of ranks x trees, before lines are shared
+_MAX_C_NUMBERS = 1_500_000  # in the tables that are printed
+RANK_COST = 12  # of ranking one value, where applying one line costs 1
 
 
 @dataclass(frozen=True)
 class QuickScorer:
-    words: int  # for each tree
+    words: int  # 32-bit words in each tree's bitvector
     group_count: int
-    first_ranks: CArray  # per column, and the end; its last rank is that of a missing value
-    cuts: CArray  # each column's, from its first rank on
-    choices: CArray  # per rank and group: a line of `lines`
+    first_ranks: CArray  # where each column's ranks start, then the total; its last means missing
+    cuts: CArray  # each column's cuts, starting at its entry in `first_ranks`
+    choices: CArray  # per rank and group: an index in `lines`
     lines: CArray  # the top leaves that are ruled out in each tree of a group
     first_leaves: CArray
 
@@ -41,14 +42,14 @@ def plan_quickscorer(
     group_count = -(-len(tops) * words // _GROUP_WORDS)
     first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
     steps = sum(len(top.nodes).bit_length() for top in tops)
-    if words > 2 or len(graph.columns) * (group_count + 12) >= 3 * steps or not steps:
+    if words > 2 or len(graph.columns) * (group_count + RANK_COST) >= 3 * steps or not steps:
         return None
     if first_ranks[-1] * group_count * _GROUP_WORDS > _MAX_CELLS:
         return None
     full = _rule_out(graph, tops, first_ranks, group_count * _GROUP_WORDS // words)
     parts = [full & 0xFFFFFFFF, full >> 32][:words]
     lines, choices = _share_lines(np.stack(parts, 2).reshape(len(full), group_count, -1))
-    if lines.size + choices.size > _MAX_NUMBERS:
+    if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
     return QuickScorer(
         words=words,
@@ -85,7 +86,7 @@ def _rule_out(graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count:
 
 
 def _share_lines(full: Array) -> tuple[Array, Array]:
-    """Keep a group's line once for each stretch of ranks, and say which each rank has."""
+    """Store a line once where consecutive ranks repeat it; return `lines` and `choices`."""
     by_group = full.transpose(1, 0, 2)
     is_new = np.ones(by_group.shape[:2], bool)
     is_new[:, 1:] = (by_group[:, 1:] != by_group[:, :-1]).any(2)

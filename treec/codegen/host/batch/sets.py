@@ -1,8 +1,9 @@
 """The sets of rows that pass each distinct test in the tree tops; a block computes them once.
 
-A column's cuts are taken as bin edges, up to 254 at a time, so that a value's rank among them, or
-"missing", fits a byte. A cut test compares that rank. A range of categories is the exclusive or of
-the cut tests at its two ends, and a category test is the exclusive or of its ranges.
+A row *passes* a test if it goes right. A column's cuts are split into lists of up to 254 *bin
+edges*, so that a value's rank in a list, or "missing", fits a byte. A *cut test* compares that
+rank. A range of categories is the exclusive or (xor) of the cut tests at its two ends, and a
+category test is the xor of its ranges. The sets that an xor combines are its *terms*.
 """
 
 import itertools
@@ -20,10 +21,8 @@ from treec.lowering.graph import NO_SET
 
 NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their xors
 MAX_BIN_EDGES = 254
-_MISSING_PASSES = 17 * 16  # moves a rank's high digit to the second half of the C's `high_from`
-_SPARE_CUTS = (
-    256  # vector code reads past a short search tree, and gcc fears that it reads this far
-)
+_MISSING_PASSES = 17 * 16  # adds 17 to a rank's high hex digit: see `high_from` in sets.c.j2
+_SPARE_CUTS = 256  # padding: vector code reads past a short search tree, and gcc warns below this
 
 
 class BinEdges(NamedTuple):
@@ -39,12 +38,12 @@ class Sets:
     bin_edges: tuple[BinEdges, ...]
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
-    term_counts: CArray | None  # per xor: an exclusive or of earlier sets
+    term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
     terms: CArray
 
 
 def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
-    """The plan, and the number of each of these nodes' set."""
+    """The plan, and for each of these nodes the number of its set."""
     # A cut test's code is twice its cut's index among all, plus one if missing values pass. The
     # infinite cut that ends each column stands for the test of a missing value.
     first_cut = offsets([len(column.cuts) + 1 for column in graph.columns])
@@ -83,7 +82,7 @@ def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:
 
 
 def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list[list[int]]:
-    """Exclusive ors for pairs of terms that recur, and then one for each of these runs of terms."""
+    """The terms of each xor: first the pairs used more than three times, then the tests."""
     runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
     paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
     uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
@@ -96,7 +95,7 @@ def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list
 def _lay_out_edges(
     graph: Graph, first_cut: Array, indices: Array
 ) -> tuple[tuple[BinEdges, ...], Array, Array]:
-    """Edges for the tests at these sorted cut indices, their values, and each test's rank."""
+    """For tests at these sorted cut indices: the `BinEdges`, their cuts, and each test's rank."""
     bin_edges, trees, ranks, size = [], [], np.zeros(len(indices), np.int64), 0
     distinct = np.unique(indices)
     bounds = np.searchsorted(distinct, first_cut).tolist()

@@ -1,10 +1,10 @@
 """A tree's top: the nodes that are evaluated for all rows at once.
 
-The top is the whole tree where that has at most 256 leaves, and otherwise its busiest nodes. A
-shared node is repeated. The top's leaves are numbered from left to right, and each but the first
-is the leftmost leaf of one node's right branch, which takes its number. A row takes that branch if
-it passes the node's test and took the *parent*: the last right branch above the node, or else 0.
-The last right branch that a row takes gives its leaf, so left branches need no test.
+The top is the whole tree where that has at most 256 leaves, and otherwise its busiest nodes. A node
+with two ways in is repeated. The *top leaves*, where the top ends, are numbered from left to right.
+Each right branch has the number of its leftmost top leaf, and the root counts as branch 0. A row
+takes a right branch if it passes the node's test and took the *parent*, the nearest right branch
+above. The last one that it takes gives its top leaf, so left branches need no test.
 """
 
 import heapq
@@ -18,9 +18,9 @@ MAX_TOP_LEAVES = 256  # a top leaf's number fits a byte
 
 
 class TreeTop(NamedTuple):
-    top_leaves: list[int]  # references, as in `Graph`
-    nodes: list[int]  # for each top leaf but the first
-    parents: list[int]  # likewise
+    top_leaves: list[int]  # references, as in `Graph`: node r, or leaf ~r if negative
+    nodes: list[int]  # the node of each right branch, from branch 1 on
+    parents: list[int]  # the parent of each of those branches
 
     @property
     def is_whole(self) -> bool:
@@ -34,7 +34,7 @@ def find_tops(graph: Graph) -> list[TreeTop]:
 
 
 def _traffic(graph: Graph, left: list[int], right: list[int]) -> list[float]:
-    """By reference: the training rows that went there, or else the leaves that it leads to."""
+    """Per reference: its training rows or, where those are unknown, a tiny weight per leaf."""
     traffic = [0.0] * graph.node_count + np.maximum(graph.leaves.rows, 1e-9)[::-1].tolist()
     for node in reversed(range(graph.node_count)):
         traffic[node] = traffic[left[node]] + traffic[right[node]]

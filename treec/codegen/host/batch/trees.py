@@ -13,17 +13,17 @@ from treec.codegen.host.batch.walker import record_indices
 from treec.ir import Array
 from treec.lowering import Graph
 
-RUN_TREES = 8
+RUN_TREES = 8  # the most trees in a `Run`
 _LEAF_GROUP = 8  # the kernel takes top leaves in groups of this many
 _SPARE_LEAVES = 64  # a vector look-up may read this many values, whatever the tree's size
 
 
 class Slice(NamedTuple):
-    """One tree, as a block sees it."""
+    """One tree's place in the tables; the C calls it a `top`."""
 
     tree: int
     first_leaf: int  # its leftmost leaf; or, if the top is not whole, an index in `top_leaves`
-    first_branch: int
+    first_branch: int  # an index in `branch_sets` and `branch_parents`
     leaf_count: int
     is_symmetric: int
 
@@ -41,9 +41,9 @@ class Run(NamedTuple):
 class Trees:
     slices: tuple[Slice, ...]
     runs: tuple[Run, ...]
-    branch_sets: CArray  # per leaf; for a symmetric tree, per bit of a leaf's number
+    branch_sets: CArray  # each right branch's set; for a symmetric tree, one set per level
     branch_parents: CArray
-    top_leaves: CArray | None  # where the tops that are not whole lead
+    top_leaves: CArray | None  # for tops that are not whole: the walker's record at each top leaf
 
 
 class Numbering(NamedTuple):
@@ -85,7 +85,7 @@ def plan_trees(graph: Graph, tops: list[TreeTop], numbering: Numbering, sets: Ar
         branch_sets += right_branches
         branch_parents += parents
         top_leaves += [] if top.is_whole else top.top_leaves
-    spare = [0] * _LEAF_GROUP  # or gcc warns of a loop that symmetric trees never reach
+    spare = [0] * _LEAF_GROUP  # padding, or gcc warns of a loop that symmetric trees never run
     return Trees(
         slices=tuple(slices),
         runs=_runs(graph, tops, slices),
@@ -106,7 +106,7 @@ def _is_symmetric(sets: list[int], parents: list[int]) -> bool:
 def _right_branches(
     sets: list[int], parents: list[int], is_symmetric: bool
 ) -> tuple[list[int], list[int]]:
-    """A top's entries in the tables."""
+    """A top's entries in `branch_sets` and `branch_parents`."""
     if is_symmetric:
         levels = [sets[(1 << bit) - 1] for bit in range(len(sets).bit_length())]
         return levels, [0] * len(levels)

@@ -1,11 +1,11 @@
-"""The walker, which takes one row through every tree, and many rows on from a tree top's leaves.
+"""The walker, which takes one row through every tree, or a block's rows below a tree's top.
 
-It compares *keys*: integers in the order of the values. A column has one key for each side that
-missing values go to, and one, its rank, for category tests. So a step needs no jump.
+It compares *keys*: integers in the order of the values. A column has up to three: one that puts a
+missing value lowest, one that puts it highest, and its rank for category tests. So no step jumps.
 
 Each root and each child has a *record*, and a node's two children are neighbours. A record holds a
-bound, a key's number and the index of the left child. A leaf's record tests key 0, which is always
-0, and leads to itself; its bound is the leaf's number.
+*bound* (the cut, as a key), which key to test, and the index of the left child. A leaf's record
+tests key 0, which is always 0, and leads to itself; its bound is the leaf's number.
 """
 
 from dataclasses import dataclass
@@ -41,9 +41,8 @@ class Walker:
     members: CArray  # per category test, a bit for each rank and one for a missing value
     records: CArray  # 32-bit words; compilers are slow to read structs, and some wider integers
     record_words: int
-    key_bits: (
-        int | None
-    )  # the low bits of a word that it shares with the left child; None if too many
+    # The width of a key's number, packed under the left child's index; None if each has a word.
+    key_bits: int | None
 
 
 def _references(graph: Graph) -> Array:
