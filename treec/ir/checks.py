@@ -65,6 +65,7 @@ def _check_scores(model: "Model") -> None:
     constants = [*combine.base, *combine.weights, combine.divisor, combine.scale, combine.tie_break]
     for output in model.outputs:
         require(bool(output.labels) == model.is_classifier, "outputs differ in kind")
+        require(len(output.codes) in (0, len(output.labels)), "codes and labels differ")
         wanted = len(output.labels) + output.abstains if output.labels else 1
         fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
         require(model.is_classifier or not output.abstains, "a regression abstains")

@@ -13,6 +13,7 @@ from treec.ir.model import Model, Provenance
 
 FORMAT_VERSION = 2  # format 1 lacks some fields; all but `conventions` take their defaults
 
+_TITLES = ("title", "value_titles")
 _LIBRARY_CONVENTIONS = {
     "treec": conventions.Conventions(),
     "scikit-learn": conventions.SCIKIT_LEARN,
@@ -62,7 +63,16 @@ def digest(model: Model) -> str:
     It leaves out the notes, whose wording differs between Python and the commands.
     """
     model = replace(model, provenance=replace(model.provenance, notes=()))
-    return hashlib.sha256(msgspec.msgpack.encode(model, enc_hook=_to_bytes)).hexdigest()
+    content = msgspec.structs.asdict(model)
+    content["inputs"] = [_hashed_fields(part, _TITLES) for part in model.inputs]
+    content["outputs"] = [_hashed_fields(part, ("codes", *_TITLES)) for part in model.outputs]
+    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_to_bytes)).hexdigest()
+
+
+def _hashed_fields(part: msgspec.Struct, optional: tuple[str, ...]) -> dict[str, Any]:
+    """An optional field counts only where it is set, so that files without it keep their digest."""
+    fields = msgspec.structs.asdict(part)
+    return {name: value for name, value in fields.items() if name not in optional or value}
 
 
 def _implied_conventions(source: Provenance) -> conventions.Conventions:

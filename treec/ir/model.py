@@ -53,6 +53,10 @@ class Input(Record, frozen=True):
     # Where the source garbled the category names: each possible reading of them.
     garbled_names: tuple[tuple[str, ...], ...] = ()
 
+    # For people to read, where the source has them. Tables and code go by names and categories.
+    title: str = ""  # SPSS's variable label, or PMML's displayName
+    value_titles: tuple[tuple[Label, str], ...] = ()  # values, each with PMML's displayValue
+
     @property
     def slot_names(self) -> list[str]:
         if self.encoder:
@@ -130,6 +134,11 @@ class Output(Record, frozen=True):
     has_probabilities: bool = True
     abstains: bool = False
     ordered: bool = False
+
+    # As in `Input`.
+    codes: tuple[Label, ...] = ()
+    title: str = ""
+    value_titles: tuple[tuple[Label, str], ...] = ()
 
     @property
     def is_binary_margin(self) -> bool:
