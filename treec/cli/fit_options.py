@@ -24,6 +24,7 @@ _SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--nominal", "COLUMN,...", "Categories in no order, such as codes."),
         ("--ordinal", "COLUMN[=LEVEL,...]", "Ordered columns; or one, with its levels in order."),
         ("--text", "COLUMN,...", "Free text that lists things."),
+        ("--use", "COLUMN,...", "The only columns to predict from.  [default: all]"),
         ("--drop", "COLUMN,...", "Columns to leave out."),
         ("--keep", "COLUMN,...", "Columns to use though they look like identifiers."),
     ],
@@ -35,6 +36,7 @@ _SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--order-by", "COLUMN", "Train on earlier rows and test on later: by numbers or dates."),
     ],
     "The method": [
+        ("--preset", None, "SPSS's size limits, for CHAID and CART."),
         ("--costs", "ACTUAL[:PREDICTED]=COST", "What that error costs; others cost 1."),
         ("--max-depth", "N", "The most splits from the root to a leaf."),
         ("--min-samples-split", "N", "The fewest rows in a node that may split."),

@@ -68,7 +68,7 @@ def costs(texts: Sequence[str]) -> dict[str, float]:
 
 # The options that may be repeated, each with what reads its texts.
 PARSERS: dict[str, Callable[[Sequence[str]], object]] = {
-    **dict.fromkeys(("nominal", "text", "drop", "keep", "conjunctions"), names),
+    **dict.fromkeys(("nominal", "text", "use", "drop", "keep", "conjunctions"), names),
     **{"ordinal": levels, "settings": settings, "grid": grid, "cuts": cuts, "costs": costs},
 }
 

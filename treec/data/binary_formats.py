@@ -149,6 +149,7 @@ def _variable(name: str, meta: Any) -> Variable:
         _distinct(meta.variable_value_labels.get(name, {})),
         missing_ranges=tuple((low, high) for low, high in missing if not isinstance(low, str)),
         missing_texts=tuple(text for text, _ in missing if isinstance(text, str)),
+        title=(meta.column_names_to_labels.get(name) or "").strip(),
     )
 
 

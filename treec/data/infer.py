@@ -96,7 +96,7 @@ def _reading(
                 missing += (stored_text(code), variable.labels.get(code, stored_text(code)))
     # JSON has no infinity, which SPSS's LOWEST and HIGHEST become.
     finite = tuple(map(tuple, np.nan_to_num(np.array(ranges)).tolist()))
-    return Reading(tuple(dict.fromkeys(missing)), finite, codes)
+    return Reading(tuple(dict.fromkeys(missing)), finite, codes, variable.title)
 
 
 def _distinct(cells: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     missing_texts: tuple[str, ...] = ()
     missing_ranges: tuple[tuple[float, float], ...] = ()
     codes: dict[str, int | float | str] = {}  # by label, as an SPSS file stores them
+    title: str = ""  # an SPSS file's variable label
 
 
 def keep_readings(frame: "pd.DataFrame", readings: dict[str, Reading]) -> None:

@@ -22,6 +22,7 @@ class Variable(NamedTuple):
     # The user-missing values. Cells that hold them arrive as null.
     missing_ranges: tuple[tuple[float, float], ...] = ()  # inclusive; a code is a range of one
     missing_texts: tuple[str, ...] = ()  # for a string variable
+    title: str = ""  # the variable label
 
 
 @dataclass(frozen=True)

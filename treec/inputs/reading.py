@@ -1,6 +1,6 @@
 """Keeping in a fitted model how its file's cells were read, so that every way in reads them so."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from treec.data.missing import PANDAS_MISSING
 from treec.data.reading import Reading, readings_of
 from treec.data.text import number_in
-from treec.ir import Input, Model
+from treec.ir import Input, Model, Output
 from treec.ir.build import with_first_step
 from treec.ir.steps import Impute, Replace
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Column = TypeVar("Column", Input, Output)
 
 
 def with_reading(model: Model, frame: "pd.DataFrame") -> Model:
@@ -33,7 +35,8 @@ def with_reading(model: Model, frame: "pd.DataFrame") -> Model:
         lost = [code for code, label in enumerate(column.categories) if label in PANDAS_MISSING]
         if len(lost) == 1 and not frame[column.name].isna().any():
             gaps[slot] = lost[0]
-    model = replace(model, inputs=tuple(inputs))
+    outputs = [_titled(output, readings.get(output.name, Reading())) for output in model.outputs]
+    model = replace(model, inputs=tuple(inputs), outputs=tuple(outputs))
     if gaps:
         model = with_first_step(model, Impute(np.array([*gaps]), np.array([*gaps.values()])))
     while ranges:  # a step takes one range of each slot
@@ -45,11 +48,16 @@ def with_reading(model: Model, frame: "pd.DataFrame") -> Model:
 
 
 def _described(column: Input, reading: Reading) -> Input:
-    has_codes = column.categories and all(label in reading.codes for label in column.categories)
-    codes = tuple(reading.codes[str(label)] for label in column.categories) if has_codes else ()
-    return replace(
-        column, trimmed=True, missing_texts=reading.missing_texts, codes=codes, labelled_gap=None
-    )
+    column = replace(column, trimmed=True, missing_texts=reading.missing_texts, labelled_gap=None)
+    return _titled(column, reading)
+
+
+def _titled(column: Column, reading: Reading) -> Column:
+    """With an SPSS file's variable label, and the code of each of its labels."""
+    labels = column.categories if isinstance(column, Input) else column.labels
+    has_codes = all(label in reading.codes for label in labels)
+    codes = tuple(reading.codes[str(label)] for label in labels) if has_codes else ()
+    return replace(column, codes=codes, title="" if reading.title == column.name else reading.title)
 
 
 @np.errstate(over="ignore")

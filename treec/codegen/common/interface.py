@@ -10,9 +10,10 @@ from treec.codegen.common.literals import c_type, narrowest_type
 from treec.codegen.common.names import Names, quoted
 from treec.codegen.options import CodeOptions
 from treec.errors import DataError, option
-from treec.ir import Array, Input, Model, Output
+from treec.ir import Array, Input, Label, Model, Output
 from treec.ir.text import TextGroups
 from treec.lowering.passes import Lowered
+from treec.wording import first_few
 
 
 class EnumMember(NamedTuple):
@@ -163,7 +164,9 @@ def plan_interface(
         functions=_answer_functions(model, names.prefix, cells, can_decline),
         encoders=tuple(encoders),
         classes=classes,
-        targets=tuple(quoted(output.name) if output.name else "" for output in model.outputs),
+        targets=tuple(
+            _titled(output.name, output.title) if output.name else "" for output in model.outputs
+        ),
         unread=tuple(name for index, name in enumerate(identifiers) if index not in read),
         takes_missing=takes_missing,
         can_decline=can_decline,
@@ -208,24 +211,35 @@ def _answer_functions(
 
 def _class_enum(output: Output, names: Names) -> Enum:
     group = output.name or "class"
-    members = tuple(
-        EnumMember(names.constant(group, label), quoted(label)) for label in output.labels
-    )
-    return Enum(f"{names.prefix}_class", quoted(group), members)
+    members = _members(group, output.labels, dict(output.value_titles), names)
+    return Enum(f"{names.prefix}_class", _titled(group, output.title), tuple(members))
 
 
 def _category_enum(column: Input, names: Names) -> Enum:
-    members = [EnumMember(names.constant(column.name, c), quoted(c)) for c in column.categories]
+    members = _members(column.name, column.categories, dict(column.value_titles), names)
     members.append(EnumMember(names.constant(column.name, "unseen"), "any other label"))
-    return Enum(names.symbol(column.name), quoted(column.name), tuple(members))
+    return Enum(names.symbol(column.name), _titled(column.name, column.title), tuple(members))
+
+
+def _members(
+    group: str, labels: tuple[Label, ...], titles: dict[Label, str], names: Names
+) -> list[EnumMember]:
+    return [EnumMember(names.constant(group, x), _titled(x, titles.get(x, ""))) for x in labels]
+
+
+def _titled(name: Label, title: str) -> str:
+    """A name or a label for a comment, and after it any title."""
+    return f"{quoted(name)} ({quoted(title)})" if title else quoted(name)
 
 
 def _slot_comment(name: str, column: Input, categories: Enum | None, is_read: bool) -> str:
-    parts = [quoted(name)]
+    parts = [_titled(name, column.title)]
     if categories:
         parts.append(f"a {categories.type}")
     elif column.encoder:
         parts.append("filled from text")
+    elif column.value_titles:
+        parts.append(first_few(_titled(*pair) for pair in column.value_titles))
     elif column.seen:
         parts.append(f"{column.seen[0]:g} to {column.seen[1]:g} in training")
     remarks = [", ".join(parts)]

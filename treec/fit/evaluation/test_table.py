@@ -32,9 +32,10 @@ def read_test(
     kinds = table.kinds
     labelled = [name for name in training if kinds.get(name) != "number"]
     text = [name for name in labelled if pd.api.types.is_string_dtype(training[name])]
-    frame = read_frame(source, options, labelled, [*text, *roles.text], roles.drop)
     identifiers = table.groups.columns if table.groups else ()
     needed = [*table.inputs, *filter(None, [roles.target, roles.weight, roles.order_by])]
+    only = [*needed, *identifiers] if roles.use else []
+    frame = read_frame(source, options, labelled, [*text, *roles.text], roles.drop, only)
     present = list(frame.columns)
     try:
         indices = dict(zip(needed, find_columns(needed, present), strict=True))

@@ -14,7 +14,7 @@ from treec.fit.folds import Splitting
 from treec.fit.training.options import FitOptions, FrameOrPath, Name, Value
 
 _COLUMNS = ("target", "weight", "group_by", "order_by", "first_split")
-_LISTS = ("nominal", "ordinal", "text", "drop", "keep", "conjunctions", "missing_texts")
+_LISTS = ("nominal", "ordinal", "text", "use", "drop", "keep", "conjunctions", "missing_texts")
 _CLEANING = ("impute", "outliers", "rare", "max_missing", "bins", "cuts")
 _SPELLING = ("similarity", "abbreviations", "groups", "conjunctions")
 _SETTINGS = ("max_depth", "min_samples_split", "min_samples_leaf", "trees")
@@ -25,6 +25,8 @@ _TYPES = FitOptions.__annotations__ | {"target": Name, "group_by": Name}
 # Two options that exclude each other, and why.
 _CONFLICTS = [
     ("folds", "holdout", "{} and {} are two ways to split; choose one"),
+    ("use", "drop", "{} already leaves out every other column; leave out {}"),
+    ("use", "keep", "{} names every column to predict from; list there those of {}"),
     ("group_by", "independent", "{} and {} contradict each other; choose one"),
     ("order_by", "repeats", "{} splits the rows in one way only; leave out {}"),
     *(("test", n, "{} gives the test rows; leave out {}") for n in ("folds", "holdout", "repeats")),
@@ -40,6 +42,7 @@ class Roles:
     nominal: Sequence[str] = ()
     ordinal: Mapping[str, Sequence[Value]] = field(default_factory=dict)  # levels, if given
     text: Sequence[str] = ()
+    use: Sequence[str] = ()
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
     weight: str | None = None
@@ -60,6 +63,7 @@ class PipelineConfig:
     select_with: str | None = None
     variance: float | None = None
     project: str | None = None
+    preset: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # for each method that has them
     search: bool = False
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -85,7 +89,7 @@ class ExperimentConfig:
         """Whether it has an option that would mean nothing to a saved model."""
         roles = self.roles
         columns = (roles.task, roles.nominal, roles.ordinal, roles.text, roles.keep, roles.drop)
-        if any(columns) or roles.order_by or self.costs or self.test is not None:
+        if any(columns) or roles.use or roles.order_by or self.costs or self.test is not None:
             return True
         return (self.pipeline, self.splitting) != (PipelineConfig(), Splitting())
 
@@ -149,6 +153,8 @@ def _refuse_idle_options(given: Mapping[str, Any]) -> None:
     for one, other, message in _CONFLICTS:
         if one in given and other in given:
             raise OptionError(message.format(option(one), option(other)))
+    if given.get("use") == ():
+        raise OptionError(f"{option('use')} names no column; name one, or leave it out")
     if not given.get("text") and any(name in given for name in _SPELLING):
         raise OptionError(f"options for spellings need a column of free text; add {option('text')}")
     if "select_with" in given and given.get("select") != "pca-importance":

@@ -159,7 +159,7 @@ def _inputs(
     """The columns to predict from, and a note of each that is left out unasked."""
     declared = {*roles.nominal, *roles.ordinal, *roles.text, *roles.keep}
     unused = {*roles.drop, *({roles.group_by, roles.order_by} - set(roles.keep))}
-    names = [name for name in frame.columns if name not in unused]
+    names = roles.use or [name for name in frame.columns if name not in unused]
     inputs, notes = {}, []
     for name in names:
         column = frame[name]
@@ -172,7 +172,7 @@ def _inputs(
                 f"left out {name!r}: it holds dates; give it as a number, such as days, or test "
                 f"on later rows with {option('order_by')}"
             )
-        elif name in repeated or identifies_rows(column, len(names)):
+        elif not roles.use and (name in repeated or identifies_rows(column, len(names))):
             remedy = f"{option('keep')} uses it"
             if name not in repeated and column.dtype.kind not in "iuf":
                 remedy += f" as it is, and {option('text')} as free text"
@@ -194,6 +194,7 @@ def with_exact_names(roles: Roles, present: list[str]) -> Roles:
         nominal=exact(roles.nominal),
         ordinal=dict(zip(exact(list(roles.ordinal)), roles.ordinal.values(), strict=True)),
         text=exact(roles.text),
+        use=list(dict.fromkeys(exact(roles.use))),
         keep=exact(roles.keep),
         drop=exact(roles.drop),
         weight=roles.weight and exact([roles.weight])[0],
@@ -207,6 +208,11 @@ def with_exact_names(roles: Roles, present: list[str]) -> Roles:
     twice = [name for name in listed if name and listed.count(name) > 1]
     if roles.target in (*roles.text, roles.weight, roles.group_by, roles.order_by):
         twice.append(roles.target)
+    twice += [name for name in roles.use if name in (roles.target, roles.weight)]
     if twice:
         raise OptionError(f"the column {twice[0]!r} is given two roles; keep one")
+    wanted = (*roles.use, roles.target, roles.group_by, roles.order_by)
+    typed = (*roles.nominal, *roles.ordinal, *roles.text)
+    if roles.use and (idle := [name for name in typed if name not in wanted]):
+        raise OptionError(f"the column {idle[0]!r} is not used; add it to {option('use')}")
     return roles

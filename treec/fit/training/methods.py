@@ -84,6 +84,16 @@ METHOD_TABLE = {
     "naive-bayes": Method("Naive Bayes", "sklearn.naive_bayes", "GaussianNB", takes_missing=False),
 }  # fmt: skip
 
+_SPSS_SIZES = {"min_samples_split": 100, "min_samples_leaf": 50}
+# For each preset, the settings of each method that it covers.
+_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "spss": {
+        "chaid": {**_SPSS_SIZES, "max_depth": 3},
+        "exhaustive-chaid": {**_SPSS_SIZES, "max_depth": 3},
+        "cart": {**_SPSS_SIZES, "max_depth": 5, "min_impurity_decrease": 0.0001, "prune": None},
+    }
+}
+
 
 def _default_estimator(name: str, classifies: bool, seed: int) -> BaseEstimator:
     method = METHOD_TABLE[name]
@@ -109,24 +119,38 @@ def _applicable(name: str, estimator: BaseEstimator, settings: Mapping[str, Any]
     return {renamed.get(k, k): v for k, v in settings.items() if renamed.get(k, k) in known}
 
 
+def _settings(name: str, config: PipelineConfig) -> dict[str, Any]:
+    """The user's settings, on top of any preset's."""
+    preset = _PRESETS[config.preset].get(name, {}) if config.preset else {}
+    return {**preset, **config.settings}
+
+
 def make_estimator(name: str, classifies: bool, config: PipelineConfig) -> BaseEstimator:
     estimator = _default_estimator(name, classifies, config.seed)
-    return estimator.set_params(**_applicable(name, estimator, config.settings))
+    return estimator.set_params(**_applicable(name, estimator, _settings(name, config)))
 
 
 def search_grid(name: str, classifies: bool, config: PipelineConfig) -> dict[str, Sequence[Any]]:
     """The usual grid without the settings that the user fixed, and then the user's own grid."""
     estimator = make_estimator(name, classifies, config)
     usual = _applicable(name, estimator, METHOD_TABLE[name].grid if config.search else {})
-    fixed = _applicable(name, estimator, config.settings)
+    fixed = _applicable(name, estimator, _settings(name, config))
     open_settings = {setting: values for setting, values in usual.items() if setting not in fixed}
     return open_settings | _applicable(name, estimator, config.grid)
+
+
+def _check_preset(names: Sequence[str], preset: str) -> list[str]:
+    given, covered = option("preset", preset), _PRESETS[preset]
+    lacking = [name for name in names if name not in covered]
+    if len(lacking) == len(names):
+        raise OptionError(f"{given} is for {', '.join(covered)}; choose one, or leave it out")
+    return [f"{given} does not apply to {', '.join(lacking)}"] if lacking else []
 
 
 def check_methods(names: Sequence[str], table: Dataset, config: PipelineConfig) -> list[str]:
     """Refuse a setting that none of the methods has, and return notes of those that some lack."""
     estimators = {n: _default_estimator(n, bool(table.target.labels), 0) for n in names}
-    notes = []
+    notes = _check_preset(names, config.preset) if config.preset else []
     for setting in [*config.settings, *config.grid]:
         lacking = [n for n, e in estimators.items() if not _applicable(n, e, {setting: None})]
         if len(lacking) == len(estimators):

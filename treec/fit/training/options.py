@@ -29,6 +29,7 @@ class FitOptions(TypedDict, total=False):
     nominal: Names  # categories in no order, such as codes
     ordinal: Names | Mapping[Name, Sequence[Value]]  # ordered columns, or each with its levels
     text: Names  # free text that lists things
+    use: Names  # the only columns to predict from
     drop: Names  # columns to leave out
     keep: Names  # columns to use though they look like identifiers
     # Rows
@@ -37,6 +38,7 @@ class FitOptions(TypedDict, total=False):
     independent: bool  # each row is a case of its own, though identifiers or rows repeat
     order_by: Name  # train on rows that are earlier in this column, and test on later ones
     # The method
+    preset: Literal["spss"]  # SPSS's size limits, for CHAID and CART; other keywords override it
     costs: Mapping[Any, float]  # of errors, by actual class or by (actual, predicted); others 1
     max_depth: Count  # the most splits from the root to a leaf
     min_samples_split: Several  # the fewest rows in a node that may split

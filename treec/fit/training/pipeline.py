@@ -147,7 +147,9 @@ def _selector(table: Dataset, method: str, config: PipelineConfig) -> BaseEstima
         return VarimaxSelector(config.variance)
     # A forced first split would fail on every subset without its column.
     settings = {k: v for k, v in config.settings.items() if k != "first_split"}
-    plain = PipelineConfig(settings={} if config.select_with else settings, seed=config.seed)
+    plain = PipelineConfig(seed=config.seed)
+    if not config.select_with:
+        plain = replace(plain, preset=config.preset, settings=settings)
     trial = _Trial(table, config.select_with or method, plain)
     selector = PCAImportanceSelector(trial, cv=table.inner_folds(config.seed))
     return selector.set_params(variance=config.variance) if config.variance else selector

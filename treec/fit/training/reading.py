@@ -48,12 +48,20 @@ def pandas_or_path(table: FrameOrPath) -> FrameOrPath:
 def read_training(table: FrameOrPath, options: TableOptions, roles: Roles) -> pd.DataFrame:
     """Dropped columns are read too, since one of them may say whose each row is."""
     labelled = [*roles.nominal, *roles.ordinal, *filter(None, [roles.group_by, roles.order_by])]
-    frame = read_frame(table, options, labelled, roles.text, roles.drop)
-    for name in roles.drop:
+    needed = [*roles.use, *labelled, *roles.text, *filter(None, [roles.target, roles.weight])]
+    needed = needed if roles.use else []
+    frame = read_frame(table, options, labelled, roles.text, roles.drop, needed)
+    for name in [*roles.drop, *_other_columns(needed, list(frame))]:
         [index] = find_columns([name], list(frame))
         with suppress(TypeError, ValueError):
             frame.isetitem(index, pd.to_numeric(frame.iloc[:, index]))
     return frame
+
+
+def _other_columns(needed: Sequence[str], present: Sequence[str]) -> list[str]:
+    """With no list of those needed, there are no others."""
+    positions = {match_columns([name], present)[0] for name in needed}
+    return [name for at, name in enumerate(present) if needed and name and at not in positions]
 
 
 def read_frame(
@@ -62,18 +70,23 @@ def read_frame(
     nominal: Sequence[str],
     text: Sequence[str],
     dropped: Sequence[str],
+    needed: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """A dropped column is read as text, or as an empty column if it holds lists or durations."""
-    table = pandas_or_path(table)
+    """A dropped column is read as text, or as an empty column if it holds lists or durations.
+
+    If some columns are `needed`, all others count as dropped.
+    """
+    table, unused = pandas_or_path(table), set(dropped)
 
     def read(unread: Sequence[str]) -> pd.DataFrame:
         with _opened(table, options) as source:
-            return infer_frame(source, options, nominal, [*text, *dropped], unread)
+            unused.update(_other_columns(needed, source.names))
+            return infer_frame(source, options, nominal, [*text, *unused], unread)
 
     try:
         frame = read([])
     except DataError:
-        if not (unreadable := [name for name in dropped if _is_unreadable(table, options, name)]):
+        if not (unreadable := [x for x in sorted(unused) if _is_unreadable(table, options, x)]):
             raise
         frame = read(unreadable)
         frame = frame.reindex(columns=[*frame, *unreadable])

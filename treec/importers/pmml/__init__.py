@@ -20,6 +20,7 @@ from treec.importers.pmml.models import read_model
 from treec.importers.pmml.nodes import averaged_listings
 from treec.importers.pmml.scope import FileState, Scope
 from treec.importers.pmml.sums import assemble
+from treec.importers.pmml.titles import with_titles
 from treec.importers.pmml.trees import Purpose
 from treec.importers.pmml.values import is_number, parse_number
 from treec.ir import FloatType, Model, Provenance
@@ -57,13 +58,14 @@ def _model(root: Element, element: Element) -> Model:
     in_float = "float" in (element.get("mathContext"), element.get("x-mathContext"))
     trees, combine = assemble(result, "float32" if in_float else "float64")
     steps, finished = scope.shared.builder.finish(trees)
-    fields = scope.shared.slots
+    fields, data_fields = scope.shared.slots, scope.shared.data_fields
+    inputs = tuple(with_titles(field.to_input(), data_fields) for field in fields)
     return Model(
-        inputs=tuple(field.to_input() for field in fields) or (UNUSED_INPUT,),
+        inputs=inputs or (UNUSED_INPUT,),
         steps=steps,
         trees=finished,
         combine=combine,
-        outputs=tuple(result.outputs),
+        outputs=tuple(with_titles(output, data_fields) for output in result.outputs),
         value_type=_value_type(fields),
         conventions=EXCHANGE_FORMAT,
         provenance=_provenance(root, element),
