@@ -172,4 +172,4 @@ def test_a_missing_value_code_is_a_note_and_no_hole_in_a_range(write):
     shown = write(model_with_missing_codes())
     assert "In age, -999 counts as missing." in shown
     assert shown.count("999") == 1
-    assert "or missing" in shown
+    assert "or missing" in shown or "* A missing value" in shown

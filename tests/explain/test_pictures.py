@@ -55,11 +55,12 @@ def test_spss_credit_tree_shows_what_spss_shows():
         *(random_ir(seed) for seed in range(4)),
     ],
 )
-def test_no_text_overlaps_or_leaves_the_picture(model):
-    canvas = draw_tree(model)
+@pytest.mark.parametrize("left_to_right", [False, True])
+def test_no_text_overlaps_or_leaves_the_picture(model, left_to_right):
+    canvas = draw_tree(model, left_to_right=left_to_right)
     extents = []
     for label in canvas.texts:
-        width = text_width(label.text, label.size)
+        width = text_width(label.text, label.size, label.bold)
         left = label.x - width * {"start": 0, "middle": 0.5, "end": 1}[label.anchor]
         assert 0 <= left <= canvas.width - width and label.size <= label.y <= canvas.height
         extents.append((left, left + width, label.y - label.size, label.y))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("text", "svg", "png", "dot", "rules", "prolog", "sql")
 _PROGRAMS = ("prolog", "sql")
+_PICTURES = ("svg", "png", "dot")
 _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
 
 
@@ -37,8 +38,10 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     "--max-depth",
     metavar="N",
     type=click.IntRange(0),
-    help="Levels below the root.  [default: all, but in a picture as many as fit]",
+    help="Levels below the top.  [default: all, but in a picture as many as fit]",
 )
+@click.option("--node", metavar="N", type=int, help="Show only the branch at this node.")
+@click.option("--left-to-right", is_flag=True, help="Draw a picture with its root at the left.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
 @click.option(
     "--column",
@@ -59,6 +62,8 @@ def command(
     output: Path | None,
     tree: int | None,
     max_depth: int | None,
+    node: int | None,
+    left_to_right: bool,
     table: str | None,
     columns: tuple[str, ...],
     data: str | None,
@@ -84,6 +89,10 @@ def command(
         )
     if format in _PROGRAMS and max_depth is not None:
         raise OptionError(f"{format} always holds whole trees; leave out --max-depth")
+    if format in _PROGRAMS and node is not None:
+        raise OptionError(f"{format} always holds whole trees; leave out --node")
+    if left_to_right and format not in _PICTURES:
+        raise OptionError(f"--left-to-right is for pictures; pass --format {'|'.join(_PICTURES)}")
     if format == "png" and output is None and sys.stdout.isatty():
         raise OptionError("a PNG cannot go to a terminal; name a file with -o")
     write, tree_count = getattr(explain, format), len(model.to_ir().trees)
@@ -94,7 +103,8 @@ def command(
         with progress("Writing trees", tree_count if tree is None else 1) as update:
             result = write(model, tree=tree, advance=partial(update, advance=1))
     else:
-        result = write(model, tree=tree, max_depth=max_depth)
+        layout = {"left_to_right": True} if left_to_right else {}
+        result = write(model, tree=tree, max_depth=max_depth, node=node, **layout)
     if output:
         write_files({output: result})
     else:

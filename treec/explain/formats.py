@@ -15,43 +15,87 @@ _LISTING_DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
 
 @with_checked_keywords
-def text(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+def text(
+    source: object,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    node: int | None = None,
+) -> str:
     """One tree as indented text: a line for each node, and one for each split's statistics.
 
-    `tree` is the index of a tree in an ensemble; the default is the first. `max_depth` is the
-    number of levels to show below the root; the default is all.
+    `tree` is the index of a tree in an ensemble; the default is the first. `node` is the number of
+    the node whose branch to show; the default is the root. `max_depth` is the number of levels to
+    show below it; the default is all.
     """
-    return listings.text(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
+    return listings.text(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS, node))
 
 
 @with_checked_keywords
-def rules(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
+def rules(
+    source: object,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    node: int | None = None,
+) -> str:
     """An if-then rule for each leaf, with its support and confidence in training.
 
-    `tree` and `max_depth` are as for `text`.
+    `tree`, `max_depth` and `node` are as for `text`. A rule's conditions start at the root.
     """
-    return listings.rules(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS))
+    return listings.rules(TreeView(_load(source), tree, _checked(max_depth), _LISTING_DIGITS, node))
 
 
 @with_checked_keywords
-def dot(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
-    """One tree as a graph for Graphviz to lay out. `tree` and `max_depth` are as for `text`."""
-    return graphviz.dot(TreeView(_load(source), tree, _checked(max_depth)))
+def dot(
+    source: object,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    node: int | None = None,
+    left_to_right: bool = False,
+) -> str:
+    """One tree as a graph for Graphviz to lay out.
 
-
-@with_checked_keywords
-def svg(source: object, *, tree: int | None = None, max_depth: int | None = None) -> str:
-    """A picture of one tree, as an <svg> element.
-
-    `tree` is as for `text`. Without `max_depth`, a large tree is cut where it grows too wide.
+    `tree`, `max_depth` and `node` are as for `text`, and `left_to_right` as for `svg`.
     """
-    return images.svg(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
+    view = TreeView(_load(source), tree, _checked(max_depth), node=node)
+    return graphviz.dot(view, left_to_right)
 
 
 @with_checked_keywords
-def png(source: object, *, tree: int | None = None, max_depth: int | None = None) -> bytes:
-    """A PNG file of the picture that `svg` gives for `tree` and `max_depth`. Needs matplotlib."""
-    return images.png(drawing.draw_tree(_load(source), tree, _checked(max_depth)))
+def svg(
+    source: object,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    node: int | None = None,
+    left_to_right: bool = False,
+) -> str:
+    """A picture of one tree, as an <svg> element. `left_to_right` puts the root at the left.
+
+    `tree` and `node` are as for `text`. Without `max_depth`, a large tree is cut where it grows
+    too wide.
+    """
+    canvas = drawing.draw_tree(_load(source), tree, _checked(max_depth), node, left_to_right)
+    return images.svg(canvas)
+
+
+@with_checked_keywords
+def png(
+    source: object,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    node: int | None = None,
+    left_to_right: bool = False,
+) -> bytes:
+    """A PNG file of the picture that `svg` gives. Needs matplotlib.
+
+    `tree`, `max_depth`, `node` and `left_to_right` are as for `svg`.
+    """
+    canvas = drawing.draw_tree(_load(source), tree, _checked(max_depth), node, left_to_right)
+    return images.png(canvas)
 
 
 @with_checked_keywords

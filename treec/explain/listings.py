@@ -10,7 +10,9 @@ from treec.wording import plural
 def text(view: TreeView) -> str:
     """A line for each node, and one for each split's statistics."""
     lines = []
-    margins = {0: ("", "")}  # before a node's own line, and before the lines below it
+    margins = {
+        view.nodes[0].index: ("", "")
+    }  # before a node's own line, and before the lines below it
     for node in view.nodes:
         own, below = margins.pop(node.index)
         answer = ", ".join(filter(None, [summary(node), rare_class(view, node)]))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from treec.errors import ModelError, UnsupportedError
 from treec.ir import conventions
 from treec.ir.model import Model, Provenance
+from treec.ir.tree import Tree
 
 FORMAT_VERSION = 2  # format 1 lacks some fields; all but `conventions` take their defaults
 
@@ -66,7 +67,17 @@ def digest(model: Model) -> str:
     content = msgspec.structs.asdict(model)
     content["inputs"] = [_hashed_fields(part, _TITLES) for part in model.inputs]
     content["outputs"] = [_hashed_fields(part, ("codes", *_TITLES)) for part in model.outputs]
+    content["trees"] = [_hashed_tree(tree) for tree in model.trees]
     return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_to_bytes)).hexdigest()
+
+
+def _hashed_tree(tree: Tree) -> dict[str, Any]:
+    """The counts of missing values never count, so that files without them keep their digest."""
+    fields = msgspec.structs.asdict(tree)
+    if tree.statistics:
+        fields["statistics"] = msgspec.structs.asdict(tree.statistics)
+        del fields["statistics"]["missing_rows"]
+    return fields
 
 
 def _hashed_fields(part: msgspec.Struct, optional: tuple[str, ...]) -> dict[str, Any]:

@@ -61,6 +61,7 @@ class Statistics(Record, frozen=True):
     residual_freedom: Floats | None = None  # of an F test's denominator
     log_p: Floats | None = None  # natural logarithm of the adjusted p-value
     unweighted_rows: Floats | None = None  # only where the rows had weights
+    missing_rows: Floats | None = None  # those that lack the value which the node first tests
 
     @property
     def weights(self) -> Array | None:

@@ -23,7 +23,7 @@ def summary(node: NodeView) -> str:
 
 def support(view: TreeView, node: NodeView) -> str:
     """The training rows that a node's rule covers, and how often it was right."""
-    rows, total = "", view.nodes[0].rows
+    rows, total = "", view.root.rows
     if not math.isnan(node.rows):
         percent = f" ({node.rows / total:.1%})" if total > 0 else ""
         rows = f"support {plural(node.rows, 'row')}{percent}"
@@ -33,7 +33,7 @@ def support(view: TreeView, node: NodeView) -> str:
 
 def rare_class(view: TreeView, node: NodeView) -> str:
     """The proportion and lift of a rare class, which tell apart nodes that have one answer."""
-    overall = view.nodes[0].proportions
+    overall = view.root.proportions
     if overall is None or node.proportions is None or node.counts is None or len(overall) != 2:
         return ""
     rare = int(overall.argmin())

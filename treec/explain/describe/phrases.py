@@ -7,6 +7,7 @@ import numpy as np
 
 from treec.explain.describe import bounds
 from treec.explain.describe.bounds import Bound, ValueSet
+from treec.explain.describe.titles import column_title, value_titles
 from treec.ir import Input, Label, Model
 from treec.ir.steps import Cast, Replace, Step
 from treec.ir.text import TextGroups
@@ -47,8 +48,15 @@ class Phraser:
         while (origin := self._origins[feature]) and _only_rounds(*origin):
             [feature] = origin[0].sources(origin[1])
         if feature < len(self._slots):
-            return printable(self._slots[feature].name)
+            name, column = self._slots[feature]
+            if column.title and name.startswith(column.name):
+                return printable(column_title(column) + name.removeprefix(column.name))
+            return printable(name)
         return self._derived.setdefault(feature, f"derived {len(self._derived) + 1}")
+
+    def is_nominal(self, feature: int) -> bool:
+        """Whether a feature's values are categories in no order."""
+        return feature < len(self._slots) and self._slots[feature].input.kind == "nominal"
 
     @property
     def derived(self) -> list[int]:
@@ -73,18 +81,20 @@ class Phraser:
         column = self._slots[condition.feature].input if is_slot else None
         also = ["missing"] if condition.missing else []
         if column and isinstance(column.encoder, TextGroups):
-            return _mention(condition, printable(column.name), name)
+            return _mention(condition, column_title(column), name)
         if not condition.ranges:
             return Phrase(f"{name} is missing", "missing")
         if condition.ranges == (Range(None, None),):
             what = "anything" if also else "not missing"
             return Phrase(f"{name} is {what}", what)
         if column and column.categories:
-            return _among(name, condition, column.categories, column.kind == "ordinal")
+            return _among(name, condition, value_titles(column), column.kind == "ordinal")
         dtype: str | type = self._dtype if column else np.float64
         are_whole = column and _holds_whole_codes(column)
         if members := bounds.single_values(condition, int if are_whole else dtype):
-            return _listed(name, ValueSet(_spelled(members.labels), members.negated), also)
+            titles = {printable(x): title for x, title in column.value_titles} if column else {}
+            spelled: list[Label] = [titles.get(str(x), x) for x in _spelled(members.labels)]
+            return _listed(name, ValueSet(spelled, members.negated), also)
         spans = [bounds.of_range(span, dtype) for span in condition.ranges]
         full = " or ".join(self._between(name, ends) for ends in spans)
         return Phrase(full, " or ".join(map(self._interval, spans)), "".join(also))

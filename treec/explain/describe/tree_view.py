@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from treec.explain.derived import linear_leaf
-from treec.explain.describe.branches import BranchConditions, PrimarySplit
+from treec.explain.describe.branches import BranchConditions, PrimarySplit, decision_paths
+from treec.explain.describe.extent import node_index
 from treec.explain.describe.footnotes import (
     derived_feature_notes,
     missing_code_notes,
@@ -15,6 +16,7 @@ from treec.explain.describe.footnotes import (
 )
 from treec.explain.describe.phrases import Phrase, Phraser
 from treec.explain.describe.single_tree import method_name, node_answers, single_tree
+from treec.explain.describe.titles import column_title, value_titles
 from treec.ir import BLEND, DECLINE, STOP, Array, Model, Statistics
 from treec.lowering import fold
 from treec.lowering.conditions import AnyOf, Condition, Within
@@ -38,6 +40,7 @@ class NodeView:
     branch: Phrase | None  # the condition that leads here from the parent
     rows: float
     unweighted_rows: float = math.nan
+    missing_rows: float = math.nan  # those of its parent that lacked the value for the split
     answer: str = ""
     chosen: int = -1  # the class that it predicts
     proportions: Array | None = None  # of each class
@@ -57,10 +60,19 @@ class NodeView:
 
 
 class TreeView:
-    """A tree's `title`, its `nodes` in preorder, and its `notes`. Thresholds have `digits`."""
+    """A tree's `title`, its `nodes` in preorder, and its `notes`. Thresholds have `digits`.
+
+    With `node`, an id, the nodes are that one and those down to `max_depth` levels below it.
+    `root` is always the whole tree's.
+    """
 
     def __init__(
-        self, model: Model, tree: int | None = None, max_depth: int | None = None, digits: int = 6
+        self,
+        model: Model,
+        tree: int | None = None,
+        max_depth: int | None = None,
+        digits: int = 6,
+        node: int | None = None,
     ) -> None:
         alone, missing_codes = without_missing_codes(single_tree(model, tree or 0))
         self._model = fold(alone)
@@ -75,11 +87,15 @@ class TreeView:
         self._splits: dict[int, PrimarySplit] = {}
 
         outputs = self._model.outputs
-        self.target = ", ".join(printable(o.name or "prediction") for o in outputs)
-        self.labels = [printable(x) for x in outputs[0].labels] if len(outputs) == 1 else []
-        self.nodes = self._preorder(math.inf if max_depth is None else max_depth)
+        self.target = ", ".join(column_title(o) if o.name else "prediction" for o in outputs)
+        self._labels = [[printable(x) for x in value_titles(output)] for output in outputs]
+        self.labels = self._labels[0] if len(outputs) == 1 else []
+        self.root = self._node(0, 0, None)
+        top = self._descend(node_index(self._tree, node))
+        way_down = self._way_down(top)
+        self.nodes = self._preorder(top, top.depth + (math.inf if max_depth is None else max_depth))
         self.title = self._title(model, tree or 0)
-        self.notes = self._split_notes()
+        self.notes = way_down + self._split_notes()
         self.notes += missing_code_notes(self._model, missing_codes, self.phraser)
         self.notes += derived_feature_notes(self._model, self.phraser)
 
@@ -87,11 +103,35 @@ class TreeView:
         """The condition for each of a node's targets. A node at the depth limit has none."""
         return self._splits[node].branches if node in self._splits else {}
 
-    def _preorder(self, max_depth: float) -> list[NodeView]:
+    def _descend(self, index: int) -> NodeView:
+        """The node at an index. Each of its ancestors keeps only the branch that leads to it."""
+        path, node = [index], self.root
+        while path[-1]:
+            path.append(int(self._tree.parent[path[-1]]))
+        for step in reversed(path[:-1]):
+            self._add_split(node)
+            split = self._splits[node.index]
+            only = {step: split.branches.get(step, AnyOf(()))}
+            self._splits[node.index] = split._replace(branches=only)
+            node = next(child for child in node.children if child.index == step)
+        return node
+
+    def _way_down(self, top: NodeView) -> list[str]:
+        """A note of the conditions that lead to a branch, before its own splits are added."""
+        if top is self.root:
+            return []
+        path = next(decision_paths(self.branches), None)
+        if path is None:
+            return [f"No value leads to node {top.id}."]
+        return [
+            f"Node {top.id} is reached by: {'; '.join(map(self.phraser.say, path.conditions))}."
+        ]
+
+    def _preorder(self, top: NodeView, max_depth: float) -> list[NodeView]:
         sizes = [1] * self._tree.node_count
         for child, parent in reversed(list(enumerate(self._tree.parent.tolist()))[1:]):
             sizes[parent] += sizes[child]
-        nodes, stack = [], [self._node(0, 0, None)]
+        nodes, stack = [], [top]
         while stack:
             nodes.append(node := stack.pop())
             if node.depth >= max_depth:
@@ -129,8 +169,8 @@ class TreeView:
             if formula and formula.features:
                 node.answer = formula.spell(self.phraser.name, number)
             return
-        pairs = zip(self._model.outputs, found, strict=True)
-        node.answer = ", ".join(printable(o.labels[c]) if c >= 0 else "none" for o, c in pairs)
+        pairs = zip(self._labels, found, strict=True)
+        node.answer = ", ".join(labels[c] if c >= 0 else "none" for labels, c in pairs)
         node.chosen = found[0]
         lacks_counts = self.labels and node.counts is None and node.chosen >= 0
         if lacks_counts and probabilities is not None:
@@ -139,10 +179,14 @@ class TreeView:
 
     def _add_split(self, node: NodeView) -> None:
         name, say = self.phraser.name, self.phraser.say
-        branches, surrogates = self._splits[node.index] = self._conditions.primary(node.index)
+        branches, surrogates = self._conditions.primary(node.index)
         start, end = self._tree.first_test[node.index : node.index + 2]
         first, *others = self._tree.feature[start:end].tolist()
         on_one = all(isinstance(c, Within) and c.feature == first for c in branches.values())
+        if not on_one or self.phraser.is_nominal(first):  # there is no order of values to follow
+            order = sorted(branches, key=lambda t: self._ids[t] if t >= 0 else math.inf)
+            branches = {target: branches[target] for target in order}
+        self._splits[node.index] = PrimarySplit(branches, surrogates)
         node.split_on = ", ".join(map(name, [first] if on_one else dict.fromkeys([first, *others])))
         node.statistics = _split_statistics(self._statistics, node.index)
         if surrogates:
@@ -158,13 +202,16 @@ class TreeView:
                 said = "otherwise" if surrogates and child not in branches else say(condition)
                 branch = Phrase(said, said)
             node.children.append(self._node(child, node.depth + 1, branch))
+            node.children[-1].missing_rows = _at(self._statistics.missing_rows, node.index)
 
     def _title(self, model: Model, tree: int) -> str:
         which = f", tree {tree} (of {len(model.trees):,})" if len(model.trees) > 1 else " tree"
         target = f" for {self.target}" if any(o.name for o in self._model.outputs) else ""
         leaves = plural(int(self._tree.is_leaf.sum()), "leaf", "leaves")
         size = f"{plural(self._tree.node_count, 'node')}, {leaves}"
-        return f"{printable(method_name(model))}{which}{target}: {size}, depth {self._depth}"
+        title = f"{printable(method_name(model))}{which}{target}: {size}, depth {self._depth}"
+        top = self.nodes[0]
+        return title if top is self.root else f"{title}; the branch at node {top.id}"
 
     def _split_notes(self) -> list[str]:
         notes = []

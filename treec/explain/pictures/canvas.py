@@ -10,6 +10,9 @@ INK, MUTED, RULE, PANEL, PAPER = "#1f2933", "#616e7c", "#9aa5b1", "#eef1f4", "#f
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
 FONTS = ("Arial", "Helvetica", "Liberation Sans")
 TEXT_SIZE = 11
+_BOLD = 1.15  # how much wider bold text is
+_WIDE_LETTERS = "mwMW%@…—æœжшщюыфЖШЩЮЫФМ"
+_BREAKS = ("; ", ", ", " ", "、", "_", "-")
 _GOLDEN_ANGLE = 0.381966  # in turns: successive hues stay as far apart as they can
 
 
@@ -61,42 +64,41 @@ def tint(full: str, strength: float) -> str:
     return "#" + "".join(f"{round(255 - (255 - c) * strength):02x}" for c in channels)
 
 
-def text_width(text: str, size: float = TEXT_SIZE) -> float:
+def text_width(text: str, size: float = TEXT_SIZE, bold: bool = False) -> float:
     """An estimate, on the wide side, as the reader's own fonts will draw it."""
-    return size * sum(map(_ems, text))
+    return size * (_BOLD if bold else 1) * sum(map(_ems, text))
 
 
 def _ems(character: str) -> float:
-    """A character's width as a fraction of the font size, roughly as in Arial."""
-    if character in " .,:;'!|ijlftrI()[]-/":
-        return 0.34
-    if character in "mwMW%@…" or unicodedata.east_asian_width(character) in "WF":
+    """A character's width as a fraction of the font size, roughly as in DejaVu Sans."""
+    if unicodedata.category(character) == "Mn":  # an accent, on top of its letter
+        return 0.0
+    if character in " .,:;'!|ijlI/":
+        return 0.32
+    if character in "ftr()[]-":
+        return 0.41
+    if character in _WIDE_LETTERS or unicodedata.east_asian_width(character) in "WF":
         return 1.0
-    return 0.74 if character.isupper() else 0.6
+    if unicodedata.category(character) in ("Sm", "So"):
+        return 0.85
+    return 0.76 if character.isupper() else 0.63 if character.isascii() else 0.66
 
 
-def shortened(text: str, width: float, size: float = TEXT_SIZE) -> str:
-    """The text, cut to a width with an ellipsis if it does not fit."""
-    if text_width(text, size) <= width:
-        return text
-    return text[: _fitting(text, width - size, size)].rstrip() + "…"
-
-
-def wrapped(text: str, width: float, most: int, size: float = TEXT_SIZE) -> list[str]:
-    """At most `most` lines, broken after a list's item if possible, or else after a word."""
+def wrapped(text: str, width: float, size: float = TEXT_SIZE, bold: bool = False) -> list[str]:
+    """The text in lines, broken after a list's item if possible, or else after a word."""
     lines: list[str] = []
-    while text and len(lines) < most - 1 and (end := _fitting(text, width, size)) < len(text):
-        breaks = (text.rfind(mark, 0, end + 1) + 1 for mark in ("; ", ", ", " ", "_", "-"))
+    while (end := _fitting(text, width, size, bold)) < len(text):
+        breaks = (text.rfind(mark, 0, end + mark.endswith(" ")) + 1 for mark in _BREAKS)
         end = next((index for index in breaks if index > end / 3), end)
         lines.append(text[:end].rstrip())
         text = text[end:].lstrip()
-    return [*lines, shortened(text, width, size)] if text else lines
+    return [*lines, text] if text else lines
 
 
-def _fitting(text: str, width: float, size: float) -> int:
+def _fitting(text: str, width: float, size: float, bold: bool) -> int:
     """How many characters fit; at least one."""
     for index, character in enumerate(text):
-        width -= size * _ems(character)
+        width -= text_width(character, size, bold)
         if width < 0:
             return max(1, index)
     return len(text)

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from treec.explain.describe.defaults import default_marks, default_notes, missing_group
 from treec.explain.describe.node_text import summary
 from treec.explain.describe.tree_view import NodeView, TreeView
 from treec.explain.pictures.canvas import PAPER, colour, tint
@@ -12,17 +13,27 @@ from treec.wording import count, plural
 _STRONGEST_TINT = 0.45  # of a node that has one class only; black text stays legible on it
 
 
-def dot(view: TreeView) -> str:
+def dot(view: TreeView, left_to_right: bool = False) -> str:
     """The graph, for Graphviz to lay out."""
     boxes = [(node.index, _quoted(_box(view, node)), _fill(node)) for node in view.nodes]
     edges = [
-        (node.index, child.index, _quoted([branch.bare, branch.also and f"or {branch.also}"]))
+        (node.index, child.index, _quoted(_branch(child)))
         for node in view.nodes
         for child in node.children
-        if (branch := child.branch)
     ]
-    caption = _quoted([view.title, *view.notes], width=120)
-    return render("explain/pictures/tree.dot.j2", caption=caption, boxes=boxes, edges=edges)
+    caption = _quoted([view.title, *view.notes, *default_notes(view.nodes[1:])], width=120)
+    return render(
+        "explain/pictures/tree.dot.j2",
+        caption=caption,
+        boxes=boxes,
+        edges=edges,
+        left_to_right=left_to_right,
+    )
+
+
+def _branch(node: NodeView) -> list[str]:
+    assert node.branch
+    return [node.branch.bare + default_marks(node), missing_group(node)]
 
 
 def _box(view: TreeView, node: NodeView) -> list[str]:

@@ -12,23 +12,23 @@ from treec.explain.pictures.canvas import (
     PANEL,
     PAPER,
     RULE,
+    TEXT_SIZE,
     Canvas,
     Rectangle,
     Text,
     colour,
-    shortened,
     text_width,
     tint,
-    wrapped,
 )
+from treec.explain.pictures.captions import Captions
 from treec.wording import count, number
 
 MOST_CLASSES = 6  # that a box lists; beyond that, the smallest are summed as "others"
-_HEADER, _ROW, _BAR = 20, 15, 9  # heights
+HEADER, _ROW, _BAR = 20, 15, 9  # heights
 _PADDING, _SWATCH, _GAP = 7, 13, 8  # widths: at each side, of a class's colour, between columns
-_NARROWEST, _WIDEST, _WIDEST_FORMULA = 112, 230, 180
+_NARROWEST, _WIDEST, _WIDEST_FORMULA = 112, 250, 200
+_ROOMY = 180  # the width that long captions get
 _LEAF_TINT = 0.22  # how much of its class's colour a leaf's header has
-_BOLD = 1.17  # how much wider bold digits are, in DejaVu Sans
 
 
 class _Row(NamedTuple):
@@ -45,26 +45,33 @@ class _Row(NamedTuple):
 
 def _number_width(digits: str) -> float:
     """A number's width in bold, so that it never runs into the next column."""
-    return _BOLD * text_width(digits)
+    return text_width(digits, bold=True)
 
 
 class NodeBoxes:
     """Measures and draws a tree's boxes. All have one width, and their columns line up."""
 
-    def __init__(self, view: TreeView) -> None:
-        self._view = view
+    def __init__(self, view: TreeView, captions: Captions) -> None:
+        self._view, self._captions = view, captions
         self._rows = {node.index: self._table(node) for node in view.nodes}
         rows = [row for table in self._rows.values() for row in table]
         self._right = max((_number_width(row.right) for row in rows), default=0)
-        widest = max((self._beside(row) + text_width(row.name) for row in rows), default=0)
-        self.width = math.ceil(min(_WIDEST, max(_NARROWEST, widest + 2 * _PADDING + 2)))
+        widths = [self._beside(row) + text_width(row.name, bold=row.bold) for row in rows]
+        texts = [x for n in view.nodes for x in (n.split_on, n.branch.bare if n.branch else "")]
+        for_captions = min(_ROOMY, max(map(text_width, texts)) / 2)
+        widest = max(widths, default=0) + 2 * _PADDING + 2
+        self.width = math.ceil(min(_WIDEST, max(_NARROWEST, for_captions, widest)))
+        # A class has one room for its name in every box, so that it reads the same in all.
+        beside = max((self._beside(row) for row in rows if row.swatch), default=0)
+        self._class_room = self.width - 2 * _PADDING - beside
+        self._has_long_classes = widest > self.width
         values = [node.value for node in view.nodes if not math.isnan(node.value)]
         self._low, self._high = min([0, *values]), max([0, *values])
 
     def height(self, node: NodeView) -> float:
         rows = self._rows[node.index]
         has_bar = node.proportions is not None or not math.isnan(node.value)
-        return _HEADER + (len(rows) * _ROW + 6 if rows else 0) + (_BAR if has_bar else 0)
+        return HEADER + (len(rows) * _ROW + 6 if rows else 0) + (_BAR if has_bar else 0)
 
     def draw(self, canvas: Canvas, node: NodeView, x: float, y: float) -> None:
         """Draw a node's box with its top left corner at x, y."""
@@ -72,10 +79,10 @@ class NodeBoxes:
         is_leaf = not (node.children or node.hidden)
         head = tint(colour(max(0, node.chosen)), _LEAF_TINT) if is_leaf else PANEL
         shapes = canvas.rectangles
-        shapes += [Rectangle(x, y, width, height, PAPER), Rectangle(x, y, width, _HEADER, head)]
+        shapes += [Rectangle(x, y, width, height, PAPER), Rectangle(x, y, width, HEADER, head)]
         canvas.texts.append(Text(x + width / 2, y + 14, f"Node {node.id}", "middle", bold=True))
         for line, row in enumerate(self._rows[node.index]):
-            self._draw_row(canvas, row, x, y + _HEADER + 3 + line * _ROW)
+            self._draw_row(canvas, row, x, y + HEADER + 3 + line * _ROW)
         bar_top = y + height - _BAR
         for start, end, fill in self._bar(node):
             shapes.append(Rectangle(x + start * width, bar_top, (end - start) * width, _BAR, fill))
@@ -90,9 +97,10 @@ class NodeBoxes:
             if has_spread:
                 rows.append(_Row("Std. dev.", right=number(node.deviation)))
         else:
-            rows = [_Row(line, bold=True) for line in wrapped(node.answer, _WIDEST_FORMULA, most=6)]
+            formula = self._captions.fitted(node.answer, _WIDEST_FORMULA, 6, TEXT_SIZE, bold=True)
+            rows = [_Row(line.text, bold=True) for line in formula]
         if not math.isnan(node.rows):
-            total = self._view.nodes[0].rows
+            total = self._view.root.rows
             percent = f"{node.rows / total:.1%}" if total > 0 else ""
             rows.append(_Row("Rows", percent, count(node.rows), ruled=bool(rows), muted=bool(rows)))
         if not math.isnan(node.unweighted_rows):
@@ -132,7 +140,10 @@ class NodeBoxes:
             baseline += 1.5
         if row.swatch:
             canvas.rectangles.append(Rectangle(left, top + 3.5, 8, 8, row.swatch))
-        name = shortened(row.name, right - left - self._beside(row))
+        name = row.name
+        if row.swatch and self._has_long_classes:
+            [line] = self._captions.fitted(name, self._class_room, 1, TEXT_SIZE, bold=True)
+            name = line.text
         start = left + _SWATCH if row.swatch else left
         first = Text(start, baseline, name, colour=MUTED if row.muted else INK, bold=row.bold)
         canvas.texts.append(first._replace(whole=row.name))

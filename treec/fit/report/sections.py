@@ -8,7 +8,7 @@ from treec import explain
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import TreecError, UnsupportedError
-from treec.explain.pictures.drawing import depth_within
+from treec.explain.describe.extent import depth_within
 from treec.explain.shap import shap_values
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import MethodScores

@@ -149,6 +149,8 @@ def _statistics(data: TrainingSet, tree: TrainingTree, criterion: str) -> ir.Sta
     found = {name: values for name, values in columns if not np.isnan(values).all()}
     if data.sources is not None:
         found["unweighted_rows"] = _unweighted_rows(data, tree, data.sources)
+    if data.has_missing[tree.tests.feature].any():
+        found["missing_rows"] = _missing_rows(data, tree)
     totals = tree.totals
     if data.target.class_count:
         return ir.Statistics(rows=totals.sum(1), class_counts=totals, criterion=criterion, **found)
@@ -156,6 +158,17 @@ def _statistics(data: TrainingSet, tree: TrainingTree, criterion: str) -> ir.Sta
     deviation = np.sqrt(totals[:, SQUARES] / np.where(rows > 1, rows - 1, np.nan))
     found |= {"mean": totals[:, MEAN], "deviation": deviation}
     return ir.Statistics(rows, criterion=criterion, **found)
+
+
+def _missing_rows(data: TrainingSet, tree: TrainingTree) -> Array:
+    """Each node's rows that lack the value of the column that it splits on."""
+    columns = np.append(tree.tests.feature, 0)[tree.tests.first_test[:-1]]
+    missing_code, found = np.array(data.missing_code), []
+    for level, rows in tree.descend(Frontier.root(data, tree.rows)):
+        column = columns[level][rows.node]
+        is_missing = data.ranked.codes[column, rows.row] == missing_code[column]
+        found.append(np.bincount(rows.node, rows.weight * is_missing, len(rows)))
+    return np.concatenate(found) * tree.is_split
 
 
 def _unweighted_rows(data: TrainingSet, tree: TrainingTree, sources: Array) -> Array:
