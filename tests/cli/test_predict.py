@@ -152,7 +152,7 @@ def test_a_late_fault_leaves_the_old_file(predict, tmp_path, monkeypatch):
     [
         (["-o", "in.csv"], "would overwrite in.csv"),
         (["-o", "model.json"], "would overwrite model.json"),
-        (["-o", "out.xlsx"], "does not write .xlsx"),
+        (["-o", "out.xls"], "does not write .xls"),
         (["--keep", "wards"], "no column 'wards'; did you mean 'ward'?"),
         (["--separator", ";"], "no columns 'age', 'ward'"),
     ],

@@ -45,7 +45,7 @@ SEMICOLONS = TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\n"
 
 def workbook(table=TABLE, **options):
     file = io.BytesIO()
-    with pd.ExcelWriter(file) as book:
+    with pd.ExcelWriter(file, engine="openpyxl") as book:
         pd.DataFrame({"note": ["hello"]}).to_excel(book, sheet_name="Notes", index=False)
         table.to_excel(book, sheet_name="Visits", index=False, **options)
         if options:

@@ -10,14 +10,18 @@ import pyarrow as pa
 
 from treec.api.loading import load
 from treec.data import TableOptions
-from treec.data.writer import table_writer
+from treec.data.names import unique_name
+from treec.data.table import Variable
+from treec.data.writer import SPSS, labelled_format, table_writer
 from treec.errors import TreecError, warn
 from treec.files import PathLike, refuse_overwriting
+from treec.inputs.answer_variables import LEAF, SCORE, prediction_variable, probability_variables
 from treec.inputs.answers import prediction_names, probability_names, score_names
 from treec.inputs.files import Chunk, open_inputs
+from treec.inputs.kept import Keeping, Kept
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
-from treec.ir import Array, Output
+from treec.ir import Array, Label
 from treec.keywords import with_checked_keywords
 from treec.reference.answers import Answers
 from treec.runtime.answering import BaseModel
@@ -36,29 +40,38 @@ def predict_file(
     data: PathLike,
     output: PathLike | None = None,
     *,
-    proba: bool = False,
+    proba: bool | None = None,
     raw: bool = False,
-    leaf: bool = False,
+    leaf: bool | None = None,
     keep: Sequence[str] = (),
+    keep_all: bool = False,
     strict: bool = True,
     escape_formulas: bool = True,
     threads: int | None = None,
     table_options: TableOptions | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> None:
-    """Score the table file `data`, and write CSV, TSV or Parquet to `output` or standard output.
+    """Score the table file `data`, and write the answers to `output` or standard output.
 
-    `proba`, `raw` and `leaf` add the probabilities, the raw scores and each tree's leaf. `keep`
-    names columns to copy in front. With `escape_formulas`, text that a spreadsheet would run gets
-    an apostrophe. `progress` is called with the fraction of the file that is done.
+    The ending of `output` chooses CSV, TSV, Parquet, Excel (.xlsx) or SPSS (.sav). `proba`, `raw`
+    and `leaf` add the probabilities, the raw scores and each tree's leaf; Excel and SPSS files get
+    any probabilities, and a single tree's leaf, unless told otherwise. `keep` names columns to copy
+    in front, and `keep_all` copies them all. With `escape_formulas`, text in CSV that a spreadsheet
+    would run gets an apostrophe. `progress` is called with the fraction of the file that is done.
     """
     model, path = load(source, strict=strict), None if output is None else Path(output)
     refuse_overwriting(path, *(p for p in (data, model.source) if isinstance(p, str | os.PathLike)))
-    scorer, empty_rows = _Scorer(model, proba=proba, raw=raw, leaf=leaf, threads=threads), 0
+    ir_model, form, empty_rows = model.to_ir(), labelled_format(path), 0
+    if proba is None:
+        proba = bool(form) and ir_model.has_probabilities
+    if leaf is None:
+        leaf = bool(form) and len(ir_model.trees) == 1
+    scorer = _Scorer(model, proba=proba, raw=raw, leaf=leaf, coded=form == SPSS, threads=threads)
     keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    keeping = Keeping(keep, keep_all, typed=bool(form))
     with (
-        open_inputs(model.to_ir(), data, table_options or TableOptions(), keep) as (kept, chunks),
-        table_writer(path, scorer.header(kept), escape_formulas) as write,
+        open_inputs(ir_model, data, table_options or TableOptions(), keeping) as (kept, chunks),
+        table_writer(path, scorer.header(kept), escape_formulas, scorer.variables(kept)) as write,
         ThreadPoolExecutor(1) as reader,
     ):
         for chunk in chunks if threads == 1 else _read_ahead(chunks, reader):
@@ -87,7 +100,7 @@ class _Scorer:
     """The columns of answers, from a Model or, once the file is long enough, its Predictor."""
 
     def __init__(
-        self, model: Model, *, proba: bool, raw: bool, leaf: bool, threads: int | None
+        self, model: Model, *, proba: bool, raw: bool, leaf: bool, coded: bool, threads: int | None
     ) -> None:
         self._ir = ir_model = model.to_ir()
         if proba:
@@ -96,19 +109,32 @@ class _Scorer:
         self._model: BaseModel = model
         self._proba, self._raw, self._leaf, self._threads = proba, raw, leaf, threads
         trees = len(ir_model.trees)
+        self._coded = coded  # whether a class is written as its code in an SPSS file
         self.names = prediction_names(ir_model)
+        self._variables = [prediction_variable(output, coded) for output in ir_model.outputs]
         if proba:
             self.names += probability_names(ir_model)
+            self._variables += [x for o in ir_model.outputs for x in probability_variables(o)]
         if raw:
             self.names += score_names(ir_model)
+            self._variables += [SCORE] * ir_model.score_count
         if leaf:
             self.names += ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
+            self._variables += [LEAF] * trees
         self._row_count = 0
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read
         self.notes = TableNotes()
 
-    def header(self, kept: list[str]) -> list[str]:
-        return [f"input_{name}" if name in self.names else name for name in kept] + self.names
+    def header(self, kept: list[Kept]) -> list[str]:
+        names: list[str] = []
+        for name, _ in kept:
+            if name in self.names:
+                name = unique_name(f"input_{name}", {column.name for column in kept})
+            names.append(unique_name(name, names))
+        return names + self.names
+
+    def variables(self, kept: list[Kept]) -> list[Variable | None]:
+        return [*(column.variable for column in kept), *self._variables]
 
     def score(self, table: Table, done: float) -> Iterator[tuple[int, list[pa.Array]]]:
         """The columns for each run of rows, with where it starts. `done` is the fraction read."""
@@ -139,7 +165,10 @@ class _Scorer:
     def _columns(self, answers: Answers) -> list[pa.Array]:
         assert answers.predictions is not None
         pairs = zip(self._ir.outputs, answers.predictions.T, strict=True)
-        columns = [_labels(output, x) if output.labels else _floats(x) for output, x in pairs]
+        columns = [
+            _labels((self._coded and o.codes) or o.labels, x) if o.labels else _floats(x)
+            for o, x in pairs
+        ]
         for wanted, table in ((self._proba, answers.probabilities), (self._raw, answers.scores)):
             if wanted and table is not None:
                 columns += map(_floats, table.T)
@@ -152,7 +181,7 @@ def _floats(values: Array) -> pa.Array:
     return pa.array(values, mask=np.isnan(values))
 
 
-def _labels(output: Output, numbers: Array) -> pa.Array:
-    is_uniform = len({type(label) for label in output.labels}) == 1
-    labels = pa.array(output.labels if is_uniform else [str(label) for label in output.labels])
+def _labels(classes: Sequence[Label], numbers: Array) -> pa.Array:
+    is_uniform = len({type(label) for label in classes}) == 1
+    labels = pa.array(classes if is_uniform else [str(label) for label in classes])
     return pa.DictionaryArray.from_arrays(pa.array(numbers, mask=numbers < 0), labels)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from treec.cli.common import model_argument, output_option, progress, strict_option
+from treec.cli.fit_values import names
 from treec.cli.table_options import table_options
 from treec.data import TableOptions
 
@@ -18,17 +19,27 @@ if TYPE_CHECKING:
 @click.command("predict")
 @model_argument
 @click.argument("data")
-@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--proba/--no-proba",
+    default=None,
+    help="Add each class's probability.  [default: in .sav and .xlsx]",
+)
 @click.option("--raw", is_flag=True, help="Add the raw scores, before the link.")
-@click.option("--leaf", is_flag=True, help="Add the leaf that each tree reached.")
+@click.option(
+    "--leaf/--no-leaf",
+    default=None,
+    help="Add the node at which each tree ended.  [default: in .sav and .xlsx, for one tree]",
+)
 @click.option(
     "--keep",
-    metavar="COLUMN",
+    metavar="COLUMN,...",
     multiple=True,
-    help="Copy a column, such as an identifier, in front of the prediction. Repeatable.",
+    callback=lambda context, parameter, texts: names(texts),
+    help="Copy columns, such as an identifier, in front of the prediction.",
 )
+@click.option("--keep-all", is_flag=True, help="Copy every column, with any codes and labels.")
 @strict_option
-@output_option("Write a .csv, .csv.gz or .parquet file, not standard output.")
+@output_option("Write a .csv, .csv.gz, .parquet, .xlsx or .sav file, not standard output.")
 @click.option(
     "--escape-formulas/--no-escape-formulas",
     default=True,
@@ -41,13 +52,14 @@ def command(
 ) -> None:
     """Score the rows of DATA: a CSV, TSV, Excel, Parquet or SPSS file, or - for standard input.
 
-    The result is CSV, with a line for each row. "No prediction" is an empty cell. Columns are
-    matched by name, and the file may be larger than memory.
+    The result has a line for each row. "No prediction" is an empty cell. Columns are matched by
+    name. CSV and Parquet files may be larger than memory.
 
     \b
     Examples:
       treec predict cancer.json biopsies.csv
       treec predict model.ubj flights.parquet --proba --keep id -o scores.csv
+      treec predict renewal.json survey.sav --keep-all -o scored.sav
     """
     from treec.api.predicting import predict_file
 

@@ -1,5 +1,7 @@
 """The formats that are not text: Excel, Parquet and SPSS."""
 
+import datetime
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,8 +25,8 @@ BATCH_CELLS = 1 << 20
 
 
 def open_workbook(path: Path, options: TableOptions) -> OpenTable:
-    rows = [[_sheet_text(cell) for cell in row] for row in _sheet(path, options.sheet)]
-    rows = rows[options.skip_rows or 0 :]
+    cells = _sheet(path, options.sheet)[options.skip_rows or 0 :]
+    rows = [[_sheet_text(cell) for cell in row] for row in cells]
     header = find_header(rows[:200], options)
     rows = rows[header.end :]
     if ends_in_totals(rows):
@@ -34,9 +36,28 @@ def open_workbook(path: Path, options: TableOptions) -> OpenTable:
     def read(positions: Sequence[int]) -> Iterator[Batch]:
         yield Batch(text_columns(rows, positions), 1.0)
 
+    def stored(position: int) -> pa.Array:
+        return _sheet_column([row[position] for row in cells[header.end :][: len(rows)]])
+
     return OpenTable(
-        header.names, read, points_may_group=True, header_is_doubtful=header.is_doubtful
+        header.names,
+        read,
+        points_may_group=True,
+        header_is_doubtful=header.is_doubtful,
+        stored=stored,
     )
+
+
+def _sheet_column(cells: list[Any]) -> pa.Array:
+    """Numbers, truth values or dates, if all the cells are of that one kind; otherwise text."""
+    cells = [None if cell == "" else cell for cell in cells]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds <= {int, float}:
+        return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
+    if kinds == {bool}:
+        return pa.array(cells)
+    texts = pa.array([None if cell is None else stored_text(cell) for cell in cells], pa.string())
+    return texts.cast(pa.timestamp("us")) if kinds <= {datetime.date, datetime.datetime} else texts
 
 
 def _sheet(path: Path, name: str | None) -> list[list[Any]]:
@@ -123,14 +144,8 @@ def plain_cells(name: str, cells: pa.Array) -> pa.Array:
 
 
 def open_sav(path: Path, options: TableOptions) -> OpenTable:
-    pyreadstat = import_optional("pyreadstat", "spss", "reading an SPSS file")
-    try:  # user-missing codes arrive as NaN
-        frame, _ = pyreadstat.read_sav(path, encoding=options.encoding)
-        _, meta = pyreadstat.read_sav(
-            path, encoding=options.encoding, metadataonly=True, user_missing=True
-        )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise DataError(f"it is not a readable SPSS file ({error}); save it again") from error
+    frame, _ = _read_sav(path, options)  # user-missing codes arrive as NaN
+    _, meta = _read_sav(path, options, metadataonly=True, user_missing=True)
     names = list(frame.columns)
     variables = {position: _variable(name, meta) for position, name in enumerate(names)}
 
@@ -139,7 +154,24 @@ def open_sav(path: Path, options: TableOptions) -> OpenTable:
         pairs = zip(table.column_names, table.columns, strict=True)
         yield Batch([plain_cells(name, cells.combine_chunks()) for name, cells in pairs], 1.0)
 
-    return OpenTable(names, read, variables=variables)
+    @functools.cache
+    def stored_frame() -> Any:
+        return _read_sav(path, options, user_missing=True, disable_datetime_conversion=True)[0]
+
+    def stored(position: int) -> pa.Array:
+        is_text = meta.readstat_variable_types[names[position]] == "string"
+        cells = stored_frame().iloc[:, position].to_numpy(object if is_text else float)
+        return pa.array(cells, pa.string() if is_text else pa.float64(), from_pandas=True)
+
+    return OpenTable(names, read, variables=variables, stored=stored)
+
+
+def _read_sav(path: Path, options: TableOptions, **keywords: bool) -> Any:
+    pyreadstat = import_optional("pyreadstat", "spss", "reading an SPSS file")
+    try:
+        return pyreadstat.read_sav(path, encoding=options.encoding, **keywords)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise DataError(f"it is not a readable SPSS file ({error}); save it again") from error
 
 
 def _variable(name: str, meta: Any) -> Variable:
@@ -150,6 +182,9 @@ def _variable(name: str, meta: Any) -> Variable:
         missing_ranges=tuple((low, high) for low, high in missing if not isinstance(low, str)),
         missing_texts=tuple(text for text, _ in missing if isinstance(text, str)),
         title=(meta.column_names_to_labels.get(name) or "").strip(),
+        format=meta.original_variable_types.get(name) or "",
+        width=meta.variable_display_width.get(name, 0),
+        stated_labels=meta.variable_value_labels.get(name),
     )
 
 

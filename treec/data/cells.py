@@ -53,3 +53,9 @@ def describe_cells(cells: pa.Array, invalid: Array, row_numbers: Array) -> str:
     shown = [f"{text!r} (row {row:,})" for text, row in list(first.items())[:3]]
     rest = int(invalid.sum()) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def decoded(cells: pa.Array) -> pa.Array:
+    """Categories as their values, and any text in Arrow's plain type for it."""
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    return cells.cast(pa.string()) if pa.types.is_large_string(cells.type) else cells

@@ -64,7 +64,14 @@ def open_delimited(text: IO[str], options: TableOptions, done: Callable[[], floa
             block, line = "", line + line_count
 
     names = unescaped(pa.array(header.names, pa.string())).to_pylist()
-    return OpenTable(names, read, separator == ";", True, header.is_doubtful)
+    return OpenTable(
+        names,
+        read,
+        points_may_group=separator == ";",
+        has_one_mark=True,
+        is_all_text=True,
+        header_is_doubtful=header.is_doubtful,
+    )
 
 
 def _without_totals(block: str, separator: str) -> str:

@@ -30,6 +30,7 @@ from treec.wording import quoted_list
 
 _DIGITS = r"\d+(,\d\d)*([.,]\d{3})*([.,]\d*)?"  # 1.234,5 or 1,23,456, but not the date 17.02.2024
 _AMOUNT = rf"^[(+-]?[$€£¥]? ?[+-]?{_DIGITS}-?[ \x{{a0}}]?[%$€£¥)]?-?$"
+_IDENTIFIER = r"^(\+\d{7,}|\d{16,})$"  # a telephone number, or more digits than a float holds
 
 
 def infer_frame(
@@ -149,6 +150,16 @@ def _from_text(cells: pa.Array, parsed: Parsed) -> Any:
         values = booleans(cells)
         return pa.array(values == 1, mask=np.isnan(values)).to_pandas()
     return normalized_cells(cells).to_pandas()
+
+
+def plain_numbers(cells: pa.Array, parsed: Parsed) -> pa.Array:
+    """The numbers that a column spells; or its text, if it has words or could hold identifiers."""
+    if parsed.invalid is not None or np.isnan(parsed.values).all() or np.isinf(parsed.values).any():
+        return cells
+    texts = trimmed(cells)
+    if _are_codes(texts) or _merges_codes(texts, parsed) or matches(texts, _IDENTIFIER).any():
+        return cells
+    return pa.array(parsed.values, from_pandas=True)
 
 
 def _merges_codes(cells: pa.Array, parsed: Parsed) -> bool:

@@ -1,4 +1,4 @@
-"""Writing tables: CSV that is safe to open in a spreadsheet, or Parquet."""
+"""Writing tables: CSV that is safe to open in a spreadsheet, Parquet, Excel or SPSS."""
 
 import gzip
 import sys
@@ -12,13 +12,18 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treec.data.binary_formats import plain_cells
+from treec.data.cells import decoded
 from treec.data.formulas import escaped, first_change
+from treec.data.spss_dates import with_dates
+from treec.data.table import Variable
 from treec.errors import FileError, OptionError, option, warn
 from treec.files import replacing
 
 Write = Callable[[Sequence[pa.Array]], None]
 
 _NEEDS_QUOTES = r'[",;|\t\r\n]'  # a reader may split at any of these separators
+SPSS, EXCEL = ".sav", ".xlsx"
 # Endings that promise another format. Any other ending gets CSV.
 _UNWRITTEN = (
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".sav", ".zsav", ".dta"),
@@ -26,11 +31,59 @@ _UNWRITTEN = (
 )
 
 
+def labelled_format(path: Path | None) -> str | None:
+    """SPSS or EXCEL, if the path names one of them. They hold labels, and are written at once."""
+    suffix = path.suffix.lower() if path else None
+    return suffix if suffix in (SPSS, EXCEL) else None
+
+
 @contextmanager
 def table_writer(
-    path: Path | None, names: Sequence[str], escape_formulas: bool = True
+    path: Path | None,
+    names: Sequence[str],
+    escape_formulas: bool = True,
+    variables: Sequence[Variable | None] = (),
 ) -> Iterator[Write]:
-    """Yield a function that appends rows, to standard output or to a file that appears whole."""
+    """Yield a function that appends rows, to standard output or to a file that appears whole.
+
+    `variables` describe the columns, whose cells are then as SPSS stores them.
+    """
+    variables = variables or [None] * len(names)
+    if path and labelled_format(path):
+        with _labelled_writer(path, names, variables) as write:
+            yield write
+        return
+    with _streaming_writer(path, names, escape_formulas) as write:
+        yield lambda columns: write(list(map(_with_dates_as_text, names, columns, variables)))
+
+
+def _with_dates_as_text(name: str, cells: pa.Array, variable: Variable | None) -> pa.Array:
+    cells = with_dates(cells, variable)
+    return plain_cells(name, cells) if pa.types.is_temporal(cells.type) else cells
+
+
+@contextmanager
+def _labelled_writer(
+    path: Path, names: Sequence[str], variables: Sequence[Variable | None]
+) -> Iterator[Write]:
+    from treec.data.excel_writer import write_workbook
+    from treec.data.spss_writer import write_sav  # which imports pandas
+
+    batches: list[Sequence[pa.Array]] = []
+    yield batches.append
+    parts = zip(*batches or [[pa.array([], pa.float64())] * len(names)], strict=True)
+    columns = [pa.concat_arrays(list(map(decoded, pieces))) for pieces in parts]
+    with replacing(path) as scratch:
+        if labelled_format(path) == SPSS:
+            write_sav(scratch, names, columns, variables)
+        else:
+            write_workbook(scratch, names, list(map(with_dates, columns, variables)), variables)
+
+
+@contextmanager
+def _streaming_writer(
+    path: Path | None, names: Sequence[str], escape_formulas: bool
+) -> Iterator[Write]:
     if path is None:
         with _csv_writer(sys.stdout.buffer, names, _CsvFormat(",", escape_formulas)) as write:
             yield partial(_write_output, write)
@@ -38,7 +91,10 @@ def table_writer(
     is_gzipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if is_gzipped else path).suffix.lower()
     if suffix in _UNWRITTEN:
-        raise OptionError(f"treec does not write {suffix} files; name a .csv or .parquet file")
+        ending = suffix + ".gz" * is_gzipped
+        raise OptionError(
+            f"treec does not write {ending} files; name a .csv, .parquet, .xlsx or .sav file"
+        )
     with replacing(path) as scratch, ExitStack() as stack:
         file: IO[bytes] | BufferedIOBase = stack.enter_context(scratch.open("wb"))
         if is_gzipped:

@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from treec.data.cells import booleans, describe_cells, is_text, trimmed, without_missing_texts
+from treec.data.cells import (
+    booleans,
+    decoded,
+    describe_cells,
+    is_text,
+    trimmed,
+    without_missing_texts,
+)
 from treec.data.missing import missing_texts_by_column
 from treec.data.names import find_columns
 from treec.data.numbers import NumberReader, Parsed, to_mask
@@ -17,6 +24,7 @@ from treec.data.table import OpenTable
 from treec.errors import DataError, option
 from treec.files import PathLike
 from treec.inputs.columns import Column, Dictionary, dictionary, from_arrow
+from treec.inputs.kept import Keeping, Kept, kept_column, with_numbers
 from treec.inputs.positions import find_inputs
 from treec.inputs.tables import FileTable, Table
 from treec.ir import Array, Input, Model
@@ -33,7 +41,7 @@ def read_inputs(
     model: Model, path: PathLike, options: TableOptions, also: Sequence[Input] = ()
 ) -> Table:
     """A whole file's columns for a model, in its order, and then the columns `also`."""
-    with open_inputs(model, path, options, also=also) as (_, chunks):
+    with open_inputs(model, path, options, Keeping(), also) as (_, chunks):
         tables = [chunk.table for chunk in chunks if chunk.table.shape[0]]
         if not tables:
             raise DataError("the table is empty; it needs rows below its header")
@@ -46,16 +54,21 @@ def open_inputs(
     model: Model,
     path: PathLike,
     options: TableOptions,
-    keep: Sequence[str] = (),
+    keeping: Keeping,
     also: Sequence[Input] = (),
-) -> Iterator[tuple[list[str], Iterator[Chunk]]]:
-    """The file's own names for the columns in `keep`, and its rows a chunk at a time."""
+) -> Iterator[tuple[list[Kept], Iterator[Chunk]]]:
+    """The columns that are kept, and the file's rows a chunk at a time."""
     with open_table(path, options) as source:
-        kept = [find_columns([name], source.names)[0] for name in keep]
+        kept = [find_columns([name], source.names)[0] for name in keeping.names]
         others = [find_columns([column.name], source.names)[0] for column in also]
         positions = _positions(model, source, options, kept + others) + others
         wanted = list(zip([*model.inputs, *also], positions, strict=True))
-        yield [source.names[position] for position in kept], _chunks(source, options, wanted, kept)
+        if keeping.everything:
+            kept = list(range(len(source.names)))
+        if keeping.typed:
+            source = source.in_one_batch()
+        chunks = _chunks(source, options, wanted, kept, keeping.typed)
+        yield [kept_column(source, position) for position in kept], chunks
 
 
 def _positions(
@@ -76,7 +89,11 @@ def _positions(
 
 
 def _chunks(
-    source: OpenTable, options: TableOptions, wanted: list[tuple[Input, int]], keep: Sequence[int]
+    source: OpenTable,
+    options: TableOptions,
+    wanted: list[tuple[Input, int]],
+    keep: Sequence[int],
+    typed: bool,
 ) -> Iterator[Chunk]:
     """Every row, even one of empty cells, so that output lines up with input."""
     positions = sorted({*keep, *(position for _, position in wanted)})
@@ -99,7 +116,10 @@ def _chunks(
                 columns.append(from_arrow(x))
         table = FileTable(columns, [column.name for column, _ in wanted], is_typed=not texts)
         first_row += table.shape[0]
-        kept = [_plain(raw[position]) for position in keep]
+        kept = [source.stored(p) if source.stored else decoded(raw[p]) for p in keep]
+        if typed and source.is_all_text:
+            named = zip(keep, kept, strict=True)
+            kept = [with_numbers(source.names[p], x, numbers) for p, x in named]
         yield Chunk(table, kept, batch.done, _count_empty_rows(cells, columns))
 
 
@@ -109,7 +129,7 @@ def _count_empty_rows(cells: Sequence[pa.Array], columns: Sequence[Column]) -> i
         if isinstance(column, np.ndarray) and column.dtype.kind == "f":
             empty &= np.isnan(column)
         else:
-            plain = _plain(given)
+            plain = decoded(given)
             empty &= to_mask(
                 (trimmed(plain) if is_text(plain) else plain).is_null(nan_is_null=True)
             )
@@ -120,11 +140,6 @@ def _count_empty_rows(cells: Sequence[pa.Array], columns: Sequence[Column]) -> i
 
 def _takes_numbers(column: Input) -> bool:
     return not (column.categories or column.encoder or column.garbled_names)
-
-
-def _plain(cells: pa.Array) -> pa.Array:
-    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    return cells.cast(pa.string()) if pa.types.is_large_string(cells.type) else cells
 
 
 def _numbers(name: str, cells: pa.Array, parsed: Parsed, first_row: int) -> Array:
