@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import treec
 from examples import survey
+from treec import explain
 from treec.cli import main
 
 pytest.importorskip("pyreadstat")
@@ -52,6 +53,8 @@ def test_variable_labels_reach_rules_pictures_and_c():
     run(f"{FIT} --preset spss")
     [output] = treec.load("m.json").to_ir().outputs
     assert dict(zip(output.labels, output.codes, strict=True)) == {"Yes": 1, "No": 2}
+    for text in (explain.rules("m.json"), explain.svg("m.json")):
+        assert "Type of contract" in text and "Renewed the contract" in text
     run("emit m.json -o out")
     assert '"Q17a" ("Satisfaction with support")' in Path("out/m_model.h").read_text()
 
@@ -66,6 +69,8 @@ def test_pmml_display_names_and_values_are_shown_and_change_no_answer():
     model = treec.load("m.pmml")
     first, second = model.to_ir().inputs
     assert (dict(first.value_titles), second.title) == ({1: "Low", 2: "High"}, "")
+    rules = explain.rules(model)
+    assert all(x in rules for x in ("Income */ band (q1) = High", "q2 = South", "(y) = Good"))
     assert model.predict([{"q1": 2, "q2": "s"}]).tolist() == [1]
     run("emit m.pmml -o out")
     header = Path("out/m_model.h").read_text()

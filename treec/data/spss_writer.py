@@ -1,5 +1,6 @@
 """Writing an SPSS file, with each variable's labels, measurement level and user-missing values."""
 
+import tempfile
 import unicodedata
 from collections.abc import Sequence
 from itertools import chain, count
@@ -36,23 +37,32 @@ def write_sav(
         stored, variable = _stored(name, column, given)
         cells[legal] = stored.to_numpy(zero_copy_only=False)
         described[legal] = variable._replace(title=variable.title or name * (legal != name))
-    pairs = described.items()
-    try:
-        pyreadstat.write_sav(
-            pd.DataFrame(cells),
-            path,
-            column_labels={name: _cut(v.title, _LONGEST_TITLE) or None for name, v in pairs},
-            variable_value_labels={name: _value_labels(v) for name, v in pairs if v.labels},
-            missing_ranges={name: values for name, v in pairs if (values := _user_missing(v))},
-            variable_measure={name: v.measure for name, v in pairs},
-            variable_format={name: v.format for name, v in pairs if v.format},
-            variable_display_width={name: v.width for name, v in pairs if v.width},
-            row_compress=True,
-        )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise FileError(
-            f"cannot write the SPSS file ({error}); check the place, or name a .csv file"
-        ) from error
+    with tempfile.TemporaryDirectory(prefix="treec-") as folder:
+        draft = Path(folder) / "table.sav"
+        try:
+            pyreadstat.write_sav(
+                pd.DataFrame(cells), draft, row_compress=True, **_keywords(described)
+            )
+            # pyreadstat can overlook a full disk as it writes, but not a short file as it reads.
+            pyreadstat.read_sav(draft, usecols=[*cells][-1:])
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            raise FileError(
+                f"cannot make the SPSS file ({error}); free some space, or name a .csv file"
+            ) from error
+        path.write_bytes(draft.read_bytes())
+
+
+def _keywords(variables: dict[str, Variable]) -> dict[str, Any]:
+    """The variables' descriptions, as pyreadstat takes them."""
+    pairs = variables.items()
+    return {
+        "column_labels": {name: _cut(v.title, _LONGEST_TITLE) or None for name, v in pairs},
+        "variable_value_labels": {name: _value_labels(v) for name, v in pairs if v.labels},
+        "missing_ranges": {name: values for name, v in pairs if (values := _user_missing(v))},
+        "variable_measure": {name: v.measure for name, v in pairs},
+        "variable_format": {name: v.format for name, v in pairs if v.format},
+        "variable_display_width": {name: v.width for name, v in pairs if v.width},
+    }
 
 
 def _stored(name: str, cells: pa.Array, variable: Variable | None) -> tuple[pa.Array, Variable]:
