@@ -14,6 +14,7 @@ from treec.errors import TreecError, naming_flags, naming_missing_extras
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
     "evaluate": "Compare methods on a table, and write a report.",
+    "edit": "Prune, split or grow the nodes of a tree.",
     "show": "Show a tree as text, a picture, rules, Prolog or SQL.",
     "emit": "Write a model as C.",
     "verify": "Check that the C gives the model's answers.",

@@ -10,6 +10,7 @@ from treec import ir
 from treec.data import TableOptions
 from treec.data.names import find_columns
 from treec.errors import OptionError, UnsupportedError, option
+from treec.fit.evaluation.edits import is_edited, was_edited_on
 from treec.fit.evaluation.experiment import Experiment, StageProgress
 from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.training.config import ExperimentConfig, Roles
@@ -43,14 +44,8 @@ def score_saved(
     model = loaded.to_ir()
     if len(model.outputs) > 1:
         raise UnsupportedError("the model predicts several targets; `treec predict` gives them all")
-    source = pandas_or_path(source)
-    roles, notes = _roles(model, source, config)
-    frame = _read(model, source, config.reading, roles)
-    frame, left_out = usable_rows(frame, roles.target, roles.weight)
-    target = known_target(frame[roles.target], model.outputs[0].labels)
-    table = Dataset(frame.iloc[:, : len(model.inputs)], target, notes=notes + left_out)
-    table = with_row_roles(table, frame, roles)
-
+    table = read_for_model(model, source, config)
+    target = table.target
     predictions, notes = _predict(loaded, None, table.inputs), list(table.notes)
     declined = predictions.values < 0 if target.labels else np.isnan(predictions.values)
     if declined.any():
@@ -61,10 +56,40 @@ def score_saved(
     result = MethodScores(title, title, table, [np.arange(len(table.inputs))], [predictions])
     experiment = _SavedExperiment(table_name(source), table, loaded=loaded)
     experiment.scheme, experiment.results = "every row of this table", [result]
+    if was_edited_on(model, table):
+        experiment.scheme = "the rows that the tree was edited on, which are not held out"
+        notes.append("the tree was edited on these very rows, so score it on others too")
+    elif is_edited(model):
+        notes.append("the tree was edited by hand; no row that guided the edits is a fair test")
     experiment.models[title] = model
     experiment.note(notes)
     experiment.note_rare_outcome()
     return experiment
+
+
+def read_for_model(
+    model: ir.Model, source: FrameOrPath, config: ExperimentConfig, needs_weights: bool = False
+) -> Dataset:
+    """A table's inputs, target and weights, read as the model's training table was.
+
+    With `needs_weights`, a model that was fitted with weights must be given some.
+    """
+    source = pandas_or_path(source)
+    roles, notes = _roles(model, source, config)
+    if needs_weights and not roles.weight and _was_weighted(model):
+        raise OptionError(
+            f"the tree was fitted with weights; name their column with {option('weight')}"
+        )
+    frame = _read(model, source, config.reading, roles)
+    frame, left_out = usable_rows(frame, roles.target, roles.weight)
+    target = known_target(frame[roles.target], model.outputs[0].labels)
+    table = Dataset(frame.iloc[:, : len(model.inputs)], target, notes=notes + left_out)
+    return with_row_roles(table, frame, roles)
+
+
+def _was_weighted(model: ir.Model) -> bool:
+    statistics = model.trees[0].statistics
+    return statistics is not None and statistics.unweighted_rows is not None
 
 
 def _roles(
@@ -85,7 +110,8 @@ def _roles(
                 f"the model was fitted with the weights {weight!r}, and these metrics have none; "
                 f"{option('weight')} names a column of them"
             )
-    if weight and roles.weight == weight and not roles.weight_type:
+    is_as_fitted = roles.weight == weight if weight else "weight_type" in settings
+    if roles.weight and is_as_fitted and not roles.weight_type:
         is_counts = settings.get("weight_type") == "frequency"
         roles = replace(roles, weight_type="frequency" if is_counts else "sampling")
     if group_by and not (roles.group_by or roles.independent) and is_present(group_by):

@@ -7,6 +7,7 @@
     training_set   the table as ranks, with its target and weights (helped by columns and weights)
     growth/        the one tree builder, which asks a splitter for each level's splits
     kernels/       the inner loops, compiled by numba
+    learner        an estimator's parts, set up for one table, with which a tree is also edited
     pruning        cost-complexity pruning, by the risks that loss defines
     to_ir          the finished trees as a model, through which the estimators predict
 

@@ -17,6 +17,8 @@ from treec.fit.trees.training_set import TrainingSet
 from treec.ir import BLEND, NEXT, Array
 from treec.ir.arrays import offsets, run_indices
 
+CLASS_ORDER = "class_order"  # the setting that lists an ordinal target's classes, by their indices
+
 
 class FittedTrees(NamedTuple):
     """What a learner hands back to `fit`."""
@@ -33,6 +35,8 @@ def make_model(
     """A model of a single tree, or of several that vote."""
     trees, notes = tuple(fitted.trees), data.notes + fitted.notes
     width = max(data.target.class_count, 1)
+    if data.target.order is not None:
+        settings = settings | {CLASS_ORDER: str(data.target.order.tolist())}
     link: ir.Link = "identity"
     combine = ir.Combine((0.0,) * width)
     if len(trees) > 1:
@@ -43,7 +47,7 @@ def make_model(
         trees=trees,
         combine=combine,
         outputs=(ir.Output(data.target.name, data.target.labels, width, link),),
-        value_type=_value_type(data, trees),
+        value_type=value_type(data, trees),
         named_inputs=named_inputs,
         provenance=ir.Provenance("treec", __version__, fitted.method, settings, notes),
     )
@@ -133,7 +137,7 @@ def _with_float32_matches(tests: NodeTests) -> NodeTests:
     )
 
 
-def _value_type(data: TrainingSet, trees: Sequence[ir.Tree]) -> ir.FloatType:
+def value_type(data: TrainingSet, trees: Sequence[ir.Tree]) -> ir.FloatType:
     """float32, unless a tested column holds two values that it cannot tell apart."""
     for column in np.unique(np.concatenate([tree.feature for tree in trees])):
         start = data.ranked.first_level[column]

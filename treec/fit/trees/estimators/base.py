@@ -14,6 +14,7 @@ from treec.errors import DataError, ModelError, OptionError, warn
 from treec.fit.trees.columns import Columns, Ordinals, TableLike
 from treec.fit.trees.estimators import validation
 from treec.fit.trees.growth.builder import Progress, SizeLimits
+from treec.fit.trees.learner import Learner
 from treec.fit.trees.parameters import COLUMN_LIST, Count, Several, check_parameters, estimator
 from treec.fit.trees.to_ir import FittedTrees, feature_importances, make_model
 from treec.fit.trees.training_set import TrainingSet, make_training_set
@@ -30,7 +31,7 @@ class NotFittedError(ModelError, exceptions.NotFittedError):
 
 @estimator
 class TreeEstimator(BaseEstimator):
-    """The base of the five estimators. A subclass adds its parameters and `_fit_trees`."""
+    """The base of the estimators. A subclass adds its parameters, `_learner` and `_fit_trees`."""
 
     max_depth: Count | None = None
     min_samples_split: Several = 20
@@ -79,6 +80,9 @@ class TreeEstimator(BaseEstimator):
         return self
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        raise NotImplementedError
+
+    def _learner(self, data: TrainingSet) -> Learner:
         raise NotImplementedError
 
     def _limits(self) -> SizeLimits:
@@ -165,4 +169,16 @@ def _recorded(parameters: Mapping[str, object]) -> dict[str, Label]:
     for name in ("cv", "random_state"):
         if isinstance(recorded.get(name), str):
             recorded[name] = type(parameters[name]).__name__
+    for name in ("costs", "priors"):
+        if name in recorded:
+            recorded[name] = str(_literal(parameters[name]))
     return recorded
+
+
+def _literal(value: Any) -> object:
+    """The value in Python's own types, whose text can be read back to edit the tree."""
+    if isinstance(value, Mapping):
+        return {_literal(key): _literal(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_literal, value))
+    return np.asarray(value, np.float64).tolist() if np.ndim(value) else as_label(value)

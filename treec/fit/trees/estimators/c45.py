@@ -17,7 +17,9 @@ from treec.fit.trees.growth.splits import Candidates, LevelSplits, first_best, m
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.kernels import c45 as kernels
 from treec.fit.trees.kernels import error_pruning
-from treec.fit.trees.loss import Costs, misclassification
+from treec.fit.trees.kernels.routing import NodeTests
+from treec.fit.trees.learner import Learner
+from treec.fit.trees.loss import Costs, Loss, misclassification
 from treec.fit.trees.parameters import Count, Fraction, Several, UpToOne, estimator, one_of, whole
 from treec.fit.trees.pruning import Prunable, grow_and_prune, prune_within_one_error
 from treec.fit.trees.to_ir import FittedTrees, make_tree
@@ -53,10 +55,7 @@ class C45Classifier(Prunable, TreeClassifier):
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         seed, statistic = self._draw_seed(), _CRITERIA[self.criterion]
-        # While the trees grow, a row counts for more if missing its class costs more.
-        loss = misclassification(data, self.costs)
-        factor = loss.altered_factor(data.class_sizes)
-        weighted = replace(data, weight=data.weight * factor[data.target.values])
+        weighted, loss, factor = self._weighted(data)
         if self.trials == 1:
             tree = self._grow(weighted, seed, progress)
             tree = replace(tree, totals=tree.totals / factor)
@@ -64,6 +63,28 @@ class C45Classifier(Prunable, TreeClassifier):
         boosted, votes = self._boost(weighted, seed, progress)
         trees = [make_tree(data, tree, misclassification(data), statistic) for tree in boosted]
         return FittedTrees("Boosted C4.5", trees, votes)
+
+    def _weighted(self, data: TrainingSet) -> tuple[TrainingSet, Loss, Array]:
+        """While trees grow, a row counts for more, by its class's factor, if a miss costs more."""
+        loss = misclassification(data, self.costs)
+        factor = loss.altered_factor(data.class_sizes)
+        return replace(data, weight=data.weight * factor[data.target.values]), loss, factor
+
+    def _learner(self, data: TrainingSet) -> Learner:
+        weighted, loss, factor = self._weighted(data)
+        splitter = _C45Splitter(self, weighted)
+        return Learner(
+            data,
+            Frontier.root(weighted, np.arange(len(data.weight))),
+            splitter,
+            self._limits(),
+            loss,
+            misclassification(weighted),
+            _CRITERIA[self.criterion],
+            factor,
+            splitter.blends,
+            partial(_prune_by_error, confidence=self.confidence) if self.confidence else None,
+        )
 
     def _grow(self, data: TrainingSet, seed: int, progress: Progress) -> TrainingTree:
         errors, splitter = misclassification(data), _C45Splitter(self, data)
@@ -112,9 +133,10 @@ class _C45Splitter:
         self._c45, self._data, self._smallest = c45, data, c45._limits().smallest_child
         self._by_ratio = c45.criterion == "gain-ratio"
         self._blocks = make_blocks(data, data.ranked.codes, data.missing_code)
+        self.blends = c45.expect_missing | data.has_missing
 
     def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
-        search = SplitSearch(self._blocks, partial(self._search, frontier))
+        search = self.search(frontier)
         gain, split_info = search.scores[..., kernels.GAIN], search.scores[..., kernels.SPLIT_INFO]
         useful, bits = gain > _NO_GAIN, gain * frontier.sizes[:, None]
         if self._c45.confidence is not None:  # a test must save the bits that name its column
@@ -125,11 +147,36 @@ class _C45Splitter:
             average = score.sum(1) / np.maximum(useful.sum(1), 1)
             useful &= (gain >= average[:, None] - _NO_GAIN) | (bits >= _SURE_BITS)
             score = np.divide(gain, split_info, np.zeros_like(gain), where=useful)
-        data, column, is_split = self._data, first_best(score), useful.any(1)
-        best = search.pick(np.flatnonzero(is_split), column[is_split])
-        tests = make_tests(data, offsets(is_split), column[is_split], best, at_value_below_middle)
-        blends = self._c45.expect_missing | data.has_missing[column]
-        return LevelSplits(tests, score.max(1, keepdims=True), blends)
+        column = first_best(score)
+        tests = self._tests(search, column, useful.any(1))
+        return LevelSplits(tests, score.max(1, keepdims=True), self.blends[column])
+
+    def search(self, frontier: Frontier) -> SplitSearch:
+        return SplitSearch(self._blocks, partial(self._search, frontier))
+
+    def split_on(self, frontier: Frontier, search: SplitSearch, column: Array) -> LevelSplits:
+        scores = search.scores[np.arange(len(frontier)), column]
+        tests = self._tests(search, column, scores[:, kernels.SPLIT_INFO] > 0)
+        return LevelSplits(tests, self._statistics(scores), self.blends[column])
+
+    def score(self, frontier: Frontier, tests: NodeTests) -> Array:
+        tables, ungrouped = frontier.branch_crosstabs(tests), np.zeros((1, 0))
+        scores, _ = kernels.best_groups(tables, frontier.sizes, 0.0, ungrouped, self._by_ratio)
+        return self._statistics(scores)
+
+    def adopt(self, frontier: Frontier, test: NodeTests) -> LevelSplits:
+        return LevelSplits(test, self.score(frontier, test), self.blends[test.feature])
+
+    def _statistics(self, scores: Array) -> Array:
+        gain, split_info = scores[:, [kernels.GAIN]], scores[:, [kernels.SPLIT_INFO]]
+        if not self._by_ratio:
+            return gain
+        return np.divide(gain, split_info, np.zeros_like(gain), where=split_info > 0)
+
+    def _tests(self, search: SplitSearch, column: Array, is_split: Array) -> NodeTests:
+        first_test, column = offsets(is_split), column[is_split]
+        best = search.pick(np.flatnonzero(is_split), column)
+        return make_tests(self._data, first_test, column, best, at_value_below_middle)
 
     def _search(self, frontier: Frontier, block: ColumnBlock) -> tuple[Array, Candidates]:
         pooled = tables = frontier.crosstabs(block)

@@ -15,8 +15,9 @@ from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.splits import Candidates, LevelSplits
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.kernels import cart as kernels
-from treec.fit.trees.kernels.crosstabs import SQUARES
+from treec.fit.trees.kernels.crosstabs import SQUARES, Crosstabs
 from treec.fit.trees.kernels.routing import NodeTests
+from treec.fit.trees.learner import Learner
 from treec.fit.trees.loss import Costs, Loss, Priors, SquaredError, misclassification
 from treec.fit.trees.parameters import Count, NonNegative, estimator, one_of, whole
 from treec.fit.trees.pruning import Prunable, grow_and_prune
@@ -26,6 +27,7 @@ from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
 
 _CRITERIA = {"gini": kernels.GINI, "twoing": kernels.TWOING, "ordered-twoing": kernels.ORDERED}
+_STATISTIC = "Improvement"
 _NOISE = 1e-12  # an improvement this small beside its node's size or spread is rounding error
 
 
@@ -36,11 +38,21 @@ class _CART(Prunable, TreeEstimator):
     max_surrogates: Annotated[int, whole(0)] = 5
     expect_missing: bool = False
 
-    def _grow(
-        self, data: TrainingSet, criterion: int, factor: Array, loss: Loss, progress: Progress
-    ) -> FittedTrees:
+    def _scoring(self, data: TrainingSet) -> tuple[kernels.Criterion, Loss]:
+        raise NotImplementedError
+
+    def _learner(self, data: TrainingSet) -> Learner:
+        (scoring, loss), root = (
+            self._scoring(data),
+            Frontier.root(data, np.arange(len(data.weight))),
+        )
+        blocks = make_blocks(data, data.ranked.codes, data.missing_code)
+        splitter = _CartSplitter(self, root, blocks, scoring)
+        return Learner(data, root, splitter, self._limits(), loss, loss, _STATISTIC)
+
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
         blocks, limits = make_blocks(data, data.ranked.codes, data.missing_code), self._limits()
-        scoring = kernels.Criterion(criterion, limits.smallest_child, factor)
+        scoring, loss = self._scoring(data)
 
         def grow(root: Frontier, progress: Progress) -> TrainingTree:
             splitter = _CartSplitter(self, root, blocks, scoring)
@@ -53,7 +65,7 @@ class _CART(Prunable, TreeEstimator):
             return build_tree(root, splitter, limits, progress, lambda t: loss.risks(t) > least)
 
         tree = grow_and_prune(data, grow, loss, self, self._draw_seed(), progress)
-        return FittedTrees("CART", [make_tree(data, tree, loss, "Improvement")])
+        return FittedTrees("CART", [make_tree(data, tree, loss, _STATISTIC)])
 
 
 @estimator
@@ -68,18 +80,20 @@ class CARTClassifier(_CART, TreeClassifier):
     priors: Priors = None
     costs: Costs = None
 
-    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+    def _scoring(self, data: TrainingSet) -> tuple[kernels.Criterion, Loss]:
         loss = misclassification(data, self.costs, self.priors)
         factor = loss.altered_factor(data.class_sizes)
-        return self._grow(data, _CRITERIA[self.criterion], factor, loss, progress)
+        smallest = self._limits().smallest_child
+        return kernels.Criterion(_CRITERIA[self.criterion], smallest, factor), loss
 
 
 @estimator
 class CARTRegressor(RegressorMixin, _CART):
     """CART for a continuous target, by least squares. It prunes only if asked."""
 
-    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        return self._grow(data, kernels.LEAST_SQUARES, np.ones(0), SquaredError(), progress)
+    def _scoring(self, data: TrainingSet) -> tuple[kernels.Criterion, Loss]:
+        smallest = self._limits().smallest_child
+        return kernels.Criterion(kernels.LEAST_SQUARES, smallest, np.ones(0)), SquaredError()
 
 
 class _CartSplitter:
@@ -96,23 +110,50 @@ class _CartSplitter:
         self._criterion = criterion
 
     def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
-        data, cart = self._data, self._cart
-        search = SplitSearch(self._blocks, partial(self._search, frontier))
+        search = self.search(frontier)
         column, score = splits.first_best(search.scores), search.scores.max(1)
-        scale = frontier.sizes if data.target.class_count else frontier.totals()[:, SQUARES]
+        scale = frontier.sizes if self._data.target.class_count else frontier.totals()[:, SQUARES]
         is_split = score > _NOISE * scale
-        is_split &= score >= cart.min_impurity_decrease * self._total_weight
+        is_split &= score >= self._cart.min_impurity_decrease * self._total_weight
+        return self._split(frontier, search, column, is_split, score)
+
+    def search(self, frontier: Frontier) -> SplitSearch:
+        return SplitSearch(self._blocks, partial(self._search, frontier))
+
+    def split_on(self, frontier: Frontier, search: SplitSearch, column: Array) -> LevelSplits:
+        score = search.scores[np.arange(len(frontier)), column]
+        return self._split(frontier, search, column, score > 0, score)
+
+    def score(self, frontier: Frontier, tests: NodeTests) -> Array:
+        tables = self._in_class_order(frontier.branch_crosstabs(tests))
+        score, _ = kernels.best_cuts(tables, self._criterion._replace(smallest_child=0.0))
+        return score[:, None] / self._total_weight
+
+    def adopt(self, frontier: Frontier, test: NodeTests) -> LevelSplits:
+        return LevelSplits(self._with_surrogates(frontier, test), self.score(frontier, test))
+
+    def _split(
+        self, frontier: Frontier, search: SplitSearch, column: Array, is_split: Array, score: Array
+    ) -> LevelSplits:
         best = search.pick(np.flatnonzero(is_split), column[is_split])
-        tests = splits.make_tests(data, offsets(is_split), column[is_split], best, at_middle)
-        needs_surrogates = is_split & (cart.expect_missing | data.has_missing[column])
-        if cart.max_surrogates and needs_surrogates.any():
-            tests = self._add_surrogates(frontier, tests, needs_surrogates)
-        return LevelSplits(tests, score[:, None] / self._total_weight)
+        tests = splits.make_tests(self._data, offsets(is_split), column[is_split], best, at_middle)
+        statistics = score[:, None] / self._total_weight
+        return LevelSplits(self._with_surrogates(frontier, tests), statistics)
+
+    def _with_surrogates(self, frontier: Frontier, tests: NodeTests) -> NodeTests:
+        wanted = np.diff(tests.first_test) > 0
+        wanted[wanted.nonzero()] = self._cart.expect_missing | self._data.has_missing[tests.feature]
+        if self._cart.max_surrogates and wanted.any():
+            return self._add_surrogates(frontier, tests, wanted)
+        return tests
+
+    def _in_class_order(self, tables: Crosstabs) -> Crosstabs:
+        if self._class_order is None:
+            return tables
+        return tables._replace(sums=tables.sums.take(self._class_order, axis=1))
 
     def _search(self, frontier: Frontier, block: ColumnBlock) -> tuple[Array, Candidates]:
-        tables = frontier.crosstabs(block)
-        if self._class_order is not None:
-            tables = tables._replace(sums=tables.sums.take(self._class_order, axis=1))
+        tables = self._in_class_order(frontier.crosstabs(block))
         if block.nominal:
             score, branch = kernels.best_subsets(tables, self._criterion)
             return score, Candidates(tables.first, tables.code, branch)

@@ -1,7 +1,6 @@
 """CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991), as SPSS grows them."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
@@ -20,10 +19,13 @@ from treec.fit.trees.growth.frontier import MEAN, Frontier
 from treec.fit.trees.growth.splits import Candidates, LevelSplits, first_best, make_tests
 from treec.fit.trees.kernels import significance
 from treec.fit.trees.kernels.chaid import MergeRules, merge_categories
+from treec.fit.trees.kernels.crosstabs import SQUARES
+from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.kernels.significance import LOG_P
+from treec.fit.trees.learner import Learner
 from treec.fit.trees.loss import Costs, Loss, SquaredError, misclassification
 from treec.fit.trees.parameters import Count, UpToOne, estimator, whole
-from treec.fit.trees.to_ir import FittedTrees, make_tree
+from treec.fit.trees.to_ir import FittedTrees
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 from treec.ir.arrays import offsets, run_indices
@@ -42,28 +44,34 @@ class _CHAID(TreeEstimator):
     intervals: Annotated[int, whole(2, MAX_INTERVALS)] = 10
     first_split: str | int | None = None
 
-    def _grow(self, data: TrainingSet, test: int, loss: Loss, progress: Progress) -> FittedTrees:
-        names, forced = [column.name for column in data.inputs], None
-        if self.first_split is not None:
-            forced = find_column_index(names, self.first_split, "first_split")
+    def _learner_by(self, data: TrainingSet, test: int, loss: Loss) -> Learner:
         # Unequal sampling weights carry less evidence than as many equal ones. So the tests see
         # Kish's effective sample size, and the size limits shrink with it.
         rows = _rows_with_a_predictor(data)
         weight = data.weight[rows]
         scale = float(weight.sum() / (weight**2).sum()) if data.counts is None else 1.0
         root, limits = Frontier.root(data, rows, data.weight * scale), self._limits().scaled(scale)
-        splitter = _ChaidSplitter(self, root, test, limits.smallest_child, forced)
-        tree = build_tree(root, splitter, limits, progress)
+        splitter = _ChaidSplitter(self, root, test, limits.smallest_child, self._forced(data))
+        scales = np.full(data.target.class_count or SQUARES + 1, scale)
+        if not data.target.class_count:
+            scales[MEAN] = 1.0
+        return Learner(data, root, splitter, limits, loss, loss, significance.NAMES[test], scales)
+
+    def _forced(self, data: TrainingSet) -> int | None:
+        if self.first_split is None:
+            return None
+        return find_column_index([c.name for c in data.inputs], self.first_split, "first_split")
+
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        learner, forced = self._learner(data), self._forced(data)
+        tree = build_tree(learner.root, learner.splitter, learner.limits, progress)
         if forced is not None and len(tree) == 1 and data.target.class_count != 1:
             raise DataError(
-                f"the first split cannot be on {names[forced]!r}: it gives no two groups of "
-                f"{self.min_samples_leaf} rows; lower the limits, or force another"
+                f"the first split cannot be on {data.inputs[forced].name!r}: it gives no two "
+                f"groups of {self.min_samples_leaf} rows; lower the limits, or force another"
             )
-        totals = tree.totals / scale
-        if not data.target.class_count:
-            totals[:, MEAN] = tree.totals[:, MEAN]
-        trees = [make_tree(data, replace(tree, totals=totals), loss, significance.NAMES[test])]
-        blank = len(data.weight) - len(rows)
+        trees = [learner.to_ir(tree)]
+        blank = len(data.weight) - len(tree.rows)
         notes = (f"left out {blank:,} of the rows for having no predictor",) if blank else ()
         return FittedTrees("Exhaustive CHAID" if self.exhaustive else "CHAID", trees, notes=notes)
 
@@ -81,22 +89,22 @@ class CHAIDClassifier(_CHAID, TreeClassifier):
     yates: bool = False
     costs: Costs = None
 
-    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+    def _learner(self, data: TrainingSet) -> Learner:
         if data.target.order is not None:
             test = significance.ROW_EFFECTS
         elif self.statistic == "likelihood-ratio":
             test = significance.LIKELIHOOD_RATIO
         else:
             test = significance.YATES if self.yates else significance.PEARSON
-        return self._grow(data, test, misclassification(data, self.costs), progress)
+        return self._learner_by(data, test, misclassification(data, self.costs))
 
 
 @estimator
 class CHAIDRegressor(RegressorMixin, _CHAID):
     """A tree of multiway splits for a continuous target, chosen by F tests as SPSS chooses them."""
 
-    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        return self._grow(data, significance.ANOVA, SquaredError(), progress)
+    def _learner(self, data: TrainingSet) -> Learner:
+        return self._learner_by(data, significance.ANOVA, SquaredError())
 
 
 class _ChaidSplitter:
@@ -116,10 +124,31 @@ class _ChaidSplitter:
         self._first_seen = _first_rows(root.data)
 
     def __call__(self, frontier: Frontier, depth: int) -> LevelSplits:
-        search = SplitSearch(self._blocks, partial(self._search, frontier))
-        column, log_alpha = first_best(-search.scores[..., LOG_P]), np.log(self._chaid.alpha_split)
+        search = self.search(frontier)
         if depth == 0 and self._forced is not None:
-            column, log_alpha = np.array([self._forced]), 0.0
+            return self.split_on(frontier, search, np.array([self._forced]))
+        column = first_best(-search.scores[..., LOG_P])
+        return self.split_on(frontier, search, column, np.log(self._chaid.alpha_split))
+
+    def search(self, frontier: Frontier) -> SplitSearch:
+        return SplitSearch(self._blocks, partial(self._search, frontier))
+
+    def score(self, frontier: Frontier, tests: NodeTests) -> Array:
+        tables = frontier.branch_crosstabs(tests)
+        sums = self._in_class_order(tables.sums[: tables.known[0]])
+        unmerged = MergeRules(self._rules.test, True, False, np.inf, np.nan, 0.0)
+        _, results = merge_categories(offsets([len(sums)]), sums, np.zeros(1, bool), unmerged)
+        return results[:, :-1]
+
+    def adopt(self, frontier: Frontier, test: NodeTests) -> LevelSplits:
+        """Missing values that the test does not place get a branch of their own."""
+        if (frontier.branches(test) < 0).any():
+            test = test._replace(missing=np.array([test.routes.max() + 1]))
+        return LevelSplits(test, self.score(frontier, test))
+
+    def split_on(
+        self, frontier: Frontier, search: SplitSearch, column: Array, log_alpha: float = 0.0
+    ) -> LevelSplits:
         statistics = search.scores[np.arange(len(frontier)), column]
         possible = statistics[:, LOG_P] < np.inf
         statistics[:, LOG_P] = np.minimum(statistics[:, LOG_P], 0.0)
@@ -138,7 +167,7 @@ class _ChaidSplitter:
         pool: Array | slice = slice(None)
         if block.nominal:
             pooled, pool = pool_categories(tables, continuous=not target.class_count)
-        sums = pooled.sums if target.order is None else pooled.sums.take(target.order, axis=1)
+        sums = self._in_class_order(pooled.sums)
         floats = (tables.known < tables.first[1:]) & rules.ordered
         branch, results = merge_categories(pooled.first, sums, floats, rules)
         statistics, groups = results[:, :-1], results[:, -1].astype(int)
@@ -148,6 +177,10 @@ class _ChaidSplitter:
             statistics[split, LOG_P] += _log_bonferroni(counts, groups[split], floats[split], rules)
         statistics[~split, LOG_P] = np.inf
         return statistics, Candidates(tables.first, tables.code, branch[pool])
+
+    def _in_class_order(self, sums: Array) -> Array:
+        order = self._data.target.order
+        return sums if order is None else sums.take(order, axis=1)
 
     def _in_spss_order(self, best: Candidates, column: Array) -> Candidates:
         """Order a nominal split's branches by the first row that holds one of their categories."""

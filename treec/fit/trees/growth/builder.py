@@ -48,19 +48,21 @@ def build_tree(
     limits: SizeLimits,
     progress: Progress,
     worth_splitting: Callable[[Array], Array] | None = None,
+    root_depth: int = 0,
 ) -> TrainingTree:
     """Grow a tree on the root's rows.
 
     `splitter` gets the nodes of a level that may be split, and their depth. `worth_splitting`
-    can rule out more nodes, from their totals.
+    can rule out more nodes, from their totals. `root_depth` is for a branch of a larger tree.
     """
     fraction, tests, meter = np.ones(1), [no_tests()], _ProgressMeter(limits, progress)
     root_rows = frontier.row
     levels: list[tuple[Array, ...]] = []
     while len(frontier):
-        depth, totals = len(levels), frontier.totals()
-        is_open = _is_impure(frontier, totals) & (frontier.sizes >= limits.smallest_parent)
-        is_open &= depth != limits.max_depth and (not worth_splitting or worth_splitting(totals))
+        depth, totals = root_depth + len(levels), frontier.totals()
+        is_open = is_impure(frontier, totals) & (frontier.sizes >= limits.smallest_parent)
+        has_room = limits.max_depth is None or depth < limits.max_depth
+        is_open &= has_room and (not worth_splitting or worth_splitting(totals))
         child_counts, test_counts = np.zeros((2, len(frontier)), np.int64)
         statistics = np.full((len(frontier), len(STATISTICS)), np.nan)
         levels.append((child_counts, test_counts, fraction, totals, statistics))
@@ -83,7 +85,7 @@ def build_tree(
     return TrainingTree(root_rows, 1 + offsets(child_counts), all_tests, *per_node)
 
 
-def _is_impure(frontier: Frontier, totals: Array) -> Array:
+def is_impure(frontier: Frontier, totals: Array) -> Array:
     if frontier.data.target.class_count:
         return np.count_nonzero(totals, axis=1) > 1
     return totals[:, SQUARES] > 0

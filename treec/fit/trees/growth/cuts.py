@@ -29,6 +29,12 @@ def at_middle(ranked: RankedTable, low: Array, high: Array) -> Array:
     return np.where(cuts < float32_copy(above), cuts, _raised_for_float32(below, above))
 
 
+def at_given_values(cuts: Array, levels: Array) -> Array:
+    """An analyst's own cuts, in a column with these distinct values."""
+    above = np.append(levels, np.inf)[np.searchsorted(levels, cuts, side="right")]
+    return _raised_for_float32(cuts, above)
+
+
 @np.errstate(over="ignore")
 def float32_copy(values: Array) -> Array:
     return values.astype(np.float32).astype(np.float64)

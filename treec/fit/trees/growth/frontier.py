@@ -1,6 +1,6 @@
 """The rows at each node of one level of a tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,7 +86,10 @@ class Frontier:
 
     def crosstabs(self, block: ColumnBlock, branches: Array | None = None) -> Crosstabs:
         """Cross-tabulate a block against the target, or against the branches of a binary split."""
-        label, value, width = self._summands if branches is None else (branches, _EMPTY, 2)
+        summands = self._summands if branches is None else (branches, _EMPTY, 2)
+        return self._tabulate(block, *summands)
+
+    def _tabulate(self, block: ColumnBlock, label: Array, value: Array, width: int) -> Crosstabs:
         columns, counts = len(block.columns), self.first[1:] - self.first[:-1]
         room = np.minimum(counts * columns, block.first_key[-1]).sum()
         first, known = np.empty(len(self) * columns + 1, int), np.empty(len(self) * columns, int)
@@ -95,6 +98,15 @@ class Frontier:
         scratch = np.zeros((block.first_key[-1], width))
         crosstabs.cross_tabulate(block.keys, block.first_key, rows, scratch, tables)
         return Crosstabs(first, known, tables.code[: first[-1]], tables.sums[: first[-1]])
+
+    def branch_crosstabs(self, tests: NodeTests) -> Crosstabs:
+        """Cross-tabulate the branches of one node's first test, as if they were a column."""
+        branch = self.branches(tests._replace(first_test=tests.first_test[0] + np.arange(2)))
+        undecided = branch.max() + 1
+        keys = np.where(branch < 0, undecided, branch).astype(np.uint32).reshape(-1, 1)
+        rows = replace(self, row=np.arange(len(keys), dtype=np.uint32))
+        block = ColumnBlock(np.zeros(1, int), True, keys, offsets([undecided + 1]))
+        return rows._tabulate(block, *self._summands)
 
     def select_nodes(self, wanted: Array) -> "Frontier":
         if wanted.all():
