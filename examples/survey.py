@@ -51,6 +51,7 @@ def write(path: Path) -> None:
         variable_measure=MEASURES,
         missing_ranges=USER_MISSING,
         variable_format=dict.fromkeys(TITLES, "F4.0"),
+        row_compress=True,
     )
 
 

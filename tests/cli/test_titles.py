@@ -59,6 +59,15 @@ def test_variable_labels_reach_rules_pictures_and_c():
     assert '"Q17a" ("Satisfaction with support")' in Path("out/m_model.h").read_text()
 
 
+def test_codes_that_the_file_calls_scale_keep_their_labels(monkeypatch):
+    monkeypatch.setattr(survey, "MEASURES", dict.fromkeys(survey.TITLES, "scale"))
+    survey.write(Path("survey.sav"))
+    shown = run(f"{FIT} --preset spss --use Q2 --nominal Q2").stdout
+    assert "(Q2) = Monthly: No" in shown
+    run("predict m.json survey.sav -o scored.sav")
+    assert set(treec.read_table("scored.sav").prediction) == {"Yes", "No"}
+
+
 def test_a_frame_from_read_table_keeps_its_labels():
     treec.train(treec.read_table("survey.sav"), "Q20", evaluate=False, output="m.json", use="Q2")
     assert [column.title for column in treec.load("m.json").to_ir().inputs] == ["Type of contract"]

@@ -97,7 +97,16 @@ def _reading(
                 missing += (stored_text(code), variable.labels.get(code, stored_text(code)))
     # JSON has no infinity, which SPSS's LOWEST and HIGHEST become.
     finite = tuple(map(tuple, np.nan_to_num(np.array(ranges)).tolist()))
-    return Reading(tuple(dict.fromkeys(missing)), finite, codes, variable.title)
+    titles = () if isinstance(column, pd.Categorical) else _value_titles(variable, cells)
+    return Reading(tuple(dict.fromkeys(missing)), finite, codes, variable.title, titles)
+
+
+def _value_titles(variable: Variable, cells: pa.Array) -> tuple[tuple[float, str], ...]:
+    """The labels of the numbers that occur, in case the user takes them for categories."""
+    if not (variable.labels and pa.types.is_floating(cells.type)):
+        return ()
+    present = set(_distinct(cells).to_pylist())
+    return tuple((code, label) for code, label in variable.labels.items() if code in present)
 
 
 def _distinct(cells: pa.Array) -> pa.Array:

@@ -17,6 +17,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     missing_ranges: tuple[tuple[float, float], ...] = ()
     codes: dict[str, int | float | str] = {}  # by label, as an SPSS file stores them
     title: str = ""  # an SPSS file's variable label
+    value_titles: tuple[tuple[float, str], ...] = ()  # its value labels, in a column of numbers
 
 
 def keep_readings(frame: "pd.DataFrame", readings: dict[str, Reading]) -> None:

@@ -79,6 +79,8 @@ def _stored(name: str, cells: pa.Array, variable: Variable | None) -> tuple[pa.A
             raise DataError(
                 f"column {name!r} has text over SPSS's {_LONGEST_TEXT:,} bytes; name a .csv file"
             )
+        if pc.any(pc.match_substring(cells, "\0")).as_py():  # it would end the text
+            raise DataError(f"column {name!r} has a null character; remove it, or name a .csv file")
         variable = variable or Variable("nominal", {})
         return _padded(cells.fill_null(""), variable.format), variable._replace(format="")
     cells, variable = cells.cast(pa.float64()), variable or Variable("scale", {})

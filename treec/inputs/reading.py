@@ -53,11 +53,17 @@ def _described(column: Input, reading: Reading) -> Input:
 
 
 def _titled(column: Column, reading: Reading) -> Column:
-    """With an SPSS file's variable label, and the code of each of its labels."""
+    """With an SPSS file's variable label, and the code of each label or the label of each code."""
     labels = column.categories if isinstance(column, Input) else column.labels
     has_codes = all(label in reading.codes for label in labels)
     codes = tuple(reading.codes[str(label)] for label in labels) if has_codes else ()
-    return replace(column, codes=codes, title="" if reading.title == column.name else reading.title)
+    is_quantity = column.kind == "number" if isinstance(column, Input) else not labels
+    return replace(
+        column,
+        codes=codes,
+        title="" if reading.title == column.name else reading.title,
+        value_titles=() if is_quantity else reading.value_titles,
+    )
 
 
 @np.errstate(over="ignore")
