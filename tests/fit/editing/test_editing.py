@@ -106,6 +106,15 @@ def test_an_estimator_with_weights_and_a_matrix_of_costs():
     assert_regrows(cart, WEIGHTED, weight="w")
 
 
+def test_c45_with_costs_keeps_the_routes_that_an_edit_does_not_touch():
+    frame, score = mixed_table(900, seed=1, holes=0.15)
+    table = frame.assign(y=np.asarray(thirds(score)).astype(str))
+    model = fit(table, "c45", max_depth=12, costs={"high": 3})
+    with warnings.catch_warnings(action="ignore"):
+        edited = treec.edit(model, table, prune=tree_of(model).node_count - 1)
+    np.testing.assert_array_equal(edited.predict_leaf(frame), model.predict_leaf(frame))
+
+
 def test_own_cuts_get_the_chi_square_of_their_table():
     edited = treec.edit(fit(), CLASSES, split={0: ("number", [0.1, -0.7])})
     branch = pd.cut(X.number, [-np.inf, -0.7, 0.1, np.inf], labels=False).fillna(3)

@@ -23,11 +23,7 @@ def training_tree(tree: ir.Tree, learner: Learner) -> TrainingTree:
     has_unseen = tree.match | (counts[tree.feature] > 0)  # such a test's last route is for those
     tests, fraction = _as_branches(tree, first_child), _fractions(tree, has_unseen)
     if learner.blends is not None and tree.classes is not None:
-        # A model whose classes follow costs cannot blend, but its learner did.
-        blends = learner.blends[tree.feature]
-        tests.missing[blends] = NEXT
-        child = np.flatnonzero(np.isin(tree.parent, run_indices(tree.first_test)[blends]))
-        fraction[child] = totals[child].sum(1) / totals[tree.parent[child]].sum(1)
+        _restore_blends(tree, learner.blends, totals.sum(1), tests, fraction)
     tests = _without_unseen_levels(tests, has_unseen & ~tree.match)
     return TrainingTree(learner.root.row, first_child, tests, fraction, totals, statistics)
 
@@ -63,6 +59,21 @@ def _fractions(tree: ir.Tree, has_unseen: Array) -> Array:
     fraction = np.zeros(tree.node_count)
     fraction[0] = fraction[fallback[tree.first_test[1:][~tree.is_leaf] - 1]] = 1.0
     return fraction
+
+
+def _restore_blends(
+    tree: ir.Tree, blends: Array, sizes: Array, tests: NodeTests, fraction: Array
+) -> None:
+    """A model whose classes follow costs cannot blend, but its learner did, by these `sizes`.
+
+    A node is left alone if that would change the child to which the model sends undecided rows.
+    """
+    for node, children in enumerate(tree.children()):
+        test = tree.first_test[node]
+        if not (children and blends[tree.feature[test]]):
+            continue
+        if children[sizes[children].argmax()] == tree.missing[test]:
+            tests.missing[test], fraction[children] = NEXT, sizes[children] / sizes[node]
 
 
 def _without_unseen_levels(tests: NodeTests, is_ordinal: Array) -> NodeTests:
