@@ -44,11 +44,11 @@ PEERS = {
 
 def worker_command(name: str, work: Path) -> list[str]:
     has_own = name in PEERS and PEERS[name].packages
-    python = _environment(work / "environments" / name, PEERS[name]) if has_own else sys.executable
+    python = environment(work / "environments" / name, PEERS[name]) if has_own else sys.executable
     return [str(python), "-m", "benchmarks.predict.worker", name]
 
 
-def _environment(folder: Path, peer: Peer) -> Path:
+def environment(folder: Path, peer: Peer) -> Path:
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not (folder / "ready").exists():
         print(f"installing {peer.title}", file=sys.stderr)

@@ -174,3 +174,30 @@ def test_one_note_counts_the_empty_rows(predict, form):
     assert len(result.stdout.splitlines()) == 6
     assert result.stderr.count("scored 2 rows with no value") == 1
     assert predict("age,ward\n45,\n,south\n").stderr == ""
+
+
+def test_contributions_and_reasons_are_those_of_python(predict, booster):
+    model, X = treec.load(booster), read_csv("input.csv")
+    X[:20].to_csv("typical.csv", index=False)
+    options = ["--contributions", "--reasons", "9", "--toward", "0", "--background", "typical.csv"]
+    found = read_csv(io.StringIO(predict(None, *options, model=booster, data="input.csv").stdout))
+    columns = [*(f"contribution_{name}" for name in X), "base"]
+    np.testing.assert_allclose(found[columns], model.contributions(X, X[:20]), atol=1e-6)
+    assert "reason_4" in found and "reason_5" not in found
+    for row, reasons in enumerate(model.reasons(X[:30], toward=0, background=X[:20])):
+        assert found.filter(regex=r"reason_\d$").loc[row].count() == len(reasons)
+        for rank, (column, value, size) in enumerate(reasons, 1):
+            name, cell, contribution = found.filter(like=f"reason_{rank}").loc[row]
+            assert (name, contribution) == (column, pytest.approx(size, abs=1e-6))
+            assert pd.isna(cell) if value is None else type(value)(cell) == value
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        (["--toward", "ill"], "add --reasons"),
+        (["--reasons", "1", "--toward", "sick"], "not among 'well', 'ill'"),
+    ],
+)
+def test_an_option_for_reasons_is_checked(predict, options, remedy):
+    assert remedy in predict("age,ward\n1,south\n", *options, status=2).stderr

@@ -59,7 +59,8 @@ def emit(
     answers for each row as Python does, or else `emit` raises. `arithmetic` is the float type of
     the model's table, "float" or "double", in place of what `X` or the model shows.
     `missing=False` promises that no value is NaN. `self_test` adds a function that checks stored
-    rows. Only with `force` is a file replaced that treec did not generate.
+    rows, and `contributions` those for SHAP values. Only with `force` is a file replaced that
+    treec did not generate.
 
     On a chip, `layout` fixes the encoding, and `max_flash` (bytes) or `max_instructions` picks one
     by measuring. `replay=False` gives up exact close calls; `early_exit=False` walks every tree.

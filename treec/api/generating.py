@@ -28,6 +28,7 @@ class CodeKeywords(TypedDict, total=False):
     missing: bool
     replay: bool
     early_exit: bool
+    contributions: bool
 
 
 @dataclass(frozen=True)

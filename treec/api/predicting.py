@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from treec.api.explanation_columns import ExplanationColumns
 from treec.api.loading import load
 from treec.data import TableOptions
 from treec.data.names import unique_name
@@ -17,7 +18,7 @@ from treec.errors import TreecError, warn
 from treec.files import PathLike, refuse_overwriting
 from treec.inputs.answer_variables import LEAF, SCORE, prediction_variable, probability_variables
 from treec.inputs.answers import prediction_names, probability_names, score_names
-from treec.inputs.files import Chunk, open_inputs
+from treec.inputs.files import Chunk, open_inputs, read_inputs
 from treec.inputs.kept import Keeping, Kept
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
@@ -30,6 +31,7 @@ from treec.wording import plural
 
 # Rough costs in seconds. They only choose between two ways to the same answers.
 _WALK_PER_ROW_AND_TREE = 2e-7
+_EXPLAIN_PER_NODE, _EXPLAIN_PER_ROW_AND_NODE = 6e-5, 2e-7
 _COMPILE, _COMPILE_PER_NODE = 0.7, 1e-5
 _MOST_CELLS = 1 << 22  # of rows or of output, at a time
 
@@ -43,6 +45,10 @@ def predict_file(
     proba: bool | None = None,
     raw: bool = False,
     leaf: bool | None = None,
+    contributions: bool = False,
+    reasons: int | None = None,
+    toward: Label | None = None,
+    background: PathLike | None = None,
     keep: Sequence[str] = (),
     keep_all: bool = False,
     strict: bool = True,
@@ -58,19 +64,25 @@ def predict_file(
     any probabilities, and a single tree's leaf, unless told otherwise. `keep` names columns to copy
     in front, and `keep_all` copies them all. With `escape_formulas`, text in CSV that a spreadsheet
     would run gets an apostrophe. `progress` is called with the fraction of the file that is done.
+
+    `contributions` adds each column's SHAP value, and `reasons` so many of the largest. `toward`
+    and `background`, here another table file, are as for `Model.reasons`.
     """
     model, path = load(source, strict=strict), None if output is None else Path(output)
-    refuse_overwriting(path, *(p for p in (data, model.source) if isinstance(p, str | os.PathLike)))
+    inputs, table_options = (data, model.source, background), table_options or TableOptions()
+    refuse_overwriting(path, *(p for p in inputs if isinstance(p, str | os.PathLike)))
     ir_model, form, empty_rows = model.to_ir(), labelled_format(path), 0
     if proba is None:
         proba = bool(form) and ir_model.has_probabilities
     if leaf is None:
         leaf = bool(form) and len(ir_model.trees) == 1
     scorer = _Scorer(model, proba=proba, raw=raw, leaf=leaf, coded=form == SPSS, threads=threads)
+    others = None if background is None else read_inputs(ir_model, background, table_options)
+    scorer.explain(ExplanationColumns(ir_model, contributions, reasons, toward, others))
     keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
     keeping = Keeping(keep, keep_all, typed=bool(form))
     with (
-        open_inputs(ir_model, data, table_options or TableOptions(), keeping) as (kept, chunks),
+        open_inputs(ir_model, data, table_options, keeping) as (kept, chunks),
         table_writer(path, scorer.header(kept), escape_formulas, scorer.variables(kept)) as write,
         ThreadPoolExecutor(1) as reader,
     ):
@@ -111,6 +123,7 @@ class _Scorer:
         trees = len(ir_model.trees)
         self._coded = coded  # whether a class is written as its code in an SPSS file
         self.names = prediction_names(ir_model)
+        self._variables: list[Variable | None]
         self._variables = [prediction_variable(output, coded) for output in ir_model.outputs]
         if proba:
             self.names += probability_names(ir_model)
@@ -124,6 +137,16 @@ class _Scorer:
         self._row_count = 0
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read
         self.notes = TableNotes()
+        self._explanation: ExplanationColumns | None = None
+
+    def explain(self, explanation: ExplanationColumns) -> None:
+        """Add the columns of contributions and reasons, if any are asked for."""
+        self._explanation = explanation
+        self.names += explanation.names
+        self._variables += [None] * len(explanation.names)
+        self._may_compile |= bool(explanation)
+        if explanation.background:
+            self._model.answers(explanation.background)  # which warns of its unseen labels
 
     def header(self, kept: list[Kept]) -> list[str]:
         names: list[str] = []
@@ -147,10 +170,15 @@ class _Scorer:
             answers = self._model.answers(part, self._leaf, self.notes)
             if part.shape[0] == self._row_count and done == 1:  # refuse before any output
                 self.notes.report()
-            yield start, self._columns(answers)
+            columns = self._columns(answers)
+            if self._explanation:
+                columns += self._explanation.columns(self._model, part)
+            yield start, columns
 
     def _pays(self, row_count: float) -> bool:
         walking = row_count * len(self._ir.trees) * _WALK_PER_ROW_AND_TREE
+        if self._explanation:
+            walking += self._ir.node_count * (_EXPLAIN_PER_NODE + row_count * _EXPLAIN_PER_ROW_AND_NODE)
         return walking > _COMPILE + _COMPILE_PER_NODE * self._ir.node_count
 
     def _compile(self, table: Table) -> None:

@@ -15,6 +15,7 @@ from treec.keywords import with_checked_keywords
 from treec.runtime.model import Model
 from treec.runtime.predictor import Predictor
 from treec.verification.checking import check, check_predictor
+from treec.verification.contributions import check_contributions
 from treec.verification.libraries import LibraryAdapter, open_library
 from treec.verification.result import Verification
 from treec.verification.tables import UserTable, compare_on_table
@@ -52,6 +53,8 @@ def verify(
     result = check(ir, sources, job.rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
     notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]
+    explained, omissions = check_contributions(ir, sources, job.rows, library)
+    comparisons, notes = comparisons + explained, notes + omissions
 
     predictor = source.not_strict() if isinstance(source, Predictor) else None
     if not predictor and options == CodeOptions():

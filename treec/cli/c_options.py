@@ -41,6 +41,9 @@ def c_options(command: Command) -> Command:
             type=click.Choice(list(LAYOUTS)),
             help="One of the encodings that `treec cost` lists.",
         ),
+        click.option(
+            "--contributions", is_flag=True, help="On a host, add functions for SHAP values."
+        ),
         _switch_off("missing", "Promise that no value is NaN, for smaller code."),
         _switch_off("replay", "On a chip, decide close calls by integer sums alone: not exact."),
         _switch_off("early_exit", "On a chip, always walk every tree, for steadier timing."),

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     default=None,
     help="Add the node at which each tree ended.  [default: in .sav and .xlsx, for one tree]",
 )
+@click.option("--contributions", is_flag=True, help="Add each column's SHAP value, and the base.")
+@click.option("--reasons", type=click.IntRange(1), metavar="N", help="Add the N largest of those.")
+@click.option("--toward", metavar="CLASS", help="Only reasons for this class, or higher or lower.")
+@click.option("--background", metavar="DATA", help="Explain against these rows, not training's.")
 @click.option(
     "--keep",
     metavar="COLUMN,...",

@@ -38,6 +38,7 @@ class CodeOptions:
     replay: bool = True  # False: no exact fallback where the fixed-point sums nearly tie
     early_exit: bool = True
     self_test: bool = False
+    contributions: bool = False
     arithmetic: str | None = None  # the table's float type, in place of what the model shows
     # What inputs stand for, where the user's data shows more than the model does.
     conversion: "Conversion | None" = field(default=None, repr=False)
@@ -57,7 +58,7 @@ class CodeOptions:
                 raise OptionError(f"unknown {keyword} {value!r}; choose from {listed}")
         if not isinstance(self.name, str):
             raise OptionError(f"name must be text, not {self.name!r}")
-        for keyword in ("missing", "replay", "early_exit", "self_test"):
+        for keyword in ("missing", "replay", "early_exit", "self_test", "contributions"):
             if not isinstance(value := getattr(self, keyword), bool):
                 problem = f"{keyword} must be True or False, not {value!r}"
                 if keyword == "missing":

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import treec
 from treec.codegen.choice import choose_backend
 from treec.codegen.common.computed_features import plan_derivation
-from treec.codegen.common.context import Plan, make_context
+from treec.codegen.common.context import Context, Plan, make_context
 from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import comment
 from treec.codegen.common.self_test import plan_self_test
 from treec.codegen.common.text import plan_text
+from treec.codegen.host.contributions import Contributions, plan_contributions
 from treec.codegen.options import CodeOptions
 from treec.ir import Array, Model
 from treec.ir.file import digest
@@ -35,6 +36,7 @@ class Sources:
     flags: tuple[str, ...]  # compiler flags that make it fast
     notes: tuple[str, ...]
     conversion: Conversion
+    contributions: Contributions | None = None
     cautions: tuple[str, ...] = ()  # those of the notes that bear on an answer
 
     @property
@@ -57,11 +59,26 @@ class Sources:
 def generate(model: Model, options: CodeOptions) -> Sources:
     """Choose a back end, lower the model, plan each part of the C, and print the plans."""
     context = make_context(model, replace(options, backend=choose_backend(model, options)))
-    interface, conversion, name = context.interface, context.conversion, context.interface.name
-    options = replace(context.options, name=name)
+    backend = context.options.backend
+    family = "embedded" if options.on_chip or backend == "tables" else "host"
+    contributions = plan_contributions(model, context) if options.contributions else None
+    plan: Plan = importlib.import_module(f"treec.codegen.{family}.{backend}").plan(context)
+    return _print(model, context, plan, contributions)
 
-    family = "embedded" if options.on_chip or options.backend == "tables" else "host"
-    plan: Plan = importlib.import_module(f"treec.codegen.{family}.{options.backend}").plan(context)
+
+@default_float_errors
+def generate_contributions(model: Model, options: CodeOptions, has_background: bool) -> Sources:
+    """One mode of contributions alone. The header also declares the functions that are left out."""
+    context = make_context(model, options)
+    plan = Plan(template="c/host/contributions/alone.c.j2")
+    return _print(model, context, plan, plan_contributions(model, context, has_background))
+
+
+def _print(
+    model: Model, context: Context, plan: Plan, contributions: Contributions | None
+) -> Sources:
+    interface, name = context.interface, context.interface.name
+    options = replace(context.options, name=name)
     variables = {
         **vars(plan),
         "name": name,
@@ -71,13 +88,16 @@ def generate(model: Model, options: CodeOptions) -> Sources:
         "derivation": plan_derivation(context),
         "text": plan_text(context),
         "self_test": plan_self_test(model, context),
+        "contributions": contributions,
     }
-
     files = {
         f"{name}.h": render(plan.header_template, **variables),
         f"{name}.c": render(plan.template, **variables),
     }
-    sources = Sources(files, options, interface, plan.summary, plan.flags, (), conversion)
+    notes, conversion = contributions.notes if contributions else (), context.conversion
+    sources = Sources(
+        files, options, interface, plan.summary, plan.flags, notes, conversion, contributions
+    )
     return sources.with_notes(plan.notes, are_cautions=True)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from treec.errors import warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput
-from treec.inputs.columns import Column
+from treec.inputs.columns import Column, dictionary
 from treec.inputs.notes import TableNotes, float32_note
 from treec.inputs.number_types import FLOAT64, NumberTypes, RowTypes, column_type
 from treec.inputs.positions import find_inputs, require_width
@@ -20,6 +20,7 @@ from treec.inputs.single_row import RowLayout, has_plain_inputs
 from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
+from treec.reference.text import is_missing
 
 _MOST_LAYOUTS = 64
 
@@ -123,6 +124,20 @@ class RowEncoder:
 
     def row_types(self, table: Table) -> RowTypes:
         return self._row_types(table, table.slice(slice(1)).columns(self.positions(table)))
+
+    def cells(self, table: Table, inputs: list[int]) -> dict[int, list[Any]]:
+        """The user's own cells for some of the inputs; None where one is missing."""
+        holds_slots, found = self._holds_slots(table), {}
+        positions = self._model.first_slots if holds_slots else self.positions(table)
+        for index, column in zip(
+            inputs, table.columns([positions[i] for i in inputs]), strict=True
+        ):
+            distinct = dictionary(column)
+            values: list[Any] = [None if is_missing(value) else value for value in distinct.values]
+            labels = dict(enumerate(self._model.inputs[index].categories)) if holds_slots else {}
+            values = [distinct.value_labels.get(x, labels.get(x, x)) for x in values]
+            found[index] = [values[at] for at in distinct.indices.tolist()]
+        return found
 
     def positions(self, table: Table) -> list[int]:
         """Where each input is among a table's columns."""

@@ -34,6 +34,7 @@ def binarize(folded: Model, row: Row) -> Graph:
         rank=rank,
         set_number=set_number,
         missing_right=draft.missing_right[nodes],
+        sources=draft.source[nodes],
         left=number[draft.branches[nodes, 0]],
         right=number[draft.branches[nodes, 1]],
         sets=sets,

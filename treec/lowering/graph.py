@@ -68,6 +68,7 @@ class Graph:
     rank: Array  # per node; 0 at a node with a set
     set_number: Array  # per node, or NO_SET
     missing_right: Array  # per node
+    sources: Array  # per node: the split that it came from, among the nodes of all the IR's trees
     left: Array  # per node
     right: Array  # per node
     sets: tuple[Array, ...]  # distinct masks over one column's `len(cuts) + 1` ranks

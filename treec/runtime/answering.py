@@ -8,12 +8,15 @@ import numpy as np
 
 from treec import ir
 from treec.codegen.answer_kinds import AnswerKind
+from treec.errors import DataError, warn
 from treec.inputs import RowEncoder
 from treec.inputs.answers import label_array, shape_predictions, shape_probabilities, shape_scores
 from treec.inputs.notes import TableNotes
+from treec.inputs.reasons import Reason, check_reasons, rank_reasons
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike
 from treec.reference.answers import Answers
+from treec.reference.contributions import contributions, without_blended_votes
 
 Convert = Callable[[ir.Array], ir.Array]
 
@@ -73,6 +76,63 @@ class BaseModel(ABC):
         """Rows x trees: the node that each tree ends at, numbered as its source numbers it."""
         return self._answer(X, "leaves", lambda nodes: nodes.astype(np.int32))
 
+    def contributions(self, X: TableLike, background: TableLike = None) -> ir.Array:
+        """SHAP values: rows x (columns + 1), base value last; a third axis for several scores.
+
+        A row's values add up to its raw score. They measure each column against the training rows
+        (path-dependent) or, given a table of typical rows as `background`, against those.
+        """
+        found = self.explain_rows(X, background)
+        return found[..., 0] if found.shape[2] == 1 else found
+
+    def reasons(
+        self,
+        X: TableLike,
+        top: int = 4,
+        *,
+        toward: ir.Label | None = None,
+        background: TableLike = None,
+    ) -> list[list[Reason]]:
+        """For each row, up to `top` of (column, value, contribution), the largest first.
+
+        `toward` keeps only those that push toward a class or, for a quantity, "higher" or "lower".
+        Without it, a model with a score for each class is explained by its highest score.
+        """
+        check_reasons(self._ir, top, toward)
+        table, names = self._encoder.table(X), self.feature_names
+        inputs, sizes = rank_reasons(self._ir, self.explain_rows(table, background), top, toward)
+        cells = self._encoder.cells(table, np.unique(inputs[inputs >= 0]).tolist())
+        return [
+            [Reason(names[i], cells[i][row], size) for i, size in zip(*own, strict=True) if i >= 0]
+            for row, own in enumerate(zip(inputs.tolist(), sizes.tolist(), strict=True))
+        ]
+
+    def explain_rows(
+        self, X: TableLike, background: TableLike = None, notes: TableNotes | None = None
+    ) -> ir.Array:
+        """The contributions, always with their third axis. `notes` is as for `answers`."""
+        table, gathered, others = self._encoder.table(X), notes or TableNotes(), None
+        if background is not None:
+            others = self._encoder.encode(self._encoder.table(background), gathered).rows
+            if not len(others):
+                raise DataError("the background has no rows; give some, or leave it out")
+        shape = table.shape[0], len(self._ir.inputs) + 1, self._ir.score_count
+        out = np.empty(shape, self._ir.combine.score_type)
+
+        def work(part: slice) -> None:
+            own = table if part.stop - part.start >= len(out) else table.slice(part)
+            encoded = self._encoder.encode(own, gathered)
+            rows = encoded.rows
+            typed = None if others is None else others.astype(rows.dtype, copy=False)
+            self._variant_for(encoded.model)._contribute(rows, typed, out[part])
+
+        self._in_chunks(len(out), work)
+        if self._ir.combine.method == "vote" and self._ir.blends and np.isnan(out[:, -1]).any():
+            warn("a vote on blended branches has no exact contributions, so those rows have NaN")
+        if notes is None:
+            gathered.report()
+        return out
+
     def answers(
         self, X: TableLike, leaves: bool = False, notes: TableNotes | None = None
     ) -> Answers:
@@ -106,6 +166,12 @@ class BaseModel(ABC):
         encoded = self._encoder.encode(table, notes)
         found = self._variant_for(encoded.model)._answer_encoded(encoded, kind)
         return convert(found) if convert else found
+
+    def _in_chunks(self, count: int, work: Callable[[slice], None]) -> None:
+        work(slice(0, count))
+
+    def _contribute(self, rows: ir.Array, background: ir.Array | None, out: ir.Array) -> None:
+        out[:] = contributions(without_blended_votes(self._ir), rows, background)
 
     @abstractmethod
     def _new_variant(self, ir_model: ir.Model) -> "BaseModel": ...

@@ -3,20 +3,25 @@
 import os
 import shutil
 import threading
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import treec
 from treec.codegen.options import CodeOptions
-from treec.codegen.sources import generate
+from treec.codegen.sources import generate, generate_contributions
 from treec.ir import Model
 from treec.ir.file import digest
 from treec.lowering.conversion import Conversion
+from treec.runtime.contributions import build_contributions
 from treec.runtime.cpu import flags_for, system_name
 from treec.runtime.host import build_for_host
 from treec.toolchain.cache import cached, make_key
 from treec.toolchain.compiler import LIBRARY_SUFFIX, find_compiler
+
+Flags = tuple[str, ...]
 
 
 def _stamp_treec() -> str:
@@ -41,17 +46,37 @@ if hasattr(os, "register_at_fork"):
 
 
 def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str) -> Path:
+    def build(options: CodeOptions, flags: Flags) -> Path:
+        return build_for_host(generate(model, replace(options, backend=backend)), flags)
+
+    return _find(model, dtype, instructions, backend, build)
+
+
+def find_contributions(
+    model: Model, has_background: bool, dtype: np.dtype, instructions: str
+) -> Path:
+    def build(options: CodeOptions, flags: Flags) -> Path:
+        return build_contributions(generate_contributions(model, options, has_background), flags)
+
+    return _find(model, dtype, instructions, f"contributions {has_background}", build)
+
+
+def _find(
+    model: Model,
+    dtype: np.dtype,
+    instructions: str,
+    purpose: str,
+    build: Callable[[CodeOptions, Flags], Path],
+) -> Path:
     input_type = "float" if dtype == np.float32 else "double"
     as_given = Conversion(np.dtype(dtype), np.dtype(dtype))  # each value stands for itself
-    options = CodeOptions(
-        backend=backend, optimize="speed", input_type=input_type, conversion=as_given
-    )
+    options = CodeOptions(optimize="speed", input_type=input_type, conversion=as_given)
     compiler = find_compiler()
     flags = flags_for(instructions, compiler)
-
-    def build(folder: Path) -> Path:
-        return Path(shutil.copy(build_for_host(generate(model, options), flags), folder))
-
     tools = [_TREEC_STAMP, system_name(), *compiler.command, compiler.description, *flags]
     with _building:
-        return cached(make_key(digest(model), repr(options), *tools), LIBRARY_SUFFIX, build)
+        return cached(
+            make_key(digest(model), purpose, repr(options), *tools),
+            LIBRARY_SUFFIX,
+            lambda folder: Path(shutil.copy(build(options, flags), folder)),
+        )

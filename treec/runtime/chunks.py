@@ -16,10 +16,13 @@ _THREAD_NANOSECONDS = 400_000  # the least work that repays starting a thread
 class ChunkRunner:
     """Threads live for one call only, so there is no pool for a fork to break."""
 
-    def __init__(self, model: Model, threads: int) -> None:
+    def __init__(self, model: Model, threads: int, explains: bool = False) -> None:
+        """If it `explains`, the work is contributions, for which a row meets every node."""
         cells = model.slot_count + model.score_count
         nodes = sum(min(tree.node_count, 2000) + 30 for tree in model.trees)
         row_nanoseconds = 5 + cells + nodes // 150  # roughly
+        if explains:
+            row_nanoseconds += model.node_count // 10
         self._threads = threads
         self._most_rows = max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // cells)
         self._thread_rows = max(_GRAIN_ROWS, _THREAD_NANOSECONDS // row_nanoseconds)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import _cffi_backend
 import cffi
@@ -54,18 +54,22 @@ def _ffi() -> cffi.FFI:
     return ffi
 
 
+def open_library(ffi: cffi.FFI, path: Path) -> Any:
+    try:
+        return ffi.dlopen(str(path))
+    except OSError as error:
+        raise ToolError(
+            f"cannot load the compiled model ({error}); set TREEC_CACHE to a folder "
+            "from which programs may run"
+        ) from error
+
+
 class Library:
     """A model's compiled C and its glue. Calls release the GIL, and any number may run at once."""
 
     def __init__(self, path: Path) -> None:
         ffi = _ffi()
-        try:
-            self._code = code = ffi.dlopen(str(path))
-        except OSError as error:
-            raise ToolError(
-                f"cannot load the compiled model ({error}); set TREEC_CACHE to a folder "
-                "from which programs may run"
-            ) from error
+        self._code = code = open_library(ffi, path)
         signature = msgspec.json.decode(ffi.string(code.treec_host_signature()), type=Signature)
         self.path, self.signature, self.dtype = path, signature, np.dtype(signature.value_type)
         # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.

@@ -1,5 +1,6 @@
 """What `treec.compile` returns: a model's C behind the methods that users know."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,10 +15,12 @@ from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
+from treec.reference.contributions import without_blended_votes
 from treec.reference.scores import Scored
 from treec.runtime.answering import BaseModel, Convert
-from treec.runtime.builds import find_library
+from treec.runtime.builds import find_contributions, find_library
 from treec.runtime.chunks import ChunkRunner
+from treec.runtime.contributions import ContributionLibrary
 from treec.runtime.cpu import choose_set, core_count, system_name
 from treec.runtime.library import Library, Outputs
 from treec.runtime.model import Model
@@ -49,6 +52,8 @@ class Predictor(BaseModel):
         self._saved = None if saved is None or saved.misfit() else saved
         self.instructions = choose_set(self._saved.instructions if self._saved else instructions)
         self._chunk_runner = ChunkRunner(model, int(threads or core_count()))
+        self._explaining_runner = ChunkRunner(model, int(threads or core_count()), explains=True)
+        self._explainers: dict[tuple[np.dtype, bool], ContributionLibrary | None] = {}
         self._libraries: dict[np.dtype, Library] = {}
         # The libraries that a float array may go to as it is: none, if its cells need checking.
         self._direct = self._libraries if self._encoder.takes_any_floats else {}
@@ -206,6 +211,27 @@ class Predictor(BaseModel):
         nodes = outputs["leaves"].astype(np.int32) if leaves else None
         found = conclude(self._ir, Scored(outputs["scores"], declined, nodes, None))
         return replace(found, predictions=outputs.get("predictions", found.predictions))
+
+    def _in_chunks(self, count: int, work: Callable[[slice], None]) -> None:
+        if count < self._explaining_runner.whole_rows:
+            work(slice(0, count))
+        else:
+            self._explaining_runner.run(count, work)
+
+    def _contribute(self, rows: ir.Array, background: ir.Array | None, out: ir.Array) -> None:
+        dtype, has_background = key = rows.dtype, background is not None
+        if key not in self._explainers:
+            try:
+                model = without_blended_votes(self._ir)
+                path = find_contributions(model, has_background, dtype, self.instructions)
+                self._explainers[key] = ContributionLibrary(path, dtype)
+            except ToolError as error:  # a saved predictor may have no compiler
+                warn(f"contributions are computed in Python, which is far slower, as {error}")
+                self._explainers[key] = None
+        if library := self._explainers[key]:
+            library.run(rows, background, out)
+        else:
+            super()._contribute(rows, background, out)
 
     def _empty(self, count: int, kind: AnswerKind) -> ir.Array:
         width, dtype = self._shapes[kind]

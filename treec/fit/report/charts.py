@@ -123,6 +123,7 @@ def selection_curve(scores: pd.Series, y_label: str) -> Figure:
 def swarm(names: Array, effects: Array, values: Array, x_label: str) -> Figure:
     """A dot for each row and feature: how far the feature moved that row, coloured by its value."""
     order = np.argsort(-np.nansum(np.abs(effects), 0), kind="stable")[:MOST_BARS]
+    effects, values = effects[:_MOST_DOTS], values[:_MOST_DOTS]
     axes, random = _rows(names[order].tolist(), x_label), np.random.default_rng(0)
     blend = LinearSegmentedColormap.from_list("", ["#1e88e5", "#a24bcf", "#f0174f"])
     shades = blend.with_extremes(bad="0.55")

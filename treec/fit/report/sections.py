@@ -1,15 +1,16 @@
 """What the report says of one method: its columns, its SHAP values, its tree and its C."""
 
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from treec import explain
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.errors import TreecError, UnsupportedError
+from treec.errors import ToolError, TreecError, TreecWarning, UnsupportedError
 from treec.explain.describe.extent import depth_within
-from treec.explain.shap import shap_values
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.report import charts, summary
@@ -18,9 +19,14 @@ from treec.fit.training.dataset import Dataset
 from treec.fit.training.metrics import Curves
 from treec.fit.training.target import TargetColumn
 from treec.inputs import encode
-from treec.ir import Array, Model
+from treec.ir import Array, Input, Model
+from treec.ir.build import renumber_tree
+from treec.ir.steps import Affine
 from treec.reference.steps import Features
+from treec.runtime.answering import BaseModel
 from treec.runtime.chip import build_predictor
+from treec.runtime.model import Model as LoadedModel
+from treec.runtime.predictor import Predictor
 
 CHIP = "cortex-m4f"
 _MOST_CHIP_NODES = 100_000  # more would fit no chip's flash
@@ -84,27 +90,46 @@ def _add_model(section: Section, model: Model, table: Dataset, held_out: Curves 
 
 
 def _shap_chart(model: Model, rows: Array, target: TargetColumn) -> str:
-    work = sum(tree.values.size for tree in model.trees)
-    chosen = np.random.default_rng(0).permutation(len(rows))
-    sample = rows[chosen[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]]
-    shap, output = shap_values(model, sample), model.outputs[0]
+    """The features are ranked by all rows, where there is a compiler, and a sample is drawn."""
+    model, rows, names = _by_feature(model, rows)
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    explainer: BaseModel
+    try:
+        explainer = Predictor(model, strict=False)
+    except ToolError:
+        work = sum(tree.values.size for tree in model.trees)
+        explainer = LoadedModel(model, strict=False)
+        rows = rows[: np.clip(_SHAP_WORK // work, *_SHAP_ROWS)]
+    with warnings.catch_warnings(action="ignore", category=TreecWarning):
+        values = explainer.explain_rows(rows)[:, :-1]
     if (focus := target.focus) is None:
-        effects, x_label = shap.values[..., 0], "change in the raw prediction"
+        effects, x_label = values[..., 0], "change in the raw prediction"
     else:
-        is_margin = output.is_binary_margin
-        effects = shap.values[..., 0] * (2 * focus - 1) if is_margin else shap.values[..., focus]
+        is_margin = model.outputs[0].is_binary_margin
+        effects = values[..., 0] * (2 * focus - 1) if is_margin else values[..., focus]
         x_label = f"push towards {target.phrase(focus)}"
-    slots, features = model.slots, Features(model, sample)
-    names = [slot.name for slot in slots]
-    names += [f"combination {n + 1}" for n in range(len(shap.features) - len(slots))]
-    values = np.column_stack([features[feature] for feature in shap.features])
-    for index, (name, column) in enumerate(slots):
+    colours = rows.astype(np.float64)
+    for index, column in enumerate(model.inputs):
         if len(column.categories) == 2:
-            names[index] = f"{name} = {column.categories[1]}"
-        elif column.kind == "nominal" and len(np.unique(values[:, index])) > 2:
-            values[:, index] = np.nan
+            names[index] = f"{names[index]} = {column.categories[1]}"
+        elif column.kind == "nominal" and len(np.unique(colours[:, index])) > 2:
+            colours[:, index] = np.nan
     used = np.nan_to_num(effects).any(0) | (not np.nan_to_num(effects).any())
-    return charts.swarm(np.array(names)[used], effects[:, used], values[:, used], x_label)
+    return charts.swarm(np.array(names)[used], effects[:, used], colours[:, used], x_label)
+
+
+def _by_feature(model: Model, rows: Array) -> tuple[Model, Array, list[str]]:
+    """The model with a column for each group of free text or for each projected dimension."""
+    read = model.tree_features()
+    if len(read) and any(isinstance(step, Affine) for step in model.steps):
+        features = Features(model, rows)
+        numbers = np.searchsorted(read, np.arange(len(model.origins())))
+        trees = tuple(renumber_tree(tree, numbers) for tree in model.trees)
+        names = [f"combination {number + 1}" for number in range(len(read))]
+        model = replace(model, inputs=tuple(map(Input, names)), steps=(), trees=trees)
+        return model, np.column_stack([features[feature] for feature in read]), names
+    inputs = [Input(name) if column.encoder else column for name, column in model.slots]
+    return replace(model, inputs=tuple(inputs)), rows, [x.title or x.name for x in inputs]
 
 
 def _c_size(model: Model) -> str:

@@ -29,6 +29,10 @@ class LibraryAdapter(ABC):
         """The same for encoded rows. Classes are numbers; what the library lacks is None."""
         return self.predict(shapes.decode(self.model, rows, self.originals), leaves=True)
 
+    def contributions(self, rows: Array) -> Array | None:
+        """Its path-dependent SHAP values, as rows x scores x (columns + 1); None if it has none."""
+        return None
+
     def accepts(self, rows: Array) -> Array:
         """Which rows the library has an answer for."""
         return np.ones(len(rows), bool)

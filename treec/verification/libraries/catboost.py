@@ -39,12 +39,18 @@ class CatBoostAdapter(LibraryAdapter):
         return shapes.decodable(self.model, rows) & ~np.isnan(rows[:, is_categorical]).any(1)
 
     def answer(self, rows: Array) -> Answers:
+        return self.predict(self._pool(rows), leaves=True)
+
+    def contributions(self, rows: Array) -> Array:
+        importances = self._estimator.get_feature_importance
+        return np.asarray(importances(self._pool(rows), "ShapValues", thread_count=1))
+
+    def _pool(self, rows: Array) -> catboost.Pool:
         inputs = self.model.inputs
         categorical = [index for index, column in enumerate(inputs) if column.kind != "number"]
         cells = np.asarray(shapes.decode(self.model, rows), object if categorical else None)
         names = [column.name for column in inputs] if self.model.named_inputs else None
-        pool = catboost.Pool(cells, cat_features=categorical, feature_names=names, thread_count=1)
-        return self.predict(pool, leaves=True)
+        return catboost.Pool(cells, cat_features=categorical, feature_names=names, thread_count=1)
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         model = self.model

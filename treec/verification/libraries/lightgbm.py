@@ -36,12 +36,20 @@ class LightGBMAdapter(LibraryAdapter):
             return np.ones(len(rows), bool)
         return np.asarray(np.isfinite(np.asarray(self.answer(rows).scores)).all(axis=1))
 
-    def answer(self, rows: Any) -> Answers:
+    def answer(self, rows: Array) -> Answers:
+        return self.predict(self._table(rows), leaves=True)
+
+    def contributions(self, rows: Array) -> Array:
+        with warnings.catch_warnings(action="ignore"):
+            found = self._predictor.predict(self._table(rows), pred_contrib=True, **self._settings)
+        return np.asarray(found)
+
+    def _table(self, rows: Any) -> Any:
         """LightGBM makes NaN of a label that it has not seen."""
         rows = shapes.as_floats(self.model, rows)
         if any(column.categories for column in self.model.inputs):
             rows = np.where(shapes.is_unseen(self.model, rows), np.nan, rows)
-        return self.predict(rows, leaves=True)
+        return rows
 
     def predict(self, table: Any, leaves: bool = False) -> Answers:
         model = self.model

@@ -67,6 +67,12 @@ class XGBoostAdapter(LibraryAdapter):
         table = shapes.as_floats(self.model, rows)
         return self.predict(table, leaves=True, validate_features=False)
 
+    def contributions(self, rows: Array) -> Array | None:
+        if self.model.trees[0].width > 1:
+            return None  # it has none for vector leaves
+        matrix, settings = self._matrix(_finite(rows)), {"validate_features": False, **self._rounds}
+        return np.asarray(self._booster.predict(matrix, pred_contribs=True, **settings))
+
     def predict(self, table: Any, leaves: bool = False, **checks: bool) -> Answers:
         settings = {**self._settings, **checks}
         predictor, given = self._wrapper, table
