@@ -69,5 +69,7 @@ class ExplanationColumns:
 
 def _texts(cells: dict[int, list[object]], inputs: Array) -> pa.Array:
     """Each row's cell of its own input."""
-    chosen = (cells[index][row] if index >= 0 else None for row, index in enumerate(inputs.tolist()))
+    chosen = (
+        cells[index][row] if index >= 0 else None for row, index in enumerate(inputs.tolist())
+    )
     return pa.array([None if cell is None else stored_text(cell) for cell in chosen], pa.string())

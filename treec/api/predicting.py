@@ -178,7 +178,9 @@ class _Scorer:
     def _pays(self, row_count: float) -> bool:
         walking = row_count * len(self._ir.trees) * _WALK_PER_ROW_AND_TREE
         if self._explanation:
-            walking += self._ir.node_count * (_EXPLAIN_PER_NODE + row_count * _EXPLAIN_PER_ROW_AND_NODE)
+            walking += self._ir.node_count * (
+                _EXPLAIN_PER_NODE + row_count * _EXPLAIN_PER_ROW_AND_NODE
+            )
         return walking > _COMPILE + _COMPILE_PER_NODE * self._ir.node_count
 
     def _compile(self, table: Table) -> None:

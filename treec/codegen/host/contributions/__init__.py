@@ -86,13 +86,13 @@ def plan_contributions(
     except UnsupportedError as error:
         if background is False:
             raise
-        notes.append(f"the C has contributions only against a background: {error}")
+        notes.append(f"the C has contributions only against a background: {_cause(error)}")
     try:
         by_background = None if background is False else planner.by_background()
     except UnsupportedError as error:
         if not by_path:
             raise
-        notes.append(f"the C has no contributions against a background: {error}")
+        notes.append(f"the C has no contributions against a background: {_cause(error)}")
     return Contributions(
         real=c_type(planner.real),
         real_bits=8 * planner.real.itemsize,
@@ -110,6 +110,11 @@ def plan_contributions(
         workspace_size=max(planner.workspace_sizes) + _SPARE_BYTES,
         notes=tuple(notes),
     )
+
+
+def _cause(error: UnsupportedError) -> str:
+    """Its message without the remedy."""
+    return str(error).partition(";")[0]
 
 
 class _Planner:
