@@ -70,7 +70,7 @@ def test_sql_learns_names_and_types_from_data(show):
         (["-o", "model.json", "--format", "text"], "would overwrite"),
         (["--format", "sql", "--max-depth", "1"], "leave out --max-depth"),
         (["--format", "sql", "--column", "height=h"], "names no input"),
-        (["--proba"], "SQL only"),
+        (["--proba"], "--proba does not apply to text"),
     ],
 )
 def test_bad_options_get_one_line(options, message, show):

@@ -23,8 +23,8 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 import treec
-from tests.support.ir_models import grown
-from tests.support.tables import small_model
+from tests.support.ir_models import grown, probe_rows, random_ir
+from tests.support.tables import cells, small_model, with_whole_codes
 from treec import explain
 from treec.inputs import encode
 from treec.ir import Combine, Input, Output
@@ -283,3 +283,15 @@ def test_a_median_of_more_trees_than_a_table_has_columns(database):
     model = replace(model, trees=model.trees * 700, combine=replace(model.combine, weights=weights))
     expected = answer(model, encode(model, X[:10])).predictions[:, 0]
     np.testing.assert_array_equal(database.predict(model, X[:10]), expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_query_can_return_each_trees_node(seed, database):
+    model = random_ir(seed, blends=seed % 2 == 0, computed=False)
+    rows = with_whole_codes(model, probe_rows(model, np.float64, 60))
+    sizes = np.nan_to_num(np.abs(rows), posinf=np.inf)
+    rows = rows[((sizes == 0) | ((sizes > 1e-300) & (sizes < 1e30))).all(1)]
+    frame = pd.DataFrame(cells(model, rows), columns=[x.name for x in model.inputs], dtype=object)
+    found = database.answers(model, frame, leaf=True)
+    nodes = found.iloc[:, -len(model.trees) :].astype(float).fillna(-1)
+    assert nodes.to_numpy().tolist() == answer(model, rows, leaves=True).leaves.tolist()

@@ -24,7 +24,7 @@ import pandas as pd
 import pytest
 
 from treec import explain
-from treec.inputs.answers import prediction_names, probability_names
+from treec.inputs.answers import leaf_names, prediction_names, probability_names
 
 ENGINES = ("sqlite", "duckdb", "postgresql")
 _ROW_NUMBER = "row number in the test"
@@ -56,6 +56,7 @@ class Database:
         self.load(frame, types=types, nan=nan)
         query = explain.sql(model, probabilities=probabilities, **options)
         names = prediction_names(model) + (probability_names(model) if probabilities else [])
+        names += leaf_names(model) if options.get("leaf") else []
         cursor = self.connection.execute(query)
         rows, heads = cursor.fetchall(), [column[0] for column in cursor.description]
         first = heads.index(_ROW_NUMBER)

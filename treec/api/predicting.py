@@ -17,7 +17,7 @@ from treec.data.writer import SPSS, labelled_format, table_writer
 from treec.errors import TreecError, warn
 from treec.files import PathLike, refuse_overwriting
 from treec.inputs.answer_variables import LEAF, SCORE, prediction_variable, probability_variables
-from treec.inputs.answers import prediction_names, probability_names, score_names
+from treec.inputs.answers import leaf_names, prediction_names, probability_names, score_names
 from treec.inputs.files import Chunk, open_inputs, read_inputs
 from treec.inputs.kept import Keeping, Kept
 from treec.inputs.notes import TableNotes
@@ -132,7 +132,7 @@ class _Scorer:
             self.names += score_names(ir_model)
             self._variables += [SCORE] * ir_model.score_count
         if leaf:
-            self.names += ["leaf"] if trees == 1 else [f"leaf_{tree}" for tree in range(trees)]
+            self.names += leaf_names(ir_model)
             self._variables += [LEAF] * trees
         self._row_count = 0
         self._may_compile = trees > 1  # one tree is walked as fast as its table is read

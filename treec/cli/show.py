@@ -1,4 +1,4 @@
-"""treec show: a tree as text, a picture, rules, Prolog or SQL."""
+"""treec show: a tree as text, a picture, rules or gains, or a model for another tool."""
 
 import sys
 from functools import partial
@@ -14,10 +14,19 @@ from treec.files import refuse_overwriting, write_files
 if TYPE_CHECKING:
     from treec.runtime.model import Model
 
-_FORMATS = ("text", "svg", "png", "dot", "rules", "prolog", "sql")
-_PROGRAMS = ("prolog", "sql")
+_FORMATS = ("text", "svg", "png", "dot", "rules", "gains", "prolog", "sql", "spss", "pmml")
+_PROGRAMS = ("prolog", "sql", "spss", "pmml")
 _PICTURES = ("svg", "png", "dot")
-_SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
+_SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text", ".sps": "spss"}
+_SUFFIXES |= {".xml": "pmml", ".csv": "gains", ".xlsx": "gains"}
+_FORMATS_OF_OPTION = {
+    "--table": ("sql",),
+    "--column": ("sql", "spss"),
+    "--data": ("sql",),
+    "--proba": ("sql",),
+    "--leaf": ("sql",),
+    "--positive": ("gains",),
+}
 
 
 @click.command("show")
@@ -32,7 +41,7 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     "--tree",
     metavar="N",
     type=int,
-    help="One tree of an ensemble, from 0.  [default: 0, but all in Prolog and SQL]",
+    help="One tree of an ensemble, from 0.  [default: 0, but all in Prolog, SQL, SPSS, PMML]",
 )
 @click.option(
     "--max-depth",
@@ -48,7 +57,7 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     "columns",
     metavar="INPUT=COLUMN",
     multiple=True,
-    help="The table's name for an input, where that differs. May be repeated.",
+    help="The SQL column or SPSS variable for an input, where that differs. May be repeated.",
 )
 @click.option(
     "--data",
@@ -56,6 +65,10 @@ _SUFFIXES = {".pl": "prolog", ".gv": "dot", ".txt": "text", "": "text"}
     help="Some rows of the table, from which the SQL learns its names and types.",
 )
 @click.option("--proba", is_flag=True, help="Make the SQL give each class's probability too.")
+@click.option("--leaf", is_flag=True, help="Make the SQL give each row's node too.")
+@click.option(
+    "--positive", metavar="CLASS", help="The class that gains are for.  [default: the rarest]"
+)
 def command(
     model: "Model",
     format: str | None,
@@ -68,8 +81,10 @@ def command(
     columns: tuple[str, ...],
     data: str | None,
     proba: bool,
+    leaf: bool,
+    positive: str | None,
 ) -> None:
-    """Show a tree as text, a picture or rules, or write the whole model in Prolog or SQL.
+    """Show a tree as text, a picture, rules or gains, or write it for another tool.
 
     \b
     Examples:
@@ -77,28 +92,31 @@ def command(
       treec show cancer.json -o cancer.svg
       treec show cancer.json --format rules
       treec show cancer.json --format sql --table biopsies
+      treec show cancer.json --format spss -o score.sps
+      treec show cancer.json --format gains -o gains.csv
       treec show model.ubj --tree 12 --max-depth 3 -o tree.png
     """
     from treec import explain
 
     refuse_overwriting(output, model.source, *([data] if data else []))
     format = format or _format_of(output)
-    if format != "sql" and (table or columns or data or proba):
-        raise OptionError(
-            "--table, --column, --data and --proba apply to SQL only; pass --format sql"
-        )
-    if format in _PROGRAMS and max_depth is not None:
-        raise OptionError(f"{format} always holds whole trees; leave out --max-depth")
-    if format in _PROGRAMS and node is not None:
-        raise OptionError(f"{format} always holds whole trees; leave out --node")
+    given = {"--table": table, "--column": columns, "--data": data, "--proba": proba}
+    _check_options(format, given | {"--leaf": leaf, "--positive": positive})
+    for flag, limit in (("--max-depth", max_depth), ("--node", node)):
+        if limit is not None and format in (*_PROGRAMS, "gains"):
+            raise OptionError(f"{format} always holds whole trees; leave out {flag}")
     if left_to_right and format not in _PICTURES:
         raise OptionError(f"--left-to-right is for pictures; pass --format {'|'.join(_PICTURES)}")
     if format == "png" and output is None and sys.stdout.isatty():
         raise OptionError("a PNG cannot go to a terminal; name a file with -o")
+    if format == "gains":
+        explain.write_gains(model, output, tree=tree, positive=positive)
+        return
     write, tree_count = getattr(explain, format), len(model.to_ir().trees)
+    if columns:
+        write = partial(write, columns=dict(_input_and_column(model, pair) for pair in columns))
     if format == "sql":
-        renamed = dict(_input_and_column(model, pair) for pair in columns)
-        write = partial(write, table=table or "data", columns=renamed, X=data, probabilities=proba)
+        write = partial(write, table=table or "data", X=data, probabilities=proba, leaf=leaf)
     if format in _PROGRAMS:
         with progress("Writing trees", tree_count if tree is None else 1) as update:
             result = write(model, tree=tree, advance=partial(update, advance=1))
@@ -111,6 +129,14 @@ def command(
         click.echo(result if format == "png" else result.encode(), nl=False)
     if tree is None and format not in _PROGRAMS and tree_count > 1:
         note(f"this is the first of {tree_count:,} trees; choose another with --tree")
+
+
+def _check_options(format: str, given: dict[str, object]) -> None:
+    for flag, formats in _FORMATS_OF_OPTION.items():
+        if given[flag] and format not in formats:
+            raise OptionError(
+                f"{flag} does not apply to {format}; pass --format {' or '.join(formats)}"
+            )
 
 
 def _format_of(output: Path | None) -> str:

@@ -1,9 +1,7 @@
 """Writing an SPSS file, with each variable's labels, measurement level and user-missing values."""
 
 import tempfile
-import unicodedata
 from collections.abc import Sequence
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treec.data.spss_dates import as_seconds
+from treec.data.spss_names import LONGEST_TITLE, LONGEST_VALUE_LABEL, VariableNamer, cut
 from treec.data.table import Variable
 from treec.errors import DataError, FileError, import_optional, warn
 from treec.wording import first_few
 
-_RESERVED = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
-# SPSS's limits, in bytes.
-_LONGEST_NAME, _LONGEST_TITLE, _LONGEST_VALUE_LABEL, _LONGEST_TEXT = 64, 255, 120, 32_767
+_LONGEST_TEXT = 32_767  # bytes
 _LARGEST_EXACT = 2**53
 
 
@@ -56,7 +53,7 @@ def _keywords(variables: dict[str, Variable]) -> dict[str, Any]:
     """The variables' descriptions, as pyreadstat takes them."""
     pairs = variables.items()
     return {
-        "column_labels": {name: _cut(v.title, _LONGEST_TITLE) or None for name, v in pairs},
+        "column_labels": {name: cut(v.title, LONGEST_TITLE) or None for name, v in pairs},
         "variable_value_labels": {name: _value_labels(v) for name, v in pairs if v.labels},
         "missing_ranges": {name: values for name, v in pairs if (values := _user_missing(v))},
         "variable_measure": {name: v.measure for name, v in pairs},
@@ -109,7 +106,7 @@ def _number_format(numbers: pa.Array) -> str:
 
 def _value_labels(variable: Variable) -> dict[Any, str]:
     labels = variable.stated_labels or variable.labels
-    return {code: _cut(label, _LONGEST_VALUE_LABEL) for code, label in labels.items()}
+    return {code: cut(label, LONGEST_VALUE_LABEL) for code, label in labels.items()}
 
 
 def _user_missing(variable: Variable) -> list[Any]:
@@ -119,32 +116,10 @@ def _user_missing(variable: Variable) -> list[Any]:
 
 
 def _variable_names(names: Sequence[str]) -> list[str]:
-    """Names that SPSS takes, which must differ in more than letter case."""
-    stems = list(map(_legal_name, names))
-    taken: set[str] = set()
-    chosen: dict[int, str] = {}
-    for index in sorted(range(len(names)), key=lambda index: stems[index] != names[index]):
-        endings = chain([""], (f"_{number}" for number in count(2)))
-        choices = (_cut(stems[index], _LONGEST_NAME - len(end)) + end for end in endings)
-        chosen[index] = next(choice for choice in choices if choice.casefold() not in taken)
-        taken.add(chosen[index].casefold())
-    legal = [chosen[index] for index in range(len(names))]
+    """Names that SPSS takes, with a warning of any that change."""
+    legal = VariableNamer().fresh_names(names)
     if changes := [
         f"{old!r} is {new}" for old, new in zip(names, legal, strict=True) if old != new
     ]:
         warn(f"SPSS allows only some names, so {first_few(changes, 3)}")
     return legal
-
-
-def _legal_name(name: str) -> str:
-    stem = "".join(c if _may_follow(c) else "_" for c in name).rstrip(".")
-    is_sound = (stem[:1].isalpha() or stem[:1] == "@") and stem.casefold() not in _RESERVED
-    return stem if is_sound else f"v_{stem}"
-
-
-def _may_follow(character: str) -> bool:
-    return character in "0123456789._$#@" or unicodedata.category(character)[0] in "LM"
-
-
-def _cut(text: str, most_bytes: int) -> str:
-    return text.encode()[:most_bytes].decode(errors="ignore")

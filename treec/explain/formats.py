@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from treec import importers
 from treec.errors import OptionError, option, warn
 from treec.explain import listings
 from treec.explain.describe.tree_view import TreeView
 from treec.explain.pictures import drawing, graphviz, images
-from treec.ir import Model
+from treec.files import PathLike
+from treec.ir import Label, Model
 from treec.keywords import with_checked_keywords
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LISTING_DIGITS = 12  # of a threshold: all but the noise of binary fractions
 
@@ -119,20 +125,82 @@ def sql(
     tree: int | None = None,
     table: str = "data",
     probabilities: bool = False,
+    leaf: bool = False,
     columns: Mapping[str, str] | None = None,
     X: object = None,
     advance: Callable[[], object] = lambda: None,
 ) -> str:
     """An SQL query that gives each row of `table`, which may be "schema.name", with its prediction.
 
-    `probabilities` adds a column for each class. `columns` maps an input's name to the table's
-    name for it, where they differ. `X` is some rows of the table, from which the query learns its
-    names and types: a pandas, Polars or Arrow table, an array, records, or a file's path. `tree`
-    and `advance` are as for `prolog`.
+    `probabilities` adds a column for each class, and `leaf` one for each tree's node. `columns`
+    maps an input's name to the table's name for it, where they differ. `X` is some rows of the
+    table, from which the query learns its names and types: a pandas, Polars or Arrow table, an
+    array, records, or a file's path. `tree` and `advance` are as for `prolog`.
     """
     from treec.export.sql.query import query
 
-    return query(_load(source), tree, table, probabilities, columns or {}, X, advance)
+    return query(_load(source), tree, table, probabilities, leaf, columns or {}, X, advance)
+
+
+@with_checked_keywords
+def spss(
+    source: object,
+    *,
+    tree: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    advance: Callable[[], object] = lambda: None,
+) -> str:
+    """SPSS syntax that adds the node, prediction and probabilities to each case of the open data.
+
+    The model is a tree or a forest. `tree`, `columns` and `advance` are as for `sql`.
+    """
+    from treec.export.spss.program import program
+
+    return program(_load(source), tree, columns or {}, advance)
+
+
+@with_checked_keywords
+def pmml(
+    source: object, *, tree: int | None = None, advance: Callable[[], object] = lambda: None
+) -> str:
+    """A tree or a forest as PMML 4.4, to save as UTF-8. The options are as for `prolog`."""
+    from treec.export.pmml.document import document
+
+    return document(_load(source), tree, advance)
+
+
+@with_checked_keywords
+def gains(
+    source: object, *, tree: int | None = None, positive: Label | None = None
+) -> "pd.DataFrame":
+    """The gains table of a tree's training rows: a line for each leaf, then one for each decile.
+
+    `positive` is the class to find; the default is the rarest. A forest needs a `tree`.
+    """
+    import pandas as pd
+
+    from treec.export.gains import gains_table
+
+    return pd.DataFrame(gains_table(_load(source), tree, positive))
+
+
+@with_checked_keywords
+def write_gains(
+    source: object,
+    output: PathLike | None = None,
+    *,
+    tree: int | None = None,
+    positive: Label | None = None,
+) -> None:
+    """Write the table that `gains` gives to a file such as CSV or Excel, or to standard output."""
+    import pyarrow as pa
+
+    from treec.data.writer import table_writer
+    from treec.export.gains import gains_table
+
+    table = gains_table(_load(source), tree, positive)
+    with table_writer(None if output is None else Path(output), list(table)) as write:
+        write([pa.array(column) for column in table.values()])
 
 
 def _checked(max_depth: int | None) -> int | None:

@@ -13,7 +13,7 @@ PADDING = " \t\r\n\N{NO-BREAK SPACE}"  # what is trimmed from a cell
 _NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d( 00:00:00)?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_EXACT_INTEGERS = 2**53  # from here on, several integers have the same double
+EXACT_INTEGERS = 2**53  # from here on, several integers have the same double
 
 
 class LabelCodes(NamedTuple):
@@ -43,7 +43,7 @@ def label_codes(column: Input) -> LabelCodes:
     for code, label in [*enumerate(column.categories), *enumerate(column.codes)]:
         if isinstance(label, str):
             continue
-        if isinstance(label, int) and abs(label) >= _EXACT_INTEGERS:
+        if isinstance(label, int) and abs(label) >= EXACT_INTEGERS:
             texts.setdefault(str(label), code)
         else:
             numbers.setdefault(float(label), code)
@@ -63,6 +63,6 @@ def _spelled_numbers(texts: dict[str, int]) -> dict[float, int]:
             numbers.setdefault(_TRUTHS[text.lower()], code)
         elif not _NUMERAL.fullmatch(text):
             return {}
-        elif abs(float(text)) < _EXACT_INTEGERS:
+        elif abs(float(text)) < EXACT_INTEGERS:
             numbers.setdefault(float(text), code)
     return numbers

@@ -1,14 +1,14 @@
-"""What Prolog and SQL share: a folded model, and its conditions spelled exactly."""
+"""What every exported language shares: a folded model, and its conditions spelled exactly."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from treec import __version__
-from treec.errors import UnsupportedError
+from treec.errors import OptionError, UnsupportedError
 from treec.explain.derived import definitions
 from treec.explain.describe import bounds
 from treec.explain.describe.single_tree import method_name, single_tree
@@ -16,7 +16,16 @@ from treec.ir import Label, Model
 from treec.lowering import fold
 from treec.lowering.conditions import AllOf, Condition, Within
 from treec.reference.steps import Features
-from treec.wording import plural, printable
+from treec.wording import plural, printable, quoted_list
+
+
+def check_columns(model: Model, columns: Mapping[str, str]) -> None:
+    """Refuse other names for the inputs that are not text, or are for inputs it lacks."""
+    if not (isinstance(columns, Mapping) and all(isinstance(x, str) for x in columns.values())):
+        raise OptionError("columns must map names of inputs to names of columns, as {'age': 'AGE'}")
+    inputs = [column.name for column in model.inputs]
+    if unknown := [name for name in columns if name not in inputs]:
+        raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
 
 
 class Language(ABC):
@@ -79,7 +88,7 @@ class Language(ABC):
     def _check_expressible(self, input_type: DTypeLike) -> None:
         if not self.is_plain_tree and any(output.ordered for output in self.model.outputs):
             raise UnsupportedError(
-                "sorted quantiles cannot be written as SQL or Prolog; fit one model for each alpha"
+                f"sorted quantiles cannot be written as {self.name}; fit one model for each alpha"
             )
         for feature in self.read_slots:
             column = self.slots[feature].input

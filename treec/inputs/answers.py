@@ -57,6 +57,12 @@ def score_names(model: Model) -> list[str]:
     return names
 
 
+def leaf_names(model: Model) -> list[str]:
+    """The name of the result column for each tree's leaf."""
+    count = len(model.trees)
+    return ["leaf"] if count == 1 else [f"leaf_{tree}" for tree in range(count)]
+
+
 def _output_names(model: Model, stem: str) -> list[str]:
     if len(model.outputs) == 1:
         return [stem]

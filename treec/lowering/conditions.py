@@ -17,6 +17,9 @@ class Range:
     above: float | None
     up_to: float | None
 
+    def __contains__(self, x: float) -> bool:
+        return (self.above is None or self.above < x) and (self.up_to is None or x <= self.up_to)
+
 
 @dataclass(frozen=True)
 class Within:

@@ -18,7 +18,7 @@ def single_tree(model: Model, index: int) -> Model:
     if count == 1:
         return model
     tree = model.trees[index]
-    if _predicts_alone(model) and tree.width == model.score_count:
+    if predicts_alone(model) and tree.width == model.score_count:
         link = "normalize" if model.is_classifier else "identity"
         outputs = tuple(replace(o, link=link, divisor=1.0, scale=1.0) for o in model.outputs)
     else:
@@ -28,7 +28,8 @@ def single_tree(model: Model, index: int) -> Model:
     return replace(model, trees=alone, combine=Combine((0.0,) * tree.width), outputs=outputs)
 
 
-def _predicts_alone(model: Model) -> bool:
+def predicts_alone(model: Model) -> bool:
+    """Whether each tree gives a prediction of its own, as in a forest."""
     if any(output.is_binary_margin for output in model.outputs):
         return False
     if model.combine.method != "sum":

@@ -16,6 +16,7 @@ from itertools import islice
 
 import numpy as np
 
+from treec.errors import UnsupportedError, option
 from treec.explain.describe.single_tree import node_answers
 from treec.export.sql.language import Sql
 from treec.export.sql.sample import read_sample
@@ -23,12 +24,13 @@ from treec.export.sql.scores import Stages
 from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
 from treec.export.sql.table import check_names, clashing_names, column_names, read_columns
 from treec.export.sql.trees import nested_case
-from treec.inputs.answers import prediction_names, probability_names
+from treec.inputs.answers import leaf_names, prediction_names, probability_names
 from treec.ir import Model, Output
 from treec.templating import render
 from treec.wording import printable
 
 _LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
+_MOST_LEAF_COLUMNS = 100  # what is left of PostgreSQL's columns in a full stage
 
 
 def query(
@@ -36,6 +38,7 @@ def query(
     tree: int | None,
     table: str,
     probabilities: bool,
+    leaf: bool,
     columns: Mapping[str, str],
     X: object,
     advance: Callable[[], object],
@@ -52,7 +55,10 @@ def query(
     names = column_names(model, columns, sample)
     read = [language.slots[slot].name for slot in language.read_slots]
     stages = Stages(language, advance)
+    leaves = _leaves(stages) if leaf else []
     values = (_from_nodes if language.is_plain_tree else _from_scores)(stages, probabilities)
+    if leaf:
+        results, values = results + leaf_names(model), values + leaves
     fresh = ColumnNamer([*names.values(), *(sample.names if sample else ())]).fresh
     is_joined = len(values) > 1 and not language.is_plain_tree
     inputs = [language.names[slot] for slot in language.read_slots]
@@ -77,6 +83,20 @@ def _labels(output: Output) -> list[str]:
     if any(isinstance(label, str) for label in output.labels):
         return [literal(str(label)) for label in output.labels]
     return [double(literal(x)) if isinstance(x, float) else literal(x) for x in output.labels]
+
+
+def _leaves(stages: Stages) -> list[str]:
+    """For each tree, the id of the node at which a row ends, or first blends."""
+    language, found = stages.language, []
+    if len(stages.model.trees) > _MOST_LEAF_COLUMNS:
+        raise UnsupportedError(
+            f"SQL can return the leaves of at most {_MOST_LEAF_COLUMNS} trees; "
+            f"choose one with {option('tree')}, or use treec predict"
+        )
+    for tree in stages.model.trees:
+        ids = list(map(str, tree.node_ids.tolist()))
+        found.append(nested_case(language.tree_branches(tree), ids, "  ", blend_stops=True))
+    return found if language.is_plain_tree else stages.hold("leaf", found, stages.features)
 
 
 def _from_nodes(stages: Stages, probabilities: bool) -> list[str]:

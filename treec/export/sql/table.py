@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from treec.errors import OptionError, option
-from treec.export.language import Language
+from treec.export.language import Language, check_columns
 from treec.export.sql.columns import read_label, read_number
 from treec.export.sql.sample import TableSample
 from treec.export.sql.syntax import identifier, shortened
@@ -19,7 +19,6 @@ from treec.ir.floats import just_above, round_down
 from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
 from treec.lowering import fold
 from treec.reference.walk import find_buckets
-from treec.wording import quoted_list
 
 # The cuts that a learner puts on a column of 0 and 1. LightGBM has one just below 0, and XGBoost
 # one just above 2, to set missing values apart.
@@ -31,11 +30,7 @@ def check_names(model: Model, table: str, columns: Mapping[str, str]) -> None:
     """Refuse a name that is not text, or a column for an input that the model lacks."""
     if not (table and isinstance(table, str)):
         raise OptionError(f"{option('table', table)} is not a name; give the table's name as text")
-    if not (isinstance(columns, Mapping) and all(isinstance(x, str) for x in columns.values())):
-        raise OptionError("columns must map names of inputs to names of columns, as {'age': 'AGE'}")
-    inputs = [column.name for column in model.inputs]
-    if unknown := [name for name in columns if name not in inputs]:
-        raise OptionError(f"the model has no input {unknown[0]!r}; it has {quoted_list(inputs)}")
+    check_columns(model, columns)
 
 
 def column_names(

@@ -12,18 +12,25 @@ SqlBranches = Sequence[Mapping[int, str]]  # for each node, the condition for ea
 
 
 def nested_case(
-    branches: SqlBranches, results: Sequence[str] | Mapping[int, str], margin: str = "    "
+    branches: SqlBranches,
+    results: Sequence[str] | Mapping[int, str],
+    margin: str = "    ",
+    *,
+    blend_stops: bool = False,
 ) -> str:
     """The result for the node at which a row ends; NULL if it is declined or blended.
+
+    With `blend_stops`, a blended row gets the result of the first node that blends it.
 
     A node's most deeply nested child continues its parent's CASE, so nesting grows only with the
     logarithm of the tree's size. A subtree with one result throughout is not written out.
     """
     same: list[str | None] = [None] * len(branches)  # a subtree's result, if it has only one
+    stops = (STOP, BLEND) if blend_stops else (STOP,)
     nesting = [0] * len(branches)
 
     def settled(node: int, target: int) -> str | None:
-        return same[target] if target >= 0 else results[node] if target == STOP else "NULL"
+        return same[target] if target >= 0 else results[node] if target in stops else "NULL"
 
     for node in reversed(range(len(branches))):
         if not branches[node]:

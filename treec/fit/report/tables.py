@@ -1,12 +1,12 @@
 """The report's tables: columns by class, confusion, and gains by leaf."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treec.explain.describe.branches import decision_paths
-from treec.explain.describe.tree_view import TreeView
+from treec.export.gains import by_leaf, leaf_rules
 from treec.fit.evaluation.held_out import Measured, MethodScores
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.report.summary import format_metric
@@ -127,40 +127,29 @@ def leaf_gains(model: Model, rows: Array, table: Dataset, held_out: Curves | Non
     outcomes = weights * (values if focus is None else values == focus)
     by_row = {"rows": weights, "hits": outcomes, "unweighted": _first_of_source(table)}
     sums = pd.DataFrame(by_row).groupby(leaves[:, 0]).sum()
-    sums["rate"] = sums.hits / sums.rows
-    sums = sums.sort_values(["rate", "rows"], ascending=False)
-    so_far, overall = sums.cumsum(), outcomes.sum() / weights.sum()
-    taken, percent, ratio = so_far.rows / weights.sum(), "{:.1%}".format, "{:.2f}".format
-    columns = {"Rows": sums.rows.map(count)}
+    gains = by_leaf(sums.index.to_numpy(), sums.rows.to_numpy(), sums.hits.to_numpy())
+    nodes, so_far = [node for [node] in gains.nodes], gains.so_far()
+    taken, percent, ratio = so_far.rows / gains.all_rows, "{:.1%}".format, "{:.2f}".format
+    columns: dict[str, Iterable[str]] = {"Rows": map(count, gains.rows)}
     if table.weighting:
-        columns["Unweighted"] = sums.unweighted.map(count)
+        columns["Unweighted"] = map(count, sums.unweighted.loc[nodes])
     if focus is None:
-        columns["Mean"] = sums.rate.apply(number, digits=4)
+        columns["Mean"] = (number(mean, 4) for mean in gains.mean)
     else:
-        columns["Share"] = sums.rate.map(percent)
-    columns["Rows so far"] = taken.map(percent)
-    if focus is not None and overall > 0:
-        columns["Gain so far"] = (so_far.hits / outcomes.sum()).map(percent)
-        columns["Lift"] = (sums.rate / overall).map(ratio)
-        columns["Lift so far"] = (so_far.hits / so_far.rows / overall).map(ratio)
+        columns["Share"] = map(percent, gains.mean)
+    columns["Rows so far"] = map(percent, taken)
+    if focus is not None and gains.total > 0:
+        columns["Gain so far"] = map(percent, so_far.gain)
+        columns["Lift"] = map(ratio, gains.lift)
+        columns["Lift so far"] = map(ratio, so_far.lift)
         if held_out:
-            columns["Held-out lift so far"] = taken.map(held_out.lift).map(ratio)
-    paths = _paths(model)
+            columns["Held-out lift so far"] = map(ratio, map(held_out.lift, taken))
+    rules, omitted = leaf_rules(model), _omitted(len(nodes), MOST_LEAVES, "leaves")
     lines = [
-        [Cell(str(node)), Cell(paths.get(node, ""), "words"), *map(Cell, texts)]
-        for node, texts in pd.DataFrame(columns).iloc[:MOST_LEAVES].iterrows()
+        [Cell(str(node)), Cell(rules.get(node, ""), "words"), *map(Cell, texts)]
+        for node, *texts in zip(nodes[:MOST_LEAVES], *columns.values(), strict=False)
     ]
-    return HtmlTable(["Node", "Rule", *columns], lines, _omitted(len(sums), MOST_LEAVES, "leaves"))
-
-
-def _paths(model: Model) -> dict[int, str]:
-    """The conditions that lead to each leaf, by its id."""
-    view = TreeView(model, None, None, 6)
-    ids = {node.index: node.id for node in view.nodes}
-    return {
-        ids[path.node]: "; ".join(map(view.phraser.say, path.conditions)) or "all rows"
-        for path in decision_paths(view.branches)
-    }
+    return HtmlTable(["Node", "Rule", *columns], lines, omitted)
 
 
 def spelling_table(encoder: DirtyCategoryEncoder, column: str) -> HtmlTable:

@@ -1,0 +1,1 @@
+"""A tree or a forest as PMML 4.4."""
