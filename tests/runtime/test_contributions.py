@@ -33,6 +33,7 @@ from treec.runtime.cpu import present_sets
 from treec.toolchain.compiler import Compiler, build
 from treec.verification.contributions import check_contributions
 
+STRICT = ["-O0", "-Wall", "-Wextra", "-Werror", "-pedantic"]
 pytestmark = pytest.mark.filterwarnings("ignore::treec.TreecWarning")
 
 
@@ -225,7 +226,7 @@ def test_the_c_agrees_with_the_reference_on_odd_models(first):
             sources = generate(model, CodeOptions(input_type="double", contributions=True))
         except UnsupportedError:
             continue
-        library = ContributionLibrary(build_contributions(sources, ["-O0"]), rows.dtype)
+        library = ContributionLibrary(build_contributions(sources, STRICT), rows.dtype)
         scores, plan = answer(model, rows).scores, sources.contributions
         for background in [None] * bool(plan.by_path) + [rows[5:12]]:
             expected = contributions(model, rows, background)

@@ -64,6 +64,9 @@ def from_pandas(series: Any) -> Column:
         )
     if len(cells) <= _FEW_CELLS:
         return dictionary(cells.tolist())
+    if cells.dtype.name in ("str", "string") and cells.dtype.storage == "pyarrow":
+        encoded = dictionary(from_arrow(cells.__arrow_array__()))  # quicker than through pandas
+        return encoded._replace(values=[*encoded.values[:-1], cells.dtype.na_value])
     import pandas as pd
 
     try:

@@ -80,12 +80,13 @@ def plan_contributions(
         raise OptionError(f"contributions are for a host; leave out {option('cpu')}")
     reference.require_explainable(model, has_background=background is not False)
     planner, notes = _Planner(model, context), []
-    by_path = by_background = None
+    by_path, by_background, shared_tables = None, None, dict(planner.tables)
     try:
         by_path = None if background else planner.by_path()
     except UnsupportedError as error:
         if background is False:
             raise
+        planner.tables = shared_tables
         notes.append(f"the C has contributions only against a background: {_cause(error)}")
     try:
         by_background = None if background is False else planner.by_background()
