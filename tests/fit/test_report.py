@@ -67,10 +67,10 @@ def test_the_page_has_every_part_and_needs_nothing_else(marked_up):
         "Lift so far",
         "Node 0",
         "Rule 1",
-        "kB of source",
         "diabetis",
     ):
         assert part in page.text
+    assert "flash" not in page.text and "microcontroller" not in page.text
     assert "history diabetes" in page.charts["SHAP summary"]
     assert f"{ward().frailty.mean():.3f} ± {ward().frailty.std():.3f}" in page.text
 

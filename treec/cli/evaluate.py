@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import check_outputs, run, write_report
+from treec.cli.fit_running import check_cpu, check_outputs, cpu_option, run, write_report
 from treec.cli.process import echo
 from treec.fit.training.options import METHODS
 
@@ -24,8 +24,9 @@ from treec.fit.training.options import METHODS
 @click.option("--model", metavar="MODEL", help="Score this saved model, and fit nothing.")
 @click.option("--trust-pickle", is_flag=True, help="Load a pickled MODEL, which runs its code.")
 @strict_option
+@cpu_option
 @fit_options
-def command(report: str | None, as_json: bool, **keywords: Any) -> None:
+def command(report: str | None, cpu: str | None, as_json: bool, **keywords: Any) -> None:
     """Compare methods on the table DATA, by 10-fold cross-validation unless told otherwise.
 
     All methods meet the same folds. Cleaning, grouping of spellings, selection, projection and
@@ -38,6 +39,7 @@ def command(report: str | None, as_json: bool, **keywords: Any) -> None:
       treec evaluate nuclei.csv -t diagnosis -m xgboost --project lda --holdout 0.3 --repeats 20
       treec evaluate new.csv --model cancer.json
     """
+    check_cpu(cpu, report)
     check_outputs(keywords, report)
     result = run(treec.evaluate, keywords, report)
     if as_json:
@@ -45,4 +47,4 @@ def command(report: str | None, as_json: bool, **keywords: Any) -> None:
     else:
         echo(str(result))
     if report:
-        write_report(result, report)
+        write_report(result, report, cpu)

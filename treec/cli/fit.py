@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import check_outputs, run, write_report
+from treec.cli.fit_running import check_cpu, check_outputs, cpu_option, run, write_report
 from treec.cli.process import echo
 from treec.errors import OptionError
 from treec.fit.training.options import TREE_METHODS
@@ -18,9 +18,15 @@ from treec.fit.training.options import TREE_METHODS
 @click.option("-m", "--method", type=click.Choice(TREE_METHODS), default="cart", show_default=True)
 @click.option("--save-groups", metavar="FILE", help="Write the groups of spellings, to correct.")
 @click.option("--no-evaluate", is_flag=True, help="Fit once, and skip the held-out metrics.")
+@cpu_option
 @fit_options
 def command(
-    save_groups: str | None, no_evaluate: bool, report: str | None, as_json: bool, **keywords: Any
+    save_groups: str | None,
+    no_evaluate: bool,
+    report: str | None,
+    cpu: str | None,
+    as_json: bool,
+    **keywords: Any,
 ) -> None:
     """Fit a tree to the table DATA, and save it.
 
@@ -33,6 +39,7 @@ def command(
       treec fit biopsies.csv -t class -m chaid --max-depth 3 --costs malignant=5 -o cancer.json
       treec fit ward.xlsx -t sepsis -m forest --text history --search -o sepsis.json
     """
+    check_cpu(cpu, report)
     check_outputs(keywords, report, keywords["output"], save_groups)
     if save_groups and "text" not in keywords:
         raise OptionError("--save-groups needs a column of free text; add --text")
@@ -44,4 +51,4 @@ def command(
     else:
         echo(f"{training}\nSaved {keywords['output']}")
     if report:
-        write_report(training, report)
+        write_report(training, report, cpu)

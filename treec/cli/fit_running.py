@@ -5,9 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from treec.cli.common import note, print_apart_from, progress
 from treec.errors import OptionError
 from treec.files import refuse_overwriting
+from treec.targets import CHIPS
 
 if TYPE_CHECKING:
     from treec.fit.report.results import Evaluation
@@ -25,6 +28,18 @@ def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
         refuse_overwriting(Path(path), *taken)
         taken.append(path)
     print_apart_from(written)
+
+
+cpu_option = click.option(
+    "--cpu",
+    type=click.Choice(list(CHIPS)),
+    help="Give the model's flash on this chip in the report.",
+)
+
+
+def check_cpu(cpu: str | None, report: str | None) -> None:
+    if cpu and not report:
+        raise OptionError("--cpu adds the model's flash to a report; add --report FILE.html")
 
 
 class _StageLine(ExitStack):
@@ -46,7 +61,7 @@ def run(call: Callable[..., Any], keywords: Mapping[str, Any], report: str | Non
         return call(**keywords, for_report=bool(report), progress=line.show)
 
 
-def write_report(result: "Evaluation", path: str) -> None:
+def write_report(result: "Evaluation", path: str, cpu: str | None) -> None:
     with _StageLine() as line:
-        result.report(path, line.show)
+        result.report(path, line.show, cpu=cpu)
     note(f"wrote {path}")

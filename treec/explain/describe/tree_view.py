@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,10 +47,12 @@ class NodeView:
     proportions: Array | None = None  # of each class
     counts: Array | None = None
     value: float = math.nan
+    mean: float = math.nan  # of its training rows; a booster's value is not that
     deviation: float = math.nan
     split_on: str = ""
     statistics: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    parent: "NodeView | None" = field(default=None, repr=False, compare=False)
     children: list["NodeView"] = field(default_factory=list)
     hidden: int = 0  # how many nodes below it are past the depth shown
 
@@ -57,6 +60,13 @@ class NodeView:
     def confidence(self) -> float:
         """The proportion of the class that it predicts."""
         return math.nan if self.proportions is None else float(self.proportions[self.chosen])
+
+    def lineage(self) -> list["NodeView"]:
+        """The nodes from the root down to this one."""
+        nodes = [self]
+        while parent := nodes[-1].parent:
+            nodes.append(parent)
+        return nodes[::-1]
 
 
 class TreeView:
@@ -92,16 +102,24 @@ class TreeView:
         self.labels = self._labels[0] if len(outputs) == 1 else []
         self.root = self._node(0, 0, None)
         top = self._descend(node_index(self._tree, node))
-        way_down = self._way_down(top)
         self.nodes = self._preorder(top, top.depth + (math.inf if max_depth is None else max_depth))
         self.title = self._title(model, tree or 0)
-        self.notes = way_down + self._split_notes()
+        self.notes = self._way_down(top) + self._split_notes()
         self.notes += missing_code_notes(self._model, missing_codes, self.phraser)
         self.notes += derived_feature_notes(self._model, self.phraser)
 
     def branches(self, node: int) -> Mapping[int, Condition]:
         """The condition for each of a node's targets. A node at the depth limit has none."""
         return self._splits[node].branches if node in self._splits else {}
+
+    def conditions_to(self, node: NodeView) -> list[Condition] | None:
+        """What a row must meet to reach a node, merged by feature. None if no row can."""
+        steps = {
+            above.index: {below.index: self.branches(above.index).get(below.index, AnyOf(()))}
+            for above, below in pairwise(node.lineage())
+        }
+        path = next(decision_paths(lambda index: steps.get(index, {})), None)
+        return None if path is None else path.conditions
 
     def _descend(self, index: int) -> NodeView:
         """The node at an index. Each of its ancestors keeps only the branch that leads to it."""
@@ -117,15 +135,12 @@ class TreeView:
         return node
 
     def _way_down(self, top: NodeView) -> list[str]:
-        """A note of the conditions that lead to a branch, before its own splits are added."""
+        """A note of the conditions that lead to a branch."""
         if top is self.root:
             return []
-        path = next(decision_paths(self.branches), None)
-        if path is None:
+        if (conditions := self.conditions_to(top)) is None:
             return [f"No value leads to node {top.id}."]
-        return [
-            f"Node {top.id} is reached by: {'; '.join(map(self.phraser.say, path.conditions))}."
-        ]
+        return [f"Node {top.id} is reached by: {'; '.join(map(self.phraser.say, conditions))}."]
 
     def _preorder(self, top: NodeView, max_depth: float) -> list[NodeView]:
         sizes = [1] * self._tree.node_count
@@ -145,6 +160,7 @@ class TreeView:
         known = self._statistics
         node = NodeView(index, int(self._ids[index]), depth, branch, _at(known.rows, index))
         node.unweighted_rows = _at(known.unweighted_rows, index)
+        node.mean = _at(known.mean, index)
         if self.labels and known.class_counts is not None:
             counts = known.class_counts[index]
             if len(counts) == len(self.labels) and counts.sum() > 0:
@@ -201,8 +217,9 @@ class TreeView:
             else:
                 said = "otherwise" if surrogates and child not in branches else say(condition)
                 branch = Phrase(said, said)
-            node.children.append(self._node(child, node.depth + 1, branch))
-            node.children[-1].missing_rows = _at(self._statistics.missing_rows, node.index)
+            below = self._node(child, node.depth + 1, branch)
+            below.parent, below.missing_rows = node, _at(self._statistics.missing_rows, node.index)
+            node.children.append(below)
 
     def _title(self, model: Model, tree: int) -> str:
         which = f", tree {tree} (of {len(model.trees):,})" if len(model.trees) > 1 else " tree"

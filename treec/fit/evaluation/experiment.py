@@ -96,6 +96,13 @@ class Experiment:
             self.score(progress, importances=True)
         self.fit(progress)
 
+    def first_trial(self, method: str) -> tuple[Model, Dataset]:
+        """The model that a method fits without the first test set, and that test set."""
+        table = self.table
+        train, test = make_folds(table.target.values, self.splitting, table.groups, table.times)[0]
+        fitted = fit_pipeline(table.take(train), method, self.config)
+        return with_reading(fitted.to_ir(), self.frame), table.take(test)
+
     def _score_on(self, test: Dataset, method: str, importances: bool) -> MethodScores:
         rows = np.arange(len(test.inputs))
         result = MethodScores(method, METHOD_TABLE[method].title, test)

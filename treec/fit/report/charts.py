@@ -14,12 +14,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from treec.explain.pictures.canvas import colour
+from treec.explain.pictures.canvas import colour, wrapped
 from treec.fit.training.metrics import Curves
 from treec.ir import Array
 from treec.wording import printable
 
 MOST_BARS, _MOST_DOTS = 15, 1000
+_LONGEST_NAME, _NAME_WIDTH = 72, 165  # of a bar's label: in characters, and in points
 _CURVE_POINTS = 401  # enough to look smooth
 
 _STYLE: Any = {
@@ -51,7 +52,7 @@ def chart(draw: Callable[..., Figure]) -> Callable[..., str]:
 
 def _axes(height: float, x_label: str, y_label: str = "") -> Any:
     axes = Figure((4.9, height), layout="constrained").add_subplot()
-    axes.set(xlabel=_short(x_label, 70), ylabel=y_label)
+    axes.set(xlabel="\n".join(wrapped(_short(x_label, 160), _NAME_WIDTH, 9)), ylabel=y_label)
     return axes
 
 
@@ -104,8 +105,10 @@ def bars(values: pd.Series, x_label: str) -> Figure:
 
 
 def _rows(names: Sequence[str], x_label: str) -> Any:
-    axes = _axes(1 + 0.26 * len(names), x_label)
-    axes.set_yticks(range(len(names)), [_short(name) for name in names])
+    labels = [wrapped(_short(name, _LONGEST_NAME), _NAME_WIDTH, 9) for name in names]
+    most_lines = max(map(len, labels), default=1)
+    axes = _axes(1 + (0.11 + 0.15 * most_lines) * len(names), x_label)
+    axes.set_yticks(range(len(names)), ["\n".join(lines) for lines in labels])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.axvline(0, color="0.6", linewidth=0.8)
     return axes

@@ -11,6 +11,7 @@ from treec.files import PathLike, write_files
 from treec.fit.evaluation.experiment import Experiment, StageProgress, ignore_progress
 from treec.fit.report import summary
 from treec.runtime.model import Model
+from treec.targets import find_chip
 
 
 class Evaluation:
@@ -38,17 +39,22 @@ class Evaluation:
         found = summary.as_dict(self._experiment)
         return msgspec.json.decode(msgspec.json.encode(found, enc_hook=lambda x: x.tolist()))
 
-    def report(self, path: PathLike, progress: StageProgress | None = None) -> None:
+    def report(
+        self, path: PathLike, progress: StageProgress | None = None, *, cpu: str | None = None
+    ) -> None:
         """Write an HTML page of tables and charts, which needs no other file.
 
+        With `cpu`, a microcontroller, it also gives the size of each model's C for that chip.
         Without `for_report`, this first fits the folds again, to measure permutation importances.
         """
+        if cpu is not None:
+            find_chip(cpu, "a report of flash")
         import_optional("matplotlib", "plot", "a report")
         from treec.fit.report.page import page
 
         progress = progress or ignore_progress
         self._experiment.prepare_report(progress)
-        write_files({Path(path): page(self._experiment, progress)})
+        write_files({Path(path): page(self._experiment, progress, cpu)})
 
     def __repr__(self) -> str:
         return summary.describe_results(self._experiment)

@@ -1,4 +1,4 @@
-"""What the report says of one method: its columns, its SHAP values, its tree and its C."""
+"""What the report says of one method: its columns, its SHAP values, its rules and its C."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -28,10 +28,8 @@ from treec.runtime.chip import build_predictor
 from treec.runtime.model import Model as LoadedModel
 from treec.runtime.predictor import Predictor
 
-CHIP = "cortex-m4f"
 _MOST_CHIP_NODES = 100_000  # more would fit no chip's flash
-_MOST_RULES, _MOST_DRAWN_LEAVES = 64, 12
-_MOST_DRAWN_IN_ENSEMBLE = 8
+_MOST_RULES = 64
 _SHAP_ROWS, _SHAP_WORK = (30, 250), 6_000_000  # the work is nodes x rows x scores
 
 
@@ -45,31 +43,34 @@ class Section:
     curve: str = ""
     importance: str = ""
     shap: str = ""
-    picture: str = ""  # an <svg> element
-    is_ensemble: bool = False
     rules: str = ""
     gains: HtmlTable | None = None
     c_size: str = ""
 
 
-def method_section(experiment: Experiment, result: MethodScores) -> Section:
+def method_section(experiment: Experiment, result: MethodScores, cpu: str | None) -> Section:
     section, table = Section(result.title), experiment.table
+    titles = summary.column_titles(experiment)
     if fitted := experiment.fitted.get(result.method):
         section.facts += summary.describe_steps(fitted)
     if result.kept:
-        section.kept = charts.bars(result.kept_rates(), "share of the splits that kept it")
+        section.kept = charts.bars(
+            result.kept_rates().rename(titles), "share of the splits that kept it"
+        )
     if result.subset_scores:
         score = f"{summary.metric_name(table.main_metric)} within the training rows"
         section.curve = charts.selection_curve(result.selection_curve(), score)
     if result.fold_importances and result.importances().fillna(0).any():
-        lost = f"held-out {summary.metric_name(result.table.main_metric)} lost"
-        section.importance = charts.bars(result.importances(), lost)
+        metric = summary.metric_name(result.table.main_metric)
+        lost = f"held-out {metric} lost" if experiment.fitted else f"{metric} lost"
+        section.importance = charts.bars(result.importances().rename(titles), lost)
     elif result.fold_importances:
-        section.facts.append("Shuffling any one column changes none of its held-out metrics.")
+        section.facts.append("Shuffling any one column changes none of its metrics.")
     if model := experiment.models.get(result.method):
         focus = table.target.focus
         held_out = result.class_curves(focus) if experiment.fitted and focus is not None else None
         _add_model(section, model, table, held_out)
+        section.c_size = _c_size(model, cpu) if cpu else ""
     return section
 
 
@@ -80,13 +81,9 @@ def _add_model(section: Section, model: Model, table: Dataset, held_out: Curves 
         section.shap = _shap_chart(model, rows, table.target)
     except UnsupportedError as error:
         section.facts.append(f"{error}.")
-    section.is_ensemble = len(model.trees) > 1
-    leaves = _MOST_DRAWN_IN_ENSEMBLE if section.is_ensemble else _MOST_DRAWN_LEAVES
-    section.picture = explain.svg(model, max_depth=depth_within(model.trees[0], leaves))
-    if not section.is_ensemble:
+    if len(model.trees) == 1:
         section.rules = explain.rules(model, max_depth=depth_within(model.trees[0], _MOST_RULES))
         section.gains = leaf_gains(model, rows, table, held_out)
-    section.c_size = _c_size(model)
 
 
 def _shap_chart(model: Model, rows: Array, target: TargetColumn) -> str:
@@ -132,15 +129,15 @@ def _by_feature(model: Model, rows: Array) -> tuple[Model, Array, list[str]]:
     return replace(model, inputs=tuple(inputs)), rows, [x.title or x.name for x in inputs]
 
 
-def _c_size(model: Model) -> str:
+def _c_size(model: Model, cpu: str) -> str:
     if model.node_count > _MOST_CHIP_NODES:
         return f"With {model.node_count:,} nodes it suits a server; treec emit writes its C."
     try:
-        sources = generate(model, CodeOptions(cpu=CHIP, optimize="size"))
+        sources = generate(model, CodeOptions(cpu=cpu, optimize="size"))
     except TreecError as error:
         return f"It has no C for a microcontroller: {error}."
     size = sum(len(text.encode()) for text in sources.files.values())
-    source = f"Its C for a Cortex-M4F microcontroller is {size / 1000:,.0f} kB of source"
+    source = f"Its C for the {cpu} microcontroller is {size / 1000:,.0f} kB of source"
     try:
         flash = build_predictor(sources).image.flash
     except TreecError as error:

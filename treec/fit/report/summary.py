@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from treec import explain
+from treec.explain.describe.titles import column_title
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import Measured, MethodScores
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.methods import METHOD_TABLE
 from treec.fit.training.metrics import METRICS
 from treec.fit.training.pipeline import FittedPipeline
-from treec.ir import Model
+from treec.ir import Input, Model, Output
 from treec.wording import count, first_few, plural, printable
 
 MOST_NODES_SHOWN = 40
@@ -31,6 +32,14 @@ def _describe_table(table: Dataset) -> list[str]:
         if names := [printable(name) for name in kinds if kinds[name] == kind]:
             lines.append(_wrapped(f"  {kind:8}", names))
     return lines
+
+
+def column_titles(experiment: Experiment) -> dict[str, str]:
+    """What people call each column that has a title, by its name."""
+    models = experiment.models.values()
+    columns: list[Input | Output] = [column for model in models for column in model.inputs]
+    columns += [output for model in models for output in model.outputs]
+    return {column.name: column_title(column) for column in columns if column.title}
 
 
 def row_count(table: Dataset) -> int:

@@ -1,6 +1,6 @@
 """The report's tables: columns by class, confusion, and gains by leaf."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ def _first_of_source(table: Dataset) -> pd.Series:
     return ~pd.Series(rows).duplicated()
 
 
-def column_statistics(table: Dataset) -> HtmlTable:
+def column_statistics(table: Dataset, titles: Mapping[str, str]) -> HtmlTable:
     """Means and deviations of numbers, and counts of categories, in all rows and in each class."""
     labels, weights = table.target.labels, _weights(table)
     groups = {"All rows": weights}
@@ -66,7 +66,7 @@ def column_statistics(table: Dataset) -> HtmlTable:
     kinds = table.kinds
     for name, column in table.inputs.iloc[:, :MOST_COLUMNS].items():
         missing = count(weights[column.isna()].sum())
-        start = [Cell(name), Cell(kinds[name], "words"), Cell(missing)]
+        start = [Cell(titles.get(name, name)), Cell(kinds[name], "words"), Cell(missing)]
         if kinds[name] == "number":
             known = np.isfinite(column)
             lines.append(start + [_mean(column[known], by_class[g][known]) for g in by_class])
@@ -93,7 +93,7 @@ def _category_lines(column: pd.Series, kind: str, by_class: pd.DataFrame) -> lis
         counts = counts.nlargest(_MOST_LISTED, "All rows")
     totals = by_class.sum().clip(lower=1e-300)
     return [
-        [Cell(str(label)[:80], "inner"), Cell(""), Cell("")]
+        [Cell(str(label), "inner"), Cell(""), Cell("")]
         + [Cell(f"{count(n)} ({n / total:.0%})") for n, total in zip(row, totals, strict=True)]
         for label, row in counts.iterrows()
     ]
@@ -112,8 +112,21 @@ def confusion_table(result: MethodScores) -> HtmlTable | None:
             Cell(count(n), "right" if index == actual else "wrong", shades[index])
             for index, n in enumerate(row)
         ]
-        lines.append([Cell(labels[actual]), *cells])
-    return HtmlTable(["Actual ↓ Predicted →", *predicted], lines)
+        total = Cell(count(row.sum()), "sum")
+        lines.append([Cell(labels[actual]), *cells, total, _part(row[actual], row.sum())])
+    totals, right = counts.sum(0)[: len(predicted)], np.diagonal(counts)
+    lines.append(
+        [Cell("Total", "total"), *(Cell(count(n)) for n in (*totals, totals.sum())), Cell("")]
+    )
+    parts = [*map(_part, right, totals), *[Cell("")] * (len(predicted) - len(labels))]
+    lines.append(
+        [Cell("Right"), *parts, Cell(""), _part(right.sum(), totals.sum())._replace(style="sum")]
+    )
+    return HtmlTable(["Actual ↓ Predicted →", *predicted, "Total", "Right"], lines)
+
+
+def _part(part: float, whole: float) -> Cell:
+    return Cell(f"{part / whole:.1%}" if whole > 0 else "")
 
 
 def leaf_gains(model: Model, rows: Array, table: Dataset, held_out: Curves | None) -> HtmlTable:
