@@ -227,6 +227,15 @@ def test_other_models_are_refused():
             treec.edit(model, numbers, prune=0)
 
 
+def test_a_report_does_not_call_the_rows_of_an_edit_held_out(tmp_path):
+    pytest.importorskip("matplotlib")
+    edited = treec.edit(fit(max_depth=2), CLASSES, prune=1)
+    with pytest.warns(treec.TreecWarning, match="edited on these very rows"):
+        treec.evaluate(CLASSES[::-1], model=edited).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8").lower()
+    assert "are not held out" in page and "held-out" not in page
+
+
 def test_the_command(tmp_path, monkeypatch):
     def run(line, code=0):
         with warnings.catch_warnings(action="default"):
