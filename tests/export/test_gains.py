@@ -39,10 +39,11 @@ def test_gains_match_the_rows(learner):
     assert len(counted) == len(set(leaves))
     assert counted["mean"].is_monotonic_decreasing
     np.testing.assert_allclose(by_leaf[["Rows", "Hits"]], counted[["size", "sum"]])
-    np.testing.assert_allclose(by_leaf.Lift, counted["mean"] / y.mean())
+    np.testing.assert_allclose(by_leaf.Lift, counted["mean"] / y.mean(), 1e-4)
     tenths = np.sort(y.groupby(leaves).transform("mean"))[::-1].repeat(10).reshape(10, -1)
     np.testing.assert_allclose(by_decile.Hits, tenths.sum(1) / 10)
-    np.testing.assert_allclose(by_decile["Gain % so far"], tenths.sum(1).cumsum() * 10 / y.sum())
+    gains = tenths.sum(1).cumsum() * 10 / y.sum()
+    np.testing.assert_allclose(by_decile["Gain % so far"], gains, 1e-4)
 
 
 def test_the_class_and_the_nodes_of_each_decile():
@@ -52,6 +53,9 @@ def test_the_class_and_the_nodes_of_each_decile():
     assert table.Rule[0] == "age > 62.5"
     assert explain.gains(small_model(), positive="well").Nodes[0] == "1"
     assert explain.gains(small_model(labels=(0, 1)), positive="0").Class[0] == 0
+    coded = small_model(labels=(0, 1))
+    coded = replace(coded, outputs=(replace(coded.outputs[0], value_titles=((0, "Well"),)),))
+    assert explain.gains(coded, positive="Well").Class[0] == "Well"
 
 
 def test_a_target_with_negative_values_has_no_lift():

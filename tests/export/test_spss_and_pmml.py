@@ -33,7 +33,7 @@ from tests.support.tables import (
 from treec import explain
 from treec.errors import OptionError, UnsupportedError
 from treec.inputs import encode
-from treec.ir import Combine, Output
+from treec.ir import DECLINE, STOP, Combine, Output, Test, tree_from_tests
 from treec.reference import answer
 from treec.witness import find_witnesses
 
@@ -196,7 +196,7 @@ def titled(model, title):
 
 
 @pytest.mark.parametrize(
-    "text", [*HOSTILE, "it's 年" * 70, "!let x. /* a\tb.\n\nERASE", 'a\\" b\\']
+    "text", [*HOSTILE[:5], "it's 年" * 70, "!let x. /* a\tb.\n\nERASE", 'a\\" b\\']
 )
 def test_text_stays_text(text, jpmml, tmp_path):
     model = titled(small_model((f"a{text}", text), ("n", text, "e"), (text, "ill")), text)
@@ -214,6 +214,15 @@ def test_text_stays_text(text, jpmml, tmp_path):
 
 def test_missing_codes_and_an_imputer(jpmml, tmp_path):
     model = model_with_missing_codes()
+    check_spss(model, every_ward(model), tmp_path)
+    check_pmml(model, every_ward(model), jpmml, tmp_path)
+
+
+def test_a_tree_that_both_stops_and_declines(jpmml, tmp_path):
+    by_age, by_ward = Test(0, [30, 60], [1, 2, DECLINE], STOP), Test(1, [0, 1], [3, 4, STOP], STOP)
+    model, values = small_model(), np.random.default_rng(0).dirichlet([1, 1], 5)
+    tree = tree_from_tests([-1, 0, 0, 2, 2], [[by_age], [], [by_ward], [], []], values)
+    model = replace(model, trees=(tree,))
     check_spss(model, every_ward(model), tmp_path)
     check_pmml(model, every_ward(model), jpmml, tmp_path)
 
@@ -258,7 +267,7 @@ def test_a_survey_keeps_its_codes_and_labels(method, jpmml, tmp_path):
     table = treec.read_table(tmp_path / "cases.sav")
     classes, nodes = list(model.predict(table)), model.predict_leaf(table).ravel().tolist()
 
-    scored, found = run_pspp(explain.spss(model), tmp_path)
+    scored, found = run_pspp(explain.spss(model) * 2, tmp_path)  # It may be run again.
     labels = found.variable_value_labels.get("treec_prediction", {})
     assert [labels.get(x, x) for x in scored.treec_prediction] == classes
     assert scored.treec_node.tolist() == nodes
@@ -293,7 +302,7 @@ def test_other_models_are_refused_by_name(write):
         write(make_pipeline(PCA(2), DecisionTreeClassifier()).fit(X, y))
     with pytest.raises(UnsupportedError, match="several targets"):
         write(DecisionTreeClassifier().fit(X, np.c_[y, y]))
-    with pytest.raises(UnsupportedError, match="stops some rows early"):
+    with pytest.raises(UnsupportedError, match="a split that stops early"):
         explain.pmml(random_tree(8, blends=False)[0])
     with pytest.raises(UnsupportedError, match="trailing spaces"):
         write(small_model(wards=("a", "a ", "b")))

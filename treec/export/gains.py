@@ -9,7 +9,7 @@ from treec.explain.describe.branches import decision_paths
 from treec.explain.describe.single_tree import node_answers, predicts_alone, single_tree
 from treec.explain.describe.tree_view import TreeView
 from treec.inputs.labels import LabelMatcher
-from treec.ir import STOP, Array, Label, Model, Statistics
+from treec.ir import DECLINE, STOP, Array, Label, Model, Output, Statistics
 from treec.wording import quoted_list
 
 _DECILES = 10
@@ -71,6 +71,7 @@ def leaf_rules(model: Model) -> dict[int, str]:
     return {
         ids[path.node]: "; ".join(map(view.phraser.say, path.conditions)) or "all rows"
         for path in decision_paths(view.branches)
+        if path.target != DECLINE
     }
 
 
@@ -90,7 +91,8 @@ def gains_table(model: Model, tree: int | None, positive: Label | None) -> dict[
     has_lift = leaves.total > 0 and leaves.totals.min() >= -_ROUNDING * leaves.total
     of_leaves, of_deciles = (_figures(x, label is not None, has_lift) for x in (leaves, deciles))
     for heading, figures in of_leaves.items():
-        table[heading] = [float(f"{x:.12g}") for x in (*figures, *of_deciles[heading])]
+        digits = 5 if "%" in heading or "Lift" in heading else 10
+        table[heading] = [float(f"{x:.{digits}g}") for x in (*figures, *of_deciles[heading])]
     table["Rule"] = [*(rules.get(node) for [node] in leaves.nodes), *[None] * _DECILES]
     return table
 
@@ -130,8 +132,8 @@ def _recorded_gains(model: Model, positive: Label | None) -> tuple[Gains, Label 
     known, label = tree.statistics or Statistics(), None
     rows = totals = np.full(tree.node_count, np.nan)
     if output.labels and known.class_counts is not None:
-        number = _class_number(output.labels, known.class_counts[tree.is_leaf].sum(0), positive)
-        label = output.labels[number]
+        number = _class_number(output, known.class_counts[tree.is_leaf].sum(0), positive)
+        label = dict(output.value_titles).get(output.labels[number], output.labels[number])
         rows, totals = known.class_counts.sum(1), known.class_counts[:, number]
     elif not output.labels and known.rows is not None:
         if positive is not None:
@@ -159,10 +161,14 @@ def _means(model: Model, known: Statistics) -> Array:
     return predictions[:, 0] if known.mean is None else known.mean
 
 
-def _class_number(labels: tuple[Label, ...], counts: Array, positive: Label | None) -> int:
+def _class_number(output: Output, counts: Array, positive: Label | None) -> int:
     if positive is None:
         return int(np.where(counts > 0, counts, np.inf).argmin())
-    number = LabelMatcher(labels, trims=True)(positive)
+    labels, by_title = output.labels, {title: x for x, title in output.value_titles}
+    matcher = LabelMatcher(labels, trims=True)
+    number = matcher(positive)
+    if number == len(labels):
+        number = matcher(by_title.get(str(positive), positive))
     if not number < len(labels):
         raise OptionError(
             f"{option('positive', positive)} is not a class; choose from {quoted_list(labels)}"

@@ -34,7 +34,7 @@ def document(model: Model, tree: int | None, advance: Callable[[], object]) -> s
         trees.append(tree_model(language, own))
         advance()
     is_forest = len(trees) > 1 or language.votes
-    if any(own.if_missing != "none" for own in trees):
+    if model.blends:
         warn(
             "this model blends branches where a value is missing or unseen, which PMML calls "
             "weightedConfidence; JPMML cannot score such rows, so fit CHAID or CART for it"

@@ -1,7 +1,7 @@
 """A model's conditions as PMML predicates.
 
-No predicate is negated, so one that is unknown for a missing value is simply not true. A tree that
-blends is the exception: there an unknown predicate is what makes a node blend.
+No predicate is negated, so one that is unknown for a missing value is simply not true. But where a
+model blends, or can both stop and decline, an unknown predicate is what makes a node blend or stop.
 """
 
 import re
@@ -15,8 +15,8 @@ import numpy as np
 from treec.explain.describe import bounds
 from treec.export.forest import ForestLanguage
 from treec.export.pmml.fields import DataField, escaped, input_field, spelled, spellings
-from treec.ir import BLEND, Label, Model
-from treec.lowering.conditions import Condition, Within
+from treec.ir import BLEND, DECLINE, STOP, Label, Model
+from treec.lowering.conditions import Condition, Range, Within
 
 _SAFE_IN_ARRAY = re.compile(r'[^"\\\s]+( [^"\\\s]+)*')  # readers differ on an Array's escapes
 
@@ -49,17 +49,18 @@ class Pmml(ForestLanguage):
             for feature in self.read_slots
             if (labels := self.labels(feature))
         }
-        self._blends = self.model.blends
+        self.if_unknown = _target_if_unknown(self.model)
+        self._falls_back = "blends" if self.if_unknown == BLEND else "stops early"
         self._names = {column.name for column in self.model.inputs}
-        # A value that blends as a missing one does must be missing in the PMML. A field declares
-        # such numbers. Such categories differ from node to node, so a derived field drops them.
+        # A value that goes there as a missing one does must be missing in the PMML. A field
+        # declares such numbers. Categories differ from node to node, so derived fields drop them.
         self.gaps: dict[int, list[float]] = {}
         self.derived: list[KnownCategories] = []
         self._derived_features: dict[Within, int] = {}
-        for own in self.model.trees if self._blends else ():
+        for own in self.model.trees if self.if_unknown else ():
             for exits in self.exits(own):
-                if BLEND in exits:
-                    self._add_blend(exits[BLEND])
+                if self.if_unknown in exits:
+                    self._add_fallback(exits[self.if_unknown], exits)
 
     def fresh(self, name: str) -> str:
         """A name that no other field has. It is then taken."""
@@ -68,48 +69,51 @@ class Pmml(ForestLanguage):
         self._names.add(name)
         return name
 
-    def _add_blend(self, blend: Condition) -> None:
-        if not (isinstance(blend, Within) and blend.missing):
-            raise self.refusal("a split that blends rows whose value is not missing")
-        if not blend.ranges or blend in self._derived_features:
+    def _add_fallback(self, fallback: Condition, exits: dict[int, Condition]) -> None:
+        """Arrange that the predicates of a node's children are unknown just where it falls back."""
+        children = [condition for target, condition in exits.items() if target >= 0]
+        is_simple = children and all(_compares(child, fallback) for child in children)
+        if not (isinstance(fallback, Within) and fallback.missing and is_simple):
+            raise self.refusal(f"a split that {self._falls_back} other than for one missing value")
+        if not fallback.ranges or fallback in self._derived_features:
             return
-        if self.labels(blend.feature):
-            self._derive(blend)
+        if self.labels(fallback.feature):
+            self._derive(fallback)
             return
-        points = bounds.single_values(blend, np.float64)
+        points = bounds.single_values(fallback, np.float64)
         if points is None or points.negated:
-            name = self.slots[blend.feature].name
-            raise self.refusal(f"a split that blends a range of {name!r}")
-        known = self.gaps.get(blend.feature, ())
-        self.gaps[blend.feature] = sorted({*known, *map(float, points.labels)})
+            name = self.slots[fallback.feature].name
+            raise self.refusal(f"a split that {self._falls_back} for a range of {name!r}")
+        known = self.gaps.get(fallback.feature, ())
+        self.gaps[fallback.feature] = sorted({*known, *map(float, points.labels)})
 
-    def _derive(self, blend: Within) -> None:
-        """Add a feature that is missing for the categories that blend."""
-        source, feature = self.slots[blend.feature], len(self.slots)
-        labels, spelled_as = source.input.categories, self._spellings[blend.feature]
-        blended = set(bounds.matching_codes(blend, len(labels)))
-        if len(labels) not in blended:
-            raise self.refusal(f"a split that blends some of {source.name!r}, but no unseen one")
-        known = (label for code, label in enumerate(labels) if code not in blended)
+    def _derive(self, fallback: Within) -> None:
+        """Add a feature that is missing for the categories that fall back."""
+        source, feature = self.slots[fallback.feature], len(self.slots)
+        labels, spelled_as = source.input.categories, self._spellings[fallback.feature]
+        dropped = set(bounds.matching_codes(fallback, len(labels)))
+        if len(labels) not in dropped:
+            raise self.refusal(f"a split that {self._falls_back} for seen {source.name!r} only")
+        known = (label for code, label in enumerate(labels) if code not in dropped)
         kept = [text for label in known for text in spelled_as[label]]
         name = self.fresh(f"{source.name}_known")
         self.derived.append(KnownCategories(name, input_field(source.input, ()), kept))
         self.slots.append(source._replace(name=name))
         self.last_codes[feature], self._spellings[feature] = len(labels), spelled_as
-        self._derived_features[blend] = feature
+        self._derived_features[fallback] = feature
 
-    def branch(self, condition: Condition, blend: Condition | None) -> str:
-        """A child's predicate. It is unknown where its parent's `blend` condition holds."""
-        if not (isinstance(condition, Within) and isinstance(blend, Within)):
+    def branch(self, condition: Condition, fallback: Condition | None) -> str:
+        """A child's predicate. It is unknown where its parent's `fallback` condition holds."""
+        if not (isinstance(condition, Within) and isinstance(fallback, Within)):
             return self.say(condition)
         self._check_gaps(condition)
-        feature = self._derived_features.get(blend, condition.feature)
+        feature = self._derived_features.get(fallback, condition.feature)
         return super().say(replace(condition, feature=feature))
 
     def say(self, condition: Condition) -> str:
-        """A predicate. In a model that blends, it is never unknown."""
+        """A predicate. It is never unknown where that would lead to a target."""
         said = super().say(condition)
-        if not (isinstance(condition, Within) and self._blends):
+        if not (isinstance(condition, Within) and self.if_unknown):
             return said
         self._check_gaps(condition)
         is_present = self.test(condition.feature, "present")
@@ -153,6 +157,20 @@ class Pmml(ForestLanguage):
 
     def operand(self, feature: int, value: Label) -> str:
         return escaped(value)
+
+
+def _target_if_unknown(model: Model) -> int | None:
+    """PMML has one rule for a row that no child takes, so a second needs unknown predicates."""
+    if model.blends:
+        return BLEND
+    return STOP if any(tree.uses(STOP) and tree.uses(DECLINE) for tree in model.trees) else None
+
+
+def _compares(condition: Condition, fallback: Condition) -> bool:
+    """Whether a condition compares the fallback's feature with a value, and so can be unknown."""
+    if not (isinstance(condition, Within) and isinstance(fallback, Within)):
+        return False
+    return condition.feature == fallback.feature and condition.ranges != (Range(None, None),)
 
 
 def _compound(operator: str, parts: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from treec.export.pmml.language import Pmml
 from treec.ir import BLEND, DECLINE, STOP, Array, Label, Statistics, Tree
 from treec.lowering.conditions import Condition
 
+_STRATEGIES = {None: "none", STOP: "lastPrediction", BLEND: "weightedConfidence"}
 _DEEPEST_INDENT = 40  # levels; beyond it, a deep tree's file would grow with the square of its size
 
 
@@ -33,8 +34,9 @@ class TreeModel(NamedTuple):
 def tree_model(language: Pmml, tree: Tree) -> TreeModel:
     exits, labels = language.exits(tree), language.output.labels
     targets = {target for own in exits for target in own}
-    if {STOP, DECLINE} <= targets:
-        raise language.refusal("a tree that stops some rows early and gives others no prediction")
+    if_unknown = language.if_unknown if language.if_unknown in targets else None
+    if {STOP, DECLINE} <= targets - {if_unknown}:
+        raise language.refusal("a tree that can blend, stop early and give no prediction")
     results, probabilities = language.node_results(tree)
     known = tree.statistics or Statistics()
     rows = _record_counts(language, tree, exits)
@@ -54,8 +56,8 @@ def tree_model(language: Pmml, tree: Tree) -> TreeModel:
         nodes.append(Node(level, ids[node], score, count, predicates[node], distribution, closes))
     return TreeModel(
         nodes,
-        "weightedConfidence" if BLEND in targets else "none",
-        "returnLastPrediction" if STOP in targets else "returnNullPrediction",
+        _STRATEGIES[if_unknown],
+        "returnLastPrediction" if STOP in targets - {if_unknown} else "returnNullPrediction",
     )
 
 
@@ -63,9 +65,10 @@ def _predicates(language: Pmml, tree: Tree, exits: list[dict[int, Condition]]) -
     """The predicate of each node. It is false for a node that no row can reach."""
     predicates = [language.all_of([])] + [language.any_of([])] * (tree.node_count - 1)
     for own in exits:
+        fallback = own.get(language.if_unknown) if language.if_unknown else None
         for target, condition in own.items():
             if target >= 0:
-                predicates[target] = language.branch(condition, own.get(BLEND))
+                predicates[target] = language.branch(condition, fallback)
     return predicates
 
 
