@@ -53,9 +53,12 @@ def with_library(path, background):
     if path.suffix == ".cbm":
         from catboost import Pool
 
-        others = {} if background is None else {"reference_data": Pool(background)}
+        def pool(X):  # with a background, it asks for labels that it does not use
+            return Pool(X, np.arange(len(X)) % 2)
+
+        others = {} if background is None else {"reference_data": pool(background)}
         return lambda X: model.get_feature_importance(
-            Pool(X), "ShapValues", thread_count=1, **others
+            pool(X), "ShapValues", thread_count=1, **others
         )
     if background is not None or path.suffix == ".pkl":
         return None
@@ -69,7 +72,7 @@ def with_library(path, background):
 def with_onedal(path, background):
     import daal4py
 
-    if background is not None or path.suffix == ".pkl":
+    if background is not None or path.suffix in (".pkl", ".cbm"):
         return None
     daal4py.daalinit(1)
     model = daal4py.mb.convert_model(library_model(path))
