@@ -153,6 +153,9 @@ def test_against_a_background_they_are_shapleys_by_definition(kind):
     expected = [by_definition(row) for row in range(len(table))]
     for model in both(fitted):
         np.testing.assert_allclose(model.contributions(table, background), expected, atol=1e-13)
+        np.testing.assert_allclose(
+            model.contributions(table[2:], background), expected[2:], atol=1e-13
+        )
     many = model.contributions(pd.concat([table] * 150), pd.concat([background] * 50))
     np.testing.assert_allclose(many, expected * 150, atol=1e-13)
 
@@ -390,7 +393,7 @@ def test_verify_compares_the_c_and_the_library(library):
     else:
         fitted = module.XGBClassifier(n_estimators=3) if library == "xgboost" else clone(booster())
     result = treec.verify(fitted.fit(X, y), X, "branches", contributions=True)
-    assert result.ok and str(result).count("same contributions") == 4, result
+    assert result.ok and str(result).count("same contributions") == 5, result
 
 
 def test_verify_fails_if_the_contributions_are_wrong():

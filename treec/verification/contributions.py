@@ -46,7 +46,8 @@ def check_contributions(
             notes.append(f"{library.name} gives no contributions by column to compare with")
     if plan.by_background:
         expected = contributions(model, meant, meant[:_BACKGROUND_ROWS])
-        found.append(check_c("with a background", expected, rows[:_BACKGROUND_ROWS]))
+        for name, own in ("one row", expected[:1]), ("batch", expected):
+            found.append(check_c(f"{name} with a background", own, rows[:_BACKGROUND_ROWS]))
     return found, notes
 
 

@@ -11,6 +11,7 @@ from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import ToolError, TreecError, TreecWarning, UnsupportedError
 from treec.explain.describe.extent import depth_within
+from treec.explain.describe.titles import column_title
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import MethodScores
 from treec.fit.report import charts, summary
@@ -126,7 +127,7 @@ def _by_feature(model: Model, rows: Array) -> tuple[Model, Array, list[str]]:
         model = replace(model, inputs=tuple(map(Input, names)), steps=(), trees=trees)
         return model, np.column_stack([features[feature] for feature in read]), names
     inputs = [Input(name) if column.encoder else column for name, column in model.slots]
-    return replace(model, inputs=tuple(inputs)), rows, [x.title or x.name for x in inputs]
+    return replace(model, inputs=tuple(inputs)), rows, list(map(column_title, inputs))
 
 
 def _c_size(model: Model, cpu: str) -> str:

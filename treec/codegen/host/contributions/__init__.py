@@ -23,7 +23,7 @@ from treec.reference import contributions as reference
 
 _TILE_BYTES = 512  # at most, of one number for each of the rows that `rows` takes at once
 # The same for `background`: longer blocks share more work, but a wide table's would miss the cache.
-_BLOCK_BYTES, _WIDE_BLOCK_BYTES, _WIDE_FROM = 16384, 4096, 100
+_BLOCK_BYTES, _WIDE_BLOCK_BYTES, _WIDE_FROM = 32768, 4096, 100
 _SPARE_BYTES = 4096  # for a struct's small fields, and for aligning it
 _POINT_LANES = 4  # at most, in `row`
 _MOST_TILE_DEPTH = 128  # `rows` recurses, and keeps a tile for each level and point
@@ -49,6 +49,7 @@ class ByBackground:
     most_players: int  # on one path
     has_forks: bool
     prunes: bool  # paths can join, so there are too many to follow those that no mixture takes
+    swaps: bool  # whether a lone row may change places with the background
     block_bytes: int
     counted_bits: int = _COUNTED_BITS
 
@@ -167,7 +168,7 @@ class _Planner:
         reals = _POINT_LANES * (3 * positions + sums_count) + 4 * positions + len(graph.columns)
         self.workspace_sizes.append(self.real.itemsize * (reals + sums_count))
         if has_tiles:
-            tiles = (self._depth + 2) * (2 + 3 * points) + sums_count + len(graph.columns)
+            tiles = (self._depth + 2) * (2 + 2 * points) + sums_count + len(graph.columns)
             self.workspace_sizes.append(_TILE_BYTES * tiles)
         names = self._context.names
         return ByPath(
@@ -189,13 +190,14 @@ class _Planner:
         sums = (len(self.players) + 1) * self._model.score_count
         blocks = 2 * (len(self._graph.columns) + self._depth + self._most_players) + sums + 16
         block_bytes = _BLOCK_BYTES if sums < _WIDE_FROM else _WIDE_BLOCK_BYTES
-        self.workspace_sizes.append((block_bytes + 64) * blocks + (2 << _COUNTED_BITS) + 8 * sums)
+        self.workspace_sizes.append((block_bytes + 64) * blocks + (2 << _COUNTED_BITS) + 16 * sums)
         return ByBackground(
             function=self._context.names.symbol("contributions background"),
             depth=self._depth + 1,
             most_players=max(1, self._most_players),
             has_forks=len(self._graph.fork_weights) > 0,
             prunes=not self._is_plain,
+            swaps=not self._model.can_decline,
             block_bytes=block_bytes,
         )
 
