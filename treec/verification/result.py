@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from treec.wording import plural
+
 MAX_SHOWN = 40  # values of a row or an answer
 REFERENCE = "the numpy reference"
 
@@ -55,7 +57,7 @@ class Comparison:
             return [f"{self.name}: not compared, as it takes none of the rows"]
         scores = "scores (bit for bit)" if self.exact else "scores (to rounding)"
         kinds = ", ".join(scores if kind == "scores" else kind for kind in self.kinds)
-        return [f"{self.name}: same {kinds} on {self.rows:,} rows"]
+        return [f"{self.name}: same {kinds} on {plural(self.rows, 'row')}"]
 
 
 @dataclass(frozen=True)
