@@ -76,9 +76,13 @@ def predict_file(
         proba = bool(form) and ir_model.has_probabilities
     if leaf is None:
         leaf = bool(form) and len(ir_model.trees) == 1
-    scorer = _Scorer(model, proba=proba, raw=raw, leaf=leaf, coded=form == SPSS, threads=threads)
     others = None if background is None else read_inputs(ir_model, background, table_options)
-    scorer.explain(ExplanationColumns(ir_model, contributions, reasons, toward, others))
+    explanation = ExplanationColumns(ir_model, contributions, reasons, toward, others)
+    if others:
+        model.answers(others)  # which warns of the background's unseen labels
+    scorer = _Scorer(
+        model, explanation, proba=proba, raw=raw, leaf=leaf, coded=form == SPSS, threads=threads
+    )
     keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
     keeping = Keeping(keep, keep_all, typed=bool(form))
     with (
@@ -112,7 +116,15 @@ class _Scorer:
     """The columns of answers, from a Model or, once the file is long enough, its Predictor."""
 
     def __init__(
-        self, model: Model, *, proba: bool, raw: bool, leaf: bool, coded: bool, threads: int | None
+        self,
+        model: Model,
+        explanation: ExplanationColumns,
+        *,
+        proba: bool,
+        raw: bool,
+        leaf: bool,
+        coded: bool,
+        threads: int | None,
     ) -> None:
         self._ir = ir_model = model.to_ir()
         if proba:
@@ -134,19 +146,13 @@ class _Scorer:
         if leaf:
             self.names += leaf_names(ir_model)
             self._variables += [LEAF] * trees
-        self._row_count = 0
-        self._may_compile = trees > 1  # one tree is walked as fast as its table is read
-        self.notes = TableNotes()
-        self._explanation: ExplanationColumns | None = None
-
-    def explain(self, explanation: ExplanationColumns) -> None:
-        """Add the columns of contributions and reasons, if any are asked for."""
         self._explanation = explanation
         self.names += explanation.names
         self._variables += [None] * len(explanation.names)
-        self._may_compile |= bool(explanation)
-        if explanation.background:
-            self._model.answers(explanation.background)  # which warns of its unseen labels
+        self._row_count = 0
+        # One tree is walked as fast as its table is read.
+        self._may_compile = trees > 1 or bool(explanation)
+        self.notes = TableNotes()
 
     def header(self, kept: list[Kept]) -> list[str]:
         names: list[str] = []

@@ -1,15 +1,13 @@
 """A model's compiled contributions, called with numpy arrays."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-import cffi
 import numpy as np
 
 from treec.codegen.sources import Sources
 from treec.ir import Array
-from treec.runtime.library import open_library
+from treec.runtime.library import ffi_for, load_code
 from treec.templating import render
 from treec.toolchain.compiler import NATIVE_FLAGS, build_library
 
@@ -24,25 +22,19 @@ def build_contributions(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -
     return build_library({**sources.files, "host-glue.c": glue}, flags)
 
 
-@functools.cache
-def _ffi() -> cffi.FFI:
-    ffi = cffi.FFI()
-    ffi.cdef(_DECLARATIONS)
-    return ffi
-
-
 class ContributionLibrary:
     """Its rows have the type `dtype`. Calls release the GIL, and any number may run at once."""
 
     def __init__(self, path: Path, dtype: np.dtype) -> None:
-        self._code, self._dtype = open_library(_ffi(), path), dtype
+        self._ffi = ffi_for(_DECLARATIONS)
+        self._code, self._dtype = load_code(self._ffi, path), dtype
         self._contribute = self._code.treec_host_contributions
         self._workspace_size = self._code.treec_host_contributions_workspace_size()
         self._workspaces: list[object] = []  # idle ones; pop and append are atomic
 
     def run(self, rows: Array, background: Array | None, out: Array) -> None:
         """Fill `out`, which is consecutive rows x (inputs + 1) x scores of the C's score type."""
-        ffi = _ffi()
+        ffi = self._ffi
         try:
             workspace = self._workspaces.pop()
         except IndexError:
@@ -52,4 +44,4 @@ class ContributionLibrary:
         self._workspaces.append(workspace)
 
     def _arguments(self, rows: Array) -> tuple[object, int]:
-        return _ffi().from_buffer(np.require(rows, self._dtype, ("C", "A"))), len(rows)
+        return self._ffi.from_buffer(np.require(rows, self._dtype, ("C", "A"))), len(rows)

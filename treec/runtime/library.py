@@ -48,13 +48,13 @@ def signature_of(sources: "Sources") -> Signature:
 
 
 @functools.cache
-def _ffi() -> cffi.FFI:
+def ffi_for(declarations: str) -> cffi.FFI:
     ffi = cffi.FFI()
-    ffi.cdef(_DECLARATIONS)
+    ffi.cdef(declarations)
     return ffi
 
 
-def open_library(ffi: cffi.FFI, path: Path) -> Any:
+def load_code(ffi: cffi.FFI, path: Path) -> Any:
     try:
         return ffi.dlopen(str(path))
     except OSError as error:
@@ -68,8 +68,8 @@ class Library:
     """A model's compiled C and its glue. Calls release the GIL, and any number may run at once."""
 
     def __init__(self, path: Path) -> None:
-        ffi = _ffi()
-        self._code = code = open_library(ffi, path)
+        self._ffi = ffi = ffi_for(_DECLARATIONS)
+        self._code = code = load_code(ffi, path)
         signature = msgspec.json.decode(ffi.string(code.treec_host_signature()), type=Signature)
         self.path, self.signature, self.dtype = path, signature, np.dtype(signature.value_type)
         # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.
@@ -120,7 +120,7 @@ class Library:
             self._call_batch(_buffer(rows), len(rows), False, rows.shape[1], 1, outputs)
         else:
             row_step, slot_step = (stride // rows.itemsize for stride in rows.strides)
-            start = _ffi().cast(self._pointer, rows.ctypes.data)
+            start = self._ffi.cast(self._pointer, rows.ctypes.data)
             self._call_batch(start, len(rows), False, row_step, slot_step, outputs)
 
     def all_columns(self, columns: Sequence[Array], outputs: Outputs) -> None:
@@ -129,7 +129,7 @@ class Library:
             self.each_row(np.stack(columns, axis=1), outputs)
             return
         kept = [_buffer(np.require(column, self.dtype, ("C", "A"))) for column in columns]
-        self._call_batch(_ffi().new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
+        self._call_batch(self._ffi.new(self._pointers, kept), len(columns[0]), True, 0, 0, outputs)
 
     def _call_batch(
         self, x: object, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
