@@ -14,7 +14,7 @@ import treec
 from tests.support import ROOT, assert_same_bits
 from tests.support.ir_models import probe_rows, random_ir
 from treec.errors import ModelError
-from treec.ir import Provenance, file
+from treec.ir import Output, Provenance, file
 from treec.reference import answer
 
 
@@ -36,6 +36,26 @@ def test_the_wording_of_notes_does_not_change_a_digest():
     plain = random_ir(0)
     noted = replace(plain, provenance=replace(plain.provenance, notes=("use --all-rounds",)))
     assert file.digest(noted) == file.digest(plain)
+
+
+def test_a_new_field_changes_a_digest_only_where_it_is_set():
+    class LaterOutput(Output, frozen=True):
+        offset: float = 0.0
+        table: tuple[Provenance, ...] = ()
+
+    model = random_ir(0)
+
+    def digest_with(**fields):
+        outputs = tuple(LaterOutput(**asdict(output), **fields) for output in model.outputs)
+        return file.digest(replace(model, outputs=outputs))
+
+    assert digest_with() == digest_with(offset=float("0")) == file.digest(model)
+    assert len({digest_with(), digest_with(offset=1.0), digest_with(table=(Provenance(),))}) == 3
+
+
+def test_a_stored_model_keeps_its_digest():
+    """Firmware holds it, so a change here is one that users must be told of."""
+    assert file.digest(file.loads(stump()))[:16] == "7a3f586633655692"
 
 
 def stump(**changes):

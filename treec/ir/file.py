@@ -1,6 +1,7 @@
 """treec's own model file: the IR as JSON, one array per field."""
 
 import hashlib
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -10,11 +11,9 @@ from msgspec.structs import replace
 from treec.errors import ModelError, UnsupportedError
 from treec.ir import conventions
 from treec.ir.model import Model, Provenance
-from treec.ir.tree import Tree
 
 FORMAT_VERSION = 2  # format 1 lacks some fields; all but `conventions` take their defaults
 
-_TITLES = ("title", "value_titles")
 _LIBRARY_CONVENTIONS = {
     "treec": conventions.Conventions(),
     "scikit-learn": conventions.SCIKIT_LEARN,
@@ -61,29 +60,38 @@ def loads(data: bytes) -> Model:
 def digest(model: Model) -> str:
     """A hash of the model's content, which saving and loading do not change.
 
-    It leaves out the notes, whose wording differs between Python and the commands.
+    A field at its default does not count, so adding one to the IR changes no model's digest. Nor
+    do the notes, whose wording differs between Python and the commands.
     """
     model = replace(model, provenance=replace(model.provenance, notes=()))
-    content = msgspec.structs.asdict(model)
-    content["inputs"] = [_hashed_fields(part, _TITLES) for part in model.inputs]
-    content["outputs"] = [_hashed_fields(part, ("codes", *_TITLES)) for part in model.outputs]
-    content["trees"] = [_hashed_tree(tree) for tree in model.trees]
-    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=_to_bytes)).hexdigest()
+    return hashlib.sha256(msgspec.msgpack.encode(_content(model))).hexdigest()
 
 
-def _hashed_tree(tree: Tree) -> dict[str, Any]:
-    """The counts of missing values never count, so that files without them keep their digest."""
-    fields = msgspec.structs.asdict(tree)
-    if tree.statistics:
-        fields["statistics"] = msgspec.structs.asdict(tree.statistics)
-        del fields["statistics"]["missing_rows"]
-    return fields
+def _content(part: Any) -> Any:
+    """Plain values to hash. A record gives its tag, and by name its fields not at their default."""
+    if isinstance(part, np.ndarray):
+        if part.dtype.kind == "f":
+            part = np.where(np.isnan(part), np.nan, part)  # NaNs differ in sign and payload
+        return part.tobytes()
+    if isinstance(part, msgspec.Struct):
+        fields = [(name, _content(getattr(part, name))) for name in sorted(part.__struct_fields__)]
+        defaults = _defaults(type(part))
+        return [part.__struct_config__.tag, {n: v for n, v in fields if v != defaults[n]}]
+    if isinstance(part, tuple | list):
+        return [_content(item) for item in part]
+    if isinstance(part, dict):
+        return {key: _content(value) for key, value in part.items()}
+    return part.item() if isinstance(part, np.generic) else part
 
 
-def _hashed_fields(part: msgspec.Struct, optional: tuple[str, ...]) -> dict[str, Any]:
-    """An optional field counts only where it is set, so that files without it keep their digest."""
-    fields = msgspec.structs.asdict(part)
-    return {name: value for name, value in fields.items() if name not in optional or value}
+@cache
+def _defaults(record: type[msgspec.Struct]) -> dict[str, Any]:
+    """The content of each field's default. A required field has NODEFAULT, which nothing equals."""
+    defaults = {}
+    for field in msgspec.structs.fields(record):
+        has_factory = field.default_factory is not msgspec.NODEFAULT
+        defaults[field.name] = _content(field.default_factory() if has_factory else field.default)
+    return defaults
 
 
 def _implied_conventions(source: Provenance) -> conventions.Conventions:
@@ -112,11 +120,3 @@ def _from_json(_: type, cells: Any) -> Any:
         raise TypeError("expected an array")
     array = np.array(cells)
     return array if array.dtype.kind in "iuf" else np.array(cells, np.float64)
-
-
-def _to_bytes(value: Any) -> Any:
-    if not isinstance(value, np.ndarray):
-        return value.item()
-    if value.dtype.kind == "f":
-        value = np.where(np.isnan(value), np.nan, value)  # NaNs differ in sign and payload
-    return value.tobytes()
