@@ -21,10 +21,11 @@ class Cpu:
     """What the code generator needs to know about a CPU."""
 
     name: str
-    family: Family | None  # None for the computer that runs treec
+    family: Family | None  # None where treec does not know the instruction set
+    is_host: bool = False  # the computer that runs treec; any other gets C for firmware
     has_fpu: bool = False  # it adds 32-bit floats in hardware
     has_double: bool = True  # its C `double` has 64 bits
-    int_bits: int = 32
+    int_bits: int = 32  # the fewest that its `int` may have
     has_short_offsets: bool = False  # one load reaches only 32 values beyond a pointer
     board: Board | None = None  # for the example in a PlatformIO package
 
@@ -80,11 +81,12 @@ def _atmega(name: str, board: str, flash_kb: int, ram_kb: int) -> Chip:
 
 
 _ROWS = (
-    Cpu("host", None, has_fpu=True),
+    Cpu("host", None, is_host=True, has_fpu=True),
     replace(_cortex_m("cortex-m0", "nucleo_f091rc"), has_short_offsets=True),
     _cortex_m("cortex-m3", "nucleo_f103rb"),
     _cortex_m("cortex-m4f", "nucleo_f401re", fpu=("fpv4-sp-d16", "vfp4d16sp")),
     _cortex_m("cortex-m7", "nucleo_f746zg", fpu=("fpv5-sp-d16", "fp_armv8d16sp")),
+    _cortex_m("cortex-m33", "nucleo_l552ze_q", fpu=("fpv5-sp-d16", "fp_armv8d16sp")),
     Chip(
         "rv32imc",
         family="riscv",
@@ -95,6 +97,7 @@ _ROWS = (
     ),
     _atmega("atmega328p", "uno", flash_kb=32, ram_kb=2),
     _atmega("atmega2560", "megaatmega2560", flash_kb=256, ram_kb=8),
+    Cpu("generic", None, int_bits=16),  # for any C99 compiler
 )
 TARGETS: dict[str, Cpu] = {target.name: target for target in _ROWS}
 CHIPS = {target.name: target for target in _ROWS if isinstance(target, Chip)}

@@ -71,7 +71,7 @@ def generate_sources(job: Job, budget: Budget | None = None) -> Sources:
     if budget:
         find_chip(job.options.cpu, "a budget")
     sources = generate(job.model.to_ir(), job.options)
-    if job.options.on_chip:
+    if job.options.is_emulated:
         profiler = Profiler(job.model.to_ir(), sources, job.rows)
         sources = fit_on_chip(sources, job.options, budget or Budget(), profiler)
         sources = sources.with_notes(describe_savings(sources, profiler), are_cautions=True)

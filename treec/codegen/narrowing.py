@@ -13,7 +13,7 @@ from treec.ir import Array, Model
 from treec.lowering.analysis.column_cuts import cuts_by_column
 from treec.reference import answer
 
-_NARROWEST_FIRST = ("uint8", "int16", "int32", "float", "double")
+_NARROWEST_FIRST = ("uint8", "int8", "int16", "uint16", "int32", "float", "double")
 _ROWS_AT_ONCE = 20_000  # bounds the memory that the reference takes
 _NOISE = 64  # two cuts within this many rounding errors count as one
 _MOST_MERGED = 0.05  # of a column's cuts; a few may fall within one float by chance

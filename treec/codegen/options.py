@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 BACKENDS = ("auto", "branches", "tables", "batch")
 CPUS = tuple(TARGETS)
-INPUT_TYPES = ("float", "double", "uint8", "int16", "int32")
+INPUT_TYPES = ("float", "double", "int8", "uint8", "int16", "uint16", "int32")
 ARITHMETICS = ("float", "double")
 GOALS = ("size", "speed")
 # Each layout, with its back end. docs/encodings.md describes them.
@@ -84,6 +84,12 @@ class CodeOptions:
 
     @property
     def on_chip(self) -> bool:
+        """Whether the C is for firmware, as it is for "generic" too."""
+        return not self.target.is_host
+
+    @property
+    def is_emulated(self) -> bool:
+        """Whether treec runs the C on an emulator. It runs any other on this computer."""
         return self.cpu in CHIPS
 
     def arguments(self) -> list[str]:

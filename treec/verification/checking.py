@@ -47,7 +47,7 @@ def check(
     options, api = sources.options, sources.interface
     nothing = np.empty((0, model.slot_count), api.value_dtype)
     arithmetic = as_floats(model, sources.stands_for(nothing)).dtype
-    usual_limit = MAX_SPLITS_ON_CHIP if options.on_chip else MAX_SPLITS
+    usual_limit = MAX_SPLITS_ON_CHIP if options.is_emulated else MAX_SPLITS
     most = None if everything else usual_limit
     witnesses = all_witnesses(model, api.value_dtype, arithmetic, most, options.missing)
     given = nothing if data is None else api.as_inputs(data)
@@ -61,7 +61,7 @@ def check(
         run_c, tools = partial(run, sources), "a given runner"
     else:
         run_c = c_runner(sources)
-        tools = describe_tools(options.cpu) if options.on_chip else find_compiler().description
+        tools = describe_tools(options.cpu) if options.is_emulated else find_compiler().description
 
     taken = [np.zeros(len(tree.routes) + len(tree.missing), bool) for tree in model.trees]
     tally = Tally(model, meant, len(given))
@@ -81,6 +81,11 @@ def check(
                 tally.add(library.name, chunk[asked], actual, take(expected, asked), allowed)
 
     notes = []
+    if options.on_chip and not options.is_emulated:
+        notes.append(
+            f"the C for {options.cpu} was run on this computer; to check it under your own "
+            f"compiler, emit it with {option('self_test', True)}"
+        )
     if witnesses.sampled_splits < witnesses.splits:
         notes.append(
             f"witness rows were built for a sample of {witnesses.sampled_splits:,} of the "
@@ -151,7 +156,7 @@ def chunks(model: Model, row_count: int) -> Iterator[Array]:
 
 def c_runner(sources: Sources) -> Callable[[Array], dict[str, Answers]]:
     """Build the C. The result runs rows through each path of it."""
-    if sources.options.on_chip:
+    if sources.options.is_emulated:
         run = chip_runner(sources)
         return lambda rows: {"emulated": run(rows)}
     return partial(run_library, Library(build_for_host(sources)))

@@ -98,7 +98,7 @@ def _cells(model: Model, column: Input, table: Any) -> list[Any]:
 
 
 def _sample(texts: Sequence[str], sources: Sources) -> list[bytes]:
-    on_chip = sources.options.on_chip
+    on_chip = sources.options.is_emulated
     data = (text.encode(errors="replace") for text in dict.fromkeys(texts) if "\0" not in text)
     fitting = [text for text in data if not on_chip or len(text) <= LONGEST_ON_CHIP]
     order = np.random.default_rng(0).permutation(len(fitting))
@@ -112,7 +112,7 @@ def _expected(column: Input, texts: Sequence[bytes]) -> Array:
 
 
 def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
-    if not sources.options.on_chip:
+    if not sources.options.is_emulated:
         return encode_on_host(sources, number, texts)
     encoder = sources.interface.encoders[number]
     api, size = sources.interface, LONGEST_ON_CHIP + 1

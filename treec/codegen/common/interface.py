@@ -149,7 +149,7 @@ def plan_interface(
         comment = _slot_comment(name, column, categories.get(index), index in read)
         members.append(EnumMember(identifiers[index], comment))
     cells = {
-        "class": np.dtype(f"int{options.target.int_bits}"),
+        "class": np.dtype(f"int{options.target.int_bits if options.is_emulated else 32}"),
         "score": np.dtype("float32" if options.on_chip else model.combine.score_type),
         "node": narrowest_type(-1, max(255, *(int(t.node_ids.max()) for t in model.trees))),
     }

@@ -56,7 +56,7 @@ class Thresholds:
         if self.shift or self.base:
             unsigned = f"uint{max(keys.bits, 32)}_t"
             return f"({keys.type})((({unsigned})operand << {self.shift}) + {self.base:#x}u)"
-        return f"({'int' if keys.bits == 8 else keys.type})operand"
+        return f"({'int' if keys.dtype == np.uint8 else keys.type})operand"
 
 
 def encode(
