@@ -149,17 +149,11 @@ def test_a_saved_predictor_opens_as_its_model_without_its_code(saved, load, tmp_
         load(path.read_bytes()[:-30])
 
 
-def test_an_mlflow_folder_is_named(tmp_path):
-    (tmp_path / "MLmodel").write_text("flavors:\n  sklearn:\n    pickled_model: model.pkl\n")
-    with pytest.raises(UnsupportedError, match=r"MLflow.*model file in it"):
-        treec.load(tmp_path)
-
-
 def test_an_unsupported_object_is_named_with_its_package():
     with pytest.raises(UnsupportedError, match=r"Ridge \(from scikit-learn\) is not"):
         treec.load(Ridge().fit(X, Y))
-    members = {"__module__": "imblearn.pipeline", "predict": lambda self, rows: rows}
-    with pytest.raises(UnsupportedError, match=r"Pipeline \(from imbalanced-learn\).*samplers"):
+    members = {"__module__": "homemade", "predict": lambda self, rows: rows}
+    with pytest.raises(UnsupportedError, match=r"Pipeline \(from homemade\).*of its own"):
         treec.load(type("Pipeline", (Pipeline,), members)([]))
 
 

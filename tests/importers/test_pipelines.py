@@ -1,4 +1,5 @@
 import catboost
+import imblearn
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -192,6 +193,15 @@ def test_a_search_over_a_pipeline():
     pipeline = make_pipeline(pre.StandardScaler(), DecisionTreeClassifier())
     search = GridSearchCV(pipeline, {"standardscaler__with_mean": [True, False]}, cv=2)
     assert_predicts_alike(search.fit(X, y), X)
+
+
+def test_samplers_play_no_part_in_predicting():
+    X, y = blobs()
+    smote, under = imblearn.over_sampling.SMOTE(), imblearn.under_sampling.RandomUnderSampler()
+    for steps in [smote, pre.StandardScaler(), under], [under]:
+        pipeline = imblearn.pipeline.make_pipeline(*steps, forest()).fit(X, y * (X[:, 0] > -0.5))
+        assert_predicts_alike(pipeline, X)
+        assert_matches_library(pipeline, X)
 
 
 class Homemade(TransformerMixin, BaseEstimator):

@@ -10,12 +10,11 @@ import re
 import sys
 import zipfile
 import zlib
-from pathlib import Path
 from typing import IO
 
 from treec.errors import ModelError, UnsupportedError
 from treec.files import PathLike, read_bytes
-from treec.importers import estimators, pickles
+from treec.importers import estimators, mlflow, pickles
 from treec.importers.common import ImportOptions, one_line
 from treec.ir import Model, file
 
@@ -58,6 +57,7 @@ _piped: dict[str, bytes] = {}
 
 def read(path: PathLike, options: ImportOptions, trust_pickle: bool) -> Model:
     """The model in a file of any format that treec reads."""
+    path, options = mlflow.locate(path, options)
     _piped.pop(os.fspath(path), None)
     kind, data = open_file(path)
     if kind == "treec":
@@ -96,11 +96,6 @@ def open_file(path: PathLike) -> tuple[str, bytes]:
 
 def _content(path: PathLike) -> bytes:
     name = os.fspath(path)
-    if os.path.isfile(Path(path, "MLmodel")):
-        raise UnsupportedError(
-            f"{path} is an MLflow model's folder; give the model file in it, which its file "
-            "MLmodel names (such as model.pkl or model.ubj)"
-        )
     if path != "-" and os.path.isfile(path):
         return read_bytes(path)
     if path == "-" and sys.stdin is None:

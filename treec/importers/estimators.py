@@ -1,17 +1,19 @@
 """Fitted estimators: telling the library from the class, without importing any library."""
 
 import importlib
+from collections.abc import Collection
 
 from treec.errors import UnsupportedError
 from treec.importers.common import ImportOptions, refusing_damage
 from treec.ir import Model
 
 TAKE_OPTIONS = {"sklearn", "xgboost", "lightgbm"}
-_LIBRARIES = {*TAKE_OPTIONS, "catboost", "onnx"}
+_LIBRARIES = {*TAKE_OPTIONS, "catboost", "interpret", "onnx"}
 _ANSWERING_METHODS = {"predict", "predict_proba", "decision_function", "score_samples", "transform"}
 _PACKAGE_NAMES = {
     "__main__": "your program",
     "builtins": "Python",
+    "feature_engine": "feature-engine",
     "imblearn": "imbalanced-learn",
     "sklearn": "scikit-learn",
 }
@@ -20,9 +22,7 @@ _USUAL_REMEDY = (
     "(docs/models.md lists them)"
 )
 _REMEDIES = {
-    "imblearn": "samplers play no part in predicting, so put the other fitted steps in "
-    "scikit-learn's Pipeline",
-    "mlflow": "give the model inside it, from get_raw_model()",
+    "mlflow": "give its folder, or the model inside it, from get_raw_model()",
 }
 
 
@@ -46,16 +46,18 @@ def convert(source: object, options: ImportOptions) -> Model:
     return model
 
 
-def library_class(source: object) -> tuple[str, str]:
+def library_class(source: object, libraries: Collection[str] = _LIBRARIES) -> tuple[str, str]:
     """The library and class that an object inherits its predictions from.
 
-    Both are empty if it is from no known library, or overrides a prediction method.
+    Both are empty if it is from none of the `libraries`, or overrides a prediction method.
     """
     if _ANSWERING_METHODS & getattr(source, "__dict__", {}).keys():
         return "", ""
     for ancestor in type(source).__mro__:
         library = _package(ancestor)
-        if library in _LIBRARIES:
+        if (library, ancestor.__name__) == ("imblearn", "Pipeline"):
+            continue  # it predicts as scikit-learn's does, once its samplers are left out
+        if library in libraries:
             return library, ancestor.__name__
         if _ANSWERING_METHODS & vars(ancestor).keys():
             break

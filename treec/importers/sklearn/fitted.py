@@ -52,6 +52,11 @@ def takes_missing(estimator: Any) -> bool:
     return bool(get_tags(estimator).input_tags.allow_nan) and (is_histogram or not is_constrained)
 
 
+def only_resamples(step: Any) -> bool:
+    """Whether it is a sampler of imbalanced-learn's kind, which plays no part in predicting."""
+    return hasattr(step, "fit_resample") and not hasattr(step, "transform")
+
+
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers in front of an estimator's final model, and that model."""
     front = []
@@ -59,7 +64,7 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
         name = library_class(estimator)[1]
         if name == "Pipeline":
             *steps, estimator = (step for _, step in estimator.steps)
-            front += steps
+            front += [step for step in steps if not only_resamples(step)]
         elif name == "FrozenEstimator":
             estimator = estimator.estimator
         elif name in ("RFE", "RFECV"):

@@ -14,7 +14,7 @@ from treec.importers.estimators import describe_class, library_class
 from treec.importers.sklearn import encoders, scalers
 from treec.importers.sklearn.builder import StepBuilder
 from treec.importers.sklearn.columns import Columns, TracedColumn, common_precision
-from treec.importers.sklearn.fitted import require_fitted, takes_missing
+from treec.importers.sklearn.fitted import only_resamples, require_fitted, takes_missing
 from treec.ir import Input
 from treec.ir.build import renumber_step
 from treec.ir.guards import require
@@ -82,7 +82,7 @@ class Tracer:
             return self.through(step.estimator, table)
         if name == "Pipeline":
             for _, part in step.steps:
-                table = self.through(part, table)
+                table = table if only_resamples(part) else self.through(part, table)
             return table
         if name == "FunctionTransformer" and not scalers.function_name(step):
             raise _unsupported_step(step)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from treec import importers
-from treec.importers import detect, pickles
+from treec.importers import detect, mlflow, pickles
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class
 from treec.ir import Model
@@ -16,8 +16,9 @@ from treec.verification.libraries.base import LibraryAdapter
 __all__ = ["LibraryAdapter", "open_library"]
 
 # For each kind of source but scikit-learn's, the package that answers for it. The module of the
-# kind's name has `open_file` and `open_estimator`.
-_PACKAGES = {kind: kind for kind in ("catboost", "lightgbm", "xgboost")} | {"onnx": "onnxruntime"}
+# kind's name has `open_estimator` and, if the library has a file format, `open_file`.
+_PACKAGES = {kind: kind for kind in ("catboost", "interpret", "lightgbm", "xgboost")}
+_PACKAGES["onnx"] = "onnxruntime"
 _DEFAULTS = LoadOptions()
 
 
@@ -28,6 +29,7 @@ def open_library(source: Any, model: Model, told: LoadOptions = _DEFAULTS) -> Li
     """
     options = ImportOptions(told.all_rounds, told.missing)
     if importers.is_path(source):
+        source, options = mlflow.locate(source, options)
         kind, data = detect.open_file(source)
         if kind not in ("skops", "pickle"):
             return _open(kind, "open_file", data, model, options)
