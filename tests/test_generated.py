@@ -11,7 +11,7 @@ from tests.support import ROOT, tool
 def texts(folder):
     """Without the digest, which covers statistics whose last bits vary with the C library."""
     files = {path.relative_to(folder): path.read_text("utf-8") for path in folder.rglob("*.[ch]")}
-    return {name: re.sub(r"digest: \w+", "", text) for name, text in files.items()}
+    return {name: re.sub(r"(digest:|_DIGEST) \w+", "", text) for name, text in files.items()}
 
 
 def test_the_checked_in_c_is_current(tmp_path):

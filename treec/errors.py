@@ -38,6 +38,10 @@ class FileError(TreecError):
     """A file cannot be read or written."""
 
 
+class StaleFilesError(FileError):
+    """The files in a folder are not those that `emit` would write."""
+
+
 class ToolError(TreecError):
     """A compiler, emulator or optional package is missing, or failed."""
 

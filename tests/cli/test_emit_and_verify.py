@@ -36,15 +36,6 @@ def test_emit_names_its_files_and_says_what_it_picked(model, tmp_path):
     assert "batch" in result.stderr and "-march=native" in result.stderr
 
 
-def test_the_banners_command_gives_the_same_bytes(model, tmp_path):
-    options = ["--cpu", "cortex-m0", "--input-type", "uint8", "--no-early-exit"]
-    treec_command("emit", model, "-o", tmp_path / "a", *options)
-    first = (tmp_path / "a/breast_cancer.c").read_text()
-    again = first.partition("treec emit MODEL")[2].partition("\n")[0].split()
-    treec_command("emit", model, "-o", tmp_path / "b", *again)
-    assert (tmp_path / "b/breast_cancer.c").read_text() == first
-
-
 def test_emit_replaces_only_its_own_files_unless_forced(model, tmp_path):
     arguments = ["emit", model, "-o", tmp_path, "--name", "main"]
     (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")

@@ -1,29 +1,28 @@
 """Writing a model as C."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from treec import importers
 from treec.api.generating import CodeKeywords, generate_sources, prepare
+from treec.api.invocation import default_name, describe_call
 from treec.api.loading import load
 from treec.codegen import packages
 from treec.codegen.options import CodeOptions
-from treec.codegen.sources import MARK
 from treec.costs.budget import Budget
 from treec.data import TableOptions
-from treec.errors import FileError, OptionError, option, warn
-from treec.files import PathLike, read_bytes, write_files
+from treec.errors import FileError, OptionError, StaleFilesError, option, warn
+from treec.files import PathLike, write_files
 from treec.ir.floats import default_float_errors
 from treec.keywords import with_checked_keywords
-from treec.runtime.model import Model
-
-_MARK_WITHIN = 4096  # bytes from a file's start
+from treec.verification.emitted_files import is_generated, stale_files
+from treec.wording import first_few
 
 
 @dataclass(frozen=True)
 class Emitted:
-    """What `emit` wrote."""
+    """What `emit` wrote or, with `check`, found to be current."""
 
     paths: list[Path]
     backend: str
@@ -48,6 +47,7 @@ def emit(
     X: Any = None,
     table_options: TableOptions | None = None,
     force: bool = False,
+    check: bool = False,
     self_test: bool = False,
     max_flash: int | None = None,
     max_instructions: int | None = None,
@@ -60,53 +60,58 @@ def emit(
     the model's table, "float" or "double", in place of what `X` or the model shows.
     `missing=False` promises that no value is NaN. `self_test` adds a function that checks stored
     rows, and `contributions` those for SHAP values. Only with `force` is a file replaced that
-    treec did not generate.
+    treec did not generate. With `check` nothing is written, and `StaleFilesError` is raised unless
+    the folder already holds these very files.
 
     On a chip, `layout` fixes the encoding, and `max_flash` (bytes) or `max_instructions` picks one
     by measuring. `replay=False` gives up exact close calls; `early_exit=False` walks every tree.
     """
-    _check_destination(folder, package, force)
+    _check_destination(folder, package, force=force, check=check)
     model = load(source)
     if name is None or name == "":
-        name = _default_name(model)
+        name = default_name(model)
     notes: tuple[str, ...] = ()
     if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS[package]) != "host":
         notes = (f"written for {cpu}, which suits {package}; {option('cpu')} chooses another",)
     options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
+    options = replace(options, invocation=describe_call(model, X, table_options, package))
     budget = Budget(max_flash, max_instructions)
     sources = generate_sources(prepare(model, options, X, table_options), budget)
-    files = packages.package(sources, package) if package else sources.files
+    texts = packages.package(sources, package) if package else sources.files
+    files = {Path(folder, path): text for path, text in texts.items()}
     for text in sources.cautions:
         warn(text)
-    paths = _write({Path(folder, path): text for path, text in files.items()}, force)
+    if check:
+        _require_current(files)
+    else:
+        _write(files, force)
     backend, notes = sources.options.backend, notes + sources.notes
-    return Emitted(paths, backend, sources.summary, sources.flags, notes, sources.cautions)
+    return Emitted(list(files), backend, sources.summary, sources.flags, notes, sources.cautions)
 
 
-def _check_destination(folder: PathLike, package: str | None, force: bool) -> None:
+def _check_destination(folder: PathLike, package: str | None, **switches: bool) -> None:
     if not importers.is_path(folder):
         raise OptionError(f"folder must be a path, not {folder!r}")
     if package not in (None, *packages.PACKAGES):
         listed = ", ".join(packages.PACKAGES)
         raise OptionError(f"unknown package {package!r}; choose from {listed}")
-    if not isinstance(force, bool):
-        raise OptionError(f"force must be True or False, not {force!r}")
+    for keyword, value in switches.items():
+        if not isinstance(value, bool):
+            raise OptionError(f"{keyword} must be True or False, not {value!r}")
 
 
-def _default_name(model: Model) -> str:
-    is_file = importers.is_path(model.source)
-    return Path(Path(model.source).name.removesuffix(".gz")).stem if is_file else "model"
+def _require_current(files: dict[Path, str]) -> None:
+    if stale := stale_files(files):
+        states = (f"{path} {'is stale' if path.exists() else 'is absent'}" for path in stale)
+        raise StaleFilesError(f"{first_few(states, 3)}; emit again without {option('check', True)}")
 
 
-def _write(files: dict[Path, str], force: bool) -> list[Path]:
+def _write(files: dict[Path, str], force: bool) -> None:
     """Write all the files, or none if one would replace a file that is not treec's."""
-    for path, text in files.items():
-        if not force and path.is_file():
-            present = read_bytes(path)
-            if MARK.encode() not in present[:_MARK_WITHIN] and present != text.encode():
-                raise FileError(
-                    f"{path} was not generated by treec; choose another name or folder, "
-                    f"or pass {option('force', True)} to replace it"
-                )
+    for path in stale_files(files):
+        if not force and path.is_file() and not is_generated(path):
+            raise FileError(
+                f"{path} was not generated by treec; choose another name or folder, "
+                f"or pass {option('force', True)} to replace it"
+            )
     write_files(files)
-    return list(files)

@@ -47,11 +47,23 @@ def prepare(
 ) -> Job:
     """Load the model and X. It raises if the C's input type would change the answer for a row."""
     model = load(source)
+    job = with_table(Job(model, options), X, table_options)
+    if job.rows is None:
+        check_default_type(model.to_ir(), options)
+        return job
+    options, cautions = options_for_data(job.model.to_ir(), options, job.rows)
+    if job.model.load_options.dtypes:  # the table's types shaped the model, so the C needs it
+        options = replace(options, conversion=choose_conversion(job.model.to_ir(), options))
+    return replace(job, options=options, cautions=tuple(cautions))
+
+
+def with_table(job: Job, X: Any, table_options: TableOptions | None) -> Job:
+    """Read and encode X, and leave the options as they are."""
+    model = job.model
     if not isinstance(table_options, TableOptions | None):
         raise OptionError(f"table_options must be a treec.TableOptions, not {table_options!r}")
     if X is None:
-        check_default_type(model.to_ir(), options)
-        return Job(model, options)
+        return job
     if importers.is_path(X):
         from treec.inputs.files import read_inputs
 
@@ -59,11 +71,7 @@ def prepare(
     elif table_options:
         raise OptionError("table_options are for a file; give its path as X, or leave them out")
     model = model.for_table(X)
-    rows = encode(model.to_ir(), X)
-    options, cautions = options_for_data(model.to_ir(), options, rows)
-    if model.load_options.dtypes:  # the table's types shaped the model, so the C needs it
-        options = replace(options, conversion=choose_conversion(model.to_ir(), options))
-    return Job(model, options, X, rows, tuple(cautions))
+    return replace(job, model=model, table=X, rows=encode(model.to_ir(), X))
 
 
 def generate_sources(job: Job, budget: Budget | None = None) -> Sources:

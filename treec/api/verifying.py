@@ -1,25 +1,42 @@
 """Checking a model's C."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from treec.api.compiling import compile
-from treec.api.generating import CodeKeywords, generate_sources, prepare
+from treec.api.generating import CodeKeywords, Job, generate_sources, prepare, with_table
+from treec.api.invocation import default_name, describe_call, stored_path
 from treec.api.loading import load
+from treec.codegen.narrowing import describe_loss
 from treec.codegen.options import CodeOptions
+from treec.codegen.sources import Sources, generate
 from treec.costs.budget import Budget
+from treec.costs.profiler import Profiler
 from treec.data import TableOptions
-from treec.errors import option
+from treec.errors import OptionError, option
+from treec.files import PathLike
 from treec.ir.floats import default_float_errors
 from treec.keywords import with_checked_keywords
 from treec.runtime.model import Model
 from treec.runtime.predictor import Predictor
+from treec.targets import find_chip
 from treec.verification.checking import check, check_predictor
 from treec.verification.contributions import check_contributions
+from treec.verification.emitted_files import EmittedFiles, find_files
+from treec.verification.evidence import collect_evidence, with_files
 from treec.verification.libraries import LibraryAdapter, open_library
 from treec.verification.result import Verification
 from treec.verification.tables import UserTable, compare_on_table
 from treec.verification.texts import check_texts
+
+
+class _Request(NamedTuple):
+    """What the user gave `verify`, apart from the choice of C."""
+
+    model: Model
+    X: Any
+    table_options: TableOptions | None
+    everything: bool
 
 
 @with_checked_keywords
@@ -30,6 +47,8 @@ def verify(
     backend: str = "auto",
     cpu: str = "host",
     *,
+    files: PathLike | None = None,
+    name: str | None = None,
     table_options: TableOptions | None = None,
     everything: bool = False,
     optimize: str | None = None,
@@ -43,31 +62,78 @@ def verify(
     The library is given X untouched, or as pandas reads it if X is a path. A large model's splits
     are sampled, unless `everything`. The other options are as for `emit`; with none of them, what
     `compile` runs is checked too.
+
+    `files` is a folder that `emit` wrote to. The C that it holds now is then checked, under the
+    options that its header gives, and against any budget. `name` picks one of several models there.
+    The result's `as_dict()` is the evidence: hashes, versions, options, coverage and bounds.
     """
     options = CodeOptions("model", backend, cpu, optimize, input_type, **keywords)
     budget = Budget(max_flash, max_instructions)
-    loaded = load(source)
-    job = prepare(loaded, options, X, table_options)
-    ir, sources = job.model.to_ir(), generate_sources(job, budget)
+    model = load(source)
+    named = replace(options, name=name or default_name(model))
+    request = _Request(model, X, table_options, everything)
+    if files is not None:
+        found = find_files(files, name)
+        # Under a budget, `optimize` only told `emit` which encoding to pick.
+        found.require_options(replace(options, optimize=None) if budget else options)
+        return _verify_files(request, found, budget)
+
+    named = replace(named, invocation=describe_call(model, X, table_options))
+    job = prepare(model, named, X, table_options)
+    sources = generate_sources(job, budget)
+    predictor = source.not_strict() if isinstance(source, Predictor) else None
+    if not predictor and options == CodeOptions():
+        predictor = compile(model, strict=False)
+    return _compare(request, job, sources, predictor)
+
+
+def _verify_files(request: _Request, found: EmittedFiles, budget: Budget) -> Verification:
+    """Generate the C again, to learn how to call the files, and then run the files in its place."""
+    model, X, table_options, _ = request
+    if not (table_words := found.options.invocation.data):
+        job = with_table(Job(model, found.options), X, table_options)
+    elif X is None:
+        remedy = f"give that table with {option('X', flag='data')}"
+        raise OptionError(f"the C in {found.folder} depends on {table_words[0]}; {remedy}")
+    else:
+        job = prepare(model, found.options, X, table_options)
+    ir = job.model.to_ir()
+    current = generate(ir, job.options)
+    if fault := found.header_fault(current):
+        return Verification(str(found.header), faults=(fault,))
+
+    sources = replace(current, files=found.c_files(current))
+    result, faults = _compare(request, job, sources), []
+    if job.rows is not None and (loss := describe_loss(ir, job.options, job.rows)):
+        faults.append(f"{loss}; emit again with {option('X', flag='data')}")
+    if budget:
+        find_chip(job.options.cpu, "a budget")
+        for taken, limit, what in budget.excesses(Profiler(ir, sources, job.rows).cost(sources)):
+            faults.append(f"the files take {taken:,} {what}, over the budget of {limit:,}")
+    return with_files(replace(result, faults=tuple(faults)), found, current)
+
+
+def _compare(
+    request: _Request, job: Job, sources: Sources, predictor: Predictor | None = None
+) -> Verification:
+    model, X, table_options, everything = request
+    ir = job.model.to_ir()
     library = open_library(job.model.source, ir, job.model.load_options)
     result = check(ir, sources, job.rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
     notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]
     explained, omissions = check_contributions(ir, sources, job.rows, library)
     comparisons, notes = comparisons + explained, notes + omissions
-
-    predictor = source.not_strict() if isinstance(source, Predictor) else None
-    if not predictor and options == CodeOptions():
-        predictor = compile(loaded, strict=False)
     if predictor:
         comparisons += check_predictor(predictor, everything)
-
     if job.rows is not None and len(job.rows):
-        table = UserTable(X, table_options or TableOptions(), loaded.to_ir(), job.table, job.rows)
+        table = UserTable(X, table_options or TableOptions(), model.to_ir(), job.table, job.rows)
         on_table, omissions = compare_on_table(ir, sources, predictor, library, table)
         comparisons += on_table
         notes += omissions
-    return replace(result, comparisons=tuple(comparisons), notes=tuple(notes))
+    paths = stored_path(model.source), stored_path(X)
+    evidence = collect_evidence(ir, sources, job.rows, library, *paths)
+    return replace(result, comparisons=tuple(comparisons), notes=tuple(notes), evidence=evidence)
 
 
 def _assumptions(model: Model, library: LibraryAdapter | None) -> list[str]:

@@ -9,7 +9,7 @@ import click
 
 from treec import __version__
 from treec.cli.process import signals_as_exits, standard_streams, warnings_as_notes
-from treec.errors import TreecError, naming_flags, naming_missing_extras
+from treec.errors import StaleFilesError, TreecError, naming_flags, naming_missing_extras
 
 COMMANDS = {
     "fit": "Fit a tree to a table, and save it.",
@@ -24,7 +24,7 @@ COMMANDS = {
 
 
 class _Failure(click.ClickException):
-    exit_code = 2  # 1 is for `verify`, when answers differ
+    exit_code = 2  # 1 is for a check that fails: `verify`, or `emit --check`
 
 
 @contextmanager
@@ -32,6 +32,8 @@ def _errors_in_one_line() -> Iterator[None]:
     try:
         with naming_missing_extras():
             yield
+    except StaleFilesError as error:
+        raise click.ClickException(str(error)) from error
     except TreecError as error:
         raise _Failure(str(error)) from error
     except BrokenPipeError:

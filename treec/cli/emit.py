@@ -21,6 +21,7 @@ from treec.data import TableOptions
 )
 @click.option("--self-test", is_flag=True, help="Add a function that checks stored rows.")
 @click.option("--force", is_flag=True, help="Replace files that treec did not generate.")
+@click.option("--check", is_flag=True, help="Write nothing; exit with 1 if the files are stale.")
 @table_options
 def command(
     model: object, output: str, data: str | None, table: TableOptions, **keywords: Any
@@ -32,6 +33,7 @@ def command(
       treec emit cancer.json -o out
       treec emit booster.ubj -o out --name churn --backend batch
       treec emit forest.skops -o firmware --cpu cortex-m0 --input-type uint8
+      treec emit cancer.json -o out --check
     """
     from treec.api.emitting import emit
 
@@ -43,4 +45,4 @@ def command(
         if text not in emitted.cautions:  # those were printed as warnings
             note(text)
     for path in emitted.paths:
-        click.echo(path)
+        click.echo(f"{path} is up to date" if keywords["check"] else path)

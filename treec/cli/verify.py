@@ -12,6 +12,10 @@ from treec.data import TableOptions
 @click.command("verify")
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of rows to check beside the witness rows.")
+@click.option(
+    "--files", metavar="DIR", help="Check the C or package that is there, built as its header says."
+)
+@click.option("--name", help="The C's name, as for emit. With --files, it picks one of several.")
 @c_options
 @click.option("--all", "everything", is_flag=True, help="Cover every split of a large model.")
 @json_option
@@ -24,12 +28,13 @@ def command(
     The rows are built from the model: one for each leaf, some at each threshold and one float
     either side, and awkward values. The library is also given DATA as pandas reads it. With no
     options for the C, what `treec.compile` runs is checked too. The exit code is 1 if any answer
-    differs.
+    differs. The JSON also holds hashes, versions, options and, on a chip, the proven bounds.
 
     \b
     Examples:
       treec verify cancer.json --data biopsies.csv
       treec verify booster.ubj --cpu cortex-m0 --optimize speed
+      treec verify booster.ubj --files firmware --json > evidence.json
     """
     from treec.api.verifying import verify
 

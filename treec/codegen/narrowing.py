@@ -27,7 +27,7 @@ def options_for_data(
         promise = option("missing", False)
         raise DataError(f"the data has missing values; drop them, or leave out {promise}")
     fitted, notes = fit_to_data(model, options, data)
-    if loss := _describe_loss(model, fitted, data):
+    if loss := describe_loss(model, fitted, data):
         raise DataError(f"{loss}; {_find_remedy(model, options, data)}")
     if _find_crowded_column(model, fitted):  # without the data, these options would be refused
         fitted = replace(fitted, conversion=choose_conversion(model, fitted))
@@ -59,7 +59,7 @@ def _find_crowded_column(model: Model, options: CodeOptions) -> str | None:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _describe_loss(model: Model, options: CodeOptions, data: Array) -> str | None:
+def describe_loss(model: Model, options: CodeOptions, data: Array) -> str | None:
     """What storing the data in the input type changes; None if every answer stays."""
     conversion = choose_conversion(model, options)
     stored = data.astype(conversion.stored)
@@ -109,4 +109,4 @@ def _keeps_answers(model: Model, options: CodeOptions, data: Array) -> bool:
         require_input_type(model, options)
     except OptionError:
         return False
-    return not _describe_loss(model, fit_to_data(model, options, data)[0], data)
+    return not describe_loss(model, fit_to_data(model, options, data)[0], data)

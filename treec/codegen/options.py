@@ -1,7 +1,7 @@
 """What a user can choose about the C."""
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treec.errors import OptionError, option
 from treec.targets import CHIPS, TARGETS, Cpu
@@ -24,6 +24,14 @@ LAYOUTS = {
 }
 
 
+class Invocation(NamedTuple):
+    """The rest of the command that writes the C. It changes only the C's first comment."""
+
+    model: tuple[str, ...] = ("MODEL",)  # the file's name, and the options for reading it
+    data: tuple[str, ...] = ("DATA",)  # likewise
+    package: str | None = None
+
+
 @dataclass(frozen=True)
 class CodeOptions:
     """The choices of `emit` that shape the C. None leaves a choice to treec."""
@@ -42,6 +50,7 @@ class CodeOptions:
     arithmetic: str | None = None  # the table's float type, in place of what the model shows
     # What inputs stand for, where the user's data shows more than the model does.
     conversion: "Conversion | None" = field(default=None, repr=False)
+    invocation: Invocation = field(default=Invocation(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for keyword, choices in (
@@ -93,14 +102,28 @@ class CodeOptions:
         return self.cpu in CHIPS
 
     def arguments(self) -> list[str]:
-        """The same choices on the command line."""
+        """The same choices on the command line, the name first."""
         words = []
-        for entry in fields(self):
+        for entry in filter(lambda entry: entry.repr, fields(self)):
             value, flag = getattr(self, entry.name), entry.name.replace("_", "-")
-            if value and entry.name == "conversion":
-                words += ["--data", "DATA"]
-            elif value != entry.default and isinstance(value, bool):
+            if value != entry.default and isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             elif value != entry.default or entry.name == "name":
                 words += [f"--{flag}", value]
         return words
+
+    @classmethod
+    def from_arguments(cls, words: list[str]) -> "CodeOptions":
+        """The reverse of `arguments`."""
+        defaults = {entry.name: entry.default for entry in fields(cls) if entry.repr}
+        chosen: dict[str, Any] = {}
+        remaining = iter(words)
+        for word in remaining:
+            keyword = word.removeprefix("--").removeprefix("no-").replace("-", "_")
+            if keyword not in defaults:
+                raise OptionError(f"unknown option {word}")
+            if isinstance(defaults[keyword], bool):
+                chosen[keyword] = not word.startswith("--no-")
+            else:
+                chosen[keyword] = next(remaining, "")
+        return cls(**chosen)

@@ -77,7 +77,8 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
         "version": "1.0.0",
         "summary": sources.summary,
         "cpu": options.cpu,
-        "arguments": " ".join(options.arguments()[2:]),  # all but the name
+        "arguments": " ".join(options.arguments()[2:])  # all but the name
+        + (" --data path/to/table.csv" if options.conversion else ""),
         "self_test": options.self_test,
         "example_lines": _example_lines(api),
         "board": options.target.board,

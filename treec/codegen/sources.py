@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import treec
 from treec.codegen.choice import choose_backend
+from treec.codegen.command import format_command
 from treec.codegen.common.computed_features import plan_derivation
 from treec.codegen.common.context import Context, Plan, make_context
 from treec.codegen.common.interface import Interface
@@ -114,7 +115,7 @@ def describe_model(model: Model) -> str:
 def _banner(model: Model, options: CodeOptions) -> dict[str, str]:
     return {
         "mark": MARK_LINE,
-        "command": " ".join(["treec emit MODEL", *options.arguments()]),
+        "command": format_command(options),
         "digest": digest(model)[:8],
         "origin": comment(describe_model(model)),
     }

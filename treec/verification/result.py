@@ -65,16 +65,18 @@ class Verification:
     """What `verify` found. It is true if every comparison agreed, and prints as a report."""
 
     subject: str
-    data_rows: int
-    witness_rows: int
-    leaves: tuple[int, int]  # reached, and all
-    branches: tuple[int, int]
-    comparisons: tuple[Comparison, ...]
-    notes: tuple[str, ...]
+    data_rows: int = 0
+    witness_rows: int = 0
+    leaves: tuple[int, int] = (0, 0)  # reached, and all
+    branches: tuple[int, int] = (0, 0)
+    comparisons: tuple[Comparison, ...] = ()
+    notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # of the given files, other than their answers
+    evidence: dict[str, Any] = field(default_factory=dict)  # hashes, versions, options and bounds
 
     @property
     def ok(self) -> bool:
-        return self.difference is None
+        return self.difference is None and not self.faults
 
     @property
     def difference(self) -> Difference | None:
@@ -84,14 +86,24 @@ class Verification:
         return self.ok
 
     def as_dict(self) -> dict[str, Any]:
-        return {"ok": self.ok, **asdict(self)}
+        """The result and its evidence in plain values, as for JSON."""
+        result = asdict(self)
+        evidence = result.pop("evidence")
+        coverage = {
+            part: dict(zip(("reached", "total"), result[part], strict=True))
+            for part in ("leaves", "branches")
+        }
+        return {"ok": self.ok, **result, "coverage": coverage, **evidence}
 
     def __str__(self) -> str:
         data = f"{self.data_rows:,} data rows and " if self.data_rows else ""
-        lines = [
-            f"{data}{self.witness_rows:,} witness rows reach {self.leaves[0]:,} of "
-            f"{self.leaves[1]:,} leaves and {self.branches[0]:,} of {self.branches[1]:,} branches",
-        ]
+        lines = list(self.faults)
+        if self.comparisons:
+            lines.append(
+                f"{data}{self.witness_rows:,} witness rows reach {self.leaves[0]:,} of "
+                f"{self.leaves[1]:,} leaves and {self.branches[0]:,} of "
+                f"{self.branches[1]:,} branches"
+            )
         for against in dict.fromkeys(comparison.against for comparison in self.comparisons):
             on_table = "" if against == REFERENCE else ", given the table untouched"
             lines.append(f"against {against}{on_table}:")

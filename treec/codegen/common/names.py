@@ -23,7 +23,7 @@ PUBLIC_NAMES = (
     *(kind.function for kind in ANSWER_KINDS.values()),
     *("value", "score", "node", "class", "self_test"),
     *("answers", "predict_batch", "predict_columns"),
-    *("H", "NONE", "SECTION", "WORKSPACE_SIZE"),
+    *("H", "MODEL_DIGEST", "NONE", "SECTION", "WORKSPACE_SIZE"),
     *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),
 )
 # As a prefix or a file name, these would clash with the standard library's own.
