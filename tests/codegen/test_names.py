@@ -3,13 +3,18 @@ import subprocess
 
 import msgspec
 import numpy as np
+import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 
+import treec
 from tests.support import tool
 from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS, assert_no_warnings
+from tests.support.rigs import need_chip
 from treec.codegen.common.literals import number
 from treec.codegen.common.names import Names, comment, model_prefix
 from treec.codegen.options import CodeOptions
@@ -96,6 +101,44 @@ def test_identifiers_are_distinct_and_readable():
 @pytest.mark.parametrize("name", ["math", "m", "INT8", "stdint"])
 def test_a_name_cannot_shadow_the_standard_library(name):
     assert model_prefix(name) == f"{name}_model"
+
+
+@pytest.mark.parametrize(("name", "prefix"), [("m", "m_model"), ("3d", "model_3d"), ("a b", "")])
+def test_emit_says_when_it_changes_a_name_beyond_its_punctuation(name, prefix, tmp_path):
+    notes = treec.emit(hostile_model(list("abc")), tmp_path, name).notes
+    assert [note.split(",")[0] for note in notes] == [f"the C is named {prefix}"] * bool(prefix)
+
+
+def test_a_name_that_holds_a_word_of_c_builds_for_an_atmega():
+    X = pd.DataFrame({"double": list("abc") * 20, "expf": list("xy") * 30})
+    booster = CatBoostClassifier(2, depth=2, verbose=0, allow_writing_files=False)
+    booster.fit(X, X["double"] == "a", cat_features=list(X))
+    assert treec.verify(booster, X, cpu=need_chip("atmega328p"), name="double_tap").ok
+
+
+def compiles(source, body, folder):
+    """Whether the model's header lets this C compile, and the notes of `emit`."""
+    notes = treec.emit(source, folder, "md", cpu="cortex-m0").notes
+    (folder / "main.c").write_text(f'#include "md.h"\n{body}\n')
+    command = [tool("gcc"), "-std=c11", "-fsyntax-only", "main.c"]
+    return subprocess.run(command, cwd=folder).returncode == 0, notes
+
+
+def test_every_model_of_one_table_has_the_same_classes(tmp_path):
+    X, y = pd.DataFrame({"x": np.arange(40.0)}), pd.Series(["ir", "abd"] * 20, name="activity")
+    tree, forest = treec.CARTClassifier().fit(X, y), RandomForestClassifier(2).fit(X, y)
+    common = '_Static_assert(MD_CLASS_ABD == 0 && MD_CLASS_IR == 1, "");'
+    named = '_Static_assert(MD_ACTIVITY_IR == MD_CLASS_IR, "");'
+    assert compiles(tree, common + named, tmp_path) == (True, ())
+    assert compiles(forest, common, tmp_path) == (True, ())
+
+
+def test_an_isolation_forests_classes_are_named_and_its_numbers_warned_of(tmp_path):
+    forest = IsolationForest(n_estimators=2).fit(np.arange(20.0)[:, None])
+    body = '_Static_assert(MD_CLASS_ANOMALY == MD_CLASS_MINUS_1 && MD_CLASS_INLIER == 0, "");'
+    ok, notes = compiles(forest, body, tmp_path)
+    assert ok and notes[0].endswith("not a label: 0 is MD_CLASS_1, 1 is MD_CLASS_MINUS_1")
+    assert "NOT its label" in (tmp_path / "md.h").read_text()
 
 
 @given(st.text(alphabet="*/?\\\n\r a"))

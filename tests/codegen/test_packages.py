@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS
 from tests.support.rigs import need_chip, small_forest, small_tree
 from treec.codegen.options import CodeOptions
-from treec.codegen.packages import PACKAGES, package
+from treec.codegen.packages import PACKAGES, package, package_name
 from treec.codegen.sources import generate
 from treec.errors import OptionError
 
@@ -41,11 +42,56 @@ def serial_lines(firmware, count):
     return [re.sub(r"\x1b\[\d+m", "", line).strip(".\n") for line in lines]
 
 
+@pytest.mark.parametrize("kind", ["arduino", "platformio"])
+def test_a_library_takes_the_name_of_no_header_of_the_arduino_core(kind):
+    tool("arduino-builder")
+    core = Path("/usr/share/arduino/hardware/arduino/avr")
+    headers = [*core.glob("cores/arduino/*.h"), *core.glob("libraries/*/src/*.h")]
+    names = {path.stem for path in [*headers, *Path("/usr/lib/avr/include").glob("*.h")]}
+    assert {"binary", "signal", "Wire"} <= names
+    for name in filter(str.isidentifier, names):
+        assert package_name(name.lower(), kind) == f"{name.lower()}_model"
+    assert package_name("binary", "cmake") == "binary"
+
+
+def test_the_sketch_waits_for_a_native_usb_port(tmp_path):
+    treec.emit(small_tree()[0], tmp_path, "pump", package="arduino", self_test=True)
+    (tmp_path / "Arduino.h").write_text("""
+        #include <stdio.h>
+        #define F(text) text
+        static unsigned long now;
+        static unsigned long millis() { return ++now; }
+        static void delay(int) {}
+        static struct {
+            void begin(int) {}
+            operator bool() { return now > 1500; }
+            void println(const char *text) { if (*this) puts(text); }
+        } Serial;
+        void setup();
+        int main() { setup(); }
+    """)
+    sketch = "examples/pump_example/pump_example.ino"
+    call(tool("g++"), "-I.", "-Isrc", "-xc++", sketch, "src/pump.c", cwd=tmp_path)
+    assert call(tmp_path / "a.out") == "self-test passed\n"
+
+
+def test_packages_have_what_their_tools_ask_for():
+    regressor = next(m for seed in range(9) if not (m := random_ir(seed)).is_classifier)
+    sources = generate(regressor, CodeOptions("pump", cpu="rv32imc"))
+    lines = package(sources, "arduino")["library.properties"].splitlines()[1:]
+    properties = dict(line.split("=") for line in lines)
+    assert all(properties.values()) and properties["url"].startswith("https://")
+    settings = package(sources, "zephyr")["samples/predict/prj.conf"]
+    assert "CONFIG_REQUIRES_FLOAT_PRINTF=y" in settings
+    assert "set-target" in package(sources, "esp-idf")["README.md"]
+
+
 def test_arduino_example_builds_and_runs_on_an_uno(tmp_path):
+    """Its name is that of a header of the core, which would hide the library's."""
     need_chip("atmega328p")
     model, rows = small_forest()
-    library, build = tmp_path / "libraries" / "digit", tmp_path / "build"
-    treec.emit(model, library, "digit", package="arduino", input_type="uint8", self_test=True)
+    library, build = tmp_path / "libraries" / "binary", tmp_path / "build"
+    treec.emit(model, library, "binary", package="arduino", input_type="uint8", self_test=True)
     build.mkdir()
     call(
         *(tool("arduino-builder"), "-compile", "-fqbn", "arduino:avr:uno", "-build-path", build),
@@ -53,11 +99,11 @@ def test_arduino_example_builds_and_runs_on_an_uno(tmp_path):
         *("-tools", "/usr/bin", "-libraries", library.parent),
         # Debian's core needs a macro that its own avr-gcc lacks.
         *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
-        library / "examples" / "digit_example" / "digit_example.ino",
+        library / "examples" / "binary_model_example" / "binary_model_example.ino",
     )
     expected = treec.load(model).predict(0 * rows[:1])[0]
-    lines = serial_lines(build / "digit_example.ino.elf", 2)
-    assert lines == ["self-test passed", f"DIGIT_CLASS_{expected}"]
+    lines = serial_lines(build / "binary_model_example.ino.elf", 2)
+    assert lines == ["self-test passed", f"BINARY_MODEL_CLASS_{expected}"]
 
 
 def test_cmake_example_builds_and_runs(tmp_path):
@@ -113,7 +159,7 @@ foreach(setting ${settings})
   string(REPLACE "=y" "" setting ${setting})
   set(${setting} y)
 endforeach()
-add_subdirectory(${ZEPHYR_EXTRA_MODULES}/zephyr module)
+add_subdirectory(${EXTRA_ZEPHYR_MODULES}/zephyr module)
 """
 ESP_IDF = """
 function(idf_component_register)

@@ -9,7 +9,9 @@ from treec.api.generating import CodeKeywords, generate_sources, prepare
 from treec.api.invocation import default_name, describe_call
 from treec.api.loading import load
 from treec.codegen import packages
+from treec.codegen.common.names import stem
 from treec.codegen.options import CodeOptions
+from treec.codegen.sources import Sources
 from treec.costs.budget import Budget
 from treec.data import TableOptions
 from treec.errors import FileError, OptionError, StaleFilesError, option, warn
@@ -75,6 +77,8 @@ def emit(
         notes = (f"written for {cpu}, which suits {package}; {option('cpu')} chooses another",)
     options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
     options = replace(options, invocation=describe_call(model, X, table_options, package))
+    if package:
+        options = replace(options, name=packages.package_name(name, package))
     budget = Budget(max_flash, max_instructions)
     sources = generate_sources(prepare(model, options, X, table_options), budget)
     texts = packages.package(sources, package) if package else sources.files
@@ -85,7 +89,7 @@ def emit(
         _require_current(files)
     else:
         _write(files, force)
-    backend, notes = sources.options.backend, notes + sources.notes
+    backend, notes = sources.options.backend, notes + _name_notes(name, sources) + sources.notes
     return Emitted(list(files), backend, sources.summary, sources.flags, notes, sources.cautions)
 
 
@@ -98,6 +102,19 @@ def _check_destination(folder: PathLike, package: str | None, **switches: bool) 
     for keyword, value in switches.items():
         if not isinstance(value, bool):
             raise OptionError(f"{keyword} must be True or False, not {value!r}")
+
+
+def _name_notes(name: str, sources: Sources) -> tuple[str, ...]:
+    """What a caller of the C would not expect of its names."""
+    notes = []
+    if sources.name != stem(name):
+        reason = "would clash with a system header" if stem(name)[:1].isalpha() else "is no C name"
+        notes.append(f"the C is named {sources.name}, as {name!r} {reason}")
+    for enum in sources.interface.classes:
+        if enum.numbers_differ:
+            pairs = (f"{i} is {member.identifier}" for i, member in enumerate(enum.members))
+            notes.append(f"a class in the C is a position, not a label: {first_few(pairs, 3)}")
+    return tuple(notes)
 
 
 def _require_current(files: dict[Path, str]) -> None:

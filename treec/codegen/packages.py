@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from treec.codegen.common.interface import Interface
-from treec.codegen.common.names import string_literal
+from treec.codegen.common.names import model_prefix, string_literal
 from treec.codegen.sources import MARK_LINE, Sources
 from treec.errors import OptionError
 from treec.templating import render
@@ -51,6 +51,26 @@ DEFAULT_CPUS = {
     "zephyr": "cortex-m0",
     "esp-idf": "rv32imc",
 }
+
+# A package's src/ is on the include path, where its header and one of these would hide each other.
+_C_HEADERS = (
+    "alloca assert complex ctype errno fcntl fenv inttypes iso646 locale setjmp signal stdalign "
+    "stdarg stdatomic stdnoreturn strings tgmath threads uchar unistd wctype"
+)
+_ARDUINO_HEADERS = (
+    "arduino binary client eeprom hardwareserial hardwareserial_private hid ipaddress new "
+    "pins_arduino pluggableusb print printable server softwareserial spi stream udp usbapi usbcore "
+    "usbdesc wcharacter wire wiring_private wstring"
+)
+
+
+def package_name(name: str, kind: str) -> str:
+    """The name, changed if it is a system header's. Some file systems ignore case."""
+    taken = _C_HEADERS.split()
+    if kind in ("arduino", "platformio"):
+        taken += _ARDUINO_HEADERS.split()
+    prefix = model_prefix(name)
+    return f"{prefix}_model" if prefix.lower() in taken else prefix
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerKind
 from treec.codegen.common.literals import c_type, narrowest_type
-from treec.codegen.common.names import Names, quoted
+from treec.codegen.common.names import Names, quoted, stem
 from treec.codegen.options import CodeOptions
 from treec.errors import DataError, option
 from treec.ir import Array, Input, Label, Model, Output
@@ -25,6 +25,8 @@ class Enum(NamedTuple):
     type: str
     subject: str  # the column's name, for a comment
     members: tuple[EnumMember, ...]
+    synonyms: tuple[tuple[str, str], ...] = ()  # further names, each with its member's identifier
+    numbers_differ: bool = False  # its labels are numbers, but not the members' own values
 
 
 class AnswerFunction(NamedTuple):
@@ -134,7 +136,8 @@ def plan_interface(
     model, slots, read = lowered.model, lowered.model.slots, lowered.features_read()
     takes_missing = options.missing and value_dtype.kind == "f"
     identifiers = [names.constant(slot.name) for slot in slots]
-    classes = tuple(_class_enum(output, names) for output in model.outputs if output.labels)
+    is_alone = len(model.outputs) == 1
+    classes = tuple(_class_enum(o, names, is_alone) for o in model.outputs if o.labels)
     categories, encoders, members = {}, [], []
     for index, (name, column) in enumerate(slots):
         if column.categories:
@@ -209,10 +212,20 @@ def _answer_functions(
     return functions
 
 
-def _class_enum(output: Output, names: Names) -> Enum:
-    group = output.name or "class"
-    members = _members(group, output.labels, dict(output.value_titles), names)
-    return Enum(f"{names.prefix}_class", _titled(group, output.title), tuple(members))
+def _class_enum(output: Output, names: Names, is_alone: bool) -> Enum:
+    """A lone output's members do not depend on its name, which few libraries record."""
+    target, titles = output.name or "class", dict(output.value_titles)
+    group = "class" if is_alone else target
+    members = _members(group, output.labels, titles, names)
+    synonyms = []
+    for label, member in zip(output.labels, members, strict=True):
+        if stem(target).lower() != stem(group).lower():
+            synonyms.append((names.constant(target, label), member.identifier))
+        if isinstance(label, int | float) and label in titles:
+            synonyms.append((names.constant(group, titles[label]), member.identifier))
+    numbers_differ = any(not isinstance(x, str) and x != i for i, x in enumerate(output.labels))
+    subject = _titled(target, output.title)
+    return Enum(f"{names.prefix}_class", subject, tuple(members), tuple(synonyms), numbers_differ)
 
 
 def _category_enum(column: Input, names: Names) -> Enum:

@@ -102,7 +102,8 @@ def convert_isolation_forest(forest: Any) -> Model:
         return np.asarray(-(2**raw) - forest.offset_ >= 0)
 
     cutoff = float(last_where(is_inlier, 1, np.float64)[0])
-    output = Output("", (1, -1), 1, "exp", scale=math.log(2), cutoff=cutoff)
+    titles = ((1, "inlier"), (-1, "anomaly"))
+    output = Output("", (1, -1), 1, "exp", scale=math.log(2), cutoff=cutoff, value_titles=titles)
     model = ensemble_model(forest, members, combine, [output])
     fill_inner_values(model.trees)
     return model
