@@ -29,7 +29,7 @@ def checkout(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkout")
     for name in ("treec", "templates"):
         ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=ignore)
+        shutil.copytree(ROOT / name, folder / name, ignore=ignore)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)
     git = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@example.org"]
@@ -90,6 +90,11 @@ def run(small_install, tmp_path):
         capture_output=True,
         text=True,
     )
+
+
+def test_a_checkout_needs_no_symbolic_links():
+    folders = ("treec", "templates", "examples", "scripts", "generated", "docs", "tests")
+    assert not [path for name in folders for path in (ROOT / name).rglob("*") if path.is_symlink()]
 
 
 def test_the_small_install_is_small(small_install):

@@ -1,15 +1,20 @@
 """The one Jinja environment."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import jinja2
+
+# A wheel has the templates inside the package, and a checkout has them beside it.
+_PACKAGE = Path(__file__).parent
+TEMPLATES = (_PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent) / "templates"
 
 
 @functools.cache
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.PackageLoader("treec", "templates"),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2", "svg.j2"]),
         trim_blocks=True,

@@ -84,7 +84,8 @@ def test_processes_can_build_one_library_at_once(folder):
     )
     runs = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in "abc"]
     assert [run.communicate()[0].strip() for run in runs] == [b"1"] * 3
-    assert [path.suffix for path in folder.iterdir()] == [compiler.LIBRARY_SUFFIX]
+    # The other is the library with which the compiler was tried.
+    assert [path.suffix for path in folder.iterdir()] == [compiler.LIBRARY_SUFFIX] * 2
 
 
 def test_a_library_for_another_cpu_is_not_found(monkeypatch):

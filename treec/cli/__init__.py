@@ -19,6 +19,7 @@ COMMANDS = {
     "emit": "Write a model as C.",
     "verify": "Check that the C gives the model's answers.",
     "cost": "Measure flash, RAM and instructions on a microcontroller.",
+    "compile": "Build a model for this machine, and save it as a .treec file.",
     "predict": "Score the rows of a table.",
 }
 

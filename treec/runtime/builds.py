@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ from treec.ir import Model
 from treec.ir.file import digest
 from treec.lowering.conversion import Conversion
 from treec.runtime.contributions import build_contributions
-from treec.runtime.cpu import flags_for, system_name
+from treec.runtime.cpu import c_library_name, flags_for, system_name
 from treec.runtime.host import build_for_host
+from treec.templating import TEMPLATES
 from treec.toolchain.cache import cached, make_key
 from treec.toolchain.compiler import LIBRARY_SUFFIX, find_compiler
 
@@ -27,7 +29,7 @@ Flags = tuple[str, ...]
 def _stamp_treec() -> str:
     """Changes whenever any of treec's own files does, and so whenever the C could."""
     stamps = []
-    for folder, folders, names in os.walk(Path(treec.__file__).parent, followlinks=True):
+    for folder, folders, names in chain(os.walk(Path(treec.__file__).parent), os.walk(TEMPLATES)):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         statuses = (os.stat(os.path.join(folder, name)) for name in sorted(names))
         stamps += [(status.st_size, status.st_mtime_ns) for status in statuses]
@@ -73,7 +75,8 @@ def _find(
     options = CodeOptions(optimize="speed", input_type=input_type, conversion=as_given)
     compiler = find_compiler()
     flags = flags_for(instructions, compiler)
-    tools = [_TREEC_STAMP, system_name(), *compiler.command, compiler.description, *flags]
+    tools = [_TREEC_STAMP, system_name(), c_library_name(), *compiler.command]
+    tools += [compiler.description, *flags]
     with _building:
         return cached(
             make_key(digest(model), purpose, repr(options), *tools),

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from treec.errors import ModelError
+from treec.errors import ModelError, ToolError
 from treec.files import PathLike, read_bytes, replacing
 from treec.ir import Model
 from treec.ir.file import dumps, loads
-from treec.runtime.cpu import present_sets, system_name
+from treec.runtime.cpu import c_library_name, present_sets, system_name
+from treec.runtime.library import Library
 from treec.toolchain.cache import cached, make_key
 from treec.toolchain.compiler import LIBRARY_SUFFIX
 
@@ -26,6 +27,7 @@ class Build(msgspec.Struct, frozen=True):
     instructions: str
     backend: str
     libraries: dict[str, bytes]  # by the name of the input's dtype
+    c_library: str = ""  # that they were linked with, where it is known
 
     def misfit(self) -> str | None:
         """Why it cannot run here, with the remedy."""
@@ -36,7 +38,17 @@ class Build(msgspec.Struct, frozen=True):
                 f"{self.instructions}, which this CPU lacks; "
                 f"save it with instructions={present_sets()[0]!r}"
             )
+        if self.c_library not in ("", c_library_name()) and not self._loads():
+            return f"{self.c_library}; compile and save the model on {c_library_name()}"
         return None
+
+    def _loads(self) -> bool:
+        """Code that was linked with another C library often loads all the same."""
+        try:
+            Library(self.install("float64"))
+        except ToolError:
+            return False
+        return True
 
     def install(self, dtype_name: str) -> Path:
         code = self.libraries[dtype_name]
@@ -49,6 +61,7 @@ class Build(msgspec.Struct, frozen=True):
 
 
 def write_predictor(path: PathLike, model: Model, build: Build) -> None:
+    build = msgspec.structs.replace(build, c_library=build.c_library or c_library_name())
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, data in (_MODEL, dumps(model)), (_BUILD, msgspec.msgpack.encode(build)):
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -62,6 +75,6 @@ def read_predictor(path: PathLike) -> tuple[Model, Build]:
     except (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, LookupError, ValueError) as error:
         raise ModelError(
             f"{path} is damaged, or is not a saved predictor; "
-            "write one with treec.compile(model).save(path)"
+            "write one with treec compile, or treec.compile(model).save(path)"
         ) from error
     return loads(model), build

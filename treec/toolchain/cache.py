@@ -44,7 +44,9 @@ def cached(key: str, suffix: str, build: Callable[[Path], Path]) -> Path:
     try:
         with tempfile.TemporaryDirectory(prefix=_WORK_PREFIX, dir=folder) as work:
             built = build(Path(work))
-            entry = built.replace(folder / _entry_name(key, built, suffix))
+            entry = folder / _entry_name(key, built, suffix)
+            if not entry.exists():  # Windows cannot replace one that another process has loaded
+                built.replace(entry)
     except OSError as error:
         raise FileError(
             f"cannot write to the build cache {folder}: {error.strerror}; "

@@ -21,6 +21,11 @@ LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 _CAUSE = re.compile("error|undefined|no space", re.IGNORECASE)
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 NATIVE_FLAGS = ("-O2", "-march=native" if _IS_X86 else "-mcpu=native")
+_TEMPORARY = (
+    "TMPDIR",
+    "TMP",
+)  # the variables that name the temporary folder; Windows has the second
+_TRIAL = {"trial.c": "#include <math.h>\ndouble trial(double x) { return exp(x); }\n"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,9 @@ class Compiler:
         """Its standard output. A failure is reported by its first error."""
         name = shlex.join(self.command)
         # A compiler that is killed leaves its temporary files, so they go where the build's do.
-        environment = os.environ | {"TMPDIR": str(folder.absolute())} if folder else None
+        environment = (
+            os.environ | dict.fromkeys(_TEMPORARY, str(folder.absolute())) if folder else None
+        )
         try:
             done = subprocess.run(
                 [*self.command, *arguments],
@@ -74,19 +81,38 @@ def find_zig() -> Compiler | None:
 
 
 def find_compiler() -> Compiler:
-    """$CC, else the first of cc, gcc and clang on the path, else the ziglang package."""
+    """$CC, else the first of cc, gcc and clang on the path that works, else the ziglang package."""
     if chosen := os.environ.get("CC", "").strip():
-        command = [chosen] if os.path.isfile(chosen) else shlex.split(chosen, posix=os.name != "nt")
-        return Compiler(tuple(command))
-    for name in ("cc", "gcc", "clang"):
-        if shutil.which(name):
-            return Compiler((name,))
+        return Compiler(_split_command(chosen))
+    faults = []
+    for path in filter(None, map(shutil.which, ("cc", "gcc", "clang"))):
+        compiler = Compiler((os.path.abspath(path),))
+        if not (fault := _find_fault(compiler)):
+            return compiler
+        faults.append(fault)
     if zig := find_zig():
         return zig
+    problem = f"no C compiler works ({faults[0]})" if faults else "no C compiler was found"
     raise ToolError(
-        'no C compiler was found: install gcc or clang, or run pip install ".[compiler]" '
-        "in the treec folder"
+        f'{problem}: install gcc or clang, or run pip install ".[compiler]" in the treec folder'
     )
+
+
+def _split_command(text: str) -> tuple[str, ...]:
+    if os.path.isfile(text):
+        return (text,)
+    # On Windows a backslash is part of a path, not an escape.
+    return tuple(shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text))
+
+
+@functools.cache
+def _find_fault(compiler: Compiler) -> str | None:
+    """Why it cannot build a small library. macOS has a `cc` that only offers to install one."""
+    try:
+        build_library(_TRIAL, (), compiler=compiler)
+    except ToolError as error:
+        return str(error)
+    return None
 
 
 def build(
@@ -113,8 +139,16 @@ def build(
     return cached(make_key(*settings, *files, *files.values()), suffix, compile_in)
 
 
-def build_library(files: Mapping[str, str], flags: Sequence[str] = NATIVE_FLAGS) -> Path:
+def build_library(
+    files: Mapping[str, str],
+    flags: Sequence[str] = NATIVE_FLAGS,
+    libraries: Sequence[str] = (),
+    compiler: Compiler | None = None,
+) -> Path:
     """A shared library for this machine, keyed by its source, the compiler and the CPU."""
-    compiler = find_compiler()
-    options = [*EXACT_FLAGS, *flags, "-shared", "-fPIC"]
-    return build(compiler, files, options, LIBRARY_SUFFIX, ["-lm"], compiler.macros(flags))
+    compiler = compiler or find_compiler()
+    macros, options = compiler.macros(flags), [*EXACT_FLAGS, *flags, "-shared"]
+    # LLVM's clang for Windows imitates Microsoft's compiler, which has no -fPIC and no libm.
+    if "#define _MSC_VER " not in macros:
+        options, libraries = [*options, "-fPIC"], [*libraries, "-lm"]
+    return build(compiler, files, options, LIBRARY_SUFFIX, libraries, macros)

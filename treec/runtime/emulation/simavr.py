@@ -24,7 +24,7 @@ struct job {
     uint64_t *counts;
     uint32_t row, stack;
 };
-int run_job(struct job *job);
+EXPORT int run_job(struct job *job);
 """
 
 

@@ -10,7 +10,7 @@ from treec.errors import ToolError
 from treec.ir import Array
 from treec.runtime.emulation.firmware import Firmware
 from treec.templating import render
-from treec.toolchain.compiler import LIBRARY_SUFFIX, build, find_compiler
+from treec.toolchain.compiler import build_library
 
 UNWRITTEN = 0xA5  # fills results and the stack, to show what a function never wrote
 
@@ -33,9 +33,12 @@ def failure(firmware: Firmware, what: str) -> ToolError:
 
 
 def load_helper(template: str, declarations: str, libraries: Sequence[str] = ()) -> tuple[Any, Any]:
-    """Build and open a piece of host C; return cffi's handle and the library."""
+    """Build and open a piece of host C; return cffi's handle and the library.
+
+    In `declarations`, each function starts with EXPORT, without which Windows would hide it.
+    """
     files = {"helper.c": render(f"runtime/emulation/{template}", declarations=declarations)}
-    path = build(find_compiler(), files, ("-O2", "-shared", "-fPIC"), LIBRARY_SUFFIX, libraries)
+    path = build_library(files, ["-O2"], libraries)
     ffi = cffi.FFI()
-    ffi.cdef(declarations)
+    ffi.cdef(declarations.replace("EXPORT ", ""))
     return ffi, ffi.dlopen(str(path))

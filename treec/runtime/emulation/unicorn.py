@@ -37,7 +37,7 @@ struct counter {
     uint32_t stack_on_entry, stack;
     uint8_t *reached;
 };
-void *block_hook(void);
+EXPORT void *block_hook(void);
 """
 
 
