@@ -9,10 +9,15 @@ FORMS = {
     "float64": "float64",
     "columns": "column-major",
     "frame": "pandas with text",
+    "categories": "pandas with `category` columns",
+    "polars": "Polars with text",
+    "arrow": "Arrow with text",
+    "record": "records with text",
     "csv": "CSV to CSV, whole process",
     "one": "predict_one",
     "c": "from C",
 }
+TABLE_FORMS = ("frame", "categories", "polars", "arrow", "record")  # these hold labels
 
 
 class Cell(NamedTuple):
@@ -26,7 +31,7 @@ class Cell(NamedTuple):
 
 
 _HEADLINE = ("lightgbm", "xgboost")
-_OTHERS = ("shallow", "leafy", "letter", "adult", "airline", "nyc_taxi", "mtpl2", "wide")
+_OTHERS = ("shallow", "leafy", "letter", "adult", "airline", "nyc_taxi", "mtpl2", "wide", "pixels")
 QUICK = [Cell(model, rows) for model in _HEADLINE for rows in (LARGE, 1)]
 CELLS = [
     *(Cell(model) for model in (*_HEADLINE, *_OTHERS, "catboost", "tree", "forest", "deep")),
@@ -38,6 +43,10 @@ CELLS = [
     Cell("lightgbm", form="float32"),
     Cell("xgboost", form="float64"),
     *(Cell(model, form="columns") for model in (*_HEADLINE, "catboost")),
-    Cell("adult", form="frame"),
+    *(Cell("adult", form=form) for form in ("frame", "polars", "arrow")),
+    *(Cell("adult", 1, form) for form in ("array", "record", "frame")),
+    Cell("adult", 1000, "record"),
+    *(Cell("statistics", form=form) for form in ("frame", "categories")),
+    Cell("statistics", 1, "record"),
     Cell("lightgbm", 1_000_000, "csv"),
 ]

@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.predict.cells import TABLE_FORMS
+
 ROOT = Path(__file__).parents[2]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -17,13 +19,19 @@ class Peer(NamedTuple):
     title: str
     libraries: tuple[str, ...]  # whose models it takes
     packages: tuple[str, ...] = ()  # none: it runs in this environment
-    takes: tuple[str, ...] = ()  # of the forms "frame", "csv" and "c", beside arrays
+    takes: tuple[str, ...] = ()  # forms of input, beside arrays
 
 
 _BOOSTERS = ("lightgbm", "xgboost")
 _READERS = ("scikit-learn", "lightgbm", "xgboost-cpu", "pandas")
 PEERS = {
-    "own": Peer("own library", (*_BOOSTERS, "catboost", "sklearn"), takes=("frame", "csv")),
+    "own": Peer("own library", (*_BOOSTERS, "catboost", "sklearn"), takes=(*TABLE_FORMS, "csv")),
+    "lignum": Peer(
+        "lignum",
+        (*_BOOSTERS, "catboost"),
+        ("pylignum", "pandas", "polars", "pyarrow"),
+        (*TABLE_FORMS, "csv"),
+    ),
     "lleaves": Peer(
         "lleaves", ("lightgbm",), ("lleaves", "llvmlite==0.43.*", "pandas"), ("frame", "csv", "c")
     ),

@@ -50,6 +50,16 @@ def _catboost() -> tuple[Any, Any]:
     return _fit(CatBoostClassifier(500, verbose=0, allow_writing_files=False), rows=40_000)
 
 
+def _statistics() -> tuple[Any, Any]:
+    from catboost import CatBoostClassifier
+
+    X, y = _table("adult")
+    texts = list(X.select_dtypes(exclude="number"))
+    X = X.fillna(dict.fromkeys(texts, "unknown"))
+    model = CatBoostClassifier(500, cat_features=texts, verbose=0, allow_writing_files=False)
+    return model.fit(X[:8000], y[:8000]), X[-ROWS:]
+
+
 def _tree() -> tuple[Any, Any]:
     from sklearn.tree import DecisionTreeClassifier
 
@@ -73,6 +83,15 @@ def _wide() -> tuple[Any, Any]:
     X = rng.normal(size=(ROWS, 1000)).astype(np.float32)
     y = X @ (rng.normal(size=1000) / np.arange(1, 1001) ** 0.5) > 0
     return _xgboost(300, 6, max_bin=64, colsample_bytree=0.1).fit(X[:8000], y[:8000]), X
+
+
+def _pixels() -> tuple[Any, Any]:
+    """Like small pictures: whole numbers up to 255, most of them zero."""
+    rng = np.random.default_rng(1)
+    X = rng.integers(1, 256, (ROWS, 784)) * (rng.random((ROWS, 784)) < 0.3)
+    score = X @ (rng.normal(size=784) / np.arange(1, 785) ** 0.3)
+    model = _lightgbm(200, 31).set_params(colsample_bytree=0.1)
+    return model.fit(X[:8000], score[:8000] > np.median(score)), X.astype(np.float32)
 
 
 def _pipeline() -> tuple[Any, Any]:
@@ -126,7 +145,9 @@ RECIPES = {
     "nyc_taxi": Recipe("LightGBM, nyc_taxi", "lightgbm", lambda: _published("nyc_taxi")),
     "mtpl2": Recipe("LightGBM, mtpl2: 1,000 trees", "lightgbm", lambda: _published("mtpl2")),
     "wide": Recipe("XGBoost, 1,000 features", "xgboost", _wide),
+    "pixels": Recipe("LightGBM, 784 features", "lightgbm", _pixels),
     "catboost": Recipe("CatBoost, 500 x depth 6", "catboost", _catboost),
+    "statistics": Recipe("CatBoost, adult: target statistics", "catboost", _statistics),
     "tree": Recipe("One tree of depth 8", "sklearn", _tree),
     "pipeline": Recipe("Pipeline with a forest, adult", "sklearn", _pipeline),
     "forest": Recipe("Forest, 50 x 2,000 leaves", "sklearn", lambda: _fit(_forest(50, 2000))),
@@ -143,7 +164,7 @@ def prepare(name: str, work: Path) -> Path:
         if isinstance(X, pd.DataFrame):
             X.to_csv(folder / "frame.csv", index=False)
             X = X.apply(lambda c: c.cat.codes.replace(-1, np.nan) if c.dtype == "category" else c)
-        if name != "pipeline":
+        if name not in ("pipeline", "statistics"):  # these two take only text
             np.save(folder / "rows.npy", np.ascontiguousarray(np.asarray(X)))
         about = {"library": recipe.library, "file": _save(model, recipe.library, folder).name}
         (folder / "about.json").write_text(json.dumps(about))

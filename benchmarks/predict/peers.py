@@ -19,6 +19,7 @@ class Opened(NamedTuple):
     version: str
     c_function: Any = None  # that scores one row, for timer.c
     predict_one: Callable[[Any], Any] | None = None  # if it has a call for one flat row
+    takes_labels: bool = False  # as text; if not, a LightGBM model needs pandas categories
 
 
 class SavedModel:
@@ -69,7 +70,7 @@ def open_treec(saved: SavedModel, instructions: str | None = None, threads: int 
     library = fast.library(np.dtype(model.value_type))
     predict = fast.predict_proba if model.is_classifier else fast.predict
     c_function = ctypes.CDLL(str(library.path)).treec_host_each
-    return Opened(predict, treec.__version__, c_function, fast.predict_one)
+    return Opened(predict, treec.__version__, c_function, fast.predict_one, takes_labels=True)
 
 
 def open_own(saved: SavedModel) -> Opened:
@@ -81,6 +82,19 @@ def open_own(saved: SavedModel) -> Opened:
         "sklearn": lambda X: model.predict_proba(X),
     }
     return Opened(calls[saved.library], f"{saved.library} {version}")
+
+
+def open_lignum(saved: SavedModel) -> Opened:
+    """It compiles LightGBM and XGBoost, and then chooses by batch size whether to use that code."""
+    from importlib.metadata import version
+
+    import lignum
+
+    model, path = lignum.load(str(saved.file)), saved.folder / "lignum.so"
+    if saved.library != "catboost":
+        model.load_compiled(str(path)) if path.exists() else model.compile(library=str(path))
+        model.autotune(np.load(saved.folder / "rows.npy")[:4096], n_jobs=1, budget=0.5)
+    return Opened(lambda X: model.predict(X, n_jobs=1), version("pylignum"))
 
 
 def open_lleaves(saved: SavedModel) -> Opened:
@@ -178,6 +192,8 @@ def read_frame(saved: SavedModel) -> Any:
     frame = pd.read_csv(saved.folder / "frame.csv", keep_default_na=False, na_values=[""])
     if saved.library == "lightgbm":
         return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    if saved.library == "catboost":
+        return frame
     return frame.astype(dict.fromkeys(frame.select_dtypes("number"), np.float32))
 
 

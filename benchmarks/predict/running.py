@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.predict.cells import HUGE, LARGE, QUICK, Cell
+from benchmarks.predict.cells import HUGE, LARGE, QUICK, TABLE_FORMS, Cell
 from benchmarks.predict.environments import ONE_THREAD, PEERS, ROOT, build, worker_command
 from benchmarks.predict.models import RECIPES, prepare, prepare_ydf_data
 from treec.runtime.cpu import core_count, present_sets
@@ -20,14 +20,12 @@ _CONTENDER = 1.5  # on millions of rows, only peers this close to the fastest ar
 
 
 def treec_variants(cell: Cell) -> list[str]:
-    if cell.rows < LARGE or cell.form != "array":
+    others = [f"treec {name}" for name in present_sets()[1:]]
+    if cell.form in ("csv", "c"):
         return ["treec"]
-    variants = ["treec"]
-    if core_count() > 1:
-        variants.append("treec 2 threads")
-    if cell.rows == LARGE:
-        variants += [f"treec {name}" for name in present_sets()[1:]]
-    return variants
+    if cell.rows < LARGE or cell.form != "array":
+        return ["treec", *others[:-1]]
+    return ["treec", *["treec 2 threads"] * (core_count() > 1), *others]
 
 
 def peers_for(cell: Cell) -> list[str]:
@@ -37,7 +35,8 @@ def peers_for(cell: Cell) -> list[str]:
         name
         for name, peer in PEERS.items()
         if RECIPES[cell.model].library in peer.libraries
-        and (cell.form in peer.takes or cell.form not in ("frame", "csv", "c"))
+        and (cell.form in peer.takes or cell.form not in (*TABLE_FORMS, "csv", "c"))
+        and (name != "own" or cell.form not in ("polars", "arrow"))  # LightGBM takes no text there
         and (name != "ydf" or cell.model in {entry.model for entry in QUICK})
     ]
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.predict.cells import LARGE, Cell
+from benchmarks.predict.cells import LARGE, TABLE_FORMS, Cell
 from benchmarks.predict.peers import Opened, SavedModel, open_predictor, read_frame
 
 SECONDS = 0.25  # for each cell, at least
@@ -35,13 +35,51 @@ def best_seconds(run: Callable[[], object]) -> float:
 
 
 def read_rows(saved: SavedModel, cell: Cell) -> Any:
-    if cell.form == "frame":
+    if cell.form in TABLE_FORMS:
         return read_frame(saved)
     own_type = "float64" if saved.library == "lightgbm" else "float32"
     rows = np.load(saved.folder / "rows.npy")
     rows = rows.astype(cell.form if cell.form.startswith("float") else own_type)
     rows = np.resize(rows, (max(cell.rows, LARGE), rows.shape[1]))
     return np.asfortranarray(rows) if cell.form == "columns" else rows
+
+
+def in_form(X: Any, form: str, saved: SavedModel, opened: Opened) -> tuple[Any, Callable[[Any], Any]]:
+    """The frame as this form of table, and the predictor's quickest call for that.
+
+    A peer that takes no records pays for turning them into what it does take.
+    """
+    texts = list(X.select_dtypes(exclude="number"))
+    if form == "categories":
+        return X.astype(dict.fromkeys(texts, "category")), opened.predict
+    if form == "frame":
+        return X, opened.predict
+    plain = X.astype(dict.fromkeys(texts, "str"))
+    if form == "record":
+        records = json.loads(plain.to_json(orient="records"))
+        return records, opened.predict if opened.takes_labels else _from_records(X, saved, opened)
+    import polars
+    import pyarrow
+
+    frame = plain if opened.takes_labels else X  # a peer gets the categories' codes ready-made
+    table = pyarrow.Table.from_pandas(frame, preserve_index=False)
+    if form == "polars":
+        enums = {name: polars.Enum(X[name].cat.categories) for name in texts if frame is X}
+        table = polars.from_arrow(table).cast(enums)
+    return table, opened.predict
+
+
+def _from_records(X: Any, saved: SavedModel, opened: Opened) -> Callable[[Any], Any]:
+    if saved.library == "catboost":
+        return lambda records: opened.predict([list(record.values()) for record in records])
+    texts = X.select_dtypes("category")
+    codes = {name: {x: code for code, x in enumerate(X[name].cat.categories)} for name in texts}
+
+    def predict(records: Any) -> Any:
+        rows = [[codes[n].get(x) if n in codes else x for n, x in r.items()] for r in records]
+        return opened.predict(np.array(rows, np.float64))
+
+    return predict
 
 
 def time_python(opened: Opened, X: Any, cell: Cell) -> float:
@@ -85,6 +123,9 @@ def time_cell(
     name: str, saved: SavedModel, opened: Opened, cell: Cell, timer: str
 ) -> dict[str, Any]:
     X = read_rows(saved, cell)
+    if cell.form in TABLE_FORMS:
+        X, predict = in_form(X, cell.form, saved, opened)
+        opened = opened._replace(predict=predict)
     answers = np.asarray(opened.predict(X[:SAMPLE])).reshape(SAMPLE, -1)[:, -1]
     if cell.form == "c":
         seconds = time_c(name, opened, X, timer)
