@@ -44,7 +44,9 @@ def read_rows(saved: SavedModel, cell: Cell) -> Any:
     return np.asfortranarray(rows) if cell.form == "columns" else rows
 
 
-def in_form(X: Any, form: str, saved: SavedModel, opened: Opened) -> tuple[Any, Callable[[Any], Any]]:
+def in_form(
+    X: Any, form: str, saved: SavedModel, opened: Opened
+) -> tuple[Any, Callable[[Any], Any]]:
     """The frame as this form of table, and the predictor's quickest call for that.
 
     A peer that takes no records pays for turning them into what it does take.

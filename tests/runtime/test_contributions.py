@@ -327,6 +327,21 @@ def test_memory_beyond_the_answers_is_bounded_and_threads_change_nothing():
     assert np.array_equal(treec.compile(booster(), threads=3).contributions(rows), found)
 
 
+def test_a_float64_background_is_not_rounded_for_float32_rows():
+    lightgbm = pytest.importorskip("lightgbm")
+    X = np.repeat([[0.1 - 1e-12], [0.1 + 1e-12], [0.9]], 30, axis=0)  # two are one float32
+    booster = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(X, np.repeat([0, 9, 3], 30))
+    rows = X[-2:].astype(np.float32)
+    for explainer in treec.load(booster), treec.compile(booster):
+        values = explainer.contributions(rows, background=X)
+        np.testing.assert_allclose(values[:, -1], booster.predict(X).mean())
+        np.testing.assert_allclose(values.sum(1), booster.predict(rows))
+
+    scaled = make_pipeline(StandardScaler(), DecisionTreeRegressor()).fit(X, X[:, 0])
+    with pytest.raises(DataError, match="give both tables the same types"):
+        treec.load(scaled).contributions(rows, background=X)
+
+
 def test_reasons_give_the_users_names_and_values():
     fast, X = treec.compile(booster()), titanic()[0][:50]
     values = pd.DataFrame(fast.contributions(X)[:, :-1], columns=X.columns)

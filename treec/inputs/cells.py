@@ -29,6 +29,7 @@ class InputReader:
 
     def __init__(self, model: Model, column: Input, strict: bool = False) -> None:
         self.model, self.input, self._strict = model, column, strict
+        self.refuses_gaps = strict and column.refuses_missing
         self._matchers: dict[tuple[bool, bool], LabelMatcher] = {}  # for labels, by kind of table
 
     def read(
@@ -37,7 +38,7 @@ class InputReader:
         raise NotImplementedError
 
     def _refuse_gaps(self, slot: Array) -> None:
-        if self._strict and self.input.refuses_missing and np.isnan(slot).any():
+        if self.refuses_gaps and np.isnan(slot).any():
             raise DataError(
                 f"column {self.input.name!r} has a missing value, which this model's library "
                 f"refuses; fill it in, or {_remedy()}"
@@ -173,7 +174,7 @@ class TextInput(InputReader):
         assert self.input.encoder
         distinct = dictionary(cells)
         values = self.texts(distinct, table)
-        if self._strict and self.input.refuses_missing:
+        if self.refuses_gaps:
             gaps = np.array([math.nan if is_missing(cell) else 0 for cell in values])
             self._refuse_gaps(gaps.take(distinct.indices))
         slots = encode_text(self.input.encoder, values).astype(dtype)

@@ -1,7 +1,8 @@
 """One column of any library's table, as an array of numbers or as dictionary-encoded cells."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ class Dictionary(NamedTuple):
 
 # An array holds numbers, with NaN for a missing one, or dates. Any other cells are in a Dictionary.
 Column = Array | Dictionary
+
+# Dictionary-encodes an Arrow array of text faster than Arrow does, or else gives None. As in any
+# Dictionary from Arrow, the last value is None, and -1 is its index.
+TextEncoding = Callable[[Any], Dictionary | None]
 
 
 def dictionary(cells: Column | list[Any]) -> Dictionary:
@@ -48,7 +53,7 @@ def from_array(cells: Array) -> Column:
     return cells if cells.dtype.kind in "fiubmM" else dictionary(cells)
 
 
-def from_pandas(series: Any) -> Column:
+def from_pandas(series: Any, encode_texts: TextEncoding | None = None) -> Column:
     cells = series.values
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubmM":
         return cells
@@ -65,7 +70,7 @@ def from_pandas(series: Any) -> Column:
     if len(cells) <= _FEW_CELLS:
         return dictionary(cells.tolist())
     if cells.dtype.name in ("str", "string") and cells.dtype.storage == "pyarrow":
-        encoded = dictionary(from_arrow(cells.__arrow_array__()))  # quicker than through pandas
+        encoded = dictionary(from_arrow(cells.__arrow_array__(), encode_texts))
         return encoded._replace(values=[*encoded.values[:-1], cells.dtype.na_value])
     import pandas as pd
 
@@ -80,7 +85,19 @@ def from_pandas(series: Any) -> Column:
     return Dictionary([*values.tolist(), None, math.nan], indices)
 
 
-def from_arrow(cells: Any) -> Column:
+def first_pandas_row(frame: Any) -> tuple[list[Any], list[Any]]:
+    """The cells of a frame's first row, and the dtype of each column that is numpy's numbers."""
+    # A Series takes longer to make than a row to score, so use the arrays behind them if we can.
+    columns = getattr(frame, "_iter_column_arrays", None)
+    cells, kinds = [], list[Any]()
+    for array in columns() if columns else (series.values for _, series in frame.items()):
+        is_numbers = type(array) is np.ndarray and array.dtype.kind in "fiub"
+        cells.append(array.item(0) if is_numbers else array[0])
+        kinds.append(array.dtype if is_numbers else None)
+    return cells, kinds
+
+
+def from_arrow(cells: Any, encode_texts: TextEncoding | None = None) -> Column:
     import pyarrow as pa
 
     if isinstance(cells, pa.ChunkedArray):
@@ -92,19 +109,27 @@ def from_arrow(cells: Any) -> Column:
         return np.asarray(cells.to_numpy(zero_copy_only=False))
     if pa.types.is_nested(kind) or pa.types.is_null(kind):
         return dictionary(cells.to_pylist())
+    if encode_texts and (found := encode_texts(cells)):
+        return found
     encoded = cells.dictionary_encode()
     indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
     values = [*encoded.dictionary.to_pylist(), None]
     return Dictionary(values, indices, pa.types.is_dictionary(kind))
 
 
-def from_polars(series: Any) -> Column:
+def from_polars(series: Any, encode_texts: TextEncoding | None = None) -> Column:
     import polars as pl
 
     if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return from_array(series.to_numpy())
     is_categorical = series.dtype == pl.Enum  # the codes of a Categorical differ from run to run
     if not is_categorical:
+        if len(series) <= _FEW_CELLS:
+            return dictionary(series.to_list())
+        if encode_texts and find_spec("pyarrow"):
+            cells = series.to_arrow(compat_level=pl.CompatLevel.newest())  # which copies nothing
+            if found := encode_texts(cells):
+                return found
         labels = series.drop_nulls().unique(maintain_order=True).cast(pl.String)
         series = series.cast(pl.Enum(labels))
     indices = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

@@ -31,6 +31,10 @@ class TableNotes:
     def note_float32(self, column_names: list[str]) -> None:
         self._float32_columns = column_names
 
+    @property
+    def has_unseen(self) -> bool:
+        return any(finding.unseen_rows for _, finding in self._findings)
+
     def report(self) -> None:
         """Warn of each column's unseen labels, or refuse a column that has nothing else."""
         if self._float32_columns:

@@ -58,6 +58,7 @@ class NumberTypes:
         self._computes = any(isinstance(step, Arithmetic | Function) for step in model.steps)
         has_groups = any(map(_follows_table, model.steps))
         self.can_matter = has_groups or _GROUPS_UNKNOWN in model.provenance.settings
+        self.changes_rounding = self._computes or self.can_matter  # in a step, by a table's types
         self._found: dict[tuple[ColumnTypes, bool, bool], RowTypes] = {}
         self._copies: dict[tuple[FloatType, ...], Model] = {}
 

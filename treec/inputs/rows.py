@@ -4,19 +4,19 @@ A numeric array holds slots as they are, so a category is its code. Every other 
 cell for each input, and a category is its label.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.errors import warn
+from treec.errors import DataError, warn
 from treec.inputs.cells import InputReader, LabelInput, NumberInput, TextInput
-from treec.inputs.columns import Column, dictionary
+from treec.inputs.columns import Column, TextEncoding, dictionary, first_pandas_row
 from treec.inputs.notes import TableNotes, float32_note
-from treec.inputs.number_types import FLOAT64, NumberTypes, RowTypes, column_type
+from treec.inputs.number_types import NumberTypes, RowTypes, column_type
 from treec.inputs.positions import find_inputs, require_width
-from treec.inputs.single_row import RowLayout, has_plain_inputs
+from treec.inputs.single_row import RowLayout
 from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
@@ -52,6 +52,7 @@ class RowEncoder:
         self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
         self._types = NumberTypes(model)
+        self.encode_texts: TextEncoding | None = None  # a Predictor lends its C for this
         # The slots to look at in a numeric array, with the positions of their inputs.
         first_slots = model.first_slots
         self._checked = {
@@ -66,7 +67,7 @@ class RowEncoder:
 
     def table(self, X: TableLike) -> Table:
         """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
-        table = as_table(X, keep_objects=self._has_labels)
+        table = as_table(X, self._has_labels, self.encode_texts)
         if self._model.conventions.takes_codes and isinstance(table, ArrayTable):
             return ArrayTable(_as_numbers(table.cells))
         return table
@@ -98,23 +99,57 @@ class RowEncoder:
         try:
             return self._row_layouts[keys]
         except KeyError:
-            layout = None if keys is None else self._new_layout(row)
+            pass
+        table: Table
+        if type(row) is dict:
+            table = RecordTable([], list(row))
+        elif keys and self._has_labels:
+            table = ArrayTable(np.empty((0, len(row)), object))
+        else:
+            return None
+        return self._new_layout(keys, table)
+
+    def frame_layout(self, frame: TableLike) -> tuple[RowLayout | None, Any]:
+        """The same for a pandas frame of one row, and that row's cells."""
+        cells, kinds = first_pandas_row(frame)
+        keys = (*kinds, *frame.columns.tolist())
+        try:
+            return self._row_layouts[keys], cells
+        except KeyError:
+            pass
+        table = as_table(frame)
+        pairs = zip(self._model.inputs, self.positions(table), strict=True)
+        # Other columns of numbers have a type, or a meaning, that depends on their cells.
+        is_plain = all(
+            isinstance(kinds[position], np.dtype) or column.categories or column.encoder
+            for column, position in pairs
+        )
+        return self._new_layout(keys, table if is_plain else None), cells
+
+    def _new_layout(self, keys: Hashable, table: Table | None) -> RowLayout | None:
+        layout, inputs = None, self._model.inputs
+        if table and not (self._takes_any_table or any(c.garbled_names for c in inputs)):
+            positions = self.positions(table)
+            types = self._row_types(table, table.columns(positions))
+            if types.rounded:
+                warn(float32_note([inputs[position].name for position in types.rounded]))
+            names = table.names if isinstance(table, RecordTable) else range(table.shape[1])
+            layout = RowLayout(types, [names[p] for p in positions], self._readers, table)
         if len(self._row_layouts) < _MOST_LAYOUTS:
             self._row_layouts[keys] = layout
         return layout
 
-    def _new_layout(self, row: dict[Any, Any] | Sequence[Any]) -> RowLayout | None:
-        model, is_record = self._model, isinstance(row, dict)
-        is_plain = has_plain_inputs(model) and not self._takes_any_table
-        if not (is_plain and (is_record or self._has_labels)):
-            return None
-        names = list(row) if is_record else list(range(len(row)))
-        table = RecordTable([], names) if is_record else ArrayTable(np.empty((0, len(row))))
-        keys = [names[position] for position in self.positions(table)]
-        types = self._types.row_types((None if is_record else FLOAT64,) * len(keys))
-        if types.rounded:
-            warn(float32_note([model.inputs[position].name for position in types.rounded]))
-        return RowLayout(types, keys, self._strict)
+    def in_one_type(self, rows: Encoded, background: Encoded) -> tuple[Array, Array]:
+        """Both tables' rows in one float type, in which each row keeps its own answer."""
+        first, second = rows.rows, background.rows
+        are_alike = first.dtype == second.dtype and rows.model is background.model
+        if self._types.changes_rounding and not are_alike:
+            raise DataError(
+                "the background's columns have other float types than the rows', and this "
+                "pipeline rounds differently in each; give both tables the same types"
+            )
+        common = np.result_type(first, second)
+        return first.astype(common, copy=False), second.astype(common, copy=False)
 
     def model_for(self, table: Table) -> Model:
         """The model as its source computes it for the types of this table's columns."""

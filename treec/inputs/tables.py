@@ -15,6 +15,7 @@ from treec.errors import DataError
 from treec.inputs.columns import (
     Column,
     Dictionary,
+    TextEncoding,
     dictionary,
     from_array,
     from_arrow,
@@ -36,8 +37,13 @@ class Table(ABC):
     is_typed = True  # whether a column of numbers has a type of its own; those of CSV have none
     is_numpy = True  # if not, scikit-learn makes float64 of its numbers wherever it needs floats
 
-    def __init__(self, cells: TableLike, names: list[Any] | None = None) -> None:
-        self.cells = cells
+    def __init__(
+        self,
+        cells: TableLike,
+        names: list[Any] | None = None,
+        encode_texts: TextEncoding | None = None,
+    ) -> None:
+        self.cells, self._encode_texts = cells, encode_texts
         self.names = names  # None where columns only have positions
 
     @property
@@ -104,9 +110,11 @@ class RecordTable(Table):
 class PandasTable(Table):
     def columns(self, positions: Sequence[int]) -> list[Column]:
         if 2 * len(positions) < self.cells.shape[1]:
-            return [from_pandas(self.cells.iloc[:, position]) for position in positions]
-        every = [series for _, series in self.cells.items()]  # several times quicker than iloc
-        return [from_pandas(every[position]) for position in positions]
+            chosen = [self.cells.iloc[:, position] for position in positions]
+        else:
+            every = [series for _, series in self.cells.items()]  # several times quicker than iloc
+            chosen = [every[position] for position in positions]
+        return [from_pandas(series, self._encode_texts) for series in chosen]
 
     def _cells_of(self, rows: slice) -> TableLike:
         return self.cells.iloc[rows]
@@ -116,26 +124,28 @@ class ArrowTable(Table):
     is_numpy = False
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [from_arrow(self.cells.column(position)) for position in positions]
+        return [from_arrow(self.cells.column(p), self._encode_texts) for p in positions]
 
 
 class PolarsTable(Table):
     is_numpy = False
 
     def columns(self, positions: Sequence[int]) -> list[Column]:
-        return [from_polars(self.cells.to_series(position)) for position in positions]
+        return [from_polars(self.cells.to_series(p), self._encode_texts) for p in positions]
 
 
-def as_table(X: TableLike, keep_objects: bool = False) -> Table:
+def as_table(
+    X: TableLike, keep_objects: bool = False, encode_texts: TextEncoding | None = None
+) -> Table:
     """With `keep_objects`, the cells of a list are not converted to one type."""
     if isinstance(X, Table):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
-        return PandasTable(X, X.columns.tolist())
+        return PandasTable(X, X.columns.tolist(), encode_texts)
     if hasattr(X, "num_rows") and hasattr(X, "column_names"):
-        return ArrowTable(X, X.column_names)
+        return ArrowTable(X, X.column_names, encode_texts)
     if hasattr(X, "to_series") and hasattr(X, "columns"):
-        return PolarsTable(X, X.columns)
+        return PolarsTable(X, X.columns, encode_texts)
     if isinstance(X, np.ndarray) and X.dtype.names:
         X = [dict(zip(X.dtype.names, row, strict=True)) for row in X.ravel()]
     if isinstance(X, list | tuple) and X and _as_record(X[0]) is not None:

@@ -113,8 +113,8 @@ class BaseModel(ABC):
         """The contributions, always with their third axis. `notes` is as for `answers`."""
         table, gathered, others = self._encoder.table(X), notes or TableNotes(), None
         if background is not None:
-            others = self._encoder.encode(self._encoder.table(background), gathered).rows
-            if not len(others):
+            others = self._encoder.encode(self._encoder.table(background), gathered)
+            if not len(others.rows):
                 raise DataError("the background has no rows; give some, or leave it out")
         shape = table.shape[0], len(self._ir.inputs) + 1, self._ir.score_count
         out = np.empty(shape, self._ir.combine.score_type)
@@ -122,8 +122,9 @@ class BaseModel(ABC):
         def work(part: slice) -> None:
             own = table if part.stop - part.start >= len(out) else table.slice(part)
             encoded = self._encoder.encode(own, gathered)
-            rows = encoded.rows
-            typed = None if others is None else others.astype(rows.dtype, copy=False)
+            rows, typed = (
+                self._encoder.in_one_type(encoded, others) if others else (encoded.rows, None)
+            )
             self._variant_for(encoded.model)._contribute(rows, typed, out[part])
 
         self._in_chunks(len(out), work)

@@ -12,6 +12,7 @@ from treec.codegen.common.names import string_literal
 from treec.codegen.sources import Sources
 from treec.ir import Array
 from treec.reference.answers import Answers
+from treec.runtime.dictionary import MOST_TEXTS
 from treec.runtime.library import Library, signature_of
 from treec.templating import render
 from treec.toolchain.compiler import NATIVE_FLAGS, build_library
@@ -29,6 +30,8 @@ def glue(sources: Sources) -> str:
         kinds=list(ANSWER_KINDS),
         batch_kinds=BATCH_KINDS,
         has_batch=signature.has_batch,
+        has_dictionary=signature.has_dictionary,
+        most_texts=MOST_TEXTS,
         signature=string_literal(msgspec.json.encode(signature).decode()),
     )
 

@@ -13,6 +13,7 @@ import numpy as np
 from treec.codegen.answer_kinds import ANSWER_KINDS, BATCH_KINDS, AnswerKind
 from treec.errors import ToolError
 from treec.ir import Array
+from treec.runtime.dictionary import DictionaryEncoder
 
 if TYPE_CHECKING:
     from treec.codegen.sources import Sources
@@ -26,6 +27,9 @@ double treec_host_one(const char *);
 void treec_host_row(const char *, int, void *);
 void treec_host_rows(const void *, size_t, int, void *);
 void treec_host_encode(int, const char *, void *);
+int treec_host_dictionary(
+    int, const void *, const void *const *, const size_t *, const void *, size_t, size_t,
+    void *, void *);
 size_t treec_host_workspace_size(void);
 void treec_host_batch(
     const void *, size_t, int, ptrdiff_t, ptrdiff_t, void *, void *, void *, void *, void *);
@@ -39,12 +43,14 @@ class Signature(msgspec.Struct, frozen=True):
     value_type: str
     answers: dict[str, tuple[int, str]]  # for each kind that it gives: values per row, and dtype
     has_batch: bool
+    has_dictionary: bool = False  # whether it has `treec_host_dictionary`
 
 
 def signature_of(sources: "Sources") -> Signature:
     api = sources.interface
     answers = {str(kind): (f.width, f.dtype.name) for kind, f in api.functions.items()}
-    return Signature(api.value_dtype.name, answers, sources.options.backend == "batch")
+    has_texts = bool(api.categories or api.encoders)
+    return Signature(api.value_dtype.name, answers, sources.options.backend == "batch", has_texts)
 
 
 @functools.cache
@@ -81,9 +87,12 @@ class Library:
         self._batched = set(BATCH_KINDS if signature.has_batch else ())
         self._workspace_size = code.treec_host_workspace_size() if signature.has_batch else 0
         self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
+        self.encode_texts = None
+        if signature.has_dictionary:
+            self.encode_texts = DictionaryEncoder(ffi, code.treec_host_dictionary)
         self._nothing = dict.fromkeys(BATCH_KINDS, ffi.NULL)
         self._row_answers = {
-            kind: (number, (1, shape[0]), np.dtype(shape[1]))
+            kind: (number, shape[0], np.dtype(shape[1]))
             for number, kind in enumerate(ANSWER_KINDS)
             if (shape := signature.answers.get(kind))
         }
@@ -93,11 +102,21 @@ class Library:
         """Fill the row's slots from text, by the C's encode function of that number."""
         self._code.treec_host_encode(number, text, _buffer(row))
 
-    def one_row(self, row: Array, kind: AnswerKind) -> Array:
-        """Answer for one row, with the least overhead. The row must have this library's type."""
-        number, shape, dtype = self._row_answers[kind]
-        out = np.empty(shape, dtype)
-        self._row(row.tobytes(), number, _buffer(out))
+    def packed_rows(self, rows: bytes, count: int, kind: AnswerKind) -> Array:
+        """Answer with the least overhead, for the bytes of rows of this library's type."""
+        number, width, dtype = self._row_answers[kind]
+        out = np.empty((count, width), dtype)
+        if count == 1:
+            self._row(rows, number, _buffer(out))
+        elif count and self._batch and kind in self._batched:
+            addresses = self._nothing.copy()
+            addresses[kind] = _buffer(out)
+            workspace = self._workspace()
+            slot_count = len(rows) // (count * self.dtype.itemsize)
+            self._batch(rows, count, 0, slot_count, 1, *addresses.values(), workspace)
+            self._workspaces.append(workspace)
+        elif count:
+            self.each_row(np.frombuffer(rows, self.dtype).reshape(count, -1), {kind: out})
         return out
 
     def each_row(self, rows: Array, outputs: Outputs) -> None:
@@ -135,12 +154,15 @@ class Library:
         self, x: object, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
     ) -> None:
         assert self._batch
-        try:
-            workspace = self._workspaces.pop()
-        except IndexError:
-            workspace = _buffer(np.empty(self._workspace_size, np.uint8))
+        workspace = self._workspace()
         self._batch(x, count, by_columns, row_step, slot_step, *self._addresses(out), workspace)
         self._workspaces.append(workspace)
+
+    def _workspace(self) -> object:
+        try:
+            return self._workspaces.pop()
+        except IndexError:
+            return _buffer(np.empty(self._workspace_size, np.uint8))
 
     def _addresses(self, outputs: Outputs) -> Iterable[object]:
         addresses = self._nothing.copy()

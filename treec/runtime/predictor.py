@@ -13,6 +13,7 @@ from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
+from treec.inputs.single_row import RowLayout
 from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.contributions import without_blended_votes
@@ -27,6 +28,7 @@ from treec.runtime.model import Model
 from treec.runtime.saved import Build, read_predictor, write_predictor
 
 _FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
+_MOST_COPIED_BYTES = 8192  # a copy of so few takes less time than cffi takes to point at an array
 
 
 class Predictor(BaseModel):
@@ -57,8 +59,9 @@ class Predictor(BaseModel):
         self._libraries: dict[np.dtype, Library] = {}
         # The libraries that a float array may go to as it is: none, if its cells need checking.
         self._direct = self._libraries if self._encoder.takes_any_floats else {}
-        self._shapes = self.library(np.dtype(model.value_type)).signature.answers
-        self._row_shape, self._one_row_shape = (model.slot_count,), (1, model.slot_count)
+        first_library = self.library(np.dtype(model.value_type))
+        self._shapes, self._row_shape = first_library.signature.answers, (model.slot_count,)
+        self._encoder.encode_texts = first_library.encode_texts
         self._is_classifier = model.is_classifier
         self._label_or_none = (*model.outputs[0].labels, None)
 
@@ -66,12 +69,14 @@ class Predictor(BaseModel):
         """The label or value for one row: a sequence, or a mapping by column name."""
         if not self._has_one_output:
             return self.predict(one_row(row))[0]
+        ready = None
         if type(row) is np.ndarray and row.shape == self._row_shape:
-            library = self._direct.get(row.dtype)
-        else:
-            library, row = self._ready_row(row)
-        if library:
-            answer = library.one(row.tobytes())
+            if library := self._direct.get(row.dtype):
+                ready = library, row.tobytes()
+        elif layout := self._encoder.layout(row):
+            ready = self._ready(layout, layout.read(row))
+        if ready:
+            answer = ready[0].one(ready[1])
         else:
             answer = self._answer(one_row(row), "predictions").item()
         return self._label_or_none[int(answer)] if self._is_classifier else answer
@@ -128,14 +133,12 @@ class Predictor(BaseModel):
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix('>')}; {self.instructions}>"
 
-    def _ready_row(self, row: Any) -> tuple[Library | None, Any]:
-        """An ordinary record or list as slots, with their library; or else None and the row."""
-        layout = self._encoder.layout(row)
-        if layout and (slots := layout.read(row)) is not None:
-            predictor = self._variant_for(layout.model)
-            if isinstance(predictor, Predictor):
-                return predictor.library(slots.dtype), slots
-        return None, row
+    def _ready(self, layout: RowLayout, slots: bytes | None) -> tuple[Library, bytes] | None:
+        """The slots that a layout has read, with the library that takes them."""
+        predictor = self if layout.model is self._ir else self._variant_for(layout.model)
+        if slots and isinstance(predictor, Predictor):
+            return predictor.library(layout.dtype), slots
+        return None
 
     def _new_variant(self, ir_model: ir.Model) -> BaseModel:
         try:
@@ -145,20 +148,25 @@ class Predictor(BaseModel):
             return Model(ir_model, strict=self.strict)
 
     def _answer(self, X: TableLike, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
-        # Small float arrays, for which the way through a Table would take longer than the trees.
-        if type(X) is np.ndarray and (library := self._direct.get(X.dtype)):
-            if X.shape == self._one_row_shape:
-                found = library.one_row(X, kind)
-                return convert(found) if convert else found
-            if X.shape[1:] == self._row_shape and len(X) < self._chunk_runner.whole_rows:
-                found = self._empty(len(X), kind)
-                library.all_rows(X, {kind: found})
-                return convert(found) if convert else found
-        elif type(X) is list and len(X) == 1:
-            library, row = self._ready_row(X[0])
-            if library:
-                found = library.one_row(row, kind)
-                return convert(found) if convert else found
+        # Short cuts for small tables, whose way through a Table would take longer than the trees.
+        ready, table_type = None, type(X)
+        if table_type is np.ndarray:
+            if X.shape[1:] == self._row_shape and (library := self._direct.get(X.dtype)):
+                if X.nbytes <= _MOST_COPIED_BYTES:
+                    ready = library, X.tobytes()
+                elif len(X) < self._chunk_runner.whole_rows:
+                    found = self._empty(len(X), kind)
+                    library.all_rows(X, {kind: found})
+                    return convert(found) if convert else found
+        elif table_type is list:
+            if X and (layout := self._encoder.layout(X[0])) and len(X) <= layout.most_rows:
+                ready = self._ready(layout, layout.read_all(X))
+        elif table_type.__name__ == "DataFrame" and hasattr(X, "iloc") and len(X) == 1:
+            layout, cells = self._encoder.frame_layout(X)
+            ready = self._ready(layout, layout.read(cells)) if layout else None
+        if ready:
+            found = ready[0].packed_rows(ready[1], len(X), kind)
+            return convert(found) if convert else found
         return super()._answer(X, kind, convert)
 
     def _answer_table(

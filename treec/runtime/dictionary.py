@@ -1,0 +1,46 @@
+"""Dictionary-encoding Arrow's text in C, several times as fast as Arrow where it has few values."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cffi
+import numpy as np
+
+from treec.inputs.columns import Dictionary
+
+MOST_TEXTS = 1024  # distinct ones; a column with more is left to its own library
+_LAYOUTS = {"string": 4, "large_string": 8, "string_view": 16}  # the bytes that locate each text
+
+
+class DictionaryEncoder:
+    """A `TextEncoding` that calls a library's `treec_host_dictionary`."""
+
+    def __init__(self, ffi: cffi.FFI, function: Callable[..., int]) -> None:
+        self._ffi, self._function = ffi, function
+        self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
+        self._sizes = ffi.typeof("size_t[]")
+
+    def __call__(self, cells: Any) -> Dictionary | None:
+        if not (layout := _LAYOUTS.get(str(cells.type))):
+            return None
+        ffi, (validity, locations, *data) = self._ffi, cells.buffers()
+        data.append(None)  # the C reads the first buffer's address even if there is none
+        indices, first_rows = np.empty(len(cells), np.int16), np.empty(MOST_TEXTS, np.int64)
+        count = self._function(
+            layout,
+            self._address(locations),
+            ffi.new(self._pointers, list(map(self._address, data))),
+            ffi.new(self._sizes, [buffer.size if buffer else 0 for buffer in data]),
+            self._address(validity if cells.null_count else None),
+            cells.offset,
+            len(cells),
+            ffi.from_buffer(indices),
+            ffi.from_buffer(first_rows),
+        )
+        if count < 0:
+            return None
+        values = [cells[row].as_py() for row in first_rows[:count].tolist()]
+        return Dictionary([*values, None], indices)
+
+    def _address(self, buffer: Any) -> object:
+        return self._ffi.cast(self._pointer, 0 if buffer is None else buffer.address)
