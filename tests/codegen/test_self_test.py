@@ -22,9 +22,9 @@ def self_test(model, cpu, change=lambda source: source, flags=(), **choices):
     return run(firmware, np.zeros((1, 1), np.uint8)).item()
 
 
-def with_wrong_answer(place):
+def with_wrong_answer(table, place):
     def change(source):
-        found = re.search(r"model__test_answers\[\d+\][^{]*{([^}]*)}", source)
+        found = re.search(rf"model__test_{table}\[\d+\][^{{]*{{([^}}]*)}}", source)
         cells = found[1].split(",")
         cells[place] += " ^ 1" if "0x" not in cells[place] else " ^ 0x100000u"
         return source[: found.start(1)] + ",".join(cells) + source[found.end(1) :]
@@ -55,7 +55,12 @@ def test_it_names_the_first_wrong_row(is_classifier):
         for m in models
         if m.is_classifier == is_classifier and len(m.outputs) == 1 and not m.can_decline
     )
-    assert self_test(model, "cortex-m0", with_wrong_answer(2)) == 3
+    assert self_test(model, "cortex-m0", with_wrong_answer("predictions", 2)) == 3
+
+
+@pytest.mark.parametrize("table", ["scores", "probabilities"])
+def test_it_fails_where_the_class_is_right_and_another_answer_is_not(table):
+    assert self_test(small_forest()[0], "cortex-m0", with_wrong_answer(table, 1)) == 2
 
 
 def test_it_costs_nothing_unless_called():

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treec.codegen.answer_kinds import AnswerKind
 from treec.codegen.common.arrays import CArray, table, table_of
 from treec.codegen.common.context import Context
+from treec.codegen.common.interface import AnswerFunction
 from treec.codegen.common.literals import c_type
 from treec.ir import Array, Model
 from treec.reference import answer
@@ -14,31 +16,61 @@ from treec.witness.close_calls import close_calls, margins
 
 _BYTES, _FEWEST_ROWS, _MOST_ROWS = 1024, 4, 32
 _CANDIDATE_SPLITS = 200
-# Steps between floats that a prediction may be off by, where it passes through a link.
-_LINK_TOLERANCE = 1024
+# How many floats apart an answer may be from Python's, where it passes through a link.
+_VALUE_TOLERANCE, _PROBABILITY_TOLERANCE = 1024, 16384
+
+
+@dataclass(frozen=True)
+class Check:
+    """Python's value of one cell of a function's answer, for each row."""
+
+    function: AnswerFunction
+    cells: CArray | None  # which one; None if the answer has only one
+    expected: CArray  # class numbers, or the bits of floats
+    tolerance: int
 
 
 @dataclass(frozen=True)
 class SelfTest:
     count: int
     rows: CArray  # floats as their bits, so that NaN needs no <math.h> and survives -ffast-math
-    answers: CArray  # class numbers, or the bits of values
-    tolerance: int
+    checks: list[Check]
+
+    @property
+    def score_bits(self) -> str | None:
+        """The integer type that holds a score's bits, if any check is of floats."""
+        return next((c.expected.type for c in self.checks if c.function.dtype.kind == "f"), None)
 
 
 def plan_self_test(model: Model, context: Context) -> SelfTest | None:
     """`model` is the one that the user gave, not the context's folded one."""
-    options, api = context.options, context.interface
+    options, functions = context.options, context.interface.functions
     if not options.self_test:
         return None
     rows = _choose_rows(model, context)
-    expected = np.asarray(answer(model, context.conversion.rows(rows)).predictions)
-    return SelfTest(
-        count=len(rows),
-        rows=_bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype),
-        answers=table(expected) if api.classes else _bits(expected.astype(api.score_dtype)),
-        tolerance=0 if model.links_nothing and options.replay else _LINK_TOLERANCE,
-    )
+    answers = answer(model, context.conversion.rows(rows))
+    # A class alone hides wrong arithmetic. Leaves are left out: they would link a second walker.
+    tolerances: dict[AnswerKind, int] = {
+        "predictions": 0 if model.links_nothing and options.replay else _VALUE_TOLERANCE,
+        "scores": 0 if model.is_classifier or options.replay else _VALUE_TOLERANCE,
+        "probabilities": _PROBABILITY_TOLERANCE,
+    }
+    checks = [
+        _check(functions[kind], getattr(answers, kind), kind == "probabilities", tolerance)
+        for kind, tolerance in tolerances.items()
+        if kind in functions
+    ]
+    stored = _bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype)
+    return SelfTest(len(rows), stored, checks)
+
+
+def _check(function: AnswerFunction, answers: Array, of_largest: bool, tolerance: int) -> Check:
+    """The cells take turns, or else each is its row's largest, which rounding disturbs least."""
+    rows = np.arange(len(answers))
+    cells = answers.argmax(axis=1) if of_largest else rows % function.width
+    values = answers[rows, cells]
+    expected = _bits(values.astype(function.dtype)) if function.dtype.kind == "f" else table(values)
+    return Check(function, table(cells) if function.width > 1 else None, expected, tolerance)
 
 
 def _choose_rows(model: Model, context: Context) -> Array:
@@ -48,6 +80,10 @@ def _choose_rows(model: Model, context: Context) -> Array:
     rows = find_witnesses(
         context.model, dtype, missing=options.missing, max_splits=_CANDIDATE_SPLITS
     ).rows
+    # A link starts from the score as the C holds it, so leave out rows where that overflows.
+    scores = np.asarray(answer(model, context.conversion.rows(rows)).scores)
+    overflows = (np.abs(scores) > np.finfo(context.interface.score_dtype).max).any(axis=1)
+    rows = rows if overflows.all() else rows[~overflows]
     count = int(np.clip(_BYTES // rows[0].nbytes, _FEWEST_ROWS, _MOST_ROWS))
     if model.is_classifier and not options.replay:  # close calls may then go either way
         clearness = margins(model, context.conversion.rows(rows))
