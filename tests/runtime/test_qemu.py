@@ -23,6 +23,7 @@ BOARDS = {
     "cortex-m3": ("qemu-system-arm", ["-M", "mps2-an385"], 0),
     "cortex-m7": ("qemu-system-arm", ["-M", "mps2-an500"], 0),
     "cortex-m4f": ("qemu-system-arm", ["-M", "mps2-an386"], 0),
+    "cortex-m33": ("qemu-system-arm", ["-M", "mps2-an505"], 0x1000_0000),
     "rv32imc": ("qemu-system-riscv32", ["-M", "virt", "-bios", "none"], 0x8000_0000),
 }
 
@@ -53,7 +54,8 @@ def run_under_qemu(firmware, rows, folder):
     subprocess.run(command, cwd=folder, check=True, timeout=60, capture_output=True)
     found = re.findall(r"\[[0-9a-f]+/([0-9a-f]+)/", (folder / "trace").read_text())
     addresses = np.array([int(address, 16) for address in found])
-    is_model = (addresses >= harness.address + harness.size) & (addresses < rows_at)
+    code_end = code.address + len(code.data)
+    is_model = (addresses >= harness.address + harness.size) & (addresses < code_end)
     return np.fromfile(folder / "results", np.int32), is_model.sum()
 
 
