@@ -5,6 +5,7 @@ worker NAME time WORK TIMER CELL... prints a line of JSON for each cell
 worker NAME csv FOLDER FROM TO      what a peer's user would write for `treec predict`
 """
 
+import compileall
 import ctypes
 import json
 import subprocess
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.predict.cells import LARGE, TABLE_FORMS, Cell
+from benchmarks.predict.environments import ROOT
 from benchmarks.predict.peers import Opened, SavedModel, open_predictor, read_frame
 
 SECONDS = 0.25  # for each cell, at least
@@ -110,6 +112,7 @@ def time_csv(name: str, saved: SavedModel, X: Any) -> float:
         header = ",".join(f"Column_{column}" for column in range(X.shape[1]))
         np.savetxt(source, X, "%g", ",", header=header, comments="")
     if name == "treec":
+        compileall.compile_dir(ROOT / "treec", quiet=1)  # as pip does for any package
         command = ["-m", "treec", "predict", saved.file, source, "--proba", "-o", target]
     else:
         command = ["-m", "benchmarks.predict.worker", name, "csv", saved.folder, source, target]

@@ -1,9 +1,11 @@
 """`treec predict` to SPSS and Excel files, read back by pyreadstat, PSPP and openpyxl."""
 
 import datetime
+import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from click.testing import CliRunner
 
 import treec
 from examples import survey
+from tests.support import ROOT
 from tests.support.tables import small_model
 from treec.cli import main
 
@@ -181,3 +184,17 @@ def test_no_rows_and_overlong_text(ending):
 
 def test_keep_takes_a_list():
     assert predict("m.json survey.sav --keep id,Q3 --keep Q1").stdout.startswith("id,Q3,Q1,pred")
+
+
+def test_a_new_process_imports_pandas_only_for_spss_files():
+    def imports_pandas(data, output):
+        command = [sys.executable, "-X", "importtime", "-m", "treec", "predict", "m.json", data]
+        command += ["--keep-all", "-o", output]
+        ran = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
+        return "pandas.core" in ran.stderr
+
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    treec.predict_file("m.json", "survey.sav", "expected.csv", keep_all=True)
+    assert imports_pandas("survey.sav", "scored.csv")
+    assert Path("scored.csv").read_bytes() == Path("expected.csv").read_bytes()
+    assert not imports_pandas("scored.csv", "again.csv")

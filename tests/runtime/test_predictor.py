@@ -172,7 +172,7 @@ def test_memory_does_not_grow_beyond_the_answers(fast, rows, dtype):
 
 
 def test_a_second_compile_generates_nothing(model, fast, monkeypatch):
-    monkeypatch.delattr(builds, "generate")
+    monkeypatch.delattr("treec.codegen.sources.generate")
     assert treec.compile(model).library(np.dtype("f8")).path == fast.library(np.dtype("f8")).path
 
 

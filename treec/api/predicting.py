@@ -1,6 +1,7 @@
 """Scoring a table file a chunk at a time, so that it may be larger than memory."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
@@ -34,6 +35,7 @@ _WALK_PER_ROW_AND_TREE = 2e-7
 _EXPLAIN_PER_NODE, _EXPLAIN_PER_ROW_AND_NODE = 6e-5, 2e-7
 _COMPILE, _COMPILE_PER_NODE = 0.7, 1e-5
 _MOST_CELLS = 1 << 22  # of rows or of output, at a time
+_CHUNKS_AHEAD = 3
 
 
 @with_checked_keywords
@@ -105,10 +107,10 @@ def predict_file(
 
 
 def _read_ahead(chunks: Iterator[Chunk], reader: Executor) -> Iterator[Chunk]:
-    """Read the next chunk while this one is scored and written."""
-    coming = reader.submit(next, chunks, None)
-    while (chunk := coming.result()) is not None:
-        coming = reader.submit(next, chunks, None)
+    """Read the next chunks while the model is compiled, and while this one is scored."""
+    coming = deque(reader.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
+    while (chunk := coming.popleft().result()) is not None:
+        coming.append(reader.submit(next, chunks, None))
         yield chunk
 
 

@@ -9,6 +9,7 @@ import click
 
 from treec.cli.common import model_argument, output_option, progress, strict_option
 from treec.cli.fit_values import names
+from treec.cli.process import keep_arrow_from_importing_pandas
 from treec.cli.table_options import table_options
 from treec.data import TableOptions
 
@@ -67,6 +68,7 @@ def command(
     """
     from treec.api.predicting import predict_file
 
+    keep_arrow_from_importing_pandas()
     is_on_screen = output is None and sys.stdout.isatty()  # where a bar would break up the rows
     with nullcontext(None) if is_on_screen else progress("Scoring", 1) as update:
         advance = update and (lambda done: update(completed=done))

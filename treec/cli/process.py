@@ -58,6 +58,25 @@ def standard_streams() -> Iterator[None]:
         raise FileError("standard output is closed, so the printed result is lost; redirect it")
 
 
+def keep_arrow_from_importing_pandas() -> None:
+    """Arrow looks for pandas once, which takes as long as scoring 300,000 rows, so hide it then.
+
+    Arrow still imports it when it is asked to convert a frame.
+    """
+    import pyarrow
+
+    class WithoutPandas:
+        def find_spec(self, name: str, path: object, target: object = None) -> None:
+            if name == "pandas":
+                raise ImportError(name)
+
+    sys.meta_path.insert(0, finder := WithoutPandas())
+    try:
+        pyarrow.array([])
+    finally:
+        sys.meta_path.remove(finder)
+
+
 def echo(text: str | bytes, err: bool = False) -> None:
     """Print a line, and go on if the pipe's reader has left: there may be files still to write."""
     with suppress(BrokenPipeError):

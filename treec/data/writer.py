@@ -159,8 +159,8 @@ class _CsvFormat:
     def lines(self, columns: Sequence[pa.Array]) -> pa.Buffer:
         empty = '""' if len(columns) == 1 else ""  # a blank line would be no row at all
         cells = [self._texts(column).fill_null(empty) for column in columns]
-        rows = pc.binary_join_element_wise(*cells, self._separator)
-        lines = pc.binary_join_element_wise(rows, "", "\n")
+        pieces = [piece for texts in cells for piece in (texts, self._separator)]
+        lines = pc.binary_join_element_wise(*pieces[:-1], "\n", "")
         return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
 
     def _texts(self, column: pa.Array) -> pa.Array:

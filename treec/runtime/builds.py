@@ -12,13 +12,11 @@ import numpy as np
 
 import treec
 from treec.codegen.options import CodeOptions
-from treec.codegen.sources import generate, generate_contributions
 from treec.ir import Model
 from treec.ir.file import digest
 from treec.lowering.conversion import Conversion
 from treec.runtime.contributions import build_contributions
 from treec.runtime.cpu import c_library_name, flags_for, system_name
-from treec.runtime.host import build_for_host
 from treec.templating import TEMPLATES
 from treec.toolchain.cache import cached, make_key
 from treec.toolchain.compiler import LIBRARY_SUFFIX, find_compiler
@@ -49,6 +47,9 @@ if hasattr(os, "register_at_fork"):
 
 def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str) -> Path:
     def build(options: CodeOptions, flags: Flags) -> Path:
+        from treec.codegen.sources import generate  # slow to import, so only for a new build
+        from treec.runtime.host import build_for_host
+
         return build_for_host(generate(model, replace(options, backend=backend)), flags)
 
     return _find(model, dtype, instructions, backend, build)
@@ -58,6 +59,8 @@ def find_contributions(
     model: Model, has_background: bool, dtype: np.dtype, instructions: str
 ) -> Path:
     def build(options: CodeOptions, flags: Flags) -> Path:
+        from treec.codegen.sources import generate_contributions
+
         return build_contributions(generate_contributions(model, options, has_background), flags)
 
     return _find(model, dtype, instructions, f"contributions {has_background}", build)

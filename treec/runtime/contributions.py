@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treec.codegen.sources import Sources
 from treec.ir import Array
 from treec.runtime.library import ffi_for, load_code
 from treec.templating import render
 from treec.toolchain.compiler import NATIVE_FLAGS, build_library
+
+if TYPE_CHECKING:
+    from treec.codegen.sources import Sources
 
 _DECLARATIONS = """
 size_t treec_host_contributions_workspace_size(void);
@@ -17,7 +20,7 @@ void treec_host_contributions(const void *, size_t, const void *, size_t, void *
 """
 
 
-def build_contributions(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -> Path:
+def build_contributions(sources: "Sources", flags: Sequence[str] = NATIVE_FLAGS) -> Path:
     glue = render("runtime/contributions.c.j2", name=sources.name, shap=sources.contributions)
     return build_library({**sources.files, "host-glue.c": glue}, flags)
 
