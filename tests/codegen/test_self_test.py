@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.support.ensembles import close_ensemble
 from tests.support.ir_models import random_ir
 from tests.support.rigs import every_family, need_chip, small_forest, small_tree
 from treec.codegen.options import CodeOptions
@@ -69,3 +70,13 @@ def test_it_costs_nothing_unless_called():
         build_predictor(generate(model, CodeOptions(cpu=cpu, self_test=on))) for on in (False, True)
     )
     assert tested.image.flash == plain.image.flash
+
+
+@pytest.mark.parametrize("function", ["confidence", "fixed"])
+def test_it_checks_the_integer_answers(function):
+    def damaged(source):
+        return source.replace("return (int32_t)value;", "return (int32_t)value + 999;")
+
+    model, choices = close_ensemble("float margin"), {"functions": f"predict_{function}"}
+    assert self_test(model, "cortex-m0", **choices) == 0
+    assert self_test(model, "cortex-m0", damaged, **choices) == 1

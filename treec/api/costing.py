@@ -34,10 +34,12 @@ def cost(
 ) -> CostReport:
     """Measure the flash, stack and instructions of each encoding, on an emulator of the chip `cpu`.
 
-    `function` is "predict", "predict_raw", "predict_proba" or "predict_leaf". The mean is over `X`,
-    or else over rows built from the model. The other options are as for `emit`.
+    `function` is "predict", "predict_raw", "predict_proba", "predict_leaf", "predict_confidence" or
+    "predict_fixed". The mean is over `X`, or else over rows built from the model. The other options
+    are as for `emit`.
     """
     options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
+    options = options.with_function(function)
     budget = Budget(max_flash, max_instructions)
     find_chip(cpu, "measuring costs")
     job = prepare(source, options, X, table_options)

@@ -67,6 +67,8 @@ def emit(
 
     On a chip, `layout` fixes the encoding, and `max_flash` (bytes) or `max_instructions` picks one
     by measuring. `replay=False` gives up exact close calls; `early_exit=False` walks every tree.
+    `functions` names the only ones to write. "predict_confidence" and "predict_fixed", which answer
+    in integers, are written only if it names them.
     """
     _check_destination(folder, package, force=force, check=check)
     model = load(source)

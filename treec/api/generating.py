@@ -1,5 +1,6 @@
 """From a source, a table and options to C: the steps that `emit`, `verify` and `cost` share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
@@ -29,6 +30,7 @@ class CodeKeywords(TypedDict, total=False):
     replay: bool
     early_exit: bool
     contributions: bool
+    functions: Sequence[str] | None
 
 
 @dataclass(frozen=True)

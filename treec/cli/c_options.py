@@ -6,6 +6,7 @@ from collections.abc import Callable
 import click
 
 from treec.cli.common import Command, decorated
+from treec.codegen.answer_kinds import FUNCTIONS
 from treec.codegen.options import ARITHMETICS, BACKENDS, CPUS, GOALS, INPUT_TYPES, LAYOUTS
 
 _SIZE = re.compile(r"(\d{1,12})\s*(?:([km])i?)?b?")
@@ -43,6 +44,11 @@ def c_options(command: Command) -> Command:
         ),
         click.option(
             "--contributions", is_flag=True, help="On a host, add functions for SHAP values."
+        ),
+        click.option(
+            "--functions",
+            metavar="LIST",
+            help=f"On a chip, write only these, with commas between: {', '.join(FUNCTIONS)}.",
         ),
         _switch_off("missing", "Promise that no value is NaN, for smaller code."),
         _switch_off("replay", "On a chip, decide close calls by integer sums alone: not exact."),

@@ -15,8 +15,8 @@ from treec.data import TableOptions
     "--function",
     default="predict",
     metavar="NAME",
-    help="The C function to measure: predict (the default), predict_raw, predict_proba or "
-    "predict_leaf.",
+    help="The C function to measure: predict (the default), predict_raw, predict_proba, "
+    "predict_leaf, predict_confidence or predict_fixed.",
 )
 @c_options
 @json_option

@@ -1,8 +1,10 @@
 """What a user can choose about the C."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from treec.codegen.answer_kinds import ANSWER_KINDS, FUNCTIONS
 from treec.errors import OptionError, option
 from treec.targets import CHIPS, TARGETS, Cpu
 
@@ -47,6 +49,7 @@ class CodeOptions:
     early_exit: bool = True
     self_test: bool = False
     contributions: bool = False
+    functions: Sequence[str] | None = None  # the only ones to write, or those with commas between
     arithmetic: str | None = None  # the table's float type, in place of what the model shows
     # What inputs stand for, where the user's data shows more than the model does.
     conversion: "Conversion | None" = field(default=None, repr=False)
@@ -75,6 +78,27 @@ class CodeOptions:
                 raise OptionError(problem)
         if self.layout:
             self._check_layout(self.layout)
+        if self.functions is not None:
+            object.__setattr__(self, "functions", self._checked_functions(self.functions))
+
+    def _checked_functions(self, given: object) -> tuple[str, ...]:
+        names = given.replace(",", " ").split() if isinstance(given, str) else given
+        known = list(FUNCTIONS)
+        if not (isinstance(names, list | tuple) and names and all(n in known for n in names)):
+            listed = ", ".join(known)
+            raise OptionError(f"{option('functions')} takes some of {listed}; not {given!r}")
+        if not self.on_chip:
+            raise OptionError(
+                f"{option('functions')} is for a microcontroller; choose one with {option('cpu')}"
+            )
+        return tuple(name for name in FUNCTIONS if name in names)
+
+    def with_function(self, name: str) -> "CodeOptions":
+        """Unless the user chose the functions, add one that is written only on request."""
+        is_optional = any(a.function == name and a.cell == "fixed" for a in ANSWER_KINDS.values())
+        if self.functions or not is_optional:
+            return self
+        return replace(self, functions=("predict", name))
 
     def _check_layout(self, layout: str) -> None:
         if self.backend not in ("auto", LAYOUTS[layout]):
@@ -109,7 +133,7 @@ class CodeOptions:
             if value != entry.default and isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             elif value != entry.default or entry.name == "name":
-                words += [f"--{flag}", value]
+                words += [f"--{flag}", value if isinstance(value, str) else ",".join(value)]
         return words
 
     @classmethod

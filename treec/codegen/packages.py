@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import model_prefix, string_literal
 from treec.codegen.sources import MARK_LINE, Sources
-from treec.errors import OptionError
+from treec.errors import OptionError, option
 from treec.templating import render
 
 # For each package, its files beside src/ and the README, and their templates in packages/.
@@ -88,6 +88,8 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
     if kind not in _FILES:
         raise OptionError(f"unknown package {kind!r}; choose from {', '.join(PACKAGES)}")
     name, api, options = sources.name, sources.interface, sources.options
+    if "predictions" not in api.functions:
+        raise OptionError(f"a package's example calls predict; add that to {option('functions')}")
     values = {
         "kind": kind,
         "name": name,

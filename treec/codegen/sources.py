@@ -2,13 +2,15 @@
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import treec
+from treec.codegen.answer_kinds import AnswerKind
 from treec.codegen.choice import choose_backend
 from treec.codegen.command import format_command
 from treec.codegen.common.computed_features import plan_derivation
 from treec.codegen.common.context import Context, Plan, make_context
+from treec.codegen.common.fixed_scale import FixedScale
 from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import comment
 from treec.codegen.common.self_test import plan_self_test
@@ -39,6 +41,7 @@ class Sources:
     conversion: Conversion
     contributions: Contributions | None = None
     cautions: tuple[str, ...] = ()  # those of the notes that bear on an answer
+    scales: dict[AnswerKind, FixedScale] = field(default_factory=dict)  # of the integer answers
 
     @property
     def name(self) -> str:
@@ -88,7 +91,7 @@ def _print(
         "about": _banner(model, options),
         "derivation": plan_derivation(context),
         "text": plan_text(context),
-        "self_test": plan_self_test(model, context),
+        "self_test": plan_self_test(model, context, plan.scales),
         "contributions": contributions,
     }
     files = {
@@ -99,7 +102,7 @@ def _print(
     sources = Sources(
         files, options, interface, plan.summary, plan.flags, notes, conversion, contributions
     )
-    return sources.with_notes(plan.notes, are_cautions=True)
+    return replace(sources, scales=plan.scales).with_notes(plan.notes, are_cautions=True)
 
 
 def describe_model(model: Model) -> str:

@@ -17,6 +17,9 @@ class Answers:
     scores: Array | None = None
     probabilities: Array | None = None  # every output's classes, side by side
     leaves: Array | None = None  # per tree: the node's id, or -1 where it declined
+    # Only a chip's C gives these; treec/codegen/common/fixed_scale.py says what they aim at.
+    confidence: Array | None = None  # the class, and its probability in fixed point
+    fixed: Array | None = None
 
 
 def answer(

@@ -21,7 +21,7 @@ def describe_tools(cpu: str) -> str:
 def chip_runner(sources: Sources) -> Callable[[Array], Answers]:
     """Build a program for each function of the C. The result runs rows through them all.
 
-    The prediction must fit the chip; another function that does not fit gives None.
+    The first function must fit the chip; another that does not fit gives None.
     """
     entries = _entries(sources)
     programs = dict(zip(entries, _build(sources, list(entries.values())), strict=True))
@@ -32,7 +32,7 @@ def chip_runner(sources: Sources) -> Callable[[Array], Answers]:
             try:
                 answers[kind] = run(firmware, np.asarray(rows, sources.interface.value_dtype))
             except TooBigError:
-                if kind == "predictions":
+                if kind == next(iter(programs)):
                     raise
         return Answers(**answers)
 
@@ -63,5 +63,7 @@ def _entries(sources: Sources) -> dict[str, Entry]:
             dtype = np.int32 if sources.interface.classes else function.dtype
             entries[kind] = Entry(header, function.identifier, dtype)
         else:
-            entries[kind] = Entry(header, function.identifier, function.dtype, function.width)
+            entries[kind] = Entry(
+                header, function.identifier, function.dtype, function.width, function.returns_class
+            )
     return entries

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from treec.codegen.common.fixed_scale import with_integer_answers
 from treec.codegen.sources import Sources
 from treec.errors import option
 from treec.ir import Array, Model, Tree
@@ -65,10 +66,12 @@ def check(
 
     taken = [np.zeros(len(tree.routes) + len(tree.missing), bool) for tree in model.trees]
     tally = Tally(model, meant, len(given))
-    allowed_in_c = tolerance(model, options.on_chip)
+    allowed_in_c = replace(tolerance(model, options.on_chip), scales=sources.scales)
     for chunk in chunks(model, len(rows)):
         expected = answer(model, meant[chunk], leaves=True, taken=taken)
-        expected_in_c = rounded(model, expected, api.score_dtype)
+        expected_in_c = rounded(
+            model, with_integer_answers(expected, sources.scales), api.score_dtype
+        )
         for path, actual in run_c(rows[chunk]).items():
             tally.add(f"C, {path}", chunk, actual, expected_in_c, allowed_in_c)
         if library:

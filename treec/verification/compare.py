@@ -1,12 +1,13 @@
 """Where two predictors' answers differ by more than the contract allows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerDefinition
+from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerDefinition, AnswerKind
+from treec.codegen.common.fixed_scale import FixedScale
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets
 from treec.reference import Answers
@@ -21,6 +22,7 @@ class Tolerance:
     scores: float
     linked: float  # probabilities, and values that pass through `exp`
     ties: bool = False  # whether classes whose probabilities round alike may swap
+    scales: Mapping[AnswerKind, FixedScale] = field(default_factory=dict)  # of integer answers
 
 
 def tolerance(model: Model, on_chip: bool = False) -> Tolerance:
@@ -42,7 +44,12 @@ def differing(
     for kind, definition in ANSWER_KINDS.items():
         allowance = _allowance(model, definition, allowed)
         ours, theirs = getattr(actual, kind), getattr(expected, kind)
-        if ours is not None and theirs is not None:
+        if ours is None or theirs is None:
+            continue
+        if scale := allowed.scales.get(kind):
+            errors = [0, scale.error] if definition.returns_class else [scale.error]
+            found[kind] = ~(np.abs(ours - theirs) <= errors).all(axis=1)
+        else:
             agree = _agree(ours, theirs.reshape(ours.shape), allowance)
             if allowed.ties and kind == "predictions":
                 agree |= _tied(model, actual, expected)
@@ -85,7 +92,8 @@ def _tied(model: Model, library: Answers, reference: Answers) -> Array:
 @np.errstate(over="ignore")
 def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
     """The answers as C with a narrower score type gives them."""
-    given = ((kind, values) for kind, values in vars(answers).items() if values is not None)
+    kinds = (kind for kind, definition in ANSWER_KINDS.items() if definition.cell != "fixed")
+    given = ((kind, values) for kind in kinds if (values := getattr(answers, kind)) is not None)
     floats = {kind: values.astype(dtype) for kind, values in given if values.dtype.kind == "f"}
     if answers.scores is None:
         return replace(answers, **floats)

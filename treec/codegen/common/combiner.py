@@ -72,7 +72,6 @@ def plan_combiner(context: Context, floats: Floats, linear: Linear | None) -> Co
     """`linear` has the leaves' linear models, in the order in which the back end numbers leaves."""
     model, graph, combine = context.model, context.graph, context.model.combine
     table, dtype, is_median = floats.table, floats.dtype, combine.method == "median"
-    is_linked = model.has_probabilities or not model.is_classifier
     return Combiner(
         floats=floats,
         linear=_plan_linear(linear, floats) if linear else None,
@@ -86,7 +85,7 @@ def plan_combiner(context: Context, floats: Floats, linear: Linear | None) -> Co
         scale=None if combine.scale == 1 else floats.literal(combine.scale),
         last_base=table("base_scores", combine.base, dtype) if combine.base_last else None,
         outputs=_plan_outputs(context, floats),
-        links=frozenset(output.link for output in model.outputs if is_linked),
+        links=frozenset(output.link for output in model.outputs if context.interface.is_linked),
     )
 
 

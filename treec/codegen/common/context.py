@@ -1,8 +1,10 @@
 """What every back end starts from, and what it hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from treec.codegen.answer_kinds import AnswerKind
 from treec.codegen.arithmetic import choose_conversion
+from treec.codegen.common.fixed_scale import FixedScale
 from treec.codegen.common.interface import Interface, plan_interface
 from treec.codegen.common.names import Names
 from treec.codegen.input_type import require_input_type
@@ -32,6 +34,7 @@ class Plan:
     freestanding: bool = False  # if so, it includes only <stdint.h> and links nothing
     flags: tuple[str, ...] = ()  # compiler flags that make it fast
     notes: tuple[str, ...] = ()  # on how an answer may differ from Python's
+    scales: dict[AnswerKind, FixedScale] = field(default_factory=dict)  # of the integer answers
 
 
 def make_context(model: Model, options: CodeOptions) -> Context:

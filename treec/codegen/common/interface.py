@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.codegen.answer_kinds import ANSWER_KINDS, AnswerKind
+from treec.codegen.answer_kinds import ANSWER_KINDS, FUNCTIONS, AnswerKind
 from treec.codegen.common.literals import c_type, narrowest_type
 from treec.codegen.common.names import Names, quoted, stem
 from treec.codegen.options import CodeOptions
-from treec.errors import DataError, option
+from treec.errors import DataError, OptionError, option
 from treec.ir import Array, Input, Label, Model, Output
 from treec.ir.text import TextGroups
 from treec.lowering.passes import Lowered
@@ -41,6 +41,7 @@ class AnswerFunction(NamedTuple):
     width: int
     returns: bool  # it returns its one cell, and takes no pointer to write to
     in_batch: bool
+    returns_class: bool = False  # it returns its first cell, and writes the rest
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,17 @@ class Interface:
 
     @property
     def prediction_type(self) -> str:
-        return self.functions["predictions"].cell_type
+        return f"{self.name}_{'class' if self.classes else 'score'}"
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether some function passes the raw scores through the link."""
+        return ("probabilities" if self.classes else "predictions") in self.functions
+
+    @property
+    def needs_scores(self) -> bool:
+        """Whether some function calls `predict_raw`, or is that."""
+        return self.is_linked or "scores" in self.functions
 
     def as_inputs(self, data: Array) -> Array:
         """Encoded rows in the C's value type. Rounding to `float` is what a caller would do too."""
@@ -154,6 +165,7 @@ def plan_interface(
     cells = {
         "class": np.dtype(f"int{options.target.int_bits if options.is_emulated else 32}"),
         "score": np.dtype("float32" if options.on_chip else model.combine.score_type),
+        "fixed": np.dtype("int32"),
         "node": narrowest_type(-1, max(255, *(int(t.node_ids.max()) for t in model.trees))),
     }
     can_decline = model.can_decline or any(output.abstains for output in model.outputs)
@@ -164,7 +176,7 @@ def plan_interface(
         node_dtype=cells["node"],
         slots=tuple(members),
         categories=categories,
-        functions=_answer_functions(model, names.prefix, cells, can_decline),
+        functions=_answer_functions(model, options, cells, can_decline, classes, names.prefix),
         encoders=tuple(encoders),
         classes=classes,
         targets=tuple(
@@ -179,18 +191,30 @@ def plan_interface(
 
 
 def _answer_functions(
-    model: Model, prefix: str, cells: dict[str, np.dtype], can_decline: bool
+    model: Model,
+    options: CodeOptions,
+    cells: dict[str, np.dtype],
+    can_decline: bool,
+    classes: tuple[Enum, ...],
+    prefix: str,
 ) -> dict[AnswerKind, AnswerFunction]:
     """`cells` has the dtype of each of the header's types, by what follows the prefix."""
     functions, row = {}, f"const {prefix}_value *x"
     prediction = "class" if model.is_classifier else "score"
     none = f"{prefix.upper()}_NONE" if model.is_classifier else "NaN"
-    for kind, answer in ANSWER_KINDS.items():
-        if not (width := answer.width(model)):
-            continue
+    value = f"the probability of {classes[0].members[-1].identifier}" if classes else "the value"
+    for kind in _wanted_kinds(model, options):
+        answer = ANSWER_KINDS[kind]
+        width = answer.width(model)
         cell = prediction if answer.cell == "prediction" else answer.cell
         identifier, cell_type = f"{prefix}_{answer.function}", f"{prefix}_{cell}"
-        if returns := answer.cell == "prediction" and width == 1:
+        returns = answer.cell in ("prediction", "fixed") and width == 1
+        if cell == "fixed":
+            cell_type, comment = "int32_t", answer.comment
+            signature = f"int32_t {identifier}({row})"
+            if answer.returns_class:
+                signature = f"{prefix}_class {identifier}({row}, int32_t *{answer.parameter})"
+        elif returns:
             signature = f"{cell_type} {identifier}({row})"
             comment = f"Returns the predicted {'class' if model.is_classifier else 'value'}"
         else:
@@ -201,15 +225,27 @@ def _answer_functions(
         functions[kind] = AnswerFunction(
             identifier=identifier,
             signature=signature,
-            comment=comment.format(NAME=prefix.upper(), none=none),
+            comment=comment.format(NAME=prefix.upper(), none=none, value=value),
             parameter=answer.parameter,
             cell_type=cell_type,
             dtype=cells[cell],
             width=width,
             returns=returns,
             in_batch=answer.in_batch,
+            returns_class=answer.returns_class,
         )
     return functions
+
+
+def _wanted_kinds(model: Model, options: CodeOptions) -> list[AnswerKind]:
+    possible = [kind for kind, answer in ANSWER_KINDS.items() if answer.width(model)]
+    if not options.functions:
+        return [kind for kind in possible if ANSWER_KINDS[kind].cell != "fixed"]
+    for name in options.functions:
+        if FUNCTIONS[name] not in possible:
+            listed = ", ".join(ANSWER_KINDS[kind].function for kind in possible)
+            raise OptionError(f"this model's C has no function {name!r}; choose from {listed}")
+    return [FUNCTIONS[name] for name in options.functions]
 
 
 def _class_enum(output: Output, names: Names, is_alone: bool) -> Enum:

@@ -24,6 +24,8 @@ PUBLIC_NAMES = (
     *("value", "score", "node", "class", "self_test"),
     *("answers", "predict_batch", "predict_columns"),
     *("H", "MODEL_DIGEST", "NONE", "SECTION", "WORKSPACE_SIZE"),
+    *("CONFIDENCE_SCALE", "CONFIDENCE_MAX_ERROR"),
+    *("FIXED_SCALE", "FIXED_MAX_ERROR", "FIXED_THRESHOLD"),
     *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),
 )
 # As a prefix or a file name, these would clash with the standard library's own.

@@ -1,5 +1,6 @@
 """A function for the real board: it predicts stored rows and compares with Python's answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from treec.codegen.answer_kinds import AnswerKind
 from treec.codegen.common.arrays import CArray, table, table_of
 from treec.codegen.common.context import Context
+from treec.codegen.common.fixed_scale import FixedScale, with_integer_answers
 from treec.codegen.common.interface import AnswerFunction
 from treec.codegen.common.literals import c_type
 from treec.ir import Array, Model
@@ -26,8 +28,10 @@ class Check:
 
     function: AnswerFunction
     cells: CArray | None  # which one; None if the answer has only one
-    expected: CArray  # class numbers, or the bits of floats
+    expected: CArray  # class numbers, integer answers, or the bits of floats
     tolerance: int
+    classes: CArray | None = None  # what a function that writes a confidence returns
+    is_fixed: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,15 @@ class SelfTest:
         return next((c.expected.type for c in self.checks if c.function.dtype.kind == "f"), None)
 
 
-def plan_self_test(model: Model, context: Context) -> SelfTest | None:
+def plan_self_test(
+    model: Model, context: Context, scales: Mapping[AnswerKind, FixedScale]
+) -> SelfTest | None:
     """`model` is the one that the user gave, not the context's folded one."""
     options, functions = context.options, context.interface.functions
     if not options.self_test:
         return None
     rows = _choose_rows(model, context)
-    answers = answer(model, context.conversion.rows(rows))
+    answers = with_integer_answers(answer(model, context.conversion.rows(rows)), scales)
     # A class alone hides wrong arithmetic. Leaves are left out: they would link a second walker.
     tolerances: dict[AnswerKind, int] = {
         "predictions": 0 if model.links_nothing and options.replay else _VALUE_TOLERANCE,
@@ -60,8 +66,16 @@ def plan_self_test(model: Model, context: Context) -> SelfTest | None:
         for kind, tolerance in tolerances.items()
         if kind in functions
     ]
+    checks += [_fixed_check(functions[k], getattr(answers, k), s) for k, s in scales.items()]
     stored = _bits(rows) if rows.dtype.kind == "f" else table(rows, rows.dtype)
     return SelfTest(len(rows), stored, checks)
+
+
+def _fixed_check(function: AnswerFunction, answers: Array, scale: FixedScale) -> Check:
+    """Rounding Python's value to store it adds one to the tolerance."""
+    whole = np.rint(answers).astype(np.int64)
+    classes = table(whole[:, 0]) if function.returns_class else None
+    return Check(function, None, table(whole[:, -1]), scale.error + 1, classes, is_fixed=True)
 
 
 def _check(function: AnswerFunction, answers: Array, of_largest: bool, tolerance: int) -> Check:

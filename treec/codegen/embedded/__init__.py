@@ -8,24 +8,31 @@ Each public function has tables of its own, so that the linker drops what a prog
 - `predict_raw` must be exact. It finds the leaves (`scores`, `leaves`) and repeats the source
   library's arithmetic (`exact_fallback`) on the bits of floats (`soft_float`). `predict` falls
   back on the same code, as NAME__replay, when its integer sums are too close to call.
+- `predict_confidence` and `predict_fixed` add integers too (`integer_answers`).
 - `predict_leaf` has a walker of its own (`node_ids`).
 
 All of them compare integers only (`comparisons`), and keep their tables in flash (`storage`).
 docs/encodings.md describes the bytes.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from treec.codegen.common.combiner import Combiner, plan_combiner
 from treec.codegen.common.context import Context
 from treec.codegen.embedded.comparisons import Keys
 from treec.codegen.embedded.exact_fallback import ExactFallback, plan_exact_fallback
+from treec.codegen.embedded.fixed_point import FixedPoint
+from treec.codegen.embedded.integer_answers import IntegerAnswer, fitted_threshold
 from treec.codegen.embedded.math import MathRoutines, plan_math
 from treec.codegen.embedded.node_ids import NodeIds, plan_node_ids
 from treec.codegen.embedded.scores import Scoring
+from treec.codegen.embedded.single_tree import ClassTree
 from treec.codegen.embedded.soft_float import soft_floats
-from treec.codegen.embedded.storage import far_tables, tables_in
+from treec.codegen.embedded.storage import FirstUse, far_tables, tables_in
 from treec.codegen.embedded.walker import WalkerOptions
+
+HEADER_TEMPLATE = "c/embedded/embedded.h.j2"
 
 
 @dataclass(frozen=True)
@@ -39,14 +46,25 @@ class Embedded:
     scoring: Scoring
     exact: ExactFallback | None  # None for a single tree whose leaves hold finished scores
     score_bits: str  # raw score `k`, as the bits of the C's score type
-    node_ids: NodeIds
+    node_ids: NodeIds | None  # None without `predict_leaf`
     far_parts: dict[str, list[list[str]]]  # see `far_tables`
+    replays: bool = False  # whether some function calls NAME__replay
+    integer_answers: Sequence[IntegerAnswer] = ()
+    fitted_threshold: int | None = None
+    first_use: FirstUse = field(default_factory=FirstUse)
 
 
 def plan_embedded(
-    context: Context, options: WalkerOptions, scoring: Scoring, *class_plans: object
+    context: Context,
+    options: WalkerOptions,
+    scoring: Scoring,
+    class_tree: ClassTree | None,
+    fixed_point: FixedPoint | None,
+    answers: Sequence[IntegerAnswer],
+    own_plans: Sequence[object],
 ) -> Embedded:
-    """`class_plans` are the back end's own plans for `predict`, whose tables take flash too."""
+    """`predict` uses the `class_tree` or `fixed_point`. `own_plans` hold further tables."""
+    functions = context.interface.functions
     floats = soft_floats(context, options.keys)
     combiner = plan_combiner(context, floats, context.graph.leaves.linear)
     math = plan_math(context, floats, combiner.links)
@@ -55,8 +73,13 @@ def plan_embedded(
     else:
         exact = plan_exact_fallback(context, scoring, combiner, floats)
         score_bits = "sums[k]" if floats.bits == math.floats.bits else math.floats.narrow("sums[k]")
-    node_ids = plan_node_ids(context, options, exact.blend if exact else None)
-    tables = tables_in(scoring, exact, node_ids, *class_plans)
+    blend = exact.blend if exact else None
+    node_ids = plan_node_ids(context, options, blend) if "leaves" in functions else None
+    tables = tables_in(scoring, exact, node_ids, *answers, *own_plans)
+    if class_tree:
+        falls_back = class_tree.blended is not None
+    else:
+        falls_back = fixed_point.falls_back if fixed_point else context.model.is_classifier
     return Embedded(
         keys=options.keys,
         counter=floats.counter,
@@ -67,4 +90,7 @@ def plan_embedded(
         score_bits=score_bits,
         node_ids=node_ids,
         far_parts=far_tables(context.options.target, tables),
+        replays=(falls_back and "predictions" in functions) or any(a.falls_back for a in answers),
+        integer_answers=answers,
+        fitted_threshold=fitted_threshold(context.model) if "fixed" in functions else None,
     )

@@ -4,21 +4,11 @@ from dataclasses import dataclass, replace
 
 from treec.codegen.common.combiner import Combiner
 from treec.codegen.common.context import Context
-from treec.codegen.common.literals import plus
 from treec.codegen.embedded.blend import Blend, plan_blend
 from treec.codegen.embedded.leaves import Counts, Digits
 from treec.codegen.embedded.scores import Scoring
 from treec.codegen.embedded.soft_float import SoftFloatRoutines, SoftFloats, plan_routines
-from treec.codegen.embedded.traversal import is_round_robin
-
-
-@dataclass(frozen=True)
-class Addend:
-    """What a tree's leaf adds to which score, as C. With a `count`, it does so for each `k`."""
-
-    score: str
-    value: str
-    count: str | None = None
+from treec.codegen.embedded.traversal import Addend, plan_addend
 
 
 @dataclass(frozen=True)
@@ -27,7 +17,6 @@ class ExactFallback:
 
     routines: SoftFloatRoutines
     combiner: Combiner  # without the tables that this code has no use for
-    is_round_robin: bool  # if so, a counter says which score a tree adds to
     digits: Digits | None  # where NAME__leaf_value reads the leaves
     blend: Blend | None
     declined: str | None  # the condition that a tree gave no prediction
@@ -46,8 +35,7 @@ def plan_exact_fallback(
     )
     if combiner.first_sums and not combiner.first_sums.values.any():
         combiner = replace(combiner, first_sums=None)
-    if is_round_robin(context):
-        combiner = replace(combiner, first_scores=None)
+    combiner = replace(combiner, first_scores=None, widths=None)  # the addend has its own
     blend = plan_blend(context, scoring, floats) if model.blends else None
     declined = None
     if table and model.can_decline:
@@ -55,26 +43,15 @@ def plan_exact_fallback(
     if isinstance(leaf_format, Counts):
         addend = Addend("pure", floats.literal(1))
     else:
-        addend = plan_addend(context, combiner, _exact_value(context, scoring, floats, blend))
+        addend = plan_addend(context, _exact_value(context, scoring, floats, blend))
     return ExactFallback(
         routines=routines,
         combiner=combiner,
-        is_round_robin=is_round_robin(context),
         digits=leaf_format if isinstance(leaf_format, Digits) else None,
         blend=blend,
         declined=declined,
         addend=addend,
     )
-
-
-def plan_addend(context: Context, combiner: Combiner, value: str) -> Addend:
-    """`value` is the C for a leaf's value `k`. The loop over the trees declares `score`."""
-    graph = context.graph
-    first, width = "score" if graph.first_score.any() else None, graph.leaves.values.shape[1]
-    if width == 1 and not context.model.blends:
-        return Addend(plus(first), value)
-    count = combiner.widths.at("tree") if combiner.widths else str(width)
-    return Addend(plus(first, "k"), value, count)
 
 
 def _exact_value(

@@ -101,6 +101,14 @@ def as_numbers(codes: Array, count: int) -> LeafRecords:
     return LeafRecords(codes, records, Numbered(field))
 
 
+def as_values(values: Array) -> LeafRecords:
+    """Each leaf's record is its value, a whole number that is not negative."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    field = number_field(int(distinct[-1]) + 1)
+    records = [number.to_bytes(field.width // 8) for number in distinct.tolist()]
+    return LeafRecords(codes, records, Numbered(field))
+
+
 def number_field(count: int, first_bytes: int = _FIRST_BYTES, least_size: int = 1) -> BitField:
     """The fewest whole bytes that tell `count` records apart."""
     size = least_size

@@ -35,7 +35,8 @@ class LeafTable:
 
     def value(self, k: str | int, array: CArray | None = None) -> str:
         """The C for value `k` of `leaf`, or for its counterpart in an array like `values`."""
-        index = "leaf" if self.width == 1 else f"({self.index_type})leaf * {self.width} + {k}"
+        cast = f"({self.index_type})"
+        index = "leaf" if self.width == 1 else f"({cast}leaf * {self.width}u) + {cast}{k}"
         return (array or self.values).at(self.indexes.at(index) if self.indexes else index)
 
 

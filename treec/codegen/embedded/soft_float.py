@@ -14,7 +14,8 @@ from treec.codegen.common.context import Context
 from treec.codegen.common.floats import Floats
 from treec.codegen.common.literals import c_type
 from treec.codegen.embedded.comparisons import Keys
-from treec.codegen.embedded.storage import count_type, store
+from treec.codegen.embedded.storage import store
+from treec.codegen.embedded.traversal import counter_type
 from treec.errors import UnsupportedError
 
 _SURELY_FINITE = 1e37  # well below the largest 32-bit float
@@ -74,8 +75,7 @@ def soft_floats(context: Context, keys: Keys) -> SoftFloats:
     """The format in which the source library adds up its trees."""
     model, prefix = context.model, keys.prefix
     bits = 8 * np.dtype(model.combine.score_type).itemsize
-    counter = count_type(len(model.trees) + 2 * model.score_count)
-    return SoftFloats(prefix, bits, counter, math_prefix=f"{prefix}__", keys=keys)
+    return SoftFloats(prefix, bits, counter_type(context), math_prefix=f"{prefix}__", keys=keys)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ def plan_routines(
     is_linear, is_median = context.graph.leaves.linear is not None, combine.method == "median"
     blends_votes = model.blends and combine.method == "vote"
     is_wide = is_linear or model.blends  # both work in float64, whatever the sums' type
-    is_rounded = own.bits > 8 * context.interface.score_dtype.itemsize
+    is_rounded = (
+        context.interface.needs_scores and own.bits > context.interface.score_dtype.itemsize * 8
+    )
     needs = [
         ("add", own.bits, True),
         ("multiply", own.bits, combine.scale != 1),

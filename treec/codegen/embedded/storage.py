@@ -22,21 +22,35 @@ def store(prefix: str, stem: str, values: ArrayLike, dtype: DTypeLike | None = N
     return replace(table(array, dtype), name=f"{prefix}__{stem}", read_macro=read_macro)
 
 
+class FirstUse:
+    """Lets the templates print a table or a function only where it is first needed."""
+
+    def __init__(self) -> None:
+        self._printed: set[str] = set()
+
+    def __call__(self, name: str) -> bool:
+        is_new = name not in self._printed
+        self._printed.add(name)
+        return is_new
+
+
 def tables_in(*plans: object) -> list[CArray]:
     """Every table in the fields of these dataclasses, at any depth."""
     found, pending = [], list(plans)
     for plan in pending:
         if isinstance(plan, CArray):
             found.append(plan)
+        elif isinstance(plan, list) and plan and is_dataclass(plan[0]):
+            pending += plan
         elif is_dataclass(plan):
             pending += [getattr(plan, field.name) for field in fields(plan)]
-    return list(dict.fromkeys(found))
+    return list({array.name: array for array in found}.values())
 
 
 def far_tables(target: Cpu, tables: list[CArray]) -> dict[str, list[list[str]]]:
     """The lines of each table's parts, by its name. Empty unless an AVR needs 24-bit addresses."""
     sizes = [array.size for array in tables]
-    is_large = sum(sizes) > AVR_NEAR_BYTES or max(sizes) > AVR_LARGEST_OBJECT
+    is_large = sum(sizes) > AVR_NEAR_BYTES or max(sizes, default=0) > AVR_LARGEST_OBJECT
     if target.family != "avr" or not is_large:
         return {}
     return {array.name: _parts(array) for array in tables}

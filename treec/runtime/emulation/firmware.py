@@ -43,6 +43,7 @@ class Entry:
     function: str
     dtype: DTypeLike = np.int32
     width: int | None = None
+    returns_first: bool = False  # it returns the first of its results, and writes the rest
 
     @property
     def result_size(self) -> int:

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.statements import Statement
-from treec.codegen.embedded import Embedded, plan_embedded
+from treec.codegen.embedded import HEADER_TEMPLATE, Embedded, plan_embedded
 from treec.codegen.embedded.branches.code import write_tree
 from treec.codegen.embedded.branches.conditions import Conditions
-from treec.codegen.embedded.branches.sums import CodeSums, plan_code_sums
+from treec.codegen.embedded.branches.sums import CodeSums, plan_code_sums, plan_whole_sums
 from treec.codegen.embedded.comparisons import plan_keys
 from treec.codegen.embedded.fixed_point import plan_fixed_point
+from treec.codegen.embedded.integer_answers import plan_integer_answers
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import plan_class_tree
 from treec.codegen.embedded.walker import WalkerOptions
@@ -29,7 +30,8 @@ from treec.errors import UnsupportedError, option
 class BranchesPlan(Plan, Embedded):
     conditions: Conditions
     statements: list[Statement]  # of `predict`, or of NAME__find_leaves
-    sums: CodeSums | None
+    sums: CodeSums | None  # of `predict`
+    integer_sums: list[CodeSums]  # for each of the integer answers
 
 
 def plan(context: Context) -> Plan:
@@ -46,13 +48,21 @@ def plan(context: Context) -> Plan:
     if sums:
         conditions, statements = sums.conditions, sums.statements
     else:
-        conditions = Conditions(context, keys, (class_tree or scoring).diagram)
+        conditions = Conditions(context, keys, (class_tree or scoring).diagram, "code")
         statements = _return_class(context, conditions) if class_tree else _note_leaves(conditions)
+    answers = plan_integer_answers(context)
+    integer_sums = [plan_whole_sums(context, keys, a.fixed_point, a.kind) for a in answers]
+    rankings = [conditions.ranking, *(each.conditions.ranking for each in integer_sums)]
     return BranchesPlan(
         conditions=conditions,
         statements=statements,
         sums=sums,
-        **vars(plan_embedded(context, options, scoring, conditions.ranking)),
+        integer_sums=integer_sums,
+        **vars(
+            plan_embedded(context, options, scoring, class_tree, fixed_point, answers, rankings)
+        ),
+        header_template=HEADER_TEMPLATE,
+        scales={answer.kind: answer.scale for answer in answers},
         template="c/embedded/branches/branches.c.j2",
         summary=f"if/else on {'ranks' if conditions.ranking else 'integers'}",
         freestanding=True,

@@ -25,13 +25,13 @@ class Conditions:
     With many features they read through pointers `from_N`, one for each N in `pages`.
     """
 
-    def __init__(self, context: Context, keys: Keys, diagram: Diagram) -> None:
+    def __init__(self, context: Context, keys: Keys, diagram: Diagram, stem: str) -> None:
         self._slots, self._keys = context.interface.slots, keys
         self._ranked: dict[BinarySplit, RankedSplit] = {}
         self.ranking: Ranking | None = None
         self.input, self.input_type = keys.row, f"{keys.prefix}__feature"
         if diagram.splits and _prefers_ranks(context, keys, diagram):
-            self.ranking, self._ranked = plan_ranking("code", diagram.splits, keys)
+            self.ranking, self._ranked = plan_ranking(stem, diagram.splits, keys)
             self.input, self.input_type = self.ranking.buffer.name, self.ranking.buffer.type
         self.diagram = diagram if self.ranking else without_sets(diagram)
         indexes = {self._index(split) for split in self.diagram.splits}
@@ -52,7 +52,7 @@ class Conditions:
         negation, operator = ("", ">") if right else ("!", "<=")
         if self.ranking:
             _, operand, is_set = self._ranked[split]
-            in_set = f"{negation}{keys.prefix}__in_set({operand}, {value})"
+            in_set = f"{negation}{self.ranking.buffer.function}_in({operand}, {value})"
             return in_set if is_set else f"{value} {operator} {operand}"
         if not split.edges:
             return negation + keys.is_missing(keys.bits_of(value))

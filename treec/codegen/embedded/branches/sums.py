@@ -21,7 +21,7 @@ _MAX_UNROLLED_CLASSES = 16  # sums that only constants index can stay in registe
 
 @dataclass(frozen=True)
 class CodeSums:
-    """The body of `predict`."""
+    """The statements that add up the trees."""
 
     fixed_point: FixedPoint
     conditions: Conditions
@@ -38,10 +38,16 @@ class CodeSums:
 def plan_code_sums(context: Context, keys: Keys, fixed_point: FixedPoint) -> CodeSums:
     if len(fixed_point.starts) == 2:
         fixed_point = _as_margin(context, fixed_point)
-    writer = _Writer(context, keys, fixed_point)
+    writer = _Writer(context, keys, fixed_point, "code", context.options.early_exit)
     if len(fixed_point.starts) == 1:
         return writer.margin()
     return writer.by_class() if is_round_robin(context) and writer.exits else writer.votes()
+
+
+def plan_whole_sums(context: Context, keys: Keys, fixed_point: FixedPoint, stem: str) -> CodeSums:
+    """Every sum, of every tree."""
+    writer = _Writer(context, keys, fixed_point, stem, exits=False)
+    return writer.margin() if len(fixed_point.starts) == 1 else writer.votes()
 
 
 def _as_margin(context: Context, fixed_point: FixedPoint) -> FixedPoint:
@@ -61,16 +67,21 @@ def _as_margin(context: Context, fixed_point: FixedPoint) -> FixedPoint:
 
 
 class _Writer:
-    def __init__(self, context: Context, keys: Keys, fixed_point: FixedPoint) -> None:
-        self.exits = context.options.early_exit
+    def __init__(
+        self, context: Context, keys: Keys, fixed_point: FixedPoint, stem: str, exits: bool
+    ) -> None:
+        self.exits = exits
         self._graph, self._fixed_point = context.graph, fixed_point
         rows, self._codes = distinct_rows(fixed_point.leaves)
         self._values: list[list[int]] = rows.tolist()  # per code
         diagram = reduce_graph(context.graph, self._codes, keys.takes_missing)
-        self._conditions = Conditions(context, keys, diagram)
+        self._conditions = Conditions(context, keys, diagram, stem)
         self._steps = self._conditions.diagram.mean_steps()
         self._order = quickest_first(context, fixed_point, self._steps)
-        self._returns = [f"return {m.identifier}" for m in context.interface.classes[0].members]
+        classes = context.interface.classes[0].members if exits else ()
+        self._returns = [f"return {member.identifier}" for member in classes]
+        if fixed_point.is_reversed:
+            self._returns.reverse()
 
     def votes(self) -> CodeSums:
         """A sum for each class. Each starts short of the majority, which it then has at zero."""
@@ -118,7 +129,7 @@ class _Writer:
             lines, unchecked = [], float(_CLASS_CHECK_STEPS)
             for tree, gain in zip(trees.tolist(), fixed_point.most_gain(trees), strict=True):
                 if unchecked >= _CLASS_CHECK_STEPS:
-                    lines += guarded(f"sum + {gain} < lead", "goto settled")
+                    lines += guarded(f"(sum + {gain}) < lead", "goto settled")
                     unchecked = 0
                 lines += self._adding(tree, "sum")
                 unchecked += self._steps[tree]

@@ -5,45 +5,65 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.common.context import Context, Plan
-from treec.codegen.embedded import Embedded, plan_embedded
+from treec.codegen.embedded import HEADER_TEMPLATE, Embedded, plan_embedded
 from treec.codegen.embedded.comparisons import plan_keys
+from treec.codegen.embedded.fixed_point import plan_fixed_point
+from treec.codegen.embedded.integer_answers import plan_integer_answers
 from treec.codegen.embedded.leaves import as_numbers
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import ClassTree, plan_class_tree
-from treec.codegen.embedded.tables.sums import TableSums, plan_table_sums
+from treec.codegen.embedded.tables.sums import TableSums, plan_own_sums, plan_table_sums
 from treec.codegen.embedded.traversal import Traversal
 from treec.codegen.embedded.walker import TableWalker, WalkerOptions, plan_walker
 
 
 @dataclass(frozen=True, kw_only=True)
 class TablesPlan(Plan, Embedded):
-    class_walker: TableWalker | None  # for `predict`, unless the walker of the scores serves
-    class_traversal: Traversal | None
     class_tree: ClassTree | None
-    sums: TableSums | None
+    class_walker: TableWalker | None  # of the `class_tree`
+    class_traversal: Traversal | None
+    sums: TableSums | None  # of `predict`
+    integer_sums: list[TableSums]  # for each of the integer answers
 
 
 def plan(context: Context) -> Plan:
     keys = plan_keys(context)
     options = WalkerOptions(keys, context.options.optimize or "size", context.options.layout)
     scoring, class_tree = plan_scoring(context, options), plan_class_tree(context, keys)
-    walker, traversal, sums = scoring.walker, None, None
-    if class_tree:
-        classes = as_numbers(np.zeros(0), class_tree.code_count)
-        walker = plan_walker("class", class_tree.diagram, classes.records, options)
-        traversal = classes.traversal(walker)
-    elif sums := plan_table_sums(context, scoring, options):
-        walker, traversal = sums.walker, sums.traversal
-    assert walker and scoring.walker
-    class_tables = sums.arrays if sums else []
+    quantization = scoring.leaves.quantization
+    fixed_point = None if class_tree else plan_fixed_point(context, quantization)
+    class_walker, class_traversal, sums = None, None, None
+    if "predictions" in context.interface.functions:
+        if class_tree:
+            classes = as_numbers(np.zeros(0), class_tree.code_count)
+            class_walker = plan_walker("class", class_tree.diagram, classes.records, options)
+            class_traversal = classes.traversal(class_walker)
+        elif fixed_point:
+            exits = context.options.early_exit
+            sums = plan_table_sums(context, fixed_point, scoring, options, exits)
+    answers = plan_integer_answers(context, quantization)
+    integer_sums = [
+        plan_own_sums(context, answer.kind, answer.fixed_point, options)
+        if answer.has_own_leaves
+        else plan_table_sums(context, answer.fixed_point, scoring, options, exits=False)
+        for answer in answers
+    ]
+    walker = class_walker or (sums or next(iter(integer_sums), scoring)).walker
+    assert walker
+    own_plans = (class_walker, sums, integer_sums)
     return TablesPlan(
-        class_walker=None if walker.function == scoring.walker.function else walker,
-        class_traversal=traversal,
         class_tree=class_tree,
+        class_walker=class_walker,
+        class_traversal=class_traversal,
         sums=sums,
-        **vars(plan_embedded(context, options, scoring, walker, *class_tables)),
+        integer_sums=integer_sums,
+        **vars(
+            plan_embedded(context, options, scoring, class_tree, fixed_point, answers, own_plans)
+        ),
         template="c/embedded/tables/tables.c.j2",
+        header_template=HEADER_TEMPLATE,
         summary=f"tables of {walker.layout.size}-byte nodes, {walker.thresholds.encoding} layout",
         freestanding=True,
-        notes=sums.fixed_point.cautions if sums else (),
+        notes=fixed_point.cautions if fixed_point else (),
+        scales={answer.kind: answer.scale for answer in answers},
     )

@@ -1,4 +1,4 @@
-"""An ensemble's `predict`: a loop over the trees that adds fixed-point sums, and may exit early."""
+"""An ensemble as a loop over its trees that adds fixed-point sums, and may exit early."""
 
 from dataclasses import dataclass, replace
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
-from treec.codegen.embedded.fixed_point import FixedPoint, plan_fixed_point, quickest_first
-from treec.codegen.embedded.leaves import Counts, Digits, as_digits
+from treec.codegen.embedded.fixed_point import FixedPoint, quickest_first
+from treec.codegen.embedded.leaves import Counts, Digits, as_digits, as_values
 from treec.codegen.embedded.scores import LeafTable, Scoring
 from treec.codegen.embedded.storage import store
-from treec.codegen.embedded.traversal import Traversal, is_round_robin
+from treec.codegen.embedded.traversal import Addend, Traversal, is_round_robin, plan_addend
 from treec.codegen.embedded.walker import TableWalker, WalkerOptions, plan_walker
 from treec.ir import Array
 from treec.lowering.diagram import reduce_graph
@@ -25,21 +25,36 @@ class TableSums:
     fixed_point: FixedPoint
     walker: TableWalker  # perhaps with its roots in another order
     traversal: Traversal
-    starts: CArray | None  # of several sums, unless all are 0
-    quantized: str  # value `k` of the leaf
-    majority: int | None  # the loop exits once a sum is above this
+    addend: Addend
+    arrays: list[CArray]  # all that it reads, apart from the walker's
+    starts: CArray | None = None  # of several sums, unless all are 0
+    counts: Counts | None = None  # where some leaves have lists of class counts
+    majority: int | None = None  # the loop exits once a sum is above this
     # How far the sum can still move: either way after `tree` for a margin, and upwards from
     # `tree` on for one of several sums.
-    reach: str | None
-    arrays: list[CArray]  # all that only `predict` reads
+    reach: str | None = None
 
 
-def plan_table_sums(context: Context, scoring: Scoring, options: WalkerOptions) -> TableSums | None:
-    """None where fixed-point sums cannot decide the class."""
+def plan_own_sums(
+    context: Context, stem: str, fixed_point: FixedPoint, options: WalkerOptions
+) -> TableSums:
+    """One sum, from a walker of its own. Each tree's least value goes into the start."""
+    least = fixed_point.lowest[:, 0]
+    leaves = as_values(fixed_point.leaves[:, 0] - least.repeat(np.diff(context.graph.first_leaf)))
+    diagram = reduce_graph(context.graph, leaves.codes, options.keys.takes_missing)
+    walker = plan_walker(stem, diagram, leaves.records, options)
+    fixed_point = replace(fixed_point, starts=fixed_point.starts + least.sum())
+    return TableSums(
+        fixed_point, walker, leaves.traversal(walker), Addend("0", "(int32_t)leaf"), []
+    )
+
+
+def plan_table_sums(
+    context: Context, fixed_point: FixedPoint, scoring: Scoring, options: WalkerOptions, exits: bool
+) -> TableSums:
+    """Sums of the leaves that the exact scores use too."""
     prefix, leaves, walker = context.names.prefix, scoring.leaves, scoring.walker
-    fixed_point = plan_fixed_point(context, leaves.quantization)
-    if fixed_point is None or walker is None:
-        return None
+    assert walker
     # Without the fallback, `predict` has records of its own, which lack the exact digits.
     is_short = isinstance(leaves.format, Digits) and not context.options.replay
     if is_short and (short := as_digits(context, exact=False)):
@@ -50,28 +65,31 @@ def plan_table_sums(context: Context, scoring: Scoring, options: WalkerOptions) 
     starts = store(prefix, "starts", fixed_point.starts) if has_starts else None
     arrays = [starts] if starts else []
     if isinstance(leaves.format, Digits):
-        quantized = leaves.format.quantized(walker)
+        addend = plan_addend(context, leaves.format.quantized(walker))
     elif isinstance(leaves.format, Counts):
-        quantized = str(leaves.format.one)
+        addend = Addend("pure", str(leaves.format.one))
     else:
         assert scoring.table
         arrays.append(_quantized_table(prefix, scoring.table, leaves.codes, fixed_point))
-        quantized = scoring.table.value("k", arrays[-1])
+        addend = plan_addend(context, f"(int32_t){scoring.table.value('k', arrays[-1])}")
+        arrays += [scoring.table.indexes] if scoring.table.indexes else []
 
-    exits = context.options.early_exit and context.graph.tree_count >= _MIN_TREES_TO_EXIT
+    exits = exits and context.graph.tree_count >= _MIN_TREES_TO_EXIT
     majority, reach = fixed_point.majority if exits else None, None
     if exits and (per_tree := _reach(context, fixed_point)) is not None:
         steps, shift = _in_bytes(per_tree)
         arrays.append(store(prefix, "reach", steps))
-        reach = f"(int32_t){arrays[-1].at('tree')} << {shift}"
+        reach = f"(int32_t){arrays[-1].at('tree')} * {1 << shift}"
     if leaves.lists:
-        arrays.append(leaves.lists.units)
+        arrays += [leaves.lists.entries, leaves.lists.units]
     if majority is not None and walker.roots:
         order = quickest_first(context, fixed_point, walker.steps)
-        arrays.append(store(prefix, "quickest_roots", walker.roots.values[order]))
-        walker = replace(walker, roots=arrays[-1])
+        walker = replace(walker, roots=store(prefix, "quickest_roots", walker.roots.values[order]))
+    counts = leaves.format if isinstance(leaves.format, Counts) and leaves.lists else None
     traversal = leaves.traversal(walker)
-    return TableSums(fixed_point, walker, traversal, starts, quantized, majority, reach, arrays)
+    return TableSums(
+        fixed_point, walker, traversal, addend, arrays, starts, counts, majority, reach
+    )
 
 
 def _quantized_table(prefix: str, table: LeafTable, codes: Array, sums: FixedPoint) -> CArray:
@@ -87,7 +105,7 @@ def _reach(context: Context, fixed_point: FixedPoint) -> Array | None:
     if context.model.outputs[0].is_binary_margin:
         above, below = fixed_point.margin_limits(trees)
         return np.maximum(above, -below)
-    if not is_round_robin(context):
+    if not is_round_robin(context) or len(trees) == scores:
         return None
     reach = np.zeros_like(trees)
     for score in range(scores):
