@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -119,6 +119,7 @@ def test_any_word_is_safe_in_a_shell_and_in_a_comment(words):
 def test_every_option_is_read_back_from_the_header():
     switches = {f.name: not f.default for f in fields(CodeOptions) if isinstance(f.default, bool)}
     options = CodeOptions("pump", "tables", "rv32imc", "speed", "int8", "ranks", **switches)
+    options = replace(options, functions=["predict", "predict_fixed"], arithmetic="float")
     assert parse_command(f"/* Regenerate: {format_command(options)} */")[1] == options
 
 
@@ -183,6 +184,17 @@ def test_an_edit_that_changes_an_answer_fails(pump, cpu):
     edit(pump / "pump.c", "return PUMP_CLASS_1", "return PUMP_CLASS_0")
     result = treec_command("verify", "pump.json", "--files", pump)
     assert result.exit_code == 1 and "DIFFERS" in result.stdout
+
+
+def test_no_comparison_is_of_nothing(tmp_path):
+    """The library has no integer answers, so only the reference is compared with it."""
+    X = np.arange(40.0)[:, None]
+    booster = HistGradientBoostingRegressor(max_iter=2).fit(X, X[:, 0])
+    treec.emit(booster, tmp_path, cpu="generic", functions=["predict_fixed"])
+    result = treec.verify(booster, X, files=tmp_path)
+    assert result.ok and all(comparison.kinds for comparison in result.comparisons)
+    assert result.comparisons[0].kinds == ["fixed"]
+    assert result.evidence["versions"]["library"].startswith("scikit-learn")
 
 
 def test_a_formatters_changes_pass_with_a_note(pump):

@@ -25,11 +25,13 @@ class Tally:
     def add(
         self, name: str, indices: Array, actual: Answers, expected: Answers, allowed: Tolerance
     ) -> None:
-        """Compare the answers for the rows at `indices`."""
-        comparison = self.start(name, exact=allowed.scores == 0)
+        """Compare the answers for the rows at `indices`, if the two have a kind in common."""
         # Ties are judged by the library's probabilities, so its answers go first.
         pair = (actual, expected) if self._against == REFERENCE else (expected, actual)
         found = differing(self._model, *pair, allowed)
+        if not found:
+            return
+        comparison = self.start(name, exact=allowed.scores == 0)
         wrong = np.logical_or.reduce(list(found.values()))
         comparison.kinds = list(found)
         comparison.rows += len(indices)
