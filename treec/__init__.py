@@ -35,6 +35,7 @@ _EXPORTS = {
     "PCAImportanceSelector": "treec.fit.preprocessing.selectors",
     "VarimaxSelector": "treec.fit.preprocessing.selectors",
     "TableCleaner": "treec.fit.preprocessing.cleaning",
+    "WindowFeatures": "treec.fit.preprocessing.windows",
     "DirtyCategoryEncoder": "treec.fit.preprocessing.free_text.encoder",
 }
 __all__ = ["TreecError", "TreecWarning", "explain", *_EXPORTS]

@@ -14,9 +14,11 @@ from treec.costs.budget import Budget, fit_on_chip
 from treec.costs.profiler import Profiler
 from treec.costs.savings import describe_savings
 from treec.data import TableOptions
-from treec.errors import OptionError
+from treec.errors import DataError, OptionError
 from treec.inputs import encode
+from treec.inputs.windows import windows_in
 from treec.ir import Array
+from treec.ir.window import Window
 from treec.runtime.model import Model
 from treec.targets import find_chip
 
@@ -39,7 +41,7 @@ class Job:
 
     model: Model
     options: CodeOptions
-    table: Any = None  # the user's, or the cells of their file
+    table: Any = None  # the user's, the cells of their file, or their windows of readings
     rows: Array | None = None  # the table, encoded
     cautions: tuple[str, ...] = ()
 
@@ -50,6 +52,8 @@ def prepare(
     """Load the model and X. It raises if the C's input type would change the answer for a row."""
     model = load(source)
     job = with_table(Job(model, options), X, table_options)
+    if model.to_ir().window:  # its features are whole numbers, which the C holds exactly
+        return job
     if job.rows is None:
         check_default_type(model.to_ir(), options)
         return job
@@ -66,14 +70,27 @@ def with_table(job: Job, X: Any, table_options: TableOptions | None) -> Job:
         raise OptionError(f"table_options must be a treec.TableOptions, not {table_options!r}")
     if X is None:
         return job
-    if importers.is_path(X):
+    if table_options and not importers.is_path(X):
+        raise OptionError("table_options are for a file; give its path as X, or leave them out")
+    if window := model.to_ir().window:
+        X = _windows(window, X, table_options or TableOptions())
+    elif importers.is_path(X):
         from treec.inputs.files import read_inputs
 
         X = read_inputs(model.to_ir(), X, table_options or TableOptions())
-    elif table_options:
-        raise OptionError("table_options are for a file; give its path as X, or leave them out")
     model = model.for_table(X)
     return replace(job, model=model, table=X, rows=encode(model.to_ir(), X))
+
+
+def _windows(window: Window, X: Any, table_options: TableOptions) -> Array:
+    """The windows of readings in a file, a folder, a table or an array."""
+    if importers.is_path(X):
+        from treec.inputs.recordings import cut_windows, read_recordings
+
+        return cut_windows(window, read_recordings(X, table_options, window.recording)).readings
+    if (readings := windows_in(window, X)) is None:
+        raise DataError("the C takes samples; give X as windows or recordings, not as features")
+    return readings
 
 
 def generate_sources(job: Job, budget: Budget | None = None) -> Sources:

@@ -28,6 +28,7 @@ from treec.verification.libraries import LibraryAdapter, open_library
 from treec.verification.result import Verification
 from treec.verification.tables import UserTable, compare_on_table
 from treec.verification.texts import check_texts
+from treec.verification.windows import check_windows
 
 
 class _Request(NamedTuple):
@@ -121,13 +122,17 @@ def _compare(
     library = open_library(job.model.source, ir, job.model.load_options)
     result = check(ir, sources, job.rows, library, everything=everything)
     comparisons = [*result.comparisons, *check_texts(ir, sources, job.table)]
+    comparisons += check_windows(ir, sources, job.table)
     notes = [*result.notes, *_assumptions(job.model, library), *sources.cautions]
     explained, omissions = check_contributions(ir, sources, job.rows, library)
     comparisons, notes = comparisons + explained, notes + omissions
     if predictor:
         comparisons += check_predictor(predictor, everything)
     if job.rows is not None and len(job.rows):
-        table = UserTable(X, table_options or TableOptions(), model.to_ir(), job.table, job.rows)
+        given = job.table if ir.window else X  # a pipeline takes windows, not recordings
+        table = UserTable(
+            given, table_options or TableOptions(), model.to_ir(), job.table, job.rows
+        )
         on_table, omissions = compare_on_table(ir, sources, predictor, library, table)
         comparisons += on_table
         notes += omissions

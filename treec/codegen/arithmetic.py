@@ -22,6 +22,8 @@ def choose_conversion(model: Model, options: CodeOptions) -> Conversion:
     if options.conversion:
         return options.conversion
     stored = input_dtype(model, options)
+    if model.window:  # every library is given the features exactly
+        return Conversion(stored, _DOUBLE)
     if options.arithmetic:
         precision = Precision(_SINGLE if options.arithmetic == "float" else _DOUBLE)
     elif _rounds_to_float32_first(model):

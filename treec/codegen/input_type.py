@@ -5,6 +5,7 @@ import numpy as np
 from treec.codegen.options import CodeOptions
 from treec.errors import OptionError, option
 from treec.ir import Input, Model
+from treec.ir.window import FEATURE_TYPE
 from treec.lowering.analysis.column_cuts import cuts_by_column
 
 # How far rounding may move a cut: absolutely, and relative to it and to what a scaler subtracts.
@@ -13,6 +14,8 @@ _ABSOLUTE_ERROR, _RELATIVE_ERROR = 1e-3, 1e-5
 
 def input_dtype(model: Model, options: CodeOptions) -> np.dtype:
     """The type that was asked for; or else float on a chip, and the model's own on a host."""
+    if model.window and not options.conversion:
+        return FEATURE_TYPE
     name = options.input_type or ("float" if options.on_chip else model.value_type)
     return np.dtype("float32" if name == "float" else name)
 
@@ -22,7 +25,10 @@ def require_input_type(model: Model, options: CodeOptions) -> None:
     dtype = input_dtype(model, options)
     if dtype == np.float64 and not options.target.has_double:
         raise OptionError(f"an ATmega has no 64-bit double; use {option('input_type', 'float')}")
-    if dtype.kind == "f":
+    if model.window and dtype.kind != "f" and options.input_type not in (None, "int16", "int32"):
+        given = option("input_type", options.input_type)
+        raise OptionError(f"a window's samples are int16 and its features int32; leave out {given}")
+    if dtype.kind == "f" or model.window:
         return
     for column in model.inputs:
         _check_recorded_values(column, dtype)

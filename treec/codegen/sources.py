@@ -15,6 +15,7 @@ from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import comment
 from treec.codegen.common.self_test import plan_self_test
 from treec.codegen.common.text import plan_text
+from treec.codegen.common.window import plan_window
 from treec.codegen.host.contributions import Contributions, plan_contributions
 from treec.codegen.options import CodeOptions
 from treec.ir import Array, Model
@@ -92,6 +93,7 @@ def _print(
         "derivation": plan_derivation(context),
         "text": plan_text(context),
         "self_test": plan_self_test(model, context, plan.scales),
+        "window": plan_window(context),
         "contributions": contributions,
     }
     files = {

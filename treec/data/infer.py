@@ -22,7 +22,7 @@ from treec.data.missing import MISSING_WORDS, missing_texts_by_column
 from treec.data.names import find_columns, match_columns
 from treec.data.numbers import Array, NumberReader, Parsed, matches, to_mask
 from treec.data.options import TableOptions
-from treec.data.reading import Reading, keep_readings
+from treec.data.reading import Reading, keep_empty_row, keep_readings
 from treec.data.table import OpenTable, Variable
 from treec.data.text import stored_text
 from treec.errors import DataError, option
@@ -78,6 +78,7 @@ def infer_frame(
         for p in cells
     }
     keep_readings(frame, readings)
+    keep_empty_row(frame, row_numbers)
     return frame
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import msgspec
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
-_KEY = "treec"  # in the frame's `attrs`
+_KEY, _EMPTY_ROW_KEY = "treec", "treec empty row"  # in the frame's `attrs`
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,3 +29,15 @@ def keep_readings(frame: "pd.DataFrame", readings: dict[str, Reading]) -> None:
 
 def readings_of(frame: "pd.DataFrame") -> dict[str, Reading]:
     return msgspec.json.decode(frame.attrs.get(_KEY, "{}"), type=dict[str, Reading])
+
+
+def keep_empty_row(frame: "pd.DataFrame", row_numbers: "np.ndarray") -> None:
+    """Remember the first empty row that was passed over. `row_numbers` are those of the others."""
+    if row_numbers[-1] - row_numbers[0] >= len(row_numbers):
+        follows_gap = row_numbers[1:] > row_numbers[:-1] + 1
+        frame.attrs[_EMPTY_ROW_KEY] = int(row_numbers[follows_gap.argmax()]) + 1
+
+
+def first_empty_row(frame: "pd.DataFrame") -> int | None:
+    """Its number in the file, from 1. Between a sensor's samples, such a row is a gap."""
+    return frame.attrs.get(_EMPTY_ROW_KEY)

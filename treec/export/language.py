@@ -37,6 +37,11 @@ class Language(ABC):
     tests: ClassVar[dict[str, str]]
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike = np.float64) -> None:
+        if model.window:
+            raise UnsupportedError(
+                f"{self.name} cannot express the WindowFeatures that this model computes from "
+                "samples; use treec predict, or the C"
+            )
         self.unfolded = model if tree is None else single_tree(model, tree)
         self.model = fold(self.unfolded, input_type)
         self.slots = self.model.slots

@@ -18,6 +18,7 @@ from treec.inputs.number_types import NumberTypes, RowTypes, column_type
 from treec.inputs.positions import find_inputs, require_width
 from treec.inputs.single_row import RowLayout
 from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
+from treec.inputs.windows import feature_table
 from treec.ir import Array, Model
 from treec.ir.model import UNUSED_INPUT
 from treec.reference.text import is_missing
@@ -63,10 +64,12 @@ class RowEncoder:
             and (c.refuses_missing or c.refuses_unseen)
         }
         self._refuses_numbers = any(model.inputs[p].refuses_unseen for p in self._checked.values())
-        self.takes_any_floats = not self._checked
+        self.takes_any_floats = not (self._checked or model.window)
 
     def table(self, X: TableLike) -> Table:
         """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
+        if self._model.window:
+            X = feature_table(self._model.window, X)
         table = as_table(X, self._has_labels, self.encode_texts)
         if self._model.conventions.takes_codes and isinstance(table, ArrayTable):
             return ArrayTable(_as_numbers(table.cells))

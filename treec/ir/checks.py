@@ -45,6 +45,9 @@ def _check_features(model: "Model") -> int:
         require(len(column.codes) in (0, len(column.categories)), "codes and labels differ")
         if column.encoder:
             column.encoder.check()
+    if model.window:
+        require([not (c.categories or c.encoder) for c in model.inputs], "a feature is no number")
+        model.window.check([column.name for column in model.inputs])
     count = model.slot_count
     for step in model.steps:
         require(step.features.ndim == 1, "a step's features are not a list")

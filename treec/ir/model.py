@@ -14,6 +14,7 @@ from treec.ir.conventions import Conventions
 from treec.ir.steps import Origin, Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
+from treec.ir.window import Window
 
 Label = str | int | float | bool
 
@@ -169,6 +170,7 @@ class Model(Record, frozen=True, kw_only=True):
     named_inputs: bool = True  # if not, the names are made up and frames match by position
     conventions: Conventions = Conventions()
     provenance: Provenance = Provenance()
+    window: Window | None = None  # if the inputs are features of a window of samples
 
     @property
     def slots(self) -> list[Slot]:

@@ -245,7 +245,8 @@ def _wanted_kinds(model: Model, options: CodeOptions) -> list[AnswerKind]:
         if FUNCTIONS[name] not in possible:
             listed = ", ".join(ANSWER_KINDS[kind].function for kind in possible)
             raise OptionError(f"this model's C has no function {name!r}; choose from {listed}")
-    return [FUNCTIONS[name] for name in options.functions]
+    needed = ["predict"] if model.window else []  # by the functions that take samples
+    return [FUNCTIONS[name] for name in dict.fromkeys([*needed, *options.functions])]
 
 
 def _class_enum(output: Output, names: Names, is_alone: bool) -> Enum:

@@ -13,6 +13,7 @@ from treec.importers.common import ImportOptions, input_names, unfitted
 from treec.importers.sklearn.builder import StepBuilder
 from treec.importers.sklearn.columns import Columns, TracedColumn
 from treec.importers.sklearn.transformers import TracedTable, Tracer, passes_through
+from treec.importers.windows import with_window
 from treec.ir import Input, Model, Provenance, Tree
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.conventions import SCIKIT_LEARN
@@ -27,6 +28,8 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
     front = [step for step in front if not passes_through(step)]
     if not front:
         return estimators.convert(final, options)
+    if hasattr(front[0], "to_window"):
+        return with_window(convert_pipeline(front[1:], final, options), front[0].to_window())
     builder, named = _start(front[0], final, options)
     table = _trace(builder, front, final)
     if builder.none_columns:  # trace again, so that earlier steps also take None as missing

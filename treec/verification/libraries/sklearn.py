@@ -15,6 +15,7 @@ from treec.reference import Answers
 from treec.verification.libraries import shapes
 from treec.verification.libraries.base import LibraryAdapter
 from treec.verification.libraries.pipelines import PipelineAdapter
+from treec.verification.libraries.windows import WindowAdapter
 from treec.verification.libraries.wrappers import (
     SKLEARN,
     PerTargetAdapter,
@@ -28,6 +29,8 @@ def open_estimator(
     estimator: Any, model: Model, options: ImportOptions, dtypes: Mapping[str, Any]
 ) -> LibraryAdapter | None:
     """None for a pipeline that takes data frames, if pandas is not installed."""
+    if model.window:
+        return WindowAdapter(estimator, model, options)
     if unwrap(estimator)[1] is not estimator:
         if (model.named_inputs or dtypes) and not shapes.has_pandas():
             return None
