@@ -68,3 +68,25 @@ def test_tiny_tables_are_pruned_or_refused():
     assert CARTClassifier(prune="cv").fit([[1], [2], [3]], [0, 1, 1]).get_n_leaves() == 1
     with pytest.raises(DataError, match="more rows"):
         CARTClassifier(prune="holdout").fit([[1]], [0])
+
+
+@pytest.mark.parametrize(
+    ("learner", "enough", "used"),
+    [
+        (CARTRegressor, 300, 1),
+        (CARTRegressor, 301, 2),
+        (CARTClassifier, 301, 3),  # a fold holds about 130 rows of the smaller class
+        (CARTClassifier, 10**6, 5),
+    ],
+)
+def test_pruning_uses_the_last_folds_that_hold_out_enough_rows(learner, enough, used):
+    X, y = noisy_steps()
+    folds = list(KFold(5).split(X))
+
+    def fit(**settings):
+        reports = []
+        tree = learner(prune="cv", **settings).fit(X, y, progress=reports.append)
+        return tree.get_n_leaves(), reports
+
+    assert fit(cv=folds, enough_held_out=enough) == fit(cv=folds[-used:])
+    assert fit(cv=folds, enough_held_out=enough) != fit(cv=folds[-used:][1:] or folds)

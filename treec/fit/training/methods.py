@@ -39,7 +39,7 @@ _STUMP = {
 METHOD_TABLE = {
     "cart": Method(
         "CART", "treec.fit.trees.estimators.cart", "CARTClassifier", "CARTRegressor",
-        defaults={"prune": "cv"},
+        defaults={"prune": "cv", "enough_held_out": 50_000},
         grid={"min_samples_leaf": (3, 7, 15, 30)},
     ),
     "chaid": Method("CHAID", *_CHAID, grid=_CHAID_GRID),

@@ -56,6 +56,8 @@ cp: Prune each split that saves at most this fraction of the root's risk, as rpa
 prune: Choose a subtree by cross-validation ("cv"), or on held-out rows ("holdout").
 cv: A number of folds, a scikit-learn splitter, or a list of (training rows, held-out rows).
     Given a splitter or a list, "holdout" takes its first split.
+enough_held_out: Use only as many of the folds as hold out this many rows, not counting those of
+    the largest class. None uses every fold.
 validation_fraction: The fraction of the rows that "holdout" holds out.
 standard_errors: Take the smallest subtree whose loss is within this many of the least.
 random_state: Seeds the folds or the held-out rows.

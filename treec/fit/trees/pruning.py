@@ -16,7 +16,7 @@ from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.fit.trees.growth.frontier import Frontier
 from treec.fit.trees.growth.tree import TrainingTree
 from treec.fit.trees.loss import Loss
-from treec.fit.trees.parameters import Folds, Fraction, NonNegative, estimator
+from treec.fit.trees.parameters import Count, Folds, Fraction, NonNegative, estimator
 from treec.fit.trees.training_set import TrainingSet
 from treec.fit.trees.weights import divide_counts, rows_are_distinctive
 from treec.ir import Array
@@ -31,6 +31,7 @@ class Prunable:
     cp: NonNegative | None = None
     prune: Literal["cv", "holdout"] | None = None
     cv: Folds = 10
+    enough_held_out: Count | None = None
     validation_fraction: Fraction = 0.3
     standard_errors: NonNegative = 0.0
     random_state: int | np.random.RandomState | None = 0
@@ -74,6 +75,7 @@ def grow_and_prune(
         path = grow_path(root(training), progress)
         sums = path.losses(root(held), path.alphas)
     else:
+        folds = _enough_folds(data, rows, folds, options.enough_held_out)
         path = grow_path(everything, sub_progress(progress, 0, len(folds) + 1))
         midpoints = np.append(np.sqrt(path.alphas[:-1] * path.alphas[1:]), np.inf)
         sums = np.zeros((3, len(midpoints)))
@@ -176,6 +178,22 @@ def _folds(data: TrainingSet, options: Prunable, seed: int) -> tuple[Array, Arra
     else:
         splitting = Splitting(int(options.cv), seed=seed)
     return rows, weights, dealt_folds(classes, splitting)
+
+
+def _enough_folds(
+    data: TrainingSet, rows: Array, folds: list[Fold], enough: int | None
+) -> list[Fold]:
+    """The fewest folds that hold out enough rows, not counting those of the largest class.
+
+    They are the last folds, since those learn from the most rows where the rows are in time order.
+    """
+    if enough is None:
+        return folds
+    counts = np.ones(len(rows), bool)
+    if data.target.class_count:
+        counts = data.target.values[rows] != np.bincount(data.target.values).argmax()
+    held_out = np.cumsum([counts[held].sum() for _, held in reversed(folds)])
+    return folds[-1 - int(np.searchsorted(held_out, enough)) :]
 
 
 def _are_separate_cases(data: TrainingSet, counts: Array) -> bool:
