@@ -21,10 +21,6 @@ LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 _CAUSE = re.compile("error|undefined|no space", re.IGNORECASE)
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 NATIVE_FLAGS = ("-O2", "-march=native" if _IS_X86 else "-mcpu=native")
-_TEMPORARY = (
-    "TMPDIR",
-    "TMP",
-)  # the variables that name the temporary folder; Windows has the second
 _TRIAL = {"trial.c": "#include <math.h>\ndouble trial(double x) { return exp(x); }\n"}
 
 
@@ -38,14 +34,12 @@ class Compiler:
         """Its standard output. A failure is reported by its first error."""
         name = shlex.join(self.command)
         # A compiler that is killed leaves its temporary files, so they go where the build's do.
-        environment = (
-            os.environ | dict.fromkeys(_TEMPORARY, str(folder.absolute())) if folder else None
-        )
+        temporary = dict.fromkeys(("TMPDIR", "TMP"), str(folder.absolute())) if folder else {}
         try:
             done = subprocess.run(
                 [*self.command, *arguments],
                 cwd=folder,
-                env=environment,
+                env=os.environ | temporary,
                 input="",
                 capture_output=True,
                 encoding="utf-8",

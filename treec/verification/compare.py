@@ -1,5 +1,6 @@
 """Where two predictors' answers differ by more than the contract allows."""
 
+import platform
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +15,10 @@ from treec.reference import Answers
 from treec.reference.answers import conclude
 from treec.reference.scores import Scored
 
+# Compilers fuse a product with the sum that it feeds, except for x86-64, which may lack the means.
+LIBRARIES_MAY_FUSE = platform.machine().lower() not in ("x86_64", "amd64")
+_FUSING_ERROR = {"float32": 1e-5, "float64": 1e-11}  # a rounding for each of many trees
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -23,6 +28,7 @@ class Tolerance:
     linked: float  # probabilities, and values that pass through `exp`
     ties: bool = False  # whether classes whose probabilities round alike may swap
     scales: Mapping[AnswerKind, FixedScale] = field(default_factory=dict)  # of integer answers
+    if_fused: float = 0.0  # for scores that do differ, where the library's build may be the cause
 
 
 def tolerance(model: Model, on_chip: bool = False) -> Tolerance:
@@ -33,7 +39,10 @@ def tolerance(model: Model, on_chip: bool = False) -> Tolerance:
 
 def library_tolerance(model: Model, exact: bool, on_chip: bool = False) -> Tolerance:
     """Between treec and a library, which rounds in a way of its own unless it is `exact`."""
-    return replace(tolerance(model, on_chip) if exact else Tolerance(1e-4, 1e-4), ties=True)
+    if not exact:
+        return Tolerance(1e-4, 1e-4, ties=True)
+    if_fused = _FUSING_ERROR[model.combine.score_type] if LIBRARIES_MAY_FUSE else 0.0
+    return replace(tolerance(model, on_chip), ties=True, if_fused=if_fused)
 
 
 def differing(

@@ -1,5 +1,6 @@
 """Counting the rows on which answers differ, and keeping the first for the report."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ class Tally:
         if not found:
             return
         comparison = self.start(name, exact=allowed.scores == 0)
+        if allowed.if_fused and any(rows.any() for rows in found.values()):
+            linked = max(allowed.linked, allowed.if_fused)
+            found = differing(
+                self._model, *pair, replace(allowed, scores=allowed.if_fused, linked=linked)
+            )
+            comparison.exact = False
         wrong = np.logical_or.reduce(list(found.values()))
         comparison.kinds = list(found)
         comparison.rows += len(indices)
