@@ -23,6 +23,7 @@ from treec.inputs.files import Chunk, open_inputs, read_inputs
 from treec.inputs.kept import Keeping, Kept
 from treec.inputs.notes import TableNotes
 from treec.inputs.tables import Table
+from treec.inputs.windows import with_recording
 from treec.ir import Array, Label
 from treec.keywords import with_checked_keywords
 from treec.reference.answers import Answers
@@ -53,6 +54,7 @@ def predict_file(
     background: PathLike | None = None,
     keep: Sequence[str] = (),
     keep_all: bool = False,
+    recording: str | None = None,
     strict: bool = True,
     escape_formulas: bool = True,
     threads: int | None = None,
@@ -69,11 +71,17 @@ def predict_file(
 
     `contributions` adds each column's SHAP value, and `reasons` so many of the largest. `toward`
     and `background`, here another table file, are as for `Model.reasons`.
+
+    For a model of window features, `data` is a file or folder of recordings, which is read whole,
+    and each window gets a line. `recording` is the column that names them, if not as in training.
     """
     model, path = load(source, strict=strict), None if output is None else Path(output)
     inputs, table_options = (data, model.source, background), table_options or TableOptions()
     refuse_overwriting(path, *(p for p in inputs if isinstance(p, str | os.PathLike)))
     ir_model, form, empty_rows = model.to_ir(), labelled_format(path), 0
+    if recording is not None:
+        ir_model = with_recording(ir_model, recording)
+        keep = [recording, *([keep] if isinstance(keep, str) else keep)]  # so it must be there
     if proba is None:
         proba = bool(form) and ir_model.has_probabilities
     if leaf is None:

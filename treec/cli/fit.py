@@ -30,6 +30,9 @@ def command(
 ) -> None:
     """Fit a tree to the table DATA, and save it.
 
+    With --window, DATA holds a sensor's samples. It may then be a folder with a file, or a
+    subfolder of files, for each class.
+
     The saved model is fitted on every row. Its held-out metrics come from fitting again on five
     folds or, above 10,000 rows, on three quarters of the rows; or from the rows of --test.
 
@@ -38,6 +41,7 @@ def command(
       treec fit biopsies.csv --target class -o cancer.json
       treec fit biopsies.csv -t class -m chaid --max-depth 3 --costs malignant=5 -o cancer.json
       treec fit ward.xlsx -t sepsis -m forest --text history --search -o sepsis.json
+      treec fit recordings/ --window 128 -o activity.json
     """
     check_cpu(cpu, report)
     check_outputs(keywords, report, keywords["output"], save_groups)

@@ -35,6 +35,12 @@ _SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--independent", None, "Each row is its own case, though identifiers or rows repeat."),
         ("--order-by", "COLUMN", "Train on earlier rows and test on later: by numbers or dates."),
     ],
+    "Recordings of a sensor": [
+        ("--window", "N", "DATA holds samples; fit on the features of windows of N of them."),
+        ("--step", "N", "Samples from one window's start to the next.  [default: half a window]"),
+        ("--recording", "COLUMN", "Names each row's recording. No window crosses two."),
+        ("--scale", "X,...", "What makes readings int16 samples.  [default: 1, or a power of 10]"),
+    ],
     "The method": [
         ("--preset", None, "SPSS's size limits, for CHAID and CART."),
         ("--costs", "ACTUAL[:PREDICTED]=COST", "What that error costs; others cost 1."),
@@ -87,7 +93,7 @@ def _option(names: str, metavar: str | None, text: str) -> Callable[[Command], C
     if parse := PARSERS.get(keyword):
         return option(multiple=True, callback=lambda context, parameter, texts: parse(texts))
     if metavar and metavar.startswith("FILE"):
-        return option(type=click.Path(dir_okay=False))
+        return option(type=click.Path(dir_okay=keyword == "test"))  # recordings may be a folder
     match types.type_info(FitOptions.__annotations__.get(keyword, str)):
         case types.BoolType():
             return option(is_flag=True)

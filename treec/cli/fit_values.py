@@ -53,6 +53,11 @@ def cuts(texts: Sequence[str]) -> dict[str, list[float]]:
     return {name: [Finite()(cut) for cut in _listed(cuts)] for name, cuts in map(_pair, texts)}
 
 
+def scale(texts: Sequence[str]) -> float | list[float]:
+    scales = [Finite()(text) for text in names(texts)]
+    return scales[0] if len(scales) == 1 else scales
+
+
 def costs(texts: Sequence[str]) -> dict[str, float]:
     found = {}
     for text in names(texts):
@@ -70,6 +75,7 @@ def costs(texts: Sequence[str]) -> dict[str, float]:
 PARSERS: dict[str, Callable[[Sequence[str]], object]] = {
     **dict.fromkeys(("nominal", "text", "use", "drop", "keep", "conjunctions"), names),
     **{"ordinal": levels, "settings": settings, "grid": grid, "cuts": cuts, "costs": costs},
+    "scale": scale,
 }
 
 

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     help="Copy columns, such as an identifier, in front of the prediction.",
 )
 @click.option("--keep-all", is_flag=True, help="Copy every column, with any codes and labels.")
+@click.option("--recording", metavar="COLUMN", help="Names the recordings, for a model of windows.")
 @strict_option
 @output_option("Write a .csv, .csv.gz, .parquet, .xlsx or .sav file, not standard output.")
 @click.option(
@@ -58,7 +59,8 @@ def command(
     """Score the rows of DATA: a CSV, TSV, Excel, Parquet or SPSS file, or - for standard input.
 
     The result has a line for each row. "No prediction" is an empty cell. Columns are matched by
-    name. CSV and Parquet files may be larger than memory.
+    name. CSV and Parquet files may be larger than memory. For a model fitted with --window, DATA
+    is a file or folder of recordings, and the result has a line for each window.
 
     \b
     Examples:

@@ -57,7 +57,16 @@ def open_inputs(
     keeping: Keeping,
     also: Sequence[Input] = (),
 ) -> Iterator[tuple[list[Kept], Iterator[Chunk]]]:
-    """The columns that are kept, and the file's rows a chunk at a time."""
+    """The columns that are kept, and the file's rows a chunk at a time.
+
+    For a model of window features, the file or folder holds recordings, and each window is a row.
+    """
+    if model.window:
+        from treec.inputs.recording_files import read_features  # it needs pandas
+
+        table, described, cells = read_features(model.window, path, options, keeping)
+        yield described, iter([Chunk(table, cells, 1.0, 0)])
+        return
     with open_table(path, options) as source:
         kept = [find_columns([name], source.names)[0] for name in keeping.names]
         others = [find_columns([column.name], source.names)[0] for column in also]

@@ -8,7 +8,7 @@ from treec.data.names import find_columns, unique_name
 from treec.files import PathLike
 from treec.inputs.kept import Keeping, Kept
 from treec.inputs.recordings import cut_windows, read_recordings
-from treec.inputs.tables import ArrayTable, Table
+from treec.inputs.tables import FileTable, Table
 from treec.ir.window import Window
 
 
@@ -30,5 +30,6 @@ def read_features(
     }
     for name, rows in ("first_row", windows.starts), ("last_row", windows.ends):
         columns[unique_name(name, columns)] = pa.array(recordings.row_numbers()[rows])
-    table = ArrayTable(windows.features(window).astype(np.float64))
+    features = list(windows.features(window).T.astype(np.float64, order="C"))
+    table = FileTable(features, window.feature_names, is_typed=True)
     return table, [Kept(name, None) for name in columns], list(columns.values())

@@ -1,6 +1,6 @@
 """Recordings: tables with a row for each instant, and the windows that are cut from them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,9 @@ _WINDOWS_AT_ONCE = 1024
 # Time jumps where it moves this many times as far as in all but its largest steps.
 _JUMP, _LARGEST_STEPS = 1.5, 0.01
 _GAP_REMEDY = "fill it in, or end the recording there and start another"
+
+
+Note = Callable[[str], object]  # is told what was left out
 
 
 @dataclass(frozen=True)
@@ -169,16 +172,18 @@ class Windows:
         return np.asarray(sliding_window_view(values, self.length, 0).transpose(0, 2, 1)[starts])
 
 
-def cut_windows(window: Window, recordings: Recordings, also: Sequence[str] = ()) -> Windows:
+def cut_windows(
+    window: Window, recordings: Recordings, also: Sequence[str] = (), note: Note = warn
+) -> Windows:
     """The windows within each recording. None crosses a change in a column of `also` either."""
     values = recordings.readings(channel_columns(window, recordings))
     naming = recordings.find([recordings.file_column, *window.recording, *also])
     is_first = changes(recordings.frame[naming])
     for time in recordings.find([window.time]):
-        is_first |= _time_jumps(recordings, time, is_first)
+        is_first |= _time_jumps(recordings, time, is_first, note)
     firsts = np.flatnonzero(is_first)
     sizes = np.diff(firsts, append=len(values))
-    _check_sizes(recordings, firsts, sizes, window.length)
+    _check_sizes(recordings, firsts, sizes, window.length, note)
     runs = zip(firsts, sizes, strict=True)
     starts = [
         np.arange(first, first + size - window.length + 1, window.step) for first, size in runs
@@ -219,7 +224,7 @@ def time_steps(column: pd.Series) -> Array:
     return np.asarray(times.diff().dt.total_seconds())[1:]
 
 
-def _time_jumps(recordings: Recordings, time: str, is_first: Array) -> Array:
+def _time_jumps(recordings: Recordings, time: str, is_first: Array, note: Note) -> Array:
     """The rows before which samples are missing, or at which the time starts again."""
     steps = np.append(np.nan, time_steps(recordings.frame[time]))
     steps[is_first] = np.nan
@@ -228,14 +233,16 @@ def _time_jumps(recordings: Recordings, time: str, is_first: Array) -> Array:
     usual = np.quantile(steps[steps > 0], 1 - _LARGEST_STEPS, method="lower")
     is_jump: Array = (steps < 0) | (steps > _JUMP * usual)
     if is_jump.any():
-        warn(
+        note(
             f"the samples have {plural(is_jump.sum(), 'gap')}, which no window crosses: {time!r} "
             f"first jumps at {recordings.place(int(is_jump.argmax()))}"
         )
     return is_jump
 
 
-def _check_sizes(recordings: Recordings, firsts: Array, sizes: Array, length: int) -> None:
+def _check_sizes(
+    recordings: Recordings, firsts: Array, sizes: Array, length: int, note: Note
+) -> None:
     is_short = sizes < length
     if is_short.all():
         raise DataError(
@@ -245,7 +252,7 @@ def _check_sizes(recordings: Recordings, firsts: Array, sizes: Array, length: in
         )
     if is_short.any():
         first = int(is_short.argmax())
-        warn(
+        note(
             f"left out {is_short.sum():,} of {len(sizes):,} recordings as shorter than a window of "
             f"{length:,} samples; the first has {sizes[first]:,}, "
             f"from {recordings.place(firsts[first])}"

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from treec.data.names import match_columns
-from treec.errors import DataError, option, warn
+from treec.errors import DataError, OptionError, option, warn
 from treec.inputs.tables import ArrayTable, Table, as_table
-from treec.ir import Array
+from treec.ir import Array, Model
 from treec.ir.window import SAMPLE_TYPE, Window
 from treec.reference.windows import scaled, to_samples, window_features
 from treec.wording import quoted_list
@@ -104,6 +105,13 @@ def feature_table(window: Window, X: Any) -> Any:
     """X as a table of the window's features, which it may be already."""
     readings = windows_in(window, X)
     return X if readings is None else ArrayTable(features_of(window, readings).astype(np.float64))
+
+
+def with_recording(model: Model, column: str) -> Model:
+    """The model, reading tables in which this column names the recordings."""
+    if not model.window:
+        raise OptionError(f"the model takes no windows; leave out {option('recording')}")
+    return replace(model, window=replace(model.window, recording=(column,)))
 
 
 def keep_window(frame: "pd.DataFrame", window: Window) -> None:

@@ -64,6 +64,11 @@ class Channel(Record, frozen=True):
     scale: float = 1.0
     whole: bool = True  # whether its readings were whole numbers in training
 
+    @property
+    def scaling(self) -> str:
+        """The words that follow its name to state its scale, if that is not 1."""
+        return "" if self.scale == 1 else f" times {self.scale:g}"
+
 
 class WindowFeature(NamedTuple):
     statistic: str

@@ -148,7 +148,7 @@ def plan_window(context: Context) -> WindowPlan | None:
     if window is None or context.interface.value_dtype != FEATURE_TYPE:
         return None
     channels = tuple(
-        EnumMember(names.constant("channel", c.name), quoted(c.name) + _times(c.scale))
+        EnumMember(names.constant("channel", c.name), quoted(c.name) + c.scaling)
         for c in window.channels
     )
     scales = tuple(number(channel.scale, np.float32) for channel in window.channels)
@@ -166,10 +166,6 @@ def plan_window(context: Context) -> WindowPlan | None:
         calculation=Calculation(names.prefix, [c.identifier for c in channels], window.features),
         test=_test(window) if context.options.self_test else None,
     )
-
-
-def _times(scale: float) -> str:
-    return "" if scale == 1 else f" times {scale:g}"
 
 
 def _division(length: int) -> Division:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from treec.data import TableOptions
 from treec.data.names import find_columns
 from treec.errors import OptionError, option, warn
 from treec.fit.evaluation import LeakageWarning
@@ -22,8 +23,11 @@ from treec.fit.training.methods import METHOD_TABLE, check_methods
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS, Assignment, FrameOrPath
 from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
 from treec.fit.training.reading import read_training, table_name
+from treec.fit.training.recordings import scoring_windows, training_windows
 from treec.fit.trees.growth.builder import sub_progress
+from treec.importers.windows import with_window
 from treec.inputs.reading import with_reading
+from treec.inputs.windows import keep_window
 from treec.ir import Model
 from treec.wording import quoted_list
 
@@ -63,7 +67,7 @@ class Experiment:
         """Take these methods, once their settings are checked, and warn of target leakage."""
         self.methods = list(dict.fromkeys(methods))
         self.note(check_methods(self.methods, self.table, self.config))
-        self.warnings = leakage_warnings(self.table)
+        self.warnings = [] if self.table.window else leakage_warnings(self.table)
         for text in self.warnings:
             warnings.warn(text, LeakageWarning, stacklevel=4)  # the line that called treec
 
@@ -76,7 +80,10 @@ class Experiment:
             self.fitted[method] = fit_pipeline(self.table, method, self.config, advance)
             if method in TREE_METHODS:
                 model = _with_roles(self.fitted[method].to_ir(), self.table)
-                self.models[method] = with_reading(model, self.frame)
+                if window := self.table.window:
+                    self.models[method] = with_window(model, window)
+                else:
+                    self.models[method] = with_reading(model, self.frame)
                 self.note(model.provenance.notes)
             advance(1)
 
@@ -143,14 +150,19 @@ class Experiment:
 
 def open_experiment(table: FrameOrPath, config: ExperimentConfig) -> Experiment:
     """Read the table, and any test table, and resolve the options that name their contents."""
-    roles = config.roles
-    if not roles.target:
+    roles, notes, window = config.roles, list[str](), None
+    if not (roles.target or config.windowing):
         raise OptionError(f"say which column to predict, with {option('target')}")
     if roles.weight_type and not roles.weight:
         raise OptionError(f"{option('weight_type')} needs weights; add {option('weight')}")
-    frame = read_training(table, config.reading, roles)
+    if config.windowing:
+        window, frame, roles = training_windows(table, config, notes.append)
+    else:
+        frame = read_training(table, config.reading, roles)
     roles = with_exact_names(roles, list(frame.columns))
     dataset, settings = prepare(frame, roles), dict(config.pipeline.settings)
+    if window:
+        keep_window(dataset.inputs, window)
     if config.costs:
         settings["costs"] = dataset.target.error_costs(config.costs)
     if isinstance(first := settings.get("first_split"), str) and not roles.text:
@@ -158,9 +170,13 @@ def open_experiment(table: FrameOrPath, config: ExperimentConfig) -> Experiment:
         settings["first_split"] = names[find_columns([first], names)[0]]
     pipeline = replace(config.pipeline, settings=settings)
     experiment = Experiment(table_name(table), dataset, pipeline, config.splitting, frame=frame)
-    experiment.note(dataset.notes)
+    experiment.note([*notes, *dataset.notes])
     if config.test is not None:
-        experiment.test = read_test(config.test, config.reading, roles, frame, dataset)
+        test, reading = config.test, config.reading
+        if window:
+            test = scoring_windows(window, test, reading, roles, bool(dataset.target.labels))
+            reading = TableOptions()
+        experiment.test = read_test(test, reading, roles, frame, dataset)
         experiment.scheme = f"the rows of {table_name(config.test)}"
         experiment.note(experiment.test.notes)
     return experiment

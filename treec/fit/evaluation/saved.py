@@ -18,13 +18,17 @@ from treec.fit.training.dataset import Dataset, with_row_roles
 from treec.fit.training.metrics import Predictions, predictions_from
 from treec.fit.training.options import FrameOrPath
 from treec.fit.training.reading import has_column, is_path, pandas_or_path, table_name
+from treec.fit.training.recordings import scoring_windows
 from treec.fit.training.target import known_target
 from treec.fit.training.weighting import usable_rows
 from treec.inputs.files import read_inputs
 from treec.inputs.frames import as_frame
 from treec.inputs.notes import TableNotes
 from treec.inputs.positions import find_inputs
+from treec.inputs.recordings import CLASS, FILE
 from treec.inputs.tables import as_table
+from treec.inputs.windows import keep_window
+from treec.ir.window import Window
 from treec.runtime.model import Model
 
 
@@ -75,6 +79,8 @@ def read_for_model(
     With `needs_weights`, a model that was fitted with weights must be given some.
     """
     source = pandas_or_path(source)
+    if model.window:
+        source, config = _as_windows(model, model.window, source, config)
     roles, notes = _roles(model, source, config)
     if needs_weights and not roles.weight and _was_weighted(model):
         raise OptionError(
@@ -84,7 +90,21 @@ def read_for_model(
     frame, left_out = usable_rows(frame, roles.target, roles.weight)
     target = known_target(frame[roles.target], model.outputs[0].labels)
     table = Dataset(frame.iloc[:, : len(model.inputs)], target, notes=notes + left_out)
+    if model.window:
+        keep_window(table.inputs, model.window)
     return with_row_roles(table, frame, roles)
+
+
+def _as_windows(
+    model: ir.Model, window: Window, source: FrameOrPath, config: ExperimentConfig
+) -> tuple[pd.DataFrame, ExperimentConfig]:
+    """A table with a row for each window of the recordings, and the options for reading that."""
+    roles = replace(config.roles, target=config.roles.target or model.outputs[0].name or CLASS)
+    table = scoring_windows(window, source, config.reading, roles, model.is_classifier)
+    names = (model.provenance.settings.get("group_by"), FILE, *window.recording)
+    group_by = roles.group_by or next((str(name) for name in names if name in table), None)
+    roles = replace(roles, group_by=group_by, independent=not group_by)
+    return table, replace(config, roles=roles, reading=TableOptions())
 
 
 def _was_weighted(model: ir.Model) -> bool:

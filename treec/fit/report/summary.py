@@ -28,6 +28,9 @@ def _describe_table(table: Dataset) -> list[str]:
     lines = [f"{describe_rows(table)}. {describe_target(table)}"]
     if target.labels:
         lines.append(describe_positive(table))
+    if window := table.window:
+        channels = [printable(c.name) + c.scaling for c in window.channels]
+        return [*lines, _wrapped(f"  {len(kinds)} features of ", channels)]
     for kind in ("number", "ordinal", "nominal", "text"):
         if names := [printable(name) for name in kinds if kinds[name] == kind]:
             lines.append(_wrapped(f"  {kind:8}", names))
@@ -49,6 +52,9 @@ def row_count(table: Dataset) -> int:
 
 def describe_rows(table: Dataset) -> str:
     rows, weighting = plural(row_count(table), "row"), table.weighting
+    if window := table.window:
+        rows = f"{plural(row_count(table), 'window')} of {window.length:,} samples"
+        rows += f", {window.step:,} apart"
     if weighting is None:
         return rows
     if weighting.type == "sampling":
@@ -118,6 +124,11 @@ def describe_fit(experiment: Experiment) -> str:
     if len(model.trees) == 1 and model.node_count <= MOST_NODES_SHOWN:
         lines += [explain.text(model).rstrip("\n"), ""]
     lines.append(f"{METHOD_TABLE[method].title}: {describe_size(model)}.")
+    if model.window:
+        read = first_few(printable(column.name) for column in model.inputs)
+        lines.append(
+            textwrap.fill(f"It reads {plural(len(model.inputs), 'feature')}: {read}.", 100)
+        )
     for result in experiment.results:
         metrics = result.metrics
         names = [name for name in _HEADLINE if name in metrics] if model.is_classifier else metrics

@@ -13,7 +13,7 @@ from treec.errors import OptionError, option
 from treec.fit.folds import Splitting
 from treec.fit.training.options import FitOptions, FrameOrPath, Name, Value
 
-_COLUMNS = ("target", "weight", "group_by", "order_by", "first_split")
+_COLUMNS = ("target", "weight", "group_by", "order_by", "first_split", "recording")
 _LISTS = ("nominal", "ordinal", "text", "use", "drop", "keep", "conjunctions", "missing_texts")
 _CLEANING = ("impute", "outliers", "rare", "max_missing", "bins", "cuts")
 _SPELLING = ("similarity", "abbreviations", "groups", "conjunctions")
@@ -30,6 +30,11 @@ _CONFLICTS = [
     ("group_by", "independent", "{} and {} contradict each other; choose one"),
     ("order_by", "repeats", "{} splits the rows in one way only; leave out {}"),
     *(("test", n, "{} gives the test rows; leave out {}") for n in ("folds", "holdout", "repeats")),
+    ("window", "independent", "the windows of {} overlap, and so are related; leave out {}"),
+    *(
+        ("window", name, "{} makes the columns to fit on; leave out {}")
+        for name in ("text", "select", "project", "first_split", *_CLEANING)
+    ),
 ]
 
 
@@ -51,6 +56,16 @@ class Roles:
     group_by: str | None = None
     order_by: str | None = None
     independent: bool = False
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """How recordings become windows. `FitOptions` describes each field."""
+
+    window: int
+    step: int | None = None
+    recording: str = ""
+    scale: float | Sequence[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +98,7 @@ class ExperimentConfig:
     splitting: Splitting
     costs: Mapping[Any, float]  # as the user gave them, since the classes are not known yet
     test: FrameOrPath | None
+    windowing: Windowing | None = None
 
     @property
     def asks_for_fitting(self) -> bool:
@@ -91,7 +107,8 @@ class ExperimentConfig:
         columns = (roles.task, roles.nominal, roles.ordinal, roles.text, roles.keep, roles.drop)
         if any(columns) or roles.use or roles.order_by or self.costs or self.test is not None:
             return True
-        return (self.pipeline, self.splitting) != (PipelineConfig(), Splitting())
+        fitting = self.pipeline, self.splitting, self.windowing
+        return fitting != (PipelineConfig(), Splitting(), None)
 
 
 def make_config(keywords: Mapping[str, Any]) -> ExperimentConfig:
@@ -117,6 +134,7 @@ def make_config(keywords: Mapping[str, Any]) -> ExperimentConfig:
         splitting=build(Splitting),
         costs=given.get("costs", {}),
         test=given.get("test"),
+        windowing=build(Windowing) if "window" in given else None,
     )
 
 
@@ -157,6 +175,8 @@ def _refuse_idle_options(given: Mapping[str, Any]) -> None:
         raise OptionError(f"{option('use')} names no column; name one, or leave it out")
     if not given.get("text") and any(name in given for name in _SPELLING):
         raise OptionError(f"options for spellings need a column of free text; add {option('text')}")
+    if "window" not in given and (idle := given.keys() & {"step", "recording", "scale"}):
+        raise OptionError(f"{option(min(idle))} is for a sensor's samples; add {option('window')}")
     if "select_with" in given and given.get("select") != "pca-importance":
         raise OptionError(f"{option('select_with')} needs {option('select', 'pca-importance')}")
     if "variance" in given and "select" not in given and given.get("project") != "pca":

@@ -17,7 +17,9 @@ from treec.fit.training.identifiers import identifies_rows, repeated_identifiers
 from treec.fit.training.target import TargetColumn
 from treec.fit.training.weighting import Weighting, usable_rows, weigh
 from treec.inputs.kinds import column_kind
+from treec.inputs.windows import window_of
 from treec.ir import Array
+from treec.ir.window import Window
 from treec.wording import quoted_list
 
 RARE_PROPORTION = 0.2  # an outcome is rare if all classes but the commonest hold less
@@ -35,6 +37,11 @@ class Dataset:
     groups: Groups | None = None
     times: Times | None = None
     text: Sequence[str] = ()  # the inputs that are free text
+
+    @property
+    def window(self) -> Window | None:
+        """Where each row is a window of a recording, and each input one of its features."""
+        return window_of(self.inputs)
 
     @property
     def kinds(self) -> dict[str, str]:

@@ -37,6 +37,11 @@ class FitOptions(TypedDict, total=False):
     weight_type: Literal["frequency", "sampling"]  # counts of cases, or a survey's weights
     independent: bool  # each row is a case of its own, though identifiers or rows repeat
     order_by: Name  # train on rows that are earlier in this column, and test on later ones
+    # Recordings of a sensor, with a row for each instant
+    window: Count  # fit on the features of windows of this many samples
+    step: Count  # the samples from one window's start to the next; by default half a window
+    recording: Name  # the column that names each row's recording
+    scale: Annotated[float, Meta(gt=0)] | Sequence[float]  # what makes readings int16 samples
     # The method
     preset: Literal["spss"]  # SPSS's size limits, for CHAID and CART; other keywords override it
     costs: Mapping[Any, float]  # of errors, by actual class or by (actual, predicted); others 1
