@@ -217,7 +217,7 @@ class Homemade(TransformerMixin, BaseEstimator):
     [
         (Homemade(), "Homemade"),
         (route((Homemade(), [0])), "Homemade"),
-        (pre.PolynomialFeatures(), "PolynomialFeatures"),
+        (pre.Normalizer(), "Normalizer"),
         (pre.FunctionTransformer(np.sin), r"FunctionTransformer\(sin\)"),
         (SimpleImputer(missing_values=0.1), "missing_values=0.1"),
     ],

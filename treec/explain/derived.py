@@ -9,7 +9,7 @@ import numpy as np
 from treec.ir import Model, Tree, steps
 from treec.lowering.conditions import AllOf, Condition, Range, Within
 
-_SIGNS = {"add": "+", "multiply": "*", "divide": "/"}
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
 class Formula(NamedTuple):
@@ -126,6 +126,10 @@ def _calculation(operation: str, x: int, *others: int) -> tuple[Cases, Formula]:
     if operation == "choose":
         if_not_zero, if_zero = (Formula("{}", (other,)) for other in others)
         return [(Within(x, (), True), _constant(math.nan)), (_zero(x), if_zero)], if_not_zero
+    if operation in ("min", "max"):
+        pairs = [(x, others[0]), (others[0], x)]
+        gaps: Cases = [(Within(a, (), True), Formula("{}", (b,))) for a, b in pairs]
+        return gaps, Formula("{}, {}", pairs[0], operation)
     cases: Cases = []
     if operation == "divide":  # neither language divides by zero
         by_zero, positive = _zero(others[0]), Within(x, (Range(0.0, None),), False)

@@ -40,9 +40,12 @@ def program(model: Model, tree: int | None, advance: Callable[[], object]) -> st
 
 class _Prolog(Language):
     name = "Prolog"
-    functions: ClassVar = {"ceil": "ceiling", "trunc": "float_integer_part"} | {
-        name: name for name in ("abs", "floor", "sqrt", "exp", "log", "log10")
-    }
+    functions: ClassVar = {
+        "ceil": "ceiling",
+        "min": "min",
+        "max": "max",
+        "trunc": "float_integer_part",
+    } | {name: name for name in ("abs", "floor", "sqrt", "exp", "log", "log10")}
     tests: ClassVar = {
         "<": "below(Row, {}, {})",
         "<=": "at_most(Row, {}, {})",

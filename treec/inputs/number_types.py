@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from treec.errors import DataError
 from treec.inputs.columns import Column, Dictionary
 from treec.ir import FloatType, Model
-from treec.ir.steps import Arithmetic, Cast, Function, Step
+from treec.ir.steps import Cast, Step, rounds_by_type
 from treec.lowering.analysis.precision import fitted_precision
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -55,7 +55,7 @@ class NumberTypes:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._numbers = [p for p, c in enumerate(model.inputs) if not (c.categories or c.encoder)]
-        self._computes = any(isinstance(step, Arithmetic | Function) for step in model.steps)
+        self._computes = any(map(rounds_by_type, model.steps))
         has_groups = any(map(_follows_table, model.steps))
         self.can_matter = has_groups or _GROUPS_UNKNOWN in model.provenance.settings
         self.changes_rounding = self._computes or self.can_matter  # in a step, by a table's types

@@ -11,11 +11,13 @@ from typing import Annotated, Literal
 import numpy as np
 
 from treec.ir.arrays import Array, Flags, Floats, FloatType, Ints, Record
+from treec.ir.floats import just_below
 from treec.ir.guards import require, require_shape
 
 KEY_FACTOR = 0x4906BA494954CB65  # the multiplier with which CatBoost combines hashes
 
 Operation = Literal["add", "multiply", "divide"]
+Calculation = Literal["add", "subtract", "multiply", "divide", "min", "max", "choose"]
 FunctionName = Literal[
     "abs", "ceil", "floor", "rint", "sqrt", "exp", "expm1", "log", "log10", "log1p"
 ]
@@ -121,8 +123,26 @@ class Lookup(BaseStep, frozen=True):
     values: Floats
     match: bool
     keep_type: bool = False  # round to the feature's own type, in place of float64
+    # The table for a float32 feature, where the source computes something else in that type.
+    float32_cuts: Floats | None = None
+    float32_values: Floats | None = None
+
+    @property
+    def edges(self) -> Array:
+        """The largest value in each range over which the result is constant, but for the last."""
+        return np.union1d(self.cuts, just_below(self.cuts)) if self.match else self.cuts
+
+    def for_type(self, dtype: np.dtype) -> "Lookup":
+        """The step with just the table for a feature of this type."""
+        if self.float32_cuts is None or self.float32_values is None or dtype != np.float32:
+            return self
+        table = (self.float32_cuts, self.float32_values)
+        return Lookup(self.features, *table, self.match, self.keep_type)
 
     def check(self) -> None:
+        require((self.float32_cuts is None) == (self.float32_values is None), "a table is cut off")
+        if self.float32_cuts is not None:
+            self.for_type(np.dtype(np.float32)).check()
         require(self.width == 1 and self.cuts.ndim == 1, "a lookup is misshapen")
         require_shape(self.values, (len(self.cuts) + 2,), "values")
         require(~np.isnan(self.cuts), "a lookup's key is NaN")
@@ -161,9 +181,13 @@ class Affine(JointStep, frozen=True):
 
 
 class Calculate(JointStep, frozen=True):
-    """One float64 from two features. "choose" takes three, as `b if a else c`; NaN if a is NaN."""
+    """One float64 from two features. "min" and "max" pass over NaN, unless both are NaN.
 
-    operation: Literal["add", "multiply", "divide", "choose"]
+    "choose" takes three features, as `b if a else c`, and gives NaN if a is NaN.
+    """
+
+    operation: Calculation
+    keep_type: bool = False  # round to the first feature's type, in place of float64
 
     @property
     def width(self) -> int:
@@ -213,6 +237,15 @@ UnaryStep = Cast | Truncate | Arithmetic | Function | Impute | Replace | Lookup 
 Step = UnaryStep | Affine | Calculate | HashLookup
 Origin = tuple[Step, int] | None  # the step and output that make a feature; None for a slot
 UnaryChain = list[tuple[UnaryStep, int]]  # steps with their outputs, in the order that they apply
+
+
+def rounds_by_type(step: Step) -> bool:
+    """Whether it computes, so that a number may give another result in float32 than in float64."""
+    if isinstance(step, Lookup):
+        return step.float32_cuts is not None
+    return (
+        step.keep_type if isinstance(step, Calculate) else isinstance(step, Arithmetic | Function)
+    )
 
 
 def unary_chain(origins: Sequence[Origin], feature: int) -> tuple[int, UnaryChain]:

@@ -15,6 +15,8 @@ STEM_LENGTH = 3  # characters after a prefix that must match
 class TextHash(Record, frozen=True, tag_field="encoder", tag="hash"):
     """CatBoost's 32-bit hash of the text, as its high and low halves, which a float can hold."""
 
+    # Imputed texts, in turn: the hash of the first becomes that of the second. None is a gap.
+    swaps: tuple[tuple[str | None, str], ...] = ()
     slot_names: ClassVar = ("hash high", "hash low")
     largest_value: ClassVar = 0xFFFF  # of any slot
 

@@ -5,8 +5,10 @@ finely that, between two neighbouring cuts of a test, the output crosses none of
 """
 
 import numpy as np
+from msgspec.structs import replace
 
 from treec.ir import Array, floats, steps
+from treec.ir.arrays import joined_ranges
 from treec.ir.floats import just_below, last_where
 from treec.reference.steps import apply_unary
 
@@ -44,9 +46,9 @@ def carry_back(
             edges = [cuts, just_below(step.lows[outputs]), step.highs[outputs]]
             return np.concatenate([cut_test, all_tests, all_tests]), np.concatenate(edges)
         case steps.Lookup():
-            edges = [step.cuts, just_below(step.cuts)] if step.match else [step.cuts]
-            keys = np.concatenate(edges)
-            return np.repeat(all_tests, len(keys)), np.tile(keys, len(all_tests))
+            return _table_crossings(
+                step.for_type(input_type), input_type, all_tests, cut_test, cuts
+            )
         case steps.OneHot():
             return np.tile(all_tests, 2), np.concatenate([just_below(outputs), outputs])
 
@@ -59,6 +61,26 @@ def last_rounding_below(cuts: Array) -> Array:
     middle = (np.maximum(below, -beyond) + np.minimum(above, beyond)) / 2
     with np.errstate(over="ignore"):
         return np.where(middle.astype(np.float32) <= below, middle, just_below(middle))
+
+
+def _table_crossings(
+    step: steps.Lookup, input_type: np.dtype, all_tests: Array, cut_test: Array, cuts: Array
+) -> tuple[Array, Array]:
+    """For each cut, the table's edges at which its values cross that cut, or turn into NaN."""
+    edges = step.edges
+    wide = replace(step, keep_type=False, float32_cuts=None, float32_values=None)
+    values = apply_unary(wide, 0, np.append(edges, np.inf))
+    with np.errstate(over="ignore"):
+        values = values.astype(input_type) if step.keep_type else values
+    order = np.argsort(cuts)
+    ranks = np.searchsorted(cuts[order], values)
+    counts = np.where(np.isnan(values[:-1]) | np.isnan(values[1:]), 0, np.abs(np.diff(ranks)))
+    crossed = order[joined_ranges(np.minimum(ranks[:-1], ranks[1:]), counts)]
+    gaps = edges[np.diff(np.isnan(values))]
+    return (
+        np.append(cut_test[crossed], np.repeat(all_tests, len(gaps))),
+        np.append(np.repeat(edges, counts), np.tile(gaps, len(all_tests))),
+    )
 
 
 def _crossings(step: steps.Function, tops: Array, input_type: np.dtype) -> tuple[Array, Array]:

@@ -8,7 +8,14 @@ from treec.ir import Array, Model, steps
 from treec.ir.steps import KEY_FACTOR, Step, UnaryStep
 from treec.reference.text_hash import join_halves
 
-_OPERATIONS = {"add": np.add, "multiply": np.multiply, "divide": np.divide}
+_OPERATIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "min": np.fmin,
+    "max": np.fmax,
+}
 
 
 class Features:
@@ -51,7 +58,9 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
             total += weight * column.astype(np.float64)
         return total
     if isinstance(step, steps.Calculate):
-        return _calculate(step, *(column.astype(np.float64) for column in columns))
+        # Rounding float32 arithmetic through float64 changes nothing.
+        result = _calculate(step, *(column.astype(np.float64) for column in columns))
+        return result.astype(columns[0].dtype) if step.keep_type else result
     if isinstance(step, steps.HashLookup):
         return step.values[_table_rows(step, columns), output].astype(np.float32)
     return apply_unary(step, output, columns[0])
@@ -60,6 +69,8 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
 def _calculate(step: steps.Calculate, first: Array, *others: Array) -> Array:
     if step.operation == "choose":
         return np.where(np.isnan(first), np.nan, np.where(first != 0, *others))
+    if step.operation in ("min", "max"):  # numpy may give either of two zeros; C gives the first
+        return np.where(first == others[0], first, _OPERATIONS[step.operation](first, *others))
     return np.asarray(_OPERATIONS[step.operation](first, *others))
 
 
@@ -111,6 +122,7 @@ def apply_unary(step: UnaryStep, output: int | Array, x: Array) -> Array:
             inside = (x >= step.lows[output]) & (x <= step.highs[output])
             return np.where(inside, own_type(step.values[output]), x)
         case steps.Lookup():
+            step = step.for_type(x.dtype)
             bucket = np.searchsorted(step.cuts, x.astype(np.float64))
             if step.match:
                 bucket[np.append(step.cuts, np.nan)[bucket] != x] = len(step.cuts)

@@ -13,11 +13,21 @@ from treec.reference.text_hash import hash_slots
 def encode_text(encoder: TextEncoder, cells: Iterable[object]) -> Array:
     """A float64 table with a row for each cell, and a column for each of the encoder's slots."""
     match encoder:
-        case TextHash():  # CatBoost takes a truth value for 1 or 0
-            cells = (int(cell) if isinstance(cell, bool | np.bool_) else cell for cell in cells)
-            return hash_slots(map(cell_text, cells))
+        case TextHash():
+            return _hashed(encoder, list(cells))
         case TextGroups():
             return encode_groups(encoder, [cell_text(cell) for cell in cells])
+
+
+def _hashed(encoder: TextHash, cells: list[object]) -> Array:
+    """CatBoost takes a truth value for 1 or 0."""
+    slots = hash_slots(cell_text(int(c) if isinstance(c, bool | np.bool_) else c) for c in cells)
+    for old, new in encoder.swaps:
+        if old is None:
+            slots[np.array(list(map(is_missing, cells)), bool)] = hash_slots([new])
+        else:
+            slots[(slots == hash_slots([old])).all(axis=1)] = hash_slots([new])
+    return slots
 
 
 def cell_text(cell: object) -> str:

@@ -104,7 +104,8 @@ def _edges(step: UnaryStep, output: int) -> Array:
         case Replace():
             return np.array([just_below(step.lows[output]), step.highs[output]])
         case Lookup():
-            return _both_sides(step.cuts) if step.match else step.cuts
+            keys = np.append(step.cuts, step.for_type(np.dtype(np.float32)).cuts)
+            return _both_sides(keys) if step.match else keys
         case OneHot():
             return _both_sides([output])
         case Function() if step.name in _FUNCTION_EDGES:

@@ -29,6 +29,8 @@ from treec.ir.steps import (
 from treec.lowering.conversion import COMPUTED_RANGE
 from treec.reference.steps import Features
 
+_SIGNS = {"add": "+", "subtract": "-", "divide": "/", "min": "<", "max": ">"}
+
 
 @dataclass(frozen=True)
 class Local:
@@ -58,7 +60,7 @@ def plan_derivation(context: Context) -> Derivation:
         writer.define(feature)
     if writer.needs_double and not context.options.target.has_double:
         remedy = "fit the model on the computed columns"
-        combines = any(isinstance(step, Affine | Calculate) for step in context.model.steps)
+        combines = any(_combines_in_float64(step) for step in context.model.steps)
         if context.conversion.arithmetic == np.float64 and not combines:
             remedy = f"pass {option('arithmetic', 'float')}, for its answers on a float32 table"
         raise UnsupportedError(
@@ -73,6 +75,10 @@ def plan_derivation(context: Context) -> Derivation:
         locals=tuple(writer.locals),
         results=tuple(row.computed),
     )
+
+
+def _combines_in_float64(step: Step) -> bool:
+    return isinstance(step, Affine) or (isinstance(step, Calculate) and not step.keep_type)
 
 
 class _Writer:
@@ -135,7 +141,7 @@ class _Writer:
             case Affine():
                 return self._affine(step, output)
             case Calculate():
-                return self._calculate(step)
+                return self._calculate(step, dtype)
             case HashLookup():
                 values, line = self._lines.get(step) or self._hash_line(step)
                 index = line if step.width == 1 else f"{step.width} * {line} + {output}"
@@ -160,6 +166,7 @@ class _Writer:
                 high = number(round_down(step.highs[output], dtype), dtype)
                 return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
             case Lookup():
+                step = step.for_type(self._typed[step.sources(output)[0]].dtype)
                 keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
                 arguments = (self._double(x), keys, len(step.cuts), int(step.match), values)
                 return f"({own}){self._call('look_up', *arguments)}"
@@ -177,13 +184,23 @@ class _Writer:
         self.helpers.add("truncate")
         return f"({own}){self._call(step.name, self._double(x))}"
 
-    def _calculate(self, step: Calculate) -> str:
-        first, *others = (self._double(f"f{feature}") for feature in step.features.tolist())
-        if step.operation == "choose":
-            return self._call("choose", first, *others)
-        if step.operation == "multiply":
-            return self._call("double_product", first, *others)
-        return f"{first} {'+' if step.operation == 'add' else '/'} {others[0]}"
+    def _calculate(self, step: Calculate, dtype: np.dtype) -> str:
+        types = {feature: self._typed[feature].dtype for feature in step.features.tolist()}
+        work = np.result_type(dtype, *types.values())
+        a, b, *others = (
+            f"f{feature}" if types[feature] == work else self._double(f"f{feature}")
+            for feature in step.features.tolist()
+        )
+        match step.operation:
+            case "choose":
+                result = f"({a} != {a}) ? {a} : (({a} != {number(0, work)}) ? {b} : {others[0]})"
+            case "min" | "max":
+                result = f"(({a} != {a}) || ({b} {_SIGNS[step.operation]} {a})) ? {b} : {a}"
+            case "multiply":
+                result = self._call(f"{c_type(work)}_product", a, b)
+            case _:
+                result = f"{a} {_SIGNS[step.operation]} {b}"
+        return result if work == dtype else f"(float)({result})"
 
     def _hash_line(self, step: HashLookup) -> tuple[str, str]:
         """The names of a step's table of values, and of the local that holds the row's line."""
@@ -217,7 +234,7 @@ class _Writer:
         if step.operation == "multiply":
             result = self._call(f"{c_type(work)}_product", x, operand)
         else:
-            result = f"({x} {'+' if step.operation == 'add' else '/'} {operand})"
+            result = f"({x} {_SIGNS[step.operation]} {operand})"
         return result if work == dtype else f"(float){result}"
 
     def _affine(self, step: Affine, output: int) -> str:

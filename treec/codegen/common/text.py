@@ -8,6 +8,7 @@ from treec.codegen.common.names import string_literal
 from treec.codegen.common.text_groups import GroupsPlan, plan_groups
 from treec.inputs.labels import label_texts
 from treec.ir.text import TextHash
+from treec.reference.text_hash import hash_slots
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class HashCall:
     function: str
     slot: str
     accepts_missing: bool
+    swaps: tuple[tuple[list[int] | None, list[int]], ...]  # `TextHash.swaps`, as hashes' halves
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,24 @@ def plan_text(context: Context) -> TextPlan:
     return TextPlan(
         lookups=tuple(_lookup(context, e) for e in encoders if e.input.encoder is None),
         hashes=tuple(
-            HashCall(e.function, interface.slots[e.first_slot].identifier, e.accepts_missing)
+            HashCall(
+                e.function,
+                interface.slots[e.first_slot].identifier,
+                e.accepts_missing,
+                tuple(
+                    (None if a is None else _halves(a), _halves(b))
+                    for a, b in e.input.encoder.swaps
+                ),
+            )
             for e in encoders
             if isinstance(e.input.encoder, TextHash)
         ),
         groups=plan_groups(context),
     )
+
+
+def _halves(text: str) -> list[int]:
+    return [int(half) for half in hash_slots([text])[0]]
 
 
 def _lookup(context: Context, encoder: EncodeFunction) -> LabelLookup:

@@ -22,7 +22,7 @@ class Sql(Language):
     """Conditions are never negated, so that an unknown comparison with NULL is simply false."""
 
     name = "SQL"
-    functions: ClassVar = {"log": "LN"} | {
+    functions: ClassVar = {"log": "LN", "min": "<=", "max": ">="} | {
         name: name.upper() for name in ("abs", "ceil", "floor", "trunc", "sqrt", "exp", "log10")
     }
     tests: ClassVar = {
@@ -55,6 +55,9 @@ class Sql(Language):
 
     def compute(self, formula: Formula) -> str:
         """A formula as an expression."""
+        if formula.function in ("min", "max"):  # no such function is in every engine
+            a, b = map(self._number, formula.features)
+            return case([(f"{a} {self.functions[formula.function]} {b}", a)], b)
         if len(formula.operands) > 2 * _LONGEST_SUM:
             terms = formula.pattern.replace(" - {}", " + -1 * {}").split(" + ")
             formula = formula._replace(pattern=chain(terms, " + "))

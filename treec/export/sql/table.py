@@ -16,7 +16,7 @@ from treec.ir import Array, Model
 from treec.ir.arrays import run_indices
 from treec.ir.flat import FlatTests, join
 from treec.ir.floats import just_above, round_down
-from treec.ir.steps import Arithmetic, Cast, Function, Impute, Replace
+from treec.ir.steps import Calculate, Cast, Impute, Replace, rounds_by_type
 from treec.lowering import fold
 from treec.reference.walk import find_buckets
 
@@ -134,7 +134,7 @@ def _rounded_slots(language: Language, wide: FlatTests) -> set[int]:
     scikit-learn, for one, scales a float32 column in float32.
     """
     model = language.unfolded
-    if not any(isinstance(step, Arithmetic | Function | Impute | Replace) for step in model.steps):
+    if not any(rounds_by_type(step) or isinstance(step, Impute | Replace) for step in model.steps):
         return set()
     narrow = join(fold(model, np.float32).trees)
     test = np.tile(np.append(run_indices(wide.first_cut), run_indices(narrow.first_cut)), 2)
@@ -147,4 +147,6 @@ def _rounded_slots(language: Language, wide: FlatTests) -> set[int]:
     differing = np.append(
         test[wide_routes != narrow_routes], np.flatnonzero(wide.missing != narrow.missing)
     )
-    return set(wide.feature[differing].tolist())
+    computed = [s.features for s in model.steps if isinstance(s, Calculate) and s.keep_type]
+    sources = model.with_sources(np.concatenate([wide.feature[differing], *computed]))
+    return set(sources).intersection(language.read_slots).difference(language.last_codes)

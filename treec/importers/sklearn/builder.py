@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from treec.errors import UnsupportedError
 from treec.importers.common import replacing
@@ -23,11 +23,13 @@ from treec.importers.sklearn.columns import (
     common_precision,
 )
 from treec.importers.sklearn.refusals import Guard, with_refusals
+from treec.importers.tabulation import Curve, with_curves_tabulated
 from treec.ir import Array, FloatType, Input, Label, Model, StepList, Tree
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.model import GAP_LABELS
 from treec.ir.steps import Cast, Impute, Lookup, Step
-from treec.ir.text import TextEncoder
+from treec.ir.text import TextEncoder, TextHash
+from treec.reference.text import cell_text, encode_text
 
 Table = Mapping[Key, float]
 
@@ -46,6 +48,7 @@ class StepBuilder:
         self._text_slots: dict[int, range] = {}
         self._guards: list[Guard] = []
         self._tell_gaps_apart: set[int] = set()  # the columns in which None and NaN differ
+        self._one_gap: list[int] = []  # the positions of the tables that know both kinds of gap
 
     def raw_columns(self) -> list[TracedColumn]:
         indices = range(len(self.names))
@@ -62,17 +65,37 @@ class StepBuilder:
         self._inputs[column.feature] = structs.replace(description, name=self.names[column.feature])
 
     def text(self, column: TracedColumn, encoder: TextEncoder) -> list[TracedColumn]:
-        """The slots of a raw column that is read as text."""
-        if not self.is_undecided(column) or column.swaps:
-            raise UnsupportedError(
-                "a text encoder must be the only step that reads its column; "
-                "hand the column to it untouched"
-            )
-        self.declare(column, Input("", "text", encoder=encoder))
-        first = self.steps.feature_count
-        self.steps.feature_count += len(encoder.slot_names)
-        self._text_slots[column.feature] = range(first, self.steps.feature_count)
+        """The slots of a column that is read as text."""
+        if isinstance(encoder, TextHash):
+            if labels := column.labels or self._table_values(column):
+                return self._hashes(column, encoder, labels)
+            swaps = [(_text(old), _text(new) or "") for old, new in column.swaps]
+            encoder = TextHash((*dict.fromkeys(swaps), *encoder.swaps))
+            column = replace(column, swaps=())
+        if self.is_undecided(column) and column.feature not in self._features_read():
+            self.declare(column, Input("", "text", encoder=encoder))
+            first = self.steps.feature_count
+            self.steps.feature_count += len(encoder.slot_names)
+            self._text_slots[column.feature] = range(first, self.steps.feature_count)
+        declared = self._inputs.get(column.feature, Input("")).encoder
+        if column.swaps or to_builtins(declared) != to_builtins(encoder):
+            raise self._two_readings(column)
         return [TracedColumn(feature) for feature in self._text_slots[column.feature]]
+
+    def _hashes(
+        self, column: TracedColumn, encoder: TextHash, labels: Sequence[Label]
+    ) -> list[TracedColumn]:
+        """The halves of the hash of a column in which a step has left only these labels."""
+        keys: list[Key] = [*labels, *(new for _, new in column.swaps), *Gap]
+        halves = encode_text(encoder, map(_text, keys)).T.tolist()
+        return [self.lookup(column, dict(zip(keys, own, strict=True)), np.nan) for own in halves]
+
+    def _table_values(self, column: TracedColumn) -> list[float]:
+        """All the numbers that a column can hold, if it comes out of a table."""
+        step, _ = self._origins().get(column.feature, (None, 0))
+        if not isinstance(step, Lookup) or isinstance(step, Curve):
+            return []
+        return list(np.unique(step.values[~np.isnan(step.values)]).tolist())
 
     def codes(self, column: TracedColumn, description: Input) -> TracedColumn:
         """The column as codes of the description's categories."""
@@ -147,6 +170,8 @@ class StepBuilder:
         """The column's labels, or its exact numbers, mapped through a table."""
         keep_type = precision != "float64"
         step = structs.replace(self._lookup_step(column, table, unseen), keep_type=keep_type)
+        if self.is_raw(column) and all(gap in self._swapped(column, table, unseen) for gap in Gap):
+            self._one_gap.append(len(self.steps.steps))
         [feature] = self.steps.add(step).tolist()
         return TracedColumn(feature, precision, keep_type and column.has_row_type)
 
@@ -179,20 +204,18 @@ class StepBuilder:
 
         Where the table treats the other kind differently, that kind becomes a label.
         """
-        known, index = dict(table), column.feature
+        known, index = self._swapped(column, table, unseen), column.feature
         is_raw = self.is_raw(column) and not column.labels
-        if is_raw and Gap.NONE in known and Gap.NAN not in known:
+        if is_raw and Gap.NONE in table and Gap.NAN not in table:
             self.none_columns.add(index)
-        for old, new in reversed(column.swaps):
-            known[old] = known.get(new, unseen)
         gap = self._gaps.get(index, Gap.NAN) if is_raw else Gap.NAN
         other = Gap.NAN if gap is Gap.NONE else Gap.NONE
         missing = known.get(gap, unseen)
         labels = {key: value for key, value in known.items() if not isinstance(key, Gap)}
         if is_raw and not np.array_equal(known.get(other, unseen), missing, equal_nan=True):
             self._tell_gaps_apart.add(index)
-        if is_raw and other in known and (self._labels(column) or not are_numbers(labels)):
-            labels[GAP_LABELS[other.value]] = known[other]
+            if other in known and (self._labels(column) or not are_numbers(labels)):
+                labels[GAP_LABELS[other.value]] = known[other]
         by_feature = self._by_feature(column, labels)
         cuts = sorted(by_feature)
         values = [*(by_feature[cut] for cut in cuts), unseen, missing]
@@ -200,7 +223,9 @@ class StepBuilder:
 
     def finish(self, model: Model, trees: Sequence[Tree], named: bool) -> Model:
         """The model with the builder's inputs and steps, and these trees over them."""
-        read = {int(feature) for step in self.steps.steps for feature in step.features}
+        for position in self._one_gap:
+            self._add_gap_label(position)
+        read = self._features_read()
         indices = list(range(len(self.names)))
         if named:  # columns that go by position are kept even if nothing reads them
             indices = [index for index in indices if index in self._inputs or index in read]
@@ -208,17 +233,46 @@ class StepBuilder:
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
         final = np.full(self.steps.feature_count, -1)
         final[[*slots, *made]] = np.arange(len(slots) + len(made))
-        outputs = [(step, output) for step in self.steps.steps for output in range(step.width)]
-        made_by = dict(zip(made.tolist(), outputs, strict=True))
+        made_by = self._origins()
         origins = [made_by.get(feature) for feature in range(len(final))]
         inputs = with_refusals({i: self._input(i) for i in indices}, self._guards, origins)
-        return structs.replace(
+        model = structs.replace(
             model,
             inputs=tuple(inputs.values()),
             steps=tuple(renumber_step(step, final) for step in self.steps.steps),
             trees=tuple(renumber_tree(tree, final) for tree in trees),
             named_inputs=named,
         )
+        return with_curves_tabulated(model)
+
+    def _features_read(self) -> set[int]:
+        return {int(feature) for step in self.steps.steps for feature in step.features}
+
+    def _origins(self) -> dict[int, tuple[Step, int]]:
+        """The step and output that make each feature."""
+        slots = [slot for own in self._text_slots.values() for slot in own]
+        made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
+        outputs = [(step, output) for step in self.steps.steps for output in range(step.width)]
+        return dict(zip(made.tolist(), outputs, strict=True))
+
+    def _swapped(self, column: TracedColumn, table: Table, unseen: float) -> dict[Key, float]:
+        """The table for the cells as they were before an imputer."""
+        known = dict(table)
+        for old, new in reversed(column.swaps):
+            known[old] = known.get(new, unseen)
+        return known
+
+    def _add_gap_label(self, position: int) -> None:
+        """Where another step has made a label of one kind of gap, let this table know it too."""
+        step = self.steps.steps[position]
+        assert isinstance(step, Lookup)
+        index = int(step.features[0])
+        if gap := self._input(index).labelled_gap:
+            table = self._by_feature(TracedColumn(index), {GAP_LABELS[gap]: step.values[-1]})
+            table |= dict(zip(step.cuts.tolist(), step.values.tolist(), strict=False))
+            cuts = sorted(table)
+            values = np.array([*(table[cut] for cut in cuts), *step.values[-2:]])
+            self.steps.steps[position] = structs.replace(step, cuts=np.array(cuts), values=values)
 
     def _input(self, index: int) -> Input:
         column = self._inputs.get(index) or Input(self.names[index])
@@ -257,6 +311,10 @@ class StepBuilder:
             f"the pipeline reads {which} both as text and in another way; "
             "give each reading its own column"
         )
+
+
+def _text(key: Key) -> str | None:
+    return None if isinstance(key, Gap) else cell_text(key)
 
 
 def imputing(missing: Key, fills: Array) -> Callable[[Array], Step]:

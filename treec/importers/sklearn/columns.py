@@ -7,7 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from treec.inputs.labels import as_label
 from treec.ir import Label
+from treec.reference.text import is_missing
 
 # The dtype that scikit-learn holds a column in. "caller" is float32 or float64, as the rows are;
 # "small" is a bool or short integer, which gives way to any float.
@@ -39,6 +41,12 @@ class TracedColumn:
 
 
 Columns = Sequence[TracedColumn]
+
+
+def as_key(cell: object) -> Key:
+    if cell is None:
+        return Gap.NONE
+    return Gap.NAN if is_missing(cell) else as_label(cell)
 
 
 def common_precision(columns: Iterable[TracedColumn]) -> Precision:

@@ -1,4 +1,4 @@
-"""Steps that look values up: imputers, encoders and binning."""
+"""Steps that look values up: scikit-learn's imputers and encoders."""
 
 import copy
 import warnings
@@ -15,13 +15,11 @@ from treec.importers.sklearn.columns import (
     Key,
     TracedColumn,
     are_numbers,
+    as_key,
     precision_of,
 )
-from treec.inputs.labels import as_label
 from treec.ir import Array, Label
-from treec.ir.floats import just_below
-from treec.ir.steps import Lookup, OneHot
-from treec.reference.text import is_missing
+from treec.ir.steps import OneHot
 
 UNSEEN_LABEL = "\0unseen"  # no real category starts with NUL
 
@@ -32,12 +30,12 @@ def impute(builder: StepBuilder, imputer: Any, columns: Columns, sparse: bool) -
             "a SimpleImputer on a sparse matrix for XGBoost is not supported; impute earlier"
         )
     missing, holds_objects = _missing_key(imputer), imputer._fit_dtype.kind == "O"
-    has_fill = [_key(fill) is not Gap.NAN for fill in imputer.statistics_]
+    has_fill = [as_key(fill) is not Gap.NAN for fill in imputer.statistics_]
     kept = np.flatnonzero(np.array(has_fill) | imputer.keep_empty_features).tolist()
     fills = imputer.statistics_[kept].astype(getattr(imputer, "_fill_dtype", imputer._fit_dtype))
     if holds_objects:
         filled = [
-            replace(column, precision="float64", swaps=(*column.swaps, (missing, _key(fill))))
+            replace(column, precision="float64", swaps=(*column.swaps, (missing, as_key(fill))))
             for column, fill in zip([columns[index] for index in kept], fills, strict=True)
         ]
     else:
@@ -84,20 +82,6 @@ def numbered(builder: StepBuilder, encoder: Any, columns: Columns, sparse: bool)
     return made
 
 
-def discretize(builder: StepBuilder, bins: Any, columns: Columns, sparse: bool) -> Columns:
-    if bins.dtype is not None:
-        columns = [replace(builder.number(c), precision=precision_of(bins.dtype)) for c in columns]
-    made = []
-    for column, edges in zip(builder.operands(columns), bins.bin_edges_, strict=True):
-        inner, repeats = np.unique(edges[1:-1], return_counts=True)
-        indices = np.append(0, np.cumsum(repeats))
-        values = np.append(indices, indices[-1])  # NaN sorts last
-        step = Lookup(np.array([column.feature]), just_below(inner), values, False, True)
-        binned = replace(column, feature=int(builder.steps.add(step)[0]))
-        made += [binned] if bins.encode == "ordinal" else _spread(builder, binned, len(edges) - 1)
-    return made
-
-
 def tolerate_unseen(encoder: Any) -> None:
     """Make an encoder that would raise on an unseen category answer as the C does, which cannot."""
     if getattr(encoder, "handle_unknown", None) != "error":
@@ -122,19 +106,13 @@ def holds_none(categories: Array) -> bool:
 def _keys(categories: Array) -> list[Key]:
     if categories.dtype.kind in "mM":  # NaT comes last, and an encoder never finds it again
         categories = categories[~np.isnat(categories)]
-    keys = list(map(_key, categories))
+    keys = list(map(as_key, categories))
     if Gap.NONE in keys and Gap.NAN in keys and are_numbers(keys):
         raise UnsupportedError(
             "an encoder tells None from NaN in a column of numbers, and treec has one missing "
             "number; use only one of them in training"
         )
     return keys
-
-
-def _key(cell: object) -> Key:
-    if cell is None:
-        return Gap.NONE
-    return Gap.NAN if is_missing(cell) else as_label(cell)
 
 
 def _note_labels(builder: StepBuilder, encoder: Any, columns: Columns) -> None:
@@ -174,7 +152,7 @@ def _spread(builder: StepBuilder, column: TracedColumn, count: int) -> list[Trac
 
 
 def _missing_key(step: Any) -> Key:
-    code = _key(step.missing_values)
+    code = as_key(step.missing_values)
     if not isinstance(code, str | Gap) and float(np.float32(code)) != code:
         raise UnsupportedError(
             f"{type(step).__name__}(missing_values={code}) is not supported, as that number "

@@ -10,6 +10,7 @@ from msgspec import structs
 from treec.errors import UnsupportedError
 from treec.importers import estimators
 from treec.importers.common import ImportOptions, input_names, unfitted
+from treec.importers.sklearn import asked
 from treec.importers.sklearn.builder import StepBuilder
 from treec.importers.sklearn.columns import Columns, TracedColumn
 from treec.importers.sklearn.transformers import TracedTable, Tracer, passes_through
@@ -90,6 +91,10 @@ def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
 
 def _start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
     """A builder over the columns that the first step was fitted on, and whether they have names."""
+    if estimators.library_class(first, asked.PACKAGES)[0]:
+        labels = asked.fitted_columns(first)  # for an array, these packages make up names
+        named = all(isinstance(x, str) for x in labels) and labels != input_names(None, len(labels))
+        return StepBuilder(input_names(labels if named else None, len(labels))), named
     if not hasattr(first, "n_features_in_"):
         estimators.convert(final, options)  # if this is unfitted too, it is the better one to name
         Tracer(StepBuilder([]), False).through(first, TracedTable([]))  # refuses an unknown step

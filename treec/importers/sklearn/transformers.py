@@ -11,7 +11,7 @@ from sklearn.utils._set_output import _get_output_config
 from treec.errors import UnsupportedError
 from treec.importers.common import ColumnSteps, replacing
 from treec.importers.estimators import describe_class, library_class
-from treec.importers.sklearn import encoders, scalers
+from treec.importers.sklearn import asked, encoders, scalers
 from treec.importers.sklearn.builder import StepBuilder
 from treec.importers.sklearn.columns import Columns, TracedColumn, common_precision
 from treec.importers.sklearn.fitted import only_resamples, require_fitted, takes_missing
@@ -31,7 +31,7 @@ class TracedTable(NamedTuple):
 
 
 class _StepKind(NamedTuple):
-    describe: Callable[[StepBuilder, Any, Columns, bool], Columns]
+    describe: asked.Describer
     gives_sparse: Callable[[Any, bool], bool] = lambda step, sparse: sparse
 
 
@@ -51,8 +51,22 @@ _STEPS = {
     "OneHotEncoder": _StepKind(encoders.one_hot, lambda step, _: step.sparse_output),
     "OrdinalEncoder": _StepKind(encoders.numbered),
     "TargetEncoder": _StepKind(encoders.numbered),
-    "KBinsDiscretizer": _StepKind(encoders.discretize, lambda step, _: step.encode == "onehot"),
 }
+_ONE_COLUMN = "use an encoder that gives each label of one column its own numbers"
+_KEEP_ROWS = "it drops rows when it predicts, so apply it to the training table alone"
+_SIMPLE_IMPUTER = "use SimpleImputer, or a model that takes missing values"
+# By a step's class, or else by its package.
+_REMEDIES = {
+    **dict.fromkeys(("KNNImputer", "IterativeImputer", "RandomSampleImputer"), _SIMPLE_IMPUTER),
+    **dict.fromkeys(("OutlierTrimmer", "DropMissingData"), _KEEP_ROWS),
+    **dict.fromkeys(("StringSimilarityEncoder", "category_encoders"), _ONE_COLUMN),
+    "FunctionTransformer": "use one of the numpy functions that docs/models.md lists or, for "
+    "arithmetic between columns, feature-engine's RelativeFeatures or MathFeatures",
+    "MatchVariables": "set match_dtypes=False",
+    "skrub": "use OneHotEncoder or TargetEncoder for labels, and treec's DirtyCategoryEncoder for "
+    "free text",
+}
+_USUAL_REMEDY = "apply it before the pipeline, or use a step that docs/models.md lists"
 
 
 def passes_through(step: Any) -> bool:
@@ -84,11 +98,12 @@ class Tracer:
             for _, part in step.steps:
                 table = table if only_resamples(part) else self.through(part, table)
             return table
-        if name == "FunctionTransformer" and not scalers.function_name(step):
-            raise _unsupported_step(step)
+        if library_class(step, asked.PACKAGES)[0]:
+            return self._through_other_package(step, table)
+        kind = _kind(step, name)
         is_router = name in ("ColumnTransformer", "FeatureUnion")
         describes_itself = hasattr(step, "column_steps")
-        if not (is_router or describes_itself or name in _STEPS or _only_selects(step)):
+        if not (is_router or describes_itself or kind or _only_selects(step)):
             raise _unsupported_step(step)
         require_fitted(step)
         if is_router:
@@ -101,10 +116,27 @@ class Tracer:
         if _refuses_missing(step):
             for column in table.columns:
                 self._builder.refuse_missing(column)
-        if name not in _STEPS:
+        if not kind:
             return self._select(step, table)
-        columns = _STEPS[name].describe(self._builder, step, table.columns, table.sparse)
-        return self._table(columns, _STEPS[name].gives_sparse(step, table.sparse))
+        columns = kind.describe(self._builder, step, table.columns, table.sparse)
+        return self._table(columns, kind.gives_sparse(step, table.sparse))
+
+    def _through_other_package(self, step: Any, table: TracedTable) -> TracedTable:
+        """These steps take a data frame, and change some of its columns."""
+        describe = asked.describer(step)
+        if not (describe or library_class(step, asked.PACKAGES)[1] == "SklearnTransformerWrapper"):
+            raise _unsupported_step(step)
+        names = asked.fitted_columns(step)
+        require(len(names) == len(table.columns), "its steps were not fitted together")
+        if describe:
+            return TracedTable(describe(self._builder, step, table.columns, table.sparse))
+        columns = dict(zip(names, table.columns, strict=True))
+        if not hasattr(step, "features_to_drop_"):
+            inner, read = step.transformer_, [columns[name] for name in step.variables_]
+            adds = library_class(inner)[1] in ("OneHotEncoder", "PolynomialFeatures")
+            made = inner.get_feature_names_out(step.variables_) if adds else step.variables_
+            columns.update(zip(made, self.through(inner, TracedTable(read)).columns, strict=True))
+        return TracedTable([columns[name] for name in step.get_feature_names_out()])
 
     def _side_by_side(self, router: Any, table: TracedTable) -> TracedTable:
         parts, weights = [], router.transformer_weights or {}
@@ -168,6 +200,15 @@ class Tracer:
         return TracedTable(columns, True)
 
 
+def _kind(step: Any, name: str) -> _StepKind | None:
+    """How to describe one of scikit-learn's steps that changes its columns."""
+    if describe := asked.describer(step):
+        return _StepKind(describe, lambda step, _: getattr(step, "encode", "") == "onehot")
+    if name == "FunctionTransformer" and not scalers.function_name(step):
+        return None
+    return _STEPS.get(name)
+
+
 def _output_frame(step: Any) -> str | None:
     """The library whose data frames `set_output` has told the step to give."""
     library: str = _get_output_config("transform", step)["dense"]
@@ -188,8 +229,7 @@ def _only_selects(step: Any) -> bool:
 
 def _unsupported_step(step: Any) -> UnsupportedError:
     function = getattr(getattr(step, "func", None), "__name__", "")
-    name = f"{type(step).__name__}({function})" if function else describe_class(step)
-    return UnsupportedError(
-        f"the pipeline step {name} is not supported; "
-        "apply it before the pipeline, or use a step that docs/models.md lists"
-    )
+    name, package = type(step).__name__, type(step).__module__.partition(".")[0]
+    named = describe_class(step).replace(name, f"{name}({function})" if function else name, 1)
+    remedy = _REMEDIES.get(name, _REMEDIES.get(package, _USUAL_REMEDY))
+    return UnsupportedError(f"the pipeline step {named} is not supported; {remedy}")

@@ -1,6 +1,7 @@
 """scikit-learn's pipelines as references."""
 
 import copy
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +10,15 @@ import sklearn
 
 from treec.importers import estimators
 from treec.importers.common import ImportOptions
+from treec.importers.sklearn.asked import fitted_columns
 from treec.importers.sklearn.encoders import tolerate_unseen
 from treec.importers.sklearn.fitted import unwrap
 from treec.importers.sklearn.transformers import passes_through
 from treec.inputs import encode
 from treec.ir import Array, Model
-from treec.ir.steps import Affine
+from treec.ir.steps import Affine, Calculate, Lookup
 from treec.reference import Answers
+from treec.reference.steps import Features
 from treec.verification.compare import join, take
 from treec.verification.libraries import shapes
 from treec.verification.libraries.wrappers import (
@@ -27,6 +30,8 @@ from treec.verification.libraries.wrappers import (
     original_categories,
     predicting,
 )
+
+_MOST_CALLS = 100  # to find the rows that a transformer raises for; the rest then go unasked
 
 
 class PipelineAdapter(WrapperAdapter):
@@ -46,6 +51,14 @@ class PipelineAdapter(WrapperAdapter):
         for step in self._tolerant_front:
             for part in estimators_within(step):
                 tolerate_unseen(part)
+        # feature-engine adds its label for a gap to the categories, and fails if it is there.
+        self._added_labels = [
+            pair
+            for step in self._front
+            for part in estimators_within(step)
+            if getattr(part, "imputation_method", "") == "missing" and model.named_inputs
+            for pair in part.imputer_dict_.items()
+        ]
         self.originals = original_categories([*self._front, final])
         numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
         typed = [name for name in numbers if name in dtypes and self._front]
@@ -74,8 +87,45 @@ class PipelineAdapter(WrapperAdapter):
                     held = cells.astype(self._dtypes[slot.name])
                 taken &= (held == cells) | np.isnan(held)
         if taken.any():
+            taken[taken] = self._transformable(rows[taken])
+        if taken.any():
             taken[taken] = self._final.accepts(dense(self._final_rows(rows[taken])))
         return taken
+
+    def _transformable(self, rows: Array) -> Array:
+        """Which rows the transformers take, though some raise for a gap or outside a domain.
+
+        One such row fails a whole call. So each kind of odd value is tried on one row that has it,
+        and what still fails is halved, within a limit on the calls.
+        """
+        taken = np.ones(len(rows), bool)
+        if self._transforms(rows):
+            return taken
+        odd = _odd_values(self.model, rows)
+        counts = odd.sum(axis=0)
+        for has_it in odd:
+            candidates = np.flatnonzero(has_it & taken)
+            if len(candidates) and not self._transforms(
+                rows[candidates[[counts[candidates].argmin()]]]
+            ):
+                taken &= ~has_it
+        pending = deque([np.flatnonzero(taken)] if taken.any() else [])
+        taken[:] = False
+        for _ in range(_MOST_CALLS):
+            if not pending:
+                break
+            indices = pending.popleft()
+            taken[indices] = self._transforms(rows[indices])
+            if len(indices) > 1 and not taken[indices[0]]:
+                pending += np.array_split(indices, 2)
+        return taken
+
+    def _transforms(self, rows: Array) -> bool:
+        try:
+            self._final_rows(rows)
+        except (TypeError, ValueError):
+            return False
+        return True
 
     def answer(self, rows: Array) -> Answers:
         """Rows with gaps or unseen labels are asked separately, as one can fail a whole call."""
@@ -100,8 +150,11 @@ class PipelineAdapter(WrapperAdapter):
             names = [column.name for column in self.model.inputs]
             typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
             table = typed if self.model.named_inputs else typed.set_axis(range(len(names)), axis=1)
+        for name, label in self._added_labels:
+            if label in getattr(getattr(table.get(name), "cat", None), "categories", ()):
+                table[name] = table[name].cat.remove_categories([label])
         if self.model.named_inputs:  # columns that nothing reads are not among the inputs
-            table = table.reindex(columns=self._front[0].feature_names_in_, fill_value=0.0)
+            table = table.reindex(columns=fitted_columns(self._front[0]), fill_value=0.0)
         return table
 
     def _final_rows(self, rows: Array) -> Any:
@@ -117,6 +170,19 @@ class PipelineAdapter(WrapperAdapter):
         if isinstance(table, np.ndarray) and any(c.categories for c in self._final.model.inputs):
             table = table.astype(object)  # these are labels, where a numeric array holds codes
         return encode(self._final.model, table)
+
+
+def _odd_values(model: Model, rows: Array) -> Array:
+    """Kinds x rows: where each slot is missing or unseen, and where a step first loses a number."""
+    features, origins = Features(model, rows), model.origins()
+    kinds = [*np.isnan(rows).T, *shapes.is_unseen(model, rows).T]
+    for feature, origin in enumerate(origins):
+        if origin and isinstance(origin[0], Lookup | Calculate):
+            had_numbers = [np.isfinite(features[x]) for x in origin[0].sources(origin[1])]
+            kinds.append(np.all(had_numbers, axis=0) & ~np.isfinite(features[feature]))
+    return np.array(
+        list({kind.tobytes(): kind for kind in kinds if kind.any()}.values()), bool
+    ).reshape(-1, len(rows))
 
 
 def _number_type(dtype: Any) -> np.dtype:
