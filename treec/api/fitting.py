@@ -72,7 +72,7 @@ def evaluate(
 @with_checked_keywords
 def train(
     table: FrameOrPath,
-    target: Name,
+    target: Name | None = None,
     method: str = "cart",
     group_by: Name | None = None,
     *,
@@ -87,7 +87,9 @@ def train(
     `method` is cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost or lightgbm. The
     metrics come from fitting again on five folds or, above 10,000 rows, on three quarters of the
     rows; `evaluate=False` skips that. `output` is a file that the model is saved to before the
-    scoring begins. The other arguments are those of `treec.evaluate`.
+    scoring begins. With `window`, `table` holds a sensor's samples, and may be a folder with a file
+    or subfolder for each class, which needs no `target`. The other arguments are those of
+    `treec.evaluate`.
     """
     config, progress = _config(target, group_by, options, for_report), progress or ignore_progress
     needs_scores = for_report or config.test is not None

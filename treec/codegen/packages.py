@@ -6,6 +6,7 @@ from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import model_prefix, string_literal
 from treec.codegen.sources import MARK_LINE, Sources
 from treec.errors import OptionError, option
+from treec.ir.window import SAMPLE_TYPE
 from treec.templating import render
 
 # For each package, its files beside src/ and the README, and their templates in packages/.
@@ -90,6 +91,7 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
     name, api, options = sources.name, sources.interface, sources.options
     if "predictions" not in api.functions:
         raise OptionError(f"a package's example calls predict; add that to {option('functions')}")
+    window_bytes = sources.window.size * SAMPLE_TYPE.itemsize if sources.window else 0
     values = {
         "kind": kind,
         "name": name,
@@ -102,10 +104,11 @@ def package(sources: Sources, kind: str) -> dict[str, str]:
         "arguments": " ".join(options.arguments()[2:])  # all but the name
         + (" --data path/to/table.csv" if options.conversion else ""),
         "self_test": options.self_test,
+        "window": sources.window,
         "example_lines": _example_lines(api),
         "board": options.target.board,
         # Room for printf and the model's own frames, and for the example's and self-test's rows.
-        "stack_size": 2048 + 2 * len(api.slots) * api.value_dtype.itemsize,
+        "stack_size": 2048 + 2 * len(api.slots) * api.value_dtype.itemsize + 2 * window_bytes,
     }
     templates = {"README.md": f"{kind}/README.md", **_FILES[kind]}
     return {f"src/{file}": text for file, text in sources.files.items()} | {

@@ -15,7 +15,7 @@ from treec.codegen.common.interface import Interface
 from treec.codegen.common.names import comment
 from treec.codegen.common.self_test import plan_self_test
 from treec.codegen.common.text import plan_text
-from treec.codegen.common.window import plan_window
+from treec.codegen.common.window import WindowPlan, plan_window
 from treec.codegen.host.contributions import Contributions, plan_contributions
 from treec.codegen.options import CodeOptions
 from treec.ir import Array, Model
@@ -43,6 +43,7 @@ class Sources:
     contributions: Contributions | None = None
     cautions: tuple[str, ...] = ()  # those of the notes that bear on an answer
     scales: dict[AnswerKind, FixedScale] = field(default_factory=dict)  # of the integer answers
+    window: WindowPlan | None = None
 
     @property
     def name(self) -> str:
@@ -84,6 +85,7 @@ def _print(
 ) -> Sources:
     interface, name = context.interface, context.interface.name
     options = replace(context.options, name=name)
+    window = plan_window(context)
     variables = {
         **vars(plan),
         "name": name,
@@ -93,7 +95,7 @@ def _print(
         "derivation": plan_derivation(context),
         "text": plan_text(context),
         "self_test": plan_self_test(model, context, plan.scales),
-        "window": plan_window(context),
+        "window": window,
         "contributions": contributions,
     }
     files = {
@@ -104,7 +106,9 @@ def _print(
     sources = Sources(
         files, options, interface, plan.summary, plan.flags, notes, conversion, contributions
     )
-    return replace(sources, scales=plan.scales).with_notes(plan.notes, are_cautions=True)
+    return replace(sources, scales=plan.scales, window=window).with_notes(
+        plan.notes, are_cautions=True
+    )
 
 
 def describe_model(model: Model) -> str:

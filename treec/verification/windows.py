@@ -19,6 +19,7 @@ from treec.verification.tally import Tally
 from treec.witness.windows import witness_readings, witness_windows
 
 _WITNESSES, _WITNESSES_ON_CHIP = 400, 24  # windows, apart from the extreme ones
+_MOST_WITNESS_INSTANTS = 100_000
 _STREAMED_STEPS = 8
 # An emulator keeps the stream for one batch of rows, so all the instants must fit in one.
 _INSTANTS_IN_A_ROW, _MOST_INSTANTS = 4, 16_000
@@ -31,6 +32,7 @@ def check_windows(model: Model, sources: Sources, readings: Array | None) -> lis
         return []
     given = np.empty((0, *window.shape)) if readings is None else readings
     count = _WITNESSES_ON_CHIP if sources.options.is_emulated else _WITNESSES
+    count = min(count, _MOST_WITNESS_INSTANTS // window.length)
     samples = np.concatenate([to_samples(window, given), witness_windows(window, count)])
     rows, features = samples.reshape(len(samples), -1), window_features(window, samples)
     code, tally = _Runner(sources, window), Tally(model, features, len(given))

@@ -84,3 +84,10 @@ def derived_feature_notes(model: Model, phraser: Phraser) -> list[str]:
         inputs = dict.fromkeys(slots[f].input.name for f in sorted(read) if f < len(slots))
         notes.append(f"{name(feature)} is computed from {', '.join(map(printable, inputs))}.")
     return notes
+
+
+def window_notes(model: Model) -> list[str]:
+    """The units of window features, where those are not the readings' own."""
+    channels = model.window.channels if model.window else ()
+    scaled = [printable(channel.name) + channel.scaling for channel in channels if channel.scaling]
+    return [f"The features are of {', '.join(scaled)}."] if scaled else []

@@ -36,7 +36,7 @@ class Phraser:
 
     def __init__(self, model: Model, digits: int) -> None:
         self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
-        self._origins = model.origins()
+        self._origins, self._can_be_missing = model.origins(), not model.window
         self._derived: dict[int, str] = {}
         self.last_codes = bounds.last_codes(model)
         for feature, slot in enumerate(self._slots):
@@ -79,7 +79,7 @@ class Phraser:
         name = self.name(condition.feature)
         is_slot = condition.feature < len(self._slots)
         column = self._slots[condition.feature].input if is_slot else None
-        also = ["missing"] if condition.missing else []
+        also = ["missing"] if condition.missing and self._can_be_missing else []
         if column and isinstance(column.encoder, TextGroups):
             return _mention(condition, column_title(column), name)
         if not condition.ranges:

@@ -13,6 +13,7 @@ from treec.explain.describe.extent import node_index
 from treec.explain.describe.footnotes import (
     derived_feature_notes,
     missing_code_notes,
+    window_notes,
     without_missing_codes,
 )
 from treec.explain.describe.phrases import Phrase, Phraser
@@ -106,7 +107,7 @@ class TreeView:
         self.title = self._title(model, tree or 0)
         self.notes = self._way_down(top) + self._split_notes()
         self.notes += missing_code_notes(self._model, missing_codes, self.phraser)
-        self.notes += derived_feature_notes(self._model, self.phraser)
+        self.notes += derived_feature_notes(self._model, self.phraser) + window_notes(model)
 
     def branches(self, node: int) -> Mapping[int, Condition]:
         """The condition for each of a node's targets. A node at the depth limit has none."""

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -22,7 +23,7 @@ from treec.fit.training.dataset import Dataset, prepare, with_exact_names
 from treec.fit.training.methods import METHOD_TABLE, check_methods
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS, Assignment, FrameOrPath
 from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
-from treec.fit.training.reading import read_training, table_name
+from treec.fit.training.reading import is_path, read_training, table_name
 from treec.fit.training.recordings import scoring_windows, training_windows
 from treec.fit.trees.growth.builder import sub_progress
 from treec.importers.windows import with_window
@@ -151,6 +152,8 @@ class Experiment:
 def open_experiment(table: FrameOrPath, config: ExperimentConfig) -> Experiment:
     """Read the table, and any test table, and resolve the options that name their contents."""
     roles, notes, window = config.roles, list[str](), None
+    if not config.windowing and is_path(table) and Path(table).is_dir():
+        raise OptionError(f"{table} is a folder; if it holds recordings, add {option('window')}")
     if not (roles.target or config.windowing):
         raise OptionError(f"say which column to predict, with {option('target')}")
     if roles.weight_type and not roles.weight:
