@@ -1,13 +1,16 @@
 """Steps from arithmetic on single columns, for sources that describe their preprocessing so."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from treec.importers.one_column import as_functions
+from treec.importers.tabulation import Curve, Functions
 from treec.ir import Array, FloatType, StepList, Tree, steps
 from treec.ir.build import renumber_tree
 from treec.ir.guards import require_limit
@@ -15,6 +18,7 @@ from treec.ir.steps import Step
 from treec.reference.steps import apply_step
 
 MAX_STEPS = 500_000  # a step with a table or many sources counts as several
+_LONGEST_CURVE, _MOST_STEPS_TRIED = 600, 50_000  # steps that `as_curve` studies: at once, in all
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +50,8 @@ class ExpressionBuilder:
     def __init__(self, slot_count: int) -> None:
         self._slot_count = slot_count
         self._pending: list[_PendingStep] = []
-        self._cost = 0
+        self._cost = self._steps_tried = 0
+        self._constants: set[int] = set()  # features that read slot 0, but do not depend on it
         self._numbers: dict[tuple[Any, ...], int] = {}
 
     def cast(self, x: Operand, to: FloatType) -> Operand:
@@ -91,6 +96,8 @@ class ExpressionBuilder:
     def arithmetic(self, symbol: str, a: Operand, b: Operand, to: FloatType) -> Operand:
         """`a + b`, `a - b`, `a * b` or `a / b`, with the operands and the result of one type."""
         a, b = self.cast(a, to), self.cast(b, to)
+        if symbol in "-/" and isinstance(a, Feature) and a == b:
+            return self.cast(self._with_itself(symbol, a), to)
         if symbol == "-":
             symbol = "+"
             b = self.arithmetic("*", b, -1.0, to) if isinstance(b, Feature) else -b
@@ -102,6 +109,43 @@ class ExpressionBuilder:
             return self.cast(made, to)
         # Rounding float32 arithmetic through float64 changes nothing.
         return self.cast(self._apply(steps.Calculate, [a, b], "float64", operation=operation), to)
+
+    def _with_itself(self, symbol: str, x: Feature) -> Operand:
+        """`x - x` or `x / x`, which converters write for a tensor of zeros or of ones."""
+        cuts, nan = [-math.inf, -math.ulp(0), 0.0, sys.float_info.max], math.nan
+        return self.bin(x, cuts, [nan, *([0, 0, 0] if symbol == "-" else [1, nan, 1]), nan, nan])
+
+    def curve(self, x: Operand, functions: Functions) -> Operand:
+        """A function that a library computes. The model then needs `with_curves_tabulated`."""
+        [dtype] = functions.types
+        if not isinstance(x, Feature):
+            return float(functions.evaluate({0: np.array([x], dtype)})[0][0])
+        blank = {"cuts": [], "values": [0.0, 0.0], "match": False}
+        return self._apply(Curve, [x], "float64", **blank, functions=functions, output=0)
+
+    def as_curve(self, x: Operand) -> Operand:
+        """The same value. If it reads one column several times, it becomes a `curve` if it can."""
+        if not isinstance(x, Feature) or self._steps_tried > _MOST_STEPS_TRIED:
+            return x
+        behind = sorted(self._with_sources([x.number], self._constants))
+        slots = [number for number in behind if number < self._slot_count]
+        made = {n: self._pending[n - self._slot_count] for n in behind[len(slots) :]}
+        self._steps_tried += len(made)
+        combines = any(step.kind is steps.Calculate for step in made.values())
+        if len(slots) != 1 or len(made) > _LONGEST_CURVE or not combines:
+            return x
+        start = Feature(slots[0])
+        readers = [n for n in made if start.number in made[n].sources and n not in self._constants]
+        if len(readers) == 1 and made[readers[0]].kind is steps.Cast:
+            start = Feature(readers[0], made.pop(readers[0]).fields["to"])
+        local = {number: index for index, number in enumerate(made, 1)}
+        program = [
+            kind(np.array([local.get(source, 0) for source in sources]), **fields)
+            for kind, sources, fields in made.values()
+        ]
+        dtype = start.type or "float64"
+        functions = as_functions(program, np.dtype(dtype))
+        return self.curve(self.cast(start, dtype), functions) if functions else x
 
     def weighted_sum(self, xs: list[Operand], weights: list[float]) -> Operand:
         return self._apply(steps.Affine, xs, "float64", weights=[weights], offsets=[0.0])
@@ -131,8 +175,11 @@ class ExpressionBuilder:
 
     def feature(self, x: Operand) -> Feature:
         """An operand as something that a tree or a step can read, even if it is a constant."""
-        made = x if isinstance(x, Feature) else self.bin(Feature(0), [], [x, x])
+        if isinstance(x, Feature):
+            return x
+        made = self.bin(Feature(0), [], [x, x])
         assert isinstance(made, Feature)
+        self._constants.add(made.number)
         return made
 
     def slots_behind(self, x: Feature) -> list[int]:
@@ -166,12 +213,13 @@ class ExpressionBuilder:
             self._pending.append(_PendingStep(kind, sources, fields))
         return Feature(number, result)
 
-    def _with_sources(self, numbers: Iterable[int]) -> set[int]:
+    def _with_sources(self, numbers: Iterable[int], ends: Container[int] = ()) -> set[int]:
+        """These features and their sources, but not the sources of the `ends`."""
         found, pending = set(), list(numbers)
         while pending:
             if (number := pending.pop()) not in found:
                 found.add(number)
-                if number >= self._slot_count:
+                if number >= self._slot_count and number not in ends:
                     pending += self._pending[number - self._slot_count].sources
         return found
 
@@ -184,7 +232,7 @@ class ExpressionBuilder:
             depths.append(1 + max(depths[source] for source in sources))
             if number in wanted:
                 settings = [value for value in fields.values() if isinstance(value, str)]
-                can_merge = issubclass(kind, steps.UnaryStep) and kind is not steps.Lookup
+                can_merge = issubclass(kind, steps.UnaryStep) and not issubclass(kind, steps.Lookup)
                 group = (kind, *settings) if can_merge else number
                 batches[depths[-1], group].append(number)
         return [batches[key] for key in sorted(batches, key=lambda key: key[0])]

@@ -12,7 +12,7 @@ each call.
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Mapping
-from functools import cache, partial
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +20,10 @@ from msgspec.structs import replace
 
 from treec.errors import UnsupportedError
 from treec.ir import Array, Model
-from treec.ir.arrays import run_indices
+from treec.ir.arrays import offsets, run_indices
 from treec.ir.flat import join
 from treec.ir.floats import from_order_keys, just_above, just_below, order_keys, round_down
-from treec.ir.steps import Cast, Lookup, Step, UnaryStep
+from treec.ir.steps import Cast, JointStep, Lookup, Step, UnaryStep
 from treec.lowering.preimage import carry_back
 from treec.reference.steps import apply_unary
 
@@ -44,6 +44,8 @@ class Functions(NamedTuple):
     name: str  # of the step, for messages
     evaluate: Callable[[Points], Points]  # in the points' float type; NaN outside a domain
     knots: Points
+    types: tuple[np.dtype, ...] = FLOAT_TYPES  # that it may be given, the narrowest first
+    dips: bool = True  # whether rounding may turn it back for a moment, as in exp and pow
 
 
 class Curve(Lookup, frozen=True, kw_only=True):
@@ -68,70 +70,87 @@ def complete_tables(functions: Functions, blanks: Mapping[int, Lookup]) -> dict[
 
 def with_curves_tabulated(model: Model) -> Model:
     """The model with a table in place of each `Curve`."""
-    positions: dict[int, dict[int, int]] = defaultdict(dict)  # by step's functions, and output
-    curves = {index: step for index, step in enumerate(model.steps) if isinstance(step, Curve)}
-    for position, curve in curves.items():
-        positions[id(curve.functions)][curve.output] = position
+    curves: dict[int, dict[int, Curve]] = defaultdict(dict)  # by their functions, and position
+    for position, step in enumerate(model.steps):
+        if isinstance(step, Curve):
+            curves[id(step.functions)][position] = step
+    if not curves:
+        return model
+    tabulator = _Tabulator(model)
     # The cuts on a curve may come through a later one, so the last is filled in first.
-    for own in sorted(positions.values(), key=lambda own: -max(own.values())):
-        functions = curves[min(own.values())].functions
-        cuts = partial(_CutFinder(model, functions.name).after_steps, own)
-        tables = _filled(functions, {output: curves[at] for output, at in own.items()}, cuts)
-        by_position = {own[output]: table for output, table in tables.items()}
-        steps = (by_position.get(position, step) for position, step in enumerate(model.steps))
-        model = replace(model, steps=tuple(steps))
-    return model
+    for own in sorted(curves.values(), key=max, reverse=True):
+        tabulator.fill_in(own)
+    return replace(model, steps=tuple(tabulator.steps))
 
 
-class _CutFinder:
-    """Carries the trees' cuts back to the features that they are made from."""
+def with_crossings(function: Callable[[Array], Array], x: Array, y: Array, cuts: Array) -> Array:
+    """The sorted points x, at which the function is y, and the two beside each of its crossings."""
+    samples = _Samples(x.dtype, cuts, order_keys(x), y.astype(np.float64))
+    search = samples.bisect()
+    with suppress(StopIteration):
+        points = next(search)
+        while True:
+            points = search.send(function(points))
+    return np.union1d(x, from_order_keys(samples.keys, x.dtype))
 
-    def __init__(self, model: Model, step_name: str) -> None:
-        self._steps, self._step_name = model.steps, step_name
-        self._firsts = model.slot_count + np.cumsum([0, *(step.width for step in model.steps)])
+
+class _Tabulator:
+    """Carries the trees' cuts back to the curves, and so fills those in."""
+
+    def __init__(self, model: Model) -> None:
+        self.steps = list(model.steps)
+        self._firsts = model.slot_count + offsets([step.width for step in model.steps])
         tests = join(model.trees)
         test = run_indices(tests.first_cut)
         matched = tests.match[test]
         self._cuts = np.append(tests.cuts, just_below(tests.cuts[matched]))
         self._tested = tests.feature[np.append(test, test[matched])]
         self._linear = {f for t in model.trees if t.linear for f in t.linear.feature.tolist()}
-        self._readers: dict[int, list[tuple[Step, int, int]]] = defaultdict(list)
-        origins = model.origins()
+        self._readers: dict[int, list[int]] = defaultdict(list)  # the features made from each
         for feature in model.with_sources(model.tree_features()):
-            if origin := origins[feature]:
-                for source in origin[0].sources(origin[1]):
-                    self._readers[source].append((*origin, feature))
-        self._on = cache(self._find)
+            if feature >= model.slot_count:
+                step, output = self._origin(feature)
+                for source in step.sources(output):
+                    self._readers[source].append(feature)
 
-    def after_steps(self, positions: Mapping[int, int], output: int, dtype: np.dtype) -> Array:
-        """The cuts on the step at `positions[output]`, when that is given this float type."""
-        step = self._steps[positions[output]]
-        assert isinstance(step, Lookup)
-        return self._on(int(self._firsts[positions[output]]), dtype if step.keep_type else DOUBLE)
+    def fill_in(self, curves: Mapping[int, Curve]) -> None:
+        """Put tables in place of the curves of one step, which are given by their positions."""
+        positions = {curve.output: position for position, curve in curves.items()}
+        functions = next(iter(curves.values())).functions
 
-    def _find(self, feature: int, dtype: np.dtype) -> Array:
-        if feature in self._linear:
-            raise self._combined()
+        def cuts_on(output: int, dtype: np.dtype) -> Array:
+            position = positions[output]
+            dtype = dtype if curves[position].keep_type else DOUBLE
+            return self._cuts_on(int(self._firsts[position]), dtype, functions.name)
+
+        blanks = {curve.output: curve for curve in curves.values()}
+        for output, table in _filled(functions, blanks, cuts_on).items():
+            self.steps[positions[output]] = table
+
+    def _origin(self, feature: int) -> tuple[Step, int]:
+        position = int(np.searchsorted(self._firsts, feature, "right")) - 1
+        return self.steps[position], int(feature - self._firsts[position])
+
+    def _cuts_on(self, feature: int, dtype: np.dtype, step_name: str) -> Array:
+        readers = [(made, *self._origin(made)) for made in self._readers[feature]]
+        if feature in self._linear or any(isinstance(step, JointStep) for _, step, _ in readers):
+            raise UnsupportedError(
+                f"the model combines the result of {step_name} with other values, which C cannot "
+                "do bit for bit; use that step only just ahead of trees, which do not need it"
+            )
         found = [self._cuts[self._tested == feature]]
-        for step, output, made in self._readers[feature]:
-            if not isinstance(step, UnaryStep):
-                raise self._combined()
+        for made, step, output in readers:
+            assert isinstance(step, UnaryStep)
             if isinstance(step, Lookup):
                 found.append(step.for_type(dtype).edges)
                 continue
             types = {apply_unary(step, output, np.zeros(0, dtype)).dtype}
             if isinstance(step, Cast) and step.to is None:  # a wider column may widen this one
                 types.add(DOUBLE)
-            cuts = np.concatenate([self._on(made, own) for own in types])
+            cuts = np.concatenate([self._cuts_on(made, own, step_name) for own in types])
             one_test = np.zeros(len(cuts), int)
             found.append(carry_back(step, np.array([output]), dtype, one_test, cuts)[1])
         return np.unique(np.concatenate(found))
-
-    def _combined(self) -> UnsupportedError:
-        return UnsupportedError(
-            f"the model computes further with the result of {self._step_name}, which C cannot "
-            "reproduce bit for bit; apply that step last, and only ahead of trees"
-        )
 
 
 def _filled(
@@ -139,18 +158,16 @@ def _filled(
     blanks: Mapping[int, Lookup],
     cuts_on: Callable[[int, np.dtype], Array | None],
 ) -> dict[int, Lookup]:
-    found = {}
-    for dtype in FLOAT_TYPES:
-        searches = {
-            output: _search(near_knots(functions.knots[output], dtype), cuts_on(output, dtype))
-            for output in blanks
-        }
-        found[dtype] = _run(functions, searches)
+    found = []
+    for dtype in functions.types:
+        starts = {output: near_knots(functions.knots[output], dtype) for output in blanks}
+        searches = {k: _search(x, cuts_on(k, dtype), functions.dips) for k, x in starts.items()}
+        found.append(_run(functions, searches))
     tables = {}
     for output, blank in blanks.items():
         narrow, wide = (
-            Lookup(blank.features, *found[dtype][output], False, blank.keep_type)
-            for dtype in FLOAT_TYPES
+            Lookup(blank.features, *own[output], False, blank.keep_type)
+            for own in (found[0], found[-1])
         )
         edges = round_down(np.append(narrow.cuts, wide.cuts), SINGLE)
         x = np.concatenate([edges, just_above(edges, SINGLE), [0, np.nan]]).astype(SINGLE)
@@ -176,12 +193,12 @@ def _run(functions: Functions, searches: Mapping[int, Search]) -> dict[int, tupl
     return results
 
 
-def _search(start: Array, cuts: Array | None) -> Search:
+def _search(start: Array, cuts: Array | None, dips: bool) -> Search:
     """A table with an edge wherever the function crosses a cut or, with no `cuts`, changes."""
     dtype, values = start.dtype, (yield np.append(start, start.dtype.type(np.nan)))
     samples, missing = _Samples(dtype, cuts, order_keys(start), values[:-1]), values[-1]
     yield from samples.bisect()
-    if cuts is not None:
+    if dips and cuts is not None:
         yield from samples.scan()
         yield from samples.bisect()
     edges = samples.edges()

@@ -6,12 +6,13 @@ import numpy as np
 
 from treec.ir import Array, Model
 from treec.ir.floats import just_above, just_below, round_down
-from treec.ir.steps import Affine, HashLookup
+from treec.ir.steps import Affine, Calculate, HashLookup
 from treec.lowering import binarize, fold
 from treec.lowering.conversion import Conversion
 from treec.lowering.graph import NO_SET
 from treec.lowering.row import Row, lay_out_row
 from treec.reference.steps import Features
+from treec.witness.computed import meet_goals
 from treec.witness.hashes import table_rows
 from treec.witness.paths import FREE, PathFinder, bits
 from treec.witness.values import ORDINARY_LIMIT, awkward_values, ordinary_values, rank_values
@@ -128,12 +129,14 @@ class _WitnessBuilder:
     ) -> Array:
         """Rows with these ranks, and with `edges` in `columns`; the rest is drawn at random."""
         rows, origins = self._background(len(ranks)), self._model.origins()
-        goals = {}
+        goals, calculated = {}, {}
         for index, (feature, ranked) in enumerate(zip(self._features, self._ranked, strict=True)):
             origin = origins[feature]
-            if origin and not isinstance(origin[0], Affine):
+            if origin and isinstance(origin[0], Calculate):
+                values = calculated[index] = np.full(len(ranks), np.nan)
+            elif origin and not isinstance(origin[0], Affine):
                 continue
-            if origin:
+            elif origin:
                 values = self._rng.choice(ranked.values[:-1], len(ranks))
                 goals[feature] = values
             else:
@@ -145,7 +148,23 @@ class _WitnessBuilder:
             is_free = [not (c.categories or c.encoder) for c in self._inputs]
             free = np.setdiff1d(np.flatnonzero(is_free), self._features)
             _steer(self._model, rows, list(goals), free, np.stack(list(goals.values()), axis=1))
+        self._meet_calculated(rows, ranks, calculated, columns)
         return rows
+
+    def _meet_calculated(
+        self, rows: Array, ranks: Array, goals: dict[int, Array], columns: Array | None
+    ) -> None:
+        """Bring ratios and the like to their `goals`, by column. Those at an edge come last."""
+        fixed = np.zeros(rows.shape, bool)
+        for index, feature in enumerate(self._features):
+            if feature < rows.shape[1]:
+                fixed[:, feature] = (ranks[:, index] != FREE) | (columns == index)
+        for index, values in goals.items():
+            on_the_way = np.where(columns == index, np.nan, values)
+            meet_goals(self._model, rows, fixed, self._features[index], on_the_way, self._rng)
+        for index, values in goals.items():
+            at_edge, feature = np.where(columns == index, values, np.nan), self._features[index]
+            meet_goals(self._model, rows, fixed.copy(), feature, at_edge, self._rng)
 
     def _background(self, count: int) -> Array:
         ranked = dict(zip(self._features, self._ranked, strict=True))

@@ -25,6 +25,7 @@ from treec.importers.onnx.preprocessing import Preprocessing
 from treec.importers.onnx.refusals import Refusals
 from treec.importers.onnx.results import Scores, TreeOutput, WinningClass
 from treec.importers.onnx.tensors import Tensor, TextCell, constant, require_room
+from treec.importers.tabulation import with_curves_tabulated
 from treec.ir import Combine, Input, Label, Model, Output, Provenance
 from treec.ir.conventions import EXCHANGE_FORMAT
 from treec.ir.guards import require, require_limit
@@ -40,7 +41,7 @@ def read(data: bytes) -> Model:
 def convert(proto: Any) -> Model:
     """A model from a ModelProto."""
     with refusing_damage("the ONNX model"):
-        return _GraphReader(read_graph(proto)).model()
+        return with_curves_tabulated(_GraphReader(read_graph(proto)).model())
 
 
 def input_widths(graph: OnnxGraph) -> list[int]:
@@ -156,6 +157,8 @@ class _GraphReader:
             raise KeyError(f"the input of {node.operator}")
         if node.operator in ENSEMBLES:
             return self._ensemble(node, first)
+        if node.operator == "Split":
+            return [*layout.split(node, first, tensors)]
         if (cells := layout.rearrange(node, first.cells, tensors)) is not None:
             return [Tensor(cells, first.dtype)]
         made = self._preprocessing.apply(node, tensors)
@@ -165,7 +168,7 @@ class _GraphReader:
     def _ensemble(self, node: GraphNode, x: Tensor) -> list[Tensor | TreeOutput]:
         require(x.cells.shape[:-1] in ((), (1,)) and x.dtype != object, "its trees read no table")
         x = self._preprocessing.rounded(x.cells, x.dtype if x.dtype.kind == "f" else np.dtype("f4"))
-        builder, cells = self._builder, x.cells.ravel()
+        builder, cells = self._builder, list(map(self._builder.as_curve, x.cells.flat))
         features = np.array([builder.feature(cell).number for cell in cells])
         wholes = map(builder.truncate, cells) if node.operator == "TreeEnsemble" else cells
         truncated = np.array([builder.feature(cell).number for cell in wholes])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from treec.importers.expressions import Feature
 from treec.importers.onnx.graph import GraphNode
 from treec.importers.onnx.tensors import Tensor, require_room
 from treec.ir import Array
@@ -11,7 +12,10 @@ Inputs = list[Tensor | None]
 
 
 def rearrange(node: GraphNode, cells: Array, inputs: Inputs) -> Array | None:
-    """What an operator makes of its first input's cells; None if it is not one of these."""
+    """What an operator makes of its first input's cells; None if it is not one of these.
+
+    A Gather whose indices are computed is not.
+    """
     match node.operator:
         case "Identity":
             return cells
@@ -30,11 +34,28 @@ def rearrange(node: GraphNode, cells: Array, inputs: Inputs) -> Array | None:
             require(len({tensor.dtype for tensor in inputs if tensor}) == 1, "a Concat mixes types")
             require_room((sum(part.size for part in parts),))
             return np.concatenate(parts, node.attributes["axis"])
-        case "Gather" | "ArrayFeatureExtractor":
+        case "Gather" | "ArrayFeatureExtractor" if _is_constant(inputs[1]):
             return _gather(node, cells, inputs)
         case "Slice":
             return _slice(node, cells, inputs)
     return None
+
+
+def split(node: GraphNode, x: Tensor, inputs: Inputs) -> list[Tensor]:
+    """The outputs of a Split."""
+    axis, count = node.attributes.get("axis", 0), len(node.outputs)
+    sizes = _setting(node, inputs, "split", 1) or [-(-x.cells.shape[axis] // count)] * count
+    return [Tensor(part, x.dtype) for part in np.split(x.cells, np.cumsum(sizes[:-1]), axis)]
+
+
+def reduced_axes(node: GraphNode, x: Tensor, inputs: Inputs) -> list[int]:
+    """The axes along which a ReduceSum or ReduceProd works."""
+    every = [] if node.attributes.get("noop_with_empty_axes") else range(x.cells.ndim)
+    return _setting(node, inputs, "axes", 1) or list(every)
+
+
+def _is_constant(tensor: Tensor | None) -> bool:
+    return not (tensor and any(isinstance(cell, Feature) for cell in tensor.cells.flat))
 
 
 def _setting(node: GraphNode, inputs: Inputs, name: str, index: int) -> list[int]:

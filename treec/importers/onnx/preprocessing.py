@@ -2,14 +2,24 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from treec.importers.expressions import ExpressionBuilder, Operand
+from treec.importers.expressions import ExpressionBuilder, Feature, Operand
 from treec.importers.onnx.graph import GraphNode, element_type, unsupported
-from treec.importers.onnx.tensors import Tensor, TextCell, constant, each, require_room
+from treec.importers.onnx.layout import reduced_axes
+from treec.importers.onnx.runtime import asked_operator
+from treec.importers.onnx.tensors import (
+    ChosenText,
+    Tensor,
+    Text,
+    TextCell,
+    constant,
+    each,
+    require_room,
+)
 from treec.ir import Array
 from treec.ir.guards import require
 
@@ -31,28 +41,37 @@ class Preprocessing:
 
     def __init__(self, builder: ExpressionBuilder) -> None:
         self._builder = builder
+        self._flags: set[Operand] = set()  # the cells that are known to be 0 or 1
         self._operators: dict[str, Callable[..., Tensor]] = {
             **dict.fromkeys(_ARITHMETIC, self._arithmetic),
             **dict.fromkeys(_COMPARISONS, self._compare),
             **dict.fromkeys(_FUNCTIONS, self._function),
+            **dict.fromkeys(("And", "Or"), self._logic),
+            **dict.fromkeys(("Exp", "Log", "Pow"), self._asked),
+            **dict.fromkeys(("ReduceProd", "ReduceSum"), self._reduce),
             "ArgMax": self._arg_max,
             "Binarizer": self._binarizer,
             "Cast": self._cast,
             "Clip": self._clip,
+            "ConstantOfShape": self._constant_of_shape,
             "FeatureVectorizer": self._vectorizer,
+            "Gather": self._gather,
             "Imputer": self._imputer,
             "IsNaN": self._is_nan,
             "LabelEncoder": self._label_encoder,
             "MatMul": self._mat_mul,
+            "Neg": self._negative,
+            "Not": self._not,
             "OneHotEncoder": self._one_hot,
             "Scaler": self._scaler,
+            "Shape": self._shape,
             "Where": self._where,
         }
 
     def apply(self, node: GraphNode, inputs: list[Tensor | None]) -> Tensor:
         if node.operator not in self._operators:
             raise unsupported(f"operator {node.operator}")
-        takes_text = node.operator in ("LabelEncoder", "OneHotEncoder")
+        takes_text = node.operator in ("LabelEncoder", "OneHotEncoder", "Shape", "Where")
         if not takes_text and any(tensor and tensor.dtype == object for tensor in inputs):
             raise unsupported(f"operator {node.operator} on text")
         return self._operators[node.operator](node, *inputs)
@@ -96,10 +115,61 @@ class Preprocessing:
         function = partial(self._builder.function, _FUNCTIONS[node.operator])
         return Tensor(each(function, x.cells), x.dtype)
 
+    def _asked(self, node: GraphNode, x: Tensor, *others: Tensor) -> Tensor:
+        def curve(cell: Operand, *constants: Operand) -> Operand:
+            numbers = [number for number in constants if not isinstance(number, Feature)]
+            if x.dtype.kind != "f" or len(numbers) < len(constants):
+                raise unsupported(f"{node.operator} of whole numbers, or of two columns,")
+            return self._builder.curve(cell, asked_operator(node.operator, x.dtype, *numbers))
+
+        return self.rounded(each(curve, x.cells, *(other.cells for other in others)), x.dtype)
+
+    def _negative(self, _: GraphNode, x: Tensor) -> Tensor:
+        times = partial(self._builder.arithmetic, "*", to=x.float_type)
+        return Tensor(each(times, x.cells, -1.0), x.dtype)
+
+    def _not(self, _: GraphNode, x: Tensor) -> Tensor:
+        return Tensor(each(self._builder.choose, x.cells, 0.0, 1.0), _TRUTH)
+
+    def _logic(self, node: GraphNode, a: Tensor, b: Tensor) -> Tensor:
+        choices = (b.cells, 0.0) if node.operator == "And" else (1.0, b.cells)
+        return Tensor(each(self._builder.choose, a.cells, *choices), _TRUTH)
+
+    def _reduce(self, node: GraphNode, x: Tensor, axes: Tensor | None = None) -> Tensor:
+        cells, symbol = x.cells, "+" if node.operator == "ReduceSum" else "*"
+        operate = partial(self._builder.arithmetic, symbol, to=x.float_type)
+        reduced = reduced_axes(node, x, [x, axes])
+        for axis in reduced:
+            is_whole = x.dtype.kind != "f" or self._flags.issuperset(x.cells.flat)
+            if symbol == "+" and cells.shape[axis] > 2 and not is_whole:
+                raise unsupported("ReduceSum of fractions, whose order is not fixed,")
+            cells = reduce(partial(each, operate), np.split(cells, cells.shape[axis], axis))
+        keeps_axes = node.attributes.get("keepdims", 1)
+        return Tensor(cells if keeps_axes else cells.squeeze(tuple(reduced)), x.dtype)
+
+    def _gather(self, _: GraphNode, table: Tensor, indices: Tensor) -> Tensor:
+        """A list of constants, at computed indices. A negative index counts from the end."""
+        if table.cells.ndim != 1 or any(isinstance(cell, Feature) for cell in table.cells):
+            raise unsupported("Gather at computed indices, from anything but a list of constants,")
+        values = [math.nan, *2 * table.cells.tolist(), math.nan, math.nan]
+        cuts = list(range(-table.cells.size - 1, table.cells.size))
+        found = each(lambda index: self._builder.bin(index, cuts, values), indices.cells)
+        return self.rounded(found, table.dtype)
+
+    def _shape(self, node: GraphNode, x: Tensor) -> Tensor:
+        part = slice(node.attributes.get("start"), node.attributes.get("end"))
+        return constant(np.array(x.cells.shape[part], _WHOLE))
+
+    def _constant_of_shape(self, node: GraphNode, shape: Tensor) -> Tensor:
+        value, sizes = node.attributes.get("value", np.zeros(1, _FLOAT)), shape.whole_numbers()
+        return constant(np.broadcast_to(value.reshape(()), sizes))
+
     def _is_nan(self, _: GraphNode, x: Tensor) -> Tensor:
         return Tensor(each(self._builder.is_missing, x.cells), _TRUTH)
 
     def _where(self, _: GraphNode, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        if a.dtype == object:
+            return Tensor(each(ChosenText, condition.cells, a.cells, b.cells), a.dtype)
         return self.rounded(each(self._builder.choose, condition.cells, a.cells, b.cells), a.dtype)
 
     def _clip(
@@ -147,20 +217,30 @@ class Preprocessing:
         cells = each(builder.truncate, x.cells) if x.dtype.kind == "f" else x.cells
         categories = node.attributes["cats_strings" if x.dtype == object else "cats_int64s"]
 
-        def indicator(cell: TextCell | Operand, category: str | int) -> Operand:
+        def indicator(cell: Text | Operand, category: str | int) -> Operand:
             return builder.cast(self._look_up(cell, {category: 1.0}, 0.0), "float32")
 
-        return Tensor(each(indicator, cells[..., None], np.array(categories, object)), _FLOAT)
+        flags = each(indicator, cells[..., None], np.array(categories, object))
+        self._flags.update(flags.flat)
+        return Tensor(flags, _FLOAT)
 
     def _label_encoder(self, node: GraphNode, x: Tensor) -> Tensor:
         keys, values, other = label_table(node, x.dtype == object)
         if values.dtype == object:
-            raise unsupported("LabelEncoder that makes text before the trees")
+            if not all(isinstance(cell, float | str) for cell in x.cells.flat):
+                raise unsupported("LabelEncoder that makes text of a column before the trees")
+            texts = dict(zip(keys.tolist(), values.tolist(), strict=True))
+            return Tensor(each(texts.get, x.cells, other), values.dtype)
         table = dict(zip(keys.tolist(), map(float, values.tolist()), strict=True))
         cells = each(lambda cell: self._look_up(cell, table, float(other)), x.cells)
         return self.rounded(cells, values.dtype)
 
-    def _look_up(self, cell: TextCell | Operand, table: dict[Any, float], other: float) -> Operand:
+    def _look_up(self, cell: Text | Operand, table: dict[Any, float], other: float) -> Operand:
+        if isinstance(cell, str):
+            return table.get(cell, other)
+        if isinstance(cell, ChosenText):
+            choices = (self._look_up(text, table, other) for text in (cell.then, cell.otherwise))
+            return self._builder.choose(cell.condition, *choices)
         if isinstance(cell, TextCell):
             codes = {cell.code(key): value for key, value in table.items()}
             missing = table.get("nan", other)  # ONNX Runtime reads each cell as its text

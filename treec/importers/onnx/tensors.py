@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.importers.expressions import Feature
+from treec.importers.expressions import Feature, Operand
 from treec.ir import Array, FloatType
 from treec.ir.guards import require_limit
 
@@ -25,10 +25,22 @@ class TextCell:
         return float(self.codes.setdefault(text, len(self.codes)))
 
 
+@dataclass(frozen=True, eq=False)
+class ChosenText:
+    """A text that is `then` where the condition holds, as an imputer makes one."""
+
+    condition: Operand
+    then: "Text"
+    otherwise: "Text"
+
+
+Text = TextCell | ChosenText | str
+
+
 class Tensor(NamedTuple):
     """A value in the graph, with the element type that ONNX gives it."""
 
-    cells: Array  # of operands or, where `dtype` is object, of TextCell and str
+    cells: Array  # of operands or, where `dtype` is object, of Text
     dtype: np.dtype
 
     @property
