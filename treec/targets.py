@@ -40,6 +40,7 @@ class Chip(Cpu):
     emulator_model: str  # the name of unicorn's constant, or simavr's name for the part
     flash: int | None = None  # bytes; None where parts of many sizes share the core
     ram: int | None = None
+    has_known_cycles: bool = False  # each instruction takes as long as on a Cortex-M0
 
     @property
     def unit(self) -> str:
@@ -82,7 +83,7 @@ def _atmega(name: str, board: str, flash_kb: int, ram_kb: int) -> Chip:
 
 _ROWS = (
     Cpu("host", None, is_host=True, has_fpu=True),
-    replace(_cortex_m("cortex-m0", "nucleo_f091rc"), has_short_offsets=True),
+    replace(_cortex_m("cortex-m0", "nucleo_f091rc"), has_short_offsets=True, has_known_cycles=True),
     _cortex_m("cortex-m3", "nucleo_f103rb"),
     _cortex_m("cortex-m4f", "nucleo_f401re", fpu=("fpv4-sp-d16", "vfp4d16sp")),
     _cortex_m("cortex-m7", "nucleo_f746zg", fpu=("fpv5-sp-d16", "fp_armv8d16sp")),

@@ -8,7 +8,7 @@ import treec
 from tests.support.rigs import need_chip, small_forest, small_tree
 from treec.api.generating import generate_sources, prepare
 from treec.codegen.options import CodeOptions
-from treec.costs.budget import Budget, BudgetError
+from treec.costs.budget import BudgetError
 from treec.data import TableOptions
 from treec.errors import OptionError
 from treec.runtime.chip import build_predictor
@@ -30,12 +30,13 @@ def test_the_metrics_are_those_of_the_chosen_function(function):
     assert json.loads(json.dumps(cost.as_dict()))["function"] == function
 
 
-def test_a_budget_picks_the_encoding_by_predict_as_emit_does():
+def test_a_budget_is_for_the_chosen_function(tmp_path):
     (model, rows), cpu = small_tree(), need_chip("cortex-m0")
-    least = treec.cost(model, cpu, rows).encodings[0].flash
-    cost = treec.cost(model, cpu, rows, "predict_proba", max_flash=least)
-    written = generate_sources(prepare(model, CodeOptions(cpu=cpu), rows), Budget(least))
-    assert cost.flash == build_predictor(written, function="predict_proba").image.flash > least
+    options = {"cpu": cpu, "X": rows, "layout": "inline"}
+    of_predict = treec.cost(model, **options).flash
+    treec.emit(model, tmp_path, max_flash=of_predict, **options)
+    with pytest.raises(BudgetError, match="bytes of flash"):
+        treec.emit(model, tmp_path, max_flash=of_predict, function="predict_proba", **options)
 
 
 def test_a_missed_budget_has_encodings_but_no_metrics():
@@ -74,6 +75,7 @@ def test_each_function_reads_a_file_as_it_takes_a_table(tmp_path):
     [
         ({"cpu": "host"}, "needs a chip, not host: pass cpu= with one of cortex-m0"),
         ({"function": "predict_proba"}, "no function 'predict_proba'; choose from predict, "),
+        ({"cflags": "-O2 'open"}, "cflags= takes flags such as"),
         ({"max_flsh": 1}, "did you mean max_flash"),
         ({"X": [[0.0]], "table_options": TableOptions()}, "table_options are for a file"),
         ({"X": "rows.csv", "table_options": {"header": False}}, "must be a treec.TableOptions"),

@@ -46,7 +46,7 @@ def test_each_line_names_options_that_reproduce_it(cost):
 def test_a_missed_budget_still_prints_the_table(cost):
     done = cost("--cpu", "cortex-m0", "--data", "rows.csv", "--max-flash", "20")
     assert done.exit_code == 2
-    assert "largest seen" in done.stdout
+    assert "  bound\n" in done.stdout
     assert "*" not in done.stdout
     assert "over; raise the budget" in done.stderr
 

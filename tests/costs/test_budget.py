@@ -8,6 +8,7 @@ import treec
 from tests.support.rigs import need_chip, small_forest, small_tree
 from treec.api.generating import generate_sources, prepare
 from treec.codegen.options import CodeOptions
+from treec.codegen.sources import generate
 from treec.costs.budget import Budget, BudgetError
 from treec.errors import OptionError
 from treec.runtime.chip import build_predictor
@@ -59,18 +60,62 @@ def test_a_miss_says_by_how_much():
         tree_within(Budget(max_flash=least - 10))
 
 
-def test_a_chip_too_small_for_the_default_gets_another_encoding_or_an_error(monkeypatch):
-    def shrink(flash):
-        small = dataclasses.replace(CHIPS["atmega328p"], flash=flash)
-        monkeypatch.setitem(CHIPS, "atmega328p", small)
+@pytest.fixture
+def shrink(monkeypatch):
+    """Gives the ATmega328P another size of flash."""
+    chip = CHIPS["atmega328p"]
+    return lambda flash: monkeypatch.setitem(
+        CHIPS, chip.name, dataclasses.replace(chip, flash=flash)
+    )
 
+
+def test_without_a_budget_the_c_does_not_depend_on_the_tools(shrink, monkeypatch):
     smallest = tree_costs("atmega328p")[0]
-    needed = smallest.flash + build_predictor(smallest.sources).image.harness.size
-    shrink(needed)
-    assert "to fit the atmega328p" in tree_within(Budget(), "atmega328p").notes[-1]
-    shrink(needed - 7)
-    with pytest.raises(TooBigError, match="7 more than the atmega328p has"):
+    shrink(smallest.flash + smallest.footprint.firmware.image.harness.size)
+    checked = tree_within(Budget(), "atmega328p")
+    assert f"bytes over the chip's flash; {smallest.label} fits" in checked.cautions[-1]
+    monkeypatch.setenv("PATH", "")
+    model, rows = small_tree()
+    unchecked = generate_within(model, CodeOptions(cpu="atmega328p"), Budget(), rows)
+    assert "not checked" in unchecked.notes[-1] and unchecked.files == checked.files
+
+
+def test_a_chip_that_is_too_small_is_refused_with_the_ways_out(shrink):
+    smallest = tree_costs("atmega328p")[0]
+    shrink(smallest.flash + smallest.footprint.firmware.image.harness.size - 7)
+    ways_out = (
+        "7 more than the atmega328p has; .* larger chip with cpu=; it fits with missing=False"
+    )
+    with pytest.raises(TooBigError, match=ways_out):
         tree_within(Budget(), "atmega328p")
+
+
+def test_a_budget_that_only_inexact_c_meets_names_that_option():
+    model, rows = small_forest()
+    options = CodeOptions(cpu=need_chip("cortex-m0"), layout="inline", input_type="uint8")
+    inexact = generate(model, dataclasses.replace(options, replay=False))
+    with pytest.raises(BudgetError, match="it fits with replay=False, which gives up exact"):
+        generate_within(model, options, Budget(build_predictor(inexact).image.flash), rows)
+
+
+def test_a_budget_is_for_the_users_own_flags():
+    worst = treec.cost(small_tree()[0], need_chip("cortex-m0"), layout="inline").worst
+    tree_within(Budget(max_instructions=worst), layout="inline")
+    with pytest.raises(BudgetError, match="instructions at worst"):
+        tree_within(Budget(max_instructions=worst), layout="inline", cflags="-O0 -g")
+
+
+def test_no_budget_is_passed_without_a_bound(tmp_path):
+    """With these flags the function first waits for a device, which may take any time."""
+    (header := tmp_path / "wait.h").write_text(
+        "static volatile int busy;\n#define return while (busy) {} return\n"
+    )
+    options = {"layout": "code", "cflags": ["-include", str(header)]}
+    with pytest.raises(BudgetError, match=r"no proven bound, as \w+ has a loop.*other cflags="):
+        tree_within(Budget(max_instructions=10**9), **options)
+    report = treec.cost(small_tree()[0], "cortex-m0", max_flash=10_000, **options)
+    assert "largest seen" in str(report) and "has no proven bound" in report.notes[0]
+    assert report.cycles is None and report.worst > report.mean
 
 
 def test_writing_c_needs_no_toolchain(monkeypatch):

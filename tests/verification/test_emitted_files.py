@@ -220,7 +220,7 @@ def test_files_are_held_to_a_budget(pump):
     treec.emit("pump.json", pump, cpu=need_chip("cortex-m0"))
     assert treec.verify("pump.json", files=pump, cpu="cortex-m0", max_flash=4000).ok
     [fault] = treec.verify("pump.json", files=pump, max_flash=20).faults
-    assert "over the budget of 20" in fault
+    assert "misses the budget: it takes" in fault
 
 
 def test_doubt_about_the_files_is_one_clear_line(pump):

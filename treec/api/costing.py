@@ -20,7 +20,7 @@ def cost(
     source: object,
     cpu: str = "host",
     X: Any = None,
-    function: str = "predict",
+    function: str | None = None,
     *,
     table_options: TableOptions | None = None,
     name: str = "model",
@@ -34,17 +34,18 @@ def cost(
 ) -> CostReport:
     """Measure the flash, stack and instructions of each encoding, on an emulator of the chip `cpu`.
 
-    `function` is "predict", "predict_raw", "predict_proba", "predict_leaf", "predict_confidence" or
-    "predict_fixed". The mean is over `X`, or else over rows built from the model. The other options
-    are as for `emit`.
+    The worst case and the stack are proven bounds, unless an encoding's `no_bound` says why not.
+    `function` is "predict" (the default), "predict_raw", "predict_proba", "predict_leaf",
+    "predict_confidence" or "predict_fixed". The mean is over `X`, or else over rows built from the
+    model. The other options are as for `emit`.
     """
     options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
     options = options.with_function(function)
-    budget = Budget(max_flash, max_instructions)
+    budget = Budget(max_flash, max_instructions, function)
     find_chip(cpu, "measuring costs")
     job = prepare(source, options, X, table_options)
     sources = generate(job.model.to_ir(), job.options)
-    profiler = Profiler(job.model.to_ir(), sources, job.rows)
-    report = report_costs(sources, job.options, budget, profiler, function)
+    profiler = Profiler(job.model.to_ir(), sources, job.rows, function)
+    report = report_costs(sources, job.options, budget, profiler)
     report.notes.extend(job.cautions)
     return report

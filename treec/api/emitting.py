@@ -53,6 +53,7 @@ def emit(
     self_test: bool = False,
     max_flash: int | None = None,
     max_instructions: int | None = None,
+    function: str | None = None,
     **keywords: Unpack[CodeKeywords],
 ) -> Emitted:
     """Write NAME.c and NAME.h, or a `package` that holds them.
@@ -66,7 +67,9 @@ def emit(
     the folder already holds these very files.
 
     On a chip, `layout` fixes the encoding, and `max_flash` (bytes) or `max_instructions` picks one
-    by measuring. `replay=False` gives up exact close calls; `early_exit=False` walks every tree.
+    whose flash and proven bound are within it. They limit `function`, by default "predict", as it
+    is built with `cflags`, your own compiler flags.
+    `replay=False` gives up exact close calls; `early_exit=False` walks every tree.
     `functions` names the only ones to write. "predict_confidence" and "predict_fixed", which answer
     in integers, are written only if it names them.
     """
@@ -81,7 +84,7 @@ def emit(
     options = replace(options, invocation=describe_call(model, X, table_options, package))
     if package:
         options = replace(options, name=packages.package_name(name, package))
-    budget = Budget(max_flash, max_instructions)
+    budget, options = Budget(max_flash, max_instructions, function), options.with_function(function)
     sources = generate_sources(prepare(model, options, X, table_options), budget)
     texts = packages.package(sources, package) if package else sources.files
     files = {Path(folder, path): text for path, text in texts.items()}

@@ -33,6 +33,7 @@ class CodeKeywords(TypedDict, total=False):
     early_exit: bool
     contributions: bool
     functions: Sequence[str] | None
+    cflags: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,12 @@ def _windows(window: Window, X: Any, table_options: TableOptions) -> Array:
 
 def generate_sources(job: Job, budget: Budget | None = None) -> Sources:
     """The C that `emit` writes. On a chip, it is measured if it must meet a budget or fit."""
-    if budget:
+    budget = Budget() if budget is None else budget
+    if budget or budget.function:
         find_chip(job.options.cpu, "a budget")
     sources = generate(job.model.to_ir(), job.options)
     if job.options.is_emulated:
-        profiler = Profiler(job.model.to_ir(), sources, job.rows)
-        sources = fit_on_chip(sources, job.options, budget or Budget(), profiler)
+        profiler = Profiler(job.model.to_ir(), sources, job.rows, budget.function)
+        sources = fit_on_chip(sources, job.options, budget, profiler)
         sources = sources.with_notes(describe_savings(sources, profiler), are_cautions=True)
     return sources.with_notes(job.cautions, are_cautions=True)

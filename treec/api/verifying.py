@@ -56,6 +56,7 @@ def verify(
     input_type: str | None = None,
     max_flash: int | None = None,
     max_instructions: int | None = None,
+    function: str | None = None,
     **keywords: Unpack[CodeKeywords],
 ) -> Verification:
     """Compare the C, the reference and the source library, on X and on rows built from the model.
@@ -69,13 +70,14 @@ def verify(
     The result's `as_dict()` is the evidence: hashes, versions, options, coverage and bounds.
     """
     options = CodeOptions("model", backend, cpu, optimize, input_type, **keywords)
-    budget = Budget(max_flash, max_instructions)
+    budget = Budget(max_flash, max_instructions, function)
     model = load(source)
-    named = replace(options, name=name or default_name(model))
+    named = replace(options.with_function(function), name=name or default_name(model))
     request = _Request(model, X, table_options, everything)
     if files is not None:
         found = find_files(files, name)
         # Under a budget, `optimize` only told `emit` which encoding to pick.
+        found = replace(found, options=replace(found.options, cflags=options.cflags))
         found.require_options(replace(options, optimize=None) if budget else options)
         return _verify_files(request, found, budget)
 
@@ -109,8 +111,8 @@ def _verify_files(request: _Request, found: EmittedFiles, budget: Budget) -> Ver
         faults.append(f"{loss}; emit again with {option('X', flag='data')}")
     if budget:
         find_chip(job.options.cpu, "a budget")
-        for taken, limit, what in budget.excesses(Profiler(ir, sources, job.rows).cost(sources)):
-            faults.append(f"the files take {taken:,} {what}, over the budget of {limit:,}")
+        cost = Profiler(ir, sources, job.rows, budget.function).cost(sources)
+        faults += [f"the C misses the budget: it {miss}" for miss in budget.misses(cost)]
     return with_files(replace(result, faults=tuple(faults)), found, current)
 
 

@@ -62,12 +62,22 @@ def c_options(command: Command) -> Command:
             "--max-flash",
             type=_size,
             metavar="BYTES",
-            help="Pick an encoding whose prediction fits this much flash, as in 8192 or 8k.",
+            help="Pick an encoding whose function fits this much flash, as in 8192 or 8k.",
         ),
         click.option(
             "--max-instructions",
             type=click.IntRange(1),
             metavar="COUNT",
-            help="Pick an encoding whose worst case is within this; cycles on an ATmega.",
+            help="Pick an encoding whose proven bound is within this; cycles on an ATmega.",
+        ),
+        click.option(
+            "--function",
+            metavar="NAME",
+            help="The function to measure and budget, such as predict_proba. By default predict.",
+        ),
+        click.option(
+            "--cflags",
+            metavar="FLAGS",
+            help="On a chip, build with these flags after treec's own, as in --cflags='-O2 -g'.",
         ),
     )

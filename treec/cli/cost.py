@@ -11,13 +11,6 @@ from treec.data import TableOptions
 @click.command("cost")
 @model_argument
 @click.option("--data", metavar="DATA", help="A table of typical rows, for the mean.")
-@click.option(
-    "--function",
-    default="predict",
-    metavar="NAME",
-    help="The C function to measure: predict (the default), predict_raw, predict_proba, "
-    "predict_leaf, predict_confidence or predict_fixed.",
-)
 @c_options
 @json_option
 @table_options
@@ -26,14 +19,15 @@ def command(
 ) -> None:
     """Measure each encoding of MODEL on an emulated chip: flash, RAM, stack and instructions.
 
-    The worst case is a proven bound where the code has no loop. Otherwise it is the largest seen
-    in a search for slow rows, close calls among them. If nothing fits the chip or the budget, the
-    table is followed by an error that says by how much.
+    The worst case and the stack are proven bounds, which no row can exceed. If one cannot be
+    proved, the table gives the largest that a search found, and a note says why. If nothing fits
+    the chip or the budget, the table is followed by an error that says by how much.
 
     \b
     Examples:
       treec cost cancer.json --cpu cortex-m0 --data biopsies.csv
       treec cost forest.skops --cpu atmega328p --input-type uint8 --max-flash 8k
+      treec cost booster.ubj --cpu cortex-m4f --function predict_proba --cflags=-O2
     """
     from treec.api.costing import cost
 

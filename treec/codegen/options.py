@@ -1,12 +1,14 @@
 """What a user can choose about the C."""
 
+import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treec.codegen.answer_kinds import ANSWER_KINDS, FUNCTIONS
 from treec.errors import OptionError, option
-from treec.targets import CHIPS, TARGETS, Cpu
+from treec.targets import CHIPS, TARGETS, Cpu, find_chip
 
 if TYPE_CHECKING:
     from treec.lowering.conversion import Conversion
@@ -53,6 +55,8 @@ class CodeOptions:
     arithmetic: str | None = None  # the table's float type, in place of what the model shows
     # What inputs stand for, where the user's data shows more than the model does.
     conversion: "Conversion | None" = field(default=None, repr=False)
+    # The user's flags for the cross-compiler, or all in one text. They do not change the C.
+    cflags: Sequence[str] = field(default=(), repr=False)
     invocation: Invocation = field(default=Invocation(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -80,6 +84,16 @@ class CodeOptions:
             self._check_layout(self.layout)
         if self.functions is not None:
             object.__setattr__(self, "functions", self._checked_functions(self.functions))
+        object.__setattr__(self, "cflags", self._checked_cflags(self.cflags))
+
+    def _checked_cflags(self, given: object) -> tuple[str, ...]:
+        with suppress(ValueError):  # an open quote
+            given = shlex.split(given) if isinstance(given, str) else given or ()
+        if not isinstance(given, list | tuple) or not all(isinstance(f, str) for f in given):
+            raise OptionError(f"{option('cflags')} takes flags such as '-O2 -g', not {given!r}")
+        if given:
+            find_chip(self.cpu, option("cflags"))
+        return tuple(given)
 
     def _checked_functions(self, given: object) -> tuple[str, ...]:
         names = given.replace(",", " ").split() if isinstance(given, str) else given
@@ -93,10 +107,10 @@ class CodeOptions:
             )
         return tuple(name for name in FUNCTIONS if name in names)
 
-    def with_function(self, name: str) -> "CodeOptions":
+    def with_function(self, name: str | None) -> "CodeOptions":
         """Unless the user chose the functions, add one that is written only on request."""
         is_optional = any(a.function == name and a.cell == "fixed" for a in ANSWER_KINDS.values())
-        if self.functions or not is_optional:
+        if self.functions or not (name and is_optional):
             return self
         return replace(self, functions=("predict", name))
 

@@ -1,13 +1,22 @@
 """Choosing the encoding that meets a budget of flash and instructions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from treec.codegen.options import CodeOptions
-from treec.codegen.sources import Sources
+from treec.codegen.sources import Sources, generate
 from treec.costs.profiler import EncodingCost, Profiler
-from treec.errors import ModelError, OptionError, ToolError
+from treec.errors import ModelError, OptionError, ToolError, option
 from treec.runtime.emulation import TooBigError
-from treec.targets import find_chip
+
+# Options that may bring an encoding within a budget. Those that give up least come first.
+_SAVINGS: tuple[dict[str, Any], ...] = (
+    {"early_exit": False},
+    {"replay": False},
+    {"missing": False},
+    {"replay": False, "missing": False, "early_exit": False},
+)
+_PRICES = {"replay": "gives up exact close calls", "missing": "allows no NaN"}
 
 
 class BudgetError(ModelError):
@@ -16,73 +25,120 @@ class BudgetError(ModelError):
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits on the C's `predict`. A budget with no limit is false."""
+    """Limits on one function of the C. A budget with no limit is false."""
 
     max_flash: int | None = None  # bytes
-    max_instructions: int | None = None  # in the worst case; cycles on AVR
+    max_instructions: int | None = None  # for the proven bound; cycles on AVR
+    function: str | None = None  # None is the first that the C has, which is usually predict
 
     def __post_init__(self) -> None:
         for limit in (self.max_flash, self.max_instructions):
             if limit is not None and (type(limit) is not int or limit < 1):
                 raise OptionError(f"a budget must be a positive whole number, not {limit!r}")
+        if not isinstance(self.function, str | None):
+            raise OptionError(f"function must be a name, not {self.function!r}")
 
     def __bool__(self) -> bool:
         return self.max_flash is not None or self.max_instructions is not None
 
-    def excesses(self, cost: EncodingCost) -> list[tuple[int, int, str]]:
-        """For each limit that an encoding is over: what it takes, the limit, and of what."""
-        needs = [
-            (cost.flash, self.max_flash, "bytes of flash"),
-            (cost.worst, self.max_instructions, f"{find_chip(cost.options.cpu).unit} at worst"),
-        ]
-        return [(n, limit, what) for n, limit, what in needs if n and limit and n > limit]
+    def allows(self, cost: EncodingCost) -> bool:
+        """It proves nothing for an encoding that is too large anyway."""
+        if self.max_flash and cost.flash > self.max_flash:
+            return False
+        return not cost.too_big and not self.misses(cost)
+
+    def misses(self, cost: EncodingCost) -> dict[str, float]:
+        """How an encoding fails each limit, as in "takes 90 bytes of flash", and by what factor."""
+        misses, needs = {}, [(cost.flash, self.max_flash, "bytes of flash")]
+        if self.max_instructions and (bound := cost.footprint.bound):
+            unit = cost.footprint.firmware.chip.unit
+            needs.append((bound.worst, self.max_instructions, f"{unit} at worst"))
+        elif self.max_instructions:
+            misses[f"has no proven bound, as {cost.no_bound}"] = float("inf")
+        for taken, limit, what in needs:
+            if limit and taken > limit:
+                misses[f"takes {taken:,} {what}, {taken - limit:,} over"] = taken / limit
+        return misses
 
 
 def fit_on_chip(
     sources: Sources, options: CodeOptions, budget: Budget, profiler: Profiler
 ) -> Sources:
-    """The C that the options gave, or the encoding that a budget or a small chip calls for."""
-    chip, too_big = profiler.chip, None
+    """The encoding that a budget calls for; without one, the C that the options gave."""
+    if budget:
+        costs = profiler.each_encoding(options, budget.max_flash)
+        chosen = choose(costs, budget, options.optimize, profiler)
+        return chosen.sources.with_notes(
+            [f"picked {chosen.label} for the budget: {_takes(chosen)}"]
+        )
     try:
-        if chip.flash and not budget:
-            too_big = profiler.cost(sources).too_big
-        if not (budget or too_big):
-            return sources
-        chosen = choose(profiler.each_encoding(options, budget.max_flash), budget, options.optimize)
-    except ToolError as error:
-        if budget:
-            raise
-        if too_big:
-            raise too_big from error
-        # Writing C needs no compiler or emulator.
+        return sources.with_notes(check_fit(sources, options, profiler), are_cautions=True)
+    except ToolError as error:  # writing C needs no compiler or emulator
         return sources.with_notes([f"whether it fits was not checked: {error}"])
-    purpose = "for the budget" if budget else f"to fit the {chip.name}"
-    costs = f"{chosen.flash:,} bytes of flash, {chosen.worst:,} {chip.unit} at worst"
-    note = f"picked {chosen.label} {purpose}: {costs} ({chosen.worst_is})"
-    return chosen.sources.with_notes([note])
 
 
-def choose(costs: list[EncodingCost], budget: Budget, optimize: str | None) -> EncodingCost:
+def check_fit(sources: Sources, options: CodeOptions, profiler: Profiler) -> list[str]:
+    """A warning if the chip cannot hold this C but could another encoding; an error if none.
+
+    It never changes the C, which must not depend on the tools that are installed.
+    """
+    if not profiler.chip.flash or not (too_big := profiler.cost(sources).too_big):
+        return []
+    other = choose(profiler.each_encoding(options), Budget(), options.optimize, profiler)
+    return [f"this C is {too_big.shortfall}; {other.label} fits, with {_takes(other)}"]
+
+
+def choose(
+    costs: list[EncodingCost], budget: Budget, optimize: str | None, profiler: Profiler
+) -> EncodingCost:
     """The smallest encoding within the budget; the fastest if asked, or if only flash is limited.
 
     `costs` has the smallest first.
     """
-    fitting = [cost for cost in costs if not cost.too_big]
-    if not fitting:
-        raise TooBigError(f"in its smallest encoding, {costs[0].label}, {costs[0].too_big}")
-    allowed = [cost for cost in fitting if not budget.excesses(cost)]
-    if not allowed:
-        raise _nearest_miss(fitting, budget)
+    allowed = filter(budget.allows, costs)
     limits_only_flash = budget.max_flash and not budget.max_instructions
     if optimize == "speed" or (optimize is None and limits_only_flash):
-        return min(allowed, key=lambda cost: cost.mean or 0)
-    return allowed[0]
+        allowed = filter(None, sorted(allowed, key=lambda cost: cost.mean or 0))
+    if chosen := next(allowed, None):
+        return chosen
+    raise _refusal(costs, budget, profiler)
 
 
-def _nearest_miss(costs: list[EncodingCost], budget: Budget) -> BudgetError:
-    nearest = min(costs, key=lambda cost: max(n / limit for n, limit, _ in budget.excesses(cost)))
-    misses = [f"{n:,} {what}, {n - limit:,} over" for n, limit, what in budget.excesses(nearest)]
+def _takes(cost: EncodingCost) -> str:
+    worst = f"{cost.worst:,} {cost.footprint.firmware.chip.unit} at worst ({cost.worst_is})"
+    return f"{cost.flash:,} bytes of flash, {worst}"
+
+
+def _refusal(costs: list[EncodingCost], budget: Budget, profiler: Profiler) -> ModelError:
+    fitting = [cost for cost in costs if not cost.too_big]
+    if not fitting:
+        message = f"in its smallest encoding, {costs[0].label}, {costs[0].too_big}"
+        return TooBigError(message + _way_out(costs[:1], budget, profiler))
+    nearest = min(fitting, key=lambda cost: max(budget.misses(cost).values()))
+    remedy = "raise the budget, or use a smaller model"
+    if budget.max_instructions and nearest.no_bound:
+        remedy = f"leave out {option('max_instructions')}"
+        if nearest.options.cflags:
+            remedy = f"try other {option('cflags')}, or {remedy}"
     return BudgetError(
-        f"no encoding meets the budget: the nearest, {nearest.label}, takes "
-        f"{' and '.join(misses)}; raise the budget, or use a smaller model"
+        f"no encoding meets the budget: the nearest, {nearest.label}, "
+        f"{' and '.join(budget.misses(nearest))}; {remedy}"
+        + _way_out(sorted(fitting, key=lambda cost: cost is not nearest), budget, profiler)
     )
+
+
+def _way_out(costs: list[EncodingCost], budget: Budget, profiler: Profiler) -> str:
+    """The end of a refusal, which names any options that would let one of the encodings fit."""
+    for changes in _SAVINGS:
+        for cost in costs:
+            options = replace(cost.options, **changes)
+            if options != cost.options and budget.allows(
+                profiler.cost(generate(profiler.model, options))
+            ):
+                needed = [name for name in changes if getattr(cost.options, name)]
+                prices = [_PRICES[name] for name in needed if name in _PRICES]
+                words = " ".join(option(name, False) for name in needed)
+                return f"; it fits with {words}" + (
+                    f", which {' and '.join(prices)}" if prices else ""
+                )
+    return ""

@@ -1,7 +1,7 @@
 """Measuring the encodings of one model on one chip, all on the same rows."""
 
 import functools
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from treec.codegen.choice import candidates
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
-from treec.costs.bound import longest_path
+from treec.costs.footprint import Footprint
 from treec.errors import DataError, option
 from treec.ir import Array, Model
-from treec.runtime.chip import build_predictor
-from treec.runtime.emulation import Firmware, TooBigError, measure
+from treec.runtime.chip import build_predictor, check_function, function_names
+from treec.runtime.emulation import TooBigError
+from treec.runtime.emulation.trace import Trace
 from treec.targets import find_chip
 from treec.witness import find_witnesses
 from treec.witness.close_calls import close_calls, evolve
@@ -26,20 +27,20 @@ _GENERATIONS, _LEAST_POPULATION, _MOST_POPULATION = 8, 8, 500
 _CODE_OUTGROWS_TABLES = 1024  # bytes of tables, past which code is always the larger
 
 
-@dataclass(frozen=True)
 class EncodingCost:
-    """What one function takes in one encoding. If it is `too_big` for the chip, it was not run."""
+    """What one function takes in one encoding. Each figure is found when it is first asked for.
 
-    options: CodeOptions  # those that give this encoding
-    sources: Sources = field(repr=False)
-    program: bytes = field(repr=False)  # the linked code; different sources may give the same
-    flash: int  # bytes, with its tables and every helper
-    ram: int  # bytes of static variables
-    stack: int | None = None  # bytes, the most seen
-    mean: float | None = None  # instructions for one row; cycles on AVR
-    worst: int | None = None
-    worst_is: Literal["bound", "largest seen", "largest seen, replay not reached"] | None = None
-    too_big: TooBigError | None = None
+    If it is `too_big` for the chip, it has only `flash` and `ram`, and the others are None.
+    """
+
+    def __init__(self, sources: Sources, footprint: Footprint, profiler: "Profiler") -> None:
+        self.sources, self.options = sources, sources.options
+        self.footprint, self._profiler = footprint, profiler
+        self.flash, self.ram = footprint.flash, footprint.ram
+        self.program = footprint.firmware.image.code.data  # different sources may give the same
+
+    def __repr__(self) -> str:
+        return f"EncodingCost({self.label}, flash={self.flash})"
 
     @property
     def label(self) -> str:
@@ -50,18 +51,74 @@ class EncodingCost:
             return f"{label} {option('optimize', 'speed')}"
         return label
 
+    @functools.cached_property
+    def too_big(self) -> TooBigError | None:
+        firmware = self.footprint.firmware
+        try:
+            firmware.check_flash()
+            if firmware.chip.ram:
+                firmware.check_ram(self._extremes[1])
+        except TooBigError as error:
+            return error
+        return None
+
+    @functools.cached_property
+    def mean(self) -> float | None:
+        """Instructions for one row; cycles on AVR."""
+        if self.too_big:
+            return None
+        return float(self.footprint.measure(self._profiler.typical_rows).counts.mean())
+
+    @property
+    def worst(self) -> int | None:
+        return None if self.too_big else self._extremes[0]
+
+    @property
+    def stack(self) -> int | None:
+        return None if self.too_big else self._extremes[1]
+
+    @property
+    def cycles(self) -> int | None:
+        """A bound for a Cortex-M0 with no wait states. None for any other CPU."""
+        return self.footprint.bound.cycles if self.footprint.bound else None
+
+    @property
+    def worst_is(self) -> Literal["bound", "largest seen"] | None:
+        """What `worst` and `stack` are."""
+        if self.too_big:
+            return None
+        return "bound" if self.footprint.bound else "largest seen"
+
+    @property
+    def no_bound(self) -> str | None:
+        """Why no bound was proved, if none was."""
+        return self.footprint.obstacle
+
+    @functools.cached_property
+    def _extremes(self) -> tuple[int, int]:
+        if bound := self.footprint.bound:
+            return bound.worst, bound.stack
+        return self._profiler.search(self.footprint.measure)
+
 
 class Profiler:
-    """Measures C on an emulator. The mean is over `data`, encoded rows, or else witness rows."""
+    """Measures one function of the C: `function`, or else the first, which is usually predict.
 
-    def __init__(self, model: Model, sources: Sources, data: Array | None = None) -> None:
+    The mean is over `data`, encoded rows, or else witness rows.
+    """
+
+    def __init__(
+        self, model: Model, sources: Sources, data: Array | None = None, function: str | None = None
+    ) -> None:
         if data is not None and not len(data):
             raise DataError("the data has no rows; give some, or leave it out")
         self.model, self.chip = model, find_chip(sources.options.cpu)
+        self.function = function_names(sources)[0] if function is None else function
+        check_function(sources, self.function)
         self._interface = sources.interface
         self._data = None if data is None else sources.interface.as_inputs(data)
         self.typical_kind = "witness rows" if data is None else "data rows"
-        self._known: dict[bytes, EncodingCost] = {}  # by program
+        self._footprints: dict[bytes, Footprint] = {}  # by program
 
     @functools.cached_property
     def typical_rows(self) -> Array:
@@ -78,21 +135,13 @@ class Profiler:
         dtype, missing = self._interface.value_dtype, self._interface.takes_missing
         return find_witnesses(self.model, dtype, missing=missing, max_splits=_WITNESS_SPLITS).rows
 
-    def cost(self, sources: Sources, function: str = "predict") -> EncodingCost:
-        """Build one function of the C, and run it if the chip can hold it."""
-        firmware = build_predictor(sources, function=function)
-        image, options = firmware.image, sources.options
-        if (program := image.code.data) not in self._known:
-            cost = EncodingCost(options, sources, program, image.flash, image.ram)
-            try:
-                firmware.check_flash()
-                self._known[program] = self._with_timing(cost, firmware)
-            except TooBigError as error:
-                return replace(cost, too_big=error)
-        return replace(self._known[program], options=options, sources=sources)
+    def cost(self, sources: Sources) -> EncodingCost:
+        firmware = build_predictor(sources, function=self.function)
+        footprint = self._footprints.setdefault(firmware.image.code.data, Footprint(firmware))
+        return EncodingCost(sources, footprint, self)
 
     def each_encoding(
-        self, options: CodeOptions, max_flash: int | None = None, function: str = "predict"
+        self, options: CodeOptions, max_flash: int | None = None
     ) -> list[EncodingCost]:
         """One cost for each distinct program that the options allow, the smallest first.
 
@@ -105,34 +154,27 @@ class Profiler:
             smallest = min((cost.flash for cost in distinct.values()), default=0)
             is_hopeless = max_flash and smallest > max(max_flash, _CODE_OUTGROWS_TABLES)
             if candidate.backend == "tables" or not is_hopeless:
-                cost = self.cost(generate(self.model, candidate), function)
+                cost = self.cost(generate(self.model, candidate))
                 distinct.setdefault(cost.program, cost)
         return sorted(distinct.values(), key=lambda cost: cost.flash)
 
-    def _with_timing(self, cost: EncodingCost, firmware: Firmware) -> EncodingCost:
-        """Run the typical rows for the mean, and then search for the slowest row."""
-        runs = [measure(firmware, self.typical_rows)]
+    def search(
+        self, measure: Callable[[Array], Trace], generations: int = _GENERATIONS
+    ) -> tuple[int, int]:
+        """Climb towards the slowest row. Returns the largest count and stack that were seen."""
+        runs = [measure(self.typical_rows)]
         typical = runs[0].counts
 
         def speed(rows: Array) -> Array:
-            runs.append(measure(firmware, rows))
+            runs.append(measure(rows))
             return -runs[-1].counts
 
         affordable = _SEARCH_INSTRUCTIONS / typical.max() / (_GENERATIONS + 1)
         population = int(np.clip(affordable, _LEAST_POPULATION, _MOST_POPULATION))
         slowest = self.typical_rows[np.argsort(typical)[-_LEAST_POPULATION:]]
         seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses, population)])
-        evolve(seeds, speed, _GENERATIONS, population)
-
-        cost = replace(cost, mean=float(typical.mean()), stack=max(run.stack for run in runs))
-        if (bound := longest_path(firmware)) is not None:
-            return replace(cost, worst=bound, worst_is="bound")
-        worst, replay = max(int(run.counts.max()) for run in runs), f"{cost.sources.name}__replay"
-        unreached = firmware.image.unreached(np.bitwise_or.reduce([run.reached for run in runs]))
-        # The compiler may add a suffix to the name, as in replay.constprop.0.
-        if any(name.partition(".")[0] == replay for name in unreached):
-            return replace(cost, worst=worst, worst_is="largest seen, replay not reached")
-        return replace(cost, worst=worst, worst_is="largest seen")
+        evolve(seeds, speed, generations, population)
+        return max(int(run.counts.max()) for run in runs), max(run.stack for run in runs)
 
 
 def _sample(rows: Array, count: int) -> Array:

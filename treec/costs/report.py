@@ -1,12 +1,14 @@
 """Every encoding's costs side by side: what `treec.cost` returns."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources
-from treec.costs.budget import Budget, choose
+from treec.costs.budget import Budget, check_fit, choose
 from treec.costs.profiler import EncodingCost, Profiler
 from treec.costs.savings import describe_savings
 from treec.errors import ModelError
@@ -14,19 +16,20 @@ from treec.runtime.chip import describe_tools
 from treec.targets import Chip
 
 _CHOICES = ("backend", "layout", "optimize")
-_METRICS = ("flash", "ram", "stack", "mean", "worst", "worst_is")
+_METRICS = ("flash", "ram", "stack", "mean", "worst", "cycles", "worst_is", "no_bound")
 
 
 @dataclass(frozen=True, repr=False)
 class CostReport:
     """What one function of a model's C takes on a chip, in each encoding. It prints as a table.
 
-    `flash`, `stack`, `mean` and `worst` are those of the `chosen` encoding.
+    `flash`, `stack`, `mean`, `worst` and `cycles` are those of the `chosen` encoding.
     """
 
     chip: Chip
     function: str
     measured_with: str  # the compiler and the emulator
+    cflags: Sequence[str]  # the user's, which follow treec's own
     mean_over: str  # how many rows, and of which kind
     encodings: list[EncodingCost]  # smallest first
     notes: list[str]
@@ -44,6 +47,7 @@ class CostReport:
     stack = property(attrgetter("chosen.stack"))
     mean = property(attrgetter("chosen.mean"))
     worst = property(attrgetter("chosen.worst"))
+    cycles = property(attrgetter("chosen.cycles"))
 
     def as_dict(self) -> dict[str, object]:
         """The same in plain values, as for JSON."""
@@ -58,6 +62,7 @@ class CostReport:
             "cpu": self.chip.name,
             "function": self.function,
             "measured_with": self.measured_with,
+            "cflags": list(self.cflags),
             "unit": self.chip.unit,
             "mean_over": self.mean_over,
             "encodings": encodings,
@@ -66,10 +71,14 @@ class CostReport:
         }
 
     def __repr__(self) -> str:
-        table = [["  encoding", "flash", "RAM", "stack", "mean", "worst", ""]]
-        table += map(self._cells, self.encodings)
+        columns = ["flash", "RAM", "stack", "mean", "worst"]
+        if self.chip.has_known_cycles:
+            columns.append("cycles")
+        table = [["  encoding", *columns, ""]]
+        table += (self._cells(cost, columns) for cost in self.encodings)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [f"{self.chip.name}, at -Os ({self.measured_with})", ""]
+        flags = f"with {shlex.join(self.cflags)}" if self.cflags else "at -Os"
+        lines = [f"{self.chip.name}, {flags} ({self.measured_with})", ""]
         for name, *numbers, remark in table:
             cells = [name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), remark]
             lines.append("  ".join(cells).rstrip())
@@ -78,12 +87,16 @@ class CostReport:
             "with every helper that it links.",
             f"Mean and worst are {self.chip.unit} for one row; the mean is over {self.mean_over}.",
         ]
+        if self.chip.has_known_cycles:
+            lines.append(
+                "Cycles are the worst case with no wait states and a one-cycle multiplier."
+            )
         if not self.refusal:
             lines.append("* is what emit writes with these options.")
         return "\n".join(lines)
 
-    def _cells(self, cost: EncodingCost) -> list[str]:
-        numbers = (cost.flash, cost.ram, cost.stack, cost.mean, cost.worst)
+    def _cells(self, cost: EncodingCost, columns: list[str]) -> list[str]:
+        numbers = (getattr(cost, column.lower()) for column in columns)
         mark = "*" if not self.refusal and cost is self.chosen else " "
         return [
             f"{mark} {cost.label}",
@@ -93,21 +106,28 @@ class CostReport:
 
 
 def report_costs(
-    sources: Sources, options: CodeOptions, budget: Budget, profiler: Profiler, function: str
+    sources: Sources, options: CodeOptions, budget: Budget, profiler: Profiler
 ) -> CostReport:
     """Measure each encoding. `sources` is the C that the options give without a budget."""
-    costs, chip = profiler.each_encoding(options, function=function), profiler.chip
+    costs, chip = profiler.each_encoding(options), profiler.chip
     mean_over = f"{len(profiler.typical_rows):,} {profiler.typical_kind}"
-    report = partial(CostReport, chip, function, describe_tools(chip.name), mean_over)
-    if budget or (chip.flash and profiler.cost(sources).too_big):
-        # As in `emit`, the choice rests on `predict`, whichever function is measured.
-        of_predict = costs if function == "predict" else profiler.each_encoding(options)
-        try:
-            sources = choose(of_predict, budget, options.optimize).sources
-        except ModelError as refusal:
-            return report(costs, [], refusal=refusal)
-    written = profiler.cost(sources, function)
+    tools = describe_tools(chip.name)
+    report = partial(CostReport, chip, profiler.function, tools, options.cflags, mean_over)
+    try:
+        if budget:
+            written, notes = choose(costs, budget, options.optimize, profiler), []
+        else:
+            written, notes = profiler.cost(sources), check_fit(sources, options, profiler)
+    except ModelError as refusal:
+        return report(costs, _obstacles(costs), refusal=refusal)
     if all(cost.program != written.program for cost in costs):
         costs = sorted([*costs, written], key=lambda cost: cost.flash)
-    notes = [*sources.notes, *describe_savings(sources, profiler)]
+    notes += [*_obstacles(costs), *written.sources.notes]
+    notes += describe_savings(written.sources, profiler)
     return report(costs, notes, [cost.program for cost in costs].index(written.program))
+
+
+def _obstacles(costs: list[EncodingCost]) -> list[str]:
+    """Why each encoding that was run has no bound, if it has none."""
+    unproved = (cost for cost in costs if cost.mean is not None and cost.no_bound)
+    return [f"{cost.label} has no proven bound, as {cost.no_bound}" for cost in unproved]

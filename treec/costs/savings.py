@@ -8,7 +8,7 @@ from treec.codegen.sources import Sources, generate
 from treec.costs.profiler import Profiler
 from treec.errors import ToolError, option
 from treec.reference import answer
-from treec.runtime.chip import build_predictor
+from treec.runtime.chip import build_predictor, function_names
 from treec.runtime.emulation import TooBigError, measure, run
 
 
@@ -30,7 +30,7 @@ def describe_savings(sources: Sources, profiler: Profiler) -> list[str]:
 
 
 def _gain(exact: Sources, saving: Sources, profiler: Profiler) -> str:
-    before, after = build_predictor(exact), build_predictor(saving)
+    before, after = (build_predictor(c, function=profiler.function) for c in (exact, saving))
     gain = f"takes flash from {before.image.flash:,} to {after.image.flash:,} bytes"
     try:
         slow = measure(before, profiler.typical_rows).counts.mean()
@@ -47,6 +47,8 @@ def _without_missing(sources: Sources, profiler: Profiler) -> str:
 
 
 def _without_replay(sources: Sources, profiler: Profiler) -> str:
+    if "predict" not in function_names(sources):
+        return "a close call may get another class"
     model, firmware, parts = profiler.model, build_predictor(sources), []
     for rows, what in (
         (profiler.typical_rows, profiler.typical_kind),

@@ -39,20 +39,33 @@ def chip_runner(sources: Sources) -> Callable[[Array], Answers]:
     return run_rows
 
 
+def function_names(sources: Sources) -> list[str]:
+    """The functions that `build_predictor` takes. The one that most programs call comes first."""
+    return list(_named_entries(sources))
+
+
+def check_function(sources: Sources, function: str) -> None:
+    if function not in (names := function_names(sources)):
+        listed = ", ".join(names)
+        raise OptionError(f"this model's C has no function {function!r}; choose from {listed}")
+
+
 def build_predictor(
     sources: Sources, flags: Sequence[str] = (), function: str = "predict"
 ) -> Firmware:
     """A program that links one function of the C alone."""
-    entries = {e.function.removeprefix(f"{sources.name}_"): e for e in _entries(sources).values()}
-    if not isinstance(function, str) or function not in entries:
-        listed = ", ".join(entries)
-        raise OptionError(f"this model's C has no function {function!r}; choose from {listed}")
-    return _build(sources, [entries[function]], flags)[0]
+    check_function(sources, function)
+    return _build(sources, [_named_entries(sources)[function]], flags)[0]
 
 
 def _build(sources: Sources, entries: list[Entry], flags: Sequence[str] = ()) -> list[Firmware]:
     row_size = len(sources.interface.slots) * sources.interface.value_dtype.itemsize
-    return build_firmware(sources.files, entries, sources.options.cpu, row_size, flags)
+    options = sources.options
+    return build_firmware(sources.files, entries, options.cpu, row_size, (*options.cflags, *flags))
+
+
+def _named_entries(sources: Sources) -> dict[str, Entry]:
+    return {e.function.removeprefix(f"{sources.name}_"): e for e in _entries(sources).values()}
 
 
 def _entries(sources: Sources) -> dict[str, Entry]:

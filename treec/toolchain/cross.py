@@ -47,7 +47,7 @@ class CrossCompiler:
 
     def link(self, folder: Path, objects: Sequence[str], flags: Sequence[str], elf: Path) -> None:
         """Link without start-up code, dropping all that the entry point does not use."""
-        arguments = [*objects, "-Wl,--gc-sections", *flags, *self.link_flags, "-o", str(elf)]
+        arguments = [*objects, "-Wl,--gc-sections", *self.link_flags, *flags, "-o", str(elf)]
         self.compiler.run(arguments, folder)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from treec.errors import ModelError, ToolError
+from treec.errors import ModelError, ToolError, option
 from treec.files import write_files
 from treec.runtime.emulation.image import HARNESS, Image, read_image
 from treec.targets import Chip
@@ -25,6 +25,10 @@ _AVR_LINK = (
     "-Wl,--defsym=__TEXT_REGION_LENGTH__=0x7f0000",
     "-Wl,--defsym=__DATA_REGION_LENGTH__=0xff00",
 )
+
+# These keep the harness one function that calls no other, whatever flags came before them.
+_PLAIN_HARNESS = ("-Os", "-fno-lto", "-ffunction-sections", "-w")
+_NO_HELPERS = {"avr": ("-mno-call-prologues",), "riscv": ("-mno-save-restore",)}
 
 
 class TooBigError(ModelError):
@@ -76,7 +80,8 @@ class Firmware:
             over = f"{needed - available:,}"
             raise TooBigError(
                 f"{self.entry.function} needs {needed:,} bytes of {memory}, {over} more than the "
-                f"{self.chip.name} has; use a smaller model or encoding, or a larger chip",
+                f"{self.chip.name} has; use a smaller model or encoding, "
+                f"or choose a larger chip with {option('cpu')}",
                 shortfall=f"{over} bytes over the chip's {memory}",
             )
 
@@ -105,7 +110,7 @@ def build_firmware(
         elf = cached(
             make_key(settings, harness),
             ".elf",
-            lambda cache: _link(compiler, shared, objects(shared), harness, cache / "image.elf"),
+            lambda cache: _link(compiler, shared, objects(shared), harness, flags, cache),
         )
         return Firmware(entry, row_size, compiler, read_image(elf.read_bytes()))
 
@@ -137,12 +142,20 @@ def _harness(entry: Entry, row_size: int) -> str:
 
 
 def _link(
-    compiler: CrossCompiler, folder: Path, objects: list[str], harness: str, elf: Path
+    compiler: CrossCompiler,
+    folder: Path,
+    objects: list[str],
+    harness: str,
+    given: Sequence[str],
+    cache: Path,
 ) -> Path:
     write_files({folder / "treec-harness.c": harness})
-    objects = [*objects, compiler.compile(folder, "treec-harness.c")]
+    # The given flags may change how functions are called, so the harness needs them too.
+    plain = (*given, *_PLAIN_HARNESS, *_NO_HELPERS.get(compiler.chip.family, ())) if given else ()
+    objects = [*objects, compiler.compile(folder, "treec-harness.c", plain)]
+    elf = cache / "image.elf"
     layout = _AVR_LINK if compiler.chip.family == "avr" else ("-Wl,-T,layout.ld",)
-    flags = (f"-Wl,-e,{HARNESS}", *layout)
+    flags = (*given, f"-Wl,-e,{HARNESS}", *layout)
     try:
         compiler.link(folder, objects, flags, elf)
     except ToolError:

@@ -1,0 +1,98 @@
+"""Which values steer a program, so that states which differ in them must be kept apart."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from treec.costs.bound import values as v
+from treec.costs.bound.blocks import Block
+from treec.costs.bound.graph import Loop, Node, flattened, solve_backwards
+from treec.costs.bound.machine import Machine
+from treec.costs.bound.memory import Memory
+
+Constants = list[int | None]  # for each of a block's steps, its value if that is always the same
+
+_MOST_CASES = 256  # of a switch
+
+
+class Steering(NamedTuple):
+    """The values on which states must agree to be merged at a node, and how to keep them known."""
+
+    registers: tuple[int, ...]
+    words: tuple[int, ...]  # addresses in RAM
+    # For some steps: if the value has at most this many possibilities, each gets its own state.
+    splits: dict[int, int]
+
+
+def find_steering(machine: Machine, constants: dict[Node, Constants]) -> dict[Node, Steering]:
+    """The values that lead to the address of a store, of a jump, or of a load in a loop; and flags.
+
+    These are such as the pointer to a tree's node: a loop could not be followed without it. A sum
+    of leaves is not among them. A poor choice may cost time or the bound, but never its truth.
+    """
+    looping, memory = set(_in_loops_of_their_function(machine.order)), machine.memory
+    decoder, registers = machine.program.decoder, machine.program.registers
+    flags = {registers.number(decoder.registers[name]) for name in decoder.flag_names}
+    splits: dict[Node, dict[int, int]] = {}
+
+    def before(node: Node, after: frozenset[int]) -> frozenset[int]:
+        if node not in constants:
+            return frozenset()
+        places, splits[node] = _slice(node.block, constants[node], after, node in looping, memory)
+        return places
+
+    return {
+        node: Steering(
+            tuple(r for r in machine.live[node] if r in places or r in flags),
+            tuple(~place for place in places if place < 0),
+            splits.get(node, {}),
+        )
+        for node, places in solve_backwards(machine.nodes, before, frozenset[int]()).items()
+    }
+
+
+def _slice(
+    block: Block, constants: Constants, after: frozenset[int], is_looping: bool, memory: Memory
+) -> tuple[frozenset[int], dict[int, int]]:
+    """What steers before a block, and its splits. A place is a register, or `~address`."""
+    places, splits = set(after.difference(block.writes)), dict[int, int]()
+    needed = {block.writes[register] for register in after.intersection(block.writes)}
+    if is_computed := block.target is None and block.decider is not None:
+        needed.add(block.decider)
+    for index in reversed(range(len(block.steps))):
+        kind, mask, a, b = block.steps[index]
+        is_needed = index in needed and constants[index] is None
+        if is_needed:
+            splits.setdefault(index, 2)
+        if kind in ("store", "load", "load flash"):
+            address = constants[a]
+            words = set() if address is None else {~at for at in memory.words_at(address, mask)}
+            if kind == "store" and words & places:
+                needed.add(b)
+                places -= words if mask >= memory.word_mask else set()
+            elif kind == "load" and is_needed:
+                places |= words
+            if kind == "store" or is_needed or is_looping:
+                needed.add(a)
+            if is_needed and is_computed:
+                splits[a] = _MOST_CASES
+        elif is_needed and kind == "input":
+            places.add(a)
+        elif is_needed and kind != "given" and not _is_test(block, index):
+            needed |= {a, b}
+    return frozenset(places), splits
+
+
+def _is_test(block: Block, index: int) -> bool:
+    """Whether a step has two outcomes. Splitting on those does as well as knowing its operands."""
+    kind, mask, _, b = block.steps[index]
+    is_shift = kind in (v.SHIFT_RIGHT, v.SHIFT_RIGHT_SIGNED)
+    return kind in v.COMPARISONS or (is_shift and block.given.get(b) == mask.bit_length() - 1)
+
+
+def _in_loops_of_their_function(order: Iterable[Node | Loop]) -> Iterable[Node]:
+    for loop in order:
+        if isinstance(loop, Loop):
+            nodes = list(flattened(loop.body))
+            depth = min(len(node.calls) for node in nodes)
+            yield from (node for node in nodes if len(node.calls) == depth)
+            yield from _in_loops_of_their_function(loop.body)
