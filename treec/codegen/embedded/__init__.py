@@ -6,8 +6,9 @@ Each public function has tables of its own, so that the linker drops what a prog
   ensemble adds integers (`fixed_point`). Only this function differs much between the two back
   ends: `tables` walks bytes (`walker`), and `branches` runs if/else.
 - `predict_raw` must be exact. It finds the leaves (`scores`, `leaves`) and repeats the source
-  library's arithmetic (`exact_fallback`) on the bits of floats (`soft_float`). `predict` falls
-  back on the same code, as NAME__replay, when its integer sums are too close to call.
+  library's arithmetic (`exact_fallback`) on the bits of floats (`soft_float`).
+- When its sums are too close to call, `predict` falls back on NAME__replay. That rounds as the
+  library does in wide integers (`wide_replay`) or, where those cannot, runs the soft float.
 - `predict_confidence` and `predict_fixed` add integers too (`integer_answers`).
 - `predict_leaf` has a walker of its own (`node_ids`).
 
@@ -31,6 +32,7 @@ from treec.codegen.embedded.single_tree import ClassTree
 from treec.codegen.embedded.soft_float import soft_floats
 from treec.codegen.embedded.storage import FirstUse, far_tables, tables_in
 from treec.codegen.embedded.walker import WalkerOptions
+from treec.codegen.embedded.wide_replay import WideReplay
 
 HEADER_TEMPLATE = "c/embedded/embedded.h.j2"
 
@@ -48,7 +50,9 @@ class Embedded:
     score_bits: str  # raw score `k`, as the bits of the C's score type
     node_ids: NodeIds | None  # None without `predict_leaf`
     far_parts: dict[str, list[list[str]]]  # see `far_tables`
-    replays: bool = False  # whether some function calls NAME__replay
+    # NAME__replay, if some function calls it: in wide integers, or else (`replays`) in soft float.
+    wide_replay: WideReplay | None = None
+    replays: bool = False
     integer_answers: Sequence[IntegerAnswer] = ()
     fitted_threshold: int | None = None
     first_use: FirstUse = field(default_factory=FirstUse)
@@ -60,6 +64,7 @@ def plan_embedded(
     scoring: Scoring,
     class_tree: ClassTree | None,
     fixed_point: FixedPoint | None,
+    wide_replay: WideReplay | None,
     answers: Sequence[IntegerAnswer],
     own_plans: Sequence[object],
 ) -> Embedded:
@@ -75,11 +80,12 @@ def plan_embedded(
         score_bits = "sums[k]" if floats.bits == math.floats.bits else math.floats.narrow("sums[k]")
     blend = exact.blend if exact else None
     node_ids = plan_node_ids(context, options, blend) if "leaves" in functions else None
-    tables = tables_in(scoring, exact, node_ids, *answers, *own_plans)
+    tables = tables_in(scoring, exact, node_ids, wide_replay, *answers, *own_plans)
     if class_tree:
         falls_back = class_tree.blended is not None
     else:
         falls_back = fixed_point.falls_back if fixed_point else context.model.is_classifier
+    replays = (falls_back and "predictions" in functions) or any(a.falls_back for a in answers)
     return Embedded(
         keys=options.keys,
         counter=floats.counter,
@@ -90,7 +96,8 @@ def plan_embedded(
         score_bits=score_bits,
         node_ids=node_ids,
         far_parts=far_tables(context.options.target, tables),
-        replays=(falls_back and "predictions" in functions) or any(a.falls_back for a in answers),
+        wide_replay=wide_replay if replays else None,
+        replays=replays and not wide_replay,
         integer_answers=answers,
         fitted_threshold=fitted_threshold(context.model) if "fixed" in functions else None,
     )

@@ -89,7 +89,7 @@ def plan_fixed_point(
         return None
     quantization = given or _quantize(context)
     unit, leaves = np.ldexp(1.0, -quantization.shift), quantization.leaves
-    largest = _largest_sum(context) / unit
+    largest = largest_sum(context) / unit
     if not (_is_safe(unit, combine.scale, combine.divisor) and largest < 2 ** (_SUM_BITS + 1)):
         return None
     low, high = _quantizing_errors(context, leaves, unit)
@@ -130,7 +130,7 @@ def plan_fixed_value(context: Context) -> tuple[FixedPoint, int, int] | None:
     gain = combine.scale / combine.divisor * output.scale / output.divisor
     values = context.graph.leaves.values.astype(np.float64)
     span = np.ptp(_extremes(context, values), axis=0).max()
-    largest = _largest_sum(context)
+    largest = largest_sum(context)
     finest_unit = abs(gain) * max(span / _VALUE_SPAN, largest / 2**_SUM_BITS)
     shift = -math.frexp(finest_unit)[1]
     unit = np.ldexp(1 / gain, -shift)
@@ -158,7 +158,7 @@ def sum_ranges(context: Context, fixed_point: FixedPoint) -> tuple[Array, Array]
 
 def finest_shift(context: Context) -> int:
     """The largest shift of a `Quantization` whose sums cannot overflow."""
-    return _SUM_BITS - math.frexp(_largest_sum(context))[1]
+    return _SUM_BITS - math.frexp(largest_sum(context))[1]
 
 
 def quickest_first(context: Context, fixed_point: FixedPoint, steps: list[float]) -> Array:
@@ -242,11 +242,13 @@ def _starts(context: Context) -> Array:
     return starts - output.cutoff / gain if output.is_binary_margin else starts
 
 
-def _largest_sum(context: Context) -> float:
+def largest_sum(context: Context, *, with_cutoff: bool = True) -> float:
     """A bound on every partial sum, and on the base and the cutoff."""
     model, sizes = context.model, np.abs(context.graph.leaves.values.astype(np.float64))
-    cutoff = abs(model.outputs[0].cutoff * model.combine.divisor / model.combine.scale)
     trees = _per_score(context, _extremes(context, sizes)[1])
+    if not with_cutoff:
+        return float((trees + np.abs(model.combine.base)).max())
+    cutoff = abs(model.outputs[0].cutoff * model.combine.divisor / model.combine.scale)
     return float((trees + np.abs(_starts(context))).max() + 2 * cutoff)
 
 

@@ -38,7 +38,7 @@ from treec.reference.scores import Scored
 _CURVE_TOLERANCE = ONE / 1000
 _LINK_ROUNDING = 0.1  # more than Python's own link is off by, in units of 1 / ONE
 _EXP_FLOOR = 2  # so much of the error of a softmax's part is absolute, and the rest is relative
-_PACKED_CLASS = 1 << 16  # a packed leaf is `(class + 1) * this + confidence`
+PACKED_CLASS = 1 << 16  # a packed leaf is `(class + 1) * this + confidence`
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _single_tree(context: Context, kind: AnswerKind) -> IntegerAnswer:
         _refuse(kind, "its probabilities are not all between 0 and 1")
     if kind == "fixed":
         return IntegerAnswer(kind, given_leaves(context, aims), scale, "sum")
-    packed = (classes + 1) * _PACKED_CLASS + aims
+    packed = (classes + 1) * PACKED_CLASS + aims
     return IntegerAnswer(kind, given_leaves(context, packed), scale, "packed")
 
 

@@ -34,14 +34,14 @@ class Numbered:
 
 @dataclass(frozen=True)
 class Digits:
-    least: int  # the quantized leaf that is stored as 0
+    least: int  # the quantized leaf that is stored as 0; a multiple of 256, which is quick to add
     shift: int
     most_digits: int  # after the quantized leaf
 
     def quantized(self, walker: TableWalker) -> str:
         """The C for the quantized leaf in the record at `at`."""
-        offset = walker.layout.limit * 256 - self.least
-        return f"(int32_t)({BitField(0, 16).read(walker.keys.prefix)}) - {offset}"
+        offset, stored = walker.layout.limit * 256 - self.least, f"{walker.keys.prefix}__two_bytes"
+        return f"(int32_t){stored}(at) {'-' if offset > 0 else '+'} {abs(offset)}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CountLists:
     entry_type: str
     start: BitField  # of a record: where its list begins
     totals: CArray
-    units: CArray  # for each total, the quantized value of one count
+    reciprocals: CArray  # for each total, `2 ** 32 // total`
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,11 @@ class Counts:
     class_count: int  # a record that begins with less is a pure leaf of that class
     one: int  # the quantized value of a pure leaf
     lists: CountLists | None
+
+    @property
+    def unit_shift(self) -> int:
+        """What turns a total's reciprocal into the quantized value of one count."""
+        return 33 - self.one.bit_length()
 
 
 LeafFormat = Numbered | Digits | Counts
@@ -127,12 +132,12 @@ def as_digits(context: Context, *, exact: bool = True) -> LeafRecords | None:
     room = _FIRST_BYTES * 256
     half_span = max(distinct[-1] / 2 - distinct[0] / 2, np.abs(distinct).max() / 256)
     shift = math.frexp((room - 1) / 2)[1] - math.frexp(half_span)[1]
-    while np.ptp(quantized := np.floor(np.ldexp(distinct, shift))) >= room:
+    while np.ptp((quantized := np.floor(np.ldexp(distinct, shift))) // 256) >= _FIRST_BYTES:
         shift -= 1
     if not exact:
         quantized, merged = np.unique(quantized, return_inverse=True)
         codes = merged[codes]
-    precision, least = np.finfo(values.dtype).nmant, int(quantized[0])
+    precision, least = np.finfo(values.dtype).nmant, int(quantized[0]) // 256 * 256
     tails = _tails(distinct, shift, precision) if exact else [b""] * len(quantized)
     if tails is None:
         return None
@@ -178,7 +183,7 @@ def as_counts(context: Context) -> LeafRecords | None:
     if shift < 0:
         return None
     one = 1 << shift
-    lists, starts = _lists(context.names.prefix, counts[totals > 1], one)
+    lists, starts = _lists(context.names.prefix, counts[totals > 1])
     first_record = class_count << lists.start.width - 8
     records += [(first_record + start).to_bytes(lists.start.width // 8) for start in starts]
     quantized = counts * (one // totals[:, None])
@@ -202,7 +207,7 @@ def _counts(rows: Array) -> Array | None:
     return counts if is_exact and np.array_equal(counts.sum(1), totals[:, 0]) else None
 
 
-def _lists(prefix: str, counts: Array, one: int) -> tuple[CountLists, list[int]]:
+def _lists(prefix: str, counts: Array) -> tuple[CountLists, list[int]]:
     """The lists, with entries of whichever width makes them smallest, and where each starts."""
     totals, total_indexes = np.unique(counts.sum(1), return_inverse=True)
     choices = []
@@ -218,7 +223,7 @@ def _lists(prefix: str, counts: Array, one: int) -> tuple[CountLists, list[int]]
             entry_type=count_type(np.iinfo(dtype).max),
             start=number_field(len(entries), _FIRST_BYTES // 4, least_size=2),
             totals=store(prefix, "count_totals", totals),
-            units=store(prefix, "count_units", one // totals),
+            reciprocals=store(prefix, "count_reciprocals", (1 << 32) // totals, np.uint32),
         )
         choices.append((lists, starts))
     return min(choices, key=lambda choice: choice[0].entries.size)

@@ -1,6 +1,6 @@
 """How the leaves behind `predict_raw` and the exact fallback are stored and found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from treec.codegen.common.arrays import CArray, distinct_rows
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, narrowest_type
 from treec.codegen.embedded.leaves import (
+    Digits,
     LeafRecords,
     as_counts,
     as_digits,
@@ -63,6 +64,8 @@ def plan_scoring(context: Context, options: WalkerOptions, *, as_code: bool = Fa
     if packed and _size(packed, None) <= _size(leaves, table) * (2 if model.is_classifier else 1):
         leaves, table = packed, None
     diagram = reduce_graph(context.graph, leaves.codes, options.keys.takes_missing)
+    if isinstance(leaves.format, Digits):  # the replay reads as many as any leaf has
+        options = replace(options, padding=leaves.format.most_digits)
     walker = None if as_code else plan_walker("score", diagram, leaves.records, options)
     traversal = leaves.traversal(walker) if walker else _code_traversal(context, leaves)
     arrays = [leaves.lists.entries, leaves.lists.totals] if leaves.lists else []
@@ -100,7 +103,7 @@ def _packed(context: Context, options: WalkerOptions) -> LeafRecords | None:
     if not context.options.on_chip or (options.goal == "speed" and not model.is_classifier):
         return None
     packed = as_counts(context) or as_digits(context)
-    # With `branches`, only the fallback reads them, and dividing counts would be most of its time.
+    # Dividing counts would be most of the time of a fallback that was built for speed.
     return None if packed and packed.lists and context.options.backend == "branches" else packed
 
 

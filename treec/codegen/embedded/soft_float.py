@@ -96,7 +96,6 @@ class SoftFloatRoutines:
     is_bounded: bool  # every operand is known to be finite
     is_signed: bool  # an operand may have its sign bit set
     skips_zeros: bool  # adding zero is common enough to test for
-    adds_rarely: bool  # so addition may shift in a loop, which needs no helper from the compiler
 
 
 def plan_routines(
@@ -141,7 +140,6 @@ def plan_routines(
         is_bounded=_is_bounded(context),
         is_signed=is_signed,
         skips_zeros=adds_vectors and not is_signed,
-        adds_rarely=model.is_classifier,
     )
 
 

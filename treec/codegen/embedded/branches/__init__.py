@@ -5,7 +5,7 @@
         goto after_3;
     }
 
-A classifier's other functions and its exact fallback are seldom in a hurry, so they walk tables.
+A classifier's other functions are seldom in a hurry, so they walk tables.
 In any other model, the code finds the leaves for the exact scores.
 """
 
@@ -23,6 +23,7 @@ from treec.codegen.embedded.integer_answers import plan_integer_answers
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import plan_class_tree
 from treec.codegen.embedded.walker import WalkerOptions
+from treec.codegen.embedded.wide_replay import plan_wide_replay
 from treec.errors import UnsupportedError, option
 
 
@@ -44,23 +45,26 @@ def plan(context: Context) -> Plan:
     options, class_tree = WalkerOptions(keys, "size", None), plan_class_tree(context, keys)
     fixed_point = None if class_tree else plan_fixed_point(context)
     scoring = plan_scoring(context, options, as_code=not (class_tree or fixed_point))
-    sums = plan_code_sums(context, keys, fixed_point) if fixed_point else None
+    wide_replay = plan_wide_replay(context, scoring, fixed_point)
+    notes = wide_replay.notes if wide_replay else None
+    sums = plan_code_sums(context, keys, fixed_point, notes) if fixed_point else None
     if sums:
         conditions, statements = sums.conditions, sums.statements
     else:
         conditions = Conditions(context, keys, (class_tree or scoring).diagram, "code")
         statements = _return_class(context, conditions) if class_tree else _note_leaves(conditions)
     answers = plan_integer_answers(context)
-    integer_sums = [plan_whole_sums(context, keys, a.fixed_point, a.kind) for a in answers]
+    integer_sums = [plan_whole_sums(context, keys, answer, notes) for answer in answers]
     rankings = [conditions.ranking, *(each.conditions.ranking for each in integer_sums)]
+    shared = plan_embedded(
+        context, options, scoring, class_tree, fixed_point, wide_replay, answers, rankings
+    )
     return BranchesPlan(
         conditions=conditions,
         statements=statements,
         sums=sums,
         integer_sums=integer_sums,
-        **vars(
-            plan_embedded(context, options, scoring, class_tree, fixed_point, answers, rankings)
-        ),
+        **vars(shared),
         header_template=HEADER_TEMPLATE,
         scales={answer.kind: answer.scale for answer in answers},
         template="c/embedded/branches/branches.c.j2",

@@ -11,7 +11,9 @@ from treec.codegen.embedded.branches.code import write_tree
 from treec.codegen.embedded.branches.conditions import Conditions
 from treec.codegen.embedded.comparisons import Keys
 from treec.codegen.embedded.fixed_point import FixedPoint, quickest_first
+from treec.codegen.embedded.integer_answers import PACKED_CLASS, IntegerAnswer
 from treec.codegen.embedded.traversal import is_round_robin
+from treec.codegen.embedded.wide_replay import Notes
 from treec.lowering.diagram import reduce_graph
 
 # How many splits a typical row meets between checks for an exit, which each cost about as much.
@@ -25,7 +27,7 @@ class CodeSums:
 
     fixed_point: FixedPoint
     conditions: Conditions
-    starts: list[int]  # one for a margin, which two classes also make
+    starts: list[int]  # one for a margin, which two classes also make; none if each leaf returns
     statements: list[Statement]
     # Per class, in a round robin: its trees after the first round.
     later_rounds: list[list[Statement]] = field(default_factory=list)
@@ -35,18 +37,25 @@ class CodeSums:
         return len(self.starts) <= _MAX_UNROLLED_CLASSES
 
 
-def plan_code_sums(context: Context, keys: Keys, fixed_point: FixedPoint) -> CodeSums:
+def plan_code_sums(
+    context: Context, keys: Keys, fixed_point: FixedPoint, notes: Notes | None
+) -> CodeSums:
     if len(fixed_point.starts) == 2:
         fixed_point = _as_margin(context, fixed_point)
-    writer = _Writer(context, keys, fixed_point, "code", context.options.early_exit)
+    writer = _Writer(context, keys, fixed_point, "code", notes, context.options.early_exit)
     if len(fixed_point.starts) == 1:
         return writer.margin()
     return writer.by_class() if is_round_robin(context) and writer.exits else writer.votes()
 
 
-def plan_whole_sums(context: Context, keys: Keys, fixed_point: FixedPoint, stem: str) -> CodeSums:
+def plan_whole_sums(
+    context: Context, keys: Keys, answer: IntegerAnswer, notes: Notes | None
+) -> CodeSums:
     """Every sum, of every tree."""
-    writer = _Writer(context, keys, fixed_point, stem, exits=False)
+    fixed_point, notes = answer.fixed_point, notes if answer.falls_back else None
+    writer = _Writer(context, keys, fixed_point, answer.kind, notes, exits=False)
+    if answer.ending == "packed":
+        return writer.confident_classes(f"{keys.prefix.upper()}_NONE")
     return writer.margin() if len(fixed_point.starts) == 1 else writer.votes()
 
 
@@ -68,20 +77,40 @@ def _as_margin(context: Context, fixed_point: FixedPoint) -> FixedPoint:
 
 class _Writer:
     def __init__(
-        self, context: Context, keys: Keys, fixed_point: FixedPoint, stem: str, exits: bool
+        self,
+        context: Context,
+        keys: Keys,
+        fixed_point: FixedPoint,
+        stem: str,
+        notes: Notes | None,
+        exits: bool,
     ) -> None:
         self.exits = exits
         self._graph, self._fixed_point = context.graph, fixed_point
-        rows, self._codes = distinct_rows(fixed_point.leaves)
-        self._values: list[list[int]] = rows.tolist()  # per code
+        noted = [] if notes is None or notes.per_leaf is None else [notes.per_leaf]
+        rows, self._codes = distinct_rows(np.column_stack([fixed_point.leaves, *noted]))
+        width = fixed_point.leaves.shape[1]
+        self._values: list[list[int]] = rows[:, :width].tolist()  # per code
+        self._notes: list[list[int]] = rows[:, width:].tolist()  # per code: one, or none
         diagram = reduce_graph(context.graph, self._codes, keys.takes_missing)
         self._conditions = Conditions(context, keys, diagram, stem)
         self._steps = self._conditions.diagram.mean_steps()
         self._order = quickest_first(context, fixed_point, self._steps)
-        classes = context.interface.classes[0].members if exits else ()
+        classes = context.interface.classes[0].members if context.interface.classes else ()
         self._returns = [f"return {member.identifier}" for member in classes]
         if fixed_point.is_reversed:
             self._returns.reverse()
+
+    def confident_classes(self, none: str) -> CodeSums:
+        """A single tree, whose leaves each give a class and its confidence."""
+
+        def at_leaf(code: int) -> list[Statement]:
+            number, confidence = divmod(self._values[code][0], PACKED_CLASS)
+            lines = (f"*confidence = {confidence}", [f"return {none}", *self._returns][number])
+            return [Statement("simple", line) for line in lines]
+
+        lines = write_tree(self._conditions, 0, at_leaf, returns=True)
+        return CodeSums(self._fixed_point, self._conditions, [], lines)
 
     def votes(self) -> CodeSums:
         """A sum for each class. Each starts short of the majority, which it then has at zero."""
@@ -109,7 +138,9 @@ class _Writer:
         for i, tree in enumerate(order.tolist()):
             rise = guarded(f"sum > {above[i]}", self._returns[1]) if may_rise[i] else []
             fall = guarded(f"sum < {below[i]}", self._returns[0]) if may_fall[i] else []
-            if len(np.unique(self._codes[self._leaves(tree)])) == 2:  # each leaf needs one check
+            if (
+                len(np.unique(fixed_point.leaves[self._leaves(tree)])) == 2
+            ):  # each leaf needs one check
                 checks = {int(highest[i]): rise, int(lowest[i]): fall}
                 lines += self._adding(tree, "sum", int(offsets[i]), checks)
                 continue
@@ -145,7 +176,8 @@ class _Writer:
             values = self._values[code]
             lines = [_add(f"sums[{k}]", value) for k, value in enumerate(values, first) if value]
             top = values.index(max(values))
-            return lines + guarded(f"sums[{top}] >= 0", self._returns[top]) if checks else lines
+            lines += guarded(f"sums[{top}] >= 0", self._returns[top]) if checks else []
+            return lines + self._noting(tree, code)
 
         return write_tree(self._conditions, tree, at_leaf)
 
@@ -161,9 +193,12 @@ class _Writer:
         def at_leaf(code: int) -> list[Statement]:
             value = self._values[code][0] - offset
             lines = [_add(total, value)] if value else []
-            return lines + checks.get(value, []) if checks else lines
+            return lines + (checks or {}).get(value, []) + self._noting(tree, code)
 
         return write_tree(self._conditions, tree, at_leaf)
+
+    def _noting(self, tree: int, code: int) -> list[Statement]:
+        return [Statement("simple", f"leaves[{tree}] = {note}u") for note in self._notes[code]]
 
     def _leaves(self, tree: int) -> slice:
         return slice(*self._graph.first_leaf[tree : tree + 2])

@@ -15,6 +15,7 @@ from treec.codegen.embedded.single_tree import ClassTree, plan_class_tree
 from treec.codegen.embedded.tables.sums import TableSums, plan_own_sums, plan_table_sums
 from treec.codegen.embedded.traversal import Traversal
 from treec.codegen.embedded.walker import TableWalker, WalkerOptions, plan_walker
+from treec.codegen.embedded.wide_replay import plan_wide_replay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,16 +51,18 @@ def plan(context: Context) -> Plan:
     ]
     walker = class_walker or (sums or next(iter(integer_sums), scoring)).walker
     assert walker
+    wide_replay = plan_wide_replay(context, scoring, fixed_point)
     own_plans = (class_walker, sums, integer_sums)
+    shared = plan_embedded(
+        context, options, scoring, class_tree, fixed_point, wide_replay, answers, own_plans
+    )
     return TablesPlan(
         class_tree=class_tree,
         class_walker=class_walker,
         class_traversal=class_traversal,
         sums=sums,
         integer_sums=integer_sums,
-        **vars(
-            plan_embedded(context, options, scoring, class_tree, fixed_point, answers, own_plans)
-        ),
+        **vars(shared),
         template="c/embedded/tables/tables.c.j2",
         header_template=HEADER_TEMPLATE,
         summary=f"tables of {walker.layout.size}-byte nodes, {walker.thresholds.encoding} layout",

@@ -81,7 +81,7 @@ def plan_table_sums(
         arrays.append(store(prefix, "reach", steps))
         reach = f"(int32_t){arrays[-1].at('tree')} * {1 << shift}"
     if leaves.lists:
-        arrays += [leaves.lists.entries, leaves.lists.units]
+        arrays += [leaves.lists.entries, leaves.lists.reciprocals]
     if majority is not None and walker.roots:
         order = quickest_first(context, fixed_point, walker.steps)
         walker = replace(walker, roots=store(prefix, "quickest_roots", walker.roots.values[order]))
@@ -105,7 +105,7 @@ def _reach(context: Context, fixed_point: FixedPoint) -> Array | None:
     if context.model.outputs[0].is_binary_margin:
         above, below = fixed_point.margin_limits(trees)
         return np.maximum(above, -below)
-    if not is_round_robin(context) or len(trees) == scores:
+    if not is_round_robin(context) or len(trees) < 2 * scores:
         return None
     reach = np.zeros_like(trees)
     for score in range(scores):

@@ -41,6 +41,7 @@ class WalkerOptions:
     goal: str  # "size" or "speed"
     encoding: str | None  # of thresholds, if the user chose one
     is_rare: bool = False  # few programs link this walker, so the first fair choice will do
+    padding: int = 0  # bytes that may be read beyond the last record
 
 
 @dataclass(frozen=True)
@@ -136,12 +137,13 @@ def _walkers(
             }
             assembly = assemble(diagram, layout, words, records, copied)
             roots, distance = assembly.roots, BitField(8, 8 * assembly.distance_size)
+            data = assembly.data + bytes(options.padding)
             yield TableWalker(
                 function=f"{prefix}__{stem}_walk",
                 keys=options.keys,
                 thresholds=thresholds,
                 layout=layout,
-                nodes=store(prefix, f"{stem}_nodes", np.frombuffer(assembly.data, np.uint8)),
+                nodes=store(prefix, f"{stem}_nodes", np.frombuffer(data, np.uint8)),
                 roots=store(prefix, f"{stem}_roots", roots) if len(roots) > 1 else None,
                 long_jump=distance if assembly.has_long_jumps else None,
                 distance_size=assembly.distance_size,
