@@ -173,6 +173,21 @@ def test_the_evidence_has_the_hashes_of_a_packages_own_files(tmp_path):
     assert str(tmp_path) not in result.stdout and str(ROOT) not in result.stdout
 
 
+def test_the_bounds_are_of_the_files_under_the_users_flags(pump):
+    treec.emit("pump.json", pump, cpu=need_chip("cortex-m0"), functions=["predict"])
+    cost = treec.cost("pump.json", "cortex-m0", layout="code", cflags="-O2")
+
+    def bounds():
+        return treec.verify("pump.json", files=pump, cflags="-O2").as_dict()["bounds"]
+
+    before = bounds()
+    assert (before["unit"], before["flags"][-1]) == ("instructions", "-O2")
+    [found] = before["functions"].values()
+    assert (found["flash"], found["worst"], found["stack"]) == (cost.flash, cost.worst, cost.stack)
+    edit(pump / "pump.c", r"(pump_predict\(.*\n\{)", r'\1 __asm__ volatile("nop; nop; nop");')
+    assert bounds()["functions"]["predict"]["worst"] >= found["worst"] + 3
+
+
 def test_without_files_the_hashes_are_of_what_emit_writes(pump):
     hashes = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in pump.iterdir()}
     assert treec.verify("pump.json", cpu="generic").as_dict()["files"] == hashes

@@ -1,6 +1,7 @@
 """Checking a model's C."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 from treec.api.compiling import compile
@@ -11,6 +12,7 @@ from treec.codegen.narrowing import describe_loss
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
 from treec.costs.budget import Budget
+from treec.costs.footprint import footprints
 from treec.costs.profiler import Profiler
 from treec.data import TableOptions
 from treec.errors import OptionError, option
@@ -20,6 +22,7 @@ from treec.keywords import with_checked_keywords
 from treec.runtime.model import Model
 from treec.runtime.predictor import Predictor
 from treec.targets import find_chip
+from treec.toolchain.cross import find_cross_compiler
 from treec.verification.checking import check, check_predictor
 from treec.verification.contributions import check_contributions
 from treec.verification.emitted_files import EmittedFiles, find_files
@@ -69,19 +72,21 @@ def verify(
     options that its header gives, and against any budget. `name` picks one of several models there.
     The result's `as_dict()` is the evidence: hashes, versions, options, coverage and bounds.
     """
+    found = None if files is None else find_files(files, name)
+    if found and cpu == "host":
+        cpu = found.options.cpu
     options = CodeOptions("model", backend, cpu, optimize, input_type, **keywords)
     budget = Budget(max_flash, max_instructions, function)
     model = load(source)
-    named = replace(options.with_function(function), name=name or default_name(model))
     request = _Request(model, X, table_options, everything)
-    if files is not None:
-        found = find_files(files, name)
-        # Under a budget, `optimize` only told `emit` which encoding to pick.
+    if found:
         found = replace(found, options=replace(found.options, cflags=options.cflags))
+        # Under a budget, `optimize` only told `emit` which encoding to pick.
         found.require_options(replace(options, optimize=None) if budget else options)
         return _verify_files(request, found, budget)
 
-    named = replace(named, invocation=describe_call(model, X, table_options))
+    name, invocation = name or default_name(model), describe_call(model, X, table_options)
+    named = replace(options.with_function(function), name=name, invocation=invocation)
     job = prepare(model, named, X, table_options)
     sources = generate_sources(job, budget)
     predictor = source.not_strict() if isinstance(source, Predictor) else None
@@ -140,7 +145,19 @@ def _compare(
         notes += omissions
     paths = stored_path(model.source), stored_path(X)
     evidence = collect_evidence(ir, sources, job.rows, library, *paths)
+    if sources.options.is_emulated:
+        result = replace(result, prove_bounds=partial(_bounds, sources))
     return replace(result, comparisons=tuple(comparisons), notes=tuple(notes), evidence=evidence)
+
+
+def _bounds(sources: Sources) -> dict[str, Any]:
+    """What each function takes, with the flags under which that was proved."""
+    compiler = find_cross_compiler(sources.options.cpu)
+    return {
+        "unit": compiler.chip.unit,
+        "flags": [*compiler.compile_flags, *sources.options.cflags],
+        "functions": {name: found.as_dict() for name, found in footprints(sources).items()},
+    }
 
 
 def _assumptions(model: Model, library: LibraryAdapter | None) -> list[str]:

@@ -40,8 +40,9 @@ def command(
 
     with progress("Verifying"):
         result = verify(model, data, table_options=table, **keywords)
-    if as_json:
-        print_json(result.as_dict())
+        evidence = result.as_dict() if as_json else None
+    if evidence:
+        print_json(evidence)
     else:
         click.echo(result)
     sys.exit(0 if result.ok else 1)

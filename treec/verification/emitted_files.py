@@ -83,6 +83,8 @@ def find_files(given: PathLike, name: str | None) -> EmittedFiles:
     """The one model in a folder or a package, or else the one of that name."""
     if not is_path(given) or not (folder := Path(given)).is_dir():
         raise FileError(f"{given} is not a folder; give the one that emit wrote to")
+    if not isinstance(name, str | None):
+        raise OptionError(f"name must be text, not {name!r}")
     headers = [*sorted(folder.glob("*.h")), *sorted(folder.glob("src/*.h"))]
     if name:
         headers = [path for path in headers if path.stem in (name, model_prefix(name))]

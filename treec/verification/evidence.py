@@ -35,13 +35,14 @@ def collect_evidence(
 ) -> dict[str, Any]:
     """It holds no time and no folder, so the same files and tools give the same evidence."""
     options = sources.options
+    chosen = {entry.name: getattr(options, entry.name) for entry in fields(options) if entry.repr}
     about_model = {"digest": digest(model), "description": describe_model(model)}
     return {
         "model": _file_record(model_path) | about_model,
         "data": None if rows is None else _file_record(data_path) | _rows_record(rows),
         "files": {name: _sha256(text.encode()) for name, text in sources.files.items()},
         "command": format_command(options),
-        "options": {e.name: getattr(options, e.name) for e in fields(options) if e.repr},
+        "options": chosen | {"cflags": options.cflags},
         "versions": _versions(options, library),
     }
 

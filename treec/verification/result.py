@@ -1,6 +1,7 @@
 """What a verification found."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from treec.wording import plural
@@ -72,7 +73,9 @@ class Verification:
     comparisons: tuple[Comparison, ...] = ()
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # of the given files, other than their answers
-    evidence: dict[str, Any] = field(default_factory=dict)  # hashes, versions, options and bounds
+    evidence: dict[str, Any] = field(default_factory=dict)  # hashes, versions and options
+    # On a chip. A proof takes time, so it is made only for `as_dict`.
+    prove_bounds: Callable[[], dict[str, Any]] | None = field(default=None, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -87,13 +90,14 @@ class Verification:
 
     def as_dict(self) -> dict[str, Any]:
         """The result and its evidence in plain values, as for JSON."""
-        result = asdict(self)
-        evidence = result.pop("evidence")
+        result = asdict(replace(self, prove_bounds=None))
+        del result["evidence"], result["prove_bounds"]
+        bounds = self.prove_bounds() if self.prove_bounds else None
         coverage = {
             part: dict(zip(("reached", "total"), result[part], strict=True))
             for part in ("leaves", "branches")
         }
-        return {"ok": self.ok, **result, "coverage": coverage, **evidence}
+        return {"ok": self.ok, **result, "coverage": coverage, **self.evidence, "bounds": bounds}
 
     def __str__(self) -> str:
         data = f"{self.data_rows:,} data rows and " if self.data_rows else ""
