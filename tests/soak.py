@@ -53,6 +53,7 @@ BUILDS = [
         for flags in (("-O0",), ("-O3", "-march=native"))
     ),
     *(Build(*pair) for pair in itertools.product(("branches", "tables"), CPUS[1:])),
+    Build("batch", "wasm"),
 ]
 TURNS = BUILDS + 2 * [build for build in BUILDS if not build.is_slow]
 

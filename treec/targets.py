@@ -22,7 +22,8 @@ class Cpu:
 
     name: str
     family: Family | None  # None where treec does not know the instruction set
-    is_host: bool = False  # the computer that runs treec; any other gets C for firmware
+    is_host: bool = False  # it has a C library and memory to spare; any other gets C for firmware
+    is_wasm: bool = False  # treec builds its C with zig, and runs it in Node
     has_fpu: bool = False  # it adds 32-bit floats in hardware
     has_double: bool = True  # its C `double` has 64 bits
     int_bits: int = 32  # the fewest that its `int` may have
@@ -99,6 +100,7 @@ _ROWS = (
     _atmega("atmega328p", "uno", flash_kb=32, ram_kb=2),
     _atmega("atmega2560", "megaatmega2560", flash_kb=256, ram_kb=8),
     Cpu("generic", None, int_bits=16),  # for any C99 compiler
+    Cpu("wasm", None, is_host=True, is_wasm=True, has_fpu=True),
 )
 TARGETS: dict[str, Cpu] = {target.name: target for target in _ROWS}
 CHIPS = {target.name: target for target in _ROWS if isinstance(target, Chip)}

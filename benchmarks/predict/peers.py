@@ -137,7 +137,7 @@ def open_onnxruntime(saved: SavedModel) -> Opened:
 
     path = saved.folder / "model.onnx"
     if not path.exists():
-        path.write_bytes(_to_onnx(saved).SerializeToString())
+        path.write_bytes(to_onnx(saved).SerializeToString())
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(path, options)
@@ -152,7 +152,7 @@ def open_onnxruntime(saved: SavedModel) -> Opened:
     return Opened(predict, onnxruntime.__version__)
 
 
-def _to_onnx(saved: SavedModel) -> Any:
+def to_onnx(saved: SavedModel) -> Any:
     import onnxmltools
     import skl2onnx
     from onnxmltools.convert.common.data_types import FloatTensorType

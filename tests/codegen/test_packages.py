@@ -14,7 +14,7 @@ from tests.support.ir_models import random_ir
 from tests.support.programs import WARNINGS
 from tests.support.rigs import need_chip, small_forest, small_tree
 from treec.codegen.options import CodeOptions
-from treec.codegen.packages import PACKAGES, package, package_name
+from treec.codegen.packages import C_PACKAGES, package, package_name
 from treec.codegen.sources import generate
 from treec.errors import OptionError
 
@@ -212,7 +212,7 @@ def test_platformio_example_has_the_chips_board():
     assert "board = megaatmega2560" in files["examples/predict/platformio.ini"]
 
 
-@pytest.mark.parametrize("kind", PACKAGES)
+@pytest.mark.parametrize("kind", C_PACKAGES)
 def test_a_package_can_be_written_over_an_older_one(tmp_path, kind):
     treec.emit(small_tree()[0], tmp_path, package=kind, cpu="cortex-m0")
     emitted = treec.emit(small_tree()[0], tmp_path, package=kind, cpu="rv32imc")

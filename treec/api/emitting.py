@@ -1,5 +1,6 @@
 """Writing a model as C."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -18,6 +19,7 @@ from treec.errors import FileError, OptionError, StaleFilesError, option, warn
 from treec.files import PathLike, write_files
 from treec.ir.floats import default_float_errors
 from treec.keywords import with_checked_keywords
+from treec.targets import CHIPS
 from treec.verification.emitted_files import is_generated, stale_files
 from treec.wording import first_few
 
@@ -56,7 +58,7 @@ def emit(
     function: str | None = None,
     **keywords: Unpack[CodeKeywords],
 ) -> Emitted:
-    """Write NAME.c and NAME.h, or a `package` that holds them.
+    """Write NAME.c and NAME.h, or a `package` that holds them. "wasm" holds them compiled.
 
     `X` is a table of typical rows, or the path of a file to read with `table_options`. The C
     answers for each row as Python does, or else `emit` raises. `arithmetic` is the float type of
@@ -78,16 +80,17 @@ def emit(
     if name is None or name == "":
         name = default_name(model)
     notes: tuple[str, ...] = ()
-    if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS[package]) != "host":
+    if package and cpu == "host" and (cpu := packages.DEFAULT_CPUS[package]) in CHIPS:
         notes = (f"written for {cpu}, which suits {package}; {option('cpu')} chooses another",)
     options = CodeOptions(name, backend, cpu, optimize, input_type, self_test=self_test, **keywords)
     options = replace(options, invocation=describe_call(model, X, table_options, package))
     if package:
+        if options.target.is_wasm != (package == "wasm"):
+            raise OptionError(f"the {package} package is not for {cpu}; leave out {option('cpu')}")
         options = replace(options, name=packages.package_name(name, package))
     budget, options = Budget(max_flash, max_instructions, function), options.with_function(function)
     sources = generate_sources(prepare(model, options, X, table_options), budget)
-    texts = packages.package(sources, package) if package else sources.files
-    files = {Path(folder, path): text for path, text in texts.items()}
+    files = {Path(folder, path): content for path, content in _contents(sources, package).items()}
     for text in sources.cautions:
         warn(text)
     if check:
@@ -95,7 +98,16 @@ def emit(
     else:
         _write(files, force)
     backend, notes = sources.options.backend, notes + _name_notes(name, sources) + sources.notes
-    return Emitted(list(files), backend, sources.summary, sources.flags, notes, sources.cautions)
+    flags = () if package == "wasm" else sources.flags  # that one is compiled already
+    return Emitted(list(files), backend, sources.summary, flags, notes, sources.cautions)
+
+
+def _contents(sources: Sources, package: str | None) -> Mapping[str, str | bytes]:
+    if package == "wasm":
+        from treec.runtime.wasm import wasm_package
+
+        return wasm_package(sources)
+    return packages.package(sources, package) if package else sources.files
 
 
 def _check_destination(folder: PathLike, package: str | None, **switches: bool) -> None:
@@ -122,13 +134,13 @@ def _name_notes(name: str, sources: Sources) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _require_current(files: dict[Path, str]) -> None:
+def _require_current(files: dict[Path, str | bytes]) -> None:
     if stale := stale_files(files):
         states = (f"{path} {'is stale' if path.exists() else 'is absent'}" for path in stale)
         raise StaleFilesError(f"{first_few(states, 3)}; emit again without {option('check', True)}")
 
 
-def _write(files: dict[Path, str], force: bool) -> None:
+def _write(files: dict[Path, str | bytes], force: bool) -> None:
     """Write all the files, or none if one would replace a file that is not treec's."""
     for path in stale_files(files):
         if not force and path.is_file() and not is_generated(path):

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from treec import importers
 from treec.api.loading import load
-from treec.codegen.arithmetic import choose_conversion
+from treec.codegen.arithmetic import choose_conversion, rounds_to_float32_first
 from treec.codegen.narrowing import check_default_type, options_for_data
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
@@ -15,7 +15,7 @@ from treec.costs.profiler import Profiler
 from treec.costs.savings import describe_savings
 from treec.data import TableOptions
 from treec.errors import DataError, OptionError
-from treec.inputs import encode
+from treec.inputs import RowEncoder, encode
 from treec.inputs.windows import windows_in
 from treec.ir import Array
 from treec.ir.window import Window
@@ -55,6 +55,9 @@ def prepare(
     job = with_table(Job(model, options), X, table_options)
     if model.to_ir().window:  # its features are whole numbers, which the C holds exactly
         return job
+    if options.target.is_wasm and not options.input_type:
+        job = _for_records(job)
+        options = job.options
     if job.rows is None:
         check_default_type(model.to_ir(), options)
         return job
@@ -62,6 +65,19 @@ def prepare(
     if job.model.load_options.dtypes:  # the table's types shaped the model, so the C needs it
         options = replace(options, conversion=choose_conversion(job.model.to_ir(), options))
     return replace(job, options=options, cautions=tuple(cautions))
+
+
+def _for_records(job: Job) -> Job:
+    """JavaScript's numbers are doubles. Unless a table or an option gives their types, compute them
+    as a Predictor does those of records."""
+    model, options, ir = job.model, job.options, job.model.to_ir()
+    if rounds_to_float32_first(ir):
+        return job
+    if job.rows is None and not options.arithmetic:
+        blank = [dict.fromkeys(model.feature_names)]
+        model, is_single = model.for_table(blank), RowEncoder(ir).rows(blank).dtype == "float32"
+        options = replace(options, arithmetic="float" if is_single else "double")
+    return replace(job, model=model, options=replace(options, input_type="double"))
 
 
 def with_table(job: Job, X: Any, table_options: TableOptions | None) -> Job:

@@ -17,7 +17,8 @@ from treec.data import TableOptions
 @click.option(
     "--package",
     metavar="KIND",
-    help="Write a library with an example: arduino, platformio, cmake, zephyr or esp-idf.",
+    help="Write a library with an example: arduino, platformio, cmake, zephyr or esp-idf; "
+    "or wasm, a WebAssembly module for JavaScript.",
 )
 @click.option("--self-test", is_flag=True, help="Add a function that checks stored rows.")
 @click.option("--force", is_flag=True, help="Replace files that treec did not generate.")

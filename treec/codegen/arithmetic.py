@@ -26,7 +26,7 @@ def choose_conversion(model: Model, options: CodeOptions) -> Conversion:
         return Conversion(stored, _DOUBLE)
     if options.arithmetic:
         precision = Precision(_SINGLE if options.arithmetic == "float" else _DOUBLE)
-    elif _rounds_to_float32_first(model):
+    elif rounds_to_float32_first(model):
         precision = Precision(_DOUBLE if stored == _DOUBLE else _SINGLE)
     elif (precision := fitted_precision(model)).is_mixed:
         raise OptionError(
@@ -46,7 +46,7 @@ def fit_to_data(model: Model, options: CodeOptions, data: Array) -> tuple[CodeOp
 
     The options hold a conversion learnt from the data only where the C would differ without it.
     """
-    if _rounds_to_float32_first(model):
+    if rounds_to_float32_first(model):
         return options, []
     notes, precision = [], fitted_precision(model)
     if not options.arithmetic and (
@@ -96,7 +96,7 @@ def _give_the_same_c(model: Model, one: Conversion, other: Conversion) -> bool:
     return all(map(np.array_equal, *tests))
 
 
-def _rounds_to_float32_first(model: Model) -> bool:
+def rounds_to_float32_first(model: Model) -> bool:
     """Whether every number is rounded to float32 before any use, so that no arithmetic differs."""
     read = [tree.feature for tree in model.trees]
     read += [tree.linear.feature for tree in model.trees if tree.linear]

@@ -42,7 +42,8 @@ _FILES = {
         "examples/predict/main/main.c": "main.c",
     },
 }
-PACKAGES = tuple(_FILES)
+C_PACKAGES = tuple(_FILES)
+PACKAGES = (*C_PACKAGES, "wasm")  # that one is built, by treec.runtime.wasm
 
 # What each package's C is for, where the user names no chip.
 DEFAULT_CPUS = {
@@ -51,6 +52,7 @@ DEFAULT_CPUS = {
     "cmake": "host",
     "zephyr": "cortex-m0",
     "esp-idf": "rv32imc",
+    "wasm": "wasm",
 }
 
 # A package's src/ is on the include path, where its header and one of these would hide each other.
@@ -87,7 +89,7 @@ class ExampleLine:
 def package(sources: Sources, kind: str) -> dict[str, str]:
     """Every file of the package, by its path in the package's folder."""
     if kind not in _FILES:
-        raise OptionError(f"unknown package {kind!r}; choose from {', '.join(PACKAGES)}")
+        raise OptionError(f"unknown package {kind!r}; choose from {', '.join(C_PACKAGES)}")
     name, api, options = sources.name, sources.interface, sources.options
     if "predictions" not in api.functions:
         raise OptionError(f"a package's example calls predict; add that to {option('functions')}")

@@ -12,6 +12,7 @@ from treec.codegen.common.computed_features import plan_derivation
 from treec.codegen.common.context import Context, Plan, make_context
 from treec.codegen.common.fixed_scale import FixedScale
 from treec.codegen.common.interface import Interface
+from treec.codegen.common.name_tables import plan_name_tables
 from treec.codegen.common.names import comment
 from treec.codegen.common.self_test import plan_self_test
 from treec.codegen.common.text import plan_text
@@ -35,6 +36,7 @@ class Sources:
 
     files: dict[str, str]  # NAME.h and NAME.c
     options: CodeOptions  # with the back end that was picked, and the name as it is in the C
+    model: Model
     interface: Interface
     summary: str  # of the encoding, as in "if/else"
     flags: tuple[str, ...]  # compiler flags that make it fast
@@ -69,6 +71,8 @@ def generate(model: Model, options: CodeOptions) -> Sources:
     family = "embedded" if options.on_chip or backend == "tables" else "host"
     contributions = plan_contributions(model, context) if options.contributions else None
     plan: Plan = importlib.import_module(f"treec.codegen.{family}.{backend}").plan(context)
+    if options.target.is_wasm:
+        plan = replace(plan, flags=("-O2", "-msimd128"))
     return _print(model, context, plan, contributions)
 
 
@@ -95,6 +99,7 @@ def _print(
         "derivation": plan_derivation(context),
         "text": plan_text(context),
         "self_test": plan_self_test(model, context, plan.scales),
+        "name_tables": plan_name_tables(context),
         "window": window,
         "contributions": contributions,
     }
@@ -104,7 +109,7 @@ def _print(
     }
     notes, conversion = contributions.notes if contributions else (), context.conversion
     sources = Sources(
-        files, options, interface, plan.summary, plan.flags, notes, conversion, contributions
+        files, options, model, interface, plan.summary, plan.flags, notes, conversion, contributions
     )
     return replace(sources, scales=plan.scales, window=window).with_notes(
         plan.notes, are_cautions=True

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from treec.errors import DataError, option, warn
 from treec.wording import plural, quoted_list
 
-_WHOLE_COLUMN_ROWS = 10  # fewer rows may all have new labels by chance
+WHOLE_COLUMN_ROWS = 10  # fewer rows may all have new labels by chance
 
 
 class Finding(NamedTuple):
@@ -46,7 +46,7 @@ class TableNotes:
             if not (rows := sum(finding.unseen_rows for finding in findings)):
                 continue
             examples = list(dict.fromkeys(cell for f in findings for cell in f.examples))[:3]
-            if all(finding.is_fatal for finding in findings) and rows >= _WHOLE_COLUMN_ROWS:
+            if all(finding.is_fatal for finding in findings) and rows >= WHOLE_COLUMN_ROWS:
                 raise DataError(
                     f"the model has seen no label of column {name!r}: it holds "
                     f"{quoted_list(examples)}, and the model knows "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from treec.codegen.common.fixed_scale import with_integer_answers
+from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources
 from treec.errors import option
 from treec.ir import Array, Model, Tree
@@ -17,6 +18,7 @@ from treec.runtime.chip import chip_runner, describe_tools
 from treec.runtime.host import build_for_host, run_library
 from treec.runtime.library import Library
 from treec.runtime.predictor import Predictor
+from treec.runtime.wasm import run_in_node, wasm_tools
 from treec.toolchain.compiler import find_compiler
 from treec.verification.compare import library_tolerance, rounded, take, tolerance
 from treec.verification.libraries import LibraryAdapter
@@ -61,8 +63,7 @@ def check(
     if run:
         run_c, tools = partial(run, sources), "a given runner"
     else:
-        run_c = c_runner(sources)
-        tools = describe_tools(options.cpu) if options.is_emulated else find_compiler().description
+        run_c, tools = c_runner(sources), _describe_tools(options)
 
     taken = [np.zeros(len(tree.routes) + len(tree.missing), bool) for tree in model.trees]
     tally = Tally(model, meant, len(given))
@@ -162,7 +163,15 @@ def c_runner(sources: Sources) -> Callable[[Array], dict[str, Answers]]:
     if sources.options.is_emulated:
         run = chip_runner(sources)
         return lambda rows: {"emulated": run(rows)}
+    if sources.options.target.is_wasm:
+        return partial(run_in_node, sources)
     return partial(run_library, Library(build_for_host(sources)))
+
+
+def _describe_tools(options: CodeOptions) -> str:
+    if options.target.is_wasm:
+        return ", ".join(wasm_tools())
+    return describe_tools(options.cpu) if options.is_emulated else find_compiler().description
 
 
 def predictor_answers(predictor: Predictor, table: Any, leaves: bool = False) -> Answers:

@@ -29,9 +29,14 @@ def is_generated(path: Path) -> bool:
     return MARK.encode() in read_bytes(path)[:_MARK_WITHIN]
 
 
-def stale_files(expected: Mapping[Path, str]) -> list[Path]:
-    """Those that are absent, or hold another text."""
-    return [p for p, text in expected.items() if not p.is_file() or read_text(p) != text]
+def stale_files(expected: Mapping[Path, str | bytes]) -> list[Path]:
+    """Those that are absent, or hold something else."""
+
+    def is_current(path: Path, content: str | bytes) -> bool:
+        read = read_text if isinstance(content, str) else read_bytes
+        return path.is_file() and read(path) == content
+
+    return [path for path, content in expected.items() if not is_current(path, content)]
 
 
 @dataclass(frozen=True)

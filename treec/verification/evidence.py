@@ -16,6 +16,7 @@ from treec.files import read_bytes
 from treec.ir import Array, Model
 from treec.ir.file import digest
 from treec.runtime.emulation import emulator_name
+from treec.runtime.wasm import wasm_tools
 from treec.targets import find_chip
 from treec.toolchain.compiler import find_compiler
 from treec.toolchain.cross import find_cross_compiler
@@ -80,13 +81,19 @@ def _rows_record(rows: Array) -> dict[str, Any]:
 
 
 def _versions(options: CodeOptions, library: LibraryAdapter | None) -> dict[str, str | None]:
-    emulator = emulator_name(find_chip(options.cpu)) if options.is_emulated else None
-    compiler = find_cross_compiler(options.cpu).compiler if emulator else find_compiler()
+    emulator: str | None
+    if options.target.is_wasm:
+        compiler, emulator = wasm_tools()
+    elif options.is_emulated:
+        compiler = find_cross_compiler(options.cpu).compiler.description
+        emulator = emulator_name(find_chip(options.cpu))
+    else:
+        compiler, emulator = find_compiler().description, None
     return {
         "treec": treec.__version__,
         "python": platform.python_version(),
         "numpy": np.__version__,
         "library": library.name if library else None,
-        "compiler": compiler.description,
+        "compiler": compiler,
         "emulator": emulator,
     }

@@ -15,6 +15,7 @@ from treec.reference.text import cell_text, encode_text
 from treec.runtime.emulation import Entry, build_firmware, run
 from treec.runtime.host import encode_on_host
 from treec.verification.libraries.shapes import column_cells
+from treec.verification.records import check_records, encode_texts_in_node
 from treec.verification.result import Comparison, Difference
 
 MOST_TEXTS, MOST_TEXTS_ON_CHIP = 20_000, 40
@@ -24,6 +25,9 @@ _AWKWARD = (" ", ",;", "never seen", "NAÏVE Œuf; 日本語 \U0001f600", "x" * 
 
 def check_texts(model: Model, sources: Sources, X: Any = None) -> list[Comparison]:
     """One comparison for all the string columns, on texts built from the model and those in X."""
+    if sources.options.target.is_wasm:  # the ES module reads every cell, and calls the C for some
+        texts_by_input = ([*_witnesses(c), *_free_texts(model, c, X)] for c in model.inputs)
+        return [check_records(sources, [_sample(own, sources) for own in texts_by_input])]
     comparison = Comparison("C, from text", kinds=["values"])
     for number, encoder in enumerate(sources.interface.encoders):
         given = _free_texts(model, encoder.input, X)
@@ -112,6 +116,8 @@ def _expected(column: Input, texts: Sequence[bytes]) -> Array:
 
 
 def _run(sources: Sources, number: int, texts: Sequence[bytes]) -> Array:
+    if sources.options.target.is_wasm:
+        return encode_texts_in_node(sources, sources.interface.encoders[number].input, texts)
     if not sources.options.is_emulated:
         return encode_on_host(sources, number, texts)
     encoder = sources.interface.encoders[number]

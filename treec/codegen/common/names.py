@@ -23,6 +23,7 @@ PUBLIC_NAMES = (
     *(kind.function for kind in ANSWER_KINDS.values()),
     *("value", "score", "node", "class", "self_test"),
     *("answers", "predict_batch", "predict_columns"),
+    *("column_name", "category_name", "class_name"),
     *("H", "MODEL_DIGEST", "NONE", "SECTION", "WORKSPACE_SIZE"),
     *("CONFIDENCE_SCALE", "CONFIDENCE_MAX_ERROR"),
     *("FIXED_SCALE", "FIXED_MAX_ERROR", "FIXED_THRESHOLD"),
