@@ -3,6 +3,7 @@
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
@@ -15,7 +16,11 @@ from tests.support.windows import labelled_windows, model_of_features, small_pip
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import OptionError
+from treec.fit.trees.feature_costs import feature_costs
+from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import measure
 from treec.verification.windows import check_windows
+from treec.witness.windows import witness_windows
 
 CHANNELS = ["ax", "ay", "az", "gx", "gy"]  # a sensor of three axes, and one of two
 
@@ -95,3 +100,25 @@ def test_a_packages_example_runs_and_its_self_test_covers_the_features(tmp_path)
 def test_an_input_type_that_cannot_apply_is_refused(tmp_path):
     with pytest.raises(OptionError, match="samples are int16"):
         treec.emit(small_pipeline(), tmp_path, input_type="float")
+
+
+def test_a_budget_counts_the_features():
+    pipeline, cpu = small_pipeline(), need_chip("cortex-m0")
+    whole = treec.cost(pipeline, cpu, labelled_windows()[0], layout="code")
+    trees = treec.cost(pipeline, cpu, function="predict", layout="code")
+    assert (whole.function, whole.mean_over) == ("predict_window", "150 data windows")
+    assert whole.flash > trees.flash and whole.worst >= whole.mean > trees.worst
+    assert treec.cost(pipeline, cpu, layout="code", max_flash=whole.flash - 1).refusal
+
+
+@pytest.mark.parametrize(("cpu", "length"), [("cortex-m0", 64), ("atmega2560", 36)])
+def test_the_estimate_of_the_features_costs_errs_high_but_not_far(cpu, length):
+    X = treec.WindowFeatures(channels=CHANNELS).fit_transform(np.ones((1, length, len(CHANNELS))))
+    X = X.filter(regex="^(ax|gx) ")
+    model = model_of_features(length, CHANNELS, list(X))
+    linked = build_predictor(generate(model, CodeOptions(cpu=need_chip(cpu))), function="features")
+    windows = witness_windows(model.window, 8)[-16:]
+    slowest = measure(linked, windows.reshape(len(windows), -1)).counts.max()
+    flash, instructions = feature_costs(X, cpu).total(range(X.shape[1]))
+    assert linked.image.flash <= flash <= 1.5 * linked.image.flash
+    assert slowest <= instructions <= 1.3 * slowest

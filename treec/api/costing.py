@@ -6,7 +6,6 @@ from treec.api.generating import CodeKeywords, prepare
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.budget import Budget
-from treec.costs.profiler import Profiler
 from treec.costs.report import CostReport, report_costs
 from treec.data import TableOptions
 from treec.ir.floats import default_float_errors
@@ -45,7 +44,7 @@ def cost(
     find_chip(cpu, "measuring costs")
     job = prepare(source, options, X, table_options)
     sources = generate(job.model.to_ir(), job.options)
-    profiler = Profiler(job.model.to_ir(), sources, job.rows, function)
+    profiler = job.profiler(sources, function)
     report = report_costs(sources, job.options, budget, profiler)
     report.notes.extend(job.cautions)
     return report

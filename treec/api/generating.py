@@ -46,6 +46,11 @@ class Job:
     rows: Array | None = None  # the table, encoded
     cautions: tuple[str, ...] = ()
 
+    def profiler(self, sources: Sources, function: str | None) -> Profiler:
+        """Measures a function of this job's C on its table."""
+        model = self.model.to_ir()
+        return Profiler(model, sources, self.rows, function, self.table if model.window else None)
+
 
 def prepare(
     source: object, options: CodeOptions, X: Any = None, table_options: TableOptions | None = None
@@ -117,7 +122,7 @@ def generate_sources(job: Job, budget: Budget | None = None) -> Sources:
         find_chip(job.options.cpu, "a budget")
     sources = generate(job.model.to_ir(), job.options)
     if job.options.is_emulated:
-        profiler = Profiler(job.model.to_ir(), sources, job.rows, budget.function)
+        profiler = job.profiler(sources, budget.function)
         sources = fit_on_chip(sources, job.options, budget, profiler)
         sources = sources.with_notes(describe_savings(sources, profiler), are_cautions=True)
     return sources.with_notes(job.cautions, are_cautions=True)

@@ -13,7 +13,6 @@ from treec.codegen.options import CodeOptions
 from treec.codegen.sources import Sources, generate
 from treec.costs.budget import Budget
 from treec.costs.footprint import footprints
-from treec.costs.profiler import Profiler
 from treec.data import TableOptions
 from treec.errors import OptionError, option
 from treec.files import PathLike
@@ -116,7 +115,7 @@ def _verify_files(request: _Request, found: EmittedFiles, budget: Budget) -> Ver
         faults.append(f"{loss}; emit again with {option('X', flag='data')}")
     if budget:
         find_chip(job.options.cpu, "a budget")
-        cost = Profiler(ir, sources, job.rows, budget.function).cost(sources)
+        cost = job.profiler(sources, budget.function).cost(sources)
         faults += [f"the C misses the budget: it {miss}" for miss in budget.misses(cost)]
     return with_files(replace(result, faults=tuple(faults)), found, current)
 

@@ -12,12 +12,14 @@ from treec.codegen.sources import Sources, generate
 from treec.costs.footprint import Footprint
 from treec.errors import DataError, option
 from treec.ir import Array, Model
-from treec.runtime.chip import build_predictor, check_function, function_names
+from treec.reference.windows import to_samples, window_features
+from treec.runtime.chip import WINDOW_FUNCTIONS, build_predictor, check_function, function_names
 from treec.runtime.emulation import TooBigError
 from treec.runtime.emulation.trace import Trace
 from treec.targets import find_chip
 from treec.witness import find_witnesses
 from treec.witness.close_calls import close_calls, evolve
+from treec.witness.windows import witness_windows
 
 _DATA_ROWS, _WITNESS_ROWS = 1000, 200  # the most that a mean is taken over
 _WITNESS_SPLITS = 300
@@ -104,11 +106,17 @@ class EncodingCost:
 class Profiler:
     """Measures one function of the C: `function`, or else the first, which is usually predict.
 
-    The mean is over `data`, encoded rows, or else witness rows.
+    The mean is over `data`, encoded rows, or else witness rows. For a function that takes samples,
+    a row is a window, and the mean is over `readings`, windows x samples x channels.
     """
 
     def __init__(
-        self, model: Model, sources: Sources, data: Array | None = None, function: str | None = None
+        self,
+        model: Model,
+        sources: Sources,
+        data: Array | None = None,
+        function: str | None = None,
+        readings: Array | None = None,
     ) -> None:
         if data is not None and not len(data):
             raise DataError("the data has no rows; give some, or leave it out")
@@ -117,7 +125,11 @@ class Profiler:
         check_function(sources, self.function)
         self._interface = sources.interface
         self._data = None if data is None else sources.interface.as_inputs(data)
-        self.typical_kind = "witness rows" if data is None else "data rows"
+        self._window = window = model.window if self.function in WINDOW_FUNCTIONS else None
+        if window:
+            self._data = None if readings is None else _flat(to_samples(window, readings))
+        origin = "witness" if self._data is None else "data"
+        self.typical_kind = f"{origin} {'windows' if window else 'rows'}"
         self._footprints: dict[bytes, Footprint] = {}  # by program
 
     @functools.cached_property
@@ -128,12 +140,21 @@ class Profiler:
 
     @functools.cached_property
     def close_calls(self) -> Array:
+        if self._window:  # no search leads from features back to samples
+            return self._witnesses[:0]
         return close_calls(self.model, np.vstack([self.typical_rows, self._witnesses]))
 
     @functools.cached_property
     def _witnesses(self) -> Array:
+        if self._window:
+            return _flat(witness_windows(self._window, _WITNESS_ROWS))
         dtype, missing = self._interface.value_dtype, self._interface.takes_missing
         return find_witnesses(self.model, dtype, missing=missing, max_splits=_WITNESS_SPLITS).rows
+
+    def encoded(self, rows: Array) -> Array:
+        """These rows of the measured function as rows for predict."""
+        window = self._window
+        return window_features(window, rows.reshape(-1, *window.shape)) if window else rows
 
     def cost(self, sources: Sources) -> EncodingCost:
         firmware = build_predictor(sources, function=self.function)
@@ -175,6 +196,10 @@ class Profiler:
         seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses, population)])
         evolve(seeds, speed, generations, population)
         return max(int(run.counts.max()) for run in runs), max(run.stack for run in runs)
+
+
+def _flat(windows: Array) -> Array:
+    return windows.reshape(len(windows), -1)
 
 
 def _sample(rows: Array, count: int) -> Array:

@@ -51,7 +51,7 @@ def _without_replay(sources: Sources, profiler: Profiler) -> str:
         return "a close call may get another class"
     model, firmware, parts = profiler.model, build_predictor(sources), []
     for rows, what in (
-        (profiler.typical_rows, profiler.typical_kind),
+        (profiler.encoded(profiler.typical_rows), profiler.typical_kind),
         (profiler.close_calls, "close calls"),
     ):
         if len(rows):

@@ -1,16 +1,20 @@
 """A model's C on an emulated chip."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from treec.codegen.sources import Sources
 from treec.errors import OptionError
 from treec.ir import Array
+from treec.ir.window import SAMPLE_TYPE
 from treec.reference import Answers
 from treec.runtime.emulation import Entry, Firmware, TooBigError, build_firmware, emulator_name, run
 from treec.targets import find_chip
 from treec.toolchain.cross import find_cross_compiler
+
+WINDOW_FUNCTIONS = ("predict_window", "features")  # a row for these is a window of samples
 
 
 def describe_tools(cpu: str) -> str:
@@ -55,17 +59,30 @@ def build_predictor(
 ) -> Firmware:
     """A program that links one function of the C alone."""
     check_function(sources, function)
-    return _build(sources, [_named_entries(sources)[function]], flags)[0]
+    return _build(
+        sources, [_named_entries(sources)[function]], flags, function in WINDOW_FUNCTIONS
+    )[0]
 
 
-def _build(sources: Sources, entries: list[Entry], flags: Sequence[str] = ()) -> list[Firmware]:
+def _build(
+    sources: Sources, entries: list[Entry], flags: Sequence[str] = (), of_samples: bool = False
+) -> list[Firmware]:
     row_size = len(sources.interface.slots) * sources.interface.value_dtype.itemsize
+    if of_samples and sources.window:
+        row_size = sources.window.size * SAMPLE_TYPE.itemsize
     options = sources.options
     return build_firmware(sources.files, entries, options.cpu, row_size, (*options.cflags, *flags))
 
 
 def _named_entries(sources: Sources) -> dict[str, Entry]:
-    return {e.function.removeprefix(f"{sources.name}_"): e for e in _entries(sources).values()}
+    name, api, entries = sources.name, sources.interface, list(_entries(sources).values())
+    if sources.window:
+        predict_window = replace(
+            _entries(sources)["predictions"], function=f"{name}_predict_window"
+        )
+        features = Entry(f"{name}.h", f"{name}_features", api.value_dtype, len(api.slots))
+        entries = [predict_window, features, *entries]
+    return {entry.function.removeprefix(f"{name}_"): entry for entry in entries}
 
 
 def _entries(sources: Sources) -> dict[str, Entry]:

@@ -111,7 +111,8 @@ class _Runner:
     def run(self, function: str, rows: Array, dtype: np.dtype, width: int) -> Array:
         entry, rows = Entry(_DRIVER, function, dtype, width), np.ascontiguousarray(rows)
         if self._options.is_emulated:
-            [firmware] = build_firmware(self._files, [entry], self._options.cpu, rows[0].nbytes)
+            cpu, cflags = self._options.cpu, self._options.cflags
+            [firmware] = build_firmware(self._files, [entry], cpu, rows[0].nbytes, cflags)
             return run(firmware, rows)
         harness = render(
             "runtime/emulation/harness.c.j2",

@@ -25,7 +25,7 @@ from treec.ir.build import renumber_tree
 from treec.ir.steps import Affine
 from treec.reference.steps import Features
 from treec.runtime.answering import BaseModel
-from treec.runtime.chip import build_predictor
+from treec.runtime.chip import build_predictor, function_names
 from treec.runtime.model import Model as LoadedModel
 from treec.runtime.predictor import Predictor
 
@@ -140,7 +140,7 @@ def _c_size(model: Model, cpu: str) -> str:
     size = sum(len(text.encode()) for text in sources.files.values())
     source = f"Its C for the {cpu} microcontroller is {size / 1000:,.0f} kB of source"
     try:
-        flash = build_predictor(sources).image.flash
+        flash = build_predictor(sources, function=function_names(sources)[0]).image.flash
     except TreecError as error:
         return f"{source}. Its flash was not measured: {error}."
     text = ", besides reading text" if any(column.encoder for column in model.inputs) else ""

@@ -28,7 +28,7 @@ _COSTS = {
     "ratio": (_Cost(52, 130), _Cost(160, 450)),
     "correlation": (_Cost(40, 145), _Cost(100, 620)),
     "moments": (_Cost(150, 130, 9.5), _Cost(460, 1200, 92)),
-    "covariance": (_Cost(110, 60, 9), _Cost(420, 900, 86)),
+    "covariance": (_Cost(110, 40, 10), _Cost(420, 900, 86)),
     "extremes": (_Cost(52, 15, 11), _Cost(170, 100, 30)),
     "mean_step": (_Cost(56, 35, 11), _Cost(150, 300, 40)),
     "crossings": (_Cost(48, 15, 10), _Cost(170, 100, 34)),
