@@ -32,6 +32,8 @@ _EXPORTS = {
     "CARTClassifier": "treec.fit.trees.estimators.cart",
     "CARTRegressor": "treec.fit.trees.estimators.cart",
     "C45Classifier": "treec.fit.trees.estimators.c45",
+    "CompactClassifier": "treec.fit.trees.estimators.compact",
+    "CompactRegressor": "treec.fit.trees.estimators.compact",
     "PCAImportanceSelector": "treec.fit.preprocessing.selectors",
     "VarimaxSelector": "treec.fit.preprocessing.selectors",
     "TableCleaner": "treec.fit.preprocessing.cleaning",

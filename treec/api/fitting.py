@@ -37,8 +37,9 @@ def evaluate(
     """Compare methods on held-out rows of a table, by 10-fold cross-validation by default.
 
     `table` is a pandas, Polars or Arrow frame, or a file's path, and `target` is its column to
-    predict. `methods` are among cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost,
-    lightgbm, knn, lda and naive-bayes; None means cart, chaid and, for classes, c45. Rows that
+    predict. `methods` are among cart, chaid, exhaustive-chaid, c45, compact, forest, adaboost,
+    xgboost, lightgbm, knn, lda and naive-bayes; None means cart, chaid and, for classes, c45. With
+    `max_flash` or `max_instructions`, the default is compact. Rows that
     share a value of `group_by` are held out together; by default, a repeated identifier's are.
     A frame is read as its file would be: text that spells numbers counts as numbers, and dates are
     left out. A Categorical keeps its labels and their order.
@@ -59,12 +60,14 @@ def evaluate(
         return Evaluation(score_saved(loaded, title, table, config))
     chosen = [methods] if isinstance(methods, str) else list(methods or ())
     _require_known(chosen, METHODS)
+    if config.pipeline.has_budget and (not chosen or methods is _CART_ALONE):
+        chosen = ["compact"]
     experiment = open_experiment(table, config)
     usual = ["cart", "chaid", "c45"] if experiment.table.target.labels else ["cart", "chaid"]
     experiment.choose(chosen or usual)
     experiment.splitting = config.splitting.by_default(folds=10)
     experiment.score(progress, importances=for_report)
-    if for_report:
+    if for_report or "compact" in chosen:  # for the curve of budgets
         experiment.fit(progress)
     return Evaluation(experiment)
 
@@ -73,7 +76,7 @@ def evaluate(
 def train(
     table: FrameOrPath,
     target: Name | None = None,
-    method: str = "cart",
+    method: str | None = None,
     group_by: Name | None = None,
     *,
     evaluate: bool = True,
@@ -84,7 +87,8 @@ def train(
 ) -> Training:
     """Fit a model on every row of a table, as `treec fit` does, and score it on held-out rows.
 
-    `method` is cart, chaid, exhaustive-chaid, c45, forest, adaboost, xgboost or lightgbm. The
+    `method` is cart, chaid, exhaustive-chaid, c45, compact, forest, adaboost, xgboost or lightgbm.
+    The default is cart, or compact if `max_flash` or `max_instructions` gives a budget. The
     metrics come from fitting again on five folds or, above 10,000 rows, on three quarters of the
     rows; `evaluate=False` skips that. `output` is a file that the model is saved to before the
     scoring begins. With `window`, `table` holds a sensor's samples, and may be a folder with a file
@@ -96,6 +100,7 @@ def train(
     if needs_scores and not evaluate:
         remedy = f"leave out {option('evaluate', False)}"
         raise OptionError(f"a report and a test table are for held-out metrics; {remedy}")
+    method = method or ("compact" if config.pipeline.has_budget else "cart")
     _require_known([method], TREE_METHODS)
     experiment = open_experiment(table, config)
     experiment.choose([method])

@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json, strict_option
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import check_cpu, check_outputs, cpu_option, run, write_report
+from treec.cli.fit_running import check_outputs, cpu_keywords, cpu_option, run, write_report
 from treec.cli.process import echo
 from treec.fit.training.options import METHODS
 
@@ -39,7 +39,7 @@ def command(report: str | None, cpu: str | None, as_json: bool, **keywords: Any)
       treec evaluate nuclei.csv -t diagnosis -m xgboost --project lda --holdout 0.3 --repeats 20
       treec evaluate new.csv --model cancer.json
     """
-    check_cpu(cpu, report)
+    keywords |= cpu_keywords(cpu, report, keywords)
     check_outputs(keywords, report)
     result = run(treec.evaluate, keywords, report)
     if as_json:

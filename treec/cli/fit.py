@@ -7,7 +7,7 @@ import click
 import treec
 from treec.cli.common import print_json
 from treec.cli.fit_options import SectionedCommand, fit_options
-from treec.cli.fit_running import check_cpu, check_outputs, cpu_option, run, write_report
+from treec.cli.fit_running import check_outputs, cpu_keywords, cpu_option, run, write_report
 from treec.cli.process import echo
 from treec.errors import OptionError
 from treec.fit.training.options import TREE_METHODS
@@ -15,7 +15,12 @@ from treec.fit.training.options import TREE_METHODS
 
 @click.command(cls=SectionedCommand)
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
-@click.option("-m", "--method", type=click.Choice(TREE_METHODS), default="cart", show_default=True)
+@click.option(
+    "-m",
+    "--method",
+    type=click.Choice(TREE_METHODS),
+    help="[default: cart; with a budget, compact]",
+)
 @click.option("--save-groups", metavar="FILE", help="Write the groups of spellings, to correct.")
 @click.option("--no-evaluate", is_flag=True, help="Fit once, and skip the held-out metrics.")
 @cpu_option
@@ -40,10 +45,11 @@ def command(
     Examples:
       treec fit biopsies.csv --target class -o cancer.json
       treec fit biopsies.csv -t class -m chaid --max-depth 3 --costs malignant=5 -o cancer.json
+      treec fit pumps.csv -t state --cpu cortex-m0 --max-flash 2048 -o pump.json
       treec fit ward.xlsx -t sepsis -m forest --text history --search -o sepsis.json
       treec fit recordings/ --window 128 -o activity.json
     """
-    check_cpu(cpu, report)
+    keywords |= cpu_keywords(cpu, report, keywords)
     check_outputs(keywords, report, keywords["output"], save_groups)
     if save_groups and "text" not in keywords:
         raise OptionError("--save-groups needs a column of free text; add --text")

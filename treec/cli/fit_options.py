@@ -56,6 +56,11 @@ _SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--search", None, "Choose its main settings by cross-validation."),
         ("--grid", "NAME=VALUE,...", "Values to choose among."),
     ],
+    "A budget on a chip": [
+        ("--max-flash", "BYTES", "Fit the most accurate model whose C fits this, on --cpu."),
+        ("--max-instructions", "N", "And that takes no more for any row; cycles on AVR."),
+        ("--input-type", None, "Of that C. A narrow one leaves more room.  [default: float]"),
+    ],
     "Cleaning": [
         ("--impute", None, "Fill gaps with the mean, or the commonest category."),
         ("--outliers", "SD", "Numbers over this many standard deviations out count as missing."),
@@ -127,6 +132,7 @@ def fit_options(command: Command) -> Command:
     def gathering(data: str, table: TableOptions, **given: Any) -> None:
         given |= asdict(table)
         unset = {name for name in FitOptions.__annotations__ if given[name] in (None, (), [], {})}
+        unset.discard("cpu")  # the command takes that itself
         command(table=data, **{name: given[name] for name in given if name not in unset})
 
     options = [_option(*row) for rows in _SECTIONS.values() for row in rows]

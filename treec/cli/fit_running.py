@@ -33,13 +33,22 @@ def check_outputs(keywords: Mapping[str, Any], *outputs: str | None) -> None:
 cpu_option = click.option(
     "--cpu",
     type=click.Choice(list(CHIPS)),
-    help="Give the model's flash on this chip in the report.",
+    help="The chip of a budget. A report gives the model's flash on it.",
 )
 
 
-def check_cpu(cpu: str | None, report: str | None) -> None:
+def cpu_keywords(
+    cpu: str | None, report: str | None, keywords: Mapping[str, Any]
+) -> dict[str, str]:
+    """--cpu is for a compact model, or else for the report alone."""
+    methods = keywords.get("methods") or [keywords.get("method")]
+    if "compact" in methods or keywords.keys() & {"max_flash", "max_instructions"}:
+        return {"cpu": cpu} if cpu else {}
     if cpu and not report:
-        raise OptionError("--cpu adds the model's flash to a report; add --report FILE.html")
+        raise OptionError(
+            "--cpu is for a budget or a report; add --max-flash or --report FILE.html"
+        )
+    return {}
 
 
 class _StageLine(ExitStack):

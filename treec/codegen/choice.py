@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from treec.codegen.embedded.rules.nesting import is_rule_model
+from treec.codegen.input_type import fitted_for
 from treec.codegen.options import GOALS, LAYOUTS, CodeOptions
 from treec.errors import OptionError
 from treec.ir import Model
@@ -25,6 +27,8 @@ def choose_backend(model: Model, options: CodeOptions) -> str:
         return "tables"
     is_small_tree = len(model.trees) == 1 and model.node_count <= MAX_READABLE_NODES
     if options.on_chip:
+        if not options.optimize and (fitted := fitted_for(model, "backend")):
+            return fitted
         is_coded = is_small_tree or options.optimize == "speed"
         return "branches" if is_coded and _can_be_coded(model) else "tables"
     has_short_splits = np.diff(model.trees[0].first_test).max() <= _MAX_READABLE_TESTS
@@ -40,7 +44,9 @@ def candidates(model: Model, options: CodeOptions) -> list[CodeOptions]:
     wanted = LAYOUTS[options.layout] if options.layout else options.backend
     if wanted == "auto" and not _can_be_coded(model):
         wanted = "tables"
-    return [
+    is_open = not options.layout and wanted in ("auto", "tables")
+    as_rules = [replace(options, backend="tables")] if is_open and is_rule_model(model) else []
+    return as_rules + [
         replace(options, backend=backend, layout=layout, optimize=goal)
         for layout, backend in LAYOUTS.items()
         if options.layout in (None, layout) and wanted in ("auto", backend)

@@ -1,8 +1,10 @@
 """The type of the C's inputs, and refusing one that cannot hold what the model was trained on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from treec.codegen.options import CodeOptions
+from treec.codegen.options import INPUT_TYPES, CodeOptions
 from treec.errors import OptionError, option
 from treec.ir import Input, Model
 from treec.ir.window import FEATURE_TYPE
@@ -12,11 +14,19 @@ from treec.lowering.analysis.column_cuts import cuts_by_column
 _ABSOLUTE_ERROR, _RELATIVE_ERROR = 1e-3, 1e-5
 
 
+def fitted_for(model: Model, choice: str) -> str | None:
+    """The `backend` or `input_type` with which a compact model met its budget."""
+    settings = model.provenance.settings
+    known = ("tables", "branches") if choice == "backend" else INPUT_TYPES
+    return str(settings[choice]) if "cpu" in settings and settings.get(choice) in known else None
+
+
 def input_dtype(model: Model, options: CodeOptions) -> np.dtype:
-    """The type that was asked for; or else float on a chip, and the model's own on a host."""
+    """The type that was asked for or fitted for; else float on a chip, and the model's own."""
     if model.window and not options.conversion:
         return FEATURE_TYPE
-    name = options.input_type or ("float" if options.on_chip else model.value_type)
+    usual = fitted_for(model, "input_type") or "float" if options.on_chip else model.value_type
+    name = options.input_type or usual
     return np.dtype("float32" if name == "float" else name)
 
 
@@ -30,10 +40,16 @@ def require_input_type(model: Model, options: CodeOptions) -> None:
         raise OptionError(f"a window's samples are int16 and its features int32; leave out {given}")
     if dtype.kind == "f" or model.window:
         return
-    for column in model.inputs:
-        _check_recorded_values(column, dtype)
+    check_columns(model.inputs, dtype)
     if not model.conventions.records_ranges and model.conventions.cut_position != "unknown":
         _check_cuts(model, dtype)
+
+
+def check_columns(columns: Sequence[Input], dtype: np.dtype) -> None:
+    """Refuse an integer type that cannot hold what training saw in these columns."""
+    if dtype.kind != "f":
+        for column in columns:
+            _check_recorded_values(column, dtype)
 
 
 def _check_recorded_values(column: Input, dtype: np.dtype) -> None:

@@ -21,7 +21,7 @@ from treec.fit.folds import Splitting, make_folds
 from treec.fit.training.config import ExperimentConfig, PipelineConfig
 from treec.fit.training.dataset import Dataset, prepare, with_exact_names
 from treec.fit.training.methods import METHOD_TABLE, check_methods
-from treec.fit.training.options import OWN_METHODS, TREE_METHODS, Assignment, FrameOrPath
+from treec.fit.training.options import SINGLE_TREE_METHODS, TREE_METHODS, Assignment, FrameOrPath
 from treec.fit.training.pipeline import FittedPipeline, fit_pipeline
 from treec.fit.training.reading import is_path, read_training, table_name
 from treec.fit.training.recordings import scoring_windows, training_windows
@@ -74,11 +74,13 @@ class Experiment:
 
     def fit(self, progress: StageProgress) -> None:
         """Fit each method on all the rows, unless that is done."""
+        # Only this fit's curve of budgets is shown, so only it goes past the budget.
+        config = replace(self.config, settings={"larger_budgets": True, **self.config.settings})
         for number, method in enumerate(self.methods):
             if method in self.fitted:
                 continue
             advance = sub_progress(partial(progress, "Fitting"), number, len(self.methods))
-            self.fitted[method] = fit_pipeline(self.table, method, self.config, advance)
+            self.fitted[method] = fit_pipeline(self.table, method, config, advance)
             if method in TREE_METHODS:
                 model = _with_roles(self.fitted[method].to_ir(), self.table)
                 if window := self.table.window:
@@ -144,7 +146,7 @@ class Experiment:
                 f"only {sizes[rare] / sizes.sum():.1%} of the rows have "
                 f"{table.target.phrase(rare)}, and most are missed by {', '.join(missing)}; go by "
                 "AUC and lift, not accuracy. To find more, price a miss with "
-                f"{option('costs', cost)} (for {', '.join(OWN_METHODS)})"
+                f"{option('costs', cost)} (for {', '.join(SINGLE_TREE_METHODS)})"
             )
             self.note([advice])
 

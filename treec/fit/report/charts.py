@@ -123,6 +123,19 @@ def selection_curve(scores: pd.Series, y_label: str) -> Figure:
 
 
 @chart
+def budget_curve(curve: pd.DataFrame, budget: int) -> Figure:
+    """A compact model's `curve_`, with a line at the budget that it was fitted to."""
+    metric = "accuracy" if "accuracy" in curve else "rmse"
+    axes = _axes(3.2, "budget, in bytes of flash", metric.replace("rmse", "RMSE"))
+    axes.plot(curve["max_flash"], curve[metric], marker="o", markersize=4, color=colour(0))
+    axes.axvline(budget, color="0.6", linestyle="--", linewidth=1)
+    axes.set_xscale("log")
+    axes.set_xticks(curve["max_flash"], [f"{flash:,}" for flash in curve["max_flash"]])
+    axes.minorticks_off()
+    return axes.figure
+
+
+@chart
 def swarm(names: Array, effects: Array, values: Array, x_label: str) -> Figure:
     """A dot for each row and feature: how far the feature moved that row, coloured by its value."""
     order = np.argsort(-np.nansum(np.abs(effects), 0), kind="stable")[:MOST_BARS]

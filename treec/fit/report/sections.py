@@ -14,10 +14,11 @@ from treec.explain.describe.extent import depth_within
 from treec.explain.describe.titles import column_title
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import MethodScores
-from treec.fit.report import charts, summary
-from treec.fit.report.tables import HtmlTable, leaf_gains
+from treec.fit.report import budgets, charts, summary
+from treec.fit.report.tables import Cell, HtmlTable, leaf_gains
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.metrics import Curves
+from treec.fit.training.pipeline import FittedPipeline
 from treec.fit.training.target import TargetColumn
 from treec.inputs import encode
 from treec.ir import Array, Input, Model
@@ -47,6 +48,8 @@ class Section:
     rules: str = ""
     gains: HtmlTable | None = None
     c_size: str = ""
+    budgets: HtmlTable | None = None
+    budget_curve: str = ""
 
 
 def method_section(experiment: Experiment, result: MethodScores, cpu: str | None) -> Section:
@@ -72,7 +75,18 @@ def method_section(experiment: Experiment, result: MethodScores, cpu: str | None
         held_out = result.class_curves(focus) if experiment.fitted and focus is not None else None
         _add_model(section, model, table, held_out)
         section.c_size = _c_size(model, cpu) if cpu else ""
+    if fitted and fitted.budget:
+        _add_budgets(section, fitted)
     return section
+
+
+def _add_budgets(section: Section, fitted: FittedPipeline) -> None:
+    section.c_size = budgets.describe_cost(fitted)
+    if len(curve := fitted.pipeline[-1].curve_) and fitted.budget:
+        headings, *rows = budgets.curve_cells(curve)
+        lines = [list(map(Cell, row)) for row in rows]
+        section.budgets = HtmlTable(headings, lines, budgets.CURVE_CAPTION)
+        section.budget_curve = charts.budget_curve(curve, fitted.budget.flash)
 
 
 def _add_model(section: Section, model: Model, table: Dataset, held_out: Curves | None) -> None:

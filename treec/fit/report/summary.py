@@ -12,6 +12,7 @@ from treec import explain
 from treec.explain.describe.titles import column_title
 from treec.fit.evaluation.experiment import Experiment
 from treec.fit.evaluation.held_out import Measured, MethodScores
+from treec.fit.report.budgets import budgets_as_dict, describe_budgets
 from treec.fit.training.dataset import Dataset
 from treec.fit.training.methods import METHOD_TABLE
 from treec.fit.training.metrics import METRICS
@@ -123,7 +124,8 @@ def describe_fit(experiment: Experiment) -> str:
     lines = [*_describe_table(experiment.table), "", *describe_steps(fitted)]
     if len(model.trees) == 1 and model.node_count <= MOST_NODES_SHOWN:
         lines += [explain.text(model).rstrip("\n"), ""]
-    lines.append(f"{METHOD_TABLE[method].title}: {describe_size(model)}.")
+    title = model.provenance.method if fitted.budget else METHOD_TABLE[method].title
+    lines.append(f"{title}: {describe_size(model)}.")
     if model.window:
         read = first_few(printable(column.name) for column in model.inputs)
         lines.append(
@@ -134,6 +136,8 @@ def describe_fit(experiment: Experiment) -> str:
         names = [name for name in _HEADLINE if name in metrics] if model.is_classifier else metrics
         shown = ", ".join(f"{metric_name(name)} {format_metric(metrics[name])}" for name in names)
         lines.append(f"Held-out {shown} ({experiment.scheme}).")
+    if fitted.budget:
+        lines += describe_budgets(fitted)
     return "\n".join(lines)
 
 
@@ -148,6 +152,9 @@ def describe_results(experiment: Experiment) -> str:
     for result in experiment.results:
         if choices := describe_choices(result):
             lines += ["", *(f"{result.method}: {line}" for line in choices)]
+    for method, fitted in experiment.fitted.items():
+        if fitted.budget:
+            lines += ["", f"{method}, fitted on every row:", *describe_budgets(fitted)]
     return "\n".join(lines)
 
 
@@ -197,6 +204,8 @@ def as_dict(experiment: Experiment) -> dict[str, Any]:
     methods = {result.method: _result_dict(result) for result in experiment.results}
     for method, model in experiment.models.items():
         methods.setdefault(method, {}).update(model_size(model))
+        if (fitted := experiment.fitted.get(method)) and fitted.budget:
+            methods[method] |= budgets_as_dict(fitted)
     return {
         "rows": row_count(experiment.table),
         "weight_type": experiment.table.weighting and experiment.table.weighting.type,

@@ -19,6 +19,7 @@ _CLEANING = ("impute", "outliers", "rare", "max_missing", "bins", "cuts")
 _SPELLING = ("similarity", "abbreviations", "groups", "conjunctions")
 _SETTINGS = ("max_depth", "min_samples_split", "min_samples_leaf", "trees")
 _LEARNER_SETTINGS = ("first_split", "criterion", "confidence", "prune")
+_BUDGET = ("cpu", "max_flash", "max_instructions", "input_type")
 _CHECKED_WHEN_READ = ("test", "groups", "abbreviations")
 _TYPES = FitOptions.__annotations__ | {"target": Name, "group_by": Name}
 
@@ -84,6 +85,10 @@ class PipelineConfig:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     seed: int = 0
 
+    @property
+    def has_budget(self) -> bool:
+        return not self.settings.keys().isdisjoint({"max_flash", "max_instructions"})
+
     def with_settings(self, chosen: Mapping[str, Any]) -> "PipelineConfig":
         return replace(self, settings={**self.settings, **chosen})
 
@@ -125,7 +130,11 @@ def make_config(keywords: Mapping[str, Any]) -> ExperimentConfig:
     def build(kind: type) -> Any:
         return kind(**among(member.name for member in fields(kind)))
 
-    given["settings"] = among([*_SETTINGS, *_LEARNER_SETTINGS]) | given.get("settings", {})
+    given["settings"] = among([*_SETTINGS, *_LEARNER_SETTINGS, *_BUDGET]) | given.get(
+        "settings", {}
+    )
+    if "max_instructions" in given:  # the estimator's usual limit on flash does not apply
+        given["settings"].setdefault("max_flash", None)
     given["cleaning"], given["spelling"] = among(_CLEANING), among(_SPELLING)
     return ExperimentConfig(
         reading=build(TableOptions),
@@ -171,6 +180,8 @@ def _refuse_idle_options(given: Mapping[str, Any]) -> None:
     for one, other, message in _CONFLICTS:
         if one in given and other in given:
             raise OptionError(message.format(option(one), option(other)))
+    if "cpu" not in given and (limits := given.keys() & {"max_flash", "max_instructions"}):
+        raise OptionError(f"{option(min(limits))} is a budget on a chip; add {option('cpu')}")
     if given.get("use") == ():
         raise OptionError(f"{option('use')} names no column; name one, or leave it out")
     if not given.get("text") and any(name in given for name in _SPELLING):

@@ -49,6 +49,10 @@ METHOD_TABLE = {
         grid={"confidence": (0.1, 0.25, 0.5), "min_samples_leaf": (2, 7, 15)},
         renamed={"trees": "trials"},
     ),
+    "compact": Method(
+        "Compact", "treec.fit.trees.estimators.compact", "CompactClassifier", "CompactRegressor",
+        defaults={"larger_budgets": False},
+    ),
     "forest": Method(
         "Random forest", "sklearn.ensemble", "RandomForestClassifier", "RandomForestRegressor",
         grid={"trees": (20, 50, 90), "min_samples_split": (2, 10)},
@@ -150,6 +154,9 @@ def _check_preset(names: Sequence[str], preset: str) -> list[str]:
 def check_methods(names: Sequence[str], table: Dataset, config: PipelineConfig) -> list[str]:
     """Refuse a setting that none of the methods has, and return notes of those that some lack."""
     estimators = {n: _default_estimator(n, bool(table.target.labels), 0) for n in names}
+    if config.has_budget and "compact" not in names:
+        remedy = f"leave out {option('method')}, or give the budget to emit"
+        raise OptionError(f"only the method compact is fitted to a budget; {remedy}")
     notes = _check_preset(names, config.preset) if config.preset else []
     for setting in [*config.settings, *config.grid]:
         lacking = [n for n, e in estimators.items() if not _applicable(n, e, {setting: None})]

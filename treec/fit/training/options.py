@@ -7,7 +7,8 @@ from msgspec import Meta
 
 from treec.files import PathLike
 
-OWN_METHODS = ("cart", "chaid", "exhaustive-chaid", "c45")
+SINGLE_TREE_METHODS = ("cart", "chaid", "exhaustive-chaid", "c45")
+OWN_METHODS = (*SINGLE_TREE_METHODS, "compact")
 TREE_METHODS = (*OWN_METHODS, "forest", "adaboost", "xgboost", "lightgbm")
 METHODS = (*TREE_METHODS, "knn", "lda", "naive-bayes")  # these three do not become C
 
@@ -56,6 +57,11 @@ class FitOptions(TypedDict, total=False):
     settings: Mapping[str, Any]  # any other parameter of the estimator (the command's --set)
     search: bool  # choose the main settings by cross-validation
     grid: Mapping[str, Sequence[Any]]  # values to choose among, for each setting
+    # A budget on a chip, for the method "compact"
+    cpu: str  # the microcontroller
+    max_flash: Count  # the most bytes that the linked `predict` may take
+    max_instructions: Count  # the most that it may take for any row; cycles on AVR
+    input_type: Literal["float", "double", "int8", "uint8", "int16", "uint16", "int32"]  # of the C
     # Cleaning
     impute: bool  # fill gaps with the mean, or the commonest category
     outliers: Annotated[float, Meta(gt=0)]  # numbers this many deviations out count as missing

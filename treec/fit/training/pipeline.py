@@ -19,7 +19,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from treec import importers
-from treec.errors import DataError, TreecError, UnsupportedError
+from treec.costs.budget import BudgetError
+from treec.errors import DataError, ToolError, TreecError, UnsupportedError
 from treec.fit.folds import Fold
 from treec.fit.preprocessing.free_text.encoder import DirtyCategoryEncoder
 from treec.fit.preprocessing.selectors import PCAImportanceSelector, VarimaxSelector
@@ -30,12 +31,15 @@ from treec.fit.training.metrics import Predictions, predictions_from, score
 from treec.fit.training.options import OWN_METHODS, TREE_METHODS
 from treec.fit.training.steps import method_steps, preparation
 from treec.fit.training.target import TargetColumn
+from treec.fit.trees.compact.budget import ChipBudget, Cost
 from treec.fit.trees.growth.builder import Progress
 from treec.fit.trees.parameters import check_parameters
 from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import TableNotes
 from treec.ir import Array, Model
 from treec.runtime import model as runtime
+
+_MOST_REFITS = 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class FittedPipeline:
     pipeline: Pipeline
     target: TargetColumn
     searched: dict[str, Any]  # the settings that a search chose
+    cost: Cost | None = None  # on the chip, if it was fitted to a budget
+
+    @property
+    def budget(self) -> ChipBudget | None:
+        return getattr(self.pipeline[-1], "budget_", None)
 
     @property
     def selector(self) -> PCAImportanceSelector | VarimaxSelector | None:
@@ -100,6 +109,34 @@ class FittedPipeline:
 
 def fit_pipeline(
     table: Dataset, method: str, config: PipelineConfig, progress: Progress | None = None
+) -> FittedPipeline:
+    fitted = _fit_steps(table, method, config, progress)
+    if (budget := fitted.budget) is None:
+        return fitted
+    if len(fitted.pipeline) == 1:
+        return replace(fitted, cost=fitted.pipeline[-1].cost_)
+    # The steps before a compact model have costs too, so it must make do with less.
+    if budget.missing_tool:
+        raise ToolError(
+            f"the cost of preparing the columns cannot be estimated, and {budget.missing_tool}"
+        )
+    for _ in range(_MOST_REFITS):
+        own = fitted.pipeline[-1].cost_
+        whole = budget.linked_cost(fitted.to_ir(), own)
+        if budget.share(whole) <= 1:
+            fitted.pipeline[-1].budget_ = budget
+            return replace(fitted, cost=whole)
+        if (less := budget.left_for(own, whole)) is None:
+            break
+        fitted = _fit_steps(table, method, config.with_settings(less), progress)
+    raise BudgetError(
+        f"with the steps that prepare its columns, the model takes {whole.flash:,.0f} bytes, and "
+        "does not fit; raise the budget, or leave out the options for cleaning and projection"
+    )
+
+
+def _fit_steps(
+    table: Dataset, method: str, config: PipelineConfig, progress: Progress | None
 ) -> FittedPipeline:
     with _library_errors(method):
         inputs, head = table.inputs, []
@@ -184,6 +221,9 @@ def _fit_method(
         model.set_params(weight_type=table.weighting and table.weighting.type)
         if getattr(model, "prune", None) and (table.groups or table.times):
             model.set_params(cv=_pruning_folds(table, model, config.seed))
+        elif method == "compact" and (table.groups or table.times):
+            check_parameters(model)
+            model.set_params(cv=table.inner_folds(config.seed, model.cv))
     if method in OWN_METHODS or not table.target.labels:
         y = table.target.as_series()
     else:

@@ -28,6 +28,11 @@ from treec.wording import quoted_list
 
 # Each estimator's docstring lists those that it has, in this order.
 _DESCRIPTIONS = """
+max_flash: The most bytes that the linked `predict` may take, with its tables. None sets no limit.
+max_instructions: The most that `predict` may take for any row, as proven; cycles on AVR.
+cpu: The microcontroller.
+input_type: The type of the C's inputs. Narrower ones leave room for a larger model.
+larger_budgets: Go on past the budget, so that `curve_` shows what more would give.
 criterion: What a split must improve: one of the criteria named above.
 exhaustive: Merge down to two groups and keep the most significant stage (Exhaustive CHAID).
 max_depth: The most splits on a path from the root to a leaf. None sets no limit.

@@ -36,11 +36,12 @@ class Prunable:
     standard_errors: NonNegative = 0.0
     random_state: int | np.random.RandomState | None = 0
 
-    def _draw_seed(self) -> int:
-        try:
-            return int(check_random_state(self.random_state).randint(2**31 - 1))
-        except ValueError as error:
-            raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
+
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    try:
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError as error:
+        raise OptionError(f"random_state: {error}; use a whole number from 0 up") from error
 
 
 def grow_and_prune(
@@ -168,7 +169,7 @@ def _folds(data: TrainingSet, options: Prunable, seed: int) -> tuple[Array, Arra
     """Parts of rows, as each one's row and weight; and each fold's training and held-out parts."""
     rows, weights = np.arange(len(data.weight)), data.weight
     if not isinstance(options.cv, Integral):
-        return rows, weights, _given_folds(data, options.cv)
+        return rows, weights, given_folds(data, options.cv)
     if data.counts is not None and _are_separate_cases(data, data.counts):
         rows, counts = divide_counts(data.counts)
         weights = counts * (data.weight / data.counts)[rows]
@@ -201,7 +202,7 @@ def _are_separate_cases(data: TrainingSet, counts: Array) -> bool:
     return bool((counts > 1).any()) and not rows_are_distinctive(pd.DataFrame(data.ranked.codes.T))
 
 
-def _given_folds(data: TrainingSet, cv: Any) -> list[Fold]:
+def given_folds(data: TrainingSet, cv: Any) -> list[Fold]:
     try:
         if hasattr(cv, "split"):
             folds = list(cv.split(data.weight[:, None], data.target.values))

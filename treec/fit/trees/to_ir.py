@@ -1,6 +1,7 @@
 """From training trees to an IR model."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -29,30 +30,26 @@ class FittedTrees(NamedTuple):
     notes: tuple[str, ...] = ()  # warnings for the user
 
 
-def make_model(
-    data: TrainingSet, fitted: FittedTrees, settings: dict[str, ir.Label], named_inputs: bool
-) -> ir.Model:
+def make_model(data: TrainingSet, fitted: FittedTrees) -> ir.Model:
     """A model of a single tree, or of several that vote."""
     trees, notes = tuple(fitted.trees), data.notes + fitted.notes
     width = max(data.target.class_count, 1)
+    settings: dict[str, ir.Label] = {}
     if data.target.order is not None:
-        settings = settings | {CLASS_ORDER: str(data.target.order.tolist())}
+        settings[CLASS_ORDER] = str(data.target.order.tolist())
     link: ir.Link = "identity"
     combine = ir.Combine((0.0,) * width)
     if len(trees) > 1:
         link = "normalize"
         combine = ir.Combine(combine.base, method="vote", weights=tuple(fitted.votes))
-    model = ir.Model(
+    return ir.Model(
         inputs=data.inputs,
         trees=trees,
         combine=combine,
         outputs=(ir.Output(data.target.name, data.target.labels, width, link),),
         value_type=value_type(data, trees),
-        named_inputs=named_inputs,
         provenance=ir.Provenance("treec", __version__, fitted.method, settings, notes),
     )
-    model.check()
-    return model
 
 
 def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str) -> ir.Tree:
@@ -90,7 +87,7 @@ def make_tree(data: TrainingSet, tree: TrainingTree, loss: Loss, criterion: str)
 def feature_importances(model: ir.Model) -> Array:
     """Each input's fraction of the Gini impurity, or squared error, that the splits remove."""
     found = np.zeros(len(model.inputs))
-    for tree, vote in zip(model.trees, model.combine.weights or [1.0], strict=True):
+    for tree, vote in zip(model.trees, model.combine.weights or repeat(1.0), strict=False):
         assert tree.statistics and tree.statistics.rows is not None
         parent = tree.parent[1:]
         removed = tree.statistics.rows[1:] * ((tree.values[1:] - tree.values[parent]) ** 2).sum(1)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -30,12 +31,9 @@ class NotFittedError(ModelError, exceptions.NotFittedError):
 
 
 @estimator
-class TreeEstimator(BaseEstimator):
-    """The base of the estimators. A subclass adds its parameters, `_learner` and `_fit_trees`."""
+class ModelEstimator(BaseEstimator):
+    """The base of the estimators. A subclass adds its parameters, and `_fit_model`."""
 
-    max_depth: Count | None = None
-    min_samples_split: Several = 20
-    min_samples_leaf: Count = 7
     nominal: Annotated[Columns, COLUMN_LIST] = None
     ordinal: Annotated[Ordinals, COLUMN_LIST] = None
     weight_type: WeightType | None = None
@@ -48,7 +46,7 @@ class TreeEstimator(BaseEstimator):
         progress: Progress | None = None,
         source_rows: ArrayLike | None = None,
     ) -> Self:
-        """Grow the tree. `progress` is called now and then with the fraction of the work done.
+        """Fit the model. `progress` is called now and then with the fraction of the work done.
 
         Frequency weights count as that many rows, and sampling weights are scaled to average 1.
         Where counts were written out as copies of rows, `source_rows` gives each row's original, so
@@ -70,23 +68,20 @@ class TreeEstimator(BaseEstimator):
         # A model reads an array of numbers as it stands, so it could not recode them as labels.
         if is_array and table.dtype.kind in "fiu" and any(c.categories for c in data.inputs):
             raise OptionError("numbers in an array cannot be reordered by ordinal; pass a frame")
-        fitted = self._fit_trees(data, progress or (lambda done: None))
+        model = self._fit_model(data, X, progress or (lambda done: None))
         named = not is_array and all(isinstance(name, str) for name in frame.columns)
-        self.model_ = make_model(data, fitted, _recorded(self.get_params()), named)
+        settings = _recorded(self.get_params()) | model.provenance.settings
+        provenance = replace(model.provenance, settings=settings)
+        self.model_ = replace(model, named_inputs=named, provenance=provenance)
+        self.model_.check()
         if data.target.classes is not None:
             self.classes_ = data.target.classes
         for note in self.model_.provenance.notes:
             warn(note)
         return self
 
-    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+    def _fit_model(self, data: TrainingSet, X: TableLike, progress: Progress) -> Model:
         raise NotImplementedError
-
-    def _learner(self, data: TrainingSet) -> Learner:
-        raise NotImplementedError
-
-    def _limits(self) -> SizeLimits:
-        return SizeLimits(self.max_depth, self.min_samples_split, self.min_samples_leaf)
 
     def to_ir(self) -> Model:
         """The fitted model, which `treec.emit`, `treec.verify` and `treec.load` take."""
@@ -153,8 +148,29 @@ class TreeEstimator(BaseEstimator):
         return tags
 
 
-class TreeClassifier(ClassifierMixin, TreeEstimator):
-    """A tree whose target is a class."""
+@estimator
+class TreeEstimator(ModelEstimator):
+    """A learner of the tree builder. A subclass adds `_learner` and `_fit_trees`."""
+
+    max_depth: Count | None = None
+    min_samples_split: Several = 20
+    min_samples_leaf: Count = 7
+
+    def _fit_model(self, data: TrainingSet, X: TableLike, progress: Progress) -> Model:
+        return make_model(data, self._fit_trees(data, progress))
+
+    def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
+        raise NotImplementedError
+
+    def _learner(self, data: TrainingSet) -> Learner:
+        raise NotImplementedError
+
+    def _limits(self) -> SizeLimits:
+        return SizeLimits(self.max_depth, self.min_samples_split, self.min_samples_leaf)
+
+
+class TreeClassifier(ClassifierMixin, ModelEstimator):
+    """A model whose target is a class."""
 
     def predict_proba(self, X: TableLike) -> Array:
         """Each row's probabilities, with a column for each of `classes_`."""

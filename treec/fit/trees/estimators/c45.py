@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from scipy.special import ndtri
 
-from treec.fit.trees.estimators.base import TreeClassifier
+from treec.fit.trees.estimators.base import TreeClassifier, TreeEstimator
 from treec.fit.trees.growth.blocks import ColumnBlock, SplitSearch, make_blocks
 from treec.fit.trees.growth.builder import Progress, build_tree, sub_progress
 from treec.fit.trees.growth.categories import log_groupings, pool_categories
@@ -21,7 +21,7 @@ from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.learner import Learner
 from treec.fit.trees.loss import Costs, Loss, misclassification
 from treec.fit.trees.parameters import Count, Fraction, Several, UpToOne, estimator, one_of, whole
-from treec.fit.trees.pruning import Prunable, grow_and_prune, prune_within_one_error
+from treec.fit.trees.pruning import Prunable, draw_seed, grow_and_prune, prune_within_one_error
 from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
@@ -35,7 +35,7 @@ _MIN_WEIGHT = 1e-12  # keeps a boosted row's weight from underflowing to zero
 
 
 @estimator
-class C45Classifier(Prunable, TreeClassifier):
+class C45Classifier(Prunable, TreeEstimator, TreeClassifier):
     """Quinlan's C4.5, with the usual options of C5.0.
 
     The criteria are "gain-ratio", and "gain" as in ID3. Cost-complexity pruning (`cp`, `prune`)
@@ -54,7 +54,7 @@ class C45Classifier(Prunable, TreeClassifier):
     costs: Costs = None
 
     def _fit_trees(self, data: TrainingSet, progress: Progress) -> FittedTrees:
-        seed, statistic = self._draw_seed(), _CRITERIA[self.criterion]
+        seed, statistic = draw_seed(self.random_state), _CRITERIA[self.criterion]
         weighted, loss, factor = self._weighted(data)
         if self.trials == 1:
             tree = self._grow(weighted, seed, progress)

@@ -20,7 +20,7 @@ from treec.fit.trees.kernels.routing import NodeTests
 from treec.fit.trees.learner import Learner
 from treec.fit.trees.loss import Costs, Loss, Priors, SquaredError, misclassification
 from treec.fit.trees.parameters import Count, NonNegative, estimator, one_of, whole
-from treec.fit.trees.pruning import Prunable, grow_and_prune
+from treec.fit.trees.pruning import Prunable, draw_seed, grow_and_prune
 from treec.fit.trees.to_ir import FittedTrees, make_tree
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
@@ -64,7 +64,7 @@ class _CART(Prunable, TreeEstimator):
             least = max(least, loss.least_recoverable(limits.min_samples_leaf))
             return build_tree(root, splitter, limits, progress, lambda t: loss.risks(t) > least)
 
-        tree = grow_and_prune(data, grow, loss, self, self._draw_seed(), progress)
+        tree = grow_and_prune(data, grow, loss, self, draw_seed(self.random_state), progress)
         return FittedTrees("CART", [make_tree(data, tree, loss, _STATISTIC)])
 
 

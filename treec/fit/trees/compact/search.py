@@ -1,0 +1,147 @@
+"""Trying each shape of compact model on validation rows, and finishing the best."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treec.costs.budget import BudgetError
+from treec.errors import option
+from treec.fit.folds import Fold
+from treec.fit.trees.compact import rule_shape
+from treec.fit.trees.compact.budget import ChipBudget, Cost, Fitted, Trial
+from treec.fit.trees.compact.scores import Scores
+from treec.fit.trees.compact.tree_shapes import TreeShapes
+from treec.fit.trees.growth.builder import Progress
+from treec.fit.trees.training_set import TrainingSet
+from treec.ir import Array
+
+CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the budget
+_LARGE_FLASH = 8192  # from here the curve ends at twice the budget, to save time
+_FIRST_FLASH = 128  # where the growth of rules starts
+_AS_GOOD = 1.003  # a larger model whose loss is within this will gain more from all the rows
+_TIME_BOUND = 0.7  # rules that have no time to fill this much of the flash may lose to ensembles
+
+
+class Outcome(NamedTuple):
+    fitted: Fitted
+    curve: pd.DataFrame
+
+
+def fit_to_budget(
+    data: TrainingSet,
+    budget: ChipBudget,
+    folds: list[Fold],
+    seed: int,
+    with_larger: bool,
+    progress: Progress,
+) -> Outcome:
+    """The best model within the budget. The curve goes past the budget only `with_larger`."""
+    scores, cheapest = Scores(data), _cheapest_columns(data, budget)
+    smallest = TreeShapes(scores, budget, cheapest).smallest()
+    if budget.share(smallest.cost) > 1:
+        raise _too_small(budget, smallest.cost)
+    largest = 1 if not with_larger else 4 if budget.flash < _LARGE_FLASH else 2
+    trials, weight = list[Trial](), np.zeros(0)
+    if folds and data.target.class_count != 1:
+        weight = data.weight[np.concatenate([held for _, held in folds])]
+        trials = _explore(scores, budget, folds, seed, largest, cheapest, _part(progress, 0, 0.6))
+    candidates, fitted = trials, None
+    while fitted is None and (chosen := _choose(candidates, budget, 1, weight)):
+        fitted = chosen.finish(_part(progress, 0.6, 1))
+        candidates = [t for t in candidates if t.shape != chosen.shape or t.cost < chosen.cost]
+        candidates = [
+            t for t in candidates if t.cost.flash < chosen.cost.flash / 2 or t.shape != chosen.shape
+        ]
+    progress(1.0)
+    return Outcome(fitted or smallest, _curve(trials, budget, largest, weight, scores.classifies))
+
+
+def _part(progress: Progress, start: float, end: float) -> Progress:
+    return lambda done: progress(start + (end - start) * done)
+
+
+def _explore(
+    scores: Scores,
+    budget: ChipBudget,
+    folds: list[Fold],
+    seed: int,
+    largest: int,
+    cheapest: Array,
+    progress: Progress,
+) -> list[Trial]:
+    first = min(math.floor(2 * math.log2(_FIRST_FLASH / budget.flash)), -6)
+    shares = [2 ** (step / 2) for step in range(first, round(2 * math.log2(largest)) + 1)]
+    rules = rule_shape.RuleShape(scores, budget, seed)
+    trials = rules.explore(folds, shares, _part(progress, 0, 0.8))
+    # Trees cannot weigh the cost of a computed feature, so they get those that the rules chose.
+    columns = rules.columns if budget.features and len(rules.columns) else cheapest
+    last = max((t.cost for t in trials if budget.share(t.cost) <= 1), default=Cost(0, np.inf))
+    is_time_bound = (
+        last.flash / budget.flash < _TIME_BOUND * last.instructions / budget.instructions
+    )
+    with_ensembles = budget.max_instructions is not None and is_time_bound
+    shapes = TreeShapes(scores, budget, columns)
+    return trials + shapes.explore(folds, with_ensembles, _part(progress, 0.8, 1))
+
+
+def _cheapest_columns(data: TrainingSet, budget: ChipBudget) -> Array:
+    """All the columns, unless the C computes them."""
+    columns = np.arange(len(data.inputs))
+    if not budget.features:
+        return columns
+    shares = np.array([budget.share(budget.feature_cost(columns[[c]])) for c in columns])
+    return columns[[np.where(np.array(data.missing_code) > 1, shares, np.inf).argmin()]]
+
+
+def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array) -> Trial | None:
+    """The best that fits a share of the budget. Trees must beat rules by more than chance."""
+    fitting = [trial for trial in trials if budget.share(trial.cost) <= share * 1.001]
+    rules = [trial for trial in fitting if trial.shape == rule_shape.SHAPE]
+    trees = [trial for trial in fitting if trial.shape != rule_shape.SHAPE]
+    best_trees = min(trees, key=lambda trial: (trial.loss, trial.cost), default=None)
+    if not rules:
+        return best_trees
+    least = min(trial.loss for trial in rules)
+    best_rules = [trial for trial in rules if trial.loss <= _AS_GOOD * least][-1]
+    if best_trees is None:
+        return best_rules
+    gains = (best_rules.errors - best_trees.errors) * weight
+    return best_trees if gains.sum() > math.sqrt(len(gains)) * gains.std() else best_rules
+
+
+def _curve(
+    trials: list[Trial], budget: ChipBudget, largest: int, weight: Array, classifies: bool
+) -> pd.DataFrame:
+    metric, rows = "accuracy" if classifies else "rmse", []
+    for share in CURVE_SHARES:
+        if share <= largest and (trial := _choose(trials, budget, share, weight)):
+            error = np.average(trial.errors, weights=weight)
+            rows.append(
+                {
+                    "max_flash": round(share * budget.flash),
+                    "max_instructions": budget.max_instructions
+                    and round(share * budget.instructions),
+                    "flash": round(trial.cost.flash),
+                    metric: 1 - error if classifies else math.sqrt(error),
+                    "shape": trial.shape,
+                }
+            )
+    curve = pd.DataFrame(rows, columns=["max_flash", "max_instructions", "flash", metric, "shape"])
+    return curve if budget.max_instructions else curve.drop(columns="max_instructions")
+
+
+def _too_small(budget: ChipBudget, least: Cost) -> BudgetError:
+    needs = [
+        (math.ceil(least.flash), budget.flash, "bytes of flash", "max_flash"),
+        (least.instructions, budget.instructions, budget.chip.unit, "max_instructions"),
+    ]
+    over = [(math.ceil(need), unit, name) for need, limit, unit, name in needs if need > limit]
+    takes = " and ".join(f"{need:,} {unit}" for need, unit, _ in over)
+    remedy = " and ".join(option(name, need) for need, _, name in over)
+    how = "is estimated to take" if budget.missing_tool else "takes"
+    return BudgetError(
+        f"no model fits the budget: the least, a tree of one split, {how} {takes} on "
+        f"{budget.chip.name}; give at least {remedy}"
+    )
