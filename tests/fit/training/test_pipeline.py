@@ -83,6 +83,7 @@ def accuracy(table, method, config):
 def test_with_shuffled_labels_every_method_scores_at_chance(method):
     need(method)
     config = PipelineConfig(project="lda", settings=FEW_TREES | {"prune": None})
+    config = config.with_settings({"max_flash": 16_384, "cv": 2})  # room for the projection
     assert 0.36 < accuracy(shuffled_table(), method, config) < 0.64  # three standard errors
 
 

@@ -5,7 +5,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -120,15 +120,15 @@ def fit_pipeline(
         raise ToolError(
             f"the cost of preparing the columns cannot be estimated, and {budget.missing_tool}"
         )
-    for _ in range(_MOST_REFITS):
-        own = fitted.pipeline[-1].cost_
-        whole = budget.linked_cost(fitted.to_ir(), own)
-        if budget.share(whole) <= 1:
-            fitted.pipeline[-1].budget_ = budget
-            return replace(fitted, cost=whole)
-        if (less := budget.left_for(own, whole)) is None:
-            break
-        fitted = _fit_steps(table, method, config.with_settings(less), progress)
+    with suppress(BudgetError):  # too little is left for any model
+        for _ in range(_MOST_REFITS):
+            own = fitted.pipeline[-1].cost_
+            whole = budget.linked_cost(fitted.to_ir(), own)
+            if budget.share(whole) <= 1:
+                fitted.pipeline[-1].budget_ = budget
+                return replace(fitted, cost=whole)
+            less = config.with_settings(budget.left_for(own, whole))
+            fitted = _fit_steps(table, method, less, progress)
     raise BudgetError(
         f"with the steps that prepare its columns, the model takes {whole.flash:,.0f} bytes, and "
         "does not fit; raise the budget, or leave out the options for cleaning and projection"

@@ -94,17 +94,18 @@ class ChipBudget:
         """The largest part of a limit that a cost takes. Above 1 it does not fit."""
         return max(cost.flash / self.flash, cost.instructions / self.instructions)
 
-    def left_for(self, part: Cost, whole: Cost) -> dict[str, int | None] | None:
-        """Limits for a part, so that a whole which is over may fit. None if there are none."""
-        limits = np.array([self.flash, self.instructions])
-        with np.errstate(invalid="ignore"):  # the rest may be fixed, or grow with the part
-            left = 0.98 * np.fmin(limits - whole + part, limits / whole * part)
-            left = np.where(left > 0, left, 0.5 * limits / whole * part)
-        if not (left >= 1).all():
-            return None
+    def left_for(self, part: Cost, whole: Cost) -> dict[str, int | None]:
+        """Limits for a part, with which a whole that is over the budget may fit."""
+
+        def left(limit: int, own: float, total: float) -> int:
+            # The rest is either fixed, as a projection is, or grows with the part.
+            room = limit - (total - own)
+            return max(int(0.98 * (room if room > own / 4 else own * limit / total)), 1)
+
+        time = self.max_instructions
         return {
-            "max_flash": int(left[0]),
-            "max_instructions": self.max_instructions and int(left[1]),
+            "max_flash": left(self.flash, part.flash, whole.flash),
+            "max_instructions": time and left(time, part.instructions, whole.instructions),
         }
 
     def feature_cost(self, columns: Array) -> Cost:
