@@ -120,7 +120,7 @@ def test_a_pipeline_with_components(assert_agrees):
     "step",
     [
         *(steps.Function([0], name) for name in ("log", "sqrt", "abs", "ceil")),
-        steps.Calculate([0, 1], "divide"),
+        *(steps.Calculate([0, 1], name) for name in ("divide", "subtract", "min", "max")),
         steps.Calculate([1, 0, 1], "choose"),
     ],
 )

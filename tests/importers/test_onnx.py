@@ -13,6 +13,7 @@ import treec
 from tests.support.libraries import assert_matches_library
 from treec.errors import ModelError, UnsupportedError
 from treec.importers import onnx as importer
+from treec.lowering import fold
 
 onnxruntime = pytest.importorskip("onnxruntime")
 skl2onnx, onnxmltools = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxmltools")
@@ -63,6 +64,15 @@ def by_column():
     )
 
 
+def imputed_text():
+    imputer = SimpleImputer(missing_values="Cobh", strategy="constant", fill_value="other")
+    return make_column_transformer(
+        (make_pipeline(imputer, steps.OrdinalEncoder()), ["port"]),
+        (steps.OneHotEncoder(max_categories=2), ["port"]),
+        remainder="passthrough",
+    )
+
+
 def scalers():
     return SimpleImputer(), steps.RobustScaler(), steps.MinMaxScaler(clip=True)
 
@@ -76,6 +86,10 @@ PIPELINES = {
     "columns": ([by_column(), tree()], FRAME, VALUE),
     "bins": ([steps.KBinsDiscretizer(4, encode="ordinal"), tree()], X, VALUE),
     "binarizer": ([steps.Binarizer(threshold=0.5), tree()], X, VALUE),
+    "products": ([steps.PolynomialFeatures(3), tree()], X, VALUE),
+    "quantiles": ([steps.QuantileTransformer(n_quantiles=20), tree()], X, VALUE),
+    "Yeo-Johnson": ([steps.PowerTransformer(), tree()], X, VALUE),
+    "imputed and rare labels": ([imputed_text(), tree()], FRAME[["port", "size"]], VALUE),
     "projection": ([PCA(2), tree()], X, VALUE),
 }
 
@@ -84,7 +98,9 @@ PIPELINES = {
 def test_what_skl2onnx_writes(case, saved):
     parts, rows, y = PIPELINES[case]
     proto = skl2onnx.to_onnx(make_pipeline(*parts).fit(rows, y), rows[:1])
-    assert_matches_library(saved(proto), rows)
+    model = assert_matches_library(saved(proto), rows)
+    computes = fold(model).tree_features().max() >= model.slot_count
+    assert computes == (case in ("products", "projection"))
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,16 @@ from sklearn.impute import SimpleImputer
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    Binarizer,
     FunctionTransformer,
     KBinsDiscretizer,
     MaxAbsScaler,
     MinMaxScaler,
     OneHotEncoder,
     OrdinalEncoder,
+    PolynomialFeatures,
+    PowerTransformer,
+    QuantileTransformer,
     RobustScaler,
     StandardScaler,
     TargetEncoder,
@@ -444,6 +448,93 @@ def treec_pipeline(dice):
     return pipeline.set_output(transform="pandas").fit(X, y), X
 
 
+def draw_label_steps(dice, labels):
+    """Steps of other packages that leave numbers in place of the labels."""
+    import category_encoders
+    from feature_engine import encoding, imputation
+
+    if dice.chance():
+        kind = dice.pick(
+            *("Target", "CatBoost", "LeaveOneOut", "MEstimate", "JamesStein", "Quantile", "Count"),
+            *("Ordinal", "OneHot", "Binary", "Helmert", "Sum"),
+        )
+        rules = {
+            rule: dice.pick("value", "return_nan") for rule in ("handle_unknown", "handle_missing")
+        }
+        return [getattr(category_encoders, f"{kind}Encoder")(cols=labels, **rules)]
+    read = {"variables": labels, "ignore_format": True}
+    kind = dice.pick("CountFrequency", "Mean", "OneHot", "Ordinal")
+    return [
+        imputation.CategoricalImputer(**read),
+        *[encoding.RareLabelEncoder(0.1, 2, **read)] * dice.chance(),
+        getattr(encoding, f"{kind}Encoder")(**read),
+    ]
+
+
+def draw_number_step(dice):
+    from feature_engine import discretisation, outliers, transformation
+
+    return dice.pick(
+        QuantileTransformer(n_quantiles=dice.pick(5, 40), output_distribution="normal"),
+        QuantileTransformer(n_quantiles=dice.pick(5, 40)),
+        PowerTransformer(standardize=dice.chance()),
+        Binarizer(threshold=dice.pick(0, 0.3)),
+        outliers.Winsorizer("gaussian", "both", 1, ["n9"], add_indicators=dice.chance()),
+        discretisation.EqualFrequencyDiscretiser(["n9"], 5),
+        discretisation.EqualWidthDiscretiser(["n0", "n9"], 6),
+        transformation.ArcSinhTransformer(),
+        transformation.LogCpTransformer(),
+        transformation.PowerTransformer(["n9"], dice.pick(2, 3)),
+    )
+
+
+def one_column_pipeline(dice):
+    from feature_engine.imputation import AddMissingIndicator, MeanMedianImputer
+    from imblearn import pipeline, under_sampling
+
+    X = dice.table(labels=dice.between(1, 2), extreme=False)
+    labels = [name for name in X if name.startswith("c")]
+    X = X.astype(dict.fromkeys(labels, object))
+    steps = [AddMissingIndicator(missing_only=False)] * dice.chance(0.3)
+    steps += [*draw_label_steps(dice, labels), MeanMedianImputer(dice.pick("mean", "median"))]
+    steps += [draw_number_step(dice), *[draw_scaler(dice)] * dice.chance(0.3)]
+    steps += [under_sampling.RandomUnderSampler(random_state=0)] * dice.classifies
+    y = dice.target(X.astype(dict.fromkeys(labels, "category")), codes=True, positive=True)
+    return pipeline.make_pipeline(*steps, draw_final(dice)).fit(X, y), X
+
+
+def arithmetic_pipeline(dice):
+    from feature_engine.creation import MathFeatures, RelativeFeatures
+    from feature_engine.imputation import MeanMedianImputer
+
+    X, gaps = dice.table(extreme=False), {"missing_values": dice.pick("raise", "ignore")}
+    summaries = [dice.pick("sum", "mean", "prod"), dice.pick("min", "max", "var", "std")]
+    step = dice.pick(
+        RelativeFeatures(["n9"], ["n0"], ["div", dice.pick("add", "sub", "mul")], -1, **gaps),
+        MathFeatures(list(X), summaries, drop_original=dice.chance(), **gaps),
+        PolynomialFeatures(dice.pick(2, 3), interaction_only=dice.chance()),
+    )
+    keeps_gaps = getattr(step, "missing_values", "") == "ignore"
+    steps = [MeanMedianImputer(), step][:: -1 if keeps_gaps else 1]
+    steps += [dice.pick(draw_scaler(dice), QuantileTransformer(n_quantiles=9))] * dice.chance()
+    return make_pipeline(*steps, draw_final(dice)).fit(
+        X, dice.target(X, codes=True, positive=True)
+    ), X
+
+
+def explainable_boosting(dice):
+    from interpret import glassbox
+
+    X = dice.table(labels=dice.between(0, 2))
+    kind = dice.by_task(
+        glassbox.ExplainableBoostingClassifier, glassbox.ExplainableBoostingRegressor
+    )
+    rounds = {"max_rounds": 6, "smoothing_rounds": 2, "interaction_smoothing_rounds": 2}
+    sizes = {"max_bins": dice.pick(4, 24), "max_interaction_bins": 5, "outer_bags": 1}
+    ebm = kind(interactions=dice.pick(0, [(0, 1)]), n_jobs=1, **rounds, **sizes)
+    return ebm.fit(X, dice.target(X)), X
+
+
 KINDS = {
     draw.__name__: draw
     for draw in (
@@ -451,5 +542,6 @@ KINDS = {
         *(sklearn_other_ensemble, sklearn_per_target),
         *(xgboost_model, xgboost_several_outputs, lightgbm_model, catboost_model, onnx_model),
         *(treec_learner, numeric_pipeline, column_pipeline, projecting_pipeline, treec_pipeline),
+        *(one_column_pipeline, arithmetic_pipeline, explainable_boosting),
     )
 }

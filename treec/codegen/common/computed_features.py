@@ -89,6 +89,7 @@ class _Writer:
         self._typed = Features(model, no_rows)
         self._positions = {f: position for position, f in enumerate(context.row.features.tolist())}
         self._shared: dict[str, str] = {}  # locals that several features read
+        self._same_as: dict[int, str] = {}  # for a cast that does nothing, the local that it reads
         self._lines: dict[Step, tuple[str, str]] = {}
         self.tables: dict[str, CArray] = {}
         self.helpers: set[str] = set()
@@ -96,14 +97,19 @@ class _Writer:
         self.needs_double = False
 
     def define(self, feature: int) -> None:
-        dtype = self._typed[feature].dtype
+        dtype, origin = self._typed[feature].dtype, self._origins[feature]
         self.needs_double |= dtype == np.float64
-        if origin := self._origins[feature]:
-            expression = self._expression(*origin, dtype)
-        else:
-            expression = self._slot(feature)
+        if origin and isinstance(origin[0], Cast) and feature not in self._positions:
+            [source] = origin[0].sources(origin[1])
+            if self._typed[source].dtype == dtype:
+                self._same_as[feature] = self._local(source)
+                return
+        expression = self._expression(*origin, dtype) if origin else self._slot(feature)
         position = self._positions.get(feature) if origin else None
         self.locals.append(Local(c_type(dtype), f"f{feature}", expression, position))
+
+    def _local(self, feature: int) -> str:
+        return self._same_as.get(feature, f"f{feature}")
 
     def _slot(self, slot: int) -> str:
         """What an input stands for, as `Conversion.rows` has it."""
@@ -146,7 +152,7 @@ class _Writer:
                 values, line = self._lines.get(step) or self._hash_line(step)
                 index = line if step.width == 1 else f"{step.width} * {line} + {output}"
                 return f"(float){values}[{index}]"
-        return self._unary(step, output, f"f{step.sources(output)[0]}", dtype)
+        return self._unary(step, output, self._local(step.sources(output)[0]), dtype)
 
     def _unary(self, step: UnaryStep, output: int, x: str, dtype: np.dtype) -> str:
         own = c_type(dtype)
@@ -167,6 +173,9 @@ class _Writer:
                 return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
             case Lookup():
                 step = step.for_type(self._typed[step.sources(output)[0]].dtype)
+                if not len(step.cuts):
+                    present, missing = (number(value, dtype) for value in step.values)
+                    return f"{x} != {x} ? {missing} : {present}"
                 keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
                 arguments = (self._double(x), keys, len(step.cuts), int(step.match), values)
                 return f"({own}){self._call('look_up', *arguments)}"
@@ -188,7 +197,7 @@ class _Writer:
         types = {feature: self._typed[feature].dtype for feature in step.features.tolist()}
         work = np.result_type(dtype, *types.values())
         a, b, *others = (
-            f"f{feature}" if types[feature] == work else self._double(f"f{feature}")
+            self._local(feature) if types[feature] == work else self._double(self._local(feature))
             for feature in step.features.tolist()
         )
         match step.operation:
@@ -206,10 +215,11 @@ class _Writer:
         """The names of a step's table of values, and of the local that holds the row's line."""
         features, halves = step.features.tolist(), 2 * step.text_count
         usable, parts = [], []
-        for high, low in zip(features[0:halves:2], features[1:halves:2], strict=True):
-            in_range = " && ".join(f"f{half} >= 0 && f{half} < 65536" for half in (high, low))
+        names = list(map(self._local, features))
+        for high, low in zip(names[0:halves:2], names[1:halves:2], strict=True):
+            in_range = " && ".join(f"{half} >= 0 && {half} < 65536" for half in (high, low))
             usable.append(self._share("int", "usable", in_range))
-            joined = self._call("join_halves", f"(uint32_t)f{high}", f"(uint32_t)f{low}")
+            joined = self._call("join_halves", f"(uint32_t){high}", f"(uint32_t){low}")
             parts.append(self._share("uint64_t", "text", f"{usable[-1]} ? {joined} : 0"))
         conditions = zip(features[halves:], step.thresholds, step.missing, strict=True)
         parts += [self._condition(*condition) for condition in conditions]
@@ -224,8 +234,8 @@ class _Writer:
 
     def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
         dtype = self._typed[feature].dtype
-        cut = number(round_down(threshold, dtype), dtype)
-        return f"!(f{feature} <= {cut})" if if_missing else f"f{feature} > {cut}"
+        x, cut = self._local(feature), number(round_down(threshold, dtype), dtype)
+        return f"!({x} <= {cut})" if if_missing else f"{x} > {cut}"
 
     def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
         work = np.dtype(np.float64) if step.wide else dtype
@@ -238,7 +248,7 @@ class _Writer:
         return result if work == dtype else f"(float){result}"
 
     def _affine(self, step: Affine, output: int) -> str:
-        listed = ", ".join(self._double(f"f{feature}") for feature in step.features.tolist())
+        listed = ", ".join(self._double(self._local(f)) for f in step.features.tolist())
         terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
         self.helpers.add("double_product")
         offset = number(step.offsets[output], np.float64)

@@ -76,10 +76,10 @@ def derived_feature_notes(model: Model, phraser: Phraser) -> list[str]:
             + "".join(f"{x.spell(name, number)} if {phraser.say(c)}, else " for c, x in d.cases)
             + d.otherwise.spell(name, number)
             for d in needed
-            if name(d.feature) not in map(name, d.sources)
+            if name(d.feature) not in map(name, d.sources) and phraser.needs_note(d.feature)
         ]
     notes = []
-    for feature in shown:
+    for feature in filter(phraser.needs_note, shown):
         read = {source for d in definitions(model, [feature]) for source in d.sources}
         inputs = dict.fromkeys(slots[f].input.name for f in sorted(read) if f < len(slots))
         notes.append(f"{name(feature)} is computed from {', '.join(map(printable, inputs))}.")

@@ -1,5 +1,6 @@
 """Conditions in words, such as "30 < age <= 62.5" or "ward in {north, east} or missing"."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -9,13 +10,16 @@ from treec.explain.describe import bounds
 from treec.explain.describe.bounds import Bound, ValueSet
 from treec.explain.describe.titles import column_title, value_titles
 from treec.ir import Input, Label, Model
-from treec.ir.steps import Cast, Replace, Step
+from treec.ir.steps import Calculate, Cast, Impute, Replace, Step
 from treec.ir.text import TextGroups
 from treec.lowering.conditions import AllOf, Condition, Range, Within
 from treec.wording import number, printable
 
 _MIRRORED = {">": "<", ">=": "<="}
 _FOR_ROUNDED = {"<": "<=", ">": ">"}  # the operators shown beside a rounded threshold
+_INFIX = {"add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "divide": "{} / {}"}
+_FORMULAS = _INFIX | {"min": "min({}, {})", "max": "max({}, {})"}
+_LONGEST_FORMULA, _DEEPEST_FORMULA = 60, 3  # that stands as a name, in characters and in steps
 _FLOAT32_INTEGERS = 2**24  # from here on, a float32's shortest decimal hides digits
 NEAR_ZERO = 1e-30  # anything smaller is shown as 0: LightGBM writes a threshold at 0 as 1e-35
 
@@ -38,21 +42,53 @@ class Phraser:
         self._slots, self._dtype, self._digits = model.slots, model.value_type, digits
         self._origins, self._can_be_missing = model.origins(), not model.window
         self._derived: dict[int, str] = {}
+        self._numbers = itertools.count(1)
         self.last_codes = bounds.last_codes(model)
         for feature, slot in enumerate(self._slots):
             if _holds_whole_codes(slot.input):
                 self.last_codes[feature] = math.inf
 
     def name(self, feature: int) -> str:
-        """The name of a feature's column or, if steps compute the feature, "derived N"."""
-        while (origin := self._origins[feature]) and _only_rounds(*origin):
-            [feature] = origin[0].sources(origin[1])
+        """The name of a feature's column; else a short formula, such as "a / b", or "derived N"."""
+        feature = self._unrounded(feature)
         if feature < len(self._slots):
             name, column = self._slots[feature]
             if column.title and name.startswith(column.name):
                 return printable(column_title(column) + name.removeprefix(column.name))
             return printable(name)
-        return self._derived.setdefault(feature, f"derived {len(self._derived) + 1}")
+        if feature not in self._derived:
+            name = self._formula(feature)
+            if not name or len(name) > _LONGEST_FORMULA or name in self._derived.values():
+                name = f"derived {next(self._numbers)}"
+            self._derived[feature] = name
+        return self._derived[feature]
+
+    def needs_note(self, feature: int) -> bool:
+        """Whether a derived feature's name leaves its formula unsaid."""
+        origin = self._origins[self._unrounded(feature)]
+        is_formula = origin and isinstance(origin[0], Calculate)
+        return not (is_formula and self.name(feature) == self._formula(self._unrounded(feature)))
+
+    def _unrounded(self, feature: int) -> int:
+        while (origin := self._origins[feature]) and _only_rounds(*origin):
+            [feature] = origin[0].sources(origin[1])
+        return feature
+
+    def _formula(self, feature: int, depth: int = 0) -> str:
+        """A feature in terms of columns, or nothing if that takes more than a little arithmetic."""
+        if (origin := self._origins[feature]) is None:
+            return self.name(feature)
+        step, output = origin
+        pattern = _FORMULAS.get(step.operation) if isinstance(step, Calculate) else None
+        pattern = "imputed {}" if isinstance(step, Impute) else pattern
+        if not pattern or depth > _DEEPEST_FORMULA:
+            return ""
+        operands = []
+        for source in map(self._unrounded, step.sources(output)):
+            text, inner = self._formula(source, depth + 1), self._origins[source]
+            is_infix = inner and isinstance(inner[0], Calculate) and inner[0].operation in _INFIX
+            operands.append(f"({text})" if text and is_infix else text)
+        return pattern.format(*operands) if all(operands) else ""
 
     def is_nominal(self, feature: int) -> bool:
         """Whether a feature's values are categories in no order."""
@@ -60,7 +96,7 @@ class Phraser:
 
     @property
     def derived(self) -> list[int]:
-        """The features that have been called "derived N" so far."""
+        """The features that steps compute, and that have been named so far."""
         return list(self._derived)
 
     def say(self, condition: Condition, nested: bool = False) -> str:
