@@ -68,7 +68,7 @@ def imputed_text():
     imputer = SimpleImputer(missing_values="Cobh", strategy="constant", fill_value="other")
     return make_column_transformer(
         (make_pipeline(imputer, steps.OrdinalEncoder()), ["port"]),
-        (steps.OneHotEncoder(max_categories=2), ["port"]),
+        (steps.OneHotEncoder(max_categories=2), ["port", "home"]),
         remainder="passthrough",
     )
 
@@ -89,7 +89,11 @@ PIPELINES = {
     "products": ([steps.PolynomialFeatures(3), tree()], X, VALUE),
     "quantiles": ([steps.QuantileTransformer(n_quantiles=20), tree()], X, VALUE),
     "Yeo-Johnson": ([steps.PowerTransformer(), tree()], X, VALUE),
-    "imputed and rare labels": ([imputed_text(), tree()], FRAME[["port", "size"]], VALUE),
+    "imputed and rare labels": (
+        [imputed_text(), tree()],
+        FRAME.assign(home=np.roll(FRAME.port, 1)),
+        VALUE,
+    ),
     "projection": ([PCA(2), tree()], X, VALUE),
 }
 
@@ -100,7 +104,7 @@ def test_what_skl2onnx_writes(case, saved):
     proto = skl2onnx.to_onnx(make_pipeline(*parts).fit(rows, y), rows[:1])
     model = assert_matches_library(saved(proto), rows)
     computes = fold(model).tree_features().max() >= model.slot_count
-    assert computes == (case in ("products", "projection"))
+    assert computes == (case in ("bins", "products", "projection"))
 
 
 @pytest.mark.parametrize(

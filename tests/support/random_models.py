@@ -385,6 +385,12 @@ def draw_final(dice):
     )(dice)
 
 
+def draw_constant_leaves(dice):
+    """A final model without linear leaves, which treec refuses behind a quantile or power step."""
+    final = draw_final(dice)
+    return final.set_params(linear_tree=False) if "linear_tree" in final.get_params() else final
+
+
 def numeric_pipeline(dice):
     X = dice.numeric(extreme=False)
     steps = [draw_scaler(dice)] * dice.chance(0.3) + [draw_imputer(dice)]
@@ -479,7 +485,7 @@ def draw_number_step(dice):
         QuantileTransformer(n_quantiles=dice.pick(5, 40)),
         PowerTransformer(standardize=dice.chance()),
         Binarizer(threshold=dice.pick(0, 0.3)),
-        outliers.Winsorizer("gaussian", "both", 1, ["n9"], add_indicators=dice.chance()),
+        outliers.Winsorizer("gaussian", "both", 1, dice.chance(), variables=["n9"]),
         discretisation.EqualFrequencyDiscretiser(["n9"], 5),
         discretisation.EqualWidthDiscretiser(["n0", "n9"], 6),
         transformation.ArcSinhTransformer(),
@@ -500,7 +506,7 @@ def one_column_pipeline(dice):
     steps += [draw_number_step(dice), *[draw_scaler(dice)] * dice.chance(0.3)]
     steps += [under_sampling.RandomUnderSampler(random_state=0)] * dice.classifies
     y = dice.target(X.astype(dict.fromkeys(labels, "category")), codes=True, positive=True)
-    return pipeline.make_pipeline(*steps, draw_final(dice)).fit(X, y), X
+    return pipeline.make_pipeline(*steps, draw_constant_leaves(dice)).fit(X, y), X
 
 
 def arithmetic_pipeline(dice):
@@ -517,7 +523,7 @@ def arithmetic_pipeline(dice):
     keeps_gaps = getattr(step, "missing_values", "") == "ignore"
     steps = [MeanMedianImputer(), step][:: -1 if keeps_gaps else 1]
     steps += [dice.pick(draw_scaler(dice), QuantileTransformer(n_quantiles=9))] * dice.chance()
-    return make_pipeline(*steps, draw_final(dice)).fit(
+    return make_pipeline(*steps, draw_constant_leaves(dice)).fit(
         X, dice.target(X, codes=True, positive=True)
     ), X
 

@@ -56,7 +56,7 @@ def trace_labels(
 
 
 def _leave_out_refused(probe: Probe, tried: list[_Cells]) -> None:
-    usual = [cells.array()[:1] for cells in tried]
+    usual = [np.fromiter([*c.labels.values(), *c.unseen][:1], object) for c in tried]
     for kind in ("gaps", "unseen"):
         odd = [
             np.fromiter([*x, *getattr(c, kind)], object) for x, c in zip(usual, tried, strict=True)

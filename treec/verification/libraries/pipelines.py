@@ -1,7 +1,7 @@
 """scikit-learn's pipelines as references."""
 
 import copy
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,14 +51,7 @@ class PipelineAdapter(WrapperAdapter):
         for step in self._tolerant_front:
             for part in estimators_within(step):
                 tolerate_unseen(part)
-        # feature-engine adds its label for a gap to the categories, and fails if it is there.
-        self._added_labels = [
-            pair
-            for step in self._front
-            for part in estimators_within(step)
-            if getattr(part, "imputation_method", "") == "missing" and model.named_inputs
-            for pair in part.imputer_dict_.items()
-        ]
+        self._added_labels = _added_labels(self._front)
         self.originals = original_categories([*self._front, final])
         numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
         typed = [name for name in numbers if name in dtypes and self._front]
@@ -82,6 +75,8 @@ class PipelineAdapter(WrapperAdapter):
         if self._front:
             taken &= ~np.isinf(shapes.as_floats(self.model, rows)).any(axis=1)
         for slot, cells in zip(self.model.slots, rows.T, strict=True):
+            for label in self._added_labels.get(slot.name, set()) & set(slot.input.categories):
+                taken &= cells != slot.input.categories.index(label)
             if slot.name in self._dtypes:
                 with np.errstate(all="ignore"):
                     held = cells.astype(self._dtypes[slot.name])
@@ -150,9 +145,10 @@ class PipelineAdapter(WrapperAdapter):
             names = [column.name for column in self.model.inputs]
             typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
             table = typed if self.model.named_inputs else typed.set_axis(range(len(names)), axis=1)
-        for name, label in self._added_labels:
-            if label in getattr(getattr(table.get(name), "cat", None), "categories", ()):
-                table[name] = table[name].cat.remove_categories([label])
+        for name, labels in self._added_labels.items() if self.model.named_inputs else ():
+            if name in table and table[name].dtype == "category":
+                present = labels.intersection(table[name].cat.categories)
+                table[name] = table[name].cat.remove_categories(list(present))
         if self.model.named_inputs:  # columns that nothing reads are not among the inputs
             table = table.reindex(columns=fitted_columns(self._front[0]), fill_value=0.0)
         return table
@@ -170,6 +166,16 @@ class PipelineAdapter(WrapperAdapter):
         if isinstance(table, np.ndarray) and any(c.categories for c in self._final.model.inputs):
             table = table.astype(object)  # these are labels, where a numeric array holds codes
         return encode(self._final.model, table)
+
+
+def _added_labels(steps: list[Any]) -> dict[str, set[Any]]:
+    """By column, the labels that feature-engine adds to its categories, and so raises for."""
+    added = defaultdict(set)
+    for part in (part for step in steps for part in estimators_within(step)):
+        if getattr(part, "imputation_method", "") == "missing":
+            for name, label in part.imputer_dict_.items():
+                added[name].add(label)
+    return dict(added)
 
 
 def _odd_values(model: Model, rows: Array) -> Array:
