@@ -25,7 +25,8 @@ from treec.codegen.host.batch.walker import Walker, plan_walker
 from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 
 BLOCK_ROWS = 512
-_SET_BYTES = BLOCK_ROWS // 8
+_FAST_COLUMNS = 4  # the most that an instruction set's `read_fast` copies
+_LEAST_PREFETCHED = 17  # features; a CPU itself prefetches shorter rows well
 _TREE_NS, _BIN_EDGES_NS = 40, 200  # a block's rough time for each tree, and each `BinEdges`
 
 
@@ -35,6 +36,8 @@ class Block:
     run_trees: int  # the most trees in a `Run`
     real_type: str  # holds every value and cut exactly
     positions: CArray  # per column (a feature that is tested): its index in the row
+    held_columns: int  # how many the workspace holds at once, for a group of rows
+    prefetches: bool  # whether to prefetch whole rows, as they are long and much of them is read
     least_rows: int  # the fewest rows worth a block; fewer are quicker one by one
     keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
     workspace_size: int
@@ -66,11 +69,15 @@ def plan(context: Context) -> BatchPlan:
     keeps_leaves = any(
         (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
     )
+    slot_count = len(context.interface.slots)
+    held_columns = max(_FAST_COLUMNS, len(graph.columns) if context.row.computed else 0)
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,
         real_type=c_type(real),
         positions=table([column.position for column in graph.columns] or [0]),
+        held_columns=held_columns,
+        prefetches=_LEAST_PREFETCHED <= slot_count <= 8 * len(graph.columns),
         least_rows=_least_rows(sets, trees, quickscorer),
         keeps_leaves=keeps_leaves,
         workspace_size=_workspace_size(
@@ -96,7 +103,7 @@ def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> in
     block = 2 * (trees.branch_sets.length + sets.count) + sets.terms.length
     block += _TREE_NS * len(trees.slices) + _BIN_EDGES_NS * len(sets.bin_edges)
     if quickscorer:
-        row = (quickscorer.first_ranks.length - 1) * (quickscorer.group_count + RANK_COST)
+        row = (quickscorer.first_ranks.length - 1) * (quickscorer.tree_count // 8 + RANK_COST)
         row += 2 * len(trees.slices)
     else:
         row = 3 * (
@@ -109,10 +116,10 @@ def _workspace_size(
     context: Context, sets: Sets, walker: Walker | None, keeps_leaves: bool, real: np.dtype
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
-    api, columns = context.interface, max(1, len(context.graph.columns))
+    api, columns = context.interface, max(_FAST_COLUMNS, len(context.graph.columns))
     row = RUN_TREES + 8  # bytes per row: `top_leaves`, and 4 each for `indices` and `reached`
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
-    row += real.itemsize * (columns + (walker.key_count if walker else 0))
-    # In 64-byte lines: `sets`, `right_branches`, each column's padding, and alignment.
-    lines = sets.count + MAX_TOP_LEAVES + 2 * columns + 2
-    return BLOCK_ROWS * row + _SET_BYTES * lines + 8 * len(api.slots)
+    row += real.itemsize * (walker.key_count if walker else 0) + len(sets.bin_edges) + 1
+    # In 64-byte lines: `sets`, `right_branches`, `columns`, each score's padding, and alignment.
+    lines = sets.count * BLOCK_ROWS // 512 + MAX_TOP_LEAVES + real.itemsize * columns + 2 * api.score_count + 2
+    return BLOCK_ROWS * row + 64 * lines + 8 * len(api.slots)

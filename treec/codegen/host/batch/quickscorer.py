@@ -2,7 +2,7 @@
 
 A test that sends a row right rules out the leaves to the node's left, and the row takes the first
 leaf that remains. What a column rules out depends only on the value's rank, so it is tabulated: a
-bitvector of leaves for each tree. A *group* of trees' bitvectors fills one vector, a *line*. The
+bitvector of leaves for each tree. A *group* of trees' bitvectors lie together, as a *line*. The
 work is then one vector operation for each column and group, and none of them waits for another.
 """
 
@@ -17,7 +17,7 @@ from treec.ir.arrays import offsets
 from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
-_GROUP_WORDS = 8  # of 32 bits: one AVX2 vector
+_GROUP_TREES = 8  # a 32-bit word of each fills one AVX2 vector
 _MAX_CELLS = 20_000_000  # words in the table of ranks x trees, before lines are shared
 _MAX_C_NUMBERS = 1_500_000  # in the tables that are printed
 RANK_COST = 12  # of ranking one value, where applying one line costs 1
@@ -26,7 +26,7 @@ RANK_COST = 12  # of ranking one value, where applying one line costs 1
 @dataclass(frozen=True)
 class QuickScorer:
     words: int  # 32-bit words in each tree's bitvector
-    group_count: int
+    tree_count: int  # in whole groups
     first_ranks: CArray  # where each column's ranks start, then the total; its last means missing
     cuts: CArray  # each column's cuts, starting at its entry in `first_ranks`
     choices: CArray  # per rank and group: an index in `lines`
@@ -39,26 +39,27 @@ def plan_quickscorer(
 ) -> QuickScorer | None:
     """None where the trees are too large, or walking them is quicker."""
     words = -(-max(len(top.top_leaves) for top in tops) // 32)
-    group_count = -(-len(tops) * words // _GROUP_WORDS)
+    group_count = -(-len(tops) // _GROUP_TREES)
+    tree_count = group_count * _GROUP_TREES
     first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
     steps = sum(len(top.nodes).bit_length() for top in tops)
     if words > 2 or len(graph.columns) * (group_count + RANK_COST) >= 3 * steps or not steps:
         return None
-    if first_ranks[-1] * group_count * _GROUP_WORDS > _MAX_CELLS:
+    if first_ranks[-1] * tree_count * words > _MAX_CELLS:
         return None
-    full = _rule_out(graph, tops, first_ranks, group_count * _GROUP_WORDS // words)
+    full = _rule_out(graph, tops, first_ranks, tree_count)
     parts = [full & 0xFFFFFFFF, full >> 32][:words]
-    lines, choices = _share_lines(np.stack(parts, 2).reshape(len(full), group_count, -1))
+    lines, choices = _share_lines(np.dstack([part.reshape(len(full), group_count, -1) for part in parts]))
     if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
     return QuickScorer(
         words=words,
-        group_count=group_count,
+        tree_count=tree_count,
         first_ranks=table(first_ranks),
         cuts=table(np.concatenate([np.append(c.cuts, [np.inf] * 2) for c in graph.columns]), real),
         choices=bulk_table(choices),
         lines=bulk_table(lines, np.uint32),
-        first_leaves=table(first_leaves),
+        first_leaves=table(first_leaves + [0] * (tree_count - len(tops)), np.uint32),
     )
 
 

@@ -37,6 +37,7 @@ class Sets:
     count: int
     bin_edges: tuple[BinEdges, ...]
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
+    rounded_cuts: CArray | None  # the same as floats, which vector code ranks by, if they are doubles
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
     term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
     terms: CArray
@@ -66,11 +67,17 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
         count=count,
         bin_edges=bin_edges,
         cuts=bulk_table(cuts, real),
+        rounded_cuts=None if real == np.float32 else bulk_table(_rounded(cuts)),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
         term_counts=table(list(map(len, xors))) if xors else None,
         terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
     )
     return sets, numbers
+
+
+@np.errstate(over="ignore")
+def _rounded(cuts: Array) -> Array:
+    return cuts.astype(np.float32)
 
 
 def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:

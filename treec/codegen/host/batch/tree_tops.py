@@ -5,9 +5,13 @@ with two ways in is repeated. The *top leaves*, where the top ends, are numbered
 Each right branch has the number of its leftmost top leaf, and the root counts as branch 0. A row
 takes a right branch if it passes the node's test and took the *parent*, the nearest right branch
 above. The last one that it takes gives its top leaf, so left branches need no test.
+
+A complete tree needs no table of parents, and takes a third less time for each node. So trees that
+are nearly complete, as those of a limited depth often are, are filled out by repeating leaves.
 """
 
 import heapq
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +19,7 @@ import numpy as np
 from treec.lowering import Graph
 
 MAX_TOP_LEAVES = 256  # a top leaf's number fits a byte
+_LEAST_FULLNESS = 0.6  # the share of a complete tree's leaves from which it pays to fill a tree out
 
 
 class TreeTop(NamedTuple):
@@ -30,7 +35,21 @@ class TreeTop(NamedTuple):
 def find_tops(graph: Graph) -> list[TreeTop]:
     left, right = graph.left.tolist(), graph.right.tolist()
     traffic = _traffic(graph, left, right)
-    return [_number(*_grow(root, left, right, traffic)) for root in graph.roots.tolist()]
+    roots = graph.roots.tolist()
+    tops = [_number(*_grow(root, left, right, traffic)) for root in roots]
+    heights = [0] * (graph.node_count + len(graph.leaves))
+    for node in reversed(range(graph.node_count)):
+        heights[node] = 1 + max(heights[left[node]], heights[right[node]])
+    depths = [heights[root] for root in roots]
+    is_full = [
+        depth <= 8 and len(top.top_leaves) >= _LEAST_FULLNESS * 2**depth
+        for top, depth in zip(tops, depths, strict=True)
+    ]
+    chosen = max(compress(depths, is_full), default=0)  # the C has code for one depth
+    return [
+        _number(*_fill(root, left, right, depth)) if full and depth == chosen else top
+        for root, top, depth, full in zip(roots, tops, depths, is_full, strict=True)
+    ]
 
 
 def _traffic(graph: Graph, left: list[int], right: list[int]) -> list[float]:
@@ -54,6 +73,20 @@ def _grow(
             if child >= 0:
                 heapq.heappush(waiting, (-traffic[child], len(references)))
             references.append(child)
+    return references, children
+
+
+def _fill(
+    root: int, left: list[int], right: list[int], depth: int
+) -> tuple[list[int], dict[int, int]]:
+    """Like `_grow`, for a complete tree. Above a repeated leaf stand copies of its parent."""
+    references, children = [root], {index: 2 * index + 1 for index in range(2**depth - 1)}
+    for index in children:
+        reference = references[index]
+        references += [left[reference], right[reference]] if reference >= 0 else [reference] * 2
+    for index in children:
+        if references[index] < 0:
+            references[index] = references[(index - 1) // 2]
     return references, children
 
 

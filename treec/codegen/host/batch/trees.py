@@ -13,8 +13,10 @@ from treec.codegen.host.batch.walker import record_indices
 from treec.ir import Array
 from treec.lowering import Graph
 
+ANY_SHAPE, SYMMETRIC, COMPLETE = range(3)
 RUN_TREES = 8  # the most trees in a `Run`
 _LEAF_GROUP = 8  # the kernel takes top leaves in groups of this many
+_SET_SCALE = 4  # see `set_at` in tree_tops.c.j2
 _SPARE_LEAVES = 64  # a vector look-up may read this many values, whatever the tree's size
 
 
@@ -25,7 +27,7 @@ class Slice(NamedTuple):
     first_leaf: int  # its leftmost leaf; or, if the top is not whole, an index in `top_leaves`
     first_branch: int  # an index in `branch_sets` and `branch_parents`
     leaf_count: int
-    is_symmetric: int
+    shape: int
 
 
 class Run(NamedTuple):
@@ -43,6 +45,8 @@ class Trees:
     runs: tuple[Run, ...]
     branch_sets: CArray  # each right branch's set; for a symmetric tree, one set per level
     branch_parents: CArray
+    complete_depth: int  # of the tops whose shape is COMPLETE; 0 if there are none
+    leaf_bits: int  # in the number of a top leaf
     top_leaves: CArray | None  # for tops that are not whole: the walker's record at each top leaf
 
 
@@ -73,14 +77,19 @@ def plan_trees(graph: Graph, tops: list[TreeTop], numbering: Numbering, sets: Ar
         order = np.argsort(graph.first_score, kind="stable").tolist()
     set_stream = iter(sets.tolist())
     own_sets = [list(itertools.islice(set_stream, len(top.nodes))) for top in tops]
+    shapes = [_shape(own, top.parents) for own, top in zip(own_sets, tops, strict=True)]
+    sizes = [len(t.top_leaves) for t, shape in zip(tops, shapes, strict=True) if shape == COMPLETE]
+    complete_leaves = max(sizes, default=1)
     slices, branch_sets, branch_parents, top_leaves = [], list[int](), list[int](), list[int]()
     for tree in order:
         top = tops[tree]
-        is_symmetric = _is_symmetric(own_sets[tree], top.parents)
-        right_branches, parents = _right_branches(own_sets[tree], top.parents, is_symmetric)
+        shape = shapes[tree]
+        if shape == COMPLETE and len(top.top_leaves) < complete_leaves:
+            shape = ANY_SHAPE
+        right_branches, parents = _right_branches(own_sets[tree], top.parents, shape == SYMMETRIC)
         first_leaf = numbering.first_leaf[tree] if top.is_whole else len(top_leaves)
         slices.append(
-            Slice(tree, first_leaf, len(branch_sets), len(top.top_leaves), int(is_symmetric))
+            Slice(tree, first_leaf, len(branch_sets), len(top.top_leaves), shape)
         )
         branch_sets += right_branches
         branch_parents += parents
@@ -89,18 +98,20 @@ def plan_trees(graph: Graph, tops: list[TreeTop], numbering: Numbering, sets: Ar
     return Trees(
         slices=tuple(slices),
         runs=_runs(graph, tops, slices),
-        branch_sets=bulk_table(branch_sets + spare),
-        branch_parents=bulk_table(branch_parents + spare, np.uint8),
+        branch_sets=bulk_table(_SET_SCALE * np.array(branch_sets + spare)),
+        branch_parents=bulk_table(_SET_SCALE * np.array(branch_parents + spare)),
+        complete_depth=complete_leaves.bit_length() - 1,
+        leaf_bits=max(1, (max(entry.leaf_count for entry in slices) - 1).bit_length()),
         top_leaves=bulk_table(record_indices(graph)[top_leaves]) if top_leaves else None,
     )
 
 
-def _is_symmetric(sets: list[int], parents: list[int]) -> bool:
-    """Whether the top is a complete tree with one test on each level."""
-    return len(sets) & (len(sets) + 1) == 0 and all(
-        parent == number & (number - 1) and own == sets[(number & -number) - 1]
-        for number, (own, parent) in enumerate(zip(sets, parents, strict=True), 1)
-    )
+def _shape(sets: list[int], parents: list[int]) -> int:
+    """A symmetric top is a complete one with a single test on each level."""
+    numbers = range(1, len(sets) + 1)
+    if len(sets) & (len(sets) + 1) or parents != [number & (number - 1) for number in numbers]:
+        return ANY_SHAPE
+    return SYMMETRIC if sets == [sets[(number & -number) - 1] for number in numbers] else COMPLETE
 
 
 def _right_branches(
