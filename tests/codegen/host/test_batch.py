@@ -1,16 +1,21 @@
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
+from sklearn.ensemble import RandomForestRegressor
 
+import treec
 from tests.support import ROOT, assert_same_bits, tool
 from tests.support.ir_models import EXTREMES, probe_rows, random_ir
 from tests.support.kernel_models import symmetric_model, varied_model, varied_rows
 from tests.support.programs import SANITIZERS, assert_no_warnings, program_runner
 from treec.codegen.common import arrays
 from treec.codegen.common.context import make_context
+from treec.codegen.common.literals import c_type
 from treec.codegen.host import batch
+from treec.codegen.host.batch.trees import COMPLETE
 from treec.codegen.input_type import input_dtype
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
@@ -134,9 +139,23 @@ def test_huge_tables_are_written_as_bytes(monkeypatch):
     monkeypatch.setattr(arrays, "MOST_NUMBERS", 10)
     model, _, rows = varied("float64")
     sources = generate(model, CodeOptions(backend="batch"))
-    assert sources.files["model.c"].count("static const union") == 10
+    assert sources.files["model.c"].count("static const union") == 11
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
     assert_no_warnings(sources, "-fsyntax-only")
+
+
+@pytest.mark.parametrize(("columns", "dtype"), [(3, "float64"), (41, "float32")])
+def test_nearly_complete_trees_are_filled_out(columns, dtype):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((700, columns)) < 0.02, np.nan, rng.normal(size=(700, columns)))
+    forest = RandomForestRegressor(12, max_depth=5, min_samples_leaf=9, random_state=0)
+    forest.fit(X, np.nansum(X, axis=1))
+    model, rows = treec.load(forest).to_ir(), X.astype(dtype)
+    shapes = {entry.shape for entry in plan_of(model).trees.slices}
+    assert COMPLETE in shapes and min(tree.get_n_leaves() for tree in forest) < 32
+    options = CodeOptions(backend="batch", input_type=c_type(rows.dtype))
+    run = program_runner("gcc", ("-O0", "-march=native", *SANITIZERS))
+    assert_reference_answers(model, rows, run(generate(model, options), rows))
 
 
 def test_a_symmetric_tree_needs_one_test_for_each_level():
@@ -154,3 +173,18 @@ def test_extreme_models_work(extreme):
     rows[:300] = np.linspace(-2001, 1, 300)[:, None]  # down the whole of a chain
     sources = generate(model, CodeOptions(backend="batch"))
     assert_reference_answers(model, sources.stands_for(rows), run_on_host(sources, rows, ["-O0"]))
+
+
+def test_one_row_goes_through_symmetric_trees_by_the_blocks_tables():
+    catboost = pytest.importorskip("catboost")
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(np.where(rng.random((300, 30)) < 0.1, np.nan, rng.normal(size=(300, 30))))
+    X[30] = rng.choice(list("abc"), 300)
+    y = (X[0] > 0) + X[1].isna() * 1 + (X[30] == "b")
+    settings = {"cat_features": [30], "one_hot_max_size": 3, "allow_writing_files": False}
+    booster = catboost.CatBoostClassifier(9, depth=4, verbose=0, **settings).fit(X, y)
+    fast = treec.compile(booster, threads=1)
+    plan = plan_of(fast.to_ir())
+    assert not (plan.quickscorer or plan.walker)
+    found = np.vstack([fast.predict_raw(X[row : row + 1]) for row in range(len(X))])
+    assert_same_bits(found, booster.predict(X, prediction_type="RawFormulaVal"))

@@ -1,13 +1,14 @@
 """The `batch` back end: a bit-sliced kernel for blocks of rows, and a path for one row.
 
-A block is 512 rows, and a set of its rows is 512 bits. For each block the C
-1. copies the columns that the trees test, and finds the set of rows that pass each test (`sets`);
+A block is 512 rows, in one or two parts. A set of a part's rows has a bit for each. The C
+1. ranks the columns that the trees test, and finds the set of rows that pass each test (`sets`);
 2. combines those sets into the leaf that each row reaches in a tree's top (`tree_tops`);
 3. where a tree is larger than its top of 256 leaves, walks on from there (`walker`);
 4. looks up the leaves' values and adds them, tree after tree (`trees`).
 
-One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker. All
-of it is driven by tables, so the code does not grow with the model.
+One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker or,
+in symmetric trees, by the blocks' own tables. All of it is driven by tables, so the code does not
+grow with the model.
 """
 
 from dataclasses import dataclass
@@ -20,14 +21,14 @@ from treec.codegen.common.literals import c_type
 from treec.codegen.host.batch.quickscorer import RANK_COST, QuickScorer, plan_quickscorer
 from treec.codegen.host.batch.sets import Sets, plan_sets
 from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, find_tops
-from treec.codegen.host.batch.trees import RUN_TREES, Trees, number_leaves, plan_trees
+from treec.codegen.host.batch.trees import RUN_TREES, SYMMETRIC, Trees, number_leaves, plan_trees
 from treec.codegen.host.batch.walker import Walker, plan_walker
 from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 
 BLOCK_ROWS = 512
 _FAST_COLUMNS = 4  # the most that an instruction set's `read_fast` copies
 _LEAST_PREFETCHED = 17  # features; a CPU itself prefetches shorter rows well
-_TREE_NS, _BIN_EDGES_NS = 40, 200  # a block's rough time for each tree, and each `BinEdges`
+_TREE_NS, _BIN_EDGES_NS = 12, 80  # a small block's rough time for each tree, and each `BinEdges`
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Block:
 
 @dataclass(frozen=True, kw_only=True)
 class BatchPlan(Plan):
-    """One of `quickscorer` and `walker` takes single rows, and the other is None."""
+    """`quickscorer` or `walker` takes single rows; if both are None, the trees are symmetric."""
 
     combiner: HostCombiner
     block: Block
@@ -65,7 +66,8 @@ def plan(context: Context) -> BatchPlan:
     sets, node_sets = plan_sets(graph, top_nodes, real)
     trees = plan_trees(graph, tops, numbering, node_sets)
     quickscorer = plan_quickscorer(graph, tops, numbering.first_leaf, real)
-    walker = None if quickscorer else plan_walker(graph, numbering.numbers, real)
+    are_symmetric = not trees.top_leaves and all(s.shape == SYMMETRIC for s in trees.slices)
+    walker = None if quickscorer or are_symmetric else plan_walker(graph, numbering.numbers, real)
     keeps_leaves = any(
         (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
     )
@@ -100,15 +102,14 @@ def plan(context: Context) -> BatchPlan:
 
 def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> int:
     """The break-even count: a block's fixed time over one row's time, in rough nanoseconds."""
-    block = 2 * (trees.branch_sets.length + sets.count) + sets.terms.length
+    block = 2 * (trees.branch_sets.length + sets.count) // 3 + sets.terms.length // 3
     block += _TREE_NS * len(trees.slices) + _BIN_EDGES_NS * len(sets.bin_edges)
     if quickscorer:
-        row = (quickscorer.first_ranks.length - 1) * (quickscorer.tree_count // 8 + RANK_COST)
-        row += 2 * len(trees.slices)
+        lines = quickscorer.tree_count // 8 * quickscorer.words
+        row = (quickscorer.first_ranks.length - 1) * (lines + RANK_COST) // 2
+        row += len(trees.slices) // 3
     else:
-        row = 3 * (
-            len(sets.bin_edges) + sum(entry.leaf_count.bit_length() for entry in trees.slices)
-        )
+        row = 2 * (len(sets.bin_edges) + sum(s.leaf_count.bit_length() for s in trees.slices))
     return min(2 + block // (row + 10), BLOCK_ROWS // 2)
 
 
@@ -121,5 +122,5 @@ def _workspace_size(
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
     row += real.itemsize * (walker.key_count if walker else 0) + len(sets.bin_edges) + 1
     # In 64-byte lines: `sets`, `right_branches`, `columns`, each score's padding, and alignment.
-    lines = sets.count * BLOCK_ROWS // 512 + MAX_TOP_LEAVES + real.itemsize * columns + 2 * api.score_count + 2
+    lines = sets.count + MAX_TOP_LEAVES + real.itemsize * columns + 2 * api.score_count + 2
     return BLOCK_ROWS * row + 64 * lines + 8 * len(api.slots)

@@ -49,7 +49,9 @@ def plan_quickscorer(
         return None
     full = _rule_out(graph, tops, first_ranks, tree_count)
     parts = [full & 0xFFFFFFFF, full >> 32][:words]
-    lines, choices = _share_lines(np.dstack([part.reshape(len(full), group_count, -1) for part in parts]))
+    lines, choices = _share_lines(
+        np.dstack([part.reshape(len(full), group_count, -1) for part in parts])
+    )
     if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
     return QuickScorer(

@@ -37,7 +37,7 @@ class Sets:
     count: int
     bin_edges: tuple[BinEdges, ...]
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
-    rounded_cuts: CArray | None  # the same as floats, which vector code ranks by, if they are doubles
+    rounded_cuts: CArray | None  # if they are doubles: as floats, for vector code
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
     term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
     terms: CArray

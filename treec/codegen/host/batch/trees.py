@@ -88,9 +88,7 @@ def plan_trees(graph: Graph, tops: list[TreeTop], numbering: Numbering, sets: Ar
             shape = ANY_SHAPE
         right_branches, parents = _right_branches(own_sets[tree], top.parents, shape == SYMMETRIC)
         first_leaf = numbering.first_leaf[tree] if top.is_whole else len(top_leaves)
-        slices.append(
-            Slice(tree, first_leaf, len(branch_sets), len(top.top_leaves), shape)
-        )
+        slices.append(Slice(tree, first_leaf, len(branch_sets), len(top.top_leaves), shape))
         branch_sets += right_branches
         branch_parents += parents
         top_leaves += [] if top.is_whole else top.top_leaves
