@@ -62,6 +62,7 @@ _REMEDIES = {
     **dict.fromkeys(("StringSimilarityEncoder", "category_encoders"), _ONE_COLUMN),
     "FunctionTransformer": "use one of the numpy functions that docs/models.md lists or, for "
     "arithmetic between columns, feature-engine's RelativeFeatures or MathFeatures",
+    "WindowFeatures": "it must be the first step of the outermost Pipeline",
     "MatchVariables": "set match_dtypes=False",
     "skrub": "use OneHotEncoder or TargetEncoder for labels, and treec's DirtyCategoryEncoder for "
     "free text",
