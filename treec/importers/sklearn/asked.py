@@ -118,8 +118,10 @@ _STEPS: dict[str, dict[str, Describer]] = {
     ),
     "feature_engine": {
         **dict.fromkeys(("CountFrequencyEncoder", "DecisionTreeEncoder", "MeanEncoder"), _ENCODER),
-        **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "RareLabelEncoder"), _ENCODER),
-        "WoEEncoder": _ENCODER,
+        **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "WoEEncoder"), _ENCODER),
+        "RareLabelEncoder": _Labels(
+            lambda step, name: step.encoder_dict_[name] or [step.replace_with]
+        ),
         "MatchCategories": _Labels(lambda step, name: step.category_dict_[name]),
         **dict.fromkeys(("AddMissingIndicator", "CategoricalImputer"), _Labels()),
         **dict.fromkeys(("BaseSelector", "MatchVariables"), _Labels()),
