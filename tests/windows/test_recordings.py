@@ -118,6 +118,12 @@ def test_no_window_crosses_a_jump_in_time(run):
     assert scored.first_row[:6].tolist() == [1, 9, 17, 25, 41, 49]
 
 
+def test_a_clock_that_restarts_in_each_recording_is_no_channel():
+    table = study().assign(az=0, tick=np.arange(1000) % 100).query("tick < 20")
+    config = make_config({"target": "what", "window": 16})
+    assert open_experiment(table, config).table.window.channel_names == ["ax", "ay"]
+
+
 def test_a_pipelines_unnamed_channels_go_by_position(run):
     treec.load(small_pipeline()).save("model.json")
     table = study(1).drop(columns="person").assign(ax=0.5, ay=1.5, az=2.5)

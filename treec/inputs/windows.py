@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from treec.data.names import match_columns
 from treec.errors import DataError, OptionError, option, warn
-from treec.inputs.tables import ArrayTable, Table, as_table
+from treec.inputs.tables import ArrayTable, as_table
 from treec.ir import Array, Model
 from treec.ir.window import SAMPLE_TYPE, Window
 from treec.reference.windows import scaled, to_samples, window_features
@@ -42,7 +42,9 @@ def as_windows(X: Any, shape: tuple[int, int] | None = None) -> Array:
 
 
 def _wrong_shape(found: tuple[int, ...], shape: tuple[int, int] | None) -> DataError:
-    wanted = "windows x {} samples x {} channels".format(*shape or ("", "")).replace("  ", " ")
+    wanted = "windows x samples x channels"
+    if shape:
+        wanted = f"windows x {shape[0]:,} samples x {shape[1]} channels"
     return DataError(f"X must be {wanted}, but its shape is {found}; pass one window as [window]")
 
 
@@ -75,10 +77,8 @@ def windows_in(window: Window, X: Any) -> Array | None:
 
     X is an array of windows, or a table of recordings with a column for each channel.
     """
-    if not isinstance(X, Table) and _dimensions(X) == 3:
+    if _is_array_of_windows(X):
         return as_windows(X, window.shape)
-    if _dimensions(X) not in (None, 2):
-        raise _wrong_shape(np.shape(X), window.shape)
     table = as_table(X)
     if table.names is None:
         if table.shape[1] != len(window.features):
@@ -93,12 +93,11 @@ def windows_in(window: Window, X: Any) -> Array | None:
     return cut_windows(window, recordings_in(table)).readings
 
 
-def _dimensions(X: Any) -> int | None:
-    """How deep an array or nested lists go; None for any other table."""
-    if not isinstance(X, list | tuple):
-        return X.ndim if isinstance(X, np.ndarray) and not X.dtype.names else None
-    first = X[0] if len(X) else None
-    return 1 + np.ndim(first) if np.ndim(first) == 2 else None
+def _is_array_of_windows(X: Any) -> bool:
+    """Whether X is an array or nested lists, and not a table of two dimensions."""
+    if isinstance(X, list | tuple):
+        return bool(X) and np.asarray(X[0], object).ndim == 2
+    return isinstance(X, np.ndarray) and X.ndim != 2 and not X.dtype.names
 
 
 def feature_table(window: Window, X: Any) -> Any:

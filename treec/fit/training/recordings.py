@@ -56,7 +56,8 @@ def training_windows(
         raise OptionError(f"the column {roles.target!r} is given two roles; keep one")
     taken = {*naming, recordings.file_column, roles.target, roles.weight, roles.group_by}
     others = recordings.frame[[name for name in present if name not in taken]]
-    channels, identifiers, time = _sort_columns(others, roles, length, note)
+    is_first = changes(recordings.frame[recordings.find([*naming, recordings.file_column])])
+    channels, identifiers, time = _sort_columns(others, is_first, roles, length, note)
     naming += [name for name in (roles.group_by, *identifiers) if name and name not in naming]
 
     features = WindowFeatures(channels=channels, scale=scale, step=step)
@@ -95,7 +96,7 @@ def _read(
 
 
 def _sort_columns(
-    frame: pd.DataFrame, roles: Roles, length: int, note: Note
+    frame: pd.DataFrame, is_first: Array, roles: Roles, length: int, note: Note
 ) -> tuple[list[str], list[str], str]:
     """The channels, the columns that name people or recordings, and any column of times."""
     steady = [name for name in frame if changes(frame[[name]]).sum() * length <= len(frame)]
@@ -103,12 +104,17 @@ def _sort_columns(
     unwanted = [name for name in frame if name not in wanted]
     identifiers = repeated_identifiers(frame[steady]) if steady else []
     identifiers = [name for name in identifiers if name in unwanted]
-    times = [name for name in unwanted if name not in steady and _rises(frame[name])]
+    is_inner = ~(is_first | changes(frame[identifiers]))[
+        1:
+    ]  # a clock may restart in each recording
+    times = [n for n in unwanted if n not in steady and _rises(time_steps(frame[n])[is_inner])]
     channels = list(roles.use)
     for name in [] if roles.use else frame:
-        if name in (*roles.drop, roles.order_by, *identifiers):
+        if name in (*roles.drop, roles.order_by):
             continue
-        if name in times:
+        if name in identifiers:
+            note(f"left out {name!r}: it looks like an identifier, and no window crosses two")
+        elif name in times:
             note(f"left out {name!r}: it looks like the time ({option('keep')} makes it a channel)")
         elif name in steady and name not in wanted:
             note(
@@ -127,9 +133,8 @@ def _sort_columns(
     return channels, identifiers, times[0] if times else ""
 
 
-def _rises(column: pd.Series) -> bool:
-    """Whether it hardly ever falls, and often rises, as a clock does."""
-    steps = time_steps(column)
+def _rises(steps: Array) -> bool:
+    """Whether a column with these steps rises, and hardly ever falls, as a clock does."""
     return bool((steps > 0).sum() > _MOSTLY_RISING * (steps != 0).sum())
 
 
