@@ -192,6 +192,20 @@ def test_changed_text_ahead_of_catboost(steps):
     assert_matches_library(pipeline, X)
 
 
+def test_text_that_both_an_encoder_and_catboost_read():
+    def pipeline(encoder):
+        both = make_column_transformer((GROUPED[0], LABELS), (encoder, ["job"]))
+        return make_pipeline(both, catboost([0, 1])).fit(X, Y)
+
+    counted = pipeline(ce.CountEncoder())
+    assert_predicts_alike(
+        counted, X.assign(job=X.job.replace({"nurse": "poet", "clerk": "Missing"}))
+    )
+    assert_matches_library(counted, X)
+    with pytest.raises(UnsupportedError, match="'job' both as text and in another way"):
+        treec.load(pipeline(pre.OneHotEncoder(categories=[["clerk"]], handle_unknown="ignore")))
+
+
 def test_the_c_imputes_text_before_it_hashes():
     fills = [
         SimpleImputer(missing_values=m, strategy="constant", fill_value=f)

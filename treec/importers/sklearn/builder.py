@@ -5,11 +5,13 @@ as numbers, labels or text. Features have provisional numbers until `StepBuilder
 text column takes several slots.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs, to_builtins
+from msgspec import msgpack, structs
 
 from treec.errors import UnsupportedError
 from treec.importers.common import replacing
@@ -27,11 +29,22 @@ from treec.importers.tabulation import Curve, with_curves_tabulated
 from treec.ir import Array, FloatType, Input, Label, Model, StepList, Tree
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.model import GAP_LABELS
-from treec.ir.steps import Cast, Impute, Lookup, Step
+from treec.ir.steps import Cast, HashLookup, Impute, Lookup, Step
 from treec.ir.text import TextEncoder, TextHash
+from treec.reference.steps import combined_keys
 from treec.reference.text import cell_text, encode_text
+from treec.reference.text_hash import join_halves
 
 Table = Mapping[Key, float]
+
+
+class _Text(NamedTuple):
+    """A reading of a raw column as text."""
+
+    column: TracedColumn
+    encoder: TextEncoder
+    slots: range
+    position: int  # how many steps came before it
 
 
 class StepBuilder:
@@ -45,7 +58,7 @@ class StepBuilder:
         self.none_columns = set(none_columns)  # grows as encoders reveal more of them
         self._gaps = dict.fromkeys(none_columns, Gap.NONE)
         self._inputs: dict[int, Input] = {}
-        self._text_slots: dict[int, range] = {}
+        self._texts: dict[tuple[int, bytes], _Text] = {}  # by column and encoder
         self._guards: list[Guard] = []
         self._tell_gaps_apart: set[int] = set()  # the columns in which None and NaN differ
         self._one_gap: list[int] = []  # the positions of the tables that know both kinds of gap
@@ -67,28 +80,19 @@ class StepBuilder:
     def text(self, column: TracedColumn, encoder: TextEncoder) -> list[TracedColumn]:
         """The slots of a column that is read as text."""
         if isinstance(encoder, TextHash):
-            if labels := column.labels or self._table_values(column):
-                return self._hashes(column, encoder, labels)
             swaps = [(_text(old), _text(new) or "") for old, new in column.swaps]
             encoder = TextHash((*dict.fromkeys(swaps), *encoder.swaps))
             column = replace(column, swaps=())
-        if self.is_undecided(column) and column.feature not in self._features_read():
-            self.declare(column, Input("", "text", encoder=encoder))
-            first = self.steps.feature_count
-            self.steps.feature_count += len(encoder.slot_names)
-            self._text_slots[column.feature] = range(first, self.steps.feature_count)
-        declared = self._inputs.get(column.feature, Input("")).encoder
-        if column.swaps or to_builtins(declared) != to_builtins(encoder):
+            if labels := column.labels or self._table_values(column):
+                return [self.lookup(column, half, np.nan) for half in _hashes(encoder, labels)]
+        if column.swaps or not self.is_raw(column):
             raise self._two_readings(column)
-        return [TracedColumn(feature) for feature in self._text_slots[column.feature]]
-
-    def _hashes(
-        self, column: TracedColumn, encoder: TextHash, labels: Sequence[Label]
-    ) -> list[TracedColumn]:
-        """The halves of the hash of a column in which a step has left only these labels."""
-        keys: list[Key] = [*labels, *(new for _, new in column.swaps), *Gap]
-        halves = encode_text(encoder, map(_text, keys)).T.tolist()
-        return [self.lookup(column, dict(zip(keys, own, strict=True)), np.nan) for own in halves]
+        key, first = (column.feature, msgpack.encode(encoder)), self.steps.feature_count
+        if key not in self._texts:
+            self.steps.feature_count += len(encoder.slot_names)
+            slots = range(first, self.steps.feature_count)
+            self._texts[key] = _Text(column, encoder, slots, len(self.steps.steps))
+        return [TracedColumn(feature) for feature in self._texts[key].slots]
 
     def _table_values(self, column: TracedColumn) -> list[float]:
         """All the numbers that a column can hold, if it comes out of a table."""
@@ -224,12 +228,12 @@ class StepBuilder:
     def finish(self, model: Model, trees: Sequence[Tree], named: bool) -> Model:
         """The model with the builder's inputs and steps, and these trees over them."""
         for position in self._one_gap:
-            self._add_gap_label(position)
-        read = self._features_read()
+            self.steps.steps[position] = self._with_gap_label(self.steps.steps[position])
+        text_slots, read = self._settle_texts(), self._features_read()
         indices = list(range(len(self.names)))
         if named:  # columns that go by position are kept even if nothing reads them
             indices = [index for index in indices if index in self._inputs or index in read]
-        slots = [slot for index in indices for slot in self._text_slots.get(index, [index])]
+        slots = [slot for index in indices for slot in text_slots.get(index, [index])]
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
         final = np.full(self.steps.feature_count, -1)
         final[[*slots, *made]] = np.arange(len(slots) + len(made))
@@ -250,7 +254,7 @@ class StepBuilder:
 
     def _origins(self) -> dict[int, tuple[Step, int]]:
         """The step and output that make each feature."""
-        slots = [slot for own in self._text_slots.values() for slot in own]
+        slots = [slot for text in self._texts.values() for slot in text.slots]
         made = np.setdiff1d(np.arange(len(self.names), self.steps.feature_count), slots)
         outputs = [(step, output) for step in self.steps.steps for output in range(step.width)]
         return dict(zip(made.tolist(), outputs, strict=True))
@@ -262,17 +266,45 @@ class StepBuilder:
             known[old] = known.get(new, unseen)
         return known
 
-    def _add_gap_label(self, position: int) -> None:
+    def _with_gap_label(self, step: Step) -> Lookup:
         """Where another step has made a label of one kind of gap, let this table know it too."""
-        step = self.steps.steps[position]
         assert isinstance(step, Lookup)
         index = int(step.features[0])
-        if gap := self._input(index).labelled_gap:
-            table = self._by_feature(TracedColumn(index), {GAP_LABELS[gap]: step.values[-1]})
-            table |= dict(zip(step.cuts.tolist(), step.values.tolist(), strict=False))
-            cuts = sorted(table)
-            values = np.array([*(table[cut] for cut in cuts), *step.values[-2:]])
-            self.steps.steps[position] = structs.replace(step, cuts=np.array(cuts), values=values)
+        if not (gap := self._input(index).labelled_gap):
+            return step
+        table = self._by_feature(TracedColumn(index), {GAP_LABELS[gap]: step.values[-1]})
+        table |= dict(zip(step.cuts.tolist(), step.values.tolist(), strict=False))
+        cuts = sorted(table)
+        values = np.array([*(table[cut] for cut in cuts), *step.values[-2:]])
+        return structs.replace(step, cuts=np.array(cuts), values=values)
+
+    def _settle_texts(self) -> dict[int, range]:
+        """Declare each column that only a text encoder reads, and give its slots."""
+        read, readings = self._features_read(), Counter(index for index, _ in self._texts)
+        for key, text in reversed(list(self._texts.items())):
+            index = text.column.feature
+            if index in self._inputs or index in read or readings[index] > 1:
+                self.steps.steps[text.position : text.position] = self._hashing_steps(text, read)
+                del self._texts[key]
+            else:
+                self.declare(text.column, Input("", "text", encoder=text.encoder))
+        return {text.column.feature: text.slots for text in self._texts.values()}
+
+    def _hashing_steps(self, text: _Text, read: set[int]) -> list[Step]:
+        """Steps that fill the slots from another step's labels, if the trees know no others."""
+        column = self._input(text.column.feature)
+        labels = [
+            x for x in column.categories if x not in GAP_LABELS.values()
+        ] or column.known_numbers
+        if not (labels and isinstance(text.encoder, TextHash)):
+            raise self._two_readings(text.column)
+        halves = _hashes(text.encoder, labels)
+        keys = combined_keys([join_halves(*(np.array([*half.values()]) for half in halves))])
+        own = [step for step in self.steps.steps if step.features.tolist() == list(text.slots)]
+        known = [np.isin(step.keys, keys).all() for step in own if isinstance(step, HashLookup)]
+        if not all(known) or (text.slots[0] in read and not known):
+            raise self._two_readings(text.column)
+        return [self._with_gap_label(self._lookup_step(text.column, x, np.nan)) for x in halves]
 
     def _input(self, index: int) -> Input:
         column = self._inputs.get(index) or Input(self.names[index])
@@ -297,8 +329,6 @@ class StepBuilder:
 
     def _labels(self, column: TracedColumn) -> tuple[Label, ...]:
         declared = self._inputs.get(column.feature)
-        if declared and declared.encoder:
-            raise self._two_readings(column)
         return column.labels or (declared.categories if declared else ())
 
     def _require_numbers(self, column: TracedColumn, labels: Iterable[Key]) -> None:
@@ -311,6 +341,15 @@ class StepBuilder:
             f"the pipeline reads {which} both as text and in another way; "
             "give each reading its own column"
         )
+
+
+def _hashes(encoder: TextHash, labels: Sequence[Label]) -> list[Table]:
+    """For each half of the hash, its value for these labels, for imputed ones and for a gap."""
+    imputed = [text for old, new in encoder.swaps for text in (old, new) if text is not None]
+    are_texts = any(isinstance(label, str) for label in labels)
+    keys: list[Key] = [*labels, *(imputed if are_texts else ()), *Gap]
+    halves = encode_text(encoder, map(_text, keys)).T.tolist()
+    return [dict(zip(keys, half, strict=True)) for half in halves]
 
 
 def _text(key: Key) -> str | None:
