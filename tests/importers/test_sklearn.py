@@ -4,9 +4,9 @@ import pytest
 from sklearn import ensemble
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treec
@@ -116,24 +116,13 @@ def test_a_subclass_that_keeps_its_parents_answers_is_taken():
     [
         (Doubling(), "Doubling"),
         (LogisticRegression(), "LogisticRegression"),
-        (ensemble.BaggingRegressor(LinearRegression(), 2), "BaggingRegressor of LinearRegression"),
-        (
-            ensemble.GradientBoostingRegressor(n_estimators=1, init=LinearRegression()),
-            "init=Linear",
-        ),
-        (ensemble.VotingRegressor([("tree", DecisionTreeRegressor())]), "VotingRegressor"),
+        (ensemble.BaggingRegressor(KNeighborsRegressor(), 2), "KNeighborsRegressor"),
+        (ensemble.GradientBoostingRegressor(n_estimators=1, init=KNeighborsRegressor()), "KNeigh"),
     ],
 )
 def test_other_models_are_refused_by_name(estimator, named):
     with pytest.raises(UnsupportedError, match=named):
         treec.load(estimator.fit(*blobs()))
-
-
-def test_targets_that_combine_differently_are_refused():
-    X, _ = blobs()
-    wrapper = MultiOutputRegressor(ensemble.AdaBoostRegressor(n_estimators=2)).fit(X, X[:, :2])
-    with pytest.raises(UnsupportedError, match="MultiOutputRegressor of AdaBoostRegressor"):
-        treec.load(wrapper)
 
 
 def test_dates_as_classes_are_refused():

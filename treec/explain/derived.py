@@ -8,7 +8,9 @@ import numpy as np
 
 from treec.ir import Model, Tree, steps
 from treec.lowering.conditions import AllOf, Condition, Range, Within
+from treec.wording import printable
 
+FEEDBACK = "answer"  # the function that stands for an earlier member's answer
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
@@ -87,6 +89,9 @@ def _define(step: steps.Step, output: int, sources: list[int]) -> tuple[Cases, F
             return _calculation(step.operation, *sources)
         case steps.HashLookup():
             return [], Formula(", ".join(["{}"] * len(sources)), tuple(sources), "statistic")
+        case steps.Feedback():
+            name = printable(step.names[output]).replace("{", "{{").replace("}", "}}")
+            return [], Formula(name, (), FEEDBACK)
     return _unary(step, output, sources[0])
 
 

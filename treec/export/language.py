@@ -35,6 +35,7 @@ class Language(ABC):
     functions: ClassVar[dict[str, str]]  # the language's name for each numpy function that it has
     # For each operator that `test` is given, a pattern for the feature and then its values.
     tests: ClassVar[dict[str, str]]
+    takes_output_steps: ClassVar[bool] = False
 
     def __init__(self, model: Model, tree: int | None, input_type: DTypeLike = np.float64) -> None:
         if model.window:
@@ -94,6 +95,13 @@ class Language(ABC):
         if not self.is_plain_tree and any(output.ordered for output in self.model.outputs):
             raise UnsupportedError(
                 f"sorted quantiles cannot be written as {self.name}; fit one model for each alpha"
+            )
+        if (after := self.model.output_steps) and not (
+            self.is_plain_tree or self.takes_output_steps
+        ):
+            raise UnsupportedError(
+                f"{self.name} cannot express what follows this model's trees "
+                f"({printable(after.description)}); use treec predict, SQL or the C"
             )
         for feature in self.read_slots:
             column = self.slots[feature].input

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treec.data.names import unique_name
 from treec.ir import Array, Label, Model
 
 
@@ -50,6 +51,9 @@ def probability_names(model: Model) -> list[str]:
 
 def score_names(model: Model) -> list[str]:
     """The name of the result column for each raw score."""
+    if model.output_steps:
+        names = [f"score_{name}".rstrip("_") for name in model.output_steps.score_names]
+        return [unique_name(name, names[:index]) for index, name in enumerate(names)]
     names = []
     for stem, output in zip(_output_names(model, "score"), model.outputs, strict=True):
         labels = (*output.labels, "none") if output.abstains else output.labels

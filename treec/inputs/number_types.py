@@ -166,7 +166,8 @@ def _cast_types(model: Model, types: Sequence[np.dtype], is_numpy: bool) -> tupl
     casts: list[FloatType] = []
     for step in model.steps:
         if not isinstance(step, Cast):
-            feature_types += [feature_types[step.sources(k)[0]] for k in range(step.width)]
+            sources = map(step.sources, range(step.width))
+            feature_types += [feature_types[own[0]] if own else FLOAT64 for own in sources]
             continue
         to = step.to
         if to is None:

@@ -25,6 +25,7 @@ def check_model(model: "Model") -> None:
     feature_count = _check_features(model)
     _check_scores(model)
     _check_trees(model.trees, feature_count)
+    _check_output_steps(model)
     is_median = model.combine.method == "median"
     for tree in model.trees:
         require(0 <= tree.first_score <= model.score_count - tree.width, "a tree has no score")
@@ -64,12 +65,14 @@ def _check_scores(model: "Model") -> None:
     combine = model.combine
     require(len(model.outputs) > 0, "it has no output")
     require(len(model.trees) > 0, "it has no trees")
-    require(sum(o.width for o in model.outputs) == model.score_count, "outputs and scores differ")
+    linked_count = 0 if model.steps_decide else model.score_count
+    require(sum(o.width for o in model.outputs) == linked_count, "outputs and scores differ")
     constants = [*combine.base, *combine.weights, combine.divisor, combine.scale, combine.tie_break]
     for output in model.outputs:
         require(bool(output.labels) == model.is_classifier, "outputs differ in kind")
         require(len(output.codes) in (0, len(output.labels)), "codes and labels differ")
         wanted = len(output.labels) + output.abstains if output.labels else 1
+        wanted *= not model.steps_decide
         fits = output.width == wanted or (output.is_binary_margin and not output.abstains)
         require(model.is_classifier or not output.abstains, "a regression abstains")
         require(not (model.is_classifier and output.ordered), "classes are sorted as values")
@@ -87,6 +90,37 @@ def _check_scores(model: "Model") -> None:
         require(min(combine.weights) > 0 and not any(combine.base), "tied votes are not counts")
     if combine.method == "median":
         require(model.score_count == 1 and weight_count > 0, "a median needs one score")
+
+
+def _check_output_steps(model: "Model") -> None:
+    after, combine, outputs = model.output_steps, model.combine, model.outputs
+    if after is None:
+        require(not (model.feedback or combine.float32_scores), "its output steps are missing")
+        return
+    require(len(after.score_names) == model.score_count, "scores and their names differ")
+    after.check()
+    is_plain = not (model.names_classes or any(o.abstains or o.ordered for o in outputs))
+    require(combine.method == "sum" and is_plain, "its output steps follow no plain sum")
+    narrow = [0 <= score < model.score_count for score in combine.float32_scores]
+    is_unfinished = combine.divisor == combine.scale == 1 and not combine.base_last
+    fits = all(narrow) and is_unfinished and combine.score_type == "float64" and model.steps_decide
+    require(not narrow or fits, "its float32 scores do not fit")
+    class_count = sum(len(o.labels) for o in outputs) if model.has_probabilities else 0
+    fits = len(after.probabilities) == class_count and after.are_numbers(after.probabilities)
+    require(fits, "classes and probabilities differ")
+    if not after.predictions:
+        require(len(outputs) == 1 and outputs[0].is_binary_margin, "it has no predictions")
+    else:
+        require(len(after.predictions) == len(outputs), "outputs and predictions differ")
+    for output, value in zip(outputs, after.predictions, strict=False):
+        count = len(output.labels)
+        is_known = after.is_bucket(value, count) if count else after.are_numbers([value])
+        require(is_known, "a prediction is unknown")
+    stages = model.stages() if model.feedback else np.zeros(0)
+    for stage, step in enumerate(model.feedback):
+        require(after.are_numbers(step.values) and not model.can_decline, "feedback is unknown")
+        for index in model.trees_behind(step.values):
+            require(stages[model.trees[index].features_read] <= stage, "a tree reads its own score")
 
 
 def _check_trees(trees: Sequence[Tree], feature_count: int) -> None:

@@ -11,7 +11,8 @@ from treec.errors import OptionError
 from treec.ir.arrays import Array, FloatType, Record
 from treec.ir.checks import check_model
 from treec.ir.conventions import Conventions
-from treec.ir.steps import Origin, Step
+from treec.ir.output_steps import OutputSteps
+from treec.ir.steps import Feedback, Origin, Step
 from treec.ir.text import TextEncoder
 from treec.ir.tree import BLEND, DECLINE, Tree
 from treec.ir.window import Window
@@ -90,7 +91,8 @@ class Combine(Record, frozen=True):
     - median: sort the trees' values (stably), and take the first at which the running total of
       their weights is at least half of the last such total.
 
-    If any tree declines, every score is NaN.
+    If any tree declines, every score is NaN. Where members of different libraries share a
+    float64 sum, the `float32_scores` round to float32 after each tree.
     """
 
     base: tuple[float, ...]  # one for each score
@@ -101,6 +103,10 @@ class Combine(Record, frozen=True):
     divisor: float = 1.0
     scale: float = 1.0
     tie_break: float = 0.0  # a few units in the last digit, so that it decides only ties
+    float32_scores: tuple[int, ...] = ()
+
+    def adds_in_float32(self, score: int) -> bool:
+        return self.score_type == "float32" or score in self.float32_scores
 
 
 Link = Literal[
@@ -123,6 +129,8 @@ class Output(Record, frozen=True):
     Otherwise each label has a score, and the first of the largest wins. With `abstains` one more
     score follows, for trees that gave no vote: it is not linked, and if it wins no class does.
     A value that is `ordered` is sorted in among all those before it, as quantiles are.
+
+    Where the model's output steps give its prediction, its width is 0.
     """
 
     name: str = ""
@@ -165,6 +173,7 @@ class Model(Record, frozen=True, kw_only=True):
     trees: tuple[Tree, ...]
     combine: Combine
     outputs: tuple[Output, ...]
+    output_steps: OutputSteps | None = None  # in place of the outputs' links
     value_type: FloatType = "float64"  # the type in which the source compares a value with a cut
     integers_as: FloatType = "float64"  # the type that the source converts an integer array to
     named_inputs: bool = True  # if not, the names are made up and frames match by position
@@ -204,7 +213,17 @@ class Model(Record, frozen=True, kw_only=True):
     @property
     def links_nothing(self) -> bool:
         """Whether every output's link leaves its raw scores as they are."""
-        return all(o.link == "identity" and o.divisor == o.scale == 1 for o in self.outputs)
+        is_plain = all(o.link == "identity" and o.divisor == o.scale == 1 for o in self.outputs)
+        return is_plain and not self.output_steps
+
+    @property
+    def steps_decide(self) -> bool:
+        """Whether output steps give the predictions, and not only the probabilities."""
+        return bool(self.output_steps and self.output_steps.predictions)
+
+    @property
+    def feedback(self) -> list[Feedback]:
+        return [step for step in self.steps if isinstance(step, Feedback)]
 
     @property
     def can_decline(self) -> bool:
@@ -226,9 +245,25 @@ class Model(Record, frozen=True, kw_only=True):
 
     def tree_features(self) -> Array:
         """The features that the trees read, in ascending order."""
-        read = [tree.feature for tree in self.trees]
-        read += [tree.linear.feature for tree in self.trees if tree.linear]
-        return np.flatnonzero(np.bincount(np.concatenate(read)))
+        return np.flatnonzero(np.bincount(np.concatenate([t.features_read for t in self.trees])))
+
+    def trees_behind(self, values: Iterable[int]) -> list[int]:
+        """The indices of the trees that these values of the output steps are computed from."""
+        assert self.output_steps
+        needed = set(self.output_steps.with_sources(values))
+        spans = (range(tree.first_score, tree.first_score + tree.width) for tree in self.trees)
+        return [index for index, scores in enumerate(spans) if not needed.isdisjoint(scores)]
+
+    def stages(self) -> Array:
+        """For each feature, how many `Feedback` steps must be taken before it is known."""
+        stages, taken = [0] * self.slot_count, 0
+        for step in self.steps:
+            if isinstance(step, Feedback):
+                stages += [taken := taken + 1] * step.width
+            else:
+                sources = (step.sources(k) if taken else () for k in range(step.width))
+                stages += [max((stages[x] for x in own), default=0) for own in sources]
+        return np.array(stages)
 
     def with_sources(self, features: Iterable[int]) -> list[int]:
         """These features and all that they are computed from, in ascending order."""

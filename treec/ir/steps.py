@@ -232,9 +232,28 @@ class HashLookup(JointStep, frozen=True):
         require(self.keys[1:] > self.keys[:-1], "a hash table's keys are out of order")
 
 
+class Feedback(JointStep, frozen=True):
+    """Values of the output steps, as float64 features: a stack's or a chain's later trees read them.
+
+    It has no `features`. The trees that its values depend on read no feature from this step on.
+    """
+
+    values: tuple[int, ...]
+    names: tuple[str, ...]  # for people to read
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def check(self) -> None:
+        require(
+            not len(self.features) and len(self.names) == self.width > 0, "feedback is misshapen"
+        )
+
+
 # Each output of these is a function of one feature, so lowering folds it into the tests.
 UnaryStep = Cast | Truncate | Arithmetic | Function | Impute | Replace | Lookup | OneHot
-Step = UnaryStep | Affine | Calculate | HashLookup
+Step = UnaryStep | Affine | Calculate | HashLookup | Feedback
 Origin = tuple[Step, int] | None  # the step and output that make a feature; None for a slot
 UnaryChain = list[tuple[UnaryStep, int]]  # steps with their outputs, in the order that they apply
 

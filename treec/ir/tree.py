@@ -113,6 +113,11 @@ class Tree(Record, frozen=True, kw_only=True):
         """The number that `predict_leaf` gives for each node."""
         return np.arange(self.node_count, dtype=np.int32) if self.ids is None else self.ids
 
+    @property
+    def features_read(self) -> Array:
+        """By its tests and by its linear leaves, with repeats."""
+        return np.append(self.feature, self.linear.feature) if self.linear else self.feature
+
     def uses(self, target: int) -> bool:
         """Whether any test leads to this target."""
         return bool((self.routes == target).any() or (self.missing == target).any())

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.ir import Array, Model, Output
+from treec.ir.output_steps import OutputSteps
+from treec.reference.output_steps import evaluate
 from treec.reference.scores import Scored, score
+from treec.reference.steps import Features
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,13 @@ def answer(
     model: Model, rows: Array, *, leaves: bool = False, taken: Sequence[Array] | None = None
 ) -> Answers:
     """The reference answers for encoded rows. `taken` is as for `walk`, one array per tree."""
-    return conclude(model, score(model, rows, leaves, taken))
+    return conclude(model, score(model, Features(model, rows), leaves, taken))
 
 
 def conclude(model: Model, scored: Scored) -> Answers:
     """The answers that follow from raw scores."""
+    if model.output_steps:
+        return _conclude_by_steps(model, model.output_steps, scored)
     parts = list(split_scores(model, scored.scores))
     if model.is_classifier:
         predictions = np.stack([_decide(*part) for part in parts], axis=1)
@@ -45,6 +50,20 @@ def conclude(model: Model, scored: Scored) -> Answers:
         predictions[scored.declined] = -1
     joined = np.hstack([_probabilities(*i) for i in parts]) if model.has_probabilities else None
     return Answers(predictions, scored.scores, joined, scored.leaves)
+
+
+@np.errstate(over="ignore")
+def _conclude_by_steps(model: Model, after: OutputSteps, scored: Scored) -> Answers:
+    found = evaluate(after, scored.scores, [*after.predictions, *after.probabilities])
+    predictions, probabilities = np.split(
+        found.astype(scored.scores.dtype), [len(after.predictions)], 1
+    )
+    if not after.predictions:
+        predictions = _decide(model.outputs[0], scored.scores)[:, None]
+    if model.is_classifier:
+        predictions = np.where(scored.declined[:, None], -1, predictions).astype(np.int32)
+    linked = np.ascontiguousarray(probabilities) if model.has_probabilities else None
+    return Answers(predictions, scored.scores, linked, scored.leaves)
 
 
 def _sort_in(values: Array) -> None:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from treec.ir import Array, Combine, Linear, Model, Tree
+from treec.ir.steps import Feedback
+from treec.reference.output_steps import evaluate, weighted_median
 from treec.reference.steps import Features
 from treec.reference.walk import Endings, walk
 
@@ -29,10 +32,10 @@ def _read_columns(model: Model, features: Features) -> tuple[Array, Array]:
 
 
 @np.errstate(all="ignore")
-def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None) -> Scored:
+def score(model: Model, rows: Features, leaves: bool, taken: Sequence[Array] | None) -> Scored:
     """Walk every tree, and combine their values as `Combine` describes."""
     combine, number = model.combine, np.dtype(model.combine.score_type).type
-    table, column = _read_columns(model, Features(model, rows))
+    table, column = _read_columns(model, rows)
     sums = np.tile(first_sums(combine), (len(rows), 1))
     ids = np.empty((len(rows), len(model.trees)), np.int32) if leaves else None
     declined = np.zeros(len(rows), bool)
@@ -55,13 +58,25 @@ def score(model: Model, rows: Array, leaves: bool, taken: Sequence[Array] | None
             own = first_votes[:, : tree.width]
             np.minimum(own, index, out=own, where=values != 0)
         sums[:, tree.first_score : tree.first_score + tree.width] += values.astype(number)
+        if narrow := [k for k in combine.float32_scores if 0 <= k - tree.first_score < tree.width]:
+            sums[:, narrow] = sums[:, narrow].astype(np.float32)
     if candidates:
-        sums[:, 0] = _weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
+        sums[:, 0] = weighted_median(np.stack(candidates, 1), np.array(combine.weights, number))
     if first_votes is not None:
         classes = slice(len(model.outputs[0].labels))
         _break_ties(sums[:, classes], first_votes[:, classes], model)
     sums[declined] = np.nan
     return Scored(finish_sums(combine, sums), declined, ids, named_class)
+
+
+def fed_back(model: Model, step: Feedback, features: Features) -> Array:
+    """Rows x the step's values. Only the trees that those depend on are walked."""
+    assert model.output_steps
+    trees = tuple(model.trees[index] for index in model.trees_behind(step.values))
+    scores = np.zeros((len(features), 0))
+    if trees:
+        scores = score(replace(model, trees=trees), features, False, None).scores
+    return evaluate(model.output_steps, scores, step.values)
 
 
 def votes(values: Array, weight: float) -> Array:
@@ -120,11 +135,3 @@ def _linear_values(linear: Linear, node: Array, plain: Array, table: Array, colu
         missing[row] |= np.isnan(x)
         total[row] += linear.coefficient[term] * x
     return np.where(missing, plain, total)
-
-
-def _weighted_median(values: Array, weights: Array) -> Array:
-    order = np.argsort(values, axis=1, kind="stable")
-    running = np.cumsum(weights[order], axis=1)
-    middle = (running >= running[:, -1:] / 2).argmax(1)
-    rows = np.arange(len(values))
-    return values[rows, order[rows, middle]]

@@ -23,7 +23,7 @@ class Features:
 
     def __init__(self, model: Model, rows: Array) -> None:
         self._rows = rows if rows.dtype.kind == "f" else rows.astype(model.integers_as)
-        self._origins = model.origins()
+        self._model, self._origins = model, model.origins()
         self._columns: dict[int, Array] = {}
 
     def __len__(self) -> int:
@@ -40,6 +40,9 @@ class Features:
                 self._columns[wanted] = self._rows[:, wanted]
                 continue
             step, output = origin
+            if isinstance(step, steps.Feedback):
+                self._columns.update(enumerate(self._fed_back(step).T, wanted - output))
+                continue
             sources = step.sources(output)
             if absent := [source for source in sources if source not in self._columns]:
                 pending += [wanted, *absent]
@@ -47,6 +50,11 @@ class Features:
                 columns = [self._columns[source] for source in sources]
                 self._columns[wanted] = apply_step(step, output, columns, len(self))
         return self._columns[feature]
+
+    def _fed_back(self, step: steps.Feedback) -> Array:
+        from treec.reference.scores import fed_back  # which needs the features before this step
+
+        return fed_back(self._model, step, self) if len(self) else np.empty((0, step.width))
 
 
 @np.errstate(all="ignore")
@@ -63,6 +71,7 @@ def apply_step(step: Step, output: int, columns: list[Array], row_count: int) ->
         return result.astype(columns[0].dtype) if step.keep_type else result
     if isinstance(step, steps.HashLookup):
         return step.values[_table_rows(step, columns), output].astype(np.float32)
+    assert not isinstance(step, steps.Feedback)
     return apply_unary(step, output, columns[0])
 
 

@@ -42,7 +42,11 @@ def library_tolerance(model: Model, exact: bool, on_chip: bool = False) -> Toler
     if not exact:
         return Tolerance(1e-4, 1e-4, ties=True)
     if_fused = _FUSING_ERROR[model.combine.score_type] if LIBRARIES_MAY_FUSE else 0.0
-    return replace(tolerance(model, on_chip), ties=True, if_fused=if_fused)
+    allowed = replace(tolerance(model, on_chip), ties=True, if_fused=if_fused)
+    if model.output_steps:  # they carry on the last bits of each member's `exp`
+        is_single = any(map(model.combine.adds_in_float32, range(model.score_count)))
+        allowed = replace(allowed, linked=max(allowed.linked, 1e-5 if is_single else 1e-10))
+    return allowed
 
 
 def differing(
@@ -108,7 +112,7 @@ def rounded(model: Model, answers: Answers, dtype: np.dtype) -> Answers:
         return replace(answers, **floats)
     # A score beyond the type's range becomes infinite, and the link starts from that.
     beyond = (np.isinf(floats["scores"]) & np.isfinite(answers.scores)).any(axis=1)
-    if beyond.any():
+    if beyond.any() and not model.output_steps:  # which start from the exact scores
         scores = floats["scores"][beyond]
         linked = conclude(model, Scored(scores, np.zeros(len(scores), bool), None, None))
         for kind, values in floats.items():

@@ -16,7 +16,7 @@ _PARENTS = 48  # of each generation
 
 def close_calls(model: Model, rows: Array, count: int = 64) -> Array:
     """Up to `count` rows, the closest first. On a chip, only such rows reach the replay."""
-    if not model.is_classifier or not len(rows):
+    if not model.is_classifier or model.steps_decide or not len(rows):
         return rows[:0]
     return evolve(rows, lambda some: margins(model, some), generations=12, size=1000)[:count]
 

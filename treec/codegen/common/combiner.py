@@ -12,6 +12,7 @@ from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
 from treec.codegen.common.floats import Floats
 from treec.codegen.common.literals import number, plus
+from treec.codegen.common.output_steps import StepsPlan
 from treec.ir import Linear, Output
 from treec.ir.floats import round_down
 from treec.reference.scores import first_sums
@@ -60,6 +61,7 @@ class Combiner:
     last_base: CArray | None
     outputs: tuple[OutputPlan, ...]
     links: frozenset[str]  # those that `predict` or `predict_proba` applies
+    steps: StepsPlan | None
 
     @property
     def tables(self) -> list[CArray]:
@@ -68,10 +70,13 @@ class Combiner:
         return [array for array in (*own, *terms) if array]
 
 
-def plan_combiner(context: Context, floats: Floats, linear: Linear | None) -> Combiner:
+def plan_combiner(
+    context: Context, floats: Floats, linear: Linear | None, steps: StepsPlan | None
+) -> Combiner:
     """`linear` has the leaves' linear models, in the order in which the back end numbers leaves."""
     model, graph, combine = context.model, context.graph, context.model.combine
     table, dtype, is_median = floats.table, floats.dtype, combine.method == "median"
+    is_linked = context.interface.is_linked and not model.output_steps
     return Combiner(
         floats=floats,
         linear=_plan_linear(linear, floats) if linear else None,
@@ -85,7 +90,8 @@ def plan_combiner(context: Context, floats: Floats, linear: Linear | None) -> Co
         scale=None if combine.scale == 1 else floats.literal(combine.scale),
         last_base=table("base_scores", combine.base, dtype) if combine.base_last else None,
         outputs=_plan_outputs(context, floats),
-        links=frozenset(output.link for output in model.outputs if context.interface.is_linked),
+        links=frozenset(output.link for output in model.outputs if is_linked),
+        steps=steps,
     )
 
 
@@ -100,7 +106,7 @@ def _plan_linear(linear: Linear, floats: Floats) -> LinearPlan:
 
 def _plan_outputs(context: Context, floats: Floats) -> tuple[OutputPlan, ...]:
     plans, first_score, first_answer = [], 0, 0
-    for output in context.model.outputs:
+    for output in () if context.model.steps_decide else context.model.outputs:
         width = output.width - output.abstains
         # A margin's one score gives the probability of the second class.
         first_linked, k = first_answer + output.is_binary_margin, "k" if width > 1 else None

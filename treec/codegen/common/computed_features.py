@@ -8,6 +8,7 @@ import numpy as np
 from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, number, numbers
+from treec.codegen.common.output_steps import feed_function
 from treec.errors import UnsupportedError, option
 from treec.ir.floats import round_down
 from treec.ir.steps import (
@@ -16,6 +17,7 @@ from treec.ir.steps import (
     Arithmetic,
     Calculate,
     Cast,
+    Feedback,
     Function,
     HashLookup,
     Impute,
@@ -40,6 +42,7 @@ class Local:
     name: str
     expression: str
     position: int | None = None  # where it goes in the row, if trees test it
+    before: tuple[str, ...] = ()  # statements that must come first
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,16 @@ class Derivation:
     helpers: frozenset[str]
     locals: tuple[Local, ...]
     results: tuple[int, ...]  # the features that the row holds after the slots
+    feeds: tuple[str, ...]  # the functions that walk earlier members' trees; see `Feedback`
     key_factor: int = KEY_FACTOR
     decimal_range: tuple[str, ...] = tuple(numbers(COMPUTED_RANGE))
 
 
 def plan_derivation(context: Context) -> Derivation:
     row, writer = context.row, _Writer(context)
-    for feature in context.model.with_sources(row.computed):
+    for feature in sorted(
+        context.model.with_sources(row.computed), key=context.model.stages().item
+    ):
         writer.define(feature)
     if writer.needs_double and not context.options.target.has_double:
         remedy = "fit the model on the computed columns"
@@ -74,11 +80,14 @@ def plan_derivation(context: Context) -> Derivation:
         helpers=frozenset(writer.helpers),
         locals=tuple(writer.locals),
         results=tuple(row.computed),
+        feeds=tuple(writer.feeds),
     )
 
 
 def _combines_in_float64(step: Step) -> bool:
-    return isinstance(step, Affine) or (isinstance(step, Calculate) and not step.keep_type)
+    return isinstance(step, Affine | Feedback) or (
+        isinstance(step, Calculate) and not step.keep_type
+    )
 
 
 class _Writer:
@@ -94,7 +103,9 @@ class _Writer:
         self.tables: dict[str, CArray] = {}
         self.helpers: set[str] = set()
         self.locals: list[Local] = []
+        self.feeds: list[str] = []
         self.needs_double = False
+        self._before: list[str] = []
 
     def define(self, feature: int) -> None:
         dtype, origin = self._typed[feature].dtype, self._origins[feature]
@@ -106,7 +117,10 @@ class _Writer:
                 return
         expression = self._expression(*origin, dtype) if origin else self._slot(feature)
         position = self._positions.get(feature) if origin else None
-        self.locals.append(Local(c_type(dtype), f"f{feature}", expression, position))
+        self.locals.append(
+            Local(c_type(dtype), f"f{feature}", expression, position, (*self._before,))
+        )
+        self._before.clear()
 
     def _local(self, feature: int) -> str:
         return self._same_as.get(feature, f"f{feature}")
@@ -152,7 +166,17 @@ class _Writer:
                 values, line = self._lines.get(step) or self._hash_line(step)
                 index = line if step.width == 1 else f"{step.width} * {line} + {output}"
                 return f"(float){values}[{index}]"
+            case Feedback():
+                return self._fed_back(step, output)
         return self._unary(step, output, self._local(step.sources(output)[0]), dtype)
+
+    def _fed_back(self, step: Feedback, output: int) -> str:
+        function = feed_function(self._context.model, step, self._context.names.prefix)
+        answers = f"answers{function.rpartition('_')[2]}"
+        if function not in self.feeds:
+            self.feeds.append(function)
+            self._before += [f"double {answers}[{step.width}];", f"{function}(row, {answers});"]
+        return f"{answers}[{output}]"
 
     def _unary(self, step: UnaryStep, output: int, x: str, dtype: np.dtype) -> str:
         own = c_type(dtype)

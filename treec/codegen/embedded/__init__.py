@@ -10,6 +10,7 @@ Each public function has tables of its own, so that the linker drops what a prog
 - When its sums are too close to call, `predict` falls back on NAME__replay. That rounds as the
   library does in wide integers (`wide_replay`) or, where those cannot, runs the soft float.
 - `predict_confidence` and `predict_fixed` add integers too (`integer_answers`).
+- Output steps start from the exact scores, in soft float of their own (`output_steps`).
 - `predict_leaf` has a walker of its own (`node_ids`).
 
 All of them compare integers only (`comparisons`), and keep their tables in flash (`storage`).
@@ -27,6 +28,7 @@ from treec.codegen.embedded.fixed_point import FixedPoint
 from treec.codegen.embedded.integer_answers import IntegerAnswer, fitted_threshold
 from treec.codegen.embedded.math import MathRoutines, plan_math
 from treec.codegen.embedded.node_ids import NodeIds, plan_node_ids
+from treec.codegen.embedded.output_steps import StepRoutines, plan_soft_steps, plan_step_routines
 from treec.codegen.embedded.scores import Scoring
 from treec.codegen.embedded.single_tree import ClassTree
 from treec.codegen.embedded.soft_float import soft_floats
@@ -55,6 +57,7 @@ class Embedded:
     replays: bool = False
     integer_answers: Sequence[IntegerAnswer] = ()
     fitted_threshold: int | None = None
+    step_routines: StepRoutines | None = None  # for a model with output steps
     first_use: FirstUse = field(default_factory=FirstUse)
 
 
@@ -71,7 +74,8 @@ def plan_embedded(
     """`predict` uses the `class_tree` or `fixed_point`. `own_plans` hold further tables."""
     functions = context.interface.functions
     floats = soft_floats(context, options.keys)
-    combiner = plan_combiner(context, floats, context.graph.leaves.linear)
+    steps = plan_soft_steps(context, floats, not class_tree or class_tree.blended is not None)
+    combiner = plan_combiner(context, floats, context.graph.leaves.linear, steps)
     math = plan_math(context, floats, combiner.links)
     if scoring.is_finished and scoring.table:
         exact, score_bits = None, scoring.table.value("k")
@@ -81,6 +85,7 @@ def plan_embedded(
     blend = exact.blend if exact else None
     node_ids = plan_node_ids(context, options, blend) if "leaves" in functions else None
     tables = tables_in(scoring, exact, node_ids, wide_replay, *answers, *own_plans)
+    tables += steps.arrays if steps else []
     if class_tree:
         falls_back = class_tree.blended is not None
     else:
@@ -99,5 +104,6 @@ def plan_embedded(
         wide_replay=wide_replay if replays else None,
         replays=replays and not wide_replay,
         integer_answers=answers,
+        step_routines=plan_step_routines(steps, floats) if steps else None,
         fitted_threshold=fitted_threshold(context.model) if "fixed" in functions else None,
     )

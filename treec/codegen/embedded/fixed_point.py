@@ -178,7 +178,8 @@ def _is_decided_by_sums(context: Context) -> bool:
     is_plain_sum = combine.method != "median" and not (model.blends or model.can_decline)
     is_one_class = model.is_classifier and len(model.outputs) == 1 and not model.outputs[0].abstains
     is_margin = model.outputs[0].is_binary_margin
-    keeps_order = is_margin or (model.score_count > 1 and combine.scale / combine.divisor > 0)
+    is_largest = model.score_count > 1 and not model.steps_decide
+    keeps_order = is_margin or (is_largest and combine.scale / combine.divisor > 0)
     return is_plain_sum and is_one_class and keeps_order and not context.graph.leaves.linear
 
 

@@ -102,6 +102,8 @@ def _obstacle(context: Context, kind: AnswerKind) -> str | None:
     obstacles = {
         "it blends branches where a value is missing": model.blends,
         "its leaves are linear models": context.graph.leaves.linear is not None,
+        "it takes further steps after its trees": model.steps_decide
+        or bool(model.output_steps and len(model.trees) == 1),
         "it takes the median of its trees": model.combine.method == "median",
         "it can give no prediction": context.interface.can_decline and not names_no_class,
     }

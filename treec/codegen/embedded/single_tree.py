@@ -52,9 +52,9 @@ def finished_scores(context: Context) -> Array | None:
     """Each leaf's raw scores, or None unless the leaf of a single tree gives them."""
     model, graph = context.model, context.graph
     is_single = graph.tree_count == 1 and model.combine.method != "median"
-    # Several outputs' classes are decided from scores that have not been rounded.
-    decides_several = model.is_classifier and len(model.outputs) > 1
-    if not is_single or model.blends or graph.leaves.linear or decides_several:
+    # Output steps, and several outputs' classes, start from scores that have not been rounded.
+    needs_exact = model.output_steps or (model.is_classifier and len(model.outputs) > 1)
+    if not is_single or model.blends or graph.leaves.linear or needs_exact:
         return None
     sums = np.tile(first_sums(model.combine), (len(graph.leaves), 1))
     sums[:, graph.first_score[0] : graph.first_score[0] + graph.widths[0]] += graph.leaves.values

@@ -108,9 +108,9 @@ def plan_routines(
     is_linear, is_median = context.graph.leaves.linear is not None, combine.method == "median"
     blends_votes = model.blends and combine.method == "vote"
     is_wide = is_linear or model.blends  # both work in float64, whatever the sums' type
-    is_rounded = (
-        context.interface.needs_scores and own.bits > context.interface.score_dtype.itemsize * 8
-    )
+    api = context.interface
+    gives_scores = "scores" in api.functions if model.output_steps else api.needs_scores
+    is_rounded = gives_scores and own.bits > api.score_dtype.itemsize * 8
     needs = [
         ("add", own.bits, True),
         ("multiply", own.bits, combine.scale != 1),

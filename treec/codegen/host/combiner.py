@@ -9,6 +9,7 @@ from treec.codegen.common.combiner import Combiner, plan_combiner
 from treec.codegen.common.context import Context
 from treec.codegen.common.floats import Floats
 from treec.codegen.common.literals import c_type, narrowest_type
+from treec.codegen.common.output_steps import StepArithmetic, plan_output_steps
 from treec.errors import UnsupportedError, option
 from treec.ir import Array
 from treec.lowering import Leaves
@@ -50,8 +51,10 @@ def plan_host_combiner(context: Context, leaves: Leaves | None = None) -> HostCo
     classes = single_tree_predictions(model, leaves) if is_plain_classifier else None
     values, vectors = _share_vectors(leaves.values)
     products = ((floats, model.combine.scale != 1), (floats.wide, leaves.linear))
+    arithmetic = StepArithmetic(Floats(f"{floats.prefix}__step", 64), floats, floats.type)
+    steps = plan_output_steps(context, arithmetic, decides=classes is None)
     return HostCombiner(
-        **vars(plan_combiner(context, floats, leaves.linear)),
+        **vars(plan_combiner(context, floats, leaves.linear, steps)),
         leaf_type=c_type(narrowest_type(0, len(leaves))),
         width=leaves.values.shape[1],
         values=bulk_table(values),

@@ -25,12 +25,14 @@ def single_tree(model: Model, index: int) -> Model:
         names = score_names(model)[tree.first_score : tree.first_score + tree.width]
         outputs = tuple(Output(name) for name in names)
     alone = (replace(tree, first_score=0),)
-    return replace(model, trees=alone, combine=Combine((0.0,) * tree.width), outputs=outputs)
+    return replace(
+        model, trees=alone, combine=Combine((0.0,) * tree.width), outputs=outputs, output_steps=None
+    )
 
 
 def predicts_alone(model: Model) -> bool:
     """Whether each tree gives a prediction of its own, as in a forest."""
-    if any(output.is_binary_margin for output in model.outputs):
+    if model.output_steps or any(output.is_binary_margin for output in model.outputs):
         return False
     if model.combine.method != "sum":
         return True

@@ -108,6 +108,8 @@ class TreeView:
         self.notes = self._way_down(top) + self._split_notes()
         self.notes += missing_code_notes(self._model, missing_codes, self.phraser)
         self.notes += derived_feature_notes(self._model, self.phraser) + window_notes(model)
+        if model.output_steps:
+            self.notes.append(f"After the trees: {printable(model.output_steps.description)}.")
 
     def branches(self, node: int) -> Mapping[int, Condition]:
         """The condition for each of a node's targets. A node at the depth limit has none."""

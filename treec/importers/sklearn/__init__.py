@@ -5,11 +5,9 @@ from typing import Any
 
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class, unsupported_model
-from treec.importers.sklearn import boosting, discriminant, histogram, pipelines, trees
+from treec.importers.sklearn import boosting, histogram, linear, meta, pipelines, trees
 from treec.importers.sklearn.fitted import require_fitted, unwrap
 from treec.ir import Model
-
-PER_TARGET = ("MultiOutputClassifier", "MultiOutputRegressor")
 
 _CONVERTERS: dict[str, Callable[[Any], Model]] = {
     **dict.fromkeys(trees.TREES, trees.convert_forest),
@@ -24,7 +22,7 @@ _CONVERTERS: dict[str, Callable[[Any], Model]] = {
     "HistGradientBoostingClassifier": histogram.convert_histogram_boosting,
     "HistGradientBoostingRegressor": histogram.convert_histogram_boosting,
     "IsolationForest": boosting.convert_isolation_forest,
-    "LinearDiscriminantAnalysis": discriminant.convert_discriminant,
+    "LinearDiscriminantAnalysis": linear.convert_discriminant,
     "RandomForestClassifier": trees.convert_forest,
     "RandomForestRegressor": trees.convert_forest,
 }
@@ -33,12 +31,12 @@ _CONVERTERS: dict[str, Callable[[Any], Model]] = {
 def convert(estimator: Any, options: ImportOptions) -> Model:
     """The IR of an estimator, with any pipeline or search around it."""
     front, final = unwrap(estimator)
+    if meta.wrapper_of(final) and not any(hasattr(step, "to_window") for step in front):
+        return meta.convert_wrapper(estimator, options)
     if final is not estimator:
         return pipelines.convert_pipeline(front, final, options)
     name = library_class(estimator)[1]
-    if name not in _CONVERTERS and name not in PER_TARGET:
+    if name not in _CONVERTERS:
         raise unsupported_model(estimator)
     require_fitted(estimator)
-    if name in PER_TARGET:
-        return pipelines.convert_per_target(estimator, options)
     return _CONVERTERS[name](estimator)

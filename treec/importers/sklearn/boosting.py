@@ -8,7 +8,6 @@ from sklearn.ensemble._iforest import _average_path_length
 
 from treec.errors import UnsupportedError
 from treec.importers.common import as_labels, fill_inner_values
-from treec.importers.estimators import library_class
 from treec.importers.sklearn.trees import Member, ensemble_model, tree_members
 from treec.ir import Array, Combine, Link, Model, Output
 from treec.ir.floats import just_below, last_where
@@ -24,13 +23,6 @@ _LINKS: dict[str, tuple[Link, float]] = {
 
 
 def convert_gradient_boosting(booster: Any) -> Model:
-    start = booster.init_
-    is_constant = library_class(start)[1] in ("DummyRegressor", "DummyClassifier")
-    if start != "zero" and (not is_constant or start.strategy == "stratified"):
-        raise UnsupportedError(
-            f"{type(booster).__name__}(init={type(start).__name__}) is not supported, as its "
-            'starting score depends on the row; fit it with init=None or "zero"'
-        )
     base = booster._raw_predict_init(np.zeros((1, booster.n_features_in_), np.float32))[0]
     members = [
         Member(tree, booster.learning_rate * tree.tree_.value[:, 0], first_score=score)

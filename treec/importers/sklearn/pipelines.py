@@ -1,4 +1,4 @@
-"""Models made of models: one behind transformers, or one for each target."""
+"""A model behind transformers."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,6 @@ import numpy as np
 import sklearn
 from msgspec import structs
 
-from treec.errors import UnsupportedError
 from treec.importers import estimators
 from treec.importers.common import ImportOptions, input_names, unfitted
 from treec.importers.sklearn import asked
@@ -31,14 +30,14 @@ def convert_pipeline(front: Sequence[Any], final: Any, options: ImportOptions) -
         return estimators.convert(final, options)
     if hasattr(front[0], "to_window"):
         return with_window(convert_pipeline(front[1:], final, options), front[0].to_window())
-    builder, named = _start(front[0], final, options)
+    builder, named = start(front[0], final, options)
     table = _trace(builder, front, final)
     if builder.none_columns:  # trace again, so that earlier steps also take None as missing
         builder = StepBuilder(builder.names, builder.none_columns)
         table = _trace(builder, front, final)
     has_steps = bool(builder.steps.steps)
     inner = estimators.convert(final, options._replace(sparse=table.sparse))
-    model = builder.finish(inner, _graft(builder, table.columns, inner), named)
+    model = builder.finish(inner, graft(builder, table.columns, inner), named)
     return structs.replace(
         model,
         value_type="float64" if builder.computes_with_numbers else inner.value_type,
@@ -56,40 +55,18 @@ def _trace(builder: StepBuilder, front: Sequence[Any], final: Any) -> TracedTabl
     return table
 
 
+def qualified_method(inner: Provenance) -> str:
+    """What fitted a model within one of scikit-learn's, as in "XGBoost gbtree reg:gamma"."""
+    is_own = inner.library in ("scikit-learn", "treec")
+    return inner.method if is_own else f"{inner.library} {inner.method}"
+
+
 def _provenance(final: Provenance) -> Provenance:
-    library = "" if final.library in ("scikit-learn", "treec") else f"{final.library} "
-    method = f"Pipeline ending in {library}{final.method}"
+    method = f"Pipeline ending in {qualified_method(final)}"
     return Provenance("scikit-learn", sklearn.__version__, method, final.settings, final.notes)
 
 
-def convert_per_target(wrapper: Any, options: ImportOptions) -> Model:
-    """MultiOutputRegressor or MultiOutputClassifier."""
-    members = [estimators.convert(member, options) for member in wrapper.estimators_]
-    first = members[0]
-    rules = {structs.astuple(structs.replace(member.combine, base=())) for member in members}
-    if len(rules) > 1 or first.combine.method != "sum" or any(m.names_classes for m in members):
-        raise UnsupportedError(
-            f"{type(wrapper).__name__} of {type(wrapper.estimators_[0]).__name__} is not "
-            "supported; convert each of its estimators_ by itself"
-        )
-    builder, named = _start(wrapper, wrapper.estimators_[0], options)
-    trees: list[Tree] = []
-    base: list[float] = []
-    for member in members:
-        indices = list(range(len(member.inputs)))
-        if named and member.named_inputs and len(indices) < len(builder.names):
-            indices = [builder.names.index(column.name) for column in member.inputs]
-        grafted = _graft(builder, [TracedColumn(index) for index in indices], member)
-        trees += [structs.replace(t, first_score=t.first_score + len(base)) for t in grafted]
-        base += member.combine.base
-    return structs.replace(
-        builder.finish(first, trees, named),
-        combine=structs.replace(first.combine, base=tuple(base)),
-        outputs=tuple(output for member in members for output in member.outputs),
-    )
-
-
-def _start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
+def start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
     """A builder over the columns that the first step was fitted on, and whether they have names."""
     if estimators.library_class(first, asked.PACKAGES)[0]:
         labels = asked.fitted_columns(first)  # for an array, these packages make up names
@@ -103,7 +80,7 @@ def _start(first: Any, final: Any, options: ImportOptions) -> tuple[StepBuilder,
     return StepBuilder(input_names(names, first.n_features_in_)), names is not None
 
 
-def _graft(builder: StepBuilder, columns: Columns, inner: Model) -> list[Tree]:
+def graft(builder: StepBuilder, columns: Columns, inner: Model) -> list[Tree]:
     """Add a model's steps behind the builder's, reading `columns`. Returns its trees."""
     require(len(columns) == len(inner.inputs), "its steps were not fitted together")
     numbers = [

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from treec.errors import UnsupportedError
 from treec.importers.common import as_labels
-from treec.importers.estimators import describe_class, library_class
-from treec.importers.sklearn.fitted import plain_model
+from treec.importers.sklearn.fitted import plain_model, unwrap
 from treec.ir import Array, Combine, Model, Output, Statistics
 from treec.ir.binary import binary_trees
 from treec.ir.floats import round_down
@@ -59,14 +57,8 @@ def convert_bagging(bagging: Any) -> Model:
 
 
 def tree_members(ensemble: Any) -> list[Any]:
-    """The members of an ensemble that can hold any estimator, if they are single trees."""
-    for member in ensemble.estimators_:
-        if library_class(member)[1] not in TREES or member.n_outputs_ != 1:
-            raise UnsupportedError(
-                f"{type(ensemble).__name__} of {describe_class(member)} is not supported; "
-                "fit it with a scikit-learn decision tree and one target"
-            )
-    return list(ensemble.estimators_)
+    """The members of an ensemble of single trees, without any samplers in front of them."""
+    return [unwrap(member)[1] for member in ensemble.estimators_]
 
 
 def ensemble_model(

@@ -8,12 +8,15 @@ from sklearn.utils import get_tags
 
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class
-from treec.importers.sklearn import PER_TARGET
 from treec.importers.sklearn.fitted import unwrap
+from treec.importers.sklearn.linear import is_linear
+from treec.importers.sklearn.meta import wrapper_of
+from treec.importers.sklearn.trees import tree_members
 from treec.ir import Array, Model
 from treec.reference import Answers
 from treec.verification.libraries import shapes
 from treec.verification.libraries.base import LibraryAdapter
+from treec.verification.libraries.meta import MetaAdapter
 from treec.verification.libraries.pipelines import PipelineAdapter
 from treec.verification.libraries.windows import WindowAdapter
 from treec.verification.libraries.wrappers import (
@@ -31,13 +34,24 @@ def open_estimator(
     """None for a pipeline that takes data frames, if pandas is not installed."""
     if model.window:
         return WindowAdapter(estimator, model, options)
-    if unwrap(estimator)[1] is not estimator:
-        if (model.named_inputs or dtypes) and not shapes.has_pandas():
-            return None
-        return PipelineAdapter(estimator, model, options, dtypes)
-    if library_class(estimator)[1] in PER_TARGET:
+    final = unwrap(estimator)[1]
+    if final is estimator and not wrapper_of(final):
+        return EstimatorAdapter(estimator, model)
+    is_per_target = library_class(final)[1].startswith("MultiOutput") and _are_alone(final, model)
+    if is_per_target and final is estimator:
         return PerTargetAdapter(estimator, model, options)
-    return EstimatorAdapter(estimator, model)
+    if (model.named_inputs or dtypes) and not shapes.has_pandas():
+        return None
+    if not wrapper_of(final):
+        return PipelineAdapter(estimator, model, options, dtypes)
+    can_be_asked = not options.all_rounds and options.missing is None
+    return MetaAdapter(estimator, model, dtypes) if can_be_asked else None
+
+
+def _are_alone(wrapper: Any, model: Model) -> bool:
+    """Whether each member could be loaded by itself, and then shows its scores and leaves."""
+    finals = (unwrap(member)[1] for member in wrapper.estimators_)
+    return not (model.output_steps or any(wrapper_of(x) or is_linear(x) for x in finals))
 
 
 class EstimatorAdapter(LibraryAdapter):
@@ -92,7 +106,7 @@ class EstimatorAdapter(LibraryAdapter):
             return None
         cells = np.asarray(table, np.float32)
         leaves = []
-        for index, member in enumerate(estimator.estimators_):
+        for index, member in enumerate(tree_members(estimator)):
             is_subset = self._kind.startswith("Bagging") or member.n_features_in_ < cells.shape[1]
             columns = estimator.estimators_features_[index] if is_subset else slice(None)
             leaves.append(member.apply(np.ascontiguousarray(cells[:, columns]), check_input=False))

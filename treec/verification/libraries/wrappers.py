@@ -23,6 +23,7 @@ from treec.verification.libraries import open_estimator, shapes
 from treec.verification.libraries.base import LibraryAdapter
 
 SKLEARN = f"scikit-learn {sklearn.__version__}"
+_MEMBER_NAMES = ("best_estimator_", "estimator_", "final_estimator_", "init_", "regressor_")
 _MISSING = ("None", "nan", "NaT", "<NA>")  # as numpy's and pandas' missing values print
 
 
@@ -38,7 +39,7 @@ def predicting() -> Iterator[None]:
 
 
 def estimators_within(estimator: Any) -> Iterator[Any]:
-    """An estimator and all the fitted transformers in it, however deep."""
+    """An estimator and all the fitted transformers and members in it, however deep."""
     pending = [estimator]
     while pending:
         step = pending.pop()
@@ -48,8 +49,17 @@ def estimators_within(estimator: Any) -> Iterator[Any]:
         yield step
         for parts in ("steps", "transformers_", "transformer_list"):
             pending += [part[1] for part in getattr(step, parts, ())]
+        pending += _members(step)
         if getattr(step, "_preprocessor", None) is not None:  # HistGradientBoosting's encoder
             pending.append(step._preprocessor)
+
+
+def _members(wrapper: Any) -> list[Any]:
+    """The fitted estimators that a search or a meta-estimator holds."""
+    own = getattr(wrapper, "__dict__", {})
+    members = [own[name] for name in _MEMBER_NAMES if name in own]
+    members += [fold.estimator for fold in own.get("calibrated_classifiers_", ())]
+    return members + (own["estimators_"] if isinstance(own.get("estimators_"), list) else [])
 
 
 def original_categories(estimators: Iterable[Any]) -> shapes.Originals:

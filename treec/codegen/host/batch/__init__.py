@@ -4,7 +4,8 @@ A block is 512 rows, in one or two parts. A set of a part's rows has a bit for e
 1. ranks the columns that the trees test, and finds the set of rows that pass each test (`sets`);
 2. combines those sets into the leaf that each row reaches in a tree's top (`tree_tops`);
 3. where a tree is larger than its top of 256 leaves, walks on from there (`walker`);
-4. looks up the leaves' values and adds them, tree after tree (`trees`).
+4. looks up the leaves' values and adds them, tree after tree (`trees`);
+5. takes any output steps, for a group of rows at a time (`output_steps`).
 
 One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker or,
 in symmetric trees, by the blocks' own tables. All of it is driven by tables, so the code does not
@@ -18,6 +19,7 @@ import numpy as np
 from treec.codegen.common.arrays import CArray, table
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import c_type
+from treec.codegen.host.batch.output_steps import GroupSteps, plan_group_steps
 from treec.codegen.host.batch.quickscorer import RANK_COST, QuickScorer, plan_quickscorer
 from treec.codegen.host.batch.sets import Sets, plan_sets
 from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, find_tops
@@ -54,6 +56,7 @@ class BatchPlan(Plan):
     trees: Trees
     quickscorer: QuickScorer | None
     walker: Walker | None
+    group_steps: GroupSteps | None
 
 
 def plan(context: Context) -> BatchPlan:
@@ -71,6 +74,8 @@ def plan(context: Context) -> BatchPlan:
     keeps_leaves = any(
         (combiner.linear, combiner.median_weights, combiner.classes, combiner.tie_break)
     )
+    keeps_leaves |= bool(context.model.combine.float32_scores)
+    group_steps = None if combiner.classes else plan_group_steps(context.model, combiner.steps)
     slot_count = len(context.interface.slots)
     held_columns = max(_FAST_COLUMNS, len(graph.columns) if context.row.computed else 0)
     block = Block(
@@ -84,7 +89,8 @@ def plan(context: Context) -> BatchPlan:
         keeps_leaves=keeps_leaves,
         workspace_size=_workspace_size(
             context, sets, walker if trees.top_leaves else None, keeps_leaves, real
-        ),
+        )
+        + (group_steps.size if group_steps else 0),
     )
     return BatchPlan(
         template="c/host/batch/batch.c.j2",
@@ -94,6 +100,7 @@ def plan(context: Context) -> BatchPlan:
         trees=trees,
         quickscorer=quickscorer,
         walker=walker,
+        group_steps=group_steps,
         summary="bit-sliced batches",
         header_template="c/host/batch/batch.h.j2",
         flags=("-O2", "-march=native"),

@@ -1,0 +1,107 @@
+"""scikit-learn's meta-estimators, and imbalanced-learn's, which inherit their predictions.
+
+Each has a short function that repeats its `predict` and `predict_proba` on symbolic values.
+"""
+
+from typing import Any
+
+import sklearn
+from msgspec.structs import replace
+
+from treec.importers.common import ImportOptions
+from treec.importers.estimators import library_class
+from treec.importers.sklearn import pipelines
+from treec.importers.sklearn.builder import StepBuilder
+from treec.importers.sklearn.fitted import require_fitted, unwrap
+from treec.importers.sklearn.meta import calibration, ensembles, multiclass, targets
+from treec.importers.sklearn.meta.tracing import MemberTracer, Table, Wrapper
+from treec.importers.sklearn.transformers import passes_through
+from treec.importers.sklearn.trees import TREES
+from treec.ir import Model, Provenance
+from treec.ir.conventions import SCIKIT_LEARN
+
+_WRAPPERS: dict[str, Wrapper] = {
+    "AdaBoostClassifier": ensembles.adaboost_classifier,
+    "AdaBoostRegressor": ensembles.adaboost_regressor,
+    "BaggingClassifier": ensembles.bagging,
+    "BaggingRegressor": ensembles.bagging,
+    "CalibratedClassifierCV": calibration.calibrated,
+    "ClassifierChain": targets.chain,
+    "FixedThresholdClassifier": calibration.fixed_threshold,
+    "GradientBoostingClassifier": ensembles.boosting_from_model,
+    "GradientBoostingRegressor": ensembles.boosting_from_model,
+    "MultiOutputClassifier": targets.per_target,
+    "MultiOutputRegressor": targets.per_target,
+    "OneVsOneClassifier": multiclass.one_against_one,
+    "OneVsRestClassifier": multiclass.one_against_rest,
+    "OutputCodeClassifier": multiclass.output_code,
+    "RANSACRegressor": targets.refitted,
+    "RegressorChain": targets.chain,
+    "SelfTrainingClassifier": targets.refitted,
+    "StackingClassifier": ensembles.stacking,
+    "StackingRegressor": ensembles.stacking,
+    "TransformedTargetRegressor": targets.transformed_target,
+    "TunedThresholdClassifierCV": calibration.tuned_threshold,
+    "VotingClassifier": ensembles.voting_classifier,
+    "VotingRegressor": ensembles.voting_regressor,
+}
+
+
+def wrapper_of(estimator: Any) -> Wrapper | None:
+    """The function for a meta-estimator. None for an ensemble that is a plain sum of its trees."""
+    library, name = library_class(estimator)
+    if library != "sklearn" or name not in _WRAPPERS:
+        return None
+    require_fitted(estimator)
+    if name.startswith(("AdaBoost", "Bagging")):
+        is_plain = all(_is_bare_tree(member) for member in estimator.estimators_)
+    else:
+        is_plain = name.startswith("GradientBoosting") and ensembles.starts_level(estimator)
+    return None if is_plain else _WRAPPERS[name]
+
+
+def _is_bare_tree(member: Any) -> bool:
+    front, final = unwrap(member)
+    return not front and library_class(final)[1] in TREES
+
+
+def convert_wrapper(estimator: Any, options: ImportOptions) -> Model:
+    """A meta-estimator, with any pipeline or search around it. All members share one builder."""
+    front, final = unwrap(estimator)
+    front = [step for step in front if not passes_through(step)]
+    builder, named = pipelines.start(front[0] if front else final, final, options)
+    converted: dict[int, Model] = {}
+    tracer = MemberTracer(builder, named, options, wrapper_of, converted)
+    responses = tracer.respond(estimator, Table(builder.raw_columns()), "")
+    if builder.none_columns:  # trace again, so that earlier steps also take None as missing
+        builder = StepBuilder(builder.names, builder.none_columns)
+        tracer = MemberTracer(builder, named, options, wrapper_of, converted)
+        responses = tracer.respond(estimator, Table(builder.raw_columns()), "")
+    members = tracer.composite.models
+    assembly = tracer.composite.finish(responses, tracer.description)
+    model = assembly.complete(builder.finish(members[0], assembly.trees, named))
+    is_narrow = all(member.value_type == "float32" for member in members)
+    narrows_integers = all(member.integers_as == "float32" for member in members)
+    conventions = {member.conventions for member in members}
+    positions = {own.cut_position for own in conventions}
+    position = positions.pop() if len(positions) == 1 else "unknown"
+    is_direct = len(conventions) == 1 and not tracer.transforms
+    return replace(
+        model,
+        value_type="float32" if is_narrow and not builder.computes_with_numbers else "float64",
+        integers_as="float32" if narrows_integers and not tracer.transforms else "float64",
+        conventions=conventions.pop()
+        if is_direct
+        else replace(SCIKIT_LEARN, cut_position=position),
+        provenance=_provenance(final, [member.provenance for member in members], bool(front)),
+    )
+
+
+def _provenance(wrapper: Any, members: list[Provenance], has_front: bool) -> Provenance:
+    methods = dict.fromkeys(map(pipelines.qualified_method, members))
+    method = f"{'Pipeline ending in ' if has_front else ''}{type(wrapper).__name__} of "
+    settings = {key: value for member in members for key, value in member.settings.items()}
+    notes = tuple(dict.fromkeys(note for member in members for note in member.notes))
+    return Provenance(
+        "scikit-learn", sklearn.__version__, method + ", ".join(methods), settings, notes
+    )
