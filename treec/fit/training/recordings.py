@@ -54,17 +54,20 @@ def training_windows(
     naming = [present[find_columns([recording], present)[0]]] if recording else []
     if roles.target in naming:
         raise OptionError(f"the column {roles.target!r} is given two roles; keep one")
+    has_classes = bool(typed_target(recordings.frame[roles.target].dropna(), roles).labels)
+    by_class = [roles.target] if has_classes else []
+
     taken = {*naming, recordings.file_column, roles.target, roles.weight, roles.group_by}
     others = recordings.frame[[name for name in present if name not in taken]]
-    is_first = changes(recordings.frame[recordings.find([*naming, recordings.file_column])])
+    is_first = changes(
+        recordings.frame[recordings.find([*naming, recordings.file_column, *by_class])]
+    )
     channels, identifiers, time = _sort_columns(others, is_first, roles, length, note)
     naming += [name for name in (roles.group_by, *identifiers) if name and name not in naming]
 
     features = WindowFeatures(channels=channels, scale=scale, step=step)
     window = features.window_for(recordings.readings(channels), length)
     window = msgspec.structs.replace(window, recording=tuple(naming), time=time)
-    has_classes = bool(typed_target(recordings.frame[roles.target].dropna(), roles).labels)
-    by_class = [roles.target] if has_classes else []
     windows = cut_windows(window, recordings, by_class, note)
     table = _table(window, recordings, windows)
     if has_classes:
@@ -104,9 +107,7 @@ def _sort_columns(
     unwanted = [name for name in frame if name not in wanted]
     identifiers = repeated_identifiers(frame[steady]) if steady else []
     identifiers = [name for name in identifiers if name in unwanted]
-    is_inner = ~(is_first | changes(frame[identifiers]))[
-        1:
-    ]  # a clock may restart in each recording
+    is_inner = ~(is_first | changes(frame[steady]))[1:]  # a clock may restart in each recording
     times = [n for n in unwanted if n not in steady and _rises(time_steps(frame[n])[is_inner])]
     channels = list(roles.use)
     for name in [] if roles.use else frame:
