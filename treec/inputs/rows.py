@@ -4,7 +4,7 @@ A numeric array holds slots as they are, so a category is its code. Every other 
 cell for each input, and a category is its label.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ def encode(model: Model, X: TableLike) -> Array:
 
 
 class Encoded(NamedTuple):
-    slots: Array | list[Array]  # rows x slots for a numeric array; else one array for each slot
+    slots: Array | list[Array]  # rows x slots, or one array for each slot
     model: Model  # the copy that computes as the source does for this table's types
 
     @property
@@ -87,14 +87,31 @@ class RowEncoder:
             return Encoded(self._numeric(table, notes), self._model)
         columns = table.columns(self.positions(table))
         dtype, model, _, rounded = self._row_types(table, columns)
-        pairs = zip(self._readers, columns, strict=True)
-        slots = [reader.read(cells, table, dtype, notes) for reader, cells in pairs]
         if rounded and notes:
             notes.note_float32([self._model.inputs[position].name for position in rounded])
-        for position in rounded:
-            with np.errstate(over="ignore"):
-                slots[position] = [slots[position][0].astype(np.float32).astype(dtype)]
-        return Encoded([slot for own in slots for slot in own], model)
+        slots = self._slots(table, columns, dtype, rounded, notes)
+        if not self._has_labels:
+            return Encoded(list(slots), model)
+        # The system would take many small arrays back after each call, and fresh memory is slow.
+        rows = np.empty((table.shape[0], self._width), dtype, order="F")
+        for target, slot in zip(rows.T, slots, strict=True):
+            target[:] = slot
+        return Encoded(rows, model)
+
+    def _slots(
+        self,
+        table: Table,
+        columns: list[Column],
+        dtype: np.dtype,
+        rounded: list[int],
+        notes: TableNotes | None,
+    ) -> Iterator[Array]:
+        for position, (reader, cells) in enumerate(zip(self._readers, columns, strict=True)):
+            own = reader.read(cells, table, dtype, notes)
+            if position in rounded:
+                with np.errstate(over="ignore"):
+                    own = [own[0].astype(np.float32).astype(dtype)]
+            yield from own
 
     def layout(self, row: Any) -> RowLayout | None:
         """The quick way to read rows like this one, if it is a dict or a list with labels."""

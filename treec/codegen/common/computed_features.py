@@ -32,6 +32,7 @@ from treec.lowering.conversion import COMPUTED_RANGE
 from treec.reference.steps import Features
 
 _SIGNS = {"add": "+", "subtract": "-", "divide": "/", "min": "<", "max": ">"}
+_STARTS_PER_KEY = 2  # at least, so that few keys share their first bits
 
 
 @dataclass(frozen=True)
@@ -249,12 +250,23 @@ class _Writer:
         parts += [self._condition(*condition) for condition in conditions]
         key = reduce(lambda key, part: self._call("extend_key", key, part), parts, "0")
         order = np.argsort(step.keys.view(np.uint64))
-        keys = self._table("keys", step.keys.view(np.uint64)[order], np.uint64)
         values = self._table("ranks", step.values[np.append(order, len(order))], None)
-        found = self._call("find_key", key, keys, len(order))
+        found = self._find_key(key, step.keys.view(np.uint64)[order])
         line = self._share("uint32_t", "line", f"{' && '.join(usable)} ? {found} : {len(order)}")
         self._lines[step] = values, line
         return values, line
+
+    def _find_key(self, key: str, keys: np.ndarray) -> str:
+        """A search of the sorted keys. On a host, a key's first bits say where to start."""
+        table, count = self._table("keys", keys, np.uint64), len(keys)
+        if self._context.options.on_chip:
+            return self._call("find_key", key, table, 0, count, count)
+        shift = 64 - (_STARTS_PER_KEY * count + 1).bit_length()
+        sizes = np.bincount((keys >> np.uint64(shift)).astype(np.intp), minlength=1 << 64 - shift)
+        most = int(sizes.max())
+        starts = self._table("starts", np.minimum(sizes.cumsum() - sizes, count - most), None)
+        key = self._share("uint64_t", "key", key)
+        return self._call("find_key", key, table, f"{starts}[{key} >> {shift}]", most, count)
 
     def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
         dtype = self._typed[feature].dtype

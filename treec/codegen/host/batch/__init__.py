@@ -28,7 +28,6 @@ from treec.codegen.host.batch.walker import Walker, plan_walker
 from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 
 BLOCK_ROWS = 512
-_FAST_COLUMNS = 4  # the most that an instruction set's `read_fast` copies
 _LEAST_PREFETCHED = 17  # features; a CPU itself prefetches shorter rows well
 _TREE_NS, _BIN_EDGES_NS = 12, 80  # a small block's rough time for each tree, and each `BinEdges`
 
@@ -39,7 +38,6 @@ class Block:
     run_trees: int  # the most trees in a `Run`
     real_type: str  # holds every value and cut exactly
     positions: CArray  # per column (a feature that is tested): its index in the row
-    held_columns: int  # how many the workspace holds at once, for a group of rows
     prefetches: bool  # whether to prefetch whole rows, as they are long and much of them is read
     least_rows: int  # the fewest rows worth a block; fewer are quicker one by one
     keeps_leaves: bool  # if so, the combiner takes each row's leaves; if not, the block adds them
@@ -77,14 +75,13 @@ def plan(context: Context) -> BatchPlan:
     keeps_leaves |= bool(context.model.combine.float32_scores)
     group_steps = None if combiner.classes else plan_group_steps(context.model, combiner.steps)
     slot_count = len(context.interface.slots)
-    held_columns = max(_FAST_COLUMNS, len(graph.columns) if context.row.computed else 0)
+    is_read_whole = _LEAST_PREFETCHED <= slot_count <= 8 * len(graph.columns)
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,
         real_type=c_type(real),
         positions=table([column.position for column in graph.columns] or [0]),
-        held_columns=held_columns,
-        prefetches=_LEAST_PREFETCHED <= slot_count <= 8 * len(graph.columns),
+        prefetches=is_read_whole and not context.row.computed,
         least_rows=_least_rows(sets, trees, quickscorer),
         keeps_leaves=keeps_leaves,
         workspace_size=_workspace_size(
@@ -124,10 +121,10 @@ def _workspace_size(
     context: Context, sets: Sets, walker: Walker | None, keeps_leaves: bool, real: np.dtype
 ) -> int:
     """At least the size of the C's `workspace`, with room to align it. The C checks this."""
-    api, columns = context.interface, max(_FAST_COLUMNS, len(context.graph.columns))
+    api, columns = context.interface, 4 + len(context.row.features) * bool(context.row.computed)
     row = RUN_TREES + 8  # bytes per row: `top_leaves`, and 4 each for `indices` and `reached`
     row += 4 * api.tree_count if keeps_leaves else 8 * api.score_count
     row += real.itemsize * (walker.key_count if walker else 0) + len(sets.bin_edges) + 1
-    # In 64-byte lines: `sets`, `right_branches`, `columns`, each score's padding, and alignment.
+    # In 64-byte lines: `sets`, `right_branches`, `columns`, `derived`, and padding.
     lines = sets.count + MAX_TOP_LEAVES + real.itemsize * columns + 2 * api.score_count + 2
     return BLOCK_ROWS * row + 64 * lines + 8 * len(api.slots)
