@@ -37,7 +37,7 @@ def prove(firmware: Firmware, row: bytes = b"") -> Bound:
     call = _Call(firmware, row)
     while (run := call.run()).new_jumps:
         for source, target in run.new_jumps:  # the graph was not whole, so start again
-            call.program.jumps.setdefault(source, set()).add(target)
+            call.program.add_jump(source, target)
     if not run.ends:
         raise NoBoundError(f"{firmware.entry.function} never returns")
     stack = run.harness_stack - run.lowest_stack + call.program.decoder.return_size

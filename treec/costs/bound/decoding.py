@@ -113,10 +113,15 @@ class ThumbDecoder(Decoder):
     """An `it` must be decoded before the instructions that it governs."""
 
     argument_names = ("r0", "r1", "r2", "lr")
-    flag_names = ("NG", "ZR", "CY", "OV")
+    flag_names = ("NG", "ZR", "CY", "OV", "skipped")
 
     def __init__(self, firmware: Firmware) -> None:
         super().__init__(firmware, "ARM:LE:32:v8T")
+        # A flag of our own: whether the last instruction that an `it` governs was skipped.
+        self.registers["skipped"] = Varnode("condition", 0, 1)
+        # By the address of such an instruction: the rest of the `it`'s state, and how to get the
+        # flag from its last value. That is None if the real flags have changed since.
+        self._governed: dict[int, tuple[int, str | None]] = {}
 
     def _complete(self, address: int, size: int, ops: list[Op]) -> Instruction:
         first = self._halfword(address)
@@ -136,8 +141,28 @@ class ThumbDecoder(Decoder):
                 Op("COPY", register, (Varnode("ram", at + 4 * place, 4),))
                 for place, register in enumerate(outputs)
             ]
+        if first & 0xFF00 == 0xBF00 and first & 0xF:
+            self._governed[address + size] = first & 0x1F, None
+        elif address in self._governed:
+            ops = self._with_shared_condition(address, size, ops)
         cycles = timing.cortex_m0(first)
         return Instruction(size, ops, Cost(1, cycles.cycles), Cost(0, cycles.if_taken))
+
+    def _with_shared_condition(self, address: int, size: int, ops: list[Op]) -> list[Op]:
+        """Ghidra tests the flags anew for each instruction, as if each could go either way."""
+        (state, reuse), skipped = self._governed[address], self.registers["skipped"]
+        test = next((at for at, op in enumerate(ops) if op.name == "CBRANCH"), None)
+        is_plain = test is not None and ops[test].inputs[0].offset == address + size
+        if state & 7:
+            flags = [self.registers[name] for name in self.flag_names]
+            is_kept = is_plain and not any(op.output in flags for op in ops)
+            following = "COPY" if state >> 4 == state >> 3 & 1 else "BOOL_NEGATE"
+            self._governed[address + size] = state << 1 & 0x1F, following if is_kept else None
+        if test is None or not is_plain:
+            return ops
+        after, condition = ops[test].inputs
+        decide = Op(reuse or "COPY", skipped, (skipped if reuse else condition,))
+        return [*ops[:test], decide, Op("CBRANCH", None, (after, skipped)), *ops[test + 1 :]]
 
 
 class AvrDecoder(Decoder):

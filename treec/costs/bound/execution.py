@@ -4,7 +4,6 @@ Where a branch can go either way, both are followed. States that meet at a node,
 of each loop around it, are merged into one that covers both, with the higher cost.
 """
 
-import re
 from collections.abc import Iterable
 
 from treec.costs.bound import values as v
@@ -23,11 +22,6 @@ _MOST_BLOCKS = 20_000_000  # run in all
 _MOST_SPLITS = 4  # within one block
 _TURNS_BETWEEN_CHECKS = 16  # for that
 
-# The one fact that is assumed, not proved. The compiler's routines for doubles and floats have
-# loops that shift a mantissa left until its top bit is set, having made sure that it is not 0.
-# Such a loop turns at most once for each bit: of a double, or of a product of two floats.
-_NORMALIZING_LIMITS = {r"__(aeabi_(d|\w+2d)|[a-z]+df)": 65, r"__(aeabi_f|fp_|[a-z]+sf)": 49}
-
 
 class Run:
     """Follows each loop for as many turns as it can take. This gives the bound."""
@@ -36,7 +30,7 @@ class Run:
         self.machine, self._steering = machine, steering
         self.waiting: dict[Node, dict[object, State]] = {}  # by the values that steer
         self.ends: list[State] = []
-        self.new_jumps: set[tuple[int, int]] = set()  # from and to; the graph lacks these edges
+        self.new_jumps: set[tuple[Node, int]] = set()  # from and to; the graph lacks these edges
         self.lowest_stack = self.harness_stack = machine.program.decoder.ram_end
         self._blocks_left = _MOST_BLOCKS
 
@@ -84,10 +78,14 @@ class Run:
         raise self._failure(loop.head, "has a loop whose count is not known")
 
     def _assumed_limit(self, loop: Loop) -> int | None:
-        function = self.machine.program.function_at(loop.head.start[0])
-        for name, limit in _NORMALIZING_LIMITS.items():
-            if re.match(name, function):
-                return limit if any(node.block.doubles for node in flattened(loop.body)) else None
+        """The one fact that is assumed, not proved.
+
+        The compiler's routines for floats have loops that shift a mantissa left until its top bit
+        is set, having made sure that it is not 0. Such a loop turns at most once for each bit.
+        """
+        bits = self.machine.program.mantissa_bits(loop.head)
+        if bits and any(node.block.doubles for node in flattened(loop.body)):
+            return bits + 1
         return None
 
     def _enter(self, node: Node, state: State) -> None:
@@ -159,7 +157,7 @@ class Run:
         self._observe(node, values)
         for to, results, is_taken in self._ways_out(node, values):
             if to not in node.successors:
-                self.new_jumps.add((block.address, to[0]))
+                self.new_jumps.add((node, to[0]))
                 continue
             registers = state.registers.copy()
             for number, index in plan.outputs:

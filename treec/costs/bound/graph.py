@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -23,6 +24,8 @@ T = TypeVar("T", int, frozenset[int])
 
 _MOST_NODES = 1_000_000
 _THUMB_BRANCH_REACH = 2048  # bytes; within a longer function, gcc may jump with a call instruction
+# Their names, and the bits of a double's mantissa, or of the product of two floats'.
+_FLOAT_ROUTINES = ((r"__(aeabi_(d|\w+2d)|[a-z]+df)", 64), (r"__(aeabi_f|fp_|[a-z]+sf)", 48))
 _SWITCH_HELPER = "__gnu_thumb1_case"  # it returns to one of the cases, not to its caller
 
 
@@ -49,21 +52,30 @@ class Loop(NamedTuple):
 
 
 class Program:
-    """A linked program's code. Its computed jumps lead nowhere until `jumps` says where."""
+    """A linked program's code. Its computed jumps lead nowhere until they are added."""
 
     def __init__(self, image: Image, decoder: Decoder, end: int) -> None:
         self.image, self.decoder, self.registers = image, decoder, Registers(decoder)
-        self.jumps: dict[int, set[int]] = {}  # by the address of the instruction
+        # By the address of the instruction: where it may lead, and how many calls it may end.
+        self._jumps: dict[int, set[int]] = {}
+        self._unwinds: dict[int, set[int]] = {}
         self._end = end  # where the harness returns to
         self._starts: set[Position] = set()  # of blocks
         self._decoded: set[Position] = set()
         self._blocks: dict[Position, Block] = {}
         self.function_at = functools.cache(self._function_at)
 
+    def add_jump(self, source: Node, target: int) -> None:
+        if target in source.calls:
+            depth = len(source.calls) - source.calls.index(target)
+            self._unwinds.setdefault(source.block.address, set()).add(depth)
+        else:
+            self._jumps.setdefault(source.block.address, set()).add(target)
+
     def graph(self) -> list[Node]:
         """Every node, the harness's first one first."""
         entry = (self.image.harness.address, 0)
-        self._find_starts([entry, *((to, 0) for targets in self.jumps.values() for to in targets)])
+        self._find_starts([entry, *((to, 0) for targets in self._jumps.values() for to in targets)])
         nodes: dict[tuple[Position, tuple[int, ...]], Node] = {}
         nodes[entry, ()] = Node(entry, (), self._block(entry))
         pending = list(nodes.values())
@@ -82,13 +94,18 @@ class Program:
                 raise NoBoundError("the code is too large to follow")
         return list(nodes.values())
 
+    def mantissa_bits(self, node: Node) -> int | None:
+        """The widest mantissa, if the node is in one of the compiler's routines for floats."""
+        function = self.function_at(node.start[0])
+        return next((bits for name, bits in _FLOAT_ROUTINES if re.match(name, function)), None)
+
     def _function_at(self, address: int) -> str:
         inside = (s for s in reversed(self.image.symbols) if 0 <= address - s.address < s.size)
         return next((symbol.name for symbol in inside), f"the code at {address:#x}")
 
     def _edges(self, node: Node) -> Iterator[tuple[Position, tuple[int, ...]]]:
         block, calls = node.block, node.calls
-        computed = [(to, 0) for to in sorted(self.jumps.get(block.address, ()))]
+        computed = [(to, 0) for to in sorted(self._jumps.get(block.address, ()))]
         if block.ending == "CBRANCH":
             yield block.after, calls
         if block.ending == "CALLIND" or self._is_call(block.ending, block.address, block.target):
@@ -103,10 +120,13 @@ class Program:
         ):
             yield from ((case, calls[:-1]) for case in computed)
         elif block.ending != "UNKNOWN":
-            if block.ending == "RETURN":
-                computed.append((calls[-1] if calls else self._end, 0))
-            for to in computed:  # a jump to a return address ends that call, and any within it
-                yield to, (calls[: calls.index(to[0])] if to[0] in calls else calls)
+            yield from ((to, calls) for to in computed)
+            depths = self._unwinds.get(block.address, set())
+            for depth in sorted(depths | {1} if block.ending == "RETURN" else depths):
+                if depth <= len(calls):
+                    yield (calls[-depth], 0), calls[:-depth]
+            if not calls:
+                yield (self._end, 0), calls
 
     def _is_call(self, name: str, address: int, target: Position | None) -> bool:
         if name != "CALL" or target is None:

@@ -7,7 +7,6 @@ from treec.costs.bound import values as v
 from treec.costs.bound.blocks import Block
 from treec.costs.bound.graph import Loop, Node, flattened, solve_backwards
 from treec.costs.bound.machine import Machine
-from treec.costs.bound.memory import Memory
 
 Constants = list[int | None]  # for each of a block's steps, its value if that is always the same
 
@@ -29,7 +28,7 @@ def find_steering(machine: Machine, constants: dict[Node, Constants]) -> dict[No
     These are such as the pointer to a tree's node: a loop could not be followed without it. A sum
     of leaves is not among them. A poor choice may cost time or the bound, but never its truth.
     """
-    looping, memory = set(_in_loops_of_their_function(machine.order)), machine.memory
+    looping = set(_in_loops_of_their_function(machine.order))
     decoder, registers = machine.program.decoder, machine.program.registers
     flags = {registers.number(decoder.registers[name]) for name in decoder.flag_names}
     splits: dict[Node, dict[int, int]] = {}
@@ -37,7 +36,7 @@ def find_steering(machine: Machine, constants: dict[Node, Constants]) -> dict[No
     def before(node: Node, after: frozenset[int]) -> frozenset[int]:
         if node not in constants:
             return frozenset()
-        places, splits[node] = _slice(node.block, constants[node], after, node in looping, memory)
+        places, splits[node] = _slice(machine, node, constants[node], after, node in looping)
         return places
 
     return {
@@ -51,13 +50,19 @@ def find_steering(machine: Machine, constants: dict[Node, Constants]) -> dict[No
 
 
 def _slice(
-    block: Block, constants: Constants, after: frozenset[int], is_looping: bool, memory: Memory
+    machine: Machine, node: Node, constants: Constants, after: frozenset[int], is_looping: bool
 ) -> tuple[frozenset[int], dict[int, int]]:
     """What steers before a block, and its splits. A place is a register, or `~address`."""
+    block, memory = node.block, machine.memory
     places, splits = set(after.difference(block.writes)), dict[int, int]()
     needed = {block.writes[register] for register in after.intersection(block.writes)}
-    if is_computed := block.target is None and block.decider is not None:
-        needed.add(block.decider)
+    if block.target is None and block.decider is not None:
+        cases = _table_address(block, constants, block.decider)
+        if cases is not None:
+            splits[cases] = _MOST_CASES
+        # In a routine for floats, the case is computed from the operands, which must be merged.
+        if cases is None or not machine.program.mantissa_bits(node):
+            needed.add(block.decider)
     for index in reversed(range(len(block.steps))):
         kind, mask, a, b = block.steps[index]
         is_needed = index in needed and constants[index] is None
@@ -73,13 +78,23 @@ def _slice(
                 places |= words
             if kind == "store" or is_needed or is_looping:
                 needed.add(a)
-            if is_needed and is_computed:
-                splits[a] = _MOST_CASES
         elif is_needed and kind == "input":
             places.add(a)
         elif is_needed and kind != "given" and not _is_test(block, index):
             needed |= {a, b}
     return frozenset(places), splits
+
+
+def _table_address(block: Block, constants: Constants, target: int) -> int | None:
+    """The step with the address from which a jump's target is read, if it is from a table."""
+    pending = [target]
+    for index in pending:
+        kind, _, a, b = block.steps[index]
+        if kind == "load" and constants[a] is None:
+            return a
+        if isinstance(kind, v.Operation):
+            pending += {a, b}.difference(pending)
+    return None
 
 
 def _is_test(block: Block, index: int) -> bool:
