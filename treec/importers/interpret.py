@@ -88,7 +88,8 @@ def _input(name: str, levels: list[Bins]) -> Input:
 def _term_tree(ebm: Any, term: int, inputs: tuple[Input, ...]) -> Tree:
     """Bins with the same scores share a node, which keeps the trees of pairs small."""
     features, weights = ebm.term_features_[term], ebm.bin_weights_[term]
-    parents, tests, values, rows = [], [], [], []
+    parents: list[int] = []
+    tests, values, rows = [], [], []
     pending = deque([(-1, ebm.term_scores_[term].reshape(*weights.shape, -1), weights)])
     while pending:
         parent, scores, weights = pending.popleft()

@@ -83,7 +83,7 @@ def math_features(builder: StepBuilder, step: Any, columns: Columns, sparse: boo
     read = [table[name] for name in step.variables]
     _note_refused_gaps(builder, step, read)
     functions = step.func if isinstance(step.func, list) else [step.func]
-    names = [_NUMPY_NAMES.get(function, function) for function in functions]
+    names: list[Any] = [_NUMPY_NAMES.get(function, function) for function in functions]
     if strange := [name for name in names if name not in _SUMMARIES]:
         raise _unsupported_function(step, getattr(strange[0], "__name__", strange[0]), _SUMMARIES)
     has_gaps = step.missing_values != "raise"

@@ -5,7 +5,8 @@ step's result only rises, only falls or stays level, and which numbers it raises
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,10 @@ PACKAGES = ("category_encoders", "feature_engine")
 Describer = Callable[[StepBuilder, Any, Columns, bool], Columns]
 
 
-class _Labels(NamedTuple):
+@dataclass(frozen=True)
+class _Labels:
+    """Describes a step of labels. `known` takes the step and a column's name."""
+
     known: Callable[[Any, Any], Iterable[object]] = lambda step, name: ()
 
     def __call__(self, builder: StepBuilder, step: Any, columns: Columns, sparse: bool) -> Columns:
@@ -33,7 +37,10 @@ class _Labels(NamedTuple):
         return trace_labels(builder, Probe(step, fitted_columns(step), read), columns, labels)
 
 
-class _Numbers(NamedTuple):
+@dataclass(frozen=True)
+class _Numbers:
+    """Describes a step of numbers. Its functions take the step and a column's name or position."""
+
     knots: Callable[[Any, Any], Any] = lambda step, name: ()
     domain: Callable[[Any, Any, Array], Any] = lambda step, name, x: True
 
@@ -127,7 +134,7 @@ _STEPS: dict[str, dict[str, Describer]] = {
         **dict.fromkeys(("BaseSelector", "MatchVariables"), _Labels()),
         **dict.fromkeys(("ArbitraryNumberImputer", "EndTailImputer"), _Numbers()),
         **dict.fromkeys(("MeanMedianImputer", "ArbitraryOutlierCapper", "Winsorizer"), _Numbers()),
-        "ArbitraryDiscretiser": _BINS._replace(domain=_within_bins),
+        "ArbitraryDiscretiser": _Numbers(_BINS.knots, _within_bins),
         "BaseDiscretiser": _BINS,
         "DecisionTreeDiscretiser": _Numbers(_tree_knots),
         **dict.fromkeys(("ArcSinhTransformer", "MeanNormalizationScaler"), _Numbers()),
@@ -144,23 +151,15 @@ _STEPS: dict[str, dict[str, Describer]] = {
     },
 }
 # A FunctionTransformer may apply these too, each of which rises or falls on either side of zero.
-_NUMPY_FUNCTIONS = (
-    np.arcsinh,
-    np.arctan,
-    np.cbrt,
-    np.log2,
-    np.negative,
-    np.sign,
-    np.square,
-    np.tanh,
-)
+_NUMPY_NAMES = ("arcsinh", "arctan", "cbrt", "log2", "negative", "sign", "square", "tanh")
 
 
 def describer(step: Any) -> Describer | None:
     """The function that describes a fitted step by asking it, if its class is one of those here."""
     package, name = library_class(step, ("sklearn", *PACKAGES))
     if (package, name) == ("sklearn", "FunctionTransformer"):
-        return _Numbers() if step.func in _NUMPY_FUNCTIONS and not step.kw_args else None
+        is_known = any(step.func is getattr(np, known) for known in _NUMPY_NAMES)
+        return _Numbers() if is_known and not step.kw_args else None
     if package == "category_encoders":
         inner = _inner_encoder(step)
         is_joint = getattr(inner, "composite_cols", None)
@@ -171,9 +170,8 @@ def describer(step: Any) -> Describer | None:
     if getattr(step, "match_dtypes", False):
         return None
     known = _STEPS.get(package, {})
-    return next(
-        (known[kind.__name__] for kind in type(step).__mro__ if kind.__name__ in known), None
-    )
+    ancestors = (kind.__name__ for kind in type(step).__mro__)
+    return next((known[ancestor] for ancestor in ancestors if ancestor in known), None)
 
 
 def fitted_columns(step: Any) -> Sequence[Any]:

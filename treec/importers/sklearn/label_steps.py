@@ -15,7 +15,7 @@ from treec.importers.sklearn.columns import (
     precision_of,
 )
 from treec.importers.sklearn.probing import Probe, as_keys
-from treec.ir import Array
+from treec.ir import Array, Label
 
 _GAPS = [np.nan, None]
 
@@ -24,9 +24,10 @@ class _Cells:
     """What to try in one column: its known labels, and the other cells that the step accepts."""
 
     def __init__(self, labels: Iterable[object]) -> None:
-        known = {as_key(label): label for label in labels}
-        self.labels = {key: cell for key, cell in known.items() if not isinstance(key, Gap)}
+        known = ((as_key(label), label) for label in labels)
+        self.labels = {key: cell for key, cell in known if not isinstance(key, Gap)}
         self.gaps, self.unseen = _GAPS, _unseen_labels(list(self.labels))
+        self.are_declared = False  # whether a table has yet told the builder of all the labels
 
     @property
     def keys(self) -> list[Key]:
@@ -44,7 +45,7 @@ def trace_labels(
     tried = dict(zip(probe.read, map(_Cells, labels), strict=True))
     _leave_out_refused(probe, list(tried.values()))
     for position, cells in tried.items():
-        builder.note_numbers(columns[position], [k for k in cells.keys if not isinstance(k, Gap)])
+        builder.note_numbers(columns[position], list(cells.labels))
         if not cells.unseen:
             builder.refuse_others(columns[position], cells.keys)
         elif not cells.gaps:
@@ -74,10 +75,8 @@ def _output(
     keys, found = cells.keys, as_keys(results)
     table, unseen = dict(zip(keys, found, strict=False)), found[len(keys) :]
     if unseen and unseen == cells.unseen:  # it hands most cells on, as an imputer does
-        swaps = [
-            (old, new) for old, new in table.items() if old != new and not isinstance(new, Gap)
-        ]
-        return replace(column, swaps=(*column.swaps, *swaps))
+        filled = {old: new for old, new in table.items() if old != new and not isinstance(new, Gap)}
+        return replace(column, swaps=(*column.swaps, *filled.items()))
     if len(set(unseen)) > 1:
         raise probe.refusal("computes its result from the text of a label")
     table = dict.fromkeys(Gap, Gap.NAN) | table
@@ -87,14 +86,16 @@ def _output(
     numbers |= {key: code if labels else float(key) for code, key in enumerate(made)}
     other = numbers[unseen[0]] if unseen else np.nan
     values = {key: numbers[result] for key, result in table.items()}
-    return replace(
-        builder.lookup(column, values, other, precision_of(results.dtype)), labels=labels
-    )
+    if cells.are_declared:  # then each of a one-hot encoder's tables needs only its own label
+        values = {key: x for key, x in values.items() if x != other or isinstance(key, Gap)}
+    cells.are_declared = True
+    looked_up = builder.lookup(column, values, other, precision_of(results.dtype))
+    return replace(looked_up, labels=labels)
 
 
-def _unseen_labels(labels: list[Key]) -> list[object]:
+def _unseen_labels(labels: list[Label]) -> list[object]:
     """Two that are unlike each other, and of the same kind as the known ones."""
-    numbers = [abs(label) for label in labels if not isinstance(label, str | Gap)]
+    numbers = [abs(label) for label in labels if not isinstance(label, str)]
     if numbers:
         return [2 * max(numbers) + 2, -2 * max(numbers) - 3]
     longest = max(map(str, labels), key=len, default="")

@@ -31,6 +31,7 @@ from treec.reference.steps import apply_unary
 Domain = Callable[[int, Array], Array]  # which numbers a step takes, in the nth column it reads
 
 _ORDINARY = np.outer([-1, 1], np.geomspace(1e-3, 1e7, 23)).ravel()
+_HUGE = 1e30  # well within float32's range
 _FEATURE = np.zeros(1, int)  # steps are first written for feature 0
 
 
@@ -41,13 +42,13 @@ class _Evaluator:
         self._probe, self._domain = probe, domain
         self._usual = []  # for each column, a number that the step takes
         for index, own in enumerate(knots):
-            points = np.append(0.5, self.sample(own, SINGLE))
-            self._usual.append(points[domain(index, points) & (np.abs(points) < 1e30)][:1])
+            points = np.append(0.5, _sample(own, SINGLE))
+            self._usual.append(points[domain(index, points) & (np.abs(points) < _HUGE)][:1])
         self.takes_missing = probe.accepts([np.append(x, np.nan) for x in self._usual])
         self._takes_infinity = probe.accepts([np.append(x, [-np.inf, np.inf]) for x in self._usual])
         self.origins = {
             dtype: probe.origins(
-                [self._askable(n, self.sample(own, dtype))[0] for n, own in enumerate(knots)]
+                [self._askable(n, _sample(own, dtype))[0] for n, own in enumerate(knots)]
             )
             for dtype in FLOAT_TYPES
         }
@@ -55,20 +56,18 @@ class _Evaluator:
         self.columns = {output: probe.read.index(origin.column) for output, origin in made}
         self.labels: dict[int, list[Label]] = defaultdict(list)  # of outputs that are text
 
-    @staticmethod
-    def sample(knots: Array, dtype: np.dtype) -> Array:
-        """Numbers at, between and far from the knots, and NaN."""
-        finite = np.unique(knots[np.abs(knots) < 1e30])
-        between = finite[:-1, None] + np.diff(finite)[:, None] * np.array([0.3, 0.5, 0.7])
-        others = np.concatenate([between.ravel(), _ORDINARY, [np.nan]])
-        return np.append(near_knots(knots, dtype), others.astype(dtype))
+    def keeps_type(self, output: int) -> bool:
+        """Whether an output is narrower than float64 for a float32 column."""
+        results = self.origins[SINGLE][output].results
+        return results is not None and precision_of(results.dtype) != "float64"
 
     def takes(self, output: int, x: Array) -> Array:
+        """Which of these numbers the step has a result of its own for."""
         cells, taken = self._askable(self.columns[output], x)
         return np.asarray(taken & ~(np.isinf(x) & np.isfinite(cells)))
 
     def __call__(self, points: Points) -> Points:
-        dtype = next(iter(points.values())).dtype
+        dtype = next((x.dtype for x in points.values()), DOUBLE)
         parts = [[usual.astype(dtype)] for usual in self._usual]
         places = {}
         for output, x in points.items():
@@ -106,44 +105,55 @@ def trace_numbers(
 ) -> Columns:
     """A step's outputs. The columns that it reads must be `operands`, and each has its `knots`."""
     evaluate = _Evaluator(probe, knots, domain)
-    for position in () if evaluate.takes_missing else probe.read:
-        builder.refuse_missing(columns[position])
+    if not evaluate.takes_missing:
+        for position in probe.read:
+            builder.refuse_missing(columns[position])
+    steps, made = _fitting_steps(evaluate, probe.name, knots), []
+    for output, (position, results) in enumerate(evaluate.origins[DOUBLE]):
+        column = columns[position]
+        if results is not None:
+            for step in steps[output]:
+                [feature] = builder.steps.add(renumber_step(step, np.array([column.feature])))
+                column = replace(column, feature=int(feature))
+            if not evaluate.keeps_type(output):
+                labels = tuple(evaluate.labels[output])
+                column = TracedColumn(column.feature, "float64", False, labels)
+            elif results.dtype != DOUBLE:  # a narrow type, whatever it is given
+                column = replace(column, precision=precision_of(results.dtype), like=frozenset())
+        made.append(column)
+    return made
+
+
+def _fitting_steps(
+    evaluate: _Evaluator, name: str, knots: Sequence[Array]
+) -> dict[int, list[UnaryStep]]:
+    """For each output that is not just handed on, the steps that make it."""
     # What a step makes of the extremes are the values at which it caps, and so further knots.
     ends = evaluate(dict.fromkeys(evaluate.columns, np.array([-np.inf, np.inf, np.nan])))
-    by_output = {k: np.append(knots[index], ends[k][:2]) for k, index in evaluate.columns.items()}
-    functions = Functions(probe.name, evaluate, by_output)
-    points = [{k: evaluate.sample(x, dtype) for k, x in by_output.items()} for dtype in FLOAT_TYPES]
+    all_knots = {k: np.append(knots[index], ends[k][:2]) for k, index in evaluate.columns.items()}
+    functions = Functions(name, evaluate, all_knots)
+    points = [{k: _sample(own, dtype) for k, own in all_knots.items()} for dtype in FLOAT_TYPES]
     samples = [(x, evaluate(x)) for x in points]
-
-    steps: dict[int, list[UnaryStep]] = {}
-    blanks, precisions = {}, {}
-    for k in evaluate.columns:
-        narrow = evaluate.origins[SINGLE][k].results
-        assert narrow is not None
-        precisions[k] = precision_of(narrow.dtype)
-        keeps_type = precisions[k] != "float64"
-        blank = (_FEATURE, np.zeros(0), np.array([0, ends[k][2]]), False, keeps_type)
-        capping = _capping(*ends[k].tolist(), keeps_type)
-        if all(_gives(capping, x[k], y[k], evaluate.takes(k, x[k])) for x, y in samples):
-            steps[k] = capping
-        elif len(np.unique(samples[-1][1][k])) <= len(np.unique(by_output[k])) + 2:
+    steps, blanks = {}, {}
+    for k, (low, high, fill) in ends.items():
+        steps[k] = _capping(low, high, fill, evaluate.keeps_type(k))
+        if all(_gives(steps[k], x[k], y[k], evaluate.takes(k, x[k])) for x, y in samples):
+            continue
+        blank = (_FEATURE, np.zeros(0), np.array([0, fill]), False, evaluate.keeps_type(k))
+        value_count = max(len(np.unique(y[k])) for _, y in samples)
+        if value_count <= len(np.unique(all_knots[k])) + 2:  # one for each piece, and NaN
             blanks[k] = Lookup(*blank)
         else:
             steps[k] = [Curve(*blank, functions=functions, output=k)]
-    steps |= {k: [table] for k, table in complete_tables(functions, blanks).items()}
+    return steps | {k: [table] for k, table in complete_tables(functions, blanks).items()}
 
-    made = []
-    for k, (position, results) in enumerate(evaluate.origins[DOUBLE]):
-        column = columns[position]
-        for step in steps.get(k, ()):
-            [feature] = builder.steps.add(renumber_step(step, np.array([column.feature])))
-            column = replace(column, feature=int(feature))
-        if results is not None and precisions[k] == "float64":
-            column = TracedColumn(column.feature, "float64", False, tuple(evaluate.labels[k]))
-        elif results is not None and (precisions[k] == "small" or results.dtype == SINGLE):
-            column = replace(column, precision=precisions[k], like=frozenset())
-        made.append(column)
-    return made
+
+def _sample(knots: Array, dtype: np.dtype) -> Array:
+    """Numbers at, between and far from the knots, and NaN."""
+    finite = np.unique(knots[np.abs(knots) < _HUGE])
+    between = finite[:-1, None] + np.diff(finite)[:, None] * np.array([0.3, 0.5, 0.7])
+    others = np.concatenate([between.ravel(), _ORDINARY, [np.nan]])
+    return np.append(near_knots(knots, dtype), others.astype(dtype))
 
 
 def _capping(low: float, high: float, fill: float, keeps_type: bool) -> list[UnaryStep]:
