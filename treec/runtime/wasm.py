@@ -106,7 +106,8 @@ def _driven(sources: Sources, data: bytes, reads_records: bool) -> Iterator[Path
         row_array=typed_array(sources.interface.value_dtype),
         reads_records=reads_records,
     )
-    files = wasm_package(sources) | {"driver.mjs": driver, "input": data}
+    files = wasm_package(sources)
+    files.update({"driver.mjs": driver, "input": data})
     with tempfile.TemporaryDirectory(prefix="treec-") as folder:
         write_files({Path(folder, name): content for name, content in files.items()})
         _node("driver.mjs", folder)
