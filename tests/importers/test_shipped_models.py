@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import treec
-from tests.support import meta_estimators
+from tests.support import credit_pipelines, meta_estimators
 from tests.support.meta_estimators import TRAINING_ROWS, fitted
 
-MODELS = meta_estimators.MODELS
+MODELS = meta_estimators.MODELS | credit_pipelines.MODELS
+pytestmark = pytest.mark.filterwarnings("ignore:column .* has a category that the model has not")
 
 
 def test_there_are_at_least_fifty():

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from treec.data.text import stored_text
-from treec.errors import OptionError, option
+from treec.errors import OptionError, option, warn
 from treec.inputs import RowEncoder
 from treec.inputs.answers import score_names
 from treec.inputs.notes import TableNotes
 from treec.inputs.reasons import check_reasons, rank_reasons
 from treec.inputs.tables import Table
 from treec.ir import Array, Label, Model
+from treec.reference.contributions import what_follows
 from treec.runtime.answering import BaseModel
 
 
@@ -30,6 +31,8 @@ class ExplanationColumns:
             check_reasons(self.model, self.reasons, self.toward)
         elif self.toward is not None:
             raise OptionError(f"{option('toward')} chooses reasons; add {option('reasons')}")
+        for note in what_follows(self.model) if self else ():
+            warn(note)
         if self.background and not self:
             wanted = f"{option('contributions', True)} or {option('reasons')}"
             raise OptionError(f"{option('background')} is for explaining rows; add {wanted}")

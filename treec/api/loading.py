@@ -1,5 +1,7 @@
 """Loading a model from any source."""
 
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 from treec import importers
@@ -20,6 +22,8 @@ def load(
     all_rounds: bool = False,
     missing: float | None = None,
     dtypes: Any = None,
+    offset: str | Sequence[str] = (),
+    threshold: float | None = None,
     strict: bool = True,
 ) -> Model:
     """Load a fitted estimator, Pipeline or Booster, or a model file.
@@ -29,7 +33,14 @@ def load(
     model takes as missing, which its files do not record. `dtypes` are those of the frame that a
     pipeline was fitted on. Without `strict`, an unseen label or a missing value that the source
     library raises an error for gets the answer that the C gives.
+
+    `offset` names a further column, or one for each raw score, that holds a booster's
+    `base_margin`, `init_score` or `baseline`. With `threshold`, a binary classifier predicts its
+    second class wherever that class's probability is at least this.
     """
+    if threshold is not None or not (isinstance(offset, tuple) and offset == ()):
+        settings = {"trust_pickle": trust_pickle, "all_rounds": all_rounds, "missing": missing}
+        return _adjusted(load(source, **settings, dtypes=dtypes, strict=strict), offset, threshold)
     if isinstance(source, BaseModel):
         if all_rounds or missing is not None or dtypes is not None:
             raise OptionError("this model is already loaded; give the options with its source")
@@ -51,3 +62,22 @@ def load(
     for note in ir_model.provenance.notes:
         warn(note)
     return Model(ir_model, source, LoadOptions(trust_pickle, all_rounds, missing, dtypes), strict)
+
+
+def _adjusted(model: Model, offset: object, threshold: object) -> Model:
+    from treec.importers.composite.threshold import with_threshold
+    from treec.importers.offsets import with_offsets
+
+    ir_model, options = model.to_ir(), model.load_options
+    names = [offset] if isinstance(offset, str) else offset
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise OptionError("offset must name columns here; give its numbers to predict(X, offset=)")
+    if names:
+        ir_model, options = with_offsets(ir_model, names), options._replace(offset=tuple(names))
+    if threshold is not None:
+        if isinstance(threshold, bool) or not isinstance(threshold, Real):
+            raise OptionError(f"threshold must be a number from 0 to 1, not {threshold!r}")
+        options = options._replace(threshold=float(threshold))
+        ir_model = with_threshold(ir_model, float(threshold))
+    ir_model.check()
+    return Model(ir_model, model.source, options, model.strict)

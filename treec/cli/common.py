@@ -27,12 +27,23 @@ def model_argument(command: Command) -> Command:
 
     @functools.wraps(command)
     def loading(
-        model: str, trust_pickle: bool, all_rounds: bool, missing_value: float | None, **rest: Any
+        model: str,
+        trust_pickle: bool,
+        all_rounds: bool,
+        missing_value: float | None,
+        offset: tuple[str, ...],
+        threshold: float | None,
+        **rest: Any,
     ) -> Any:
         from treec.api.loading import load
 
         loaded = load(
-            model, trust_pickle=trust_pickle, all_rounds=all_rounds, missing=missing_value
+            model,
+            trust_pickle=trust_pickle,
+            all_rounds=all_rounds,
+            missing=missing_value,
+            offset=offset,
+            threshold=threshold,
         )
         return command(model=loaded, **rest)
 
@@ -52,6 +63,18 @@ def model_argument(command: Command) -> Command:
             type=float,
             metavar="NUMBER",
             help="The number that an XGBoost model takes as missing; its files do not say.",
+        ),
+        click.option(
+            "--offset",
+            metavar="COLUMN",
+            multiple=True,
+            help="A column to add to a booster's raw score; repeat it for each further score.",
+        ),
+        click.option(
+            "--threshold",
+            type=float,
+            metavar="P",
+            help="Predict the second of two classes where its probability is at least P.",
         ),
     )
 

@@ -23,6 +23,9 @@ def find_inputs(model: Model, names: Sequence[Hashable], ordered: bool = True) -
             return find_columns(wanted, present)
     elif not (ordered and count == len(wanted)) and None not in match_columns(wanted, present):
         return find_columns(wanted, present)
+    elif ordered and not are_positions and (offsets := _offset_positions(model, present)):
+        require_width(count, len(wanted))
+        return [*(index for index in range(count) if index not in offsets), *offsets]
     elif not (ordered or are_positions):
         raise DataError(
             "the model was fitted on columns without names, so it cannot match a mapping's keys; "
@@ -30,6 +33,12 @@ def find_inputs(model: Model, names: Sequence[Hashable], ordered: bool = True) -
         )
     require_width(count, len(wanted))
     return list(range(count)) if ordered else list(map(names.index, range(count)))
+
+
+def _offset_positions(model: Model, present: list[str]) -> list[int]:
+    """Offsets have names, even in a model whose other columns go by position."""
+    names = [column.name for column in model.inputs if column.is_offset]
+    return find_columns(names, present) if names else []
 
 
 def require_width(found: int, wanted: int) -> None:

@@ -42,6 +42,11 @@ def check_reasons(model: Model, top: int, toward: Label | None) -> None:
         raise OptionError(f"the number of reasons must be a positive whole number, not {top!r}")
     if len(model.outputs) > 1:
         raise UnsupportedError("reasons are for a model of one target; use its contributions")
+    if model.steps_decide and (model.score_count > 1 or model.is_classifier):
+        raise UnsupportedError(
+            "reasons need one raw score that decides the answer, and this model has steps after "
+            "its trees; use its contributions, or calibrate with ensemble=False"
+        )
     if toward is not None:
         _choice(model, toward)
 

@@ -59,6 +59,8 @@ class Input(Record, frozen=True):
     title: str = ""  # SPSS's variable label, or PMML's displayName
     value_titles: tuple[tuple[Label, str], ...] = ()  # values, each with PMML's displayValue
 
+    is_offset: bool = False  # it is added to a raw score, and was no column in training
+
     @property
     def slot_names(self) -> list[str]:
         if self.encoder:

@@ -233,7 +233,7 @@ class HashLookup(JointStep, frozen=True):
 
 
 class Feedback(JointStep, frozen=True):
-    """Values of the output steps, as float64 features: a stack's or a chain's later trees read them.
+    """Values of the output steps, as float64 features for the later trees of a stack or a chain.
 
     It has no `features`. The trees that its values depend on read no feature from this step on.
     """

@@ -14,7 +14,7 @@ _LARGEST_POWER = 709.78
 
 
 def _library_exp(x: Array) -> Array:
-    """The C library's, which the source libraries call. A threshold is often a row's probability."""
+    """The C library's, as the source's is: a threshold is often one row's own probability."""
     powers = np.clip(x, -EXP_LIMIT, _LARGEST_POWER).tolist()
     return np.where(x > _LARGEST_POWER, np.inf, [math.exp(power) for power in powers])
 

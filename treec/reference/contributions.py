@@ -20,11 +20,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.errors import UnsupportedError, option
-from treec.ir import BLEND, DECLINE, NEXT, Array, Model, Test, Tree
+from treec.ir import BLEND, DECLINE, NEXT, Array, Model, Output, Test, Tree
 from treec.ir.steps import Affine, HashLookup
 from treec.reference.answers import answer
 from treec.reference.scores import votes
 from treec.reference.steps import Features
+from treec.wording import printable
 
 Player = frozenset[int]  # the indices of some of the model's inputs
 
@@ -39,6 +40,11 @@ def require_explainable(model: Model, has_background: bool) -> None:
         raise UnsupportedError(
             f"contributions are exact for sums of constant leaves, and not for {kind}; "
             "explain a forest or a plain booster"
+        )
+    if model.feedback and model.stages()[model.tree_features()].any():
+        raise UnsupportedError(
+            "the later trees of a stack or a chain read other members' answers, and have no "
+            "contributions; get those of the other members from treec.compile or treec predict"
         )
     if model.combine.method == "vote" and model.blends:
         raise UnsupportedError(
@@ -59,7 +65,38 @@ def require_explainable(model: Model, has_background: bool) -> None:
         )
 
 
-def without_blended_votes(model: Model) -> Model:
+def explained_part(model: Model) -> Model:
+    """The model without what has no contributions: output steps, and some members and votes."""
+    if not model.output_steps:
+        return _without_blended_votes(model)
+    left_out = unexplained_scores(model)
+    trees = tuple(tree for tree in model.trees if not left_out[tree.first_score])
+    combine, outputs = replace(model.combine, float32_scores=()), (Output(),) * model.score_count
+    return replace(
+        model, trees=trees or model.trees, combine=combine, outputs=outputs, output_steps=None
+    )
+
+
+def unexplained_scores(model: Model) -> Array:
+    """Which scores are those of linear members, or of members that read other members' answers."""
+    stages, found = model.stages(), np.zeros(model.score_count, bool)
+    for tree in model.trees:
+        if tree.linear or stages[tree.feature].any():
+            found[tree.first_score : tree.first_score + tree.width] = True
+    return found
+
+
+def what_follows(model: Model) -> list[str]:
+    """The note that a user needs, if the contributions stop short of the answers."""
+    if not (after := model.output_steps):
+        return []
+    note = f"contributions add up to the trees' raw scores, before {printable(after.description)}"
+    if unexplained_scores(model).any():
+        note += "; they are NaN for a linear member, and for one that reads other members' answers"
+    return [note]
+
+
+def _without_blended_votes(model: Model) -> Model:
     """A vote on a blend is no sum of leaves, so a tree here declines the rows that it blends."""
     if model.combine.method != "vote" or not model.blends:
         return model

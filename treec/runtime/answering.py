@@ -15,8 +15,15 @@ from treec.inputs.notes import TableNotes
 from treec.inputs.reasons import Reason, check_reasons, rank_reasons
 from treec.inputs.rows import Encoded
 from treec.inputs.tables import Table, TableLike
-from treec.reference.answers import Answers
-from treec.reference.contributions import contributions, without_blended_votes
+from treec.reference.answers import Answers, conclude
+from treec.reference.contributions import (
+    contributions,
+    explained_part,
+    unexplained_scores,
+    what_follows,
+)
+from treec.reference.scores import Scored
+from treec.runtime.offsets import as_offsets
 
 Convert = Callable[[ir.Array], ir.Array]
 
@@ -32,6 +39,7 @@ class BaseModel(ABC):
         self._ir, self.strict = ir_model, strict
         self._encoder = RowEncoder(ir_model, strict)
         self._variants: dict[int, BaseModel] = {}
+        self._with_offsets: dict[int, ir.Model] = {}  # by the identity of the model without
         self._has_one_output = len(ir_model.outputs) == 1
         self._has_probabilities = ir_model.has_probabilities
         output = ir_model.outputs[0]
@@ -55,21 +63,31 @@ class BaseModel(ABC):
     def notes(self) -> tuple[str, ...]:
         return self._ir.provenance.notes
 
-    def predict(self, X: TableLike) -> ir.Array:
-        """Each row's label or value; None or NaN where the model gives no prediction."""
+    def predict(self, X: TableLike, offset: Any = None) -> ir.Array:
+        """Each row's label or value; None or NaN where the model gives no prediction.
+
+        `offset` holds a booster's `base_margin`, `init_score` or `baseline` for each row.
+        """
+        if offset is not None:
+            return shape_predictions(self._ir, self._answer_from(offset, X, "predictions"))
         if self._labels is not None:
             return self._answer(X, "predictions", self._labels.take)[:, 0]
         return shape_predictions(self._ir, self._answer(X, "predictions"))
 
-    def predict_proba(self, X: TableLike) -> Any:
+    def predict_proba(self, X: TableLike, offset: Any = None) -> Any:
         """Rows x classes; a list of those for several outputs."""
         if not self._has_probabilities:
             self._ir.require_probabilities()
-        found = self._answer(X, "probabilities")
+        if offset is None:
+            found = self._answer(X, "probabilities")
+        else:
+            found = self._answer_from(offset, X, "probabilities")
         return found if self._has_one_output else shape_probabilities(self._ir, found)
 
-    def predict_raw(self, X: TableLike) -> ir.Array:
+    def predict_raw(self, X: TableLike, offset: Any = None) -> ir.Array:
         """The scores before the link, in the source's float type. One column comes back flat."""
+        if offset is not None:
+            return shape_scores(self._answer_from(offset, X, "scores"))
         return shape_scores(self._answer(X, "scores"))
 
     def predict_leaf(self, X: TableLike) -> ir.Array:
@@ -130,8 +148,12 @@ class BaseModel(ABC):
         self._in_chunks(len(out), work)
         if self._ir.combine.method == "vote" and self._ir.blends and np.isnan(out[:, -1]).any():
             warn("a vote on blended branches has no exact contributions, so those rows have NaN")
+        if self._ir.output_steps:
+            out[..., unexplained_scores(self._ir)] = np.nan
         if notes is None:
             gathered.report()
+            for note in what_follows(self._ir):
+                warn(note)
         return out
 
     def answers(
@@ -161,6 +183,29 @@ class BaseModel(ABC):
         notes.report()
         return found
 
+    def _answer_from(self, offset: Any, X: TableLike, kind: AnswerKind) -> ir.Array:
+        """One kind of answer, where each row's scores go on from its offsets."""
+        from treec.importers.offsets import offset_rule, with_offsets
+
+        rule, table, notes = offset_rule(self._ir), self._encoder.table(X), TableNotes()
+        offsets = as_offsets(offset, table.shape[0], self._ir.score_count)
+        offsets = offsets.astype(np.float32) if rule.is_float32 else offsets
+        if rule.replaces_base:  # the sums start from it, so the trees need a copy that reads it
+            encoded = self._encoder.encode(table, notes)
+            if id(encoded.model) not in self._with_offsets:
+                names = [f"offset of score {score}" for score in range(self._ir.score_count)]
+                self._with_offsets[id(encoded.model)] = with_offsets(encoded.model, names)
+            model = self._with_offsets[id(encoded.model)]
+            rows = Encoded(np.hstack([encoded.rows, offsets]), model)
+            found = self._variant_for(model)._answer_encoded(rows, kind)
+        else:
+            scores = self._answer_table(table, notes, "scores", None)
+            scores += offsets.astype(scores.dtype)
+            declined = np.asarray(np.isnan(scores).all(axis=1)) & self._ir.can_decline
+            found = getattr(conclude(self._ir, Scored(scores, declined, None, None)), kind)
+        notes.report()
+        return found
+
     def _answer_table(
         self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
     ) -> ir.Array:
@@ -172,7 +217,7 @@ class BaseModel(ABC):
         work(slice(0, count))
 
     def _contribute(self, rows: ir.Array, background: ir.Array | None, out: ir.Array) -> None:
-        out[:] = contributions(without_blended_votes(self._ir), rows, background)
+        out[:] = contributions(explained_part(self._ir), rows, background)
 
     @abstractmethod
     def _new_variant(self, ir_model: ir.Model) -> "BaseModel": ...

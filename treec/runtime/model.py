@@ -19,6 +19,8 @@ class LoadOptions(NamedTuple):
     all_rounds: bool = False
     missing: float | None = None
     dtypes: dict[Any, Any] | None = None
+    offset: tuple[str, ...] = ()
+    threshold: float | None = None
 
 
 class Model(BaseModel):
@@ -69,7 +71,7 @@ class Model(BaseModel):
         return found
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_variants": {}}  # they are found by identity, which a copy loses
+        return vars(self) | {"_variants": {}, "_with_offsets": {}}  # a copy has other identities
 
     def _repr_svg_(self) -> str | None:
         from treec import explain

@@ -16,7 +16,7 @@ from treec.inputs.rows import Encoded
 from treec.inputs.single_row import RowLayout
 from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
-from treec.reference.contributions import without_blended_votes
+from treec.reference.contributions import explained_part
 from treec.reference.scores import Scored
 from treec.runtime.answering import BaseModel, Convert
 from treec.runtime.builds import find_contributions, find_library
@@ -230,7 +230,7 @@ class Predictor(BaseModel):
         dtype, has_background = key = rows.dtype, background is not None
         if key not in self._explainers:
             try:
-                model = without_blended_votes(self._ir)
+                model = explained_part(self._ir)
                 path = find_contributions(model, has_background, dtype, self.instructions)
                 self._explainers[key] = ContributionLibrary(path, dtype)
             except ToolError as error:  # a saved predictor may have no compiler

@@ -286,6 +286,8 @@ def _slot_comment(name: str, column: Input, categories: Enum | None, is_read: bo
     parts = [_titled(name, column.title)]
     if categories:
         parts.append(f"a {categories.type}")
+    elif column.is_offset:
+        parts.append("an offset, which is added to a raw score")
     elif column.encoder:
         parts.append("filled from text")
     elif column.value_titles:

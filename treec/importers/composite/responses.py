@@ -38,7 +38,7 @@ class Response:
     def at_threshold(
         self, threshold: Operand, positive: int = 1, of_decision: bool = False
     ) -> "Response":
-        """Of two classes, `positive` wins where its probability, or score, reaches the threshold."""
+        """Of two classes, `positive` wins where its probability or score reaches the threshold."""
         if of_decision:
             score = self.decision[0] if positive else -self.decision[0]
         else:

@@ -27,7 +27,7 @@ from treec.ir.output_steps import (
     OutputStep,
 )
 
-# How a value moves as any raw score rises: 1 never down, -1 never up, 0 not at all; None if unknown.
+# How a value moves as a raw score rises: 1 never down, -1 never up, 0 not at all; None if unknown.
 Trend = int | None
 
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
@@ -70,7 +70,7 @@ class Recorder:
     def steps_for(
         self, wanted: Iterable[int], scores: Sequence[int]
     ) -> tuple[tuple[OutputStep, ...], Mapping[int, int]]:
-        """The steps that make the `wanted` values from these scores, and each one's final number."""
+        """The steps that make the `wanted` values from these scores, and their final numbers."""
         final = {number: index for index, number in enumerate(scores)}
         steps = []
         for number in sorted(self.with_sources(wanted, scores) - set(scores)):

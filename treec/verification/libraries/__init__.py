@@ -11,6 +11,7 @@ from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class
 from treec.ir import Model
 from treec.runtime.model import LoadOptions
+from treec.verification.libraries.adjusted import OffsetAdapter, ThresholdAdapter
 from treec.verification.libraries.base import LibraryAdapter
 
 __all__ = ["LibraryAdapter", "open_library"]
@@ -27,6 +28,8 @@ def open_library(source: Any, model: Model, told: LoadOptions = _DEFAULTS) -> Li
 
     None if there is none, if it is not installed, or if its version would misread the file.
     """
+    if told.offset or told.threshold is not None:
+        return _open_adjusted(source, model, told)
     options = ImportOptions(told.all_rounds, told.missing)
     if importers.is_path(source):
         source, options = mlflow.locate(source, options)
@@ -35,6 +38,18 @@ def open_library(source: Any, model: Model, told: LoadOptions = _DEFAULTS) -> Li
             return _open(kind, "open_file", data, model, options)
         source = pickles.restore(kind, data, told.trust_pickle)
     return open_estimator(source, model, options, told.dtypes)
+
+
+def _open_adjusted(source: Any, model: Model, told: LoadOptions) -> LibraryAdapter | None:
+    if source is None:
+        return None
+    bare = importers.load(
+        source, trust_pickle=told.trust_pickle, all_rounds=told.all_rounds, missing=told.missing
+    )
+    library = open_library(source, bare, told._replace(offset=(), threshold=None))
+    if library and told.offset:
+        return OffsetAdapter(library, model) if library.takes_offsets else None
+    return library and ThresholdAdapter(library, model, told.threshold or 0.0)
 
 
 def open_estimator(

@@ -18,6 +18,7 @@ class LibraryAdapter(ABC):
     name: str  # library and version
     exact = True  # whether raw scores must agree bit for bit
     knows_missing = False  # whether it records which number meant a missing value in training
+    takes_offsets = False  # whether it has any notion of them
     fitted_names: Sequence[str] = ()  # its columns, where it wants some that the model never reads
     originals = shapes.NO_ORIGINALS  # its own objects for categories such as dates
 
@@ -28,6 +29,11 @@ class LibraryAdapter(ABC):
     def answer(self, rows: Array) -> Answers:
         """The same for encoded rows. Classes are numbers; what the library lacks is None."""
         return self.predict(shapes.decode(self.model, rows, self.originals), leaves=True)
+
+    def offset_scores(self, given: Any, offsets: Array, are_rows: bool) -> Array:
+        """Its raw scores for a table or for encoded rows, going on from these offsets."""
+        scores = np.asarray((self.answer if are_rows else self.predict)(given).scores)
+        return scores + offsets.astype(scores.dtype)
 
     def contributions(self, rows: Array) -> Array | None:
         """Its path-dependent SHAP values, as rows x scores x (columns + 1); None if it has none."""

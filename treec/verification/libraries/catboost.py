@@ -30,6 +30,7 @@ def open_estimator(estimator: Any, model: Model, options: ImportOptions) -> "Cat
 
 class CatBoostAdapter(LibraryAdapter):
     name = f"CatBoost {catboost.__version__}"
+    takes_offsets = True
 
     def __init__(self, estimator: Any, model: Model, exact: bool) -> None:
         self._estimator, self.model, self.exact = estimator, model, exact
@@ -40,6 +41,12 @@ class CatBoostAdapter(LibraryAdapter):
 
     def answer(self, rows: Array) -> Answers:
         return self.predict(self._pool(rows), leaves=True)
+
+    def offset_scores(self, given: Any, offsets: Array, are_rows: bool) -> Array:
+        categorical = self._estimator.get_cat_feature_indices()
+        pool = self._pool(given) if are_rows else catboost.Pool(given, cat_features=categorical)
+        pool.set_baseline(offsets)
+        return np.asarray(self.predict(pool).scores)
 
     def contributions(self, rows: Array) -> Array:
         importances = self._estimator.get_feature_importance

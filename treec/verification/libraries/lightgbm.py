@@ -25,6 +25,7 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "LightGBMAda
 
 class LightGBMAdapter(LibraryAdapter):
     name = f"LightGBM {lightgbm.__version__}"
+    takes_offsets = True  # which its users add to its raw scores
 
     def __init__(self, predictor: Any, model: Model, options: ImportOptions) -> None:
         self._predictor, self.model = predictor, model

@@ -51,16 +51,25 @@ class PipelineAdapter(WrapperAdapter):
         self._takes_sparse = estimators.library_class(final)[0] in ("xgboost", "lightgbm")
         self._final = open_inner(final, options)
         self.name = SKLEARN if self._final.name == SKLEARN else f"{SKLEARN} with {self._final.name}"
+        self.takes_offsets = self._final.takes_offsets
         self.fitted_names = list(getattr(pipeline, "feature_names_in_", ()))
         self.exact = self._final.exact and not any(isinstance(s, Affine) for s in model.steps)
 
     def _predict_within(self, table: Any, leaves: bool) -> Answers:
         """A pipeline does not show every model's raw scores, so the final model gives those."""
         with predicting():
-            table = copy.deepcopy(table)  # some transformers work in place
-            for step in self._front:
-                table = step.transform(table)
-            return self._final.predict(table, leaves)
+            return self._final.predict(self._transformed(table), leaves)
+
+    def offset_scores(self, given: Any, offsets: Array, are_rows: bool) -> Array:
+        with predicting():
+            inner = self._final_rows(given) if are_rows else self._transformed(given)
+            return self._final.offset_scores(inner, offsets, are_rows)
+
+    def _transformed(self, table: Any) -> Any:
+        table = copy.deepcopy(table)  # some transformers work in place
+        for step in self._front:
+            table = step.transform(table)
+        return table
 
     def accepts(self, rows: Array) -> Array:
         taken = self._tables.holds(rows)

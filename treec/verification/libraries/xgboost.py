@@ -39,6 +39,7 @@ def open_file(data: bytes, model: Model, options: ImportOptions) -> "XGBoostAdap
 
 class XGBoostAdapter(LibraryAdapter):
     name = f"XGBoost {xgboost.__version__}"
+    takes_offsets = True
 
     def __init__(
         self, booster: Any, model: Model, options: ImportOptions, wrapper: Any = None
@@ -66,6 +67,15 @@ class XGBoostAdapter(LibraryAdapter):
     def answer(self, rows: Any) -> Answers:
         table = shapes.as_floats(self.model, rows)
         return self.predict(table, leaves=True, validate_features=False)
+
+    def offset_scores(self, given: Any, offsets: Array, are_rows: bool) -> Array:
+        settings = {**self._settings, "output_margin": True, "validate_features": not are_rows}
+        table = shapes.as_floats(self.model, given) if are_rows else given
+        if self._wrapper is not None:
+            return shapes.as_table(self._wrapper.predict(table, base_margin=offsets, **settings))
+        matrix = self._matrix(table)
+        matrix.set_base_margin(offsets)
+        return shapes.as_table(self._booster.predict(matrix, **settings))
 
     def contributions(self, rows: Array) -> Array | None:
         if self.model.trees[0].width > 1:

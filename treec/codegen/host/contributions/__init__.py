@@ -80,7 +80,7 @@ def plan_contributions(
     if context.options.on_chip:
         raise OptionError(f"contributions are for a host; leave out {option('cpu')}")
     reference.require_explainable(model, has_background=background is not False)
-    planner, notes = _Planner(model, context), []
+    planner, notes = _Planner(model, context), reference.what_follows(model)
     by_path, by_background, shared_tables = None, None, dict(planner.tables)
     try:
         by_path = None if background else planner.by_path()

@@ -87,7 +87,8 @@ def _untransformed(tracer: MemberTracer, step: Any, x: Value, column: int) -> Va
             return _INVERSES[function.__name__](x.widened()).rounded(x.is_float32)
         raise UnsupportedError(
             f"the inverse_func {getattr(function, '__name__', 'given')} of scikit-learn's "
-            f"TransformedTargetRegressor is not supported; use numpy's or scipy's {', '.join(_INVERSES)}"
+            "TransformedTargetRegressor is not supported; "
+            f"use numpy's or scipy's {', '.join(_INVERSES)}"
         )
     if kind not in _TRANSFORMERS:
         raise UnsupportedError(

@@ -110,7 +110,7 @@ class MemberTracer:
         return self.composite.add(model, graft(self.builder, columns, model), name)
 
     def as_array(self, table: Table, member: Any) -> Table:
-        """The table as one array, as some wrappers hand it on: a scaler then sees one float type."""
+        """The table as one array, as some wrappers hand it on: a scaler then sees one type."""
         front, _ = unwrap(member)
         is_numeric = front and estimators.library_class(front[0])[1].endswith("Scaler")
         return (
@@ -174,7 +174,7 @@ class MemberTracer:
 
 
 def response_values(member: Any, response: Response, *methods: str) -> Sequence[Value]:
-    """What the first of these methods that the member has would give; of two classes, the second's."""
+    """What the first of these methods that the member has gives; of two classes, the second's."""
     method = next(method for method in methods if hasattr(member, method))
     match method:
         case "predict":
