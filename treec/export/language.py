@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from treec import __version__
 from treec.errors import OptionError, UnsupportedError
-from treec.explain.derived import definitions
+from treec.explain.derived import FEEDBACK, definitions
 from treec.explain.describe import bounds
 from treec.explain.describe.single_tree import method_name, single_tree
 from treec.ir import Label, Model
@@ -115,7 +115,12 @@ class Language(ABC):
             function = definition.otherwise.function
             if not function and typed[definition.feature].dtype == np.float32:
                 function = "float32"
-            if function and function not in self.functions:
+            if function == FEEDBACK and not self.model.output_steps:
+                raise UnsupportedError(
+                    f"this tree reads other members' answers, so {self.name} cannot have it alone; "
+                    "choose another tree, or write the whole model as SQL"
+                )
+            if function not in ("", FEEDBACK, *self.functions):
                 raise UnsupportedError(
                     f"{self.name} cannot express the {function} step that this model applies to "
                     "its inputs; use treec predict, or the C"

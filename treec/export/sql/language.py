@@ -22,6 +22,7 @@ class Sql(Language):
     """Conditions are never negated, so that an unknown comparison with NULL is simply false."""
 
     name = "SQL"
+    takes_output_steps = True
     functions: ClassVar = {"log": "LN", "min": "<=", "max": ">="} | {
         name: name.upper() for name in ("abs", "ceil", "floor", "trunc", "sqrt", "exp", "log10")
     }

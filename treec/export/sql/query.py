@@ -9,7 +9,6 @@ A subquery gives one value, and SQLite has no LATERAL. So where an ensemble give
 stages run over the numbered rows, and are joined to them.
 """
 
-import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
@@ -21,7 +20,16 @@ from treec.explain.describe.single_tree import node_answers
 from treec.export.sql.language import Sql
 from treec.export.sql.sample import read_sample
 from treec.export.sql.scores import Stages
-from treec.export.sql.syntax import ColumnNamer, case, chain, double, identifier, largest, literal
+from treec.export.sql.syntax import (
+    ColumnNamer,
+    case,
+    chain,
+    double,
+    exp,
+    identifier,
+    largest,
+    literal,
+)
 from treec.export.sql.table import check_names, clashing_names, column_names, read_columns
 from treec.export.sql.trees import nested_case
 from treec.inputs.answers import leaf_names, prediction_names, probability_names
@@ -29,7 +37,6 @@ from treec.ir import Model, Output
 from treec.templating import render
 from treec.wording import printable
 
-_LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
 _MOST_LEAF_COLUMNS = 100  # what is left of PostgreSQL's columns in a full stage
 
 
@@ -56,7 +63,10 @@ def query(
     read = [language.slots[slot].name for slot in language.read_slots]
     stages = Stages(language, advance)
     leaves = _leaves(stages) if leaf else []
-    values = (_from_nodes if language.is_plain_tree else _from_scores)(stages, probabilities)
+    if language.is_plain_tree:
+        values = _from_nodes(stages, probabilities)
+    else:
+        values = (_from_steps if model.output_steps else _from_scores)(stages, probabilities)
     if leaf:
         results, values = results + leaf_names(model), values + leaves
     fresh = ColumnNamer([*names.values(), *(sample.names if sample else ())]).fresh
@@ -144,6 +154,21 @@ def _from_scores(stages: Stages, probabilities: bool) -> list[str]:
     return predictions + by_class
 
 
+def _from_steps(stages: Stages, probabilities: bool) -> list[str]:
+    """The same, for a model with output steps."""
+    model, after = stages.model, stages.model.output_steps
+    assert after
+    by_class = after.probabilities if probabilities else ()
+    score, *found = stages.values([0, *after.predictions, *by_class])
+    if not after.predictions:
+        return [_decide(model.outputs[0], [score]), *found]
+    for index, output in enumerate(model.outputs):
+        if output.labels:
+            numbered = ((str(number), label) for number, label in enumerate(_labels(output)))
+            found[index] = case(numbered, of=found[index])
+    return [case([(f"{score} IS NULL", "NULL")], x) for x in found] if model.can_decline else found
+
+
 def _named_class(stages: Stages) -> str:
     """The class that the tree names for a row's node, which may not be the most probable."""
     [tree], [output] = stages.model.trees, stages.model.outputs
@@ -168,7 +193,7 @@ def _link(stages: Stages, output: Output, scores: Sequence[str]) -> list[str]:
     stages.held += scaled
     if output.link == "softmax":
         [top] = stages.add("largest", [largest(scaled, scaled)])
-        scaled = stages.hold("power", [_exp(f"{z} - {top}") for z in scaled])
+        scaled = stages.hold("power", [exp(f"{z} - {top}") for z in scaled])
     if output.link in ("softmax", "normalize"):
         [total] = stages.hold("total", [f"NULLIF({chain(scaled, ' + ')}, 0)"])
         return [f"{z} / {total}" for z in scaled]
@@ -178,18 +203,13 @@ def _link(stages: Stages, output: Output, scores: Sequence[str]) -> list[str]:
 def _link_one(link: str, z: str) -> str:
     match link:
         case "sigmoid":
-            return f"1 / (1 + {_exp(f'-{z}')})"
+            return f"1 / (1 + {exp(f'-{z}')})"
         case "exp":
-            return _exp(z)
+            return exp(z)
         case "softplus":
-            return f"LN(1 + {_exp(z)})"
+            return f"LN(1 + {exp(z)})"
         case "signed_square":
             return f"{z} * ABS({z})"
         case "step":
             return double(case([(f"{z} > 0", "1"), (f"{z} <= 0", "0")]))
     return z
-
-
-def _exp(z: str) -> str:
-    beyond = [(f"{z} < -{_LARGEST_POWER}", "0"), (f"{z} > {_LARGEST_POWER}", literal(math.inf))]
-    return case(beyond, f"EXP({z})")

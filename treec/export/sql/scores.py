@@ -9,11 +9,22 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from treec.explain.derived import linear_leaf
+from treec.explain.derived import FEEDBACK, Definition, linear_leaf
 from treec.export.sql.language import Sql
-from treec.export.sql.syntax import LONGEST_CHAIN, any_null, case, double, float32, largest, literal
+from treec.export.sql.output_steps import write_steps
+from treec.export.sql.syntax import (
+    LONGEST_CHAIN,
+    any_null,
+    case,
+    double,
+    float32,
+    largest,
+    literal,
+    median,
+)
 from treec.export.sql.trees import blended_sum, check_length, nested_case
 from treec.ir import BLEND, STOP, Array, Tree
+from treec.ir.steps import Feedback
 from treec.templating import render
 
 _MOST_COLUMNS = 1500  # in a stage, where each term may need one; PostgreSQL allows 1,664
@@ -69,10 +80,17 @@ class Stages:
             values = [float32(column) for column in self.add("unrounded", values)]
         return self.add("score", values)
 
-    def scores(self) -> list[str]:
-        """Add the stages that walk the trees and combine their values into raw scores."""
+    def values(self, wanted: Sequence[int]) -> list[str]:
+        """Add the stages for some values of the output steps, and for the trees behind them."""
+        assert self.model.output_steps
+        scores = self.scores(self.model.trees_behind(wanted) or [0])
+        return write_steps(self.model.output_steps, scores, wanted, self.add)
+
+    def scores(self, trees: Sequence[int] = ()) -> list[str]:
+        """Add the stages that combine these trees' values, by default all, into raw scores."""
+        trees = trees or range(len(self.model.trees))
         combine, count = self.model.combine, self.model.score_count
-        scores = self._median() if combine.method == "median" else self._sums()
+        scores = self._median() if combine.method == "median" else self._sums(trees)
         if combine.tie_break:
             scores = self._untied(scores)
         scores = self.calculate(scores, "/", [combine.divisor] * count)
@@ -85,20 +103,35 @@ class Stages:
 
     def _define_features(self) -> None:
         """Add a stage for each level of derived features, after the ones that they read."""
-        levels: dict[int, int] = {}
+        levels: dict[int, tuple[int, int]] = {}  # each begins with the feedback that it needs
+        stages = self.model.stages().tolist()
         for definition in self.language.definitions:
-            earlier = (levels.get(source, -1) for source in definition.sources)
-            levels[definition.feature] = 1 + max(earlier, default=-1)
+            stage, is_fed = stages[definition.feature], definition.otherwise.function == FEEDBACK
+            earlier = (
+                levels[x][1] for x in definition.sources if x in levels and stages[x] == stage
+            )
+            levels[definition.feature] = stage, 0 if is_fed else 1 + max(earlier, default=0)
         for level in sorted(set(levels.values())):
             made = [d for d in self.language.definitions if levels[d.feature] == level]
             later = [d for d in self.language.definitions if levels[d.feature] > level]
             wanted = self.language.tree_features.union(*(d.sources for d in later))
             needed = {self.language.reference(feature) for feature in wanted}
             self.features = [column for column in self.features if column in needed]
-            self.stages.append(Stage(self.features, [self.language.define(d) for d in made]))
+            columns = map(self.language.define, made) if level[1] else self._fed_back(made)
+            self.stages.append(Stage(self.features, list(columns)))
             self.features = self.features + [self.language.reference(d.feature) for d in made]
 
-    def _sums(self) -> list[str]:
+    def _fed_back(self, made: list[Definition]) -> list[tuple[str, str]]:
+        """The names and values of some outputs of a `Feedback` step."""
+        origins, wanted = self.model.origins(), []
+        for step, output in filter(None, (origins[definition.feature] for definition in made)):
+            assert isinstance(step, Feedback)
+            wanted.append(step.values[output])
+        self.held = list(self.features)
+        values, self.held = self.values(wanted), []
+        return [(self.language.names[d.feature], x) for d, x in zip(made, values, strict=True)]
+
+    def _sums(self, trees: Sequence[int]) -> list[str]:
         """Add up the trees in order, in blocks small enough for every engine's limits."""
         combine = self.model.combine
         base = [0.0] * len(combine.base) if combine.base_last else self._rounded(combine.base)
@@ -106,22 +139,26 @@ class Stages:
         block: list[tuple[int, Tree]] = []
         terms = np.zeros(len(sums), int)  # of each sum, in the block
         room = max(_MOST_COLUMNS - len(self.features) - len(sums), LONGEST_CHAIN // 4)
-        for index, tree in enumerate(self.model.trees):
+        for index in trees:
+            tree = self.model.trees[index]
             if block and (terms.max() == LONGEST_CHAIN or terms.sum() + tree.width > room):
-                sums, block = self._add_block(sums, block), []
+                sums, block = self._add_block(sums, block, trees), []
                 terms[:] = 0
             block.append((index, tree))
             terms[tree.first_score : tree.first_score + tree.width] += 1
-        return self._add_block(sums, block)
+        return self._add_block(sums, block, trees)
 
-    def _add_block(self, sums: list[str], block: list[tuple[int, Tree]]) -> list[str]:
-        """Add some numbered trees to the sums. Values that are read twice get a stage first."""
-        is_first, is_last = block[0][0] == 0, block[-1][0] == len(self.model.trees) - 1
+    def _add_block(
+        self, sums: list[str], block: list[tuple[int, Tree]], trees: Sequence[int]
+    ) -> list[str]:
+        """Add some of the `trees` to the sums. Values that are read twice get a stage first."""
+        is_first, is_last = block[0][0] == trees[0], block[-1][0] == trees[-1]
         kept = self.features if is_first else [*self.features, *sums, *self._first_votes]
         values = [value for index, tree in block for value in self._values(index, tree)]
         if self.model.combine.method == "vote" and self._blends:
             values = self._votes(block, self.add("tree", values, kept))
-        if self._is_float32 or self.model.combine.tie_break:
+        combine = self.model.combine
+        if self._is_float32 or combine.float32_scores or combine.tie_break:
             values = self.add("tree", values, kept)
         if self._is_float32 and (self._blends or any(tree.linear for _, tree in block)):
             values = self.add("tree", [float32(value) for value in values], kept)
@@ -129,10 +166,10 @@ class Stages:
         scores = (tree.first_score + score for _, tree in block for score in range(tree.width))
         for score, value in zip(scores, values, strict=True):
             terms[score].append(value)
-        if self._is_float32:
-            totals = [_float32_sum(x) for x in terms]
-        else:
-            totals = ["\n    + ".join(x) for x in terms]
+        totals = [
+            _float32_sum(own) if combine.adds_in_float32(score) else "\n    + ".join(own)
+            for score, own in enumerate(terms)
+        ]
         if self.model.combine.tie_break:
             totals += self._earliest_votes([index for index, _ in block], terms)
         columns = self.add("sum", totals, () if is_last else self.features)
@@ -201,9 +238,7 @@ class Stages:
 
     def _median(self) -> list[str]:
         answers = [self._values(index, tree)[0] for index, tree in enumerate(self.model.trees)]
-        weights = [double(literal(x)) for x in self._rounded(self.model.combine.weights)]
-        median = render("export/sql/median.sql.j2", trees=list(zip(answers, weights, strict=True)))
-        return self.add("median", [median.strip()])
+        return self.add("median", [median(answers, self._rounded(self.model.combine.weights))])
 
     def _rounded(self, values: Sequence[float] | Array) -> list[float]:
         return list(np.array(values, self.model.combine.score_type).tolist())

@@ -7,8 +7,10 @@ from itertools import count
 
 from treec.errors import UnsupportedError
 from treec.ir import Label
+from treec.templating import render
 
 LONGEST_CHAIN = 200  # terms joined by one operator; SQLite and DuckDB stop at a depth of 1,000
+_LARGEST_POWER = 700  # PostgreSQL raises an error where EXP overflows, or underflows
 NAME_BYTES = 63  # PostgreSQL ignores the rest of a name
 
 # SQLite reads a text that is no numeral as 0, and PostgreSQL refuses a numeral that overflows.
@@ -76,6 +78,20 @@ def float32(column: str) -> str:
     """A column of doubles rounded to 24 bits, by Veltkamp's splitting: SQLite has no such type."""
     spread = f"{column} * {literal(2.0**29 + 1)}"
     return f"({spread} - ({spread} - {column}))"
+
+
+def exp(column: str) -> str:
+    beyond = [
+        (f"{column} < -{_LARGEST_POWER}", "0"),
+        (f"{column} > {_LARGEST_POWER}", literal(math.inf)),
+    ]
+    return case(beyond, f"EXP({column})")
+
+
+def median(values: Sequence[str], weights: Sequence[float]) -> str:
+    """The weighted median, as `Combine` defines it."""
+    pairs = [(value, double(literal(x))) for value, x in zip(values, weights, strict=True)]
+    return render("export/sql/median.sql.j2", trees=pairs).strip()
 
 
 def chain(parts: Sequence[str], operator: str) -> str:
