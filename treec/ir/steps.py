@@ -222,6 +222,11 @@ class HashLookup(JointStep, frozen=True):
     def text_count(self) -> int:
         return (len(self.features) - len(self.thresholds)) // 2
 
+    def inverse_weight(self, part: int) -> Array:
+        """A key is a weighted sum of its parts, modulo 2 ** 64, and each weight is odd."""
+        power = len(self.features) - self.text_count - part + 1
+        return np.array([pow(KEY_FACTOR, -power, 1 << 64)], np.uint64).view(np.int64)
+
     def check(self) -> None:
         dimensions = (self.thresholds.ndim, self.keys.ndim, self.values.ndim)
         require(dimensions == (1, 1, 2) and self.text_count > 0, "a hash table is misshapen")

@@ -104,10 +104,13 @@ def key_parts(step: steps.HashLookup, columns: list[Array]) -> tuple[list[Array]
 
 def _table_rows(step: steps.HashLookup, columns: list[Array]) -> Array:
     parts, usable = key_parts(step, columns)
-    keys = combined_keys(parts)
+    return np.where(usable, find_keys(step, combined_keys(parts)), len(step.keys))
+
+
+def find_keys(step: steps.HashLookup, keys: Array) -> Array:
+    """The row of `step.values` for each key."""
     row = np.searchsorted(step.keys, keys)
-    found = usable & (np.append(step.keys, 0)[row] == keys)
-    return np.where(found, row, len(step.keys))
+    return np.where(np.append(step.keys, 0)[row] == keys, row, len(step.keys))
 
 
 @np.errstate(all="ignore")

@@ -34,6 +34,7 @@ def join_halves(high: Array, low: Array) -> Array:
     return (high.astype(np.uint32) << 16 | low.astype(np.uint32)).view(np.int32)
 
 
+@functools.lru_cache(1 << 12)  # a server meets the same categories in every call
 def text_hash(text: bytes) -> int:
     if len(text) <= 16:
         whole = _hash_short(text)

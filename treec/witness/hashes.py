@@ -3,7 +3,7 @@
 import numpy as np
 
 from treec.ir import Array, Model
-from treec.ir.steps import KEY_FACTOR, HashLookup
+from treec.ir.steps import HashLookup
 from treec.reference.steps import Features, combined_keys, key_parts
 from treec.reference.text_hash import split_halves
 
@@ -19,7 +19,7 @@ def table_rows(model: Model, rows: Array, rng: np.random.Generator) -> Array:
     singles = [step for step in steps if len(step.features) == 2]
     for step in singles:
         chosen = np.flatnonzero(rng.random(len(rows)) > _UNSEEN_PROPORTION)
-        hashes = rng.choice(step.keys, len(chosen)) * _inverse_weight(step, 0)
+        hashes = rng.choice(step.keys, len(chosen)) * step.inverse_weight(0)
         rows[chosen[:, None], step.features] = split_halves(hashes)
     # A combination is likelier to be completed once smaller ones have made the row plausible.
     combinations = sorted(set(steps) - set(singles), key=lambda s: (s.text_count, steps.index(s)))
@@ -36,15 +36,9 @@ def _completed(model: Model, step: HashLookup, rows: Array, rng: np.random.Gener
     parts, _ = key_parts(step, [features[feature] for feature in step.features.tolist()])
     parts[text] = np.zeros(len(rows))
     remainders = rng.permutation(step.keys) - combined_keys(parts)[:, None]
-    hashes = remainders * _inverse_weight(step, text)
+    hashes = remainders * step.inverse_weight(text)
     fits = hashes == hashes.astype(np.int32)
     solved = np.flatnonzero(fits.any(1))
     slots = step.features[2 * text : 2 * text + 2]
     rows[solved[:, None], slots] = split_halves(hashes[solved, fits[solved].argmax(1)])
     return rows
-
-
-def _inverse_weight(step: HashLookup, part: int) -> Array:
-    """A key is a weighted sum of its parts, modulo 2 ** 64, and each weight is odd."""
-    power = len(step.features) - step.text_count - part + 1
-    return np.array([pow(KEY_FACTOR, -power, 1 << 64)], np.uint64).view(np.int64)

@@ -1,11 +1,12 @@
 """C for the steps that cannot be folded into tests: it fills the rest of the walkers' row."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, table
+from treec.codegen.common.category_tables import Halves, category_table, known_hashes, text_halves
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, number, numbers
 from treec.codegen.common.output_steps import feed_function
@@ -29,7 +30,7 @@ from treec.ir.steps import (
     UnaryStep,
 )
 from treec.lowering.conversion import COMPUTED_RANGE
-from treec.reference.steps import Features
+from treec.reference.steps import Features, combined_keys
 
 _SIGNS = {"add": "+", "subtract": "-", "divide": "/", "min": "<", "max": ">"}
 _STARTS_PER_KEY = 2  # at least, so that few keys share their first bits
@@ -101,6 +102,8 @@ class _Writer:
         self._shared: dict[str, str] = {}  # locals that several features read
         self._same_as: dict[int, str] = {}  # for a cast that does nothing, the local that it reads
         self._lines: dict[Step, tuple[str, str]] = {}
+        self._known_hashes = {} if context.options.on_chip else known_hashes(model)
+        self._category_numbers: dict[Halves, str] = {}
         self.tables: dict[str, CArray] = {}
         self.helpers: set[str] = set()
         self.locals: list[Local] = []
@@ -239,27 +242,50 @@ class _Writer:
     def _hash_line(self, step: HashLookup) -> tuple[str, str]:
         """The names of a step's table of values, and of the local that holds the row's line."""
         features, halves = step.features.tolist(), 2 * step.text_count
-        usable, parts = [], []
-        names = list(map(self._local, features))
-        for high, low in zip(names[0:halves:2], names[1:halves:2], strict=True):
-            in_range = " && ".join(f"{half} >= 0 && {half} < 65536" for half in (high, low))
-            usable.append(self._share("int", "usable", in_range))
-            joined = self._call("join_halves", f"(uint32_t){high}", f"(uint32_t){low}")
-            parts.append(self._share("uint64_t", "text", f"{usable[-1]} ? {joined} : 0"))
-        conditions = zip(features[halves:], step.thresholds, step.missing, strict=True)
-        parts += [self._condition(*condition) for condition in conditions]
-        key = reduce(lambda key, part: self._call("extend_key", key, part), parts, "0")
-        order = np.argsort(step.keys.view(np.uint64))
-        values = self._table("ranks", step.values[np.append(order, len(order))], None)
-        found = self._find_key(key, step.keys.view(np.uint64)[order])
-        line = self._share("uint32_t", "line", f"{' && '.join(usable)} ? {found} : {len(order)}")
-        self._lines[step] = values, line
-        return values, line
+        usable, texts = zip(*map(self._text, text_halves(step)), strict=True)
+        tests = zip(features[halves:], step.thresholds, step.missing, strict=True)
+        conditions = [self._condition(*test) for test in tests]
+        key = reduce(partial(self._call, "extend_key"), [*texts, *conditions], "0")
+        order = np.append(np.argsort(step.keys.view(np.uint64)), len(step.keys))
+        values = self._table("ranks", step.values[order], None)
+        lines = category_table(step, self._known_hashes)
+        found = self._find_key(
+            key, step.keys.view(np.uint64)[order[:-1]], is_rare=lines is not None
+        )
+        found = f"{' && '.join(usable)} ? {found} : {len(step.keys)}"
+        if lines is not None:
+            numbers = list(map(self._category_number, text_halves(step)))
+            are_known = [f"{x} < {count}" for x, count in zip(numbers, lines.shape, strict=False)]
+            strides = np.array(lines.strides) // lines.itemsize
+            terms = zip([*numbers, *(f"(uint32_t)({x})" for x in conditions)], strides, strict=True)
+            index = " + ".join(f"{term} * {stride}u" for term, stride in terms)
+            listed = self._table("lines", np.argsort(order)[lines], None)
+            found = f"{' && '.join(are_known)} ? (uint32_t){listed}[{index}] : {found}"
+        self._lines[step] = values, self._share("uint32_t", "line", found)
+        return self._lines[step]
 
-    def _find_key(self, key: str, keys: np.ndarray) -> str:
+    def _text(self, halves: Halves) -> tuple[str, str]:
+        """The locals that say whether a text's halves are in range, and that hold its hash."""
+        high, low = map(self._local, halves)
+        in_range = " && ".join(f"{half} >= 0 && {half} < 65536" for half in (high, low))
+        usable = self._share("int", "usable", in_range)
+        joined = self._call("join_halves", f"(uint32_t){high}", f"(uint32_t){low}")
+        return usable, self._share("uint64_t", "text", f"{usable} ? {joined} : 0")
+
+    def _category_number(self, halves: Halves) -> str:
+        """The local that holds a text's place among the known ones, or else their count."""
+        if halves not in self._category_numbers:
+            (usable, text), hashes = self._text(halves), self._known_hashes[halves]
+            keys = combined_keys([hashes]).view(np.uint64)
+            found = self._find_key(self._call("extend_key", 0, text), keys)
+            place = self._share("uint32_t", "category", f"{usable} ? {found} : {len(keys)}")
+            self._category_numbers[halves] = place
+        return self._category_numbers[halves]
+
+    def _find_key(self, key: str, keys: np.ndarray, is_rare: bool = False) -> str:
         """A search of the sorted keys. On a host, a key's first bits say where to start."""
         table, count = self._table("keys", keys, np.uint64), len(keys)
-        if self._context.options.on_chip:
+        if is_rare or self._context.options.on_chip:
             return self._call("find_key", key, table, 0, count, count)
         shift = 64 - (_STARTS_PER_KEY * count + 1).bit_length()
         sizes = np.bincount((keys >> np.uint64(shift)).astype(np.intp), minlength=1 << 64 - shift)
