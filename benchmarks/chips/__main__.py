@@ -1,7 +1,7 @@
 """python -m benchmarks.chips [MODEL...]: print the comparison as Markdown.
 
 Builds are cached by compiler and source, so only the first run is slow. The exit code is 1 if
-treec gives a class that Python does not.
+treec gives a class that Python does not, or a row exceeds its bound.
 """
 
 import contextlib
@@ -10,10 +10,12 @@ import sys
 
 import click
 
-from benchmarks.chips.builds import Build, measure_peers, port_all
+from benchmarks.chips import tables
+from benchmarks.chips.builds import best_of, measure_peers, port_all
 from benchmarks.chips.models import RECIPES, load_case
 from benchmarks.chips.ours import TreecBuilds
 from benchmarks.chips.peers import PACKAGES
+from benchmarks.chips.regressor import regressor_case
 from treec.codegen.options import GOALS
 from treec.runtime.chip import describe_tools
 
@@ -27,7 +29,7 @@ OTHERS = ("rv32imc", "atmega328p", "atmega2560")
 @click.option("--arm-only", is_flag=True, help="Leave out RISC-V and the ATmegas.")
 def main(models, all_peers, arm_only):
     cpus = COMPARED if arm_only else COMPARED + OTHERS
-    ours, peers, refusals, checked = {}, {}, [], 0
+    ours, variants, integers, peers, refusals, checked = {}, {}, {}, {}, [], 0
     for name in models or RECIPES:
         click.echo(f"{name}...", err=True)
         case = load_case(name)
@@ -37,73 +39,55 @@ def main(models, all_peers, arm_only):
         peers |= {(name, cpu): measure_peers(case, ports, cpu) for cpu in COMPARED}
         builds = TreecBuilds(case)
         ours |= {(name, cpu, goal): builds.build(cpu, goal) for cpu in cpus for goal in GOALS}
+        if case.kind == "forest":
+            variants |= bounds_of_variants(builds)
+        integers |= integer_means(builds, "predict_confidence")
         checked += len(builds.rows)
+    integers |= integer_means(TreecBuilds(regressor_case()), "predict_fixed")
 
     for tools in dict.fromkeys(map(describe_tools, cpus)):
         click.echo(f"- {tools}")
     click.echo("- " + ", ".join(f"{p} {importlib.metadata.version(p)}" for p in PACKAGES))
     for cpu in COMPARED:
-        _print_comparison(cpu, ours, peers)
+        tables.print_comparison(cpu, ours, {key: best_of(found) for key, found in peers.items()})
     if not arm_only:
-        _print_other_chips(ours)
+        tables.print_other_chips(OTHERS, ours)
+    tables.print_replays(ours, variants)
+    tables.print_integer_answers(integers)
     if all_peers:
-        _print_peers(peers, refusals)
+        tables.print_peers(peers, refusals)
     wrong = sum(build.wrong for build in ours.values() if build)
     click.echo(f"\nClasses that differ from Python: {wrong}, on {checked:,} rows in each build.")
     sys.exit(wrong > 0)
 
 
-def _print_comparison(cpu, ours, peers):
-    lines = []
-    for (name, peer_cpu), builds in peers.items():
-        if peer_cpu != cpu:
-            continue
-        # The best peers count even if they get some classes wrong.
-        least_flash = min(build.flash for build in builds)
-        fastest = min(builds, key=lambda build: build.mean)
-        least_mean_on_floats = min(build.mean for build in builds if build.takes_floats)
-        peer = [name, f"{least_flash:,}", _timing(fastest)]
-        for build in (ours[name, cpu, goal] for goal in GOALS):
-            flash = f"{build.flash:,} ({build.flash / least_flash:.2f})"
-            mean = f"{build.mean:,.0f} ({build.mean / fastest.mean:.2f})"
-            on_floats = f"{build.mean / least_mean_on_floats:.2f}"
-            lines.append([*peer, build.name, flash, mean, f"{build.worst:,}", on_floats])
-            peer = [""] * len(peer)
-    header = ["model", "smallest peer", "fastest peer (worst)", "treec for", "flash", "mean"]
-    _print_table(cpu, [*header, "worst", "to float peers"], lines)
+def bounds_of_variants(builds):
+    """For a model that has a replay: its bounds without that, and without the early exit."""
+    if (
+        builds.footprint("cortex-m0", "size").flash
+        == builds.footprint("cortex-m0", "size", replay=False).flash
+    ):
+        return {}
+    return {
+        (builds.case.name, cpu, goal): [
+            builds.footprint(cpu, goal, **{option: False}).bound.worst
+            for option in ("replay", "early_exit")
+        ]
+        for cpu in COMPARED
+        for goal in GOALS
+    }
 
 
-def _print_other_chips(ours):
-    lines = [
-        [name, goal, *(_summary(ours[name, cpu, goal]) for cpu in OTHERS)]
-        for name, cpu, goal in ours
-        if cpu == OTHERS[0]
-    ]
-    _print_table("Other chips: flash / mean (worst)", ["model", "treec for", *OTHERS], lines)
-
-
-def _print_peers(peers, refusals):
-    lines = [
-        [name, cpu, build.name, f"{build.flash:,}", _timing(build), str(build.wrong)]
-        for (name, cpu), builds in peers.items()
-        for build in builds
-    ]
-    _print_table("Peers", ["model", "cpu", "peer", "flash", "mean (worst)", "wrong"], lines)
-    _print_table("Refusals", ["model", "peer", "error"], refusals)
-
-
-def _timing(build: Build) -> str:
-    return f"{build.mean:,.0f} ({build.worst:,})"
-
-
-def _summary(build: Build | None) -> str:
-    return f"{build.flash:,} / {_timing(build)}" if build else "does not fit"
-
-
-def _print_table(title, header, lines):
-    click.echo(f"\n### {title}\n")
-    for cells in (header, ["---"] * len(header), *lines):
-        click.echo(f"| {' | '.join(cells)} |")
+def integer_means(builds, function):
+    """It must walk every tree, so it is set beside a `predict` that does."""
+    means = {
+        goal: (
+            builds.mean("cortex-m0", goal, early_exit=False),
+            builds.mean("cortex-m0", goal, function),
+        )
+        for goal in GOALS
+    }
+    return {(builds.case.name, f"`{function}`"): means}
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""One measured build, and the peers' builds for a model."""
+"""The peers' builds for a model."""
 
 import importlib.metadata
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,21 @@ class Build:
     mean: float  # instructions a row, on the held-out rows
     worst: int
     wrong: int  # classes that differ from Python's
+
+
+class BestPeers(NamedTuple):
+    """They count even if they get some classes wrong."""
+
+    flash: int
+    mean: float
+    worst: int  # of the peer with that mean, on the held-out rows
+    mean_on_floats: float
+
+
+def best_of(builds: list[Build]) -> BestPeers:
+    fastest = min(builds, key=lambda build: build.mean)
+    on_floats = min(build.mean for build in builds if build.takes_floats)
+    return BestPeers(min(build.flash for build in builds), fastest.mean, fastest.worst, on_floats)
 
 
 def port_all(case: Case) -> tuple[dict[str, peers.Port], dict[str, str]]:

@@ -180,9 +180,12 @@ class Profiler:
         return sorted(distinct.values(), key=lambda cost: cost.flash)
 
     def search(
-        self, measure: Callable[[Array], Trace], generations: int = _GENERATIONS
+        self, measure: Callable[[Array], Trace], hints: Array | None = None
     ) -> tuple[int, int]:
-        """Climb towards the slowest row. Returns the largest count and stack that were seen."""
+        """Climb towards the slowest row. Returns the largest count and stack that were seen.
+
+        `hints` are further rows to start from.
+        """
         runs = [measure(self.typical_rows)]
         typical = runs[0].counts
 
@@ -193,8 +196,10 @@ class Profiler:
         affordable = _SEARCH_INSTRUCTIONS / typical.max() / (_GENERATIONS + 1)
         population = int(np.clip(affordable, _LEAST_POPULATION, _MOST_POPULATION))
         slowest = self.typical_rows[np.argsort(typical)[-_LEAST_POPULATION:]]
-        seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses, population)])
-        evolve(seeds, speed, generations, population)
+        seeds = [slowest, self.close_calls, _sample(self._witnesses, population)]
+        evolve(
+            np.vstack(seeds if hints is None else [*seeds, hints]), speed, _GENERATIONS, population
+        )
         return max(int(run.counts.max()) for run in runs), max(run.stack for run in runs)
 
 

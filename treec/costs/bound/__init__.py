@@ -54,7 +54,7 @@ class _Call:
         row_at = decoder.ram_end - firmware.row_size & _ALIGNED
         result_at = row_at - firmware.entry.result_size & _ALIGNED
         stack = result_at + _ALIGNED
-        self.program = Program(image, decoder, end)
+        self.program = Program(firmware, decoder, end)
 
         start = image.variables.address & (_AVR_RAM if decoder.word == 1 else -1)
         variables = range(start, start + len(image.variables.data))

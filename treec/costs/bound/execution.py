@@ -17,8 +17,8 @@ from treec.costs.bound.values import Value
 
 _MOST_TURNS = 70_000  # of a loop
 _MOST_STALLED_TURNS = 300  # in which no known value changes, though an interval may shrink
-_MOST_STATES = 100_000  # at one node
-_MOST_BLOCKS = 20_000_000  # run in all
+# The most blocks that are run in all: some for any program, and more for each byte of its data.
+_MOST_BLOCKS, _MOST_BLOCKS_PER_BYTE = 500_000, 100
 _MOST_SPLITS = 4  # within one block
 _TURNS_BETWEEN_CHECKS = 16  # for that
 
@@ -32,7 +32,7 @@ class Run:
         self.ends: list[State] = []
         self.new_jumps: set[tuple[Node, int]] = set()  # from and to; the graph lacks these edges
         self.lowest_stack = self.harness_stack = machine.program.decoder.ram_end
-        self._blocks_left = _MOST_BLOCKS
+        self._blocks_left = _MOST_BLOCKS + _MOST_BLOCKS_PER_BYTE * machine.program.size
 
     def run_all(self, first: State) -> None:
         self.send(self.machine.nodes[0], first)
@@ -55,7 +55,7 @@ class Run:
             elif item in waiting:
                 states = waiting.pop(item)
                 self._blocks_left -= len(states)
-                if self._blocks_left < 0 or len(states) > _MOST_STATES:
+                if self._blocks_left < 0:
                     raise self._failure(item, "has too many paths to follow")
                 for state in states.values():
                     self._enter(item, state)

@@ -18,11 +18,12 @@ from treec.costs.bound.blocks import (
 )
 from treec.costs.bound.decoding import Decoder
 from treec.errors import ModelError
-from treec.runtime.emulation.image import Image
+from treec.runtime.emulation import Firmware
 
 T = TypeVar("T", int, frozenset[int])
 
 _MOST_NODES = 1_000_000
+_ROW_WEIGHT = 10  # a byte of the row may be read as often as this many bytes of tables
 _THUMB_BRANCH_REACH = 2048  # bytes; within a longer function, gcc may jump with a call instruction
 # Their names, and the bits of a double's mantissa, or of the product of two floats'.
 _FLOAT_ROUTINES = ((r"__(aeabi_(d|\w+2d)|[a-z]+df)", 64), (r"__(aeabi_f|fp_|[a-z]+sf)", 48))
@@ -54,8 +55,9 @@ class Loop(NamedTuple):
 class Program:
     """A linked program's code. Its computed jumps lead nowhere until they are added."""
 
-    def __init__(self, image: Image, decoder: Decoder, end: int) -> None:
-        self.image, self.decoder, self.registers = image, decoder, Registers(decoder)
+    def __init__(self, firmware: Firmware, decoder: Decoder, end: int) -> None:
+        self.image, self.decoder, self.registers = firmware.image, decoder, Registers(decoder)
+        self.size = self.image.flash + _ROW_WEIGHT * firmware.row_size  # a measure of its work
         # By the address of the instruction: where it may lead, and how many calls it may end.
         self._jumps: dict[int, set[int]] = {}
         self._unwinds: dict[int, set[int]] = {}
