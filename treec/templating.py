@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import jinja2
 
 # A wheel has the templates inside the package, and a checkout has them beside it.
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).resolve().parent
 TEMPLATES = (_PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent) / "templates"
 
 
