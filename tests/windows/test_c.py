@@ -15,7 +15,7 @@ from tests.support.rigs import need_chip
 from tests.support.windows import labelled_windows, model_of_features, small_pipeline
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
-from treec.errors import OptionError
+from treec.errors import OptionError, UnsupportedError
 from treec.fit.trees.feature_costs import feature_costs
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import measure
@@ -97,7 +97,9 @@ def test_a_packages_example_runs_and_its_self_test_covers_the_features(tmp_path)
     assert output() == "self-test failed\n"
 
 
-def test_an_input_type_that_cannot_apply_is_refused(tmp_path):
+def test_options_that_cannot_apply_are_refused(tmp_path):
+    with pytest.raises(UnsupportedError, match="WindowFeatures"):
+        treec.emit(small_pipeline(), tmp_path, package="wasm")
     with pytest.raises(OptionError, match="samples are int16"):
         treec.emit(small_pipeline(), tmp_path, input_type="float")
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -128,6 +128,12 @@ def test_explanations_use_the_features_names():
     text = treec.explain.text(model)
     assert any(f"] {name} <=" in text for name in model.feature_names)
     assert "x times 1000" in text and "missing" not in text
+
+
+def test_a_wrapper_around_the_step_is_refused_by_name():
+    voting = VotingClassifier([("a", small_pipeline())]).fit(*labelled_windows())
+    with pytest.raises(UnsupportedError, match=r"WindowFeatures.* first step"):
+        treec.load(voting)
 
 
 @pytest.mark.parametrize("export", ["sql", "prolog", "pmml", "spss"])

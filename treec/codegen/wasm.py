@@ -49,8 +49,8 @@ class Module:
 def plan_module(sources: Sources) -> Module:
     """It refuses a model whose records JavaScript could not read as Python does."""
     model, api = sources.model, sources.interface
-    _require_options(sources)
     _require_readable(model)
+    _require_options(sources)
     rounded = NumberTypes(model).row_types((None,) * len(model.inputs)).rounded
     used, classes = (
         model.used_inputs(),

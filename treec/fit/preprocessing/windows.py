@@ -63,6 +63,7 @@ class WindowFeatures(TransformerMixin, BaseEstimator):
         if not count:
             raise DataError("X has no windows; give some")
         self.window_ = self.window_for(readings.reshape(count * length, channel_count), length)
+        self.n_features_in_ = length  # scikit-learn counts the second axis
         return self
 
     def window_for(self, readings: Array, length: int) -> Window:
