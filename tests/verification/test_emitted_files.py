@@ -241,10 +241,12 @@ def test_files_are_held_to_a_budget(pump):
 def test_doubt_about_the_files_is_one_clear_line(pump):
     with pytest.raises(OptionError, match="was not emitted with cpu='rv32imc', but by: treec emit"):
         treec.verify("pump.json", files=pump, cpu="rv32imc")
-    with pytest.raises(FileError, match="has no header that treec generated"):
+    with pytest.raises(FileError, match="has no C header that treec generated"):
         treec.verify("pump.json", files=".")
     with pytest.raises(FileError, match="is not a folder"):
         treec.verify("pump.json", files=pump / "pump.c")
+    treec.emit(BOOSTER, pump)
+    assert treec.verify("pump.json", files=pump).subject.startswith("pump.c")
     treec.emit("pump.json", pump, "valve")
     with pytest.raises(OptionError, match=r"several models \(pump, valve\)"):
         treec.verify("pump.json", files=pump)

@@ -71,12 +71,12 @@ def verify(
     options that its header gives, and against any budget. `name` picks one of several models there.
     The result's `as_dict()` is the evidence: hashes, versions, options, coverage and bounds.
     """
-    found = None if files is None else find_files(files, name)
+    model = load(source)
+    found = None if files is None else find_files(files, name, model.to_ir())
     if found and cpu == "host":
         cpu = found.options.cpu
     options = CodeOptions("model", backend, cpu, optimize, input_type, **keywords)
     budget = Budget(max_flash, max_instructions, function)
-    model = load(source)
     request = _Request(model, X, table_options, everything)
     if found:
         found = replace(found, options=replace(found.options, cflags=options.cflags))

@@ -13,6 +13,8 @@ from treec.codegen.sources import MARK, Sources
 from treec.errors import FileError, OptionError, option
 from treec.files import PathLike, read_bytes
 from treec.importers import is_path
+from treec.ir import Model
+from treec.ir.file import digest
 from treec.wording import first_few
 
 _MARK_WITHIN = 4096  # bytes from a file's start
@@ -84,8 +86,8 @@ class EmittedFiles:
                 )
 
 
-def find_files(given: PathLike, name: str | None) -> EmittedFiles:
-    """The one model in a folder or a package, or else the one of that name."""
+def find_files(given: PathLike, name: str | None, model: Model) -> EmittedFiles:
+    """The C in a folder or a package. Of several, it is that of the name, or else of the model."""
     if not is_path(given) or not (folder := Path(given)).is_dir():
         raise FileError(f"{given} is not a folder; give the one that emit wrote to")
     if not isinstance(name, str | None):
@@ -95,8 +97,11 @@ def find_files(given: PathLike, name: str | None) -> EmittedFiles:
         headers = [path for path in headers if path.stem in (name, model_prefix(name))]
     headers = [path for path in headers if is_generated(path)]
     if not headers:
-        wanted = f"{model_prefix(name)}.h" if name else "header"
+        wanted = f"{model_prefix(name)}.h" if name else "C header"
         raise FileError(f"{folder} has no {wanted} that treec generated; check it, or emit first")
+    if len(headers) > 1:
+        wanted = digest(model)[:8]
+        headers = [p for p in headers if _digest(read_text(p), p.stem) == wanted] or headers
     if len(headers) > 1:
         names = first_few(path.stem for path in headers)
         raise OptionError(f"{folder} has several models ({names}); pick one with {option('name')}")
@@ -116,5 +121,5 @@ def _tokens(text: str) -> list[str]:
 
 
 def _digest(header: str, name: str) -> str | None:
-    found = re.search(rf"{name.upper()}_MODEL_DIGEST\s+0x([0-9a-f]+)", header)
+    found = re.search(rf"{re.escape(name.upper())}_MODEL_DIGEST\s+0x([0-9a-f]+)", header)
     return found[1] if found else None
