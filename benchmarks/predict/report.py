@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-from benchmarks.predict.cells import CELLS, FORMS, LARGE, Cell
+from benchmarks.predict.cells import CELLS, FORMS, LARGE, TABLE_FORMS, Cell
 from benchmarks.predict.environments import PEERS
 from benchmarks.predict.models import RECIPES
 from benchmarks.predict.running import Results
@@ -41,7 +41,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 def _time(entry: dict[str, Any] | None) -> str:
     if entry is None or "note" in entry:
         return "n/a" if entry else ""
-    return f"{float(format(entry['ns'], '.3g')):,.0f}"
+    return f"{float(format(entry['ns'], '.3g')):,.{int(entry['ns'] < 20)}f}"
 
 
 def _times(cells: dict[Cell, Entries]) -> str:
@@ -62,7 +62,8 @@ def _variants(cells: dict[Cell, Entries]) -> str:
             return f"{entries['treec']['ns'] / entries[name]['ns']:.2f}x one thread"
         return f"{_time(entries[name])} ({lead(entries, name):.1f}x)"
 
-    names = sorted({name for e in cells.values() for name in e if name.startswith("treec ")})[::-1]
+    names = sorted({name for e in cells.values() for name in e if name.startswith("treec ")})
+    names.sort(key=lambda name: "threads" in name)
     rows = [[_title(cell), *(describe(name, e) for name in names)] for cell, e in cells.items()]
     header = ["ns per row (lead)", *(name.removeprefix("treec ") for name in names)]
     return _table(header, [row for row in rows if any(row[1:])])
@@ -70,11 +71,11 @@ def _variants(cells: dict[Cell, Entries]) -> str:
 
 def _summary(cells: dict[Cell, Entries]) -> str:
     boosted = [
-        lead(entries)
+        entries
         for cell, entries in cells.items()
         if RECIPES[cell.model].library in ("lightgbm", "xgboost")
         and cell.rows >= LARGE
-        and cell.form not in ("csv", "frame")
+        and cell.form not in ("csv", *TABLE_FORMS)
     ]
     lost = [
         f"{_title(cell)}, {name.removeprefix('treec ')} ({lead(entries, name):.2f}x)"
@@ -83,12 +84,13 @@ def _summary(cells: dict[Cell, Entries]) -> str:
         if name not in PEERS and lead(entries, name) < 1
     ]
     lines = []
-    if boosted:
-        lines.append(
-            f"On XGBoost and LightGBM arrays of {LARGE:,} rows and up, treec's lead has a "
-            f"geometric mean of **{geometric_mean(boosted):.1f}x**, "
-            f"and is at least {min(boosted):.1f}x.\n"
-        )
+    for name, start in ("treec", "On XGBoost and LightGBM arrays"), ("treec avx2", "Held to AVX2"):
+        if leads := [lead(entries, name) for entries in boosted if name in entries]:
+            rows = f" of {LARGE:,} rows and up" if name == "treec" else ""
+            lines.append(
+                f"{start}{rows}, treec's lead has a geometric mean of "
+                f"**{geometric_mean(leads):.1f}x**, and is at least {min(leads):.1f}x.\n"
+            )
     if lost:
         lines.append(f"treec is slower than a peer on: {'; '.join(lost)}.\n")
     return "".join(lines)

@@ -16,16 +16,22 @@ from treec.runtime.cpu import core_count, present_sets
 from treec.toolchain.compiler import build_library
 
 Results = dict[str, dict[str, dict[str, Any]]]  # by cell, then by predictor
+_NO_TEXT = {  # peers that take no text in some form of table, for one library's models
+    ("own", "lightgbm", "polars"),
+    ("own", "lightgbm", "arrow"),
+    ("lignum", "lightgbm", "frame"),
+}
 _CONTENDER = 1.5  # on millions of rows, only peers this close to the fastest are worth the wait
 
 
 def treec_variants(cell: Cell) -> list[str]:
     others = [f"treec {name}" for name in present_sets()[1:]]
-    if cell.form in ("csv", "c"):
+    if cell.form == "csv":
         return ["treec"]
     if cell.rows < LARGE or cell.form != "array":
         return ["treec", *others[:-1]]
-    return ["treec", *["treec 2 threads"] * (core_count() > 1), *others]
+    threads = ["treec 2 threads"] * (core_count() > 1)
+    return ["treec", *threads, *(others if cell.rows == LARGE else others[:-1])]
 
 
 def peers_for(cell: Cell) -> list[str]:
@@ -36,7 +42,7 @@ def peers_for(cell: Cell) -> list[str]:
         for name, peer in PEERS.items()
         if RECIPES[cell.model].library in peer.libraries
         and (cell.form in peer.takes or cell.form not in (*TABLE_FORMS, "csv", "c"))
-        and (name != "own" or cell.form not in ("polars", "arrow"))  # LightGBM takes no text there
+        and (name, RECIPES[cell.model].library, cell.form) not in _NO_TEXT
         and (name != "ydf" or cell.model in {entry.model for entry in QUICK})
     ]
 

@@ -100,7 +100,7 @@ def time_python(opened: Opened, X: Any, cell: Cell) -> float:
 
 
 def time_c(name: str, opened: Opened, X: Any, timer: str) -> float:
-    loop, rows = getattr(ctypes.CDLL(timer), f"call_{name}"), X[:DISTINCT_ROWS]
+    loop, rows = getattr(ctypes.CDLL(timer), f"call_{name.split()[0]}"), X[:DISTINCT_ROWS]
     sizes = map(ctypes.c_size_t, (len(rows), rows.strides[0]))
     arguments = opened.c_function, ctypes.c_void_p(rows.ctypes.data), *sizes
     return best_seconds(lambda: loop(*arguments)) / len(rows)
