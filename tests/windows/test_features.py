@@ -30,6 +30,7 @@ def by_definition(x, y):
     covariance = sum((a - mean) * (b - y_mean) for a, b in zip(x, y, strict=True)) // n
     correlation = ratio(abs(covariance), math.isqrt(variance) * math.isqrt(y_variance))
     norms = [math.isqrt(a * a + b * b) for a, b in zip(x, y, strict=True)]
+    loop = [*list(zip(x, y, strict=True))[:: max(1, n // 32)], (x[0], y[0])]
     found = {
         "x mean": mean,
         "x variance": variance,
@@ -42,6 +43,7 @@ def by_definition(x, y):
         "x peaks": sum(max(mean, x[i - 1]) < x[i] >= x[i + 1] for i in range(1, n - 1)),
         "x y covariance": covariance,
         "x y correlation": -correlation if covariance < 0 else correlation,
+        "x y signed area": sum(a * d - c * b for (a, b), (c, d) in pairwise(loop)) // n,
         "x variance share": ratio(variance, variance + y_variance),
         "x y norm minimum": min(norms),
         "x y norm maximum": max(norms),
@@ -56,7 +58,7 @@ def by_definition(x, y):
     return found
 
 
-@pytest.mark.parametrize("length", [32, 37])
+@pytest.mark.parametrize("length", [32, 101])
 def test_features_are_as_defined(length):
     step = treec.WindowFeatures().fit(np.zeros((1, length, 2), int))
     windows = witness_windows(step.window_, 20)

@@ -17,6 +17,8 @@ band K energy     avg(d ** 2), by the Haar wavelet. The samples of each whole bl
 covariance        avg((x - m of x) * (y - m of y))
 correlation       ratio(|covariance|, sqrt(variance of x) * sqrt(variance of y)), with the
                   covariance's sign
+signed area       avg(x[i] * y[j] - x[j] * y[i]), where i is every `area_stride`th sample, and j is
+                  the next such or, after the last, the first. It is positive where x leads y
 variance share    ratio(the first channel's variance, the sum of all its channels' variances)
 norm minimum      the least sqrt(x ** 2 + y ** 2 + ...); norm maximum and norm range are alike
 norm rms          sqrt(the sum of its channels' energies)
@@ -34,13 +36,14 @@ from treec.ir.guards import require
 SAMPLE_TYPE, FEATURE_TYPE = np.dtype(np.int16), np.dtype(np.int32)
 MIN_LENGTH, MAX_LENGTH, MAX_CHANNELS = 4, 4096, 32
 RATIO_BITS = 10
+_AREA_POINTS = 32
 
 BANDS = {f"band {level} energy": level for level in range(1, 5)}
 OF_A_CHANNEL = (
     *("mean", "variance", "minimum", "maximum", "range", "energy"),
     *("mean step", "crossings", "peaks", *BANDS),
 )
-OF_A_PAIR = ("covariance", "correlation")
+OF_A_PAIR = ("covariance", "correlation", "signed area")
 OF_A_SENSOR = ("norm minimum", "norm maximum", "norm range", "norm rms")
 SHARE = "variance share"
 AXIS_COUNTS = (2, 3)  # of a sensor; the sum of more squares could overflow
@@ -91,6 +94,10 @@ class Window(Record, frozen=True):
     @property
     def shape(self) -> tuple[int, int]:
         return self.length, len(self.channels)
+
+    @property
+    def area_stride(self) -> int:
+        return max(1, self.length // _AREA_POINTS)
 
     @property
     def channel_names(self) -> list[str]:

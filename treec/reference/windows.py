@@ -28,7 +28,7 @@ def window_features(window: Window, samples: Array) -> Array:
     count = max(1, _VALUES_AT_ONCE // (window.length * len(window.channels)))
     for start in range(0, len(samples), count):
         part = slice(start, start + count)
-        statistics = _Statistics(samples[part])
+        statistics = _Statistics(window, samples[part])
         found[part] = np.stack([statistics.of(*feature) for feature in window.features], axis=1)
     return found
 
@@ -36,8 +36,8 @@ def window_features(window: Window, samples: Array) -> Array:
 class _Statistics:
     """Each statistic is the method of its name, and gives a value for each window."""
 
-    def __init__(self, samples: Array) -> None:
-        self._length = samples.shape[1]
+    def __init__(self, window: Window, samples: Array) -> None:
+        self._length, self._area_stride = window.length, window.area_stride
         self._x = samples.transpose(2, 0, 1).astype(np.int64, order="C")
         self._means = self._x.sum(axis=2) // self._length
         self._centred = self._x - self._means[..., None]
@@ -95,6 +95,10 @@ class _Statistics:
         covariance = self.of("covariance", pair)
         one, other = (_root(self.of("variance", (c,))) for c in pair)
         return np.sign(covariance) * _ratio(np.abs(covariance), one * other)
+
+    def signed_area(self, *pair: int) -> Array:
+        x, y = self._x[list(pair), :, :: self._area_stride]
+        return self._average(x * np.roll(y, -1, axis=1) - np.roll(x, -1, axis=1) * y)
 
     def variance_share(self, *axes: int) -> Array:
         variances = [self.of("variance", (c,)) for c in axes]

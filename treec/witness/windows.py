@@ -31,6 +31,10 @@ def witness_windows(window: Window, count: int) -> Array:
         for low, high in ((_LOWEST, _HIGHEST), (-1, 0))
     ]
 
+    # Channels that are a quarter of a period apart trace the largest area.
+    square = (time // window.area_stride + is_odd) // 2 % 2
+    extremes += [np.where(turn, _HIGHEST, _LOWEST) for turn in (square, square[::-1])]
+
     def sizes() -> Array:
         return np.asarray(2 ** random.uniform(-1, 15, (count, 1, len(window.channels))))
 

@@ -22,7 +22,7 @@ _CHECKSUM_FACTOR = 31
 
 # The routines of c/common/window.c.j2 that call others.
 CALLEES = {
-    **dict.fromkeys(("moments", "covariance", "mean_step"), ("average",)),
+    **dict.fromkeys(("moments", "covariance", "mean_step", "signed_area"), ("average",)),
     **{f"band_{level}": ("average",) for level in BANDS.values()},
     **dict.fromkeys(("norms_2", "norms_3"), ("root",)),
     "correlation": ("ratio",),
@@ -79,8 +79,8 @@ class Calculation:
                 return f"{self._moments(own[0])}.{statistic}"
             case ["minimum" | "maximum" | "range"]:
                 return _from_span(self._pass("extremes", own, result="span"), statistic)
-            case ["mean", "step"]:
-                return self._pass("mean_step", own)
+            case ["mean", "step"] | ["signed", "area"]:
+                return self._pass(statistic.replace(" ", "_"), own)
             case ["crossings" | "peaks"]:
                 return self._pass(statistic, own, self._value("mean", own))
             case ["covariance"]:
@@ -124,6 +124,7 @@ class WindowPlan:
 
     length: int
     step: int
+    area_stride: int
     channels: tuple[EnumMember, ...]
     channel_count: str  # these three are identifiers
     length_name: str
@@ -152,16 +153,17 @@ def plan_window(context: Context) -> WindowPlan | None:
         for c in window.channels
     )
     scales = tuple(number(channel.scale, np.float32) for channel in window.channels)
-    size = (window.length + 1) * len(channels)
+    farthest = 2 * window.length * len(channels)  # that a loop's counter can get
     return WindowPlan(
         length=window.length,
         step=window.step,
+        area_stride=window.area_stride,
         channels=channels,
         channel_count=names.constant("channel", "count"),
         length_name=names.constant("window", "length"),
         step_name=names.constant("window", "step"),
         scales=scales if window.is_scaled else (),
-        counter="unsigned" if size < 1 << 16 else "uint32_t",
+        counter="unsigned" if farthest < 1 << 16 else "uint32_t",
         division=_division(window.length),
         calculation=Calculation(names.prefix, [c.identifier for c in channels], window.features),
         test=_test(window) if context.options.self_test else None,

@@ -29,6 +29,7 @@ _COSTS = {
     "correlation": (_Cost(40, 145), _Cost(100, 620)),
     "moments": (_Cost(150, 130, 9.5), _Cost(460, 1200, 92)),
     "covariance": (_Cost(110, 40, 10), _Cost(420, 900, 86)),
+    "signed_area": (_Cost(100, 40, 17.5), _Cost(400, 500, 155)),
     "extremes": (_Cost(52, 15, 11), _Cost(170, 100, 30)),
     "mean_step": (_Cost(56, 35, 11), _Cost(150, 300, 40)),
     "crossings": (_Cost(48, 15, 10), _Cost(170, 100, 34)),
@@ -100,6 +101,9 @@ def _parts(window: Window, feature: WindowFeature, kind: int) -> dict[str, tuple
         _, per_call, per_sample = _COSTS[routine][kind]
         if "average" in CALLEES.get(routine, ()):
             per_call += division.per_call * (_AVERAGES_IN_MOMENTS if routine == "moments" else 1)
-        instructions = calling.per_call + per_call + round(per_sample * window.length)
+        samples = len(
+            range(0, window.length, window.area_stride if routine == "signed_area" else 1)
+        )
+        instructions = calling.per_call + per_call + round(per_sample * samples)
         parts[variable] = calling.flash, instructions
     return parts
