@@ -13,7 +13,7 @@ _SIZE = re.compile(r"(\d{1,12})\s*(?:([km])i?)?b?")
 _UNITS = {None: 1, "k": 1024, "m": 1024 * 1024}
 
 
-def _size(text: str) -> int:
+def flash_size(text: str) -> int:
     found = _SIZE.fullmatch(text.strip().lower())
     if not found or int(found[1]) == 0:
         raise click.BadParameter(f"{text!r} is not a size; write it as 8192, 8k or 1M")
@@ -60,7 +60,7 @@ def c_options(command: Command) -> Command:
         ),
         click.option(
             "--max-flash",
-            type=_size,
+            type=flash_size,
             metavar="BYTES",
             help="Pick an encoding whose function fits this much flash, as in 8192 or 8k.",
         ),

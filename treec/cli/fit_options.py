@@ -8,6 +8,7 @@ from typing import Any
 import click
 from msgspec import inspect as types
 
+from treec.cli.c_options import flash_size
 from treec.cli.common import Command, decorated, json_option
 from treec.cli.fit_values import PARSERS, Finite
 from treec.cli.table_options import table_options
@@ -57,7 +58,11 @@ _SECTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--grid", "NAME=VALUE,...", "Values to choose among."),
     ],
     "A budget on a chip": [
-        ("--max-flash", "BYTES", "Fit the most accurate model whose C fits this, on --cpu."),
+        (
+            "--max-flash",
+            "BYTES",
+            "Fit the most accurate model whose C fits this on --cpu, as in 2k.",
+        ),
         ("--max-instructions", "N", "And that takes no more for any row; cycles on AVR."),
         ("--input-type", None, "Of that C. A narrow one leaves more room.  [default: float]"),
     ],
@@ -97,6 +102,8 @@ def _option(names: str, metavar: str | None, text: str) -> Callable[[Command], C
     option = functools.partial(click.option, *names.split(), metavar=metavar, help=text)
     if parse := PARSERS.get(keyword):
         return option(multiple=True, callback=lambda context, parameter, texts: parse(texts))
+    if metavar == "BYTES":
+        return option(type=flash_size)
     if metavar and metavar.startswith("FILE"):
         return option(type=click.Path(dir_okay=keyword == "test"))  # recordings may be a folder
     match types.type_info(FitOptions.__annotations__.get(keyword, str)):

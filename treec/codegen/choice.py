@@ -44,8 +44,11 @@ def candidates(model: Model, options: CodeOptions) -> list[CodeOptions]:
     wanted = LAYOUTS[options.layout] if options.layout else options.backend
     if wanted == "auto" and not _can_be_coded(model):
         wanted = "tables"
-    is_open = not options.layout and wanted in ("auto", "tables")
-    as_rules = [replace(options, backend="tables")] if is_open and is_rule_model(model) else []
+    as_rules = [
+        replace(options, backend=backend)
+        for backend in ("tables", "branches")
+        if not options.layout and wanted in ("auto", backend) and is_rule_model(model)
+    ]
     return as_rules + [
         replace(options, backend=backend, layout=layout, optimize=goal)
         for layout, backend in LAYOUTS.items()

@@ -70,7 +70,10 @@ def generate(model: Model, options: CodeOptions) -> Sources:
     backend = context.options.backend
     family = "embedded" if options.on_chip or backend == "tables" else "host"
     contributions = plan_contributions(model, context) if options.contributions else None
-    plan: Plan = importlib.import_module(f"treec.codegen.{family}.{backend}").plan(context)
+    plan: Plan | None = None
+    if family == "embedded":
+        plan = importlib.import_module("treec.codegen.embedded.rules").plan_rules(context)
+    plan = plan or importlib.import_module(f"treec.codegen.{family}.{backend}").plan(context)
     if options.target.is_wasm:
         plan = replace(plan, flags=("-O2", "-msimd128"))
     return _print(model, context, plan, contributions)

@@ -11,7 +11,7 @@ import numpy as np
 
 from treec.codegen.common.context import Context
 from treec.ir import Array, Model
-from treec.lowering.diagram import BinarySplit, reduce_graph
+from treec.lowering.diagram import BinarySplit, Diagram, Fork, reduce_graph
 
 EXACT_SUM = 2**24  # a 32-bit float holds every whole number below this
 SAFE_EXPONENT = 100  # such sums, times a power of two up to this either way, are normal floats
@@ -31,6 +31,7 @@ class RuleList(NamedTuple):
     records: list[Record]
     starts: Array  # per score
     largest_sum: int
+    diagram: Diagram
 
 
 @dataclass
@@ -64,7 +65,7 @@ def is_rule_model(model: Model) -> bool:
 
 
 def nest_rules(context: Context, takes_missing: bool) -> RuleList | None:
-    """None if lowering has left a tree with more than one way to its vote."""
+    """None if lowering has left a tree with more than one way to its vote, or a set to test."""
     graph, values = context.graph, context.graph.leaves.values[:, 0]
     if (values % 1).any():  # a row can stop at an inner node
         return None
@@ -75,7 +76,7 @@ def nest_rules(context: Context, takes_missing: bool) -> RuleList | None:
         prefix = top
         while node >= 0:
             split, left, right = diagram.nodes[node]
-            if nothing not in (left, right) or not isinstance(split, BinarySplit):
+            if nothing not in (left, right) or isinstance(split, Fork) or len(split.edges) > 2:
                 return None
             prefix = prefix.longer.setdefault((split, left == nothing), _Prefix())
             node = right if left == nothing else left
@@ -84,7 +85,7 @@ def nest_rules(context: Context, takes_missing: bool) -> RuleList | None:
         starts[score] += vote
     records = _in_preorder(top)
     largest = int(np.abs(starts).max()) + sum(abs(record.vote) for record in records)
-    return RuleList(records, starts, largest) if records and largest < EXACT_SUM else None
+    return RuleList(records, starts, largest, diagram) if records and largest < EXACT_SUM else None
 
 
 def _in_preorder(top: _Prefix) -> list[Record]:

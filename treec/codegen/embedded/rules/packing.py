@@ -120,7 +120,7 @@ def _condition_fields(splits: list[BinarySplit], keys: Keys) -> tuple[Fields, Cu
     """None unless each split tests for a value above a cut, or for one value."""
     top = np.inf if keys.is_float else np.iinfo(keys.dtype).max  # no value is above this
     edges = [_keys(split.edges or [top], keys) for split in splits]
-    if any(len(own) > 2 or own[-1] - own[0] > 1 for own in edges):
+    if any(own[-1] - own[0] > 1 for own in edges):
         return None
     cuts, is_match = [own[-1] for own in edges], [len(own) - 1 for own in edges]
     base = min(cuts)

@@ -10,7 +10,6 @@ from treec.codegen.embedded.comparisons import plan_keys
 from treec.codegen.embedded.fixed_point import plan_fixed_point
 from treec.codegen.embedded.integer_answers import plan_integer_answers
 from treec.codegen.embedded.leaves import as_numbers
-from treec.codegen.embedded.rules import plan_rules
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import ClassTree, plan_class_tree
 from treec.codegen.embedded.tables.sums import TableSums, plan_own_sums, plan_table_sums
@@ -29,8 +28,6 @@ class TablesPlan(Plan, Embedded):
 
 
 def plan(context: Context) -> Plan:
-    if not context.options.layout and (rules := plan_rules(context)):
-        return rules
     keys = plan_keys(context)
     options = WalkerOptions(keys, context.options.optimize or "size", context.options.layout)
     scoring, class_tree = plan_scoring(context, options), plan_class_tree(context, keys)

@@ -20,9 +20,8 @@ from treec.toolchain.cross import find_cross_compiler
 
 _MOST_FLASH = 65_536  # for a model whose instructions alone are limited
 _START_UP_BYTES = 1024  # of a chip's own flash, which any program needs
-# The estimates are for a Cortex-M0. Other families take up to these times the code and the time.
-_CODE_FACTORS = {"arm": 1.0, "riscv": 1.35, "avr": 2.6}
-_TIME_FACTORS = {"arm": 1.0, "riscv": 1.0, "avr": 7.0}
+# Each family's code takes up to these times a Cortex-M0's flash and instructions.
+_FAMILY_FACTORS = {"arm": (1.0, 1.0), "riscv": (1.35, 1.0), "avr": (2.6, 7.0)}
 
 
 class Cost(NamedTuple):
@@ -45,6 +44,8 @@ class Trial(NamedTuple):
     errors: Array  # per row: 1 for a wrong class, or else the squared error
     loss: float  # by which the sizes of one shape are compared
     finish: Callable[[Callable[[float], object]], Fitted | None]  # fits it on all rows
+    columns: Array  # that it tests
+    planned_share: float = 0.0  # of the budget, where that may be more than it takes
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,9 @@ class ChipBudget:
     def dtype(self) -> np.dtype:
         return np.dtype("float32" if self.input_type == "float" else self.input_type)
 
-    @property
-    def code_factor(self) -> float:
-        return _CODE_FACTORS[self.chip.family]
-
-    @property
-    def time_factor(self) -> float:
-        return _TIME_FACTORS[self.chip.family]
+    def on_this_chip(self, cost: Cost) -> Cost:
+        """The most that code may take here, if it takes this on a Cortex-M0."""
+        return Cost(*np.multiply(cost, _FAMILY_FACTORS[self.chip.family]))
 
     @cached_property
     def missing_tool(self) -> str | None:

@@ -61,7 +61,6 @@ class RuleSet:
         self.bases = [Rule(_NO_CONDITION, False, k) for k in range(fit.scores.shape[1])]
         self._random, self._columns = np.random.default_rng(seed), conditions.bins.T.copy()
         self._ranges = list(zip(*(part.tolist() for part in conditions.ranges[1:]), strict=True))
-        self._searchable = np.flatnonzero(np.diff(conditions.ranges.first)).astype(np.uint32)
         bins = int(conditions.bins.max()) + 3
         self._sums = np.empty((_MOST_COLUMNS, bins, 2 * len(self.bases)), np.float32)
         self._step_scale = 1e6 if fit.loss == kernels.SQUARED else 1.0
@@ -167,7 +166,7 @@ class RuleSet:
             sums,
             columns,
             self.conditions.ranges,
-            self.costs.first_use,
+            self.costs.adding,
             yielding,
             self.ridge,
             longest,
@@ -194,11 +193,11 @@ class RuleSet:
         return earned
 
     def _sample_columns(self) -> Array:
-        count = len(self._searchable)
+        count = len(self.costs.columns)
         wanted = count if self.costs.count < _FEW_RULES else math.ceil(1.7 * math.sqrt(count))
         if (wanted := min(wanted, _MOST_COLUMNS)) >= count:
-            return self._searchable
-        return np.sort(self._random.permutation(self._searchable)[:wanted])
+            return self.costs.columns
+        return np.sort(self._random.permutation(self.costs.columns)[:wanted])
 
     def _remove(self, parent: Rule, rule: Rule, rows: Array) -> None:
         for lost, own in ((rule, rows), *self.walk(rows, rule)):

@@ -9,19 +9,17 @@ import pandas as pd
 from treec.costs.budget import BudgetError
 from treec.errors import option
 from treec.fit.folds import Fold
-from treec.fit.trees.compact import rule_shape
 from treec.fit.trees.compact.budget import ChipBudget, Cost, Fitted, Trial
+from treec.fit.trees.compact.rule_shape import SHAPE as RULES
+from treec.fit.trees.compact.rule_shape import RuleShape
 from treec.fit.trees.compact.scores import Scores
 from treec.fit.trees.compact.tree_shapes import TreeShapes
 from treec.fit.trees.growth.builder import Progress
 from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 
-CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4)  # of the budget
 _LARGE_FLASH = 8192  # from here the curve ends at twice the budget, to save time
-_FIRST_FLASH = 128  # where the growth of rules starts
 _AS_GOOD = 1.003  # a larger model whose loss is within this will gain more from all the rows
-_TIME_BOUND = 0.7  # rules that have no time to fill this much of the flash may lose to ensembles
 
 
 class Outcome(NamedTuple):
@@ -38,52 +36,41 @@ def fit_to_budget(
     progress: Progress,
 ) -> Outcome:
     """The best model within the budget. The curve goes past the budget only `with_larger`."""
-    scores, cheapest = Scores(data), _cheapest_columns(data, budget)
-    smallest = TreeShapes(scores, budget, cheapest).smallest()
-    if budget.share(smallest.cost) > 1:
-        raise _too_small(budget, smallest.cost)
-    largest = 1 if not with_larger else 4 if budget.flash < _LARGE_FLASH else 2
+    scores = Scores(data)
+    least = TreeShapes(scores, budget, _cheapest_columns(data, budget))
+    if not least.smallest_surely_fits() and budget.share(cost := least.smallest().cost) > 1:
+        raise _too_small(budget, cost)
+    shares = _curve_shares(budget, with_larger)
     trials, weight = list[Trial](), np.zeros(0)
     if folds and data.target.class_count != 1:
         weight = data.weight[np.concatenate([held for _, held in folds])]
-        trials = _explore(scores, budget, folds, seed, largest, cheapest, _part(progress, 0, 0.6))
+        rules = RuleShape(scores, budget, seed)
+        trials = rules.explore(folds, shares, _part(progress, 0, 0.6))
+        trees = least
+        if budget.features and (best := _choose(trials, budget, 1, weight)):
+            # Trees cannot weigh the cost of a computed feature, so they get those of the rules.
+            trees = TreeShapes(scores, budget, best.columns)
+        with_ensembles = rules.is_time_bound and not budget.features
+        trials += trees.explore(folds, with_ensembles, _part(progress, 0.6, 0.7))
     candidates, fitted = trials, None
     while fitted is None and (chosen := _choose(candidates, budget, 1, weight)):
-        fitted = chosen.finish(_part(progress, 0.6, 1))
-        candidates = [t for t in candidates if t.shape != chosen.shape or t.cost < chosen.cost]
-        candidates = [
-            t for t in candidates if t.cost.flash < chosen.cost.flash / 2 or t.shape != chosen.shape
-        ]
+        fitted = chosen.finish(_part(progress, 0.7, 1))
+        candidates = [trial for trial in candidates if trial.shape != chosen.shape]
     progress(1.0)
-    return Outcome(fitted or smallest, _curve(trials, budget, largest, weight, scores.classifies))
+    curve = _curve(trials, budget, shares, weight, scores.classifies)
+    return Outcome(fitted or least.smallest(), curve)
+
+
+def _curve_shares(budget: ChipBudget, with_larger: bool) -> list[float]:
+    """The budgets of the curve, as multiples of the given one."""
+    if budget.features:  # each needs features of its own, and so a fit of its own
+        return [0.5, 1, 2] if with_larger else [1]
+    larger = [] if not with_larger else [2, 4] if budget.flash < _LARGE_FLASH else [2]
+    return [1 / 8, 1 / 4, 1 / 2, 1, *larger]
 
 
 def _part(progress: Progress, start: float, end: float) -> Progress:
     return lambda done: progress(start + (end - start) * done)
-
-
-def _explore(
-    scores: Scores,
-    budget: ChipBudget,
-    folds: list[Fold],
-    seed: int,
-    largest: int,
-    cheapest: Array,
-    progress: Progress,
-) -> list[Trial]:
-    first = min(math.floor(2 * math.log2(_FIRST_FLASH / budget.flash)), -6)
-    shares = [2 ** (step / 2) for step in range(first, round(2 * math.log2(largest)) + 1)]
-    rules = rule_shape.RuleShape(scores, budget, seed)
-    trials = rules.explore(folds, shares, _part(progress, 0, 0.8))
-    # Trees cannot weigh the cost of a computed feature, so they get those that the rules chose.
-    columns = rules.columns if budget.features and len(rules.columns) else cheapest
-    last = max((t.cost for t in trials if budget.share(t.cost) <= 1), default=Cost(0, np.inf))
-    is_time_bound = (
-        last.flash / budget.flash < _TIME_BOUND * last.instructions / budget.instructions
-    )
-    with_ensembles = budget.max_instructions is not None and is_time_bound
-    shapes = TreeShapes(scores, budget, columns)
-    return trials + shapes.explore(folds, with_ensembles, _part(progress, 0.8, 1))
 
 
 def _cheapest_columns(data: TrainingSet, budget: ChipBudget) -> Array:
@@ -97,9 +84,13 @@ def _cheapest_columns(data: TrainingSet, budget: ChipBudget) -> Array:
 
 def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array) -> Trial | None:
     """The best that fits a share of the budget. Trees must beat rules by more than chance."""
-    fitting = [trial for trial in trials if budget.share(trial.cost) <= share * 1.001]
-    rules = [trial for trial in fitting if trial.shape == rule_shape.SHAPE]
-    trees = [trial for trial in fitting if trial.shape != rule_shape.SHAPE]
+    fitting = [
+        trial
+        for trial in trials
+        if max(budget.share(trial.cost), trial.planned_share) <= share * 1.001
+    ]
+    rules = [trial for trial in fitting if trial.shape == RULES]
+    trees = [trial for trial in fitting if trial.shape != RULES]
     best_trees = min(trees, key=lambda trial: (trial.loss, trial.cost), default=None)
     if not rules:
         return best_trees
@@ -112,11 +103,11 @@ def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array
 
 
 def _curve(
-    trials: list[Trial], budget: ChipBudget, largest: int, weight: Array, classifies: bool
+    trials: list[Trial], budget: ChipBudget, shares: list[float], weight: Array, classifies: bool
 ) -> pd.DataFrame:
     metric, rows = "accuracy" if classifies else "rmse", []
-    for share in CURVE_SHARES:
-        if share <= largest and (trial := _choose(trials, budget, share, weight)):
+    for share in shares:
+        if trial := _choose(trials, budget, share, weight):
             error = np.average(trial.errors, weights=weight)
             rows.append(
                 {

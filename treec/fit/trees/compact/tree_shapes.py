@@ -21,10 +21,13 @@ from treec.fit.trees.estimators.cart import CARTClassifier, CARTRegressor
 from treec.fit.trees.growth.builder import Progress, SizeLimits, build_tree
 from treec.fit.trees.growth.frontier import MEAN, Frontier
 from treec.fit.trees.growth.tree import TrainingTree
+from treec.fit.trees.kernels.routing import RankedTable
 from treec.fit.trees.learner import Learner
 from treec.fit.trees.pruning import PruningPath
 from treec.fit.trees.training_set import EncodedTarget, TrainingSet
 from treec.ir import Array
+from treec.ir.arrays import offsets
+from treec.ir.build import renumber_tree
 
 ONE_TREE, BOOSTED, VOTING = "one tree", "boosted trees", "voting trees"
 _DEEPEST, _MOST_TREES = 30, 150
@@ -68,9 +71,16 @@ class TreeShapes:
     budget: ChipBudget
     columns: Array  # those that the trees may test
 
+    @cached_property
+    def _stump(self) -> ir.Model:
+        return self._one_tree(1, self._all, self._all[:0]).model(1)
+
     def smallest(self) -> Fitted:
         """A tree of one split, as code."""
-        return self._measure(self._one_tree(1, self._all, self._all[:0]).model(1), "branches")
+        return self._measure(self._stump, "branches")
+
+    def smallest_surely_fits(self) -> bool:
+        return self.budget.share(self._estimate(self._stump, "branches")) < 0.5
 
     def explore(self, folds: list[Fold], with_ensembles: bool, progress: Progress) -> list[Trial]:
         recipes = [
@@ -90,7 +100,7 @@ class TreeShapes:
                 loss = float(np.average(errors, weights=self.scores.data.weight[held]))
                 is_limited = self.budget.share(cost) > 0.75
                 finish = partial(self._finish, grow, backend, length, is_limited)
-                trials.append(Trial(shape, cost, errors, loss, finish))
+                trials.append(Trial(shape, cost, errors, loss, finish, self.columns))
             progress(done / len(recipes))
         return trials
 
@@ -119,6 +129,10 @@ class TreeShapes:
         return np.arange(len(self.scores.target))
 
     @cached_property
+    def _factors(self) -> Cost:
+        return self.budget.on_this_chip(Cost(1, 1))
+
+    @cached_property
     def _room(self) -> Cost:
         """What the budget leaves for the trees."""
         taken = self.budget.feature_cost(self.columns)
@@ -126,7 +140,7 @@ class TreeShapes:
 
     def _depth(self, backend: str) -> int:
         encoding = _ENCODINGS[backend]
-        steps = self._room.instructions / self.budget.time_factor / _TYPICAL - encoding.tree
+        steps = self._room.instructions / self._factors.instructions / _TYPICAL - encoding.tree
         return int(np.clip(steps / encoding.step, 1, _DEEPEST))
 
     def _ensembles(self) -> Iterator[tuple[str, str, Callable]]:
@@ -135,7 +149,7 @@ class TreeShapes:
         for depth in _ENSEMBLE_DEPTHS[shape]:
             plans = []
             for backend, encoding in _ENCODINGS.items():
-                steps = (encoding.tree + depth * encoding.step) * self.budget.time_factor
+                steps = (encoding.tree + depth * encoding.step) * self._factors.instructions
                 splits = self._room.flash / _TYPICAL / self._split_bytes(encoding)
                 count = min(self._room.instructions / _TYPICAL / steps, splits / 1.5**depth)
                 count = int(min(count, _MOST_TREES))
@@ -146,14 +160,23 @@ class TreeShapes:
                 yield shape, backend, partial(grow, depth, splits, count)
 
     def _learner(self, target: EncodedTarget) -> Learner:
-        data: TrainingSet = self.scores.data
-        if len(self.columns) < len(data.inputs):  # the other columns are made constant
-            is_open = np.isin(range(len(data.inputs)), self.columns)
-            data = replace(
-                data, ranked=data.ranked._replace(codes=data.ranked.codes * is_open[:, None])
-            )
+        """CART, on a table of just the columns that the trees may test."""
+        data = self.scores.data
+        if len(self.columns) < len(data.inputs):
+            every = np.split(data.ranked.levels, data.ranked.first_level[1:-1])
+            levels = [every[column] for column in self.columns]
+            first = offsets([len(own) for own in levels])
+            ranked = RankedTable(data.ranked.codes[self.columns], first, np.concatenate(levels))
+            data = replace(data, inputs=tuple(data.inputs[c] for c in self.columns), ranked=ranked)
         cart = CARTRegressor if target.classes is None else CARTClassifier
         return cart(max_surrogates=0, min_samples_leaf=1)._learner(replace(data, target=target))
+
+    def _to_ir(self, learner: Learner, tree: TrainingTree, leaves: Array) -> ir.Tree:
+        """Only the counts of rows are kept, as the other statistics are of residuals or weights."""
+        made = renumber_tree(learner.to_ir(tree), self.columns)
+        assert made.statistics
+        statistics = ir.Statistics(made.statistics.rows)
+        return structs.replace(made, values=leaves.reshape(len(leaves), -1), statistics=statistics)
 
     def _grow(self, learner: Learner, root: Frontier, depth: int) -> tuple[TrainingTree, Array]:
         """A tree, and each node's place in the order in which its splits are worth keeping."""
@@ -174,7 +197,7 @@ class TreeShapes:
 
         def model(length: int) -> ir.Model:
             pruned = tree.pruned(places < length)
-            trees = [_with_leaves(learner.to_ir(pruned), leaves(pruned))]
+            trees = [self._to_ir(learner, pruned, leaves(pruned))]
             if not self.scores.classifies:
                 return self.scores.model(ONE_TREE, trees, [base], _UNIT)
             combine = ir.Combine((0.0,) * trees[0].width, "float32")
@@ -216,7 +239,7 @@ class TreeShapes:
                 np.clip(rate * tree.totals[:, MEAN] * size / (size + 3), -2, 2) / _UNIT
             )
             sums = sums + _UNIT * leaves[_reached(tree, data)]
-            trees.append(_with_leaves(learner.to_ir(tree), leaves))
+            trees.append(self._to_ir(learner, tree, leaves))
             history.append(sums[held, None])
         model = lambda length: self.scores.model(BOOSTED, trees[:length], [base], _UNIT)  # noqa: E731
         return _Series(count, model, lambda length: history[length - 1])
@@ -236,7 +259,7 @@ class TreeShapes:
             classes = tree.totals.argmax(1)
             found = classes[_reached(tree, learner.data)]
             mistakes += found != data.target.values
-            trees.append(_with_leaves(learner.to_ir(tree), one_hot[classes]))
+            trees.append(self._to_ir(learner, tree, one_hot[classes]))
             answers.append(found[held])
         combine = ir.Combine((0.0,) * self.scores.width, "float32")
         return _Series(
@@ -252,7 +275,7 @@ class TreeShapes:
         return self._estimate(model, backend, 1.0 if self.budget.missing_tool else _TYPICAL)
 
     def _split_bytes(self, encoding: _Encoding) -> float:
-        factor = self.budget.code_factor if encoding.is_code else 1
+        factor = self._factors.flash if encoding.is_code else 1
         return factor * (encoding.edge + encoding.leaf + self.budget.dtype.itemsize)
 
     def _estimate(self, model: ir.Model, backend: str, factor: float = 1.0) -> Cost:
@@ -277,8 +300,8 @@ class TreeShapes:
                 steps += _FLOAT_SUMS.instructions * len(model.trees)
         features = budget.feature_cost(model.tree_features())
         return Cost(
-            features.flash + factor * (code * budget.code_factor + data),
-            features.instructions + factor * steps * budget.time_factor,
+            features.flash + factor * (code * self._factors.flash + data),
+            features.instructions + factor * steps * self._factors.instructions,
         )
 
 
@@ -294,10 +317,3 @@ def _reached(tree: TrainingTree, data: TrainingSet) -> Array:
     for level, frontier in tree.descend(Frontier.root(data, np.arange(len(reached)))):
         reached[frontier.row] = level.start + frontier.node
     return reached
-
-
-def _with_leaves(tree: ir.Tree, values: Array) -> ir.Tree:
-    """Only the counts of rows are kept, as the other statistics are of residuals or weights."""
-    assert tree.statistics
-    statistics = ir.Statistics(tree.statistics.rows)
-    return structs.replace(tree, values=values.reshape(len(values), -1), statistics=statistics)
