@@ -190,7 +190,7 @@ class ExpressionBuilder:
         """The steps that these trees need, and the trees with the features' final numbers."""
         final = np.arange(self._slot_count + len(self._pending))
         made = StepList(self._slot_count)
-        for numbers in self._batches({f for tree in trees for f in tree.feature.tolist()}):
+        for numbers in self._batches({f for tree in trees for f in tree.features_read.tolist()}):
             pending = [self._pending[number - self._slot_count] for number in numbers]
             final[numbers] = made.add(_merged(pending, final))
         return tuple(made.steps), tuple(renumber_tree(tree, final) for tree in trees)

@@ -11,8 +11,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.errors import OptionError, option
-from treec.ir import Input, Linear, Model, Tree, tree_from_tests
-from treec.ir.build import renumber_step, renumber_tree
+from treec.ir import Input, Model, tree_from_tests
+from treec.ir.build import linear_trees, renumber_step, renumber_tree
 from treec.ir.steps import Cast
 from treec.wording import plural
 
@@ -53,7 +53,11 @@ def with_offsets(model: Model, names: Sequence[str]) -> Model:
     if rule.is_float32 and model.combine.score_type != "float32":
         steps.append(Cast(features, "float32"))
         features = len(numbers) + count + np.arange(count)
-    adding = [_adding(score, feature) for score, feature in enumerate(features.tolist())]
+    adding = [
+        replace(tree, first_score=score)
+        for score in range(count)
+        for tree in linear_trees(np.ones((1, 1)), np.zeros(1), features[score : score + 1])
+    ]
     combine, zeros = model.combine, (0.0,) * count
     if rule.replaces_base:
         trees = trees + adding if combine.base_last else adding + trees
@@ -66,8 +70,3 @@ def with_offsets(model: Model, names: Sequence[str]) -> Model:
     offsets = (Input(name, refuses_missing=True, is_offset=True) for name in names)
     inputs = (*model.inputs, *offsets)
     return replace(model, inputs=inputs, steps=tuple(steps), trees=tuple(trees), combine=combine)
-
-
-def _adding(score: int, feature: int) -> Tree:
-    leaf = Linear(np.zeros(1), np.array([0, 1]), np.array([feature]), np.ones(1))
-    return tree_from_tests([-1], [[]], [0.0], first_score=score, linear=leaf)

@@ -32,6 +32,15 @@ def tree_from_tests(
     )
 
 
+def linear_trees(weights: Array, intercepts: Array, features: Array) -> list[Tree]:
+    """A linear model as a tree of one leaf for each score. `weights` is scores x features."""
+    trees = []
+    for score, (own, intercept) in enumerate(zip(weights, intercepts, strict=True)):
+        leaf = Linear(np.array([intercept]), np.array([0, len(own)]), features, own)
+        trees.append(tree_from_tests([-1], [[]], [intercept], first_score=score, linear=leaf))
+    return trees
+
+
 def take_linear(linear: Linear, nodes: Array) -> Linear:
     """The linear leaves of just these nodes, in this order."""
     counts = np.diff(linear.first_term)[nodes]

@@ -47,7 +47,7 @@ class Recorder:
 
     def constant(self, number: float, is_float32: bool = False) -> "Value":
         rounded = float(np.float32(number) if is_float32 else number)
-        return self.add(Constant((), rounded), is_float32, 0)
+        return replace(self.add(Constant((), rounded), is_float32, 0), is_positive=rounded >= 0)
 
     def add(self, step: OutputStep, is_float32: bool, trend: Trend) -> "Value":
         fields = (x.tobytes() if isinstance(x, np.ndarray) else x for x in structs.astuple(step))
@@ -89,6 +89,7 @@ class Value:
     number: int
     is_float32: bool
     trend: Trend
+    is_positive: bool = False  # whether it is known never to be negative
 
     __array_ufunc__ = None  # so that numpy's scalars leave the arithmetic to this class
 
@@ -152,9 +153,14 @@ def _arithmetic(name: OperationName, left: Operand, right: Operand) -> Value:
         return a
     if name in ("add", "subtract"):
         trend = common_trend(a.trend, scaled_trend(b.trend, 1 if name == "add" else -1))
+    elif not isinstance(right, Value):
+        trend = scaled_trend(a.trend, float(right))
+    elif not isinstance(left, Value) and b.is_positive:
+        trend = scaled_trend(b.trend, -float(left))
     else:
-        trend = None if isinstance(right, Value) else scaled_trend(a.trend, float(right))
-    return _operation(name, [a, b], trend)
+        trend = None
+    is_positive = name == "add" and a.is_positive and b.is_positive
+    return replace(_operation(name, [a, b], trend), is_positive=is_positive)
 
 
 def scaled_trend(trend: Trend, factor: float) -> Trend:
@@ -194,7 +200,7 @@ def absolute(x: Value) -> Value:
 
 
 def exp(x: Value) -> Value:
-    return _operation("exp", [x], x.trend)
+    return replace(_operation("exp", [x], x.trend), is_positive=True)
 
 
 def log(x: Value) -> Value:
@@ -202,7 +208,7 @@ def log(x: Value) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    return (1 / (exp(-x) + 1)).moving(x.trend)
+    return 1 / (exp(-x) + 1)
 
 
 def total(values: Iterable[Value]) -> Value:
@@ -249,7 +255,7 @@ def bucket(x: Value, cuts: Array) -> Value:
 def look_up(x: Value, cuts: Array, table: Array) -> Value:
     """The table's entry for the bucket that x is in."""
     is_float32 = table.dtype == np.float32
-    if not len(cuts):
+    if (table == table[0]).all():
         return x.recorder.constant(table[0], is_float32)
     return x.recorder.add(Entry((bucket(x, cuts).number,), table), is_float32, None)
 

@@ -64,6 +64,14 @@ def class_labels(node: GraphNode) -> tuple[Label, ...]:
     return tuple(given.get("classlabels_strings") or given.get("classlabels_int64s") or ())
 
 
+def linear_link(node: GraphNode) -> Link:
+    """The link of a LinearClassifier or a LinearRegressor."""
+    transform = _named(node, "post_transform", _TRANSFORMS, "NONE")
+    if transform not in _LINKS or (transform != "NONE" and node.operator == "LinearRegressor"):
+        raise unsupported(f"post_transform {transform} of a {node.operator}")
+    return _LINKS[transform]
+
+
 def _link(node: GraphNode, transform: str, width: int) -> Link:
     """ONNX Runtime leaves one score unlinked, and swaps softmax and logistic in TreeEnsemble."""
     if width == 1 or transform == "NONE":

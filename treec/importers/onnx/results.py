@@ -1,4 +1,4 @@
-"""What flows through a graph after the trees, and the operators that may act on it."""
+"""What follows a lone ensemble, where that is only a link and the labels of its classes."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from treec.importers.onnx.graph import GraphNode, element_type, unsupported
+from treec.importers.onnx.graph import GraphNode, element_type
 from treec.importers.onnx.preprocessing import label_table
 from treec.importers.onnx.tensors import Tensor
 from treec.ir import Label, Link, Output
@@ -15,12 +15,17 @@ _RESHAPING = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "ZipMap"
 _LINKS: dict[str, Link] = {"Exp": "exp", "Sigmoid": "sigmoid", "Softmax": "softmax"}
 
 
+class NeedsStepsError(Exception):
+    """What follows the trees is more than one link. `composite` reads such a graph."""
+
+
 @dataclass(frozen=True)
 class Scores:
     """The ensemble's scores as `output` links them, times `factor`."""
 
     output: Output
     factor: float = 1.0  # only after exp
+    is_sliced: bool = False  # if so, it is some of the classes, and nothing may compute with it
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ def apply(node: GraphNode, inputs: list[Tensor | TreeOutput | None]) -> TreeOutp
         case [Scores() as scores]:
             made = _rescored(node, scores, constants, is_first)
     if made is None:
-        raise unsupported(f"operator {node.operator} after the trees")
+        raise NeedsStepsError
     return made
 
 
@@ -59,7 +64,7 @@ def _relabelled(
             kind = element_type(node.attributes["to"]).kind
             convert = {"O": str, "f": float, "b": bool}.get(kind, int)
             return WinningClass(tuple(map(convert, classes.labels)))
-        case "Gather" | "ArrayFeatureExtractor":
+        case "Gather" | "ArrayFeatureExtractor" if constants[0].cells.ndim == 1:
             names = constants[0].cells.ravel().astype(constants[0].dtype).tolist()
             return WinningClass(tuple(names[int(label)] for label in classes.labels))
         case "LabelEncoder":
@@ -73,12 +78,14 @@ def _rescored(
     node: GraphNode, scores: Scores, constants: list[Tensor], is_first: bool
 ) -> TreeOutput | None:
     output, given = scores.output, node.attributes
+    if scores.is_sliced and node.operator != "Cast":
+        return None
     is_plain = output.link == "identity" and not output.labels
     match node.operator:
         case "Cast" if element_type(given["to"]).kind == "f":
             return scores
         case "Slice" if output.labels:  # one output for each class's probability
-            return scores
+            return replace(scores, is_sliced=True)
         case "Normalizer" if given.get("norm") == "L1" and _sums_to_one(output):
             return scores
         case "Mul" | "Div" if is_first or node.operator == "Mul":

@@ -18,7 +18,8 @@ from treec.importers.composite.responses import respond
 from treec.importers.composite.values import Recorder
 from treec.importers.estimators import library_class
 from treec.importers.sklearn.fitted import plain_model, require_fitted
-from treec.ir import Array, Combine, Input, Linear, Link, Model, Output, tree_from_tests
+from treec.ir import Array, Combine, Input, Link, Model, Output
+from treec.ir.build import linear_trees
 
 _ELSEWHERE = ("LinearDiscriminantAnalysis", "LinearSVC", "LinearSVR")  # than in linear_model
 
@@ -52,10 +53,7 @@ def linear_model(estimator: Any, weights: Array, intercepts: Array) -> Model:
 
 
 def _summing(estimator: Any, weights: Array, intercepts: Array) -> Model:
-    trees = []
-    for score, (own, intercept) in enumerate(zip(weights, intercepts, strict=True)):
-        leaf = Linear(np.array([intercept]), np.array([0, len(own)]), np.arange(len(own)), own)
-        trees.append(tree_from_tests([-1], [[]], [intercept], first_score=score, linear=leaf))
+    trees = linear_trees(weights, intercepts, np.arange(weights.shape[1]))
     return plain_model(estimator, trees, Combine((0.0,) * len(trees)), [Output()] * len(trees))
 
 

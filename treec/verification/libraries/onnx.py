@@ -7,9 +7,10 @@ import onnx
 import onnxruntime
 
 from treec.importers.common import ImportOptions
-from treec.importers.onnx import FACTOR_SETTING, input_widths
+from treec.importers.onnx.composite import LINEAR, STEPS_SETTING
 from treec.importers.onnx.ensemble import class_labels
 from treec.importers.onnx.graph import ENSEMBLES, parse, read_graph
+from treec.importers.onnx.reader import FACTOR_SETTING, input_widths
 from treec.ir import Array, Model
 from treec.ir.arrays import offsets
 from treec.ir.steps import Affine
@@ -43,8 +44,12 @@ class OnnxAdapter(LibraryAdapter):
         self._ensemble = next(node for node in self._graph.nodes if node.operator in ENSEMBLES)
         ends = offsets(input_widths(self._graph)).tolist()
         self._input_slots = list(zip(self._graph.inputs, map(slice, ends, ends[1:]), strict=True))
-        self._whole, self._unlinked = _session(proto), _session(_without_link(proto))
+        self._whole = self._unlinked = _session(proto)
+        self._shows_scores = STEPS_SETTING not in model.provenance.settings
+        if self._shows_scores:
+            self._unlinked = _session(_without_link(proto))
         has_product = any(isinstance(step, Affine) for step in model.steps)
+        has_product |= any(node.operator in LINEAR for node in self._graph.nodes)
         # A sum of doubles passes through float in every link, and in the older operators.
         is_plain = self._ensemble.operator == "TreeEnsemble" and model.outputs[0].link == "identity"
         narrows = model.combine.score_type == "float64" and not is_plain
@@ -75,12 +80,16 @@ class OnnxAdapter(LibraryAdapter):
         model, feed, count = self.model, self._feed(table), len(table)
         tables = [_table(result, count) for result in self._whole.run(None, feed)]
         results = [table for table in tables if table is not None]
-        scores = self._scores(shapes.as_table(self._unlinked.run(None, feed)[-1]))
+        scores = None
+        if self._shows_scores:
+            scores = self._scores(shapes.as_table(self._unlinked.run(None, feed)[-1]))
         numbers = [table for table in results if table.dtype.kind == "f"]
         labels = [table for table in results if table.dtype.kind != "f"]
         if not model.is_classifier:
             return Answers(numbers[0], scores)
-        has_all = sum(table.shape[1] for table in numbers) == len(model.outputs[0].labels)
+        has_all = sum(table.shape[1] for table in numbers) == sum(
+            len(o.labels) for o in model.outputs
+        )
         probabilities = np.hstack(numbers) if has_all and model.has_probabilities else None
         return Answers(self._class_numbers(labels[0]) if labels else None, scores, probabilities)
 
@@ -102,7 +111,8 @@ class OnnxAdapter(LibraryAdapter):
 
     def _class_numbers(self, labels: Array) -> Array:
         scored = np.unique(self._ensemble.array("class_ids", np.int64))
-        if len(scored) == len(class_labels(self._ensemble)) == 2 and labels.dtype.kind == "i":
+        is_pair = len(scored) == len(class_labels(self._ensemble)) == 2
+        if is_pair and labels.dtype.kind == "i" and self._shows_scores:
             return labels  # with a score for each of two classes, the runtime gives their numbers
         return shapes.class_numbers(self.model, labels)
 
@@ -148,6 +158,8 @@ def _without_link(proto: Any) -> Any:
 
 def _table(result: Any, row_count: int) -> Array | None:
     """An output with a line for each row; None if it is a constant, such as the list of classes."""
+    if isinstance(result, list) and not isinstance(result[0], dict):  # one table for each target
+        return np.hstack(result)
     if isinstance(result, list):  # from ZipMap
         return np.array([list(row.values()) for row in result], np.float32)
     return shapes.as_table(result) if len(result) == row_count else None
