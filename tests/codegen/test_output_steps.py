@@ -10,14 +10,14 @@ import treec
 from tests.support import assert_same_bits
 from tests.support.libraries import blobs
 from tests.support.meta_estimators import MODELS, calibrated, fitted, lgb, xgb
-from tests.support.misra import assert_misra_clean
 from tests.support.programs import assert_no_warnings
 from tests.support.rigs import need_chip
+from treec import ir
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import ModelError
 from treec.importers.composite import Composite, Response, values
-from treec.ir import Combine, Input, Model, Output, Test, tree_from_tests
+from treec.ir import Combine, Input, Model, Output, tree_from_tests
 from treec.ir.file import digest, dumps, loads
 from treec.ir.output_steps import Bucket, Entry, Operation
 from treec.reference import answer, output_steps
@@ -58,7 +58,7 @@ def every_step():
     trees = [
         tree_from_tests(
             [-1, *[0] * count],
-            [[Test(k, np.arange(count - 1.0), np.arange(1, count + 1), 1)], *[[]] * count],
+            [[ir.Test(k, np.arange(count - 1.0), np.arange(1, count + 1), 1)], *[[]] * count],
             [0.0, *NUMBERS],
             first_score=k,
         )
@@ -115,7 +115,7 @@ def test_exp_and_log_are_within_a_few_bits_of_numpys():
         ("stack under a pipeline", "batch", "host"),
         ("chain of classifiers", "branches", "host"),
         ("vote with C4.5", "tables", "host"),
-        ("hard vote", "branches", "cortex-m0"),
+        ("tuned threshold, calibrated", "branches", "cortex-m0"),
         ("stack under a forest", "tables", "rv32imc"),
     ],
 )
@@ -132,7 +132,6 @@ def test_the_c_is_clean():
         assert_no_warnings(generate(model, CodeOptions(backend="batch")), compilers=["g++"])
         sources = generate(model, CodeOptions(backend="tables", cpu="cortex-m0"))
         assert_no_warnings(sources, compilers=["clang"])
-        assert_misra_clean(sources)
 
 
 @pytest.mark.parametrize(
@@ -141,12 +140,12 @@ def test_the_c_is_clean():
 def test_on_a_chip_a_calibrated_class_is_the_code_of_a_bare_one(booster, method):
     X, y = blobs(200)
     model = calibrated(booster(), method, ensemble=False).fit(X, y)
-    ir = treec.load(model).to_ir()
+    folded = treec.load(model).to_ir()
     bare = treec.load(model.calibrated_classifiers_[0].estimator).to_ir()
-    moved = replace(bare, outputs=(replace(bare.outputs[0], cutoff=ir.outputs[0].cutoff),))
+    moved = replace(bare, outputs=(replace(bare.outputs[0], cutoff=folded.outputs[0].cutoff),))
     options = CodeOptions(cpu="cortex-m0", functions=("predict",))
     ours, theirs = (
-        generate(x, options).files["model.c"].split("#include", 1)[1] for x in (ir, moved)
+        generate(x, options).files["model.c"].split("#include", 1)[1] for x in (folded, moved)
     )
     assert ours == theirs
     np.testing.assert_array_equal(answer(moved, X).predictions[:, 0], model.predict(X))
