@@ -91,11 +91,11 @@ class TreecBuilds:
         if not cost.footprint.bound:
             raise RuntimeError(f"{self.case.name} has no bound on {cpu}: {cost.no_bound}")
         seen = cost.footprint.measure(self.rows)
-        slowest, _ = self._profiler.search(cost.footprint.measure, self._slow_rows)
+        slowest = slow_rows.climb(cost.footprint, self.rows, seen.counts)
         return TreecBuild(
             flash=cost.flash,
             mean=float(seen.counts[: len(self.held_out)].mean()),
             bound=cost.footprint.bound,
-            slowest=max(int(seen.counts.max()), slowest),
+            slowest=slowest,
             wrong=int((seen.results[:, 0] != self.classes).sum()),
         )

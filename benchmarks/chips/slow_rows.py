@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.chips.models import Case
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
+from treec.costs.footprint import Footprint
 from treec.ir import Model
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import measure
@@ -19,6 +20,8 @@ from treec.witness.close_calls import evolve
 
 _FOR_LEAVES, _FOR_TIES = (120, 400), (400, 1500)  # generations, and rows in each
 _KEPT = 40
+_CLIMB_GENERATIONS, _CLIMB_INSTRUCTIONS = 80, 200_000_000
+_CLOSE_ENOUGH = 1.1  # a bound this near the slowest row needs no further search
 
 
 def find_slow_rows(case: Case, model: Model, options: CodeOptions, seeds: np.ndarray):
@@ -42,6 +45,25 @@ def find_slow_rows(case: Case, model: Model, options: CodeOptions, seeds: np.nda
         generations, population = _FOR_TIES
     found = [evolve(seeds, loss, generations, population)[:_KEPT] for loss in losses]
     return np.vstack(found)
+
+
+def climb(footprint: Footprint, rows: np.ndarray, counts: np.ndarray) -> int:
+    """The largest count of one build, in a search that starts from rows with these counts."""
+    largest = int(counts.max())
+    if footprint.bound.worst <= _CLOSE_ENOUGH * largest:
+        return largest
+
+    def speed(some):
+        nonlocal largest
+        if some is rows:
+            return -counts
+        found = footprint.measure(some).counts
+        largest = max(largest, int(found.max()))
+        return -found
+
+    population = int(np.clip(_CLIMB_INSTRUCTIONS / _CLIMB_GENERATIONS / largest, 20, 1000))
+    evolve(rows, speed, _CLIMB_GENERATIONS, population)
+    return largest
 
 
 def _spread(case: Case, rows: np.ndarray, classes: int) -> np.ndarray:

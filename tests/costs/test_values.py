@@ -52,5 +52,7 @@ def test_the_possibilities_are_all_that_a_value_covers():
     for _ in range(200):
         value = v.as_partial(draw(rng, 0xFF)[1], 0xFF)
         expected = [word for word in range(256) if covers(value, word)]
+        if len(expected) == 256:
+            continue
         assert sorted(v.possibilities(value, 256)) == expected
         assert v.possibilities(value, len(expected) - 1) is None

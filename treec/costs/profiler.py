@@ -130,7 +130,7 @@ class Profiler:
             self._data = None if readings is None else _flat(to_samples(window, readings))
         origin = "witness" if self._data is None else "data"
         self.typical_kind = f"{origin} {'windows' if window else 'rows'}"
-        self._footprints: dict[bytes, Footprint] = {}  # by program
+        self._footprints: dict[tuple[str, bytes], Footprint] = {}  # by CPU and program
 
     @functools.cached_property
     def typical_rows(self) -> Array:
@@ -158,7 +158,8 @@ class Profiler:
 
     def cost(self, sources: Sources) -> EncodingCost:
         firmware = build_predictor(sources, function=self.function)
-        footprint = self._footprints.setdefault(firmware.image.code.data, Footprint(firmware))
+        key = firmware.chip.name, firmware.image.code.data
+        footprint = self._footprints.setdefault(key, Footprint(firmware))
         return EncodingCost(sources, footprint, self)
 
     def each_encoding(
@@ -179,13 +180,8 @@ class Profiler:
                 distinct.setdefault(cost.program, cost)
         return sorted(distinct.values(), key=lambda cost: cost.flash)
 
-    def search(
-        self, measure: Callable[[Array], Trace], hints: Array | None = None
-    ) -> tuple[int, int]:
-        """Climb towards the slowest row. Returns the largest count and stack that were seen.
-
-        `hints` are further rows to start from.
-        """
+    def search(self, measure: Callable[[Array], Trace]) -> tuple[int, int]:
+        """Climb towards the slowest row. Returns the largest count and stack that were seen."""
         runs = [measure(self.typical_rows)]
         typical = runs[0].counts
 
@@ -196,10 +192,8 @@ class Profiler:
         affordable = _SEARCH_INSTRUCTIONS / typical.max() / (_GENERATIONS + 1)
         population = int(np.clip(affordable, _LEAST_POPULATION, _MOST_POPULATION))
         slowest = self.typical_rows[np.argsort(typical)[-_LEAST_POPULATION:]]
-        seeds = [slowest, self.close_calls, _sample(self._witnesses, population)]
-        evolve(
-            np.vstack(seeds if hints is None else [*seeds, hints]), speed, _GENERATIONS, population
-        )
+        seeds = np.vstack([slowest, self.close_calls, _sample(self._witnesses, population)])
+        evolve(seeds, speed, _GENERATIONS, population)
         return max(int(run.counts.max()) for run in runs), max(run.stack for run in runs)
 
 

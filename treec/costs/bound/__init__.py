@@ -6,14 +6,13 @@ docs/bounds.md explains it, and what it assumes.
 
 from dataclasses import dataclass
 
-from treec.costs.bound.blocks import mask_of
 from treec.costs.bound.decoding import decoder_for
 from treec.costs.bound.execution import Run, Survey
 from treec.costs.bound.graph import NoBoundError, Program
 from treec.costs.bound.machine import Machine, State
 from treec.costs.bound.memory import Memory, Words
 from treec.costs.bound.steering import find_steering
-from treec.costs.bound.values import Value, anything
+from treec.costs.bound.values import Value, anything, mask_of
 from treec.runtime.emulation import Firmware
 
 __all__ = ["Bound", "NoBoundError", "prove"]

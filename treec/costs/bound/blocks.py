@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from treec.costs.bound import values as v
 from treec.costs.bound.decoding import Cost, Decoder, Op, Varnode
-from treec.costs.bound.values import Operation, Value
+from treec.costs.bound.values import Operation, Value, mask_of
 
 Position = tuple[int, int]  # an instruction's address, and an index into its operations
 # The steps that are not arithmetic. A load reads from `a`, and a store writes `b` there.
@@ -120,10 +120,6 @@ class Registers:
         places = ((space, at) for at in range(offset, offset + size))
         holders = dict.fromkeys(self._holders.get(place, Varnode(*place, 1)) for place in places)
         return [(self.number(holder), holder) for holder in holders]
-
-
-def mask_of(size: int) -> int:
-    return (1 << 8 * size) - 1
 
 
 def branch_target(op: Op, at: Position, decoder: Decoder) -> Position:

@@ -10,7 +10,7 @@ from treec.costs.bound import values as v
 from treec.costs.bound.blocks import Position
 from treec.costs.bound.graph import Loop, NoBoundError, Node, flattened
 from treec.costs.bound.machine import Machine, PlannedStep, State
-from treec.costs.bound.memory import Words
+from treec.costs.bound.memory import Pieces, Words
 from treec.costs.bound.narrowing import narrowed
 from treec.costs.bound.steering import Constants, Steering
 from treec.costs.bound.values import Value
@@ -41,8 +41,10 @@ class Run:
     def send(self, node: Node, state: State) -> None:
         key = None
         if steering := self._steering.get(node):
-            known = [state.registers.get(number) for number in steering.registers]
-            known += [state.words.get(address) for address in steering.words]
+            known: list[object] = [state.registers[number] for number in steering.registers]
+            for address in steering.words:
+                word = state.words.get(address)
+                known += word if isinstance(word, Pieces) else [word]
             key = tuple([value if type(value) is int else None for value in known])
         states = self.waiting.setdefault(node, {})
         states[key] = self.machine.merge(node, states[key], state) if key in states else state

@@ -52,15 +52,22 @@ class Loop(NamedTuple):
     body: list["Node | Loop"]  # the head comes first
 
 
+class _Jump(NamedTuple):
+    """A computed jump. Code that several functions share, such as a prologue, has one for each."""
+
+    address: int
+    function: Position | None
+
+
 class Program:
     """A linked program's code. Its computed jumps lead nowhere until they are added."""
 
     def __init__(self, firmware: Firmware, decoder: Decoder, end: int) -> None:
         self.image, self.decoder, self.registers = firmware.image, decoder, Registers(decoder)
         self.size = self.image.flash + _ROW_WEIGHT * firmware.row_size  # a measure of its work
-        # By the address of the instruction: where it may lead, and how many calls it may end.
-        self._jumps: dict[int, set[int]] = {}
-        self._unwinds: dict[int, set[int]] = {}
+        self._jumps: dict[_Jump, set[int]] = {}  # where each may lead
+        self._unwinds: dict[_Jump, set[int]] = {}  # how many calls each may end
+        self._callees: dict[int, Position | None] = {}  # by the address that they return to
         self._end = end  # where the harness returns to
         self._starts: set[Position] = set()  # of blocks
         self._decoded: set[Position] = set()
@@ -70,9 +77,9 @@ class Program:
     def add_jump(self, source: Node, target: int) -> None:
         if target in source.calls:
             depth = len(source.calls) - source.calls.index(target)
-            self._unwinds.setdefault(source.block.address, set()).add(depth)
+            self._unwinds.setdefault(self._jump(source), set()).add(depth)
         else:
-            self._jumps.setdefault(source.block.address, set()).add(target)
+            self._jumps.setdefault(self._jump(source), set()).add(target)
 
     def graph(self) -> list[Node]:
         """Every node, the harness's first one first."""
@@ -105,14 +112,18 @@ class Program:
         inside = (s for s in reversed(self.image.symbols) if 0 <= address - s.address < s.size)
         return next((symbol.name for symbol in inside), f"the code at {address:#x}")
 
+    def _jump(self, node: Node) -> _Jump:
+        return _Jump(node.block.address, self._callees[node.calls[-1]] if node.calls else None)
+
     def _edges(self, node: Node) -> Iterator[tuple[Position, tuple[int, ...]]]:
         block, calls = node.block, node.calls
-        computed = [(to, 0) for to in sorted(self._jumps.get(block.address, ()))]
+        computed = [(to, 0) for to in sorted(self._jumps.get(self._jump(node), ()))]
         if block.ending == "CBRANCH":
             yield block.after, calls
         if block.ending == "CALLIND" or self._is_call(block.ending, block.address, block.target):
             if block.after[0] in calls:
                 raise NoBoundError(f"{self.function_at(block.address)} is recursive")
+            self._callees[block.after[0]] = block.target
             for callee in [block.target] if block.target else computed:
                 yield callee, (*calls, block.after[0])
         elif block.target:
@@ -123,7 +134,7 @@ class Program:
             yield from ((case, calls[:-1]) for case in computed)
         elif block.ending != "UNKNOWN":
             yield from ((to, calls) for to in computed)
-            depths = self._unwinds.get(block.address, set())
+            depths = self._unwinds.get(self._jump(node), set())
             for depth in sorted(depths | {1} if block.ending == "RETURN" else depths):
                 if depth <= len(calls):
                     yield (calls[-depth], 0), calls[:-depth]

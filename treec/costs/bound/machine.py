@@ -2,13 +2,12 @@
 
 import functools
 import operator
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from treec.costs.bound import values as v
 from treec.costs.bound.blocks import Block, Position
 from treec.costs.bound.graph import Node, Program, flattened, in_order, solve_backwards
-from treec.costs.bound.memory import Memory, Words
+from treec.costs.bound.memory import Join, Memory, Words
 from treec.costs.bound.values import Operation, Value
 
 PlannedStep = tuple[int, Any, int, int, int]  # its index, kind, first operand's mask, a and b
@@ -55,18 +54,12 @@ class Machine:
                 shared[node.start, after] = _plan(node.block, after)
             self.plans[node] = shared[node.start, after]
 
-    def merge(self, node: Node, a: State, b: State, join: Callable[..., Value] = v.join) -> State:
-        masks, word_mask = self.program.registers.masks, self.memory.word_mask
-        registers, words = {}, a.words
+    def merge(self, node: Node, a: State, b: State, join: Join = v.join) -> State:
+        masks, registers = self.program.registers.masks, {}
         for number in self.live[node]:
             x, y = a.registers[number], b.registers[number]
             registers[number] = x if x == y else join(x, y, masks[number])
-        if words is not b.words and words != b.words:
-            words = {
-                at: x if x == z else join(x, z, word_mask)
-                for at, x in words.items()
-                if (z := b.words.get(at)) is not None
-            }
+        words = self.memory.merge(a.words, b.words, join)
         return State(registers, words, max(a.time, b.time), max(a.cycles, b.cycles))
 
 

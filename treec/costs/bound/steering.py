@@ -10,7 +10,7 @@ from treec.costs.bound.machine import Machine
 
 Constants = list[int | None]  # for each of a block's steps, its value if that is always the same
 
-_MOST_CASES = 256  # of a switch
+_MOST_CASES = 4096  # of a switch or an index
 
 
 class Steering(NamedTuple):
@@ -28,31 +28,46 @@ def find_steering(machine: Machine, constants: dict[Node, Constants]) -> dict[No
     These are such as the pointer to a tree's node: a loop could not be followed without it. A sum
     of leaves is not among them. A poor choice may cost time or the bound, but never its truth.
     """
-    looping = set(_in_loops_of_their_function(machine.order))
     decoder, registers = machine.program.decoder, machine.program.registers
     flags = {registers.number(decoder.registers[name]) for name in decoder.flag_names}
-    splits: dict[Node, dict[int, int]] = {}
-
-    def before(node: Node, after: frozenset[int]) -> frozenset[int]:
-        if node not in constants:
-            return frozenset()
-        places, splits[node] = _slice(machine, node, constants[node], after, node in looping)
-        return places
-
-    return {
-        node: Steering(
+    looping = set(_in_loops_of_their_function(machine.order))
+    steering = {}
+    # An index that was merged in an array is split again where it leads to a store or a jump.
+    essential = _slices(machine, constants, looping=set())
+    for node, (places, splits) in _slices(machine, constants, looping).items():
+        loads = (
+            index for index in essential[node].splits if node.block.steps[index].kind == "load"
+        )
+        steering[node] = Steering(
             tuple(r for r in machine.live[node] if r in places or r in flags),
             tuple(~place for place in places if place < 0),
-            splits.get(node, {}),
+            splits | dict.fromkeys(loads, _MOST_CASES),
         )
-        for node, places in solve_backwards(machine.nodes, before, frozenset[int]()).items()
-    }
+    return steering
+
+
+class _Slice(NamedTuple):
+    places: frozenset[int]  # those that steer before a block: a register, or `~address`
+    splits: dict[int, int]
+
+
+def _slices(
+    machine: Machine, constants: dict[Node, Constants], looping: set[Node]
+) -> dict[Node, _Slice]:
+    slices = dict.fromkeys(machine.nodes, _Slice(frozenset(), {}))
+
+    def before(node: Node, after: frozenset[int]) -> frozenset[int]:
+        if node in constants:
+            slices[node] = _slice(machine, node, constants[node], after, node in looping)
+        return slices[node].places
+
+    solve_backwards(machine.nodes, before, frozenset[int]())
+    return slices
 
 
 def _slice(
     machine: Machine, node: Node, constants: Constants, after: frozenset[int], is_looping: bool
-) -> tuple[frozenset[int], dict[int, int]]:
-    """What steers before a block, and its splits. A place is a register, or `~address`."""
+) -> _Slice:
     block, memory = node.block, machine.memory
     places, splits = set(after.difference(block.writes)), dict[int, int]()
     needed = {block.writes[register] for register in after.intersection(block.writes)}
@@ -82,7 +97,7 @@ def _slice(
             places.add(a)
         elif is_needed and kind != "given" and not _is_test(block, index):
             needed |= {a, b}
-    return frozenset(places), splits
+    return _Slice(frozenset(places), splits)
 
 
 def _table_address(block: Block, constants: Constants, target: int) -> int | None:

@@ -26,6 +26,15 @@ BOOLEAN = Partial(0, 1, 0, 1, 0xFF)
 _remembered = functools.lru_cache(1 << 16)  # a program does the same few things to unknown words
 
 
+def mask_of(size: int) -> int:
+    """Every bit of a word of so many bytes."""
+    return (1 << 8 * size) - 1
+
+
+def size_of(mask: int) -> int:
+    return mask.bit_length() // 8
+
+
 @functools.cache
 def anything(mask: int) -> Partial:
     return Partial(0, mask, 0, mask, mask)
@@ -49,7 +58,12 @@ def limits(a: Partial) -> Interval:
 
 
 def possibilities(a: Partial, limit: int) -> list[int] | None:
-    """Every value that the word can have, if a short search shows that there are few."""
+    """Every value that the word can have, if a short search shows that there are few.
+
+    It is None for a word of which nothing is known.
+    """
+    if a.span == a.unknown == a.mask:
+        return None
     if 1 << a.unknown.bit_count() <= limit:
         found = [a.ones]
         for place in range(a.unknown.bit_length()):
