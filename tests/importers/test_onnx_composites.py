@@ -69,7 +69,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_a_meta_estimator_from_skl2onnx(name):
     estimator, y = CASES[name]
-    options = {"zipmap": False} if y is LABELS and "rest" not in name else None
+    options = {"zipmap": False} if name.endswith(("each label", "two labels")) else None
     proto = to_onnx(estimator.fit(X, y), X[:1], options=options)
     model = assert_matches_library(proto, X, row_types=[np.float32])
     assert model.output_steps and model.is_classifier == hasattr(estimator, "classes_")

@@ -219,7 +219,7 @@ def _along(function: Callable[[list[Cell]], Sequence[Cell]], cells: Array, axis:
 
 
 def _falling_order(line: list[Value]) -> list[Cell]:
-    """The indices from the largest value to the smallest; of equal values, the first comes first."""
+    """The indices from the largest value to the smallest. Equal values keep their order."""
     indices = [line[0].recorder.constant(0)] * len(line)
     for index, own in enumerate(line[1:], 1):
         ahead = [values.choose(own, other, 0, 1) for other in line[:index]]
