@@ -14,7 +14,7 @@ from treec.ir import Array
 _TABLE_RULE_BYTES = 2.5  # roughly
 _FEW_RULES = 600  # so few gain less from deeper nesting and finer votes than the bits would cost
 # A feature that the C computes will serve many rules, so the first pays only this part of it.
-_FIRST_USE = 0.25
+_FIRST_USE = 0.12
 _FEATURE_ROOM = 0.9  # features may take this part of a limit, and rules then get the rest
 _NEVER = 1e12  # the cost of a condition that there is no room for
 
@@ -52,10 +52,15 @@ class RuleCosts:
     """Costs are counted in rules: a rule that needs no new condition or feature costs 1."""
 
     def __init__(
-        self, conditions: Conditions, budget: ChipBudget, width: int, encoding: Encoding
+        self,
+        conditions: Conditions,
+        budget: ChipBudget,
+        width: int,
+        encoding: Encoding,
+        is_nested: bool,
     ) -> None:
         self._conditions, self._budget, self._width = conditions, budget, width
-        self.encoding = encoding
+        self.encoding, self.is_nested = encoding, is_nested
         has_entries = encoding.is_table and not conditions.are_inline
         self._entry_bytes = conditions.bits / 8 if has_entries else 0
         self._limits = np.array([budget.flash, budget.instructions])
@@ -70,7 +75,7 @@ class RuleCosts:
         flash, instructions = share * self._limits
         rules = max(min(self.encoding.most_rules(Cost(flash, instructions)), most_rules), 1)
         self.depth_bits, self.vote_bits = (3, 3) if rules < _FEW_RULES else (4, 4)
-        self.vote_bytes = 1
+        self.depth_bits, self.vote_bytes = self.depth_bits if self.is_nested else 0, 1
         # The best table holds about 100 conditions for 400 rules, and 350 for 7,000.
         self._index_bits = round(math.log2(max(96 * (rules / 400) ** 0.45, 8)))
         if rules * (_TABLE_RULE_BYTES + self._entry_bytes) < flash / 2:  # flash is to spare

@@ -18,9 +18,13 @@ import numpy as np
 from treec.fit.trees.compact import kernels
 from treec.fit.trees.compact.conditions import Conditions
 from treec.fit.trees.compact.rule_costs import RuleCosts
+from treec.fit.trees.compact.scores import Scores
 from treec.ir import Array
 
 _NO_CONDITION = -1
+_COOLING, _WARMING = 0.8, 1.15  # the steps of the price, down to grow and up to prune
+_LEAST_PRICE = 2e-3  # of one row's loss; a rule that gains less is not worth having
+_FIRST_RIDGE = {kernels.SQUARED: 0.5, kernels.LOGISTIC: 0.03, kernels.SOFTMAX: 0.03}
 _BASE_RIDGE = 1e-3  # keeps the base score of a class that no row has finite
 _LONGEST_FIRST_STEP, _LONGEST_STEP = 3.0, 1.0  # of log-odds, over which Newton's method is safe
 _NEGLIGIBLE = 1e-3  # a refit that would gain less than this part of the price is skipped
@@ -52,10 +56,16 @@ class RuleSet:
     """The rules, and how well they fit the training `rows`."""
 
     def __init__(
-        self, conditions: Conditions, fit: kernels.Fit, rows: Array, costs: RuleCosts, seed: int
+        self, conditions: Conditions, scores: Scores, rows: Array, costs: RuleCosts, seed: int
     ) -> None:
-        self.conditions, self.fit, self.rows, self.costs = conditions, fit, rows, costs
-        self.ridge, self.price = 1.0, math.inf
+        self.conditions, self.rows, self.costs = conditions, rows.astype(np.uint32), costs
+        loss = kernels.LOGISTIC if scores.classifies else kernels.SQUARED
+        loss = kernels.SOFTMAX if scores.width > 1 else loss
+        start = np.full((len(scores.target), scores.width), float(scores.classifies))
+        derivatives = np.zeros((len(start), 2 * scores.width), np.float32)
+        self.fit = fit = kernels.Fit(loss, scores.target, scores.data.weight, start, derivatives)
+        self.ridge = _FIRST_RIDGE[loss]
+        self.price = fit.weight[rows].sum() * math.log(scores.width + 2)  # more than the whole loss
         self.levels: Array | None = None  # the only votes allowed, once they are rounded
         self.top = Rule(_NO_CONDITION, False, 0)
         self.bases = [Rule(_NO_CONDITION, False, k) for k in range(fit.scores.shape[1])]
@@ -65,7 +75,24 @@ class RuleSet:
         self._sums = np.empty((_MOST_COLUMNS, bins, 2 * len(self.bases)), np.float32)
         self._step_scale = 1e6 if fit.loss == kernels.SQUARED else 1.0
         self._grow_to, self._prune_to = 0.0, math.inf
-        kernels.add_vote(fit, rows, 0, 0.0)
+        kernels.add_vote(fit, self.rows, 0, 0.0)  # this finds the derivatives
+        for _ in range(10):  # and this fits the base scores
+            self.sweep()
+
+    def grow(self, share: float) -> None:
+        """Lower the price until the rules fill this share of the budget, or it is negligible."""
+        while self.costs.share(more=2) <= share and self.price > _LEAST_PRICE * self._row_loss():
+            promise = max(rule.promise for rule in (self.top, *self.rules()))
+            self.price = _COOLING * min(self.price, max(promise, self.price / 4))
+            self.sweep(grow_to=share, prune_to=0)
+
+    def prune(self, share: float) -> None:
+        """Raise the price until the rules fit this share of the budget."""
+        self.sweep()
+        while self.costs.count and self.costs.share() > share:
+            self.price *= _WARMING
+            self.sweep(prune_to=share)
+        self.sweep()
 
     def sweep(self, grow_to: float = 0.0, prune_to: float = math.inf) -> None:
         """Refit every vote. Add and remove rules too, but not past these shares of the budget."""
@@ -92,6 +119,14 @@ class RuleSet:
         for rule, own in self.walk(rows):
             scores[rule.score, own] += rule.vote
         return scores[:, rows].T
+
+    def _row_loss(self) -> float:
+        """What one typical row adds to the loss, if it is wrong."""
+        fit, rows = self.fit, self.rows
+        if fit.loss != kernels.SQUARED:
+            return float(fit.weight[rows].mean())
+        squares = (fit.scores[rows, 0] - fit.target[rows]) ** 2 + 1e-6
+        return float(np.mean(fit.weight[rows] * squares))
 
     def _holding(self, rule: Rule, rows: Array) -> Array:
         column, low, high = self._ranges[rule.condition]

@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from treec import __version__, ir
 from treec.errors import DataError
@@ -14,6 +16,15 @@ from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 
 _LARGEST_TARGET, _LEAST_SPREAD = 1e25, 1e-20  # scores are 32-bit floats
+_SHARPNESSES = (0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0, 1.125, 1.25, 1.5, 2.0)
+
+
+class Judgement(NamedTuple):
+    """How some scores did on validation rows."""
+
+    errors: Array  # see `Scores.errors`
+    loss: float
+    sharpness: float  # the factor of the scores that gives the best probabilities
 
 
 @dataclass(frozen=True)
@@ -52,27 +63,53 @@ class Scores:
         classes = scores.argmax(1) if scores.shape[1] > 1 else scores[:, 0] > 0
         return (classes != self.target[rows]).astype(float)
 
-    def model(
-        self, shape: str, trees: Sequence[ir.Tree], bases: Sequence[float], unit: float
+    def judge(self, scores: Array, rows: Array) -> Judgement:
+        """Classes are judged by Brier's score, after the scaling that makes it least."""
+        errors, weight = self.errors(scores, rows), self.data.weight[rows]
+        if not self.classifies:
+            return Judgement(errors, float(np.average(errors, weights=weight)), 1.0)
+        if scores.shape[1] == 1:
+            scores = np.column_stack([np.zeros(len(rows)), scores])
+        truth = self.target[rows, None] == np.arange(scores.shape[1])
+        loss, sharpness = min(
+            (
+                np.average(((softmax(factor * scores, 1) - truth) ** 2).sum(1), weights=weight),
+                factor,
+            )
+            for factor in _SHARPNESSES
+        )
+        return Judgement(errors, float(loss), sharpness)
+
+    def summing_model(
+        self,
+        shape: str,
+        trees: Sequence[ir.Tree],
+        bases: Sequence[float],
+        unit: float,
+        sharpness: float = 1.0,
     ) -> ir.Model:
         """A model whose trees' leaves are whole numbers of `unit`, a power of two."""
         link: ir.Link = "identity"
         if self.classifies:
             link = "softmax" if len(bases) > 1 else "sigmoid"
         whole = tuple(float(round(base / unit)) for base in bases)
-        return self.model_of(
-            shape, trees, ir.Combine(whole, "float32", scale=unit * self.spread), link
-        )
+        combine = ir.Combine(whole, "float32", scale=unit * self.spread)
+        return self._model(shape, trees, combine, link, sharpness)
 
-    def model_of(
-        self, shape: str, trees: Sequence[ir.Tree], combine: ir.Combine, link: ir.Link
+    def voting_model(self, shape: str, trees: Sequence[ir.Tree]) -> ir.Model:
+        """A model whose trees' leaves count for each class."""
+        combine = ir.Combine((0.0,) * trees[0].width, "float32")
+        return self._model(shape, trees, combine, "normalize", 1.0)
+
+    def _model(
+        self, shape: str, trees: Sequence[ir.Tree], combine: ir.Combine, link: ir.Link, scale: float
     ) -> ir.Model:
         target = self.data.target
         return ir.Model(
             inputs=self.data.inputs,
             trees=tuple(trees),
             combine=combine,
-            outputs=(ir.Output(target.name, target.labels, len(combine.base), link),),
+            outputs=(ir.Output(target.name, target.labels, len(combine.base), link, scale=scale),),
             value_type=value_type(self.data, trees),
-            provenance=ir.Provenance("treec", __version__, f"Compact, {shape}"),
+            provenance=ir.Provenance("treec", __version__, f"Compact {shape}"),
         )

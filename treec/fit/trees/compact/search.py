@@ -10,8 +10,7 @@ from treec.costs.budget import BudgetError
 from treec.errors import option
 from treec.fit.folds import Fold
 from treec.fit.trees.compact.budget import ChipBudget, Cost, Fitted, Trial
-from treec.fit.trees.compact.rule_shape import SHAPE as RULES
-from treec.fit.trees.compact.rule_shape import RuleShape
+from treec.fit.trees.compact.rule_shape import RULES, STUMPS, RuleShape
 from treec.fit.trees.compact.scores import Scores
 from treec.fit.trees.compact.tree_shapes import TreeShapes
 from treec.fit.trees.growth.builder import Progress
@@ -19,6 +18,7 @@ from treec.fit.trees.training_set import TrainingSet
 from treec.ir import Array
 
 _LARGE_FLASH = 8192  # from here the curve ends at twice the budget, to save time
+_FEW_ROWS = 10_000  # from so few, or from a few recordings, stumps may learn best
 _AS_GOOD = 1.003  # a larger model whose loss is within this will gain more from all the rows
 
 
@@ -45,7 +45,12 @@ def fit_to_budget(
     if folds and data.target.class_count != 1:
         weight = data.weight[np.concatenate([held for _, held in folds])]
         rules = RuleShape(scores, budget, seed)
-        trials = rules.explore(folds, shares, _part(progress, 0, 0.6))
+        trials = rules.explore(
+            folds,
+            shares,
+            len(data.weight) < _FEW_ROWS or bool(budget.features),
+            _part(progress, 0, 0.6),
+        )
         trees = least
         if budget.features and (best := _choose(trials, budget, 1, weight)):
             # Trees cannot weigh the cost of a computed feature, so they get those of the rules.
@@ -89,13 +94,15 @@ def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array
         for trial in trials
         if max(budget.share(trial.cost), trial.planned_share) <= share * 1.001
     ]
-    rules = [trial for trial in fitting if trial.shape == RULES]
-    trees = [trial for trial in fitting if trial.shape != RULES]
+    rules = [trial for trial in fitting if trial.shape in (RULES, STUMPS)]
+    trees = [trial for trial in fitting if trial.shape not in (RULES, STUMPS)]
     best_trees = min(trees, key=lambda trial: (trial.loss, trial.cost), default=None)
     if not rules:
         return best_trees
-    least = min(trial.loss for trial in rules)
-    best_rules = [trial for trial in rules if trial.loss <= _AS_GOOD * least][-1]
+    least = min(rules, key=lambda trial: trial.loss)
+    *_, best_rules = (
+        t for t in rules if t.shape == least.shape and t.loss <= _AS_GOOD * least.loss
+    )
     if best_trees is None:
         return best_rules
     gains = (best_rules.errors - best_trees.errors) * weight

@@ -29,7 +29,7 @@ from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.ir.build import renumber_tree
 
-ONE_TREE, BOOSTED, VOTING = "one tree", "boosted trees", "voting trees"
+ONE_TREE, BOOSTED, VOTING = "tree", "boosted trees", "voting trees"
 _DEEPEST, _MOST_TREES = 30, 150
 _ENSEMBLE_DEPTHS = {BOOSTED: (3, 6), VOTING: (5, 8, 12)}
 _UNIT = 1 / 64  # of a leaf, in log-odds or in the target's spread
@@ -199,9 +199,8 @@ class TreeShapes:
             pruned = tree.pruned(places < length)
             trees = [self._to_ir(learner, pruned, leaves(pruned))]
             if not self.scores.classifies:
-                return self.scores.model(ONE_TREE, trees, [base], _UNIT)
-            combine = ir.Combine((0.0,) * trees[0].width, "float32")
-            return self.scores.model_of(ONE_TREE, trees, combine, "normalize")
+                return self.scores.summing_model(ONE_TREE, trees, [base], _UNIT)
+            return self.scores.voting_model(ONE_TREE, trees)
 
         def scores(length: int) -> Array:
             pruned = tree.pruned(places < length)
@@ -241,7 +240,7 @@ class TreeShapes:
             sums = sums + _UNIT * leaves[_reached(tree, data)]
             trees.append(self._to_ir(learner, tree, leaves))
             history.append(sums[held, None])
-        model = lambda length: self.scores.model(BOOSTED, trees[:length], [base], _UNIT)  # noqa: E731
+        model = lambda length: self.scores.summing_model(BOOSTED, trees[:length], [base], _UNIT)  # noqa: E731
         return _Series(count, model, lambda length: history[length - 1])
 
     def _voting_trees(
@@ -261,10 +260,9 @@ class TreeShapes:
             mistakes += found != data.target.values
             trees.append(self._to_ir(learner, tree, one_hot[classes]))
             answers.append(found[held])
-        combine = ir.Combine((0.0,) * self.scores.width, "float32")
         return _Series(
             count,
-            lambda length: self.scores.model_of(VOTING, trees[:length], combine, "normalize"),
+            lambda length: self.scores.voting_model(VOTING, trees[:length]),
             lambda length: sum(one_hot[found] for found in answers[:length]),
         )
 
