@@ -87,7 +87,7 @@ def plan_rules(context: Context) -> RulesPlan | None:
     if not (packed or code) or len(integer_sums) < len(answers):
         return None
     floats, starts = soft_floats(context, keys), store(keys.prefix, "starts", rules.starts)
-    combiner, walker = plan_combiner(context, floats, None), WalkerOptions(keys, "size", None)
+    combiner, walker = plan_combiner(context, floats, None, None), WalkerOptions(keys, "size", None)
     node_ids = plan_node_ids(context, walker, None) if "leaves" in functions else None
     tables = tables_in(starts, node_ids, *answers, *(packed.arrays if packed else ()))
     count = plural(len(rules.records), "rule")

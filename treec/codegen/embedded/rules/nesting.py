@@ -48,9 +48,7 @@ def is_rule_model(model: Model) -> bool:
     fraction, exponent = math.frexp(combine.scale)
     is_plain_sum = (combine.method, combine.score_type, combine.divisor) == ("sum", "float32", 1)
     is_plain_sum &= fraction == 0.5 and abs(exponent) <= SAFE_EXPONENT
-    is_plain_sum &= not (
-        combine.base_last or combine.tie_break or getattr(model, "output_steps", ())
-    )
+    is_plain_sum &= not (combine.base_last or combine.tie_break or model.output_steps)
     is_decided = not (output.cutoff or output.abstains) if output.labels else model.links_nothing
     if not (is_plain_sum and is_decided and len(model.outputs) == 1):
         return False
@@ -61,7 +59,7 @@ def is_rule_model(model: Model) -> bool:
     if (sizes % 1).any() or not sizes.sum() < EXACT_SUM:
         return False
     is_one_each = all(np.count_nonzero(leaves) == 1 for leaves in votes)
-    return is_one_each and not (model.blends or model.can_decline)
+    return is_one_each and not (model.blends or model.can_decline or model.feedback)
 
 
 def nest_rules(context: Context, takes_missing: bool) -> RuleList | None:
