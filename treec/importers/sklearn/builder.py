@@ -184,6 +184,11 @@ class StepBuilder:
         if labels and self.is_undecided(column) and are_numbers(labels) and not column.swaps:
             self.declare(column, Input("", "nominal", known_numbers=tuple(map(float, labels))))
 
+    def note_labels(self, column: TracedColumn, labels: Sequence[Label]) -> None:
+        """Note the labels that a step knows, whether or not its tables list them all."""
+        self.note_numbers(column, labels)
+        self._by_feature(column, dict.fromkeys(labels, 0.0))
+
     def refuse_others(self, column: TracedColumn, accepted: Iterable[Key]) -> None:
         """Note that a step raises an error for any other cell."""
         step = self._lookup_step(column, dict.fromkeys(accepted, 0.0), np.nan)

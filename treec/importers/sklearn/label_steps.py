@@ -27,7 +27,6 @@ class _Cells:
         known = ((as_key(label), label) for label in labels)
         self.labels = {key: cell for key, cell in known if not isinstance(key, Gap)}
         self.gaps, self.unseen = _GAPS, _unseen_labels(list(self.labels))
-        self.are_declared = False  # whether a table has yet told the builder of all the labels
 
     @property
     def keys(self) -> list[Key]:
@@ -45,7 +44,7 @@ def trace_labels(
     tried = dict(zip(probe.read, map(_Cells, labels), strict=True))
     _leave_out_refused(probe, list(tried.values()))
     for position, cells in tried.items():
-        builder.note_numbers(columns[position], list(cells.labels))
+        builder.note_labels(columns[position], list(cells.labels))
         if not cells.unseen:
             builder.refuse_others(columns[position], cells.keys)
         elif not cells.gaps:
@@ -85,10 +84,8 @@ def _output(
     numbers: dict[Key, float] = dict.fromkeys(Gap, np.nan)
     numbers |= {key: code if labels else float(key) for code, key in enumerate(made)}
     other = numbers[unseen[0]] if unseen else np.nan
-    values = {key: numbers[result] for key, result in table.items()}
-    if cells.are_declared:  # then each of a one-hot encoder's tables needs only its own label
-        values = {key: x for key, x in values.items() if x != other or isinstance(key, Gap)}
-    cells.are_declared = True
+    # Each of a one-hot encoder's tables needs only its own label.
+    values = {k: numbers[x] for k, x in table.items() if numbers[x] != other or isinstance(k, Gap)}
     looked_up = builder.lookup(column, values, other, precision_of(results.dtype))
     return replace(looked_up, labels=labels)
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from treec.importers.sklearn.asked import fitted_columns
+from treec.importers.estimators import library_class
+from treec.importers.sklearn.asked import PACKAGES, fitted_columns
 from treec.ir import Array, Model
 from treec.ir.steps import Calculate, Lookup
 from treec.reference.steps import Features
@@ -25,6 +26,7 @@ class TableMaker:
         self._model, self._first = model, front[0] if front else estimator
         self.originals = original_categories([estimator])
         self._added_labels = _added_labels(estimator)
+        self._encoded = _encoded_elsewhere(estimator)
         numbers = [c.name for c in model.inputs if not (c.categories or c.encoder)]
         self._dtypes = {name: _number_type(dtypes[name]) for name in numbers if name in dtypes}
 
@@ -49,13 +51,14 @@ class TableMaker:
             names = [column.name for column in model.inputs]
             typed = pd.DataFrame(table).set_axis(names, axis=1).astype(self._dtypes)
             table = typed if model.named_inputs else typed.set_axis(range(len(names)), axis=1)
-        for name, labels in self._added_labels.items() if model.named_inputs else ():
-            if name in table and table[name].dtype == "category":
-                present = labels.intersection(table[name].cat.categories)
-                table[name] = table[name].cat.remove_categories(list(present))
-        if model.named_inputs:  # columns that nothing reads are not among the inputs
-            table = table.reindex(columns=fitted_columns(self._first), fill_value=0.0)
-        return table
+        if not model.named_inputs:
+            return table
+        for name in table.select_dtypes("category"):
+            added = self._added_labels.get(name, set()) & set(table[name].cat.categories)
+            cells = table[name].cat.remove_categories(list(added)) if added else table[name]
+            table[name] = cells.astype(object) if name in self._encoded else cells
+        # Columns that nothing reads are not among the inputs.
+        return table.reindex(columns=fitted_columns(self._first), fill_value=0.0)
 
     def accepted(self, rows: Array, ask: Callable[[Array], object]) -> Array:
         """Which rows `ask` takes, though it may raise for a gap or outside a domain.
@@ -102,6 +105,12 @@ def _added_labels(estimator: Any) -> dict[str, set[Any]]:
     return dict(added)
 
 
+def _encoded_elsewhere(estimator: Any) -> set[Any]:
+    """The columns that other packages encode. Those fail for some batches of a category column."""
+    parts = [part for part in estimators_within(estimator) if library_class(part, PACKAGES)[0]]
+    return {name for p in parts for name in getattr(p, "cols", getattr(p, "encoder_dict_", ()))}
+
+
 def _odd_values(model: Model, rows: Array) -> Array:
     """Kinds x rows: where each slot is missing or unseen, and where a step first loses a number."""
     features, origins = Features(model, rows), model.origins()
@@ -110,9 +119,8 @@ def _odd_values(model: Model, rows: Array) -> Array:
         if origin and isinstance(origin[0], Lookup | Calculate):
             had_numbers = [np.isfinite(features[x]) for x in origin[0].sources(origin[1])]
             kinds.append(np.all(had_numbers, axis=0) & ~np.isfinite(features[feature]))
-    return np.array(
-        list({kind.tobytes(): kind for kind in kinds if kind.any()}.values()), bool
-    ).reshape(-1, len(rows))
+    distinct = {kind.tobytes(): kind for kind in kinds if kind.any()}
+    return np.array(list(distinct.values()), bool).reshape(-1, len(rows))
 
 
 def _number_type(dtype: Any) -> np.dtype:
