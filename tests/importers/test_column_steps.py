@@ -87,6 +87,12 @@ CASES = {
     "a curve with a pole": (AMOUNTS, transformation.ReciprocalTransformer(["age"])),
     "a curve that turns": (AMOUNTS, transformation.PowerTransformer(["rate"], 2)),
     "a curve of a curve": (GAPPY, pre.PowerTransformer(), pre.QuantileTransformer(n_quantiles=9)),
+    "a curve with two knots": (3.0 + WHOLE[["age"]] % 2, pre.QuantileTransformer(n_quantiles=9)),
+    "a label that an encoder ignores": (
+        WHOLE[LABELS],
+        encoding.RareLabelEncoder(0.39, 1),
+        encoding.OneHotEncoder(),
+    ),
     "a threshold that float32 lacks": (AMOUNTS, pre.Binarizer(threshold=1.1)),
     "a numpy function": (GAPPY, pre.FunctionTransformer(np.arcsinh), pre.MinMaxScaler()),
     "an array": (AMOUNTS.to_numpy(), selection.DropFeatures(["x1"]), outliers.Winsorizer()),

@@ -30,7 +30,7 @@ from treec.reference.steps import apply_unary
 SINGLE, DOUBLE = FLOAT_TYPES = np.dtype(np.float32), np.dtype(np.float64)
 
 _POINTS_PER_CALL, _MOST_PARTS = 2048, 64  # a gap is cut in more than two, to save calls
-_MOST_EDGES = 1_000_000  # in one table
+_MOST_EDGES = 100_000  # in a complete table
 # Beside a crossing, ever wider windows of this many points are tried, until one has enough values.
 _WINDOW, _ENOUGH_VALUES, _WIDENING = 16, 10, 4
 
@@ -180,16 +180,16 @@ def _filled(
 def _run(functions: Functions, searches: Mapping[int, Search]) -> dict[int, tuple[Array, Array]]:
     wanted, results = {output: next(search) for output, search in searches.items()}, {}
     while wanted:
-        if max(map(len, wanted.values())) > 2 * _WINDOW * _MOST_EDGES:
-            raise UnsupportedError(
-                f"{functions.name} has too many values to tabulate; apply it before the pipeline"
-            )
         for output, values in functions.evaluate(wanted).items():
             try:
                 wanted[output] = searches[output].send(values.astype(np.float64))
             except StopIteration as end:
                 results[output] = end.value
                 del wanted[output]
+            except _TooManyEdgesError:
+                raise UnsupportedError(
+                    f"{functions.name} has too many values to list; apply it before the pipeline"
+                ) from None
     return results
 
 
@@ -205,6 +205,10 @@ def _search(start: Array, cuts: Array | None, dips: bool) -> Search:
     values = samples.values[np.append(edges[:1] if len(edges) else 0, edges + 1)]
     tops = from_order_keys(samples.keys[edges], dtype).astype(np.float64)
     return tops, np.append(values, missing)
+
+
+class _TooManyEdgesError(Exception):
+    """A function that seemed to have few values has too many for a complete table."""
 
 
 class _Samples:
@@ -224,6 +228,8 @@ class _Samples:
         """Close in on every edge, until it lies between two neighbouring floats."""
         while True:
             edges = self.edges()
+            if self._cuts is None and len(edges) > _MOST_EDGES:
+                raise _TooManyEdgesError
             low, high = self.keys[edges], self.keys[edges + 1]
             low, high = low[low + 1 < high, None], high[low + 1 < high, None]
             if not len(low):

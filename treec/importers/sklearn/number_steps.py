@@ -140,8 +140,9 @@ def _fitting_steps(
         if all(_gives(steps[k], x[k], y[k], evaluate.takes(k, x[k])) for x, y in samples):
             continue
         blank = (_FEATURE, np.zeros(0), np.array([0, fill]), False, evaluate.keeps_type(k))
-        value_count = max(len(np.unique(y[k])) for _, y in samples)
-        if value_count <= len(np.unique(all_knots[k])) + 2:  # one for each piece, and NaN
+        value_count = max(len(np.unique(y[k][~np.isnan(y[k])])) for _, y in samples)
+        piece_count = len(np.unique(knots[evaluate.columns[k]])) + 1
+        if value_count <= max(piece_count, 2):  # a flag has two values, and may have no knot
             blanks[k] = Lookup(*blank)
         else:
             steps[k] = [Curve(*blank, functions=functions, output=k)]
