@@ -26,6 +26,7 @@ from tests.support.tables import (
 from treec import explain
 from treec.errors import UnsupportedError
 from treec.explain.describe.single_tree import single_tree
+from treec.export.sql.syntax import any_float32
 from treec.inputs import encode
 from treec.ir import Input, steps
 from treec.ir.text import TextHash
@@ -236,6 +237,19 @@ def test_what_cannot_be_expressed_is_refused_by_name(write):
     model = grown([], features=1)
     with pytest.raises(UnsupportedError, match="encodes the text in 'city'"):
         write(replace(model, inputs=(Input("city", "text", encoder=TextHash()),)))
-    made = (steps.Cast([0], "float32"), steps.Affine([1], [[2.0]], [0.0]))
+    made = (
+        steps.Cast([0], "float32"),
+        steps.Function([1], "log"),
+        steps.Affine([2], [[2.0]], [0.0]),
+    )
     with pytest.raises(UnsupportedError, match="the float32 step"):
-        write(replace(model, steps=made, trees=(replace(model.trees[0], feature=[2]),)))
+        write(replace(model, steps=made, trees=(replace(model.trees[0], feature=[3]),)))
+
+
+def test_sql_rounds_to_float32_as_numpy_does(database):
+    ties = 1 + np.arange(9) * 2.0**-24
+    values = np.outer([1, -1e3, 2.0**-140, 2.0**-150, 2.0**127 * (2 - 2.0**-22)], ties).ravel()
+    database.load(pd.DataFrame({"x": values}))
+    found = database.connection.execute(f"SELECT x, {any_float32('x')} FROM data").fetchall()
+    with np.errstate(over="ignore"):
+        assert [rounded for _, rounded in found] == [float(np.float32(x)) for x, _ in found]

@@ -249,6 +249,16 @@ def test_arithmetic_in_sql(with_arithmetic, database):
     np.testing.assert_allclose(found, with_arithmetic.predict_proba(table), atol=1e-6)
 
 
+def test_float32_arithmetic_in_sql(databases):
+    table = AMOUNTS.astype({"income": "float32", "debt": "float32", "rate": "float32"})
+    pipeline = fit(
+        table, creation.RelativeFeatures(["debt"], ["income"], ["div", "mul"], drop_original=True)
+    )
+    model = treec.load(pipeline).for_table(table).to_ir()
+    found = databases("duckdb").predict_proba(model, table, X=table)
+    np.testing.assert_allclose(found, pipeline.predict_proba(table), atol=1e-6)
+
+
 def test_witness_rows_lie_on_both_sides_of_a_ratios_thresholds():
     model = treec.load(fit(AMOUNTS, ratio(), LGBMClassifier(n_estimators=3, verbose=-1))).to_ir()
     [made] = [

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treec.ir import Model, Tree, steps
 from treec.lowering.conditions import AllOf, Condition, Range, Within
+from treec.reference.steps import Features
 from treec.wording import printable
 
 FEEDBACK = "answer"  # the function that stands for an earlier member's answer
@@ -20,6 +22,7 @@ class Formula(NamedTuple):
     pattern: str  # with {} for each operand
     operands: tuple[int | float, ...]  # an int is a feature, and a float a constant
     function: str = ""  # applied to it all
+    to_float32: bool = False  # whether the result is then rounded to that type
 
     @property
     def features(self) -> list[int]:
@@ -56,17 +59,43 @@ def linear_leaf(tree: Tree, node: int) -> Formula | None:
     return _sum(linear.constant[node], linear.coefficient[terms], linear.feature[terms].tolist())
 
 
-def definitions(model: Model, features: Iterable[int]) -> list[Definition]:
-    """Those that the features need, each after the ones that it reads."""
+def definitions(
+    model: Model, features: Iterable[int], input_type: DTypeLike | None = None
+) -> list[Definition]:
+    """Those that the features need, each after the ones that it reads.
+
+    With an `input_type`, they also say where a value is rounded to float32.
+    """
     origins, found = model.origins(), {}
+    typed = (
+        None if input_type is None else Features(model, np.empty((0, model.slot_count), input_type))
+    )
     pending = list(features)
     while pending:
         feature = pending.pop()
         if feature not in found and (origin := origins[feature]):
-            sources = origin[0].sources(origin[1])
-            found[feature] = Definition(feature, sources, *_define(*origin, sources))
+            (step, output), sources = origin, origin[0].sources(origin[1])
+            if typed is not None and isinstance(step, steps.Lookup):
+                step = step.for_type(typed[sources[0]].dtype)
+            cases, otherwise = _define(step, output, sources)
+            if typed is not None and typed[feature].dtype == np.float32:
+                cases = [(test, _in_float32(formula, step, typed)) for test, formula in cases]
+                otherwise = _in_float32(otherwise, step, typed)
+            found[feature] = Definition(feature, sources, cases, otherwise)
             pending += sources
     return [found[feature] for feature in sorted(found)]
+
+
+@np.errstate(over="ignore")
+def _in_float32(formula: Formula, step: steps.Step, typed: Features) -> Formula:
+    """The formula as a step computes it whose result is float32."""
+    if not (isinstance(step, steps.Arithmetic) and step.wide):
+        operands = (x if isinstance(x, int) else float(np.float32(x)) for x in formula.operands)
+        formula = formula._replace(operands=tuple(operands))
+    function = "" if formula.function == "float32" else formula.function
+    is_narrow = all(typed[x].dtype == np.float32 for x in formula.features)
+    is_copy = is_narrow and len(formula.operands) == 1 and not function
+    return formula._replace(function=function, to_float32=not is_copy)
 
 
 def _constant(value: float) -> Formula:

@@ -11,7 +11,7 @@ from treec.explain.derived import Definition, Formula
 from treec.explain.describe.bounds import cut_bounds
 from treec.explain.describe.branches import BranchConditions
 from treec.export.language import Language
-from treec.export.sql.syntax import ColumnNamer, case, chain, double, literal
+from treec.export.sql.syntax import ColumnNamer, any_float32, case, chain, double, literal
 from treec.export.sql.trees import SqlBranches
 from treec.ir import Label, Model, Tree
 
@@ -22,6 +22,7 @@ class Sql(Language):
     """Conditions are never negated, so that an unknown comparison with NULL is simply false."""
 
     name = "SQL"
+    rounds_to_float32 = True
     takes_output_steps = True
     functions: ClassVar = {"log": "LN", "min": "<=", "max": ">="} | {
         name: name.upper() for name in ("abs", "ceil", "floor", "trunc", "sqrt", "exp", "log10")
@@ -56,6 +57,8 @@ class Sql(Language):
 
     def compute(self, formula: Formula) -> str:
         """A formula as an expression."""
+        if formula.to_float32:
+            return any_float32(f"({self.compute(formula._replace(to_float32=False))})")
         if formula.function in ("min", "max"):  # no such function is in every engine
             a, b = map(self._number, formula.features)
             return case([(f"{a} {self.functions[formula.function]} {b}", a)], b)

@@ -80,6 +80,16 @@ def float32(column: str) -> str:
     return f"({spread} - ({spread} - {column}))"
 
 
+def any_float32(value: str) -> str:
+    """As `float32`, for a value that may also be beyond that type's range, or denormal."""
+    size, shift = f"ABS({value})", literal(1.5 * 2.0**-97)  # whose last bit is the least denormal
+    odd = [
+        (f"{size} >= {literal(2.0**128 - 2.0**103)}", f"{value} * {literal(math.inf)}"),
+        (f"{size} < {literal(2.0**-126)}", f"({value} + {shift}) - {shift}"),
+    ]
+    return case(odd, float32(value))
+
+
 def exp(column: str) -> str:
     beyond = [
         (f"{column} < -{_LARGEST_POWER}", "0"),
