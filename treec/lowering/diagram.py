@@ -4,7 +4,7 @@ What counts as equal depends on the question: a class needs fewer splits than a 
 diagram is built for a *code* per leaf, and leaves that have the same code are the same leaf.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class Diagram:
     nodes: list[DiagramNode]
     right_rates: list[float]  # per node: how often training rows went right
     roots: list[int]
+    codes: Array  # per leaf of the graph
+    origins: dict[int, list[int]]  # the nodes of the graph that a node stands for
 
     @property
     def splits(self) -> list[BinarySplit]:
@@ -72,7 +74,7 @@ def reduce_graph(
     graph: Graph, codes: Array, takes_missing: bool, fork_code: int | None = None
 ) -> Diagram:
     """The diagram for these codes of the leaves. A `fork_code` ends a walk that would blend."""
-    builder = _Builder()
+    builder, origins = _Builder(), dict[int, list[int]]()
     found = {~leaf: ~code for leaf, code in enumerate(codes.tolist())}
     rows = {~leaf: n + UNSEEN_LEAF_ROWS for leaf, n in enumerate(graph.leaves.rows.tolist())}
     nodes = zip(
@@ -87,7 +89,16 @@ def reduce_graph(
             found[number] = ~fork_code
         else:
             found[number] = builder.node(test, found[left], found[right], rows[right] / total)
-    return builder.finish(found[root] for root in graph.roots.tolist())
+        if found[number] >= 0 and found[number] not in (found[left], found[right]):
+            # Where a child's split has taken this one's place, the node stands for that child.
+            kept = builder.nodes[found[number]].test
+            children = [c for c in (found[left], found[right]) if c >= 0 and kept != test]
+            heirs = [c for c in children if builder.nodes[c].test[:2] == kept[:2] != test[:2]]
+            own = origins.get(heirs[0], [])[-1:] if heirs else [number]
+            origins.setdefault(found[number], []).extend(own)
+    roots, compact = [found[root] for root in graph.roots.tolist()], _Builder()
+    whole = Diagram(builder.nodes, builder.right_rates, roots, codes, origins)
+    return _rebuild(whole, compact, compact.add)
 
 
 def without_sets(diagram: Diagram) -> Diagram:
@@ -178,22 +189,22 @@ class _Builder:
             runs = joined + runs[2 * len(joined) :]
         return runs[0][1]
 
-    def finish(self, roots: Iterable[int]) -> Diagram:
-        """Drop the nodes that no root reaches."""
-        compact = _Builder()
-        return _rebuild(Diagram(self.nodes, self.right_rates, list(roots)), compact, compact.add)
-
 
 def _rebuild(
     diagram: Diagram, builder: _Builder, make: Callable[[BinarySplit | Fork, int, int, float], int]
 ) -> Diagram:
+    """Make anew each node that a root reaches."""
     reached = set(diagram.roots)
     for number in reversed(range(len(diagram.nodes))):
         if number in reached:
             reached.update(diagram.nodes[number][1:])
     new: dict[int, int] = {}
+    origins: dict[int, list[int]] = {}
     for number, (test, left, right) in enumerate(diagram.nodes):
         if number in reached:
-            rate = diagram.right_rates[number]
+            rate, count = diagram.right_rates[number], len(builder.nodes)
             new[number] = make(test, new.get(left, left), new.get(right, right), rate)
-    return Diagram(builder.nodes, builder.right_rates, [new.get(r, r) for r in diagram.roots])
+            for made in {new[number], *range(count, len(builder.nodes))}:
+                origins.setdefault(made, []).extend(diagram.origins.get(number, ()))
+    roots = [new.get(root, root) for root in diagram.roots]
+    return Diagram(builder.nodes, builder.right_rates, roots, diagram.codes, origins)

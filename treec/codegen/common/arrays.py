@@ -48,7 +48,11 @@ class CArray:
         """The initializer, broken into lines."""
         if self.given_lines:
             return list(self.given_lines)
-        values = self.values if len(self.values) else np.zeros(1, self.values.dtype)
+        values = (
+            self.values
+            if len(self.values)
+            else np.zeros(1, self.values.dtype if self.values.dtype != object else int)
+        )
         if self.as_bytes:
             text = values.astype(values.dtype.newbyteorder("<")).tobytes().decode("latin-1")
             starts = range(0, len(text), _LINE_BYTES)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from treec.codegen.common.arrays import CArray, table
+from treec.codegen.common.arrays import CArray, table, table_of
 from treec.codegen.common.category_tables import Halves, category_table, known_hashes, text_halves
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, number, numbers
@@ -126,6 +127,9 @@ class _Writer:
         )
         self._before.clear()
 
+    def _number(self, value: float | np.ndarray, dtype: DTypeLike) -> str:
+        return number(value, dtype, self._context.math_scope)
+
     def _local(self, feature: int) -> str:
         return self._same_as.get(feature, f"f{feature}")
 
@@ -157,7 +161,10 @@ class _Writer:
 
     def _table(self, purpose: str, values: np.ndarray, dtype: type | None = np.float64) -> str:
         identifier = self._context.names.symbol(purpose, len(self.tables))
-        self.tables[identifier] = table(values, dtype)
+        array = table(values, dtype)
+        self.tables[identifier] = table_of(
+            array.type, numbers(array.values, self._context.math_scope)
+        )
         return identifier
 
     def _expression(self, step: Step, output: int, dtype: np.dtype) -> str:
@@ -194,21 +201,21 @@ class _Writer:
             case Function():
                 return self._function(step, x, own)
             case Impute():
-                return f"{x} != {x} ? {number(step.values[output], dtype)} : {x}"
+                return f"{x} != {x} ? {self._number(step.values[output], dtype)} : {x}"
             case Replace():
-                low = number(-round_down(-step.lows[output], dtype), dtype)
-                high = number(round_down(step.highs[output], dtype), dtype)
-                return f"{x} >= {low} && {x} <= {high} ? {number(step.values[output], dtype)} : {x}"
+                low = self._number(-round_down(-step.lows[output], dtype), dtype)
+                high = self._number(round_down(step.highs[output], dtype), dtype)
+                return f"{x} >= {low} && {x} <= {high} ? {self._number(step.values[output], dtype)} : {x}"
             case Lookup():
                 step = step.for_type(self._typed[step.sources(output)[0]].dtype)
                 if not len(step.cuts):
-                    present, missing = (number(value, dtype) for value in step.values)
+                    present, missing = (self._number(value, dtype) for value in step.values)
                     return f"{x} != {x} ? {missing} : {present}"
                 keys, values = self._table("keys", step.cuts), self._table("codes", step.values)
                 arguments = (self._double(x), keys, len(step.cuts), int(step.match), values)
                 return f"({own}){self._call('look_up', *arguments)}"
             case OneHot():
-                return f"{x} == {number(output, dtype)} ? {number(1, dtype)} : {number(0, dtype)}"
+                return f"{x} == {self._number(output, dtype)} ? {self._number(1, dtype)} : {self._number(0, dtype)}"
 
     def _function(self, step: Function, x: str, own: str) -> str:
         if step.name == "abs":
@@ -230,7 +237,9 @@ class _Writer:
         )
         match step.operation:
             case "choose":
-                result = f"({a} != {a}) ? {a} : (({a} != {number(0, work)}) ? {b} : {others[0]})"
+                result = (
+                    f"({a} != {a}) ? {a} : (({a} != {self._number(0, work)}) ? {b} : {others[0]})"
+                )
             case "min" | "max":
                 result = f"(({a} != {a}) || ({b} {_SIGNS[step.operation]} {a})) ? {b} : {a}"
             case "multiply":
@@ -296,13 +305,13 @@ class _Writer:
 
     def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
         dtype = self._typed[feature].dtype
-        x, cut = self._local(feature), number(round_down(threshold, dtype), dtype)
+        x, cut = self._local(feature), self._number(round_down(threshold, dtype), dtype)
         return f"!({x} <= {cut})" if if_missing else f"{x} > {cut}"
 
     def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
         work = np.dtype(np.float64) if step.wide else dtype
         x = x if work == dtype else self._double(x)
-        operand = number(step.operands[output], work)
+        operand = self._number(step.operands[output], work)
         if step.operation == "multiply":
             result = self._call(f"{c_type(work)}_product", x, operand)
         else:
@@ -313,6 +322,6 @@ class _Writer:
         listed = ", ".join(self._double(self._local(f)) for f in step.features.tolist())
         terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
         self.helpers.add("double_product")
-        offset = number(step.offsets[output], np.float64)
+        offset = self._number(step.offsets[output], np.float64)
         weights = self._table("weights", step.weights[output])
         return self._call("affine", offset, weights, terms, len(step.features))

@@ -23,6 +23,12 @@ class Context(Lowered):
     names: Names
     interface: Interface
 
+    @property
+    def math_scope(self) -> str:
+        """What goes before NAN and INFINITY. C that needs no library has macros of its own."""
+        is_freestanding = self.options.on_chip or self.options.backend == "tables"
+        return f"{self.names.prefix.upper()}__" if is_freestanding else ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:

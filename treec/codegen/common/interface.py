@@ -13,6 +13,7 @@ from treec.errors import DataError, OptionError, option
 from treec.ir import Array, Input, Label, Model, Output
 from treec.ir.text import TextGroups
 from treec.lowering.passes import Lowered
+from treec.targets import Cpu
 from treec.wording import first_few
 
 
@@ -76,6 +77,7 @@ class Interface:
     """All that the header declares. Templates know it as `api`."""
 
     name: str
+    target: Cpu
     value_dtype: np.dtype
     score_dtype: np.dtype
     node_dtype: np.dtype
@@ -171,6 +173,7 @@ def plan_interface(
     can_decline = model.can_decline or any(output.abstains for output in model.outputs)
     return Interface(
         name=names.prefix,
+        target=options.target,
         value_dtype=value_dtype,
         score_dtype=cells["score"],
         node_dtype=cells["node"],

@@ -5,8 +5,6 @@ from numpy.typing import DTypeLike
 
 from treec.ir import Array
 
-_NOT_FINITE = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
-
 
 def c_type(dtype: DTypeLike) -> str:
     """C's name for a numpy type."""
@@ -22,23 +20,27 @@ def narrowest_type(low: int, high: int) -> np.dtype:
     )
 
 
-def number(value: float | Array, dtype: DTypeLike) -> str:
+def number(value: float | Array, dtype: DTypeLike, scope: str = "") -> str:
     """The shortest literal that reads back as this value of this type."""
-    return numbers(np.array([value], dtype))[0]
+    return numbers(np.array([value], dtype), scope)[0]
 
 
-def numbers(values: Array) -> list[str]:
-    """The literal of each value, in the array's own type."""
+def numbers(values: Array, scope: str = "") -> list[str]:
+    """The literal of each value, in the array's own type.
+
+    `scope` goes before NAN and INFINITY, in C that has its own for want of <math.h>.
+    """
     flat = values.ravel()
     if flat.dtype.kind != "f":
         suffix = "u" if flat.dtype == np.uint64 else ""
         return [f"{value:d}{suffix}" for value in flat.tolist()]
     distinct, index = np.unique(flat.view(f"u{flat.itemsize}"), return_inverse=True)
+    named = {"nan": f"{scope}NAN", "inf": f"{scope}INFINITY", "-inf": f"-{scope}INFINITY"}
     if flat.dtype == np.float32:
-        texts = [_NOT_FINITE.get(t) or t + "f" for t in map(str, distinct.view(np.float32))]
+        texts = [named.get(t) or t + "f" for t in map(str, distinct.view(np.float32))]
     else:
         shortest = map(repr, distinct.view(np.float64).tolist())
-        texts = [f"(double){_NOT_FINITE[t]}" if t in _NOT_FINITE else t for t in shortest]
+        texts = [f"(double){named[t]}" if t in named else t for t in shortest]
     return list(np.array(texts, object)[index].tolist())
 
 

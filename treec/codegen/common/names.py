@@ -24,7 +24,7 @@ PUBLIC_NAMES = (
     *("value", "score", "node", "class", "self_test"),
     *("answers", "predict_batch", "predict_columns"),
     *("column_name", "category_name", "class_name"),
-    *("H", "MODEL_DIGEST", "NONE", "SECTION", "WORKSPACE_SIZE"),
+    *("H", "MODEL_DIGEST", "NONE", "SECTION", "SECTION_PREFIX", "WORKSPACE_SIZE"),
     *("CONFIDENCE_SCALE", "CONFIDENCE_MAX_ERROR"),
     *("FIXED_SCALE", "FIXED_MAX_ERROR", "FIXED_THRESHOLD"),
     *("FEATURE_COUNT", "OUTPUT_COUNT", "CLASS_COUNT", "SCORE_COUNT", "TREE_COUNT"),

@@ -12,7 +12,7 @@ class Statement(NamedTuple):
     kind: Literal["simple", "if", "end", "label", "comment"]
     text: str = ""  # the statement without its semicolon, or the condition, label or comment
     depth: int = 1
-    note: str = ""  # a comment after a simple statement
+    note: str = ""  # a comment after a simple statement or a condition
 
 
 def guarded(condition: str, statement: str) -> list[Statement]:

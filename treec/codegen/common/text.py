@@ -71,7 +71,8 @@ def _halves(text: str) -> list[int]:
 def _lookup(context: Context, encoder: EncodeFunction) -> LabelLookup:
     interface = context.interface
     *members, unseen = interface.categories[encoder.first_slot].members
-    column, missing = encoder.input, "NAN" if interface.takes_missing else unseen.identifier
+    column = encoder.input
+    missing = f"{context.math_scope}NAN" if interface.takes_missing else unseen.identifier
     codes = {"": None} | {str(label): code for code, label in enumerate(column.categories)}
     codes |= label_texts(column)
     data = {text: text.encode(errors="replace") for text in codes}

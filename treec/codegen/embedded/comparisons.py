@@ -5,7 +5,7 @@ feature's cuts that lie below it, which usually fits a byte.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from treec.codegen.common.arrays import CArray
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, narrowest_type
-from treec.codegen.embedded.storage import count_type, store
+from treec.codegen.embedded.storage import count_type, each_as, store
 from treec.codegen.embedded.traversal import Buffer
 from treec.ir import Array
 from treec.ir.floats import order_keys
@@ -29,6 +29,7 @@ class Keys:
     row: str  # the C's name for the row
     row_dtype: np.dtype
     takes_missing: bool
+    slot_names: tuple[str, ...]
 
     @property
     def is_float(self) -> bool:
@@ -49,6 +50,14 @@ class Keys:
     @property
     def infinity(self) -> int:
         return int(self.of([np.inf])[0])
+
+    def name(self, position: int) -> str:
+        """A value of the row, for a comment."""
+        return self.slot_names[position] if position < len(self.slot_names) else f"row[{position}]"
+
+    def shown(self, cut: float) -> str:
+        """A cut, for a comment."""
+        return str(self.row_dtype.type(cut))
 
     def of(self, cuts: Sequence[float]) -> Array:
         """The keys of these values."""
@@ -78,7 +87,8 @@ def plan_keys(context: Context) -> Keys:
     """A computed feature can be NaN even where no input is."""
     computes = bool(context.row.computed)
     takes_missing = context.interface.takes_missing or computes
-    return Keys(context.names.prefix, "row" if computes else "x", context.row.dtype, takes_missing)
+    row, names = "row" if computes else "x", tuple(s.identifier for s in context.interface.slots)
+    return Keys(context.names.prefix, row, context.row.dtype, takes_missing, names)
 
 
 @dataclass(frozen=True)
@@ -95,9 +105,10 @@ class Ranking:
     masks: CArray | None  # a bit for each rank, for each split that has several edges
 
     def in_mask(self, start: str, rank: str) -> str:
-        """The C for a rank's bit in the mask that begins at byte `start`."""
+        """Whether a rank's bit is set in the mask that begins at byte `start`."""
         assert self.masks
-        return f"{self.masks.at(f'{start} + {rank} / 8u')} >> {rank} % 8u & 1"
+        byte = self.masks.at(f"{start} + ({rank} / 8u)")
+        return f"(((unsigned){byte} >> ({rank} % 8u)) & 1u) != 0u"
 
 
 class RankedSplit(NamedTuple):
@@ -136,12 +147,21 @@ def plan_ranking(
     cut_counts = [len(column.cuts) for column in columns]
     rank_type = c_type(narrowest_type(0, max(cut_counts) + 1))
     missing_ranks = store(prefix, f"{stem}_missing", [column.missing_rank for column in columns])
+    positions = [column.splits[0].position for column in columns]
+
+    def describe_cuts() -> Iterator[tuple[int, str]]:
+        for position, column in zip(positions, columns, strict=True):
+            for rank, cut in enumerate(column.cuts):
+                yield 1, f"{keys.name(position)} > {keys.shown(cut)}: a rank above {rank}"
+
     ranking = Ranking(
         buffer=Buffer(rank_type, "ranks", len(columns), f"{prefix}__{stem}_rank"),
         index_type=count_type(2 * len(cuts) + len(columns)),
-        positions=store(prefix, f"{stem}_positions", [c.splits[0].position for c in columns]),
+        positions=store(
+            prefix, f"{stem}_positions", positions, None, each_as(keys.name, positions)
+        ),
         ends=store(prefix, f"{stem}_ends", np.cumsum(cut_counts)),
-        cuts=store(prefix, f"{stem}_cuts", cuts, keys.dtype),
+        cuts=store(prefix, f"{stem}_cuts", cuts, keys.dtype, describe_cuts),
         missing_ranks=missing_ranks if keys.takes_missing else None,
         flips=keys.must_flip(cuts),
         masks=store(prefix, f"{stem}_masks", np.frombuffer(masks, np.uint8)) if masks else None,

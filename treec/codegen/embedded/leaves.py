@@ -6,7 +6,10 @@
 - Counts: a class or, for a forest's mixed leaf, the index of a list of its class counts.
 """
 
+import functools
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -217,8 +220,9 @@ def _lists(prefix: str, counts: Array) -> tuple[CountLists, list[int]]:
         for row, total_index in zip(counts.tolist(), total_indexes.tolist(), strict=True):
             starts.append(len(entries))
             entries += [total_index, *_entries(row, count_bits)]
+        describe = functools.partial(_describe_lists, counts, [*starts, len(entries)])
         lists = CountLists(
-            entries=store(prefix, "count_lists", entries, dtype),
+            entries=store(prefix, "count_lists", entries, dtype, describe),
             count_bits=count_bits,
             entry_type=count_type(np.iinfo(dtype).max),
             start=number_field(len(entries), _FIRST_BYTES // 4, least_size=2),
@@ -227,6 +231,12 @@ def _lists(prefix: str, counts: Array) -> tuple[CountLists, list[int]]:
         )
         choices.append((lists, starts))
     return min(choices, key=lambda choice: choice[0].entries.size)
+
+
+def _describe_lists(counts: Array, starts: list[int]) -> Iterator[tuple[int, str]]:
+    for row, (start, end) in zip(counts.tolist(), itertools.pairwise(starts), strict=True):
+        parts = ", ".join(f"{count} of class {k}" for k, count in enumerate(row) if count)
+        yield end - start, f"{start}: {parts}"
 
 
 def _entries(counts: list[int], count_bits: int) -> list[int]:

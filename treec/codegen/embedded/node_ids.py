@@ -37,5 +37,5 @@ def plan_node_ids(context: Context, options: WalkerOptions, blend: Blend | None)
         table, leaves = None, as_numbers(graph.leaves.ids + int(declines), ids[-1] + 2)
         node = f"({prefix}_node)((int32_t)leaf - 1)" if declines else f"({prefix}_node)leaf"
     diagram = reduce_graph(graph, leaves.codes, options.keys.takes_missing)
-    walker = plan_walker("leaf", diagram, leaves.records, replace(options, is_rare=True))
+    walker = plan_walker(context, "leaf", diagram, leaves.records, replace(options, is_rare=True))
     return NodeIds(walker, leaves.traversal(walker), table, node)

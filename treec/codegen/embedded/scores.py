@@ -51,7 +51,7 @@ class Scoring:
     diagram: Diagram
     walker: TableWalker | None  # None where the back end defines NAME__find_leaves as code
     traversal: Traversal
-    arrays: list[CArray]  # those that reading a leaf takes
+    arrays: list[CArray]  # of the `table`, if anything reads it
 
 
 def plan_scoring(context: Context, options: WalkerOptions, *, as_code: bool = False) -> Scoring:
@@ -66,9 +66,9 @@ def plan_scoring(context: Context, options: WalkerOptions, *, as_code: bool = Fa
     diagram = reduce_graph(context.graph, leaves.codes, options.keys.takes_missing)
     if isinstance(leaves.format, Digits):  # the replay reads as many as any leaf has
         options = replace(options, padding=leaves.format.most_digits)
-    walker = None if as_code else plan_walker("score", diagram, leaves.records, options)
+    walker = None if as_code else plan_walker(context, "score", diagram, leaves.records, options)
     traversal = leaves.traversal(walker) if walker else _code_traversal(context, leaves)
-    arrays = [leaves.lists.entries, leaves.lists.totals] if leaves.lists else []
+    arrays = []
     # A linear leaf's plain value serves only a missing feature, or to mark a leaf that declines.
     if table and (options.keys.is_float or model.can_decline or not context.graph.leaves.linear):
         arrays = tables_in(table)
@@ -88,7 +88,7 @@ def _numbered(context: Context, finished: Array | None) -> tuple[LeafRecords, Ar
 def _plan_table(prefix: str, rows: Array) -> LeafTable:
     flat, width, index_type = store(prefix, "values", rows), rows.shape[1], count_type(rows.size)
     bits, inverse = np.unique(flat.values, return_inverse=True)
-    distinct = store(prefix, "values", bits, bits.dtype)
+    distinct = store(prefix, "values", bits.view(rows.dtype))
     indexes = store(prefix, "value_indexes", inverse)
     if distinct.size + indexes.size + _INDEXING_BYTES < flat.size:
         return LeafTable(width, distinct, indexes, index_type)

@@ -1,6 +1,9 @@
 """Constant tables that stay in flash. All hold integers, so that one macro can read them."""
 
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, is_dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,16 +13,46 @@ from treec.targets import Cpu
 
 AVR_LARGEST_OBJECT = 32_760  # bytes; avr-gcc refuses 32 KB
 AVR_NEAR_BYTES = 60_000  # what 16-bit addresses reach, less room for the user's own tables
+_MOST_DESCRIBED = 1 << 19  # values; nobody reads a larger table, and its comments would take long
 
 
-def store(prefix: str, stem: str, values: ArrayLike, dtype: DTypeLike | None = None) -> CArray:
+# It gives the lines of a table: how many values each has, and what they mean.
+Describer = Callable[[], Iterable[tuple[int, str]]]
+
+
+@dataclass(frozen=True, eq=False)
+class FlashTable(CArray):
+    describe: Describer | None = None
+
+    @property
+    def described_lines(self) -> list[tuple[str, str]]:
+        """Each line's values, and its comment. Empty where there is none to give."""
+        if not self.describe or not 0 < len(self.values) <= _MOST_DESCRIBED:
+            return []
+        form = f"{{:#0{2 + 2 * self.values.itemsize}x}}u" if self.values.dtype.kind == "u" else "{}"
+        cells = map(form.format, self.values.tolist())
+        return [(", ".join(islice(cells, count)), text) for count, text in self.describe()]
+
+
+def store(
+    prefix: str,
+    stem: str,
+    values: ArrayLike,
+    dtype: DTypeLike | None = None,
+    describe: Describer | None = None,
+) -> CArray:
     """Without a `dtype`, integers get the narrowest type. Floats are kept as their bits."""
     array = np.asarray(values, dtype).ravel()
     if array.dtype.kind == "f":
-        dtype = f"u{array.itemsize}"
+        dtype, describe = f"u{array.itemsize}", describe or each_as(str, array)
         array = array.view(dtype)
-    read_macro = f"{prefix.upper()}__READ"
-    return replace(table(array, dtype), name=f"{prefix}__{stem}", read_macro=read_macro)
+    plain, name, macro = table(array, dtype), f"{prefix}__{stem}", f"{prefix.upper()}__READ"
+    return FlashTable(plain.type, plain.values, name=name, read_macro=macro, describe=describe)
+
+
+def each_as(show: Callable[[Any], str], meanings: Iterable[Any]) -> Describer:
+    """One value to a line, beside its meaning."""
+    return lambda: ((1, show(meaning)) for meaning in meanings)
 
 
 class FirstUse:

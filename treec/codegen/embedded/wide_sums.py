@@ -6,14 +6,13 @@ instructions and no loop, where soft float must unpack, align and normalize.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from treec.codegen.common.arrays import CArray
-from treec.codegen.embedded.storage import store
+from treec.codegen.embedded.storage import each_as, store
 from treec.ir import Array
 
 _MOST_SPARE_BITS = 31  # so that one 32-bit mask covers all the bits that rounding can drop
@@ -75,10 +74,10 @@ class WideFormat:
         bits, tail = self.words(whole)
         return f"{bits:#x}u, {tail:#x}u" if self.has_tail else f"{bits:#x}u"
 
-    def table(self, prefix: str, stem: str, values: Iterable[float]) -> WideTable:
+    def table(self, prefix: str, stem: str, values: list[float]) -> WideTable:
         bits, tails = zip(*(self.words(self.whole(value)) for value in values), strict=True)
         return WideTable(
-            store(prefix, stem, bits, np.uint64),
+            store(prefix, stem, bits, np.uint64, each_as(str, values)),
             store(prefix, f"{stem}_tails", tails, np.uint32) if self.has_tail else None,
         )
 

@@ -20,6 +20,7 @@ from treec.codegen.embedded.branches.sums import CodeSums, plan_code_sums, plan_
 from treec.codegen.embedded.comparisons import plan_keys
 from treec.codegen.embedded.fixed_point import plan_fixed_point
 from treec.codegen.embedded.integer_answers import plan_integer_answers
+from treec.codegen.embedded.legend import class_meanings
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import plan_class_tree
 from treec.codegen.embedded.walker import WalkerOptions
@@ -51,7 +52,8 @@ def plan(context: Context) -> Plan:
     if sums:
         conditions, statements = sums.conditions, sums.statements
     else:
-        conditions = Conditions(context, keys, (class_tree or scoring).diagram, "code")
+        meanings = class_meanings(context) if class_tree else ()
+        conditions = Conditions(context, keys, (class_tree or scoring).diagram, "code", meanings)
         statements = _return_class(context, conditions) if class_tree else _note_leaves(conditions)
     answers = plan_integer_answers(context)
     integer_sums = [plan_whole_sums(context, keys, answer, notes) for answer in answers]
@@ -87,7 +89,7 @@ def _note_leaves(conditions: Conditions) -> list[Statement]:
     for tree in range(len(conditions.diagram.roots)):
 
         def at_leaf(code: int, tree: int = tree) -> list[Statement]:
-            return [Statement("simple", f"leaves[{tree}] = {code}")]
+            return [Statement("simple", f"leaves[{tree}] = {code}u")]
 
         statements += write_tree(conditions, tree, at_leaf)
     return statements

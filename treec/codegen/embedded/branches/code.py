@@ -42,16 +42,19 @@ def write_tree(
                 lines.append(Statement("simple", f"goto {labels[target]}", depth))
             elif target < 0:
                 own = endings[target] + leaving
+                own[0] = own[0]._replace(note=conditions.legend.leaf(tree, ~target))
                 lines += [line._replace(depth=line.depth + depth - 1) for line in own]
             else:
                 split, left, right = nodes[target]
                 assert isinstance(split, BinarySplit)
                 smaller, larger = sorted((left, right), key=sizes.__getitem__)
-                lines.append(Statement("if", conditions.text(split, smaller == right), depth))
+                note = conditions.note(tree, target, split, smaller == right)
+                lines.append(Statement("if", conditions.text(split, smaller == right), depth, note))
                 pending += [(larger, depth), (None, depth), (smaller, depth + 1)]
     if returns:
         return lines
-    del lines[-1]  # the last leaf falls through
+    if note := lines.pop().note:  # the last leaf falls through
+        lines.append(Statement("comment", note))
     return [*lines, Statement("label", end)] if root >= 0 else lines
 
 

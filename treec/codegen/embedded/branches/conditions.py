@@ -1,11 +1,13 @@
 """A split as a C condition: on the row's own values, in the user's names, or on their ranks."""
 
 import math
+from collections.abc import Sequence
 
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import number
 from treec.codegen.common.statements import Statement
 from treec.codegen.embedded.comparisons import Keys, RankedSplit, Ranking, plan_ranking
+from treec.codegen.embedded.legend import Legend
 from treec.lowering.diagram import BinarySplit, Diagram, without_sets
 from treec.targets import Cpu
 
@@ -25,7 +27,14 @@ class Conditions:
     With many features they read through pointers `from_N`, one for each N in `pages`.
     """
 
-    def __init__(self, context: Context, keys: Keys, diagram: Diagram, stem: str) -> None:
+    def __init__(
+        self,
+        context: Context,
+        keys: Keys,
+        diagram: Diagram,
+        stem: str,
+        meanings: Sequence[str] = (),
+    ) -> None:
         self._slots, self._keys = context.interface.slots, keys
         self._ranked: dict[BinarySplit, RankedSplit] = {}
         self.ranking: Ranking | None = None
@@ -34,6 +43,8 @@ class Conditions:
             self.ranking, self._ranked = plan_ranking(stem, diagram.splits, keys)
             self.input, self.input_type = self.ranking.buffer.name, self.ranking.buffer.type
         self.diagram = diagram if self.ranking else without_sets(diagram)
+        self.legend = Legend(context, keys, self.diagram, meanings)
+        self.has_infinity = any(math.isinf(e) for split in diagram.splits for e in split.edges)
         indexes = {self._index(split) for split in self.diagram.splits}
         is_paged = len(diagram.roots) > 1 and len(indexes) > _FEW_FEATURES
         self.pages = _pages(context.options.target, indexes) if is_paged else []
@@ -52,17 +63,24 @@ class Conditions:
         negation, operator = ("", ">") if right else ("!", "<=")
         if self.ranking:
             _, operand, is_set = self._ranked[split]
-            in_set = f"{negation}{self.ranking.buffer.function}_in({operand}, {value})"
-            return in_set if is_set else f"{value} {operator} {operand}"
+            in_set = f"{negation}{self.ranking.buffer.function}_in({operand}u, {value})"
+            return in_set if is_set else f"{value} {operator} {operand}u"
         if not split.edges:
             return negation + keys.is_missing(keys.bits_of(value))
-        cut = number(split.edges[0], keys.row_dtype)
+        cut = number(split.edges[0], keys.row_dtype, f"{keys.prefix.upper()}__")
         if not keys.is_float:
-            return f"{value} {operator} {cut}"
+            return f"{value} {operator} {cut}{'u' if keys.dtype.kind == 'u' else ''}"
         # Like C's own comparisons, both macros are false for NaN.
         is_above = not split.missing_right if keys.takes_missing else right
         macro = f"{keys.prefix.upper()}__{'ABOVE' if is_above else 'AT_MOST'}"
         return f"{'' if right == is_above else '!'}{macro}({value}, {cut})"
+
+    def note(self, tree: int, node: int, split: BinarySplit, right: bool) -> str:
+        """A comment for the condition. One on a rank does not show its threshold."""
+        nodes = self.legend.nodes(tree, node)
+        if not self.ranking:
+            return nodes
+        return f"{nodes}: {'if' if right else 'unless'} {self.legend.condition(split)}"
 
     def _index(self, split: BinarySplit) -> int:
         return self._ranked[split].column if self.ranking else split.position

@@ -10,6 +10,7 @@ from treec.codegen.embedded.comparisons import plan_keys
 from treec.codegen.embedded.fixed_point import plan_fixed_point
 from treec.codegen.embedded.integer_answers import plan_integer_answers
 from treec.codegen.embedded.leaves import as_numbers
+from treec.codegen.embedded.legend import class_meanings
 from treec.codegen.embedded.scores import plan_scoring
 from treec.codegen.embedded.single_tree import ClassTree, plan_class_tree
 from treec.codegen.embedded.tables.sums import TableSums, plan_own_sums, plan_table_sums
@@ -37,7 +38,14 @@ def plan(context: Context) -> Plan:
     if "predictions" in context.interface.functions:
         if class_tree:
             classes = as_numbers(np.zeros(0), class_tree.code_count)
-            class_walker = plan_walker("class", class_tree.diagram, classes.records, options)
+            class_walker = plan_walker(
+                context,
+                "class",
+                class_tree.diagram,
+                classes.records,
+                options,
+                class_meanings(context),
+            )
             class_traversal = classes.traversal(class_walker)
         elif fixed_point:
             exits = context.options.early_exit

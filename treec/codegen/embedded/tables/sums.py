@@ -42,7 +42,7 @@ def plan_own_sums(
     least = fixed_point.lowest[:, 0]
     leaves = as_values(fixed_point.leaves[:, 0] - least.repeat(np.diff(context.graph.first_leaf)))
     diagram = reduce_graph(context.graph, leaves.codes, options.keys.takes_missing)
-    walker = plan_walker(stem, diagram, leaves.records, options)
+    walker = plan_walker(context, stem, diagram, leaves.records, options)
     fixed_point = replace(fixed_point, starts=fixed_point.starts + least.sum())
     return TableSums(
         fixed_point, walker, leaves.traversal(walker), Addend("0", "(int32_t)leaf"), []
@@ -59,7 +59,7 @@ def plan_table_sums(
     is_short = isinstance(leaves.format, Digits) and not context.options.replay
     if is_short and (short := as_digits(context, exact=False)):
         diagram = reduce_graph(context.graph, short.codes, options.keys.takes_missing)
-        leaves, walker = short, plan_walker("class", diagram, short.records, options)
+        leaves, walker = short, plan_walker(context, "class", diagram, short.records, options)
 
     has_starts = len(fixed_point.starts) > 1 and fixed_point.starts.any()
     starts = store(prefix, "starts", fixed_point.starts) if has_starts else None
@@ -80,8 +80,6 @@ def plan_table_sums(
         steps, shift = _in_bytes(per_tree)
         arrays.append(store(prefix, "reach", steps))
         reach = f"(int32_t){arrays[-1].at('tree')} * {1 << shift}"
-    if leaves.lists:
-        arrays += [leaves.lists.entries, leaves.lists.reciprocals]
     if majority is not None and walker.roots:
         order = quickest_first(context, fixed_point, walker.steps)
         walker = replace(walker, roots=store(prefix, "quickest_roots", walker.roots.values[order]))

@@ -7,21 +7,24 @@
 `plan_walker` assembles the trees in several encodings and node layouts, and keeps the best.
 """
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from treec.codegen.common.arrays import CArray
+from treec.codegen.common.context import Context
 from treec.codegen.common.literals import plus
 from treec.codegen.embedded.comparisons import Keys
+from treec.codegen.embedded.legend import Legend
 from treec.codegen.embedded.storage import store, tables_in
 from treec.codegen.embedded.traversal import Buffer
-from treec.codegen.embedded.walker.assembler import assemble
+from treec.codegen.embedded.walker.assembler import Piece, assemble
 from treec.codegen.embedded.walker.layout import BitField, NodeLayout, layouts
 from treec.codegen.embedded.walker.thresholds import Thresholds, encode
-from treec.lowering.diagram import Diagram, without_sets
+from treec.lowering.diagram import BinarySplit, Diagram, without_sets
 
 _MAX_COMPARED_NODES = 20_000  # a larger diagram is encoded one way only, to save time
 _MAX_EDGES_PER_NODE = 4  # on average; beyond it, searching each set's edges cannot compete
@@ -49,6 +52,7 @@ class TableWalker:
     """One C function, and the tables that it walks."""
 
     function: str
+    constants: str  # the start of the names of its macros
     keys: Keys
     thresholds: Thresholds
     layout: NodeLayout
@@ -80,19 +84,28 @@ class TableWalker:
 
     def read_record(self, field: BitField, first_byte: int = 0) -> str:
         """The C for the number that begins a leaf's record, counted from this first byte."""
-        lowest = self.layout.limit + first_byte << field.width - 8
-        return f"({field.read(self.keys.prefix)}) - {lowest}u"
+        lowest = f"{self.constants}_FIRST_LEAF"
+        if field.width > 8:
+            lowest = f"(({field.type}){lowest} << {field.width - 8}u)"
+        skipped = f" - {first_byte << field.width - 8}u" if first_byte else ""
+        return f"{field.read(self.keys.prefix)} - {lowest}{skipped}"
 
 
 def plan_walker(
-    stem: str, diagram: Diagram, records: Sequence[bytes], options: WalkerOptions
+    context: Context,
+    stem: str,
+    diagram: Diagram,
+    records: Sequence[bytes],
+    options: WalkerOptions,
+    meanings: Sequence[str] = (),
 ) -> TableWalker:
-    """`records` are the bytes of each leaf code, as for `assemble`."""
+    """`records` are the bytes of each leaf code, as for `assemble`. `Legend` takes `meanings`."""
     weight = _SPEED_WEIGHTS[options.goal]
+    legend_of = functools.partial(Legend, context, options.keys, meanings=meanings)
     candidates = (
         walker
         for encoding in _encodings(diagram, options)
-        for walker in _walkers(stem, diagram, records, options, encoding)
+        for walker in _walkers(stem, diagram, records, options, encoding, legend_of)
     )
     return min(candidates, key=lambda w: math.log(_flash(w)) + weight * math.log(_work(w)))
 
@@ -112,7 +125,12 @@ def _encodings(diagram: Diagram, options: WalkerOptions) -> Sequence[str]:
 
 
 def _walkers(
-    stem: str, diagram: Diagram, records: Sequence[bytes], options: WalkerOptions, encoding: str
+    stem: str,
+    diagram: Diagram,
+    records: Sequence[bytes],
+    options: WalkerOptions,
+    encoding: str,
+    legend_of: Callable[[Diagram], Legend],
 ) -> Iterator[TableWalker]:
     """A walker for each node size and reach that this encoding allows."""
     if encoding != "ranks":
@@ -137,19 +155,44 @@ def _walkers(
             }
             assembly = assemble(diagram, layout, words, records, copied)
             roots, distance = assembly.roots, BitField(8, 8 * assembly.distance_size)
-            data = assembly.data + bytes(options.padding)
+            data = b"".join(piece.data for piece in assembly.pieces) + bytes(options.padding)
+            describe = functools.partial(
+                _describe, assembly.pieces, legend_of(diagram), options.padding
+            )
             yield TableWalker(
                 function=f"{prefix}__{stem}_walk",
+                constants=f"{prefix}__{stem}".upper(),
                 keys=options.keys,
                 thresholds=thresholds,
                 layout=layout,
-                nodes=store(prefix, f"{stem}_nodes", np.frombuffer(data, np.uint8)),
+                nodes=store(prefix, f"{stem}_nodes", np.frombuffer(data, np.uint8), None, describe),
                 roots=store(prefix, f"{stem}_roots", roots) if len(roots) > 1 else None,
                 long_jump=distance if assembly.has_long_jumps else None,
                 distance_size=assembly.distance_size,
                 enters_leaves=assembly.enters_leaves,
                 steps=steps,
             )
+
+
+def _describe(pieces: list[Piece], legend: Legend, padding: int) -> Iterator[tuple[int, str]]:
+    """A line for each piece, which begins with its offset."""
+    offset = 0
+    for data, tree, target, skips in pieces:
+        right = offset + len(data) + skips
+        if target is None:
+            text = f"go to {right}"
+        elif target < 0:
+            text = f"tree {tree}, {legend.leaf(tree, ~target)}"
+        else:
+            test = legend.diagram.nodes[target].test
+            action = "take both branches"
+            if isinstance(test, BinarySplit):
+                action = f"if {legend.condition(test)}, go to {right}"
+            text = f"tree {tree}, {legend.nodes(tree, target)}: {action}"
+        yield len(data), f"{offset}: {text}"
+        offset += len(data)
+    if padding:
+        yield padding, "only there to be read past"
 
 
 def _takes_first_choice(diagram: Diagram, options: WalkerOptions) -> bool:

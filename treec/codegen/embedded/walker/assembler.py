@@ -13,10 +13,19 @@ from treec.lowering.diagram import BinarySplit, Diagram, Fork
 TRACKED_LEAVES = 64  # codes below this are the common ones: each subtree notes which it holds
 
 
+class Piece(NamedTuple):
+    """A node, a leaf's record or a long jump, as it was written for one tree."""
+
+    data: bytes
+    tree: int
+    target: int | None  # None for a long jump
+    skips: int = 0  # bytes that a jump passes over
+
+
 class Assembly(NamedTuple):
     """The bytes of all trees, and what their walker must be ready for."""
 
-    data: bytes
+    pieces: list[Piece]
     roots: list[int]
     distance_size: int  # bytes in a long jump's or a fork's distance
     has_long_jumps: bool
@@ -57,7 +66,8 @@ class _Assembler:
     ) -> None:
         self._diagram, self._layout, self._words, self._records = diagram, layout, words, records
         self._distance_size, self._copy_up_to = distance_size, max(copy_up_to, 1 + distance_size)
-        self._pieces: list[bytes] = []
+        self._pieces: list[Piece] = []
+        self._tree = 0
         self._front, self._jumped_to = 0, set[int]()
         self._home: dict[int, int] = {}  # where each target was last written
         self._nearest: dict[int, int] = {}  # its home, or a long jump to that
@@ -70,7 +80,8 @@ class _Assembler:
             self._leaves[number] = self._leaves.get(left, 0) | self._leaves.get(right, 0)
 
     def run(self) -> Assembly:
-        for root in reversed(self._diagram.roots):
+        for tree, root in reversed(list(enumerate(self._diagram.roots))):
+            self._tree = tree
             pending = [] if root in self._home else [self._write(root)]
             while pending:
                 if (needed := next(pending[-1], None)) is None:
@@ -78,10 +89,10 @@ class _Assembler:
                 else:
                     pending.append(self._write(needed))
         roots = [self._front - self._home[root] for root in self._diagram.roots]
-        data = b"".join(reversed(self._pieces))
+        pieces = self._pieces[::-1]
         has_forks = any(isinstance(node.test, Fork) for node in self._diagram.nodes)
         enters_leaves = has_forks or min([*self._jumped_to, *self._diagram.roots]) < 0
-        return Assembly(data, roots, self._distance_size, bool(self._jumped_to), enters_leaves)
+        return Assembly(pieces, roots, self._distance_size, bool(self._jumped_to), enters_leaves)
 
     def _write(self, target: int) -> Iterator[int]:
         """Make the front lead to `target`. It yields the targets to write before that."""
@@ -91,16 +102,16 @@ class _Assembler:
             self._long_jump(target)
             return
         if target < 0:
-            self._put(self._records[~target])
+            self._put(self._records[~target], target)
         else:
             test, left, right = self._diagram.nodes[target]
             if isinstance(test, Fork):
-                yield from self._write_fork(test, left, right)
+                yield from self._write_fork(target, test, left, right)
             else:
-                yield from self._write_split(test, left, right)
+                yield from self._write_split(target, test, left, right)
         self._home[target] = self._nearest[target] = self._front
 
-    def _write_split(self, split: BinarySplit, left: int, right: int) -> Iterator[int]:
+    def _write_split(self, node: int, split: BinarySplit, left: int, right: int) -> Iterator[int]:
         layout, is_shared = self._layout, self._is_shared(left)
         between = 1 + self._distance_size if is_shared else self._sizes[left]
         comes_anyway = not is_shared and self._holds(left, right)
@@ -112,13 +123,12 @@ class _Assembler:
             yield right
             self._long_jump(left)
         word = self._words[split] | layout.pack(layout.jump, self._distance(right))
-        self._put(word.to_bytes(layout.size))
+        self._put(word.to_bytes(layout.size), node, self._distance(right))
 
-    def _write_fork(self, fork: Fork, left: int, right: int) -> Iterator[int]:
+    def _write_fork(self, node: int, fork: Fork, left: int, right: int) -> Iterator[int]:
         yield from (child for child in (right, left) if child not in self._home)
-        self._put(
-            self._records[~fork.number] + self._distance_bytes(left) + self._distance_bytes(right)
-        )
+        distances = self._distance_bytes(left) + self._distance_bytes(right)
+        self._put(self._records[~fork.number] + distances, node)
 
     def _holds(self, subtree: int, leaf: int) -> bool:
         return leaf < 0 and bool(self._leaves.get(subtree, 0) & self._leaves.get(leaf, 0))
@@ -134,10 +144,11 @@ class _Assembler:
         return (self._front - self._home[target]).to_bytes(self._distance_size)
 
     def _long_jump(self, target: int) -> None:
-        self._put(bytes([LONG_JUMP]) + self._distance_bytes(target))
+        skips = self._front - self._home[target]
+        self._put(bytes([LONG_JUMP]) + self._distance_bytes(target), None, skips)
         self._nearest[target] = self._front
         self._jumped_to.add(target)
 
-    def _put(self, piece: bytes) -> None:
-        self._pieces.append(piece)
-        self._front += len(piece)
+    def _put(self, data: bytes, target: int | None, skips: int = 0) -> None:
+        self._pieces.append(Piece(data, self._tree, target, skips))
+        self._front += len(data)

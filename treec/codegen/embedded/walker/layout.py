@@ -8,7 +8,6 @@ leaf, or at 255 a long jump.
 import math
 from dataclasses import dataclass
 
-from treec.codegen.common.literals import plus
 from treec.codegen.embedded.storage import count_type
 
 LONG_JUMP = 255
@@ -34,21 +33,17 @@ class BitField:
         return len(self._shifts()) + shifts * (2 if self.width > 16 else 1) + masks
 
     def read(self, prefix: str, first_byte: str | None = None) -> str:
-        """The C for its value. `first_byte` names a variable that holds the byte at `at`."""
+        """The C for its value, as one operand. `first_byte` names a variable with `at`'s byte."""
         shifts = self._shifts()
-        loads = {byte: f"{prefix.upper()}__BYTE({plus('at', byte)})" for byte in shifts}
+        places = {byte: f"at + {byte}u" if byte else "at" for byte in shifts}
+        loads = {b: f"({self.type}){prefix.upper()}__BYTE({at})" for b, at in places.items()}
         if self.offset % 8 == 0 and self.width == 16:
-            high, low = loads.values()
-            return f"{high} * 256u + {low}"  # as a sum, gcc does not swap bytes back and forth
+            return f"{prefix}__two_bytes({places[self.offset // 8]})"
         if first_byte:
-            loads[0] = first_byte
-        cast = f"({self.type})" if len(shifts) > 1 else ""
-        terms = [cast + _shifted(loads[byte], shift) for byte, shift in shifts.items()]
-        value = " | ".join(terms) or "0"
-        if self.offset % 8 == 0:
-            return value
-        mask = f"{(1 << self.width) - 1:#x}u"
-        return f"({value}) & {mask}" if len(terms) > 1 else f"{value} & {mask}"
+            loads[0] = first_byte if self.width <= 16 else f"({self.type}){first_byte}"
+        terms = [_shifted(loads[byte], shift) for byte, shift in shifts.items()] or ["0u"]
+        value = f"({' | '.join(terms)})" if len(terms) > 1 else terms[0]
+        return f"({value} & {(1 << self.width) - 1:#x}u)" if self.offset % 8 and shifts else value
 
     def _shifts(self) -> dict[int, int]:
         """For each byte that holds some of it, how far to shift that left, or right if negative."""
@@ -60,7 +55,7 @@ class BitField:
 def _shifted(value: str, shift: int) -> str:
     if shift == 0:
         return value
-    return f"{value} << {shift}" if shift > 0 else f"{value} >> {-shift}"
+    return f"({value} << {shift}u)" if shift > 0 else f"({value} >> {-shift}u)"
 
 
 @dataclass(frozen=True)

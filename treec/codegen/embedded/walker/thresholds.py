@@ -9,7 +9,8 @@ import numpy as np
 
 from treec.codegen.common.arrays import CArray
 from treec.codegen.embedded.comparisons import Keys, Ranking, plan_ranking
-from treec.codegen.embedded.storage import store
+from treec.codegen.embedded.storage import each_as, store
+from treec.codegen.embedded.traversal import Declaration
 from treec.codegen.embedded.walker.layout import NodeLayout
 from treec.lowering.diagram import BinarySplit
 
@@ -32,16 +33,31 @@ class Thresholds:
         """The C condition, on a node's `feature` and `operand` and on the feature's `bits`."""
         if self.ranking and self.ranking.masks:
             columns = self.ranking.buffer.length
-            in_mask = self.ranking.in_mask("operand", f"x[feature - {columns}]")
-            return f"feature < {columns} ? x[feature] > operand : {in_mask}"
+            in_mask = self.ranking.in_mask("operand", f"(unsigned)x[feature - {columns}u]")
+            return f"(feature < {columns}u) ? (x[feature] > operand) : ({in_mask})"
         if self.ranking:
             return "x[feature] > operand"
         is_above = f"{keys.key_of('bits', self.flips)} > {self._threshold(keys)}"
         if not keys.takes_missing:
             return is_above
-        flag = f"({layout.missing_right.read(keys.prefix, 'first')}) != 0"
-        if_missing = flag if self.missing_right is None else int(self.missing_right)
-        return f"{keys.is_missing('bits')} ? {if_missing} : {is_above}"
+        is_missing = keys.is_missing("bits")
+        if self.missing_right is None:
+            flag = f"{layout.missing_right.read(keys.prefix, 'first')} != 0u"
+            return f"{is_missing} ? ({flag}) : ({is_above})"
+        return (
+            f"{is_missing} || ({is_above})"
+            if self.missing_right
+            else f"!{is_missing} && ({is_above})"
+        )
+
+    def unpacked(self, keys: Keys) -> Declaration | None:
+        """Declares `cut`, where the operand is only a part of it."""
+        if not (self.shift or self.base):
+            return None
+        unsigned = f"uint{max(keys.bits, 32)}_t"
+        return Declaration(
+            unsigned, "cut", f"(({unsigned})operand << {self.shift}u) + {self.base:#x}u"
+        )
 
     def cost(self, keys: Keys) -> int:
         """Roughly how many instructions `goes_right` takes beyond one comparison."""
@@ -53,10 +69,9 @@ class Thresholds:
     def _threshold(self, keys: Keys) -> str:
         if self.cuts:
             return self.cuts.at("operand")
-        if self.shift or self.base:
-            unsigned = f"uint{max(keys.bits, 32)}_t"
-            return f"({keys.type})((({unsigned})operand << {self.shift}) + {self.base:#x}u)"
-        return f"({'int' if keys.dtype == np.uint8 else keys.type})operand"
+        if self.unpacked(keys):
+            return f"({keys.type})cut"
+        return "operand" if keys.dtype == np.uint8 else f"({keys.type})operand"
 
 
 def encode(
@@ -67,12 +82,14 @@ def encode(
         yield _as_ranks(stem, splits, keys)
         return
     # A split without an edge tests only for a missing value: no key is above infinity's.
-    cuts = keys.of([split.edges[0] if split.edges else np.inf for split in splits])
+    edges = [split.edges[0] if split.edges else np.inf for split in splits]
+    cuts = keys.of(edges)
     sides = {split.missing_right for split in splits}
     plain = Thresholds(encoding, None if len(sides) > 1 else any(sides), keys.must_flip(cuts))
     if encoding == "shared":
-        distinct, indexes = np.unique(cuts, return_inverse=True)
-        table = store(keys.prefix, f"{stem}_cuts", distinct, keys.dtype)
+        distinct, firsts, indexes = np.unique(cuts, return_index=True, return_inverse=True)
+        shown = each_as(keys.shown, [edges[i] for i in firsts.tolist()])
+        table = store(keys.prefix, f"{stem}_cuts", distinct, keys.dtype, shown)
         yield replace(plain, cuts=table), _fields(splits, indexes.tolist())
         return
     whole = [key % (1 << keys.bits) for key in cuts.tolist()]
