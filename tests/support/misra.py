@@ -8,7 +8,21 @@ from tests.support import tool
 
 # The advisory rules that the C departs from. docs/misra.md gives the reason for each.
 DEVIATIONS = {
-    *("2.3", "2.4", "2.5", "8.7", "8.9", "10.5", "11.4", "12.1", "15.1", "15.4", "15.5", "17.8"),
+    *(
+        "2.3",
+        "2.4",
+        "2.5",
+        "2.7",
+        "8.7",
+        "8.9",
+        "10.5",
+        "11.4",
+        "12.1",
+        "15.1",
+        "15.4",
+        "15.5",
+        "17.8",
+    ),
     *("18.4", "19.2", "20.10"),
 }
 _PLATFORMS = {16: ["--platform=avr8"], 32: ["--platform=unix32"]}

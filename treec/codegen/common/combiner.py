@@ -138,9 +138,9 @@ def _linked(output: Output, z: str, dtype: np.dtype, math: str) -> str:
         z += f" * {number(output.scale, dtype)}"
     f = "f" if dtype == np.float32 else ""
     return {
-        "sigmoid": f"1 / (1 + {math}exp{f}(-{z}))",
+        "sigmoid": f"1.0{f} / (1.0{f} + {math}exp{f}(-{z}))",
         "exp": f"{math}exp{f}({z})",
         "softplus": f"{math}softplus({z})" if math else f"log1p{f}(exp{f}({z}))",
         "signed_square": f"{z} * {math}fabs{f}({z})",
-        "step": f"{math}isnan({z}) ? {z} : {z} > 0 ? 1.0{f} : 0.0{f}",
+        "step": f"{math}isnan({z}) ? {z} : (({z} > 0.0{f}) ? 1.0{f} : 0.0{f})",
     }.get(output.link, z)

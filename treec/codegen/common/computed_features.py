@@ -175,7 +175,7 @@ class _Writer:
                 return self._calculate(step, dtype)
             case HashLookup():
                 values, line = self._lines.get(step) or self._hash_line(step)
-                index = line if step.width == 1 else f"{step.width} * {line} + {output}"
+                index = line if step.width == 1 else f"({step.width}u * {line}) + {output}u"
                 return f"(float){values}[{index}]"
             case Feedback():
                 return self._fed_back(step, output)
@@ -205,7 +205,8 @@ class _Writer:
             case Replace():
                 low = self._number(-round_down(-step.lows[output], dtype), dtype)
                 high = self._number(round_down(step.highs[output], dtype), dtype)
-                return f"{x} >= {low} && {x} <= {high} ? {self._number(step.values[output], dtype)} : {x}"
+                value = self._number(step.values[output], dtype)
+                return f"(({x} >= {low}) && ({x} <= {high})) ? {value} : {x}"
             case Lookup():
                 step = step.for_type(self._typed[step.sources(output)[0]].dtype)
                 if not len(step.cuts):
@@ -215,11 +216,12 @@ class _Writer:
                 arguments = (self._double(x), keys, len(step.cuts), int(step.match), values)
                 return f"({own}){self._call('look_up', *arguments)}"
             case OneHot():
-                return f"{x} == {self._number(output, dtype)} ? {self._number(1, dtype)} : {self._number(0, dtype)}"
+                code, one, zero = (self._number(value, dtype) for value in (output, 1, 0))
+                return f"({x} == {code}) ? {one} : {zero}"
 
     def _function(self, step: Function, x: str, own: str) -> str:
         if step.name == "abs":
-            return f"{x} <= 0 ? 0 - {x} : {x}"
+            return f"({x} <= ({own})0) ? (({own})0 - {x}) : {x}"
         if step.name not in ("ceil", "floor", "rint"):
             raise UnsupportedError(
                 f"the model combines the {step.name} of a column with other columns, which C "
@@ -279,7 +281,7 @@ class _Writer:
         in_range = " && ".join(f"{half} >= 0 && {half} < 65536" for half in (high, low))
         usable = self._share("int", "usable", in_range)
         joined = self._call("join_halves", f"(uint32_t){high}", f"(uint32_t){low}")
-        return usable, self._share("uint64_t", "text", f"{usable} ? {joined} : 0")
+        return usable, self._share("uint64_t", "text", f"{usable} ? {joined} : 0u")
 
     def _category_number(self, halves: Halves) -> str:
         """The local that holds a text's place among the known ones, or else their count."""
@@ -306,7 +308,7 @@ class _Writer:
     def _condition(self, feature: int, threshold: float, if_missing: bool) -> str:
         dtype = self._typed[feature].dtype
         x, cut = self._local(feature), self._number(round_down(threshold, dtype), dtype)
-        return f"!({x} <= {cut})" if if_missing else f"{x} > {cut}"
+        return f"({x} <= {cut}) ? 0u : 1u" if if_missing else f"({x} > {cut}) ? 1u : 0u"
 
     def _arithmetic(self, step: Arithmetic, output: int, x: str, dtype: np.dtype) -> str:
         work = np.dtype(np.float64) if step.wide else dtype
@@ -320,7 +322,8 @@ class _Writer:
 
     def _affine(self, step: Affine, output: int) -> str:
         listed = ", ".join(self._double(self._local(f)) for f in step.features.tolist())
-        terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", "[]")
+        brackets = f"[{max(1, len(step.features))}]"
+        terms = self._share("double", "terms", f"{{{listed or '0.0'}}}", brackets)
         self.helpers.add("double_product")
         offset = self._number(step.offsets[output], np.float64)
         weights = self._table("weights", step.weights[output])

@@ -58,7 +58,7 @@ def _exact_value(
     context: Context, scoring: Scoring, floats: SoftFloats, blend: Blend | None
 ) -> str:
     if blend and blend.vote_weights:
-        return f"k == best ? {blend.vote_weights.at('tree')} : 0"
+        return f"(k == best) ? {blend.vote_weights.at('tree')} : 0u"
     if blend:
         return floats.narrow("values[k]")
     if context.graph.leaves.linear:

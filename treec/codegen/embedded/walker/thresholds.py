@@ -34,7 +34,7 @@ class Thresholds:
         if self.ranking and self.ranking.masks:
             columns = self.ranking.buffer.length
             in_mask = self.ranking.in_mask("operand", f"(unsigned)x[feature - {columns}u]")
-            return f"(feature < {columns}u) ? (x[feature] > operand) : ({in_mask})"
+            return f"(feature < {columns}u) ? (bool)(x[feature] > operand) : (bool)({in_mask})"
         if self.ranking:
             return "x[feature] > operand"
         is_above = f"{keys.key_of('bits', self.flips)} > {self._threshold(keys)}"
@@ -43,7 +43,7 @@ class Thresholds:
         is_missing = keys.is_missing("bits")
         if self.missing_right is None:
             flag = f"{layout.missing_right.read(keys.prefix, 'first')} != 0u"
-            return f"{is_missing} ? ({flag}) : ({is_above})"
+            return f"{is_missing} ? (bool)({flag}) : (bool)({is_above})"
         return (
             f"{is_missing} || ({is_above})"
             if self.missing_right
