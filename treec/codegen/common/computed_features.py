@@ -256,30 +256,33 @@ class _Writer:
         usable, texts = zip(*map(self._text, text_halves(step)), strict=True)
         tests = zip(features[halves:], step.thresholds, step.missing, strict=True)
         conditions = [self._condition(*test) for test in tests]
-        key = reduce(partial(self._call, "extend_key"), [*texts, *conditions], "0")
+        key = reduce(partial(self._call, "extend_key"), [*texts, *conditions], "0u")
         order = np.append(np.argsort(step.keys.view(np.uint64)), len(step.keys))
         values = self._table("ranks", step.values[order], None)
         lines = category_table(step, self._known_hashes)
         found = self._find_key(
             key, step.keys.view(np.uint64)[order[:-1]], is_rare=lines is not None
         )
-        found = f"{' && '.join(usable)} ? {found} : {len(step.keys)}"
+        found = f"({' && '.join(usable)}) ? {found} : {len(step.keys)}u"
         if lines is not None:
             numbers = list(map(self._category_number, text_halves(step)))
-            are_known = [f"{x} < {count}" for x, count in zip(numbers, lines.shape, strict=False)]
+            are_known = [
+                f"({x} < {count}u)" for x, count in zip(numbers, lines.shape, strict=False)
+            ]
             strides = np.array(lines.strides) // lines.itemsize
             terms = zip([*numbers, *(f"(uint32_t)({x})" for x in conditions)], strides, strict=True)
-            index = " + ".join(f"{term} * {stride}u" for term, stride in terms)
+            index = " + ".join(f"({term} * {stride}u)" for term, stride in terms)
             listed = self._table("lines", np.argsort(order)[lines], None)
-            found = f"{' && '.join(are_known)} ? (uint32_t){listed}[{index}] : {found}"
+            found = f"({' && '.join(are_known)}) ? (uint32_t){listed}[{index}] : ({found})"
         self._lines[step] = values, self._share("uint32_t", "line", found)
         return self._lines[step]
 
     def _text(self, halves: Halves) -> tuple[str, str]:
         """The locals that say whether a text's halves are in range, and that hold its hash."""
         high, low = map(self._local, halves)
-        in_range = " && ".join(f"{half} >= 0 && {half} < 65536" for half in (high, low))
-        usable = self._share("int", "usable", in_range)
+        zero, limit = (self._number(end, self._typed[halves[0]].dtype) for end in (0, 65536))
+        in_range = " && ".join(f"({half} >= {zero}) && ({half} < {limit})" for half in (high, low))
+        usable = self._share("bool", "usable", in_range)
         joined = self._call("join_halves", f"(uint32_t){high}", f"(uint32_t){low}")
         return usable, self._share("uint64_t", "text", f"{usable} ? {joined} : 0u")
 
@@ -288,8 +291,8 @@ class _Writer:
         if halves not in self._category_numbers:
             (usable, text), hashes = self._text(halves), self._known_hashes[halves]
             keys = combined_keys([hashes]).view(np.uint64)
-            found = self._find_key(self._call("extend_key", 0, text), keys)
-            place = self._share("uint32_t", "category", f"{usable} ? {found} : {len(keys)}")
+            found = self._find_key(self._call("extend_key", "0u", text), keys)
+            place = self._share("uint32_t", "category", f"{usable} ? {found} : {len(keys)}u")
             self._category_numbers[halves] = place
         return self._category_numbers[halves]
 

@@ -59,7 +59,8 @@ class CountLists:
     entry_type: str
     start: BitField  # of a record: where its list begins
     totals: CArray
-    reciprocals: CArray  # for each total, `2 ** 32 // total`
+    units: CArray  # for each total, the quantized value of one count
+    fractions: CArray  # the bits below those, of `2 ** 32 // total`
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Counts:
 
     @property
     def unit_shift(self) -> int:
-        """What turns a total's reciprocal into the quantized value of one count."""
+        """How many bits of a total's reciprocal are in `fractions`."""
         return 33 - self.one.bit_length()
 
 
@@ -186,7 +187,7 @@ def as_counts(context: Context) -> LeafRecords | None:
     if shift < 0:
         return None
     one = 1 << shift
-    lists, starts = _lists(context.names.prefix, counts[totals > 1])
+    lists, starts = _lists(context.names.prefix, counts[totals > 1], one)
     first_record = class_count << lists.start.width - 8
     records += [(first_record + start).to_bytes(lists.start.width // 8) for start in starts]
     quantized = counts * (one // totals[:, None])
@@ -210,7 +211,7 @@ def _counts(rows: Array) -> Array | None:
     return counts if is_exact and np.array_equal(counts.sum(1), totals[:, 0]) else None
 
 
-def _lists(prefix: str, counts: Array) -> tuple[CountLists, list[int]]:
+def _lists(prefix: str, counts: Array, one: int) -> tuple[CountLists, list[int]]:
     """The lists, with entries of whichever width makes them smallest, and where each starts."""
     totals, total_indexes = np.unique(counts.sum(1), return_inverse=True)
     choices = []
@@ -227,7 +228,8 @@ def _lists(prefix: str, counts: Array) -> tuple[CountLists, list[int]]:
             entry_type=count_type(np.iinfo(dtype).max),
             start=number_field(len(entries), _FIRST_BYTES // 4, least_size=2),
             totals=store(prefix, "count_totals", totals),
-            reciprocals=store(prefix, "count_reciprocals", (1 << 32) // totals, np.uint32),
+            units=store(prefix, "count_units", one // totals),
+            fractions=store(prefix, "count_fractions", (1 << 32) // totals % ((1 << 32) // one)),
         )
         choices.append((lists, starts))
     return min(choices, key=lambda choice: choice[0].entries.size)
@@ -240,9 +242,9 @@ def _describe_lists(counts: Array, starts: list[int]) -> Iterator[tuple[int, str
 
 
 def _entries(counts: list[int], count_bits: int) -> list[int]:
-    """A count that is too large for one entry takes several."""
+    """From the least count up. One that is too large for one entry takes several."""
     top, most, entries = counts.index(max(counts)), (1 << count_bits) - 1, []
-    for score, count in enumerate(counts):
+    for count, score in sorted(zip(counts, range(len(counts)), strict=True)):
         while count and score != top:
             entries.append(score << count_bits | min(count, most))
             count -= min(count, most)

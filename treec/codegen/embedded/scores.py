@@ -102,6 +102,8 @@ def _packed(context: Context, options: WalkerOptions) -> LeafRecords | None:
         return None
     if not context.options.on_chip or (options.goal == "speed" and not model.is_classifier):
         return None
+    if context.options.backend == "branches" and not context.options.early_exit:
+        return None  # the code notes its leaves for the fallback, which then needs no walker
     packed = as_counts(context) or as_digits(context)
     # Dividing counts would be most of the time of a fallback that was built for speed.
     return None if packed and packed.lists and context.options.backend == "branches" else packed

@@ -24,7 +24,6 @@ from treec.codegen.embedded.scores import Scoring
 from treec.codegen.embedded.storage import count_type, store, tables_in
 from treec.codegen.embedded.traversal import Addend, is_round_robin, plan_addend
 from treec.codegen.embedded.wide_sums import (
-    LIMB_BITS,
     Division,
     WideFormat,
     WideTable,
@@ -53,11 +52,12 @@ class DigitBytes:
 
 @dataclass(frozen=True)
 class Quotients:
-    """Class counts are divided in steps of 16 bits, which give `guard_bits` too many."""
+    """Class counts are divided in steps of `step_bits`, which give `guard_bits` too many."""
 
     format: Counts
-    steps: int
-    guard_bits: int
+    steps: int = 0
+    step_bits: int = 0
+    guard_bits: int = 0
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,9 @@ def plan_wide_replay(
         if last_bases.any()
         else None,
         division=division,
-        cut=wide.literal(_cut(context, wide, fixed_point.is_reversed)) if is_margin else None,
+        cut=wide.literal(prefix, _cut(context, wide, fixed_point.is_reversed))
+        if is_margin
+        else None,
         is_reversed=fixed_point.is_reversed,
         # The sums of two classes may have been merged into a margin, and then both are tied.
         is_by_class=is_round_robin(context) and context.model.score_count > 2,
@@ -186,14 +188,20 @@ def _plan_quotients(
 ) -> tuple[WideFormat, Quotients]:
     """A quotient needs two bits beyond its mantissa: one to round by, and one for the remainder."""
     if not counts.lists:
-        return wide, Quotients(counts, 0, 0)
+        return wide, Quotients(counts)
     values = context.graph.leaves.values
     finest = wide.precision - math.frexp(values[values > 0].min())[1]
-    steps = math.ceil(max(finest + 2, wide.shift) / LIMB_BITS)
-    bits = LIMB_BITS * steps
+    # A step's estimate is at most 1 too low if the total has no more bits than the step lacks.
+    needed, widest = (
+        max(finest + 2, wide.shift),
+        32 - int(counts.lists.totals.values.max()).bit_length(),
+    )
+    steps = math.ceil(needed / widest)
+    step_bits = math.ceil(needed / steps)
+    bits = steps * step_bits
     choices = [_finer(wide, shift, bits) for shift in (bits, max(finest, wide.shift))]
     wide = min(choices, key=lambda choice: (not choice.fits, choice.has_tail))
-    return wide, Quotients(counts, steps, bits - wide.shift)
+    return wide, Quotients(counts, steps, step_bits, bits - wide.shift)
 
 
 def _record_notes(context: Context, scoring: Scoring) -> Notes | None:

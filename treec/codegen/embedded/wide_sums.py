@@ -69,10 +69,9 @@ class WideFormat:
         """Its bits and its tail."""
         return (whole >> self.tail_bits) % (1 << 64), whole % (1 << self.tail_bits)
 
-    def literal(self, whole: int) -> str:
-        """As the arguments of NAME__make."""
+    def literal(self, prefix: str, whole: int) -> str:
         bits, tail = self.words(whole)
-        return f"{bits:#x}u, {tail:#x}u" if self.has_tail else f"{bits:#x}u"
+        return f"{prefix}__make({bits:#x}u, {tail:#x}u)" if self.has_tail else f"{bits:#x}u"
 
     def table(self, prefix: str, stem: str, values: list[float]) -> WideTable:
         bits, tails = zip(*(self.words(self.whole(value)) for value in values), strict=True)
