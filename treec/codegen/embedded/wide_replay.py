@@ -69,6 +69,7 @@ class Terms:
     indexes: CArray | None  # of each term's value, where terms share them
     firsts: CArray  # per leaf number or, with notes, per tree
     index_type: str
+    longest: CArray | None = None  # with notes: the most terms in any leaf of each tree
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,8 @@ def _plan_quotients(
     )
     steps = math.ceil(needed / widest)
     step_bits = math.ceil(needed / steps)
+    if context.options.target.int_bits == 16:  # such a chip shifts only whole bytes quickly
+        steps, step_bits = math.ceil(needed / 16), 16
     bits = steps * step_bits
     choices = [_finer(wide, shift, bits) for shift in (bits, max(finest, wide.shift))]
     wide = min(choices, key=lambda choice: (not choice.fits, choice.has_tail))
@@ -226,19 +229,21 @@ def _plan_terms(context: Context, scoring: Scoring, wide: WideFormat) -> tuple[T
     """
     graph, values = context.graph, context.graph.leaves.values + 0.0
     if context.options.backend == "branches" and not context.options.early_exit:
-        rows, offsets, ends = [], [], []
+        rows, offsets, ends, longest = [], [], [], []
         for own in np.split(values, graph.first_leaf[1:-1]):
             distinct, codes = distinct_rows(own)
             counts = _term_counts(distinct)
             offsets.append((np.cumsum(counts) - counts)[codes])
             rows.append(distinct)
             ends.append(counts.sum())
+            longest.append(counts.max())
         per_leaf = np.concatenate(offsets)
         if notes := _notes(context, int(per_leaf.max()), per_leaf):
-            return _terms(context, wide, np.vstack(rows), np.cumsum(ends) - ends, False), notes
+            terms = _terms(context, wide, np.vstack(rows), np.cumsum(ends) - ends, may_share=False)
+            return replace(terms, longest=store(context.names.prefix, "most_terms", longest)), notes
     numbered = values[np.unique(scoring.leaves.codes, return_index=True)[1]]
     counts = _term_counts(numbered)
-    return _terms(context, wide, numbered, np.cumsum(counts) - counts, True), None
+    return _terms(context, wide, numbered, np.cumsum(counts) - counts, may_share=True), None
 
 
 def _is_term(rows: Array) -> Array:
