@@ -84,7 +84,9 @@ def test_tables_in_sections_of_their_own_take_the_same_flash(tmp_path):
     assert ".rodata.model.model__leaf_nodes" in cross_compile(sources, tmp_path, *placed)
 
 
-@pytest.mark.parametrize("defines", [(), ("-U__GNUC__", "-Wno-literal-range")])
+@pytest.mark.parametrize(
+    "defines", [(), ("-U__GNUC__", "-Wno-literal-range", "-Wno-unused-function")]
+)
 def test_a_cut_at_minus_infinity_builds_with_any_compiler(defines):
     stump = tree_from_tests([-1, 0, 0], [[Split(0, [-np.inf], [1, 2], 1)], [], []], [0, 1, 2])
     model = Model(
