@@ -30,6 +30,7 @@ from sklearn.preprocessing import (
 )
 
 import treec
+from tests.support.random_composites import draw_composite
 from treec.fit.preprocessing.cleaning import TableCleaner
 
 WORDS = ["red", "Red", "two words", "NA", "", 'q"uote', "*/", "back\\slash", "1st", "int", "a,b"]
@@ -541,6 +542,19 @@ def explainable_boosting(dice):
     return ebm.fit(X, dice.target(X)), X
 
 
+def draw_member(dice):
+    """A model whose probabilities, if it has any, lie between 0 and 1."""
+    if dice.chance(0.3):
+        objective = {"binary": "binary:logistic", "multiclass": "multi:softprob"}
+        return draw_xgboost(dice, objective=objective.get(dice.task, "reg:squarederror"))
+    draws = (draw_tree, draw_forest, draw_gradient_boosting, draw_histogram_boosting, draw_lightgbm)
+    return dice.pick(*draws)(dice)
+
+
+def meta_estimator(dice):
+    return draw_composite(dice, draw_member)
+
+
 KINDS = {
     draw.__name__: draw
     for draw in (
@@ -549,5 +563,6 @@ KINDS = {
         *(xgboost_model, xgboost_several_outputs, lightgbm_model, catboost_model, onnx_model),
         *(treec_learner, numeric_pipeline, column_pipeline, projecting_pipeline, treec_pipeline),
         *(one_column_pipeline, arithmetic_pipeline, explainable_boosting),
+        meta_estimator,
     )
 }

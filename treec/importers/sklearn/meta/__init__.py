@@ -52,7 +52,8 @@ def wrapper_of(estimator: Any) -> Wrapper | None:
     library, name = library_class(estimator)
     if library != "sklearn" or name not in _WRAPPERS:
         return None
-    require_fitted(estimator)
+    if name != "FixedThresholdClassifier":  # which needs only its member to be fitted
+        require_fitted(estimator)
     if name.startswith(("AdaBoost", "Bagging")):
         is_plain = all(_is_bare_tree(member) for member in estimator.estimators_)
     else:
@@ -69,7 +70,7 @@ def convert_wrapper(estimator: Any, options: ImportOptions) -> Model:
     """A meta-estimator, with any pipeline or search around it. All members share one builder."""
     front, final = unwrap(estimator)
     front = [step for step in front if not passes_through(step)]
-    builder, named = pipelines.start(front[0] if front else final, final, options)
+    builder, named = _start(estimator, options)
     converted: dict[int, Model] = {}
     tracer = MemberTracer(builder, named, options, wrapper_of, converted)
     responses = tracer.respond(estimator, Table(builder.raw_columns()), "")
@@ -95,6 +96,21 @@ def convert_wrapper(estimator: Any, options: ImportOptions) -> Model:
         else replace(SCIKIT_LEARN, cut_position=position),
         provenance=_provenance(final, [member.provenance for member in members], bool(front)),
     )
+
+
+def _start(estimator: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
+    """A builder over the user's columns, and whether they have names.
+
+    Members that were fitted apart may each know only some, and their wrapper knows no better.
+    """
+    front, final = unwrap(estimator)
+    front, name = [step for step in front if not passes_through(step)], library_class(final)[1]
+    if front or not (name.startswith(("Voting", "FixedThreshold")) and wrapper_of(final)):
+        return pipelines.start(front[0] if front else final, final, options)
+    members = getattr(final, "estimators_", None) or [getattr(final, "estimator_", final.estimator)]
+    starts = [_start(member, options) for member in members]
+    names = [column for builder, named in starts if named for column in builder.names]
+    return (StepBuilder(list(dict.fromkeys(names))), True) if names else starts[0]
 
 
 def _provenance(wrapper: Any, members: list[Provenance], has_front: bool) -> Provenance:

@@ -67,7 +67,7 @@ def stacking(tracer: MemberTracer, stack: Any, table: Table, name: str) -> list[
 
 
 def bagging(tracer: MemberTracer, bag: Any, table: Table, name: str) -> list[Response]:
-    count, table = bag.n_estimators, tracer.as_array(table, bag.estimator_)
+    count, table = bag.n_estimators, tracer.as_array(table)
     pairs = list(zip(bag.estimators_, bag.estimators_features_, strict=True))[:count]
     members = [
         tracer.one(m, table.take(own), name, f"member_{i}") for i, (m, own) in enumerate(pairs)
@@ -93,7 +93,7 @@ def bagging(tracer: MemberTracer, bag: Any, table: Table, name: str) -> list[Res
 
 
 def _boosted_members(tracer: MemberTracer, booster: Any, table: Table, name: str) -> list[Response]:
-    table = tracer.as_array(table, booster.estimator_)
+    table = tracer.as_array(table)
     return [tracer.one(m, table, name, f"member_{i}") for i, m in enumerate(booster.estimators_)]
 
 

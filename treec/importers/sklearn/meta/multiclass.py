@@ -45,7 +45,7 @@ def one_against_rest(tracer: MemberTracer, wrapper: Any, table: Table, name: str
 
 def one_against_one(tracer: MemberTracer, wrapper: Any, table: Table, name: str) -> list[Response]:
     """Each class has its wins, and less than a third more or fewer for how sure they were."""
-    labels, table = as_labels(wrapper.classes_), tracer.as_array(table, wrapper.estimator)
+    labels, table = as_labels(wrapper.classes_), tracer.as_array(table)
     zero = tracer.composite.recorder.constant(0)
     wins, leads = [zero] * len(labels), [zero] * len(labels)
     for (i, j), member in zip(

@@ -17,7 +17,7 @@ _NORMAL_LIMIT, _NORMAL_TERMS = 5.5, 80  # beyond that tail; and enough of the se
 
 
 def refitted(tracer: MemberTracer, wrapper: Any, table: Table, name: str) -> list[Response]:
-    return tracer.respond(wrapper.estimator_, tracer.as_array(table, wrapper.estimator_), name)
+    return tracer.respond(wrapper.estimator_, tracer.as_array(table), name)
 
 
 def per_target(tracer: MemberTracer, wrapper: Any, table: Table, name: str) -> list[Response]:
@@ -27,7 +27,7 @@ def per_target(tracer: MemberTracer, wrapper: Any, table: Table, name: str) -> l
 def chain(tracer: MemberTracer, wrapper: Any, table: Table, name: str) -> list[Response]:
     """Each member reads the columns, and the answers of the members before it."""
     method, responses = getattr(wrapper, "chain_method_", "predict"), {}
-    table = tracer.as_array(table, wrapper.estimators_[0])
+    table = tracer.as_array(table, "float64")
     for target, member in zip(wrapper.order_, wrapper.estimators_, strict=True):
         responses[target] = tracer.one(member, table, name, f"target_{target}")
         answers = [value.widened() for value in response_values(member, responses[target], method)]

@@ -12,7 +12,7 @@ from treec.importers.common import ImportOptions, replacing
 from treec.importers.composite import Composite, Response, Value, values
 from treec.importers.sklearn import linear
 from treec.importers.sklearn.builder import StepBuilder
-from treec.importers.sklearn.columns import Columns, TracedColumn
+from treec.importers.sklearn.columns import Columns, Precision, TracedColumn, common_precision
 from treec.importers.sklearn.fitted import require_fitted, unwrap
 from treec.importers.sklearn.pipelines import graft
 from treec.importers.sklearn.transformers import TracedTable, Tracer, passes_through
@@ -68,12 +68,14 @@ class MemberTracer:
         """An estimator's answers for each of its targets."""
         front, final = unwrap(estimator)
         front = [step for step in front if not passes_through(step)]
-        table = self._by_name(front[0] if front else final, table)
+        wrapper = self._wrapper_of(final)
+        if front or not wrapper:
+            table = self._by_name(front[0] if front else final, table)
         for step in front:
             self.transforms = True
             traced = TracedTable(self._as_columns(table), table.sparse)
             table = Table(*Tracer(self.builder, tracks_absence=True).through(step, traced))
-        if wrapper := self._wrapper_of(final):
+        if wrapper:
             return wrapper(self, final, table, name)
         if linear.is_constant(final):
             return linear.constant_responses(final, self.composite.recorder)
@@ -109,15 +111,15 @@ class MemberTracer:
             columns = [replace(column, sparse_feature=None) for column in columns]
         return self.composite.add(model, graft(self.builder, columns, model), name)
 
-    def as_array(self, table: Table, member: Any) -> Table:
-        """The table as one array, as some wrappers hand it on: a scaler then sees one type."""
-        front, _ = unwrap(member)
-        is_numeric = front and estimators.library_class(front[0])[1].endswith("Scaler")
-        return (
-            Table(self.builder.operands(self._as_columns(table)), table.sparse)
-            if is_numeric
-            else table
-        )
+    def as_array(self, table: Table, precision: Precision | None = None) -> Table:
+        """The table as one array of one type, as some wrappers hand it on."""
+        columns = [column for column in table.columns if isinstance(column, TracedColumn)]
+        precision, like = precision or common_precision(columns), self.builder.common_like(columns)
+        joined = [
+            x if isinstance(x, Value) else replace(x, precision=precision, like=like, frame=None)
+            for x in table.columns
+        ]
+        return Table(joined, table.sparse)
 
     def as_float32(self, table: Table) -> Table:
         columns = [self.builder.number(column) for column in self._as_columns(table)]
