@@ -19,11 +19,10 @@ def test_there_are_at_least_fifty():
 def test_treec_answers_as_the_model_does(name):
     estimator, X = fitted(*MODELS[name])
     model, expected = treec.load(estimator), estimator.predict(X)
+    assert len(np.unique(model.predict_raw(X[TRAINING_ROWS:]), axis=0)) > 1, "it reads nothing"
     if not model.to_ir().is_classifier:
-        assert np.ptp(expected[TRAINING_ROWS:], axis=0).min() > 0
         np.testing.assert_allclose(model.predict(X), expected, rtol=1e-6)
         return
-    assert len(np.unique(expected[TRAINING_ROWS:])) > 1
     np.testing.assert_array_equal(model.predict(X), expected)
     assert model.to_ir().has_probabilities == hasattr(estimator, "predict_proba")
     if hasattr(estimator, "predict_proba"):

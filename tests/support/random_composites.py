@@ -9,8 +9,8 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import make_pipeline
 
 
-def draw_composite(dice, draw_member):
-    """A fitted meta-estimator, and its table. `draw_member` gives an unfitted model for the task."""
+def draw_composite(dice, draw_member):  # noqa: C901 (a short function for each kind)
+    """A fitted meta-estimator, and its table. `draw_member` gives an unfitted model."""
     dice.rows = max(dice.rows, 120)
     X = dice.numeric(missing=False, extreme=False)
     y = dice.target(X, codes=True, positive=True)
@@ -34,14 +34,18 @@ def draw_composite(dice, draw_member):
         inner = voting("soft") if inner is voting else inner()
         if dice.chance():
             return TunedThresholdClassifierCV(inner, cv=2, thresholds=11)
-        return FixedThresholdClassifier(inner, threshold=dice.pick(0.25, 0.5), pos_label=dice.pick(0, 1))
+        return FixedThresholdClassifier(
+            inner, threshold=dice.pick(0.25, 0.5), pos_label=dice.pick(0, 1)
+        )
 
     def voting(kind=None):
         named = members()
         weights = dice.pick(None, [dice.between(1, 3) for _ in named])
         if not dice.classifies:
             return ensemble.VotingRegressor(named, weights=weights)
-        return ensemble.VotingClassifier(named, voting=kind or dice.pick("soft", "hard"), weights=weights)
+        return ensemble.VotingClassifier(
+            named, voting=kind or dice.pick("soft", "hard"), weights=weights
+        )
 
     def stacking():
         kind = dice.by_task(ensemble.StackingClassifier, ensemble.StackingRegressor)
@@ -55,7 +59,9 @@ def draw_composite(dice, draw_member):
     def transformed():
         scaler = dice.pick(preprocessing.StandardScaler(), preprocessing.MaxAbsScaler())
         how = dice.pick({"func": np.log1p, "inverse_func": np.expm1}, {"transformer": scaler})
-        inner = ensemble.HistGradientBoostingRegressor(max_iter=3) if "transformer" in how else member()
+        inner = (
+            ensemble.HistGradientBoostingRegressor(max_iter=3) if "transformer" in how else member()
+        )
         return TransformedTargetRegressor(inner, **how)
 
     def by_pairs():

@@ -56,8 +56,6 @@ class ForestLanguage(Language):
         is_unscaled = combine.scale == output.scale == output.divisor == 1 and not any(combine.base)
         total = sum(combine.weights) if self.votes else len(trees)
         is_mean = output.link == "identity" and np.isclose(combine.divisor, total, 1e-12, 0)
-        if output.is_binary_margin and output.link == "identity" and combine.divisor != 1:
-            raise self.refusal("a forest with a threshold")
         if combine.method == "median":
             raise self.refusal("a median of trees")
         if combine.score_type == "float32":

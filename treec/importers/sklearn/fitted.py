@@ -57,6 +57,18 @@ def only_resamples(step: Any) -> bool:
     return hasattr(step, "fit_resample") and not hasattr(step, "transform")
 
 
+def members_of(wrapper: Any) -> list[Any]:
+    """The fitted estimators that a search or a meta-estimator holds; a stack's final one last."""
+    own = getattr(wrapper, "__dict__", {})
+    members = [fold.estimator for fold in own.get("calibrated_classifiers_", ())]
+    if isinstance(own.get("estimators_"), list):
+        members += own["estimators_"]
+    elif library_class(wrapper)[1] == "FixedThresholdClassifier" or "estimator_" in own:
+        members.append(own.get("estimator_", own.get("estimator")))
+    names = ("best_estimator_", "regressor_", "init_", "final_estimator_")
+    return members + [own[name] for name in names if name in own and not isinstance(own[name], str)]
+
+
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers in front of an estimator's final model, and that model."""
     front = []

@@ -34,6 +34,9 @@ class MetaAdapter(LibraryAdapter):
     def accepts(self, rows: Array) -> Array:
         with np.errstate(over="ignore"):
             taken = self._tables.holds(rows) & ~np.isinf(rows.astype(np.float32)).any(axis=1)
+        # XGBoost does not always notice a label that it refuses, and then takes it for another.
+        refuses_unseen = [slot.input.refuses_unseen for slot in self.model.slots]
+        taken &= ~(shapes.is_unseen(self.model, rows) & refuses_unseen).any(axis=1)
         if taken.any():
             taken[taken] = self._tables.accepted(rows[taken], self._predictions)
         return taken

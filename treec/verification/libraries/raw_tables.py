@@ -24,6 +24,7 @@ class TableMaker:
         self, model: Model, estimator: Any, front: Sequence[Any], dtypes: Mapping[str, Any]
     ) -> None:
         self._model, self._first = model, front[0] if front else estimator
+        self._knows_names = bool(front) or hasattr(estimator, "feature_names_in_")
         self.originals = original_categories([estimator])
         self._added_labels = _added_labels(estimator)
         self._encoded = _encoded_elsewhere(estimator)
@@ -58,6 +59,8 @@ class TableMaker:
             cells = table[name].cat.remove_categories(list(added)) if added else table[name]
             table[name] = cells.astype(object) if name in self._encoded else cells
         # Columns that nothing reads are not among the inputs.
+        if not self._knows_names:  # as a wrapper of CatBoost, which reads them all
+            return table
         return table.reindex(columns=fitted_columns(self._first), fill_value=0.0)
 
     def accepted(self, rows: Array, ask: Callable[[Array], object]) -> Array:

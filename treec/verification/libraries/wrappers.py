@@ -14,6 +14,7 @@ import sklearn
 
 from treec.importers import estimators
 from treec.importers.common import ImportOptions
+from treec.importers.sklearn.fitted import members_of
 from treec.inputs import encode
 from treec.inputs.labels import as_label
 from treec.ir import Array, Label, Model
@@ -23,7 +24,6 @@ from treec.verification.libraries import open_estimator, shapes
 from treec.verification.libraries.base import LibraryAdapter
 
 SKLEARN = f"scikit-learn {sklearn.__version__}"
-_MEMBER_NAMES = ("best_estimator_", "estimator_", "final_estimator_", "init_", "regressor_")
 _MISSING = ("None", "nan", "NaT", "<NA>")  # as numpy's and pandas' missing values print
 
 
@@ -49,17 +49,9 @@ def estimators_within(estimator: Any) -> Iterator[Any]:
         yield step
         for parts in ("steps", "transformers_", "transformer_list"):
             pending += [part[1] for part in getattr(step, parts, ())]
-        pending += _members(step)
+        pending += members_of(step)
         if getattr(step, "_preprocessor", None) is not None:  # HistGradientBoosting's encoder
             pending.append(step._preprocessor)
-
-
-def _members(wrapper: Any) -> list[Any]:
-    """The fitted estimators that a search or a meta-estimator holds."""
-    own = getattr(wrapper, "__dict__", {})
-    members = [own[name] for name in _MEMBER_NAMES if name in own]
-    members += [fold.estimator for fold in own.get("calibrated_classifiers_", ())]
-    return members + (own["estimators_"] if isinstance(own.get("estimators_"), list) else [])
 
 
 def original_categories(estimators: Iterable[Any]) -> shapes.Originals:

@@ -8,11 +8,12 @@ from typing import Any
 import sklearn
 from msgspec.structs import replace
 
+from treec.importers import estimators
 from treec.importers.common import ImportOptions
 from treec.importers.estimators import library_class
-from treec.importers.sklearn import pipelines
+from treec.importers.sklearn import linear, pipelines
 from treec.importers.sklearn.builder import StepBuilder
-from treec.importers.sklearn.fitted import require_fitted, unwrap
+from treec.importers.sklearn.fitted import members_of, require_fitted, unwrap
 from treec.importers.sklearn.meta import calibration, ensembles, multiclass, targets
 from treec.importers.sklearn.meta.tracing import MemberTracer, Table, Wrapper
 from treec.importers.sklearn.transformers import passes_through
@@ -45,6 +46,17 @@ _WRAPPERS: dict[str, Wrapper] = {
     "VotingClassifier": ensembles.voting_classifier,
     "VotingRegressor": ensembles.voting_regressor,
 }
+# How the names start of those that give their members the user's table as it is.
+_HAND_ON_THE_TABLE = (
+    "Calibrated",
+    "Fixed",
+    "Multi",
+    "OneVsRest",
+    "Stacking",
+    "Transformed",
+    "Tuned",
+    "Voting",
+)
 
 
 def wrapper_of(estimator: Any) -> Wrapper | None:
@@ -69,7 +81,6 @@ def _is_bare_tree(member: Any) -> bool:
 def convert_wrapper(estimator: Any, options: ImportOptions) -> Model:
     """A meta-estimator, with any pipeline or search around it. All members share one builder."""
     front, final = unwrap(estimator)
-    front = [step for step in front if not passes_through(step)]
     builder, named = _start(estimator, options)
     converted: dict[int, Model] = {}
     tracer = MemberTracer(builder, named, options, wrapper_of, converted)
@@ -94,23 +105,31 @@ def convert_wrapper(estimator: Any, options: ImportOptions) -> Model:
         conventions=conventions.pop()
         if is_direct
         else replace(SCIKIT_LEARN, cut_position=position),
-        provenance=_provenance(final, [member.provenance for member in members], bool(front)),
+        provenance=_provenance(
+            final, [member.provenance for member in members], not all(map(passes_through, front))
+        ),
     )
 
 
 def _start(estimator: Any, options: ImportOptions) -> tuple[StepBuilder, bool]:
     """A builder over the user's columns, and whether they have names.
 
-    Members that were fitted apart may each know only some, and their wrapper knows no better.
+    Members that were fitted apart may each know only some, and CatBoost tells no wrapper its own.
     """
     front, final = unwrap(estimator)
-    front, name = [step for step in front if not passes_through(step)], library_class(final)[1]
-    if front or not (name.startswith(("Voting", "FixedThreshold")) and wrapper_of(final)):
-        return pipelines.start(front[0] if front else final, final, options)
-    members = getattr(final, "estimators_", None) or [getattr(final, "estimator_", final.estimator)]
-    starts = [_start(member, options) for member in members]
-    names = [column for builder, named in starts if named for column in builder.names]
-    return (StepBuilder(list(dict.fromkeys(names))), True) if names else starts[0]
+    first = next((step for step in front if not passes_through(step)), final)
+    library, name = library_class(first)
+    if library == "catboost":
+        model = estimators.convert(first, options)
+        return StepBuilder([column.name for column in model.inputs]), model.named_inputs
+    is_told = hasattr(first, "feature_names_in_") and not name.startswith("Voting")
+    if is_told or not (name.startswith(_HAND_ON_THE_TABLE) and wrapper_of(first)):
+        return pipelines.start(first, final, options)
+    members = members_of(first)[: -1 if name.startswith("Stacking") else None]
+    starts = [_start(member, options) for member in members if not linear.is_constant(member)]
+    if names := [column for builder, named in starts if named for column in builder.names]:
+        return StepBuilder(list(dict.fromkeys(names))), True
+    return starts[0] if starts else pipelines.start(first, final, options)
 
 
 def _provenance(wrapper: Any, members: list[Provenance], has_front: bool) -> Provenance:

@@ -70,7 +70,8 @@ class MemberTracer:
         front = [step for step in front if not passes_through(step)]
         wrapper = self._wrapper_of(final)
         if front or not wrapper:
-            table = self._by_name(front[0] if front else final, table)
+            first = front[0] if front else final
+            table = self._by_name(getattr(first, "feature_names_in_", ()), table)
         for step in front:
             self.transforms = True
             traced = TracedTable(self._as_columns(table), table.sparse)
@@ -106,7 +107,8 @@ class MemberTracer:
                 "a loaded stack, chain or model of windows cannot be a member of another model; "
                 "use the fitted estimators themselves"
             )
-        columns = self._as_columns(table)
+        names = [column.name for column in model.inputs] if model.named_inputs else []
+        columns = self._as_columns(self._by_name(names, table))
         if not takes_absence:
             columns = [replace(column, sparse_feature=None) for column in columns]
         return self.composite.add(model, graft(self.builder, columns, model), name)
@@ -127,10 +129,10 @@ class MemberTracer:
         narrow = [replace(column, precision="float32", has_row_type=False) for column in columns]
         return Table(narrow, table.sparse)
 
-    def _by_name(self, first: Any, table: Table) -> Table:
+    def _by_name(self, names: Sequence[str], table: Table) -> Table:
         """A member that was fitted apart may know the user's columns in an order of its own."""
-        names, known = list(getattr(first, "feature_names_in_", ())), list(self.builder.names)
-        if self._named and names and set(names) <= set(known):
+        known = list(self.builder.names)
+        if self._named and len(names) and set(names) <= set(known):
             raw = self.builder.raw_columns()
             if list(table.columns) == raw:
                 return table.take(map(known.index, names))
