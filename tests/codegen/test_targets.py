@@ -1,10 +1,16 @@
 """Each integer input type in each layout, and the C for `generic` under other compilers."""
 
+import subprocess
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import treec
+from tests.support import tool
+from tests.support.ensembles import close_ensemble
+from tests.support.ir_models import random_ir
 from tests.support.rigs import need_chip
 from treec.codegen.options import LAYOUTS, CodeOptions
 from treec.codegen.sources import generate
@@ -12,6 +18,7 @@ from treec.errors import OptionError
 from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import run
 from treec.runtime.host import run_on_host
+from treec.verification.checking import check
 
 
 def forest_over(input_type):
@@ -53,3 +60,49 @@ def test_generic_c_is_verified_on_this_computer_and_cannot_be_measured(tmp_path)
     assert result.ok and "self_test=True" in result.notes[0]
     with pytest.raises(OptionError, match="a budget needs a chip, not generic"):
         treec.emit(forest, tmp_path, cpu="generic", max_flash=1000)
+
+
+GENERIC_BUILDS = {
+    "inline": lambda: close_ensemble("mixed forest"),
+    "ranked-code": lambda: random_ir(2, computed=False),  # it has labels to encode, and so NaN
+}
+
+
+@pytest.mark.parametrize("layout", GENERIC_BUILDS)
+def test_generic_c_gives_the_reference_answers_where_int_has_16_bits(layout):
+    model = GENERIC_BUILDS[layout]()
+    on_atmega = generate(model, CodeOptions(cpu=need_chip("atmega2560"), layout=layout))
+    files = generate(model, CodeOptions(cpu="generic", layout=layout)).files
+    assert "AVR" not in files["model.c"]
+    result = check(model, replace(on_atmega, files=files))
+    assert result.ok, result
+
+
+# The simulator runs each command that is written to this address: p prints a byte, and s stops.
+Z80_MAIN = """
+#include "model.h"
+#define SIMULATOR (*(volatile char *)0xbfff)
+void main(void)
+{
+    const char result = model_self_test() == 0 ? '+' : '-';
+    SIMULATOR = 'p';
+    SIMULATOR = result;
+    SIMULATOR = 's';
+}
+"""
+
+
+def test_generic_c_passes_its_self_test_on_a_z80_under_sdcc(tmp_path):
+    options = CodeOptions(cpu="generic", layout="ranked-code", self_test=True)
+    files = generate(GENERIC_BUILDS["ranked-code"](), options).files
+    for name, text in (files | {"main.c": Z80_MAIN}).items():
+        (tmp_path / name).write_text(text)
+    sdcc = [tool("sdcc"), "-mz80", "--std-c99", "--max-allocs-per-node", "100"]
+    for command in (
+        [*sdcc, "-c", "model.c"],
+        [*sdcc, "--data-loc", "0xc000", "main.c", "model.rel"],
+        [tool("sz80"), "-I", "if=rom[0xbfff]", "-e", "run", "-e", "quit", "main.ihx"],
+    ):
+        done = subprocess.run(command, cwd=tmp_path, input=b"", capture_output=True, timeout=120)
+        assert done.returncode == 0, done.stderr.decode()
+    assert b"+" in done.stdout.split()
