@@ -82,6 +82,12 @@ def every_step():
     return assembly.complete(model)
 
 
+@functools.cache
+def stack():
+    """Its members add in both float types, and its last trees read their answers."""
+    return treec.load(fitted(*MODELS["stack under a booster"])[0]).to_ir()
+
+
 @pytest.mark.parametrize(("backend", "cpu"), BUILDS)
 def test_every_step_gives_the_references_bits(backend, cpu):
     model = every_step()
@@ -126,9 +132,8 @@ def test_the_c_answers_as_the_model_does(name, backend, cpu):
     assert any(c.name.startswith("scikit-learn") and c.rows > 200 for c in report.comparisons)
 
 
-def test_the_c_is_clean():
-    stack = treec.load(fitted(*MODELS["stack under a booster"])[0]).to_ir()
-    for model in (every_step(), stack):
+def test_the_c_builds_without_warnings():
+    for model in (every_step(), stack()):
         assert_no_warnings(generate(model, CodeOptions(backend="batch")), compilers=["g++"])
         sources = generate(model, CodeOptions(backend="tables", cpu="cortex-m0"))
         assert_no_warnings(sources, compilers=["clang"])
@@ -152,7 +157,7 @@ def test_on_a_chip_a_calibrated_class_is_the_code_of_a_bare_one(booster, method)
 
 
 def test_a_model_with_steps_survives_its_file():
-    model = treec.load(fitted(*MODELS["stack under a booster"])[0]).to_ir()
+    model = stack()
     for own in (model, every_step()):
         assert digest(loads(dumps(own))) == digest(own)
 
@@ -176,7 +181,7 @@ def test_damaged_steps_are_refused(damage):
 
 
 def test_a_tree_cannot_read_its_own_score():
-    model = treec.load(fitted(*MODELS["stack under a booster"])[0]).to_ir()
+    model = stack()
     steps = [replace(s, values=(3,) * s.width) if s in model.feedback else s for s in model.steps]
     with pytest.raises(ModelError, match="reads its own score"):
         replace(model, steps=tuple(steps)).check()

@@ -9,6 +9,7 @@ import pytest
 import treec
 from tests.codegen.embedded.test_wide_replay import MODELS
 from tests.codegen.test_computed_features import calculated, hashed
+from tests.codegen.test_output_steps import every_step, stack
 from tests.codegen.test_text import every_kind
 from tests.support import ROOT
 from tests.support.ensembles import close_ensemble
@@ -54,6 +55,8 @@ CASES = {
     "computed features": (calculated, "cortex-m0", None, {"functions": "predict_leaf"}),
     "hashed categories": (hashed, "cortex-m0", None, {"functions": "predict_leaf"}),
     "windows": (windows, "cortex-m0", None, {}),
+    "output steps": (every_step, "cortex-m0", None, {"functions": "predict"}),
+    "stack": (stack, "cortex-m0", None, {"functions": "predict,predict_proba"}),
 }
 
 

@@ -142,7 +142,7 @@ def plan_output_steps(
     return StepsPlan(
         arithmetic=arithmetic,
         description=comment(after.description),
-        operations=frozenset(writer.operations | ({"add", "float32"} if is_mixed else set())),
+        operations=frozenset(writer.operations | ({"float32"} if is_mixed else set())),
         tables=writer.tables,
         searches=writer.searches,
         reads_scores=writer.reads_scores,
