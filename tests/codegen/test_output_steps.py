@@ -147,7 +147,11 @@ def test_on_a_chip_a_calibrated_class_is_the_code_of_a_bare_one(booster, method)
     model = calibrated(booster(), method, ensemble=False).fit(X, y)
     folded = treec.load(model).to_ir()
     bare = treec.load(model.calibrated_classifiers_[0].estimator).to_ir()
-    moved = replace(bare, outputs=(replace(bare.outputs[0], cutoff=folded.outputs[0].cutoff),))
+    moved = replace(
+        bare,
+        inputs=folded.inputs,
+        outputs=(replace(bare.outputs[0], cutoff=folded.outputs[0].cutoff),),
+    )
     options = CodeOptions(cpu="cortex-m0", functions=("predict",))
     ours, theirs = (
         generate(x, options).files["model.c"].split("#include", 1)[1] for x in (folded, moved)
