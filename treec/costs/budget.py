@@ -1,5 +1,6 @@
 """Choosing the encoding that meets a budget of flash and instructions."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ _SAVINGS: tuple[dict[str, Any], ...] = (
     {"missing": False},
     {"replay": False, "missing": False, "early_exit": False},
 )
+_QUICK_TO_BUILD = 2000  # nodes; a larger model tries them in its nearest encoding alone
 _PRICES = {"replay": "gives up exact close calls", "missing": "allows no NaN"}
 
 
@@ -129,16 +131,13 @@ def _refusal(costs: list[EncodingCost], budget: Budget, profiler: Profiler) -> M
 
 def _way_out(costs: list[EncodingCost], budget: Budget, profiler: Profiler) -> str:
     """The end of a refusal, which names any options that would let one of the encodings fit."""
-    for changes in _SAVINGS:
-        for cost in costs:
-            options = replace(cost.options, **changes)
-            if options != cost.options and budget.allows(
-                profiler.cost(generate(profiler.model, options))
-            ):
-                needed = [name for name in changes if getattr(cost.options, name)]
-                prices = [_PRICES[name] for name in needed if name in _PRICES]
-                words = " ".join(option(name, False) for name in needed)
-                return f"; it fits with {words}" + (
-                    f", which {' and '.join(prices)}" if prices else ""
-                )
+    if profiler.model.node_count > _QUICK_TO_BUILD:
+        costs = costs[:1]
+    for changes, cost in itertools.product(_SAVINGS, costs):
+        needed = [name for name in changes if getattr(cost.options, name)]
+        options = replace(cost.options, **changes)
+        if needed and budget.allows(profiler.cost(generate(profiler.model, options))):
+            way = f"; it fits with {' '.join(option(name, False) for name in needed)}"
+            prices = [_PRICES[name] for name in needed if name in _PRICES]
+            return f"{way}, which {' and '.join(prices)}" if prices else way
     return ""

@@ -17,10 +17,11 @@ from treec.costs.bound.values import Value
 
 _MOST_TURNS = 70_000  # of a loop
 _MOST_STALLED_TURNS = 300  # in which no known value changes, though an interval may shrink
+_TURNS_BETWEEN_CHECKS = 16
 # The most blocks that are run in all: some for any program, and more for each byte of its data.
 _MOST_BLOCKS, _MOST_BLOCKS_PER_BYTE = 500_000, 100
 _MOST_SPLITS = 4  # within one block
-_TURNS_BETWEEN_CHECKS = 16  # for that
+_OUTCOMES = (0, v.within(1, 0xFE, 0xFF))  # of a condition: false and true
 
 
 class Run:
@@ -143,10 +144,10 @@ class Run:
                 if not memory.store(words, x, mask, y):
                     self._cannot_follow(node, "stores to an address that is not known")
                 continue
+            elif kind == "load":
+                result = memory.load(words, x, mask)
             else:
-                result = (
-                    memory.load(words, x, mask) if kind == "load" else memory.load_flash(x, mask)
-                )
+                result = memory.load_flash(x, mask)
             values[index] = result
             if type(result) is not int and index in splits:
                 state = state._replace(words=words)
@@ -216,9 +217,6 @@ class Run:
 
 def _known(state: State) -> list[tuple[int, Value]]:
     return [item for part in state[:2] for item in part.items() if isinstance(item[1], int)]
-
-
-_OUTCOMES = (0, v.within(1, 0xFE, 0xFF))  # of a condition: false and true
 
 
 class Survey(Run):
