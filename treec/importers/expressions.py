@@ -18,6 +18,7 @@ from treec.ir.steps import Step
 from treec.reference.steps import apply_step
 
 MAX_STEPS = 500_000  # a step with a table or many sources counts as several
+_CURVE_COST = 100  # steps, since it must yet be tabulated
 _LONGEST_CURVE, _MOST_STEPS_TRIED = 600, 50_000  # steps that `as_curve` studies: at once, in all
 
 
@@ -118,6 +119,7 @@ class ExpressionBuilder:
     def curve(self, x: Operand, functions: Functions) -> Operand:
         """A function that a library computes. The model then needs `with_curves_tabulated`."""
         [dtype] = functions.types
+        self._cost += _CURVE_COST
         if not isinstance(x, Feature):
             return float(functions.evaluate({0: np.array([x], dtype)})[0][0])
         blank = {"cuts": [], "values": [0.0, 0.0], "match": False}

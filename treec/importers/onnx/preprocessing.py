@@ -116,6 +116,8 @@ class Preprocessing:
         return Tensor(each(function, x.cells), x.dtype)
 
     def _asked(self, node: GraphNode, x: Tensor, *others: Tensor) -> Tensor:
+        require(len(others) == (node.operator == "Pow"), "an operator has the wrong inputs")
+
         def curve(cell: Operand, *constants: Operand) -> Operand:
             numbers = [number for number in constants if not isinstance(number, Feature)]
             if x.dtype.kind != "f" or len(numbers) < len(constants):

@@ -24,16 +24,14 @@ from treec.importers.sklearn.columns import (
     are_numbers,
     common_precision,
 )
+from treec.importers.sklearn.hashed_text import after_imputing, hash_tables, knows_no_others
 from treec.importers.sklearn.refusals import Guard, with_refusals
 from treec.importers.tabulation import Curve, with_curves_tabulated
 from treec.ir import Array, FloatType, Input, Label, Model, StepList, Tree
 from treec.ir.build import renumber_step, renumber_tree
 from treec.ir.model import GAP_LABELS
-from treec.ir.steps import Cast, HashLookup, Impute, Lookup, Step
+from treec.ir.steps import Cast, Impute, Lookup, Step
 from treec.ir.text import TextEncoder, TextHash
-from treec.reference.steps import combined_keys
-from treec.reference.text import cell_text, encode_text
-from treec.reference.text_hash import join_halves
 
 Table = Mapping[Key, float]
 
@@ -80,11 +78,9 @@ class StepBuilder:
     def text(self, column: TracedColumn, encoder: TextEncoder) -> list[TracedColumn]:
         """The slots of a column that is read as text."""
         if isinstance(encoder, TextHash):
-            swaps = [(_text(old), _text(new) or "") for old, new in column.swaps]
-            encoder = TextHash((*dict.fromkeys(swaps), *encoder.swaps))
-            column = replace(column, swaps=())
+            encoder, column = after_imputing(encoder, column.swaps), replace(column, swaps=())
             if labels := column.labels or self._table_values(column):
-                return [self.lookup(column, half, np.nan) for half in _hashes(encoder, labels)]
+                return [self.lookup(column, half, np.nan) for half in hash_tables(encoder, labels)]
         if column.swaps or not self.is_raw(column):
             raise self._two_readings(column)
         key, first = (column.feature, msgpack.encode(encoder)), self.steps.feature_count
@@ -289,27 +285,22 @@ class StepBuilder:
         for key, text in reversed(list(self._texts.items())):
             index = text.column.feature
             if index in self._inputs or index in read or readings[index] > 1:
-                self.steps.steps[text.position : text.position] = self._hashing_steps(text, read)
+                self.steps.steps[text.position : text.position] = self._hashing_steps(text)
                 del self._texts[key]
             else:
                 self.declare(text.column, Input("", "text", encoder=text.encoder))
         return {text.column.feature: text.slots for text in self._texts.values()}
 
-    def _hashing_steps(self, text: _Text, read: set[int]) -> list[Step]:
+    def _hashing_steps(self, text: _Text) -> list[Step]:
         """Steps that fill the slots from another step's labels, if the trees know no others."""
         column = self._input(text.column.feature)
-        labels = [
-            x for x in column.categories if x not in GAP_LABELS.values()
-        ] or column.known_numbers
-        if not (labels and isinstance(text.encoder, TextHash)):
-            raise self._two_readings(text.column)
-        halves = _hashes(text.encoder, labels)
-        keys = combined_keys([join_halves(*(np.array([*half.values()]) for half in halves))])
-        own = [step for step in self.steps.steps if step.features.tolist() == list(text.slots)]
-        known = [np.isin(step.keys, keys).all() for step in own if isinstance(step, HashLookup)]
-        if not all(known) or (text.slots[0] in read and not known):
-            raise self._two_readings(text.column)
-        return [self._with_gap_label(self._lookup_step(text.column, x, np.nan)) for x in halves]
+        labels = [label for label in column.categories if label not in GAP_LABELS.values()]
+        if (labels or column.known_numbers) and isinstance(text.encoder, TextHash):
+            halves = hash_tables(text.encoder, labels or column.known_numbers)
+            if knows_no_others(self.steps.steps, text.slots, halves):
+                steps = (self._lookup_step(text.column, half, np.nan) for half in halves)
+                return list(map(self._with_gap_label, steps))
+        raise self._two_readings(text.column)
 
     def _input(self, index: int) -> Input:
         column = self._inputs.get(index) or Input(self.names[index])
@@ -346,19 +337,6 @@ class StepBuilder:
             f"the pipeline reads {which} both as text and in another way; "
             "give each reading its own column"
         )
-
-
-def _hashes(encoder: TextHash, labels: Sequence[Label]) -> list[Table]:
-    """For each half of the hash, its value for these labels, for imputed ones and for a gap."""
-    imputed = [text for old, new in encoder.swaps for text in (old, new) if text is not None]
-    are_texts = any(isinstance(label, str) for label in labels)
-    keys: list[Key] = [*labels, *(imputed if are_texts else ()), *Gap]
-    halves = encode_text(encoder, map(_text, keys)).T.tolist()
-    return [dict(zip(keys, half, strict=True)) for half in halves]
-
-
-def _text(key: Key) -> str | None:
-    return None if isinstance(key, Gap) else cell_text(key)
 
 
 def imputing(missing: Key, fills: Array) -> Callable[[Array], Step]:
