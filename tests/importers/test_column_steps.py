@@ -27,6 +27,7 @@ import treec
 from tests.support import assert_same_bits, tool
 from tests.support.libraries import assert_matches_library, assert_predicts_alike
 from tests.support.loans import LABELS, NUMBERS, loans
+from tests.support.misra import assert_misra_clean
 from tests.support.rigs import need_chip
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
@@ -241,6 +242,25 @@ def with_arithmetic():
 def test_arithmetic_on_a_chip(cpu, arithmetic, with_arithmetic):
     verification = treec.verify(with_arithmetic, X[:40], cpu=need_chip(cpu), arithmetic=arithmetic)
     assert verification.ok, str(verification)
+
+
+def test_arithmetic_and_imputed_text_are_misra_clean():
+    fill = SimpleImputer(missing_values="?", strategy="constant")
+    routes = [(make_pipeline(GROUPED[0], fill), ["job"])]
+    routes += [
+        (creation.MathFeatures(NUMBERS, f, missing_values="ignore", drop_original=True), NUMBERS)
+        for f in ("min", "mean")
+    ]
+    routes += [
+        (ratio(fill_value=0, missing_values="ignore", drop_original=True), ["debt", "income"])
+    ]
+    final = catboost([0]).set_params(iterations=12)
+    pipeline = make_pipeline(make_column_transformer(*routes), final).fit(X, Y)
+    sources = generate(treec.load(pipeline).to_ir(), CodeOptions(cpu="cortex-m0"))
+    assert all(
+        part in sources.files["model.c"] for part in ("imputes this text", ") || (f", " / f")
+    )
+    assert_misra_clean(sources)
 
 
 def test_arithmetic_in_sql(with_arithmetic, database):
