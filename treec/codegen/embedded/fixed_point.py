@@ -175,7 +175,8 @@ def quickest_first(context: Context, fixed_point: FixedPoint, steps: list[float]
 
 def _is_decided_by_sums(context: Context) -> bool:
     model, combine = context.model, context.model.combine
-    is_plain_sum = combine.method != "median" and not (model.blends or model.can_decline)
+    is_unusual = model.blends or model.can_decline or combine.float32_scores
+    is_plain_sum = combine.method != "median" and not is_unusual
     is_one_class = model.is_classifier and len(model.outputs) == 1 and not model.outputs[0].abstains
     is_margin = model.outputs[0].is_binary_margin
     is_largest = model.score_count > 1 and not model.steps_decide

@@ -96,6 +96,7 @@ class SoftFloatRoutines:
     is_bounded: bool  # every operand is known to be finite
     is_signed: bool  # an operand may have its sign bit set
     skips_zeros: bool  # adding zero is common enough to test for
+    adds_often: bool = False  # a regressor is built for speed, so each routine rounds for itself
 
 
 def plan_routines(
@@ -140,6 +141,7 @@ def plan_routines(
         is_bounded=_is_bounded(context),
         is_signed=is_signed,
         skips_zeros=adds_vectors and not is_signed,
+        adds_often=options.backend == "branches" and not model.is_classifier,
     )
 
 

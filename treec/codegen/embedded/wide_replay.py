@@ -38,7 +38,6 @@ from treec.reference.scores import finish_sums, first_sums
 _MOST_NOTE_BYTES = {16: 256, 32: 1024}  # of stack, by the bits of an `int`
 _SOFT_FLOAT_BYTES = 512  # of code, roughly, which terms make needless
 _ROUNDING_ROOM = 1.01  # rounding cannot take a sum this far beyond the true one
-_FINEST_SHIFT = 58  # beyond this, scaling a 32-bit float's sum could make it subnormal
 
 
 @dataclass(frozen=True)
@@ -103,37 +102,32 @@ def plan_wide_replay(
     if not (fixed_point and fixed_point.falls_back and _is_simply_finished(context)):
         return None
     combine, prefix, leaves = context.model.combine, context.names.prefix, scoring.leaves.format
-    is_margin = context.model.score_count == 1
-    starts = first_sums(combine)
-    last_bases = np.array(combine.base, starts.dtype) * (combine.base_last and not is_margin)
-    wide = _least_format(context, np.append(starts, last_bases))
-    digits = quotients = terms = notes = None
+    is_margin, starts = context.model.score_count == 1, first_sums(combine)
+    bases = np.array(combine.base, starts.dtype) * (combine.base_last and not is_margin)
+    wide = _least_format(context, np.append(starts, bases))
+    digits = quotients = terms = notes = cut = None
     if isinstance(leaves, Digits):
-        wide, digits = _plan_digits(wide, leaves)
+        (wide, digits), notes = _plan_digits(wide, leaves), _record_notes(context, scoring)
     elif isinstance(leaves, Counts):
         wide, quotients = _plan_quotients(context, wide, leaves)
-    if not wide.fits or (wide.precision < 32 and wide.shift > _FINEST_SHIFT):
-        return None
     division = None if is_margin else plan_division(combine.divisor, wide.precision)
-    if wide.is_signed and (division or (quotients and quotients.steps)):
+    divides = division or scoring.leaves.lists  # both take the sums as unsigned
+    is_misplaced = digits and not 0 <= digits.quantized_shift < 64  # a base dwarfs the leaves
+    if not wide.fits or (divides and wide.is_signed) or is_misplaced:
         return None
-    if digits:
-        notes = _record_notes(context, scoring)
-    elif not quotients:
+    if not (digits or quotients):
         terms, notes = _plan_terms(context, scoring, wide)
         if context.options.backend == "tables" and _is_larger(terms, scoring):
             return None
+    if is_margin:
+        cut = wide.literal(prefix, _cut(context, wide, fixed_point.is_reversed))
     return WideReplay(
         format=wide,
         addend=plan_addend(context, ""),
         starts=wide.table(prefix, "exact_starts", starts.tolist()) if starts.any() else None,
-        last_bases=wide.table(prefix, "exact_bases", last_bases.tolist())
-        if last_bases.any()
-        else None,
+        last_bases=wide.table(prefix, "exact_bases", bases.tolist()) if bases.any() else None,
         division=division,
-        cut=wide.literal(prefix, _cut(context, wide, fixed_point.is_reversed))
-        if is_margin
-        else None,
+        cut=cut,
         is_reversed=fixed_point.is_reversed,
         # The sums of two classes may have been merged into a margin, and then both are tied.
         is_by_class=is_round_robin(context) and context.model.score_count > 2,
@@ -179,8 +173,6 @@ def _plan_digits(wide: WideFormat, digits: Digits) -> tuple[WideFormat, DigitByt
     for digit in range(digits.most_digits):
         word, shift = divmod(place - 8 * digit - 8, 32)
         words.setdefault(word, []).append((2 + digit, shift))
-    if place < wide.tail_bits:  # an enormous base: the leaves would lie within the tail
-        wide = replace(wide, length=1 << 10)
     return wide, DigitBytes(digits, place - wide.tail_bits, words)
 
 
@@ -192,11 +184,9 @@ def _plan_quotients(
         return wide, Quotients(counts)
     values = context.graph.leaves.values
     finest = wide.precision - math.frexp(values[values > 0].min())[1]
-    # A step's estimate is at most 1 too low if the total has no more bits than the step lacks.
-    needed, widest = (
-        max(finest + 2, wide.shift),
-        32 - int(counts.lists.totals.values.max()).bit_length(),
-    )
+    needed = max(finest + 2, wide.shift)
+    # A step's estimate is at most 1 too low if its bits and the total's fit a word together.
+    widest = 32 - int(counts.lists.totals.values.max()).bit_length()
     steps = math.ceil(needed / widest)
     step_bits = math.ceil(needed / steps)
     if context.options.target.int_bits == 16:  # such a chip shifts only whole bytes quickly

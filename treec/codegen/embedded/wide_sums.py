@@ -17,6 +17,7 @@ from treec.ir import Array
 
 _MOST_SPARE_BITS = 31  # so that one 32-bit mask covers all the bits that rounding can drop
 _MOST_ODD_DIVISOR = 1 << 14  # up to here, 32 bits tell one remainder from the next
+_FINEST_FLOAT_SHIFT = 58  # beyond this, scaling a 32-bit float's sum could make it subnormal
 LIMB_BITS = 16
 
 
@@ -50,7 +51,8 @@ class WideFormat:
 
     @property
     def fits(self) -> bool:
-        return self.spare_bits <= _MOST_SPARE_BITS
+        is_too_fine = self.precision < 32 and self.shift > _FINEST_FLOAT_SHIFT
+        return self.spare_bits <= _MOST_SPARE_BITS and not is_too_fine
 
     @property
     def smears(self) -> list[int]:
