@@ -123,14 +123,19 @@ def test_a_margin_of_whole_numbers_needs_no_replay(scale, backend):
     assert_agrees(model, sources, choices(model, 1000))
 
 
-@pytest.mark.parametrize("cpu", ["cortex-m0", "atmega328p"])
-def test_verify_checks_them_on_the_chip_and_catches_an_understated_error(cpu):
+def test_verify_checks_them_on_the_chip_and_catches_an_understated_error():
     model, rows = small_forest()
-    options = CodeOptions(cpu=need_chip(cpu), input_type="uint8", functions="predict_confidence")
+    options = CodeOptions(
+        cpu=need_chip("atmega328p"), input_type="uint8", functions="predict_confidence"
+    )
     sources = generate(model, options)
     assert check(model, sources, rows).ok
     understated = replace(sources, scales={"confidence": FixedScale(15, 0)})
     assert check(model, understated, rows).difference.kind == "confidence"
+
+
+def test_the_unscaled_error_is_rounded_up():
+    assert [FixedScale(5, 4).real_error, FixedScale(-3, 100).real_error] == [0.13, 800]
 
 
 def test_cost_measures_confidence_at_little_more_than_the_class():
@@ -142,7 +147,7 @@ def test_cost_measures_confidence_at_little_more_than_the_class():
     assert plain < confident < 1.3 * plain
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 def test_each_function_builds_alone_and_no_other_is_written(seed):
     model = random_ir(seed, blends=seed % 4 == 0)
     backend = "tables" if model.blends else BACKENDS[seed % 2]

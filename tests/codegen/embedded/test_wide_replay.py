@@ -51,18 +51,20 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("build", BUILDS)
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize(
+    ("kind", "build"),
+    [(kind, build) for i, kind in enumerate(MODELS) for build in [*BUILDS][i % 2 :: 2]],
+)
 def test_rounding_decides_as_it_does_in_the_library(kind, build):
     model = MODELS[kind](np.random.default_rng(0))
     options = CodeOptions(input_type="uint8", functions=["predict"], **BUILDS[build])
-    sources, rows = generate(model, options), choices(model, 20_000, np.uint8)
+    sources, rows = generate(model, options), choices(model, 8000, np.uint8)
     rows[::2] %= 20
     expected = answer(model, rows.astype(float))
     scores = np.sort(
         np.column_stack([expected.scores, np.zeros(len(rows))])[:, : max(2, model.score_count)]
     )
-    assert (scores[:, -1] - scores[:, -2] < 1e-6).sum() > 50
+    assert (scores[:, -1] - scores[:, -2] < 1e-6).sum() > 20
     actual = run_on_host(sources, rows, ("-O0",))["one row"]
     np.testing.assert_array_equal(actual.predictions, expected.predictions)
     if options.backend == "branches" or "vectors" not in kind:

@@ -1,5 +1,6 @@
 """What the integers of `predict_confidence` and `predict_fixed` stand for."""
 
+import decimal
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,9 @@ class FixedScale:
 
     @property
     def real_error(self) -> float:
-        return self.error / 2.0**self.shift
+        """The error without the scale, rounded up to two digits."""
+        rounding = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
+        return float(rounding.create_decimal(self.error / 2.0**self.shift))
 
 
 def with_integer_answers(answers: Answers, scales: Mapping[AnswerKind, FixedScale]) -> Answers:
