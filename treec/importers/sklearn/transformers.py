@@ -59,7 +59,8 @@ _SIMPLE_IMPUTER = "use SimpleImputer, or a model that takes missing values"
 _REMEDIES = {
     **dict.fromkeys(("KNNImputer", "IterativeImputer", "RandomSampleImputer"), _SIMPLE_IMPUTER),
     **dict.fromkeys(("OutlierTrimmer", "DropMissingData"), _KEEP_ROWS),
-    **dict.fromkeys(("StringSimilarityEncoder", "category_encoders"), _ONE_COLUMN),
+    **dict.fromkeys(("HashingEncoder", "MultiHotEncoder", "StringSimilarityEncoder"), _ONE_COLUMN),
+    "category_encoders": f"{_ONE_COLUMN}, without composite_cols or a function as handle_unknown",
     "FunctionTransformer": "use one of the numpy functions that docs/models.md lists or, for "
     "arithmetic between columns, feature-engine's RelativeFeatures or MathFeatures",
     "WindowFeatures": "it must be the first step of the outermost Pipeline",
