@@ -157,6 +157,8 @@ def test_a_fault_that_only_compile_has_is_caught(monkeypatch):
         all_rows(library, rows[::-1], outputs)
 
     monkeypatch.setattr(Library, "all_rows", reversing)
+    packed_rows = Library.packed_rows  # which small tables take
+    monkeypatch.setattr(Library, "packed_rows", lambda *given: packed_rows(*given)[::-1])
     result = treec.verify(tree)
     assert result.subject.startswith("branches")
     failed = [c.name for c in result.comparisons if c.difference]
