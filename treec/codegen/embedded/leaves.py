@@ -44,7 +44,8 @@ class Digits:
     def quantized(self, walker: TableWalker) -> str:
         """The C for the quantized leaf in the record at `at`."""
         offset, stored = walker.layout.limit * 256 - self.least, f"{walker.keys.prefix}__two_bytes"
-        return f"(int32_t){stored}(at) {'-' if offset > 0 else '+'} {abs(offset)}"
+        zero = f"{offset}" if offset >= 0 else f"({offset})"
+        return f"(int32_t){stored}(at) - {zero} /* the bytes of a leaf of 0 */"
 
 
 @dataclass(frozen=True)

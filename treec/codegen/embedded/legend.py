@@ -26,8 +26,10 @@ class Legend:
     ) -> None:
         self._context, self._graph, self._keys = context, context.graph, keys
         self.diagram, self._meanings = diagram, meanings
+        # A merged node or leaf may be written many times, and stand for many.
+        self.nodes, self.leaf = functools.cache(self._nodes), functools.cache(self._leaf)
 
-    def nodes(self, tree: int, node: int) -> str:
+    def _nodes(self, tree: int, node: int) -> str:
         """The splits of the model that a node of the diagram stands for."""
         first, end = self._graph.first_node[tree : tree + 2].tolist()
         own = (n for n in self.diagram.origins.get(node, ()) if first <= n < end)
@@ -45,7 +47,7 @@ class Legend:
             present = f"{name} in {_listed([f'({low}, {high}]' for low, high in pairs])}"
         return f"{present} or is missing" if split.missing_right else present
 
-    def leaf(self, tree: int, code: int) -> str:
+    def _leaf(self, tree: int, code: int) -> str:
         """The leaves of a tree that have this code, and their value if they agree on it."""
         leaves = self._leaves[tree, code]
         nodes = _named_nodes([self._leaf_ids[leaf] for leaf in leaves])
