@@ -39,8 +39,15 @@ def load(
     second class wherever that class's probability is at least this.
     """
     if threshold is not None or not (isinstance(offset, tuple) and offset == ()):
-        settings = {"trust_pickle": trust_pickle, "all_rounds": all_rounds, "missing": missing}
-        return _adjusted(load(source, **settings, dtypes=dtypes, strict=strict), offset, threshold)
+        plain = load(
+            source,
+            trust_pickle=trust_pickle,
+            all_rounds=all_rounds,
+            missing=missing,
+            dtypes=dtypes,
+            strict=strict,
+        )
+        return _adjusted(plain, offset, threshold)
     if isinstance(source, BaseModel):
         if all_rounds or missing is not None or dtypes is not None:
             raise OptionError("this model is already loaded; give the options with its source")

@@ -44,12 +44,16 @@ def log(x: Array) -> Array:
     return np.select([x == np.inf, x >= LEAST_NORMAL, x >= 0], [x, result, -np.inf], np.nan)
 
 
+def _choose(a: Array, b: Array, then: Array, otherwise: Array) -> Array:
+    return np.where(a > b, then, otherwise)
+
+
 OPERATIONS: Operations = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
-    "choose": lambda a, b, then, otherwise: np.where(a > b, then, otherwise),
+    "choose": _choose,
     "float32": lambda x: x.astype(np.float32).astype(np.float64),
     "exp": exp,
     "log": log,

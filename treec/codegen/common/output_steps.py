@@ -32,7 +32,7 @@ class StepArithmetic:
     score_type: str  # the C's
     zero: str = ""  # a negative zero that the compiler cannot see; by default, the global one
 
-    constants: ClassVar = reference
+    constants: ClassVar[object] = reference
     infinity: ClassVar = math.inf
     nan: ClassVar = math.nan
     log2_e: ClassVar = 1 / math.log(2)
@@ -52,15 +52,16 @@ class StepArithmetic:
     def apply(self, operation: str, *operands: str) -> str:
         """Each operand must be a name, a call or in brackets."""
         prefix, zero = self.floats.prefix, self.zero or f"{self.floats.prefix}__negative_zero"
-        match operation, operands:
-            case "choose", (a, b, then, otherwise):
+        match operation:
+            case "choose":
+                a, b, then, otherwise = operands
                 return f"{self.greater(a, b)} ? {then} : {otherwise}"
-            case "multiply", (a, b):
-                return f"{a} * {b} + {zero}"
-            case "float32", (x,):
-                return f"(double)(float){x}"
-            case "exp" | "log", (x,):
-                return f"{prefix}__{operation}({x}, {zero})"
+            case "multiply":
+                return f"{operands[0]} * {operands[1]} + {zero}"
+            case "float32":
+                return f"(double)(float){operands[0]}"
+            case "exp" | "log":
+                return f"{prefix}__{operation}({operands[0]}, {zero})"
         return f" {_SIGNS[operation]} ".join(operands)
 
     def from_score(self, score: str) -> str:

@@ -36,18 +36,17 @@ class SoftStepArithmetic(StepArithmetic):
 
     def apply(self, operation: str, *operands: str) -> str:
         prefix = self.floats.prefix
-        match operation, operands:
-            case "choose", _:
+        match operation:
+            case "choose":
                 return super().apply(operation, *operands)
-            case "subtract", (a, b):
-                return self.floats.apply("add", a, f"{b} ^ 0x8000000000000000u")
-            case "add" | "multiply", (a, b):
-                return self.floats.apply(operation, a, b)
-            case "float32", (x,):
-                return f"{prefix}__widen32({prefix}__narrow({x}))"
-        return (
-            f"{prefix}__{'quotient' if operation == 'divide' else operation}({', '.join(operands)})"
-        )
+            case "subtract":
+                return self.floats.apply("add", operands[0], f"{operands[1]} ^ 0x8000000000000000u")
+            case "add" | "multiply":
+                return self.floats.apply(operation, *operands)
+            case "float32":
+                return f"{prefix}__widen32({prefix}__narrow({operands[0]}))"
+        routine = "quotient" if operation == "divide" else operation
+        return f"{prefix}__{routine}({', '.join(operands)})"
 
     def from_score(self, score: str) -> str:
         return score if self.sums.bits == 64 else f"{self.floats.prefix}__widen32({score})"

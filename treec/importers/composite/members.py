@@ -1,7 +1,6 @@
 """Putting the trees of several models into one, each member with raw scores of its own."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from treec.errors import UnsupportedError
-from treec.importers.common import no_trees
 from treec.importers.composite import values
+from treec.importers.composite.groups import Group, add_alike, finished, join
 from treec.importers.composite.responses import Response, respond
 from treec.importers.composite.values import Recorder, Value
 from treec.inputs.answers import score_names
@@ -19,17 +18,6 @@ from treec.ir.output_steps import Bucket, Operation, OutputSteps
 from treec.ir.steps import Feedback, Step
 from treec.lowering.cutoff import find_cutoff
 from treec.reference.scores import votes
-
-
-@dataclass(frozen=True)
-class _Group:
-    """Trees that add to the same few scores."""
-
-    trees: Sequence[Tree]
-    combine: Combine
-    names: Sequence[str]
-    sums: Sequence[Value]
-    scores: Sequence[Value]  # the sums once they are divided, scaled and given a late base
 
 
 class _Member(NamedTuple):
@@ -70,7 +58,7 @@ class Composite:
     def __init__(self) -> None:
         self.recorder = Recorder()
         self._members: list[_Member] = []
-        self._groups: list[_Group] = []
+        self._groups: list[Group] = []
         self._fed_back: dict[int, int] = {}  # by the number that a Feedback step knows it by
         self._unknown: set[int] = set()  # values that no answer may depend on
 
@@ -115,13 +103,13 @@ class Composite:
             for index, tree in enumerate(trees)
         ]
         if combine.method == "median":
-            return _finished(combine, [values.median([own for [own] in each], combine.weights)])
+            return finished(combine, [values.median([own for [own] in each], combine.weights)])
         ballots = [Response(values.argmax(own), tuple(range(len(names)))) for own in each]
         counts = [
             values.total(b.if_class(k, w) for b, w in zip(ballots, combine.weights, strict=True))
             for k in range(len(names))
         ]
-        return _finished(combine, counts)
+        return finished(combine, counts)
 
     def feed_back(self, given: Sequence[Value]) -> Feedback:
         """The step that lets later trees read these values."""
@@ -148,7 +136,13 @@ class Composite:
             Output("", r.labels, 0, has_probabilities=has_probabilities) for r in responses
         )
         chosen, others = [x.number for x in predictions], [*probabilities, *self._fed_back.values()]
-        trees, combine, scores = self._joined(chosen + others)
+        needed = self.recorder.with_sources(chosen + others, ())
+        if needed & self._unknown:
+            raise UnsupportedError(
+                "a tree that blends its branches and weighs its errors cannot give its class to "
+                "another model; fit it without costs, or use its probabilities"
+            )
+        trees, combine, scores = join(self._groups, needed)
 
         def assembled(chosen: list[int], outputs: tuple[Output, ...]) -> Assembly:
             steps, final = self.recorder.steps_for(chosen + others, list(scores))
@@ -185,7 +179,7 @@ class Composite:
     def _sums(self, combine: Combine, trees: Sequence[Tree], names: Sequence[str]) -> list[Value]:
         narrow = [combine.adds_in_float32(score) for score in range(len(names))]
         sums = [self.recorder.score(is_float32) for is_float32 in narrow]
-        self._groups.append(_Group(trees, combine, names, sums, _finished(combine, sums)))
+        self._groups.append(Group(trees, combine, names, sums, finished(combine, sums)))
         return list(self._groups[-1].scores)
 
     def _named_class(self, response: Response, tree: Tree, model: Model, name: str) -> Response:
@@ -206,7 +200,7 @@ class Composite:
             sources = tuple(made[source].number for source in step.sources)
             is_float32 = isinstance(step, Operation) and step.name == "float32"
             made.append(self.recorder.add(replace(step, sources=sources), is_float32, None))
-        self._fed_back |= {v: made[v].number for step in model.feedback for v in step.values}
+        self._fed_back |= {v: made[v].number for fed in model.feedback for v in fed.values}
         probabilities = iter(made[value] for value in after.probabilities)
         if not after.predictions:
             first, second = probabilities
@@ -216,8 +210,8 @@ class Composite:
             ]
         responses = []
         for output, value in zip(model.outputs, after.predictions, strict=True):
-            step = after.step(value)
-            prediction = made[step.sources[0] if isinstance(step, Bucket) else value]
+            last = after.step(value)
+            prediction = made[last.sources[0] if isinstance(last, Bucket) else value]
             responses.append(
                 Response(prediction, output.labels, list(islice(probabilities, len(output.labels))))
             )
@@ -229,7 +223,7 @@ class Composite:
         if own != list(responses) or self._fed_back or any(m.output_steps for m in models):
             return None
         is_sum = all(m.combine.method == "sum" and not m.names_classes for m in models)
-        if len(models) > 1 and not (is_sum and _add_alike(model.combine for model in models)):
+        if len(models) > 1 and not (is_sum and add_alike(model.combine for model in models)):
             return None
         trees: list[Tree] = []
         base: list[float] = []
@@ -240,73 +234,6 @@ class Composite:
         return Assembly(
             tuple(trees), replace(models[0].combine, base=tuple(base)), outputs, None, {}
         )
-
-    def _joined(self, wanted: list[int]) -> tuple[tuple[Tree, ...], Combine, dict[int, str]]:
-        """The trees and scores that the wanted values need. Each score comes with its name.
-
-        Where the groups do not finish their sums alike, output steps do that for each.
-        """
-        needed = self.recorder.with_sources(wanted, ())
-        if needed & self._unknown:
-            raise UnsupportedError(
-                "a tree that blends its branches and weighs its errors cannot give its class to "
-                "another model; fit it without costs, or use its probabilities"
-            )
-        groups = [g for g in self._groups if any(value.number in needed for value in g.sums)]
-        if not groups:
-            raise no_trees()
-        is_alike = _add_alike(group.combine for group in groups)
-        trees: list[Tree] = []
-        scores: dict[int, str] = {}
-        base, narrow = [], []
-        for group in groups:
-            combine = group.combine
-            is_kept = np.array([value.number in needed for value in group.sums])
-            is_kept |= len(groups) == len(group.trees) == 1  # a lone tree is shown whole
-            trees += _keeping_scores(group, is_kept, first_score=len(scores))
-            for index in np.flatnonzero(is_kept).tolist():
-                start = 0.0 if combine.base_last and not is_alike else combine.base[index]
-                base.append(float(np.float32(start)) if group.sums[index].is_float32 else start)
-                narrow += [len(scores)] * group.sums[index].is_float32
-                scores[(group.scores if is_alike else group.sums)[index].number] = group.names[
-                    index
-                ]
-        if any(t.linear for t in trees) and any(t.blend_weights is not None for t in trees):
-            raise UnsupportedError(
-                "a tree that blends its branches, as C4.5 does, cannot go with a linear member; "
-                "use another kind of tree, or leave the linear member out"
-            )
-        combine = groups[0].combine if is_alike else Combine(())
-        if len(narrow) == len(scores):
-            combine, narrow = replace(combine, score_type="float32"), []
-        return (
-            tuple(trees),
-            replace(combine, base=tuple(base), float32_scores=tuple(narrow)),
-            scores,
-        )
-
-
-def _add_alike(combines: Iterable[Combine]) -> bool:
-    return len({(c.score_type, c.divisor, c.scale, c.base_last) for c in combines}) == 1
-
-
-def _finished(combine: Combine, sums: Sequence[Value]) -> list[Value]:
-    """Raw scores from sums, as `reference.scores.finish_sums` has them."""
-    scores = [value / float(combine.divisor) * float(combine.scale) for value in sums]
-    if combine.base_last:
-        return [score + float(base) for score, base in zip(scores, combine.base, strict=True)]
-    return scores
-
-
-def _keeping_scores(group: _Group, is_kept: np.ndarray, first_score: int) -> list[Tree]:
-    """The group's trees, with only their values for these scores, rounded as they are added."""
-    trees = []
-    for tree in group.trees:
-        if (own := is_kept[tree.first_score :][: tree.width]).any():
-            kept = tree.values[:, own].astype(group.combine.score_type)
-            first = first_score + int(is_kept[: tree.first_score].sum())
-            trees.append(replace(tree, values=kept, first_score=first))
-    return trees
 
 
 def _as_answer(response: Response) -> Value:

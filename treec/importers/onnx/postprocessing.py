@@ -53,10 +53,8 @@ class Postprocessing:
             "SequenceConstruct": self._sequence,
             "Softmax": self._softmax,
             "TopK": self._top,
-            "Transpose": lambda node, x: Tensor(
-                x.cells.transpose(node.attributes.get("perm")), x.dtype
-            ),
-            "ZipMap": lambda node, x: x,
+            "Transpose": _transpose,
+            "ZipMap": _unchanged,
         }
 
     def apply(self, node: GraphNode, inputs: Inputs) -> list[Tensor]:
@@ -231,3 +229,11 @@ def _falling_order(line: list[Value]) -> list[Cell]:
                 rank, place + 0.5, found, values.choose(rank, place - 0.5, index, found)
             )
     return [Choice.among(np.arange(len(line)), index) for index in indices]
+
+
+def _transpose(node: GraphNode, x: Tensor) -> Tensor:
+    return Tensor(x.cells.transpose(node.attributes.get("perm")), x.dtype)
+
+
+def _unchanged(_: GraphNode, x: Tensor) -> Tensor:
+    return x
