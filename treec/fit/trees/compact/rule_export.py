@@ -13,18 +13,18 @@ _LARGEST_VOTES = {1: 127, 2: 1023}  # by the bytes of a vote in that table
 _LARGEST_BASE = 2**22  # in units; sums must stay exact in a float
 
 
-def round_votes(rules: RuleSet) -> float:
+def round_votes(sets: list[RuleSet]) -> float:
     """Confine the votes to a few levels, and return the power of two that they are multiples of.
 
     More levels lose less and take more bytes, so the price of a byte decides. Each vote is then
     rounded in turn, and makes up for what rounding did to those before it.
     """
-    costs = rules.costs
-    votes, curvatures = np.array([(rule.vote, rule.curvature) for rule in rules.rules()]).T
+    first, costs = sets[0], sets[0].costs
+    votes, curvatures = np.array([(r.vote, r.curvature) for rules in sets for r in rules.rules()]).T
     byte_price, sizes = 0.0, [1]  # an instruction holds any one-byte vote at no further cost
     if costs.encoding.is_table:
-        byte_price, sizes = rules.price * costs.byte_cost, [1, 2]
-    finest = max(abs(rules.bases[0].vote) / _LARGEST_BASE, 1e-9)
+        byte_price, sizes = first.price * costs.byte_cost, [1, 2]
+    finest = max(len(sets) * abs(first.bases[0].vote) / _LARGEST_BASE, 1e-9)
     choices = []
     for bits in _VOTE_BITS:
         centres = _cluster(votes, curvatures**0.7, 1 << bits)
@@ -36,8 +36,10 @@ def round_votes(rules: RuleSet) -> float:
             lost = curvatures @ ((votes[:, None] - levels) ** 2).min(1) / 6
             price = byte_price * (len(votes) * bits / 8 + (size << bits))
             choices.append((lost + price, bits, size, unit, levels))
-    _, costs.vote_bits, costs.vote_bytes, unit, rules.levels = min(choices, key=lambda c: c[:3])
-    rules.sweep()
+    _, costs.vote_bits, costs.vote_bytes, unit, levels = min(choices, key=lambda c: c[:3])
+    for rules in sets:
+        rules.levels = levels
+        rules.sweep()
     return unit
 
 

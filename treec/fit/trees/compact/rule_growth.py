@@ -66,6 +66,7 @@ class RuleSet:
         self.fit = fit = kernels.Fit(loss, scores.target, scores.data.weight, start, derivatives)
         self.ridge = _FIRST_RIDGE[loss]
         self.price = fit.weight[rows].sum() * math.log(scores.width + 2)  # more than the whole loss
+        self.is_random = False  # whether even a few rules search a sample of the columns
         self.levels: Array | None = None  # the only votes allowed, once they are rounded
         self.top = Rule(_NO_CONDITION, False, 0)
         self.bases = [Rule(_NO_CONDITION, False, k) for k in range(fit.scores.shape[1])]
@@ -89,7 +90,7 @@ class RuleSet:
     def prune(self, share: float) -> None:
         """Raise the price until the rules fit this share of the budget."""
         self.sweep()
-        while self.costs.count and self.costs.share() > share:
+        while self.top.children and self.costs.share() > share:
             self.price *= _WARMING
             self.sweep(prune_to=share)
         self.sweep()
@@ -229,7 +230,8 @@ class RuleSet:
 
     def _sample_columns(self) -> Array:
         count = len(self.costs.columns)
-        wanted = count if self.costs.count < _FEW_RULES else math.ceil(1.7 * math.sqrt(count))
+        is_sampled = self.is_random or self.costs.count >= _FEW_RULES
+        wanted = math.ceil(1.7 * math.sqrt(count)) if is_sampled else count
         if (wanted := min(wanted, _MOST_COLUMNS)) >= count:
             return self.costs.columns
         return np.sort(self._random.permutation(self.costs.columns)[:wanted])

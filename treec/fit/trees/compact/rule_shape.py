@@ -1,7 +1,7 @@
 """Boosted rules as a shape of compact model: trying sizes on validation rows, and finishing one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -18,22 +18,31 @@ from treec.fit.trees.compact.scores import Judgement, Scores
 from treec.fit.trees.growth.builder import Progress, sub_progress
 from treec.ir import Array
 
-RULES, STUMPS = "boosted rules", "boosted stumps"
+RULE_SHAPES = RULES, STUMPS, AVERAGED = "boosted rules", "boosted stumps", "averaged rules"
 _FIRST_FLASH = 128  # where growth starts
 _SMALL_FLASH = 2048  # below this, shorter conditions are worth more than finer cuts
 _FEWEST_CUTS, _ROWS_PER_CUT = 63, 60
+_FEWEST_TO_STALL = 100  # with fewer rules, a pause in progress may be chance
 _MOST_STUMPS = 800  # more than any table has use for
 _OVERSHOOT = 1.25  # growing this far and pruning back replaces the weakest rules
-_PATIENCE, _PROGRESS = 6, 0.997  # growth ends when so many sizes have not cut the loss to this part
+_PATIENCE, _PROGRESS = 3, 0.985  # growth ends when so many sizes have not cut the loss to this part
 _SAMPLE_ROWS, _SAMPLE_RULES = 2000, 40  # of the model whose measurement shows what code takes
 _TIME_BOUND = 0.7  # of the rules that there is flash for
 _ROOM_BESIDE_FEATURES = Cost(0.6, 0.3)  # roughly, as parts of the limits
+_MOST_AVERAGED, _MEMBER_ROWS = 16, 0.9  # sets of rules, and the part of the rows that each sees
 _MOST_MEASUREMENTS = 8
 
 
 class _Size(NamedTuple):
     share: float  # of the budget
     most_rules: float = math.inf
+
+
+class _Recipe(NamedTuple):
+    shape: str
+    size: _Size
+    ridge: float
+    members: int = 1  # how many sets of rules are averaged
 
 
 @dataclass
@@ -90,7 +99,8 @@ class RuleShape:
         rows = np.arange(0, count, 1 + count // _SAMPLE_ROWS)
         sample = self._start(RULES, rows, alone, encoding)
         sample.grow(sample.costs.share(more=_SAMPLE_RULES))
-        if sample.costs.count and (fitted := self._measure(sample, alone, round_votes(sample))):
+        unit = sample.costs.count and round_votes([sample])
+        if unit and (fitted := self._measure(RULES, [sample], alone, unit)):
             sample.costs.learn(fitted.cost)
         return sample.costs.encoding
 
@@ -101,9 +111,9 @@ class RuleShape:
     def _follow(
         self, shape: str, sizes: list[_Size], folds: list[Fold], progress: Progress
     ) -> list[Trial]:
-        """A trial for each size in turn, until more rules no longer help."""
+        """A trial for each size in turn. Once more rules no longer help, averaging takes over."""
         sets = [self._start(shape, rows, self.budget, self._encoding) for rows, _ in folds]
-        trials, first = list[Trial](), sets[0]
+        trials, recipes, first = list[Trial](), list[_Recipe](), sets[0]
         for done, size in enumerate(sizes, 1):
             for rules in sets:
                 rules.costs.plan_for(*size)
@@ -111,16 +121,56 @@ class RuleShape:
             progress(2 ** ((done - len(sizes)) / 2))
             if not first.costs.count:
                 continue
-            errors, loss, sharpness = self._choose_ridge(sets, folds)
-            cost = max((rules.costs.estimate() for rules in sets), key=self.budget.share)
-            finish = partial(self._finish, shape, size, first.ridge, sharpness, first.costs.count)
-            columns = self._conditions.ranges.column[[rule.condition for rule in first.rules()]]
-            trials.append(Trial(shape, cost, errors, loss, finish, np.unique(columns), size.share))
+            judgement = self._choose_ridge(sets, folds)
+            # That ridge also makes up for rules which were chosen under a weaker one.
+            recipes.append(_Recipe(shape, size, first.ridge / (2 if self.scores.classifies else 1)))
+            trials.append(self._trial(recipes[-1], sets, judgement))
             losses = [trial.loss for trial in trials]
             has_stalled = min(losses) >= _PROGRESS * min(losses[:-_PATIENCE], default=math.inf)
+            has_stalled &= (
+                first.costs.count >= _FEWEST_TO_STALL or size.share > 2 * first.costs.share()
+            )
             if has_stalled or (shape == STUMPS and first.costs.count > _MOST_STUMPS):
+                if shape == RULES:
+                    trials += self._average(recipes[np.argmin(losses)], sizes[-1].share, folds)
                 break
         return trials
+
+    def _average(self, best: _Recipe, largest: float, folds: list[Fold]) -> Iterator[Trial]:
+        """Trials of the mean of 2, 4, 8... sets of rules, each about as large as the best one."""
+        share = 2.0 ** math.floor(math.log2(best.size.share))
+        count = int(min(largest / share, _MOST_AVERAGED))
+        whole = _Recipe(AVERAGED, _Size(count * share), best.ridge / 2, count)
+        sums, held = 0, np.concatenate([rows for _, rows in folds])
+        growing = zip(*(self._members(whole, rows) for rows, _ in folds), strict=True)
+        for number, sets in enumerate(growing if count > 1 else (), 1):
+            sums += _validation_scores(sets, folds)
+            if number > 1 and number.bit_count() == 1 and sets[0].costs.count:
+                recipe = whole._replace(size=_Size(number * share), members=number)
+                yield self._trial(recipe, sets, self.scores.judge(sums / number, held))
+
+    def _members(self, recipe: _Recipe, rows: Array) -> Iterator[RuleSet]:
+        """Sets of rules that share a budget and a table, but see different rows and columns."""
+        costs = RuleCosts(self._conditions, self.budget, self.scores.width, self._encoding, True)
+        costs.plan_for(recipe.size.share)
+        random, share = np.random.default_rng(self.seed), recipe.size.share / recipe.members
+        for number in range(1, recipe.members + 1):
+            own = np.sort(random.permutation(rows)[: math.ceil(_MEMBER_ROWS * len(rows))])
+            rules = RuleSet(self._conditions, self.scores, own, costs, self.seed + number)
+            rules.ridge, rules.is_random = recipe.ridge, True
+            rules.grow((number - 1 + _OVERSHOOT) * share)
+            rules.prune(number * share)
+            yield rules
+
+    def _trial(self, recipe: _Recipe, sets: Sequence[RuleSet], judgement: Judgement) -> Trial:
+        """`sets` has the rules of each fold."""
+        cost = max((rules.costs.estimate() for rules in sets), key=self.budget.share)
+        finish = partial(self._finish, recipe, judgement.sharpness, sets[0].costs.count)
+        columns = self._conditions.ranges.column[[rule.condition for rule in sets[0].rules()]]
+        errors, loss, _ = judgement
+        return Trial(
+            recipe.shape, cost, errors, loss, finish, np.unique(columns), recipe.size.share
+        )
 
     def _choose_ridge(self, sets: list[RuleSet], folds: list[Fold]) -> Judgement:
         """Double the ridge for as long as that helps. A larger model wants a larger one."""
@@ -130,8 +180,8 @@ class RuleShape:
                 rules.ridge *= factor
                 rules.sweep()
                 rules.sweep()
-            found = [rules.scores(held) for rules, (_, held) in zip(sets, folds, strict=True)]
-            return self.scores.judge(np.vstack(found), np.concatenate([held for _, held in folds]))
+            held = np.concatenate([rows for _, rows in folds])
+            return self.scores.judge(_validation_scores(sets, folds), held)
 
         best = validate(1)
         while (stronger := validate(2)).loss < 0.9995 * best.loss:
@@ -142,44 +192,52 @@ class RuleShape:
         return best
 
     def _finish(
-        self,
-        shape: str,
-        size: _Size,
-        ridge: float,
-        sharpness: float,
-        count: int,
-        progress: Progress,
+        self, recipe: _Recipe, sharpness: float, count: int, progress: Progress
     ) -> Fitted | None:
         """Fit about `count` rules on all the rows, round the votes, and trim until the C fits."""
-        budget, share = self.budget, min(size.share, 1.0)
-        rules = self._start(shape, np.arange(len(self.scores.target)), budget, self._encoding)
-        rules.ridge = ridge
-        rules.costs.plan_for(share, size.most_rules)
-        rounds = 4 if count < 1000 else 2 if count < 3000 else 1  # many rules gain less from them
-        for done in range(1, rounds + 1):
-            rules.grow(_OVERSHOOT * share)
-            rules.prune(share)
-            progress(done / (rounds + 1))
-        if not rules.costs.count:
+        share, sets = recipe.size.share, self._fit_all_rows(recipe, count, progress)
+        if not (costs := sets[0].costs).count:
             return None
-        unit = round_votes(rules)
+        unit = round_votes(sets)
         for attempt in range(_MOST_MEASUREMENTS):
-            if attempt < 2:  # new rules make up for rounding, and fill any room that is left
-                rules.grow(share)
-            rules.prune(share * 0.99 ** max(attempt - 1, 0) ** 2)
-            if (fitted := self._measure(rules, budget, unit, sharpness)) is None:
+            goal = share * 0.99 ** max(attempt - 1, 0) ** 2
+            for done, rules in enumerate(sets):
+                own_goal = costs.share() + (goal - costs.share()) / (len(sets) - done)
+                if attempt < 2:  # new rules make up for rounding, and fill any room that is left
+                    rules.grow(own_goal)
+                rules.prune(own_goal)
+            if (fitted := self._measure(recipe.shape, sets, self.budget, unit, sharpness)) is None:
                 return None
-            taken = budget.share(fitted.cost)
-            if taken <= 1 and (attempt or taken > rules.costs.share() - 0.01):
+            taken = self.budget.share(fitted.cost)
+            if taken <= 1 and (attempt or taken > costs.share() - 0.01):
                 return fitted
-            rules.costs.correct(fitted.cost)
+            costs.correct(fitted.cost)
         return None
 
+    def _fit_all_rows(self, recipe: _Recipe, count: int, progress: Progress) -> list[RuleSet]:
+        rows = np.arange(len(self.scores.target))
+        if recipe.shape == AVERAGED:
+            return list(self._members(recipe, rows))
+        rules = self._start(recipe.shape, rows, self.budget, self._encoding)
+        rules.ridge = recipe.ridge
+        rules.costs.plan_for(*recipe.size)
+        rounds = 4 if count < 1000 else 2 if count < 3000 else 1  # many rules gain less from them
+        for done in range(1, rounds + 1):
+            rules.grow(_OVERSHOOT * recipe.size.share)
+            rules.prune(recipe.size.share)
+            progress(done / (rounds + 1))
+        return [rules]
+
     def _measure(
-        self, rules: RuleSet, budget: ChipBudget, unit: float, sharpness: float = 1.0
+        self, shape: str, sets: list[RuleSet], budget: ChipBudget, unit: float, sharpness: float = 1
     ) -> Fitted | None:
-        if not (trees := as_trees(rules, unit)):
+        """The mean of these sets of rules, as a model."""
+        if not (trees := [tree for rules in sets for tree in as_trees(rules, unit)]):
             return None
-        shape, bases = RULES if rules.costs.is_nested else STUMPS, [b.vote for b in rules.bases]
-        model = self.scores.summing_model(shape, trees, bases, unit, sharpness)
-        return budget.measure(model, rules.costs.encoding.backend, rules.costs.estimate())
+        bases = np.mean([[base.vote for base in rules.bases] for rules in sets], 0).tolist()
+        model = self.scores.summing_model(shape, trees, bases, unit / len(sets), sharpness)
+        return budget.measure(model, sets[0].costs.encoding.backend, sets[0].costs.estimate())
+
+
+def _validation_scores(sets: Sequence[RuleSet], folds: list[Fold]) -> Array:
+    return np.vstack([rules.scores(held) for rules, (_, held) in zip(sets, folds, strict=True)])

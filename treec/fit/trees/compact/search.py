@@ -10,7 +10,7 @@ from treec.costs.budget import BudgetError
 from treec.errors import option
 from treec.fit.folds import Fold
 from treec.fit.trees.compact.budget import ChipBudget, Cost, Fitted, Trial
-from treec.fit.trees.compact.rule_shape import RULES, STUMPS, RuleShape
+from treec.fit.trees.compact.rule_shape import RULE_SHAPES, RuleShape
 from treec.fit.trees.compact.scores import Scores
 from treec.fit.trees.compact.tree_shapes import TreeShapes
 from treec.fit.trees.growth.builder import Progress
@@ -94,8 +94,8 @@ def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array
         for trial in trials
         if max(budget.share(trial.cost), trial.planned_share) <= share * 1.001
     ]
-    rules = [trial for trial in fitting if trial.shape in (RULES, STUMPS)]
-    trees = [trial for trial in fitting if trial.shape not in (RULES, STUMPS)]
+    rules = [trial for trial in fitting if trial.shape in RULE_SHAPES]
+    trees = [trial for trial in fitting if trial.shape not in RULE_SHAPES]
     best_trees = min(trees, key=lambda trial: (trial.loss, trial.cost), default=None)
     if not rules:
         return best_trees
