@@ -125,7 +125,7 @@ def _emlearn_flash(forest: Any, case: Case) -> int:
     forest = copy.deepcopy(forest)
     for member in forest.estimators_:
         if case.input_type == "float":
-            member.tree_.threshold[:] = member.tree_.threshold % 30_000
+            member.tree_.threshold[:] = member.tree_.threshold.clip(max=1e9) % 30_000
     headers = {path.name: path.read_text() for path in Path(emlearn.includedir).glob("*.h")}
     headers["peer.h"] = "int peer(const void *row);\n"
     sizes = []

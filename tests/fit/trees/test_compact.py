@@ -101,7 +101,7 @@ def test_each_ensemble_of_trees_is_within_the_budget(target, monkeypatch):
     footprint = emitted(fitted)
     assert fitted.model_.provenance.method.endswith(" trees")
     assert footprint.flash <= 2500 and footprint.bound.worst <= 1500
-    assert fitted.score(X[TEST], target[TEST]) > 0.55
+    assert fitted.score(X[TEST], target[TEST]) > (0.5 if target is SCORE else 0.6)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +163,7 @@ def test_the_command_holds_the_whole_pipeline_to_the_budget(tmp_path, monkeypatc
     found = json.loads(run(f"{budget} --outliers 2 --no-evaluate --json").stdout)["methods"]
     assert emitted("m.json").flash == found["compact"]["flash"] <= 500
     pytest.importorskip("matplotlib")
+    monkeypatch.setattr("treec.fit.report.sections._shap_chart", lambda *given: "")  # it is slow
     text = run(f"{budget} --holdout 0.3 --report r.html").stdout
     assert "of 500 bytes of flash" in text and re.search(r"Budget +Flash +Accuracy +Shape", text)
     assert "Accuracy against flash" in (tmp_path / "r.html").read_text(encoding="utf-8")

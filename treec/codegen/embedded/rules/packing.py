@@ -170,7 +170,7 @@ def _readers(word: str, words: Words) -> dict[str, str]:
     """A word's highest bits may belong to the next item, unless the items are whole bytes."""
     found = {}
     for name, (offset, width) in words.fields.items():
-        value = f"({word} >> {offset})" if offset else word
+        value = f"({word} >> {offset}u)" if offset else word
         is_last = name == list(words.fields)[-1] and words.bits % 8 == 0
         found[name] = value if is_last else f"({value} & {(1 << width) - 1:#x}u)"
     return found

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from treec.codegen.embedded.rules.nesting import is_rule_model
+from treec.codegen.input_type import fitted_for
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.costs.footprint import Footprint
@@ -124,7 +126,9 @@ class ChipBudget:
 
     def linked_cost(self, model: Model, estimate: Cost) -> Cost:
         """What the C that `emit` writes takes. Time that has no bound counts as infinite."""
-        functions = None if model.window else ("predict",)
+        # Other functions change how code is inlined, but not a table of rules, which may be long.
+        is_table = fitted_for(model, "backend") == "tables" and is_rule_model(model)
+        functions = ("predict",) if is_table and not (model.window or model.steps) else None
         sources = generate(model, CodeOptions(cpu=self.chip.name, functions=functions))
         footprint = Footprint(build_predictor(sources, function=function_names(sources)[0]))
         if not self.max_instructions:
