@@ -21,13 +21,13 @@ from treec.costs.footprint import Footprint
 from treec.inputs.recordings import Recordings, cut_windows
 from treec.reference.windows import to_samples
 from treec.runtime.chip import build_predictor
+from treec.runtime.emulation import measure
 
 CPU, FOLDS = "cortex-m0", 5
 WINDOWS = {"window": 128, "step": 64, "recording": "recording", "group_by": "person"}
 MODELS: dict[str, dict[str, Any]] = {
     "6k": {"cpu": CPU, "max_flash": 6144, "max_instructions": 20_000},
     "4k": {"cpu": CPU, "max_flash": 4096, "max_instructions": 12_000},
-    "2k": {"cpu": CPU, "max_flash": 2048, "max_instructions": 8_000},
     "cart": {"method": "cart"},
     "lightgbm": {"method": "lightgbm", "trees": 20, "settings": {"num_leaves": 6}},
 }
@@ -38,7 +38,7 @@ class Result(NamedTuple):
     features: int
     flash: int
     mean: float  # instructions for a window
-    bound: float
+    bound: float  # proven only for a model that has a budget
 
 
 def recordings() -> pd.DataFrame:
@@ -49,19 +49,19 @@ def recordings() -> pd.DataFrame:
     return table
 
 
-def measure(training: pd.DataFrame, test: pd.DataFrame, options: dict[str, Any]) -> Result:
+def score(training: pd.DataFrame, test: pd.DataFrame, options: dict[str, Any]) -> Result:
     model = treec.train(training, "exercise", evaluate=False, **WINDOWS, **options).model
     ir = model.to_ir()
     assert ir.window
     windows = cut_windows(ir.window, Recordings(test))
     samples = to_samples(ir.window, windows.readings)
     code = Footprint(build_predictor(generate(ir, CodeOptions(cpu=CPU)), function="predict_window"))
-    trace = code.measure(samples.reshape(len(samples), -1))
+    trace = measure(code.firmware, samples.reshape(len(samples), -1))
     answers = np.array(model.classes)[trace.results[:, 0]]
     if (answers != model.predict(windows.readings)).any():
         sys.exit("the C differs from Python")
     accuracy = np.mean(answers == test["exercise"].to_numpy()[windows.ends])
-    bound = code.bound.worst if code.bound else np.nan
+    bound = code.bound.worst if "max_instructions" in options and code.bound else np.nan
     return Result(accuracy, len(ir.inputs), code.flash, trace.counts.mean(), bound)
 
 
@@ -72,11 +72,12 @@ def main(names: list[str]) -> None:
     print("|---|--:|---|--:|--:|--:|--:|")
     for name in names:
         found = pd.DataFrame(
-            measure(table[fold != number], table[fold == number], MODELS[name])
+            score(table[fold != number], table[fold == number], MODELS[name])
             for number in range(FOLDS)
         )
         each = " ".join(f"{accuracy:.2f}" for accuracy in found.accuracy)
         costs = " | ".join(f"{most:,.0f}" for most in found.max(skipna=False).iloc[1:])
+        costs = costs.replace("nan", "")
         print(f"| {name} | {found.accuracy.mean():.3f} | {each} | {costs} |", flush=True)
 
 
