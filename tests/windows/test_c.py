@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import treec
 from tests.support import tool
+from tests.support.misra import assert_misra_clean
 from tests.support.programs import SANITIZERS, WARNINGS, assert_no_warnings
 from tests.support.rigs import need_chip
 from tests.support.windows import labelled_windows, model_of_features, small_pipeline
@@ -45,6 +46,7 @@ def test_the_c_is_clean():
         model_of_features(37, CHANNELS), CodeOptions(cpu="cortex-m0", self_test=True)
     )
     assert_no_warnings(sources, compilers=["gcc", "clang++"])
+    assert_misra_clean(sources)
 
 
 def test_only_the_features_that_the_trees_read_are_computed():
