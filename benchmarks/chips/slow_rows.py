@@ -18,8 +18,9 @@ from treec.runtime.chip import build_predictor
 from treec.runtime.emulation import measure
 from treec.witness.close_calls import evolve
 
-_FOR_LEAVES, _FOR_TIES = (120, 400), (400, 1500)  # generations, and rows in each
+_FOR_LEAVES, _FOR_TIES = (200, 400), (400, 1500)  # generations, and rows in each
 _KEPT = 40
+_TIED = 5e-5  # a difference of probabilities that is a close call in any build
 _CLIMB_GENERATIONS, _CLIMB_INSTRUCTIONS = 80, 200_000_000
 _CLOSE_ENOUGH = 1.1  # a bound this near the slowest row needs no further search
 
@@ -30,14 +31,13 @@ def find_slow_rows(case: Case, model: Model, options: CodeOptions, seeds: np.nda
     usual = measure(firmware, seeds[:100]).counts.mean()
 
     def lightness(rows, weight_of_tie):
-        return (
-            weight_of_tie * _spread(case, rows, 2) ** 0.5 - measure(firmware, rows).counts / usual
-        )
+        distance = np.log10(np.maximum(_spread(case, rows, 2), _TIED))
+        return weight_of_tie * distance - measure(firmware, rows).counts / usual
 
     generations, population = _FOR_LEAVES
     losses = [partial(lightness, weight_of_tie=0)]
     if case.kind == "forest":
-        losses.append(partial(lightness, weight_of_tie=1))
+        losses += [partial(lightness, weight_of_tie=weight) for weight in (0.03, 0.1)]
     elif case.kind == "boosted" and len(case.estimator.classes_) > 2:
         # The replay adds up each class that is nearly tied with the best.
         ties = range(3, len(case.estimator.classes_) + 1)
