@@ -20,7 +20,7 @@ from treec.witness.close_calls import evolve
 
 _FOR_LEAVES, _FOR_TIES = (200, 400), (400, 1500)  # generations, and rows in each
 _KEPT = 40
-_TIED = 5e-5  # a difference of probabilities that is a close call in any build
+_TIED = 3e-6  # a difference of probabilities that is a close call in any build
 _CLIMB_GENERATIONS, _CLIMB_INSTRUCTIONS = 80, 200_000_000
 _CLOSE_ENOUGH = 1.1  # a bound this near the slowest row needs no further search
 
@@ -44,6 +44,9 @@ def find_slow_rows(case: Case, model: Model, options: CodeOptions, seeds: np.nda
         losses = [partial(_spread, case, classes=count) for count in ties]
         generations, population = _FOR_TIES
     found = [evolve(seeds, loss, generations, population)[:_KEPT] for loss in losses]
+    if case.kind == "forest":  # the heavy rows that only nearly tie go on, to tie more closely
+        loss = partial(lightness, weight_of_tie=0.1)
+        found.append(evolve(np.vstack([found[1], seeds]), loss, generations, population)[:_KEPT])
     return np.vstack(found)
 
 
