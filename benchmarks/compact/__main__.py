@@ -30,10 +30,8 @@ from treec.toolchain.cache import make_key
 BUDGETS = (1024, 4096, 16384)
 # Each column of other models: its family, and how many times the budget it gets.
 COLUMNS = {
-    "forest or booster, 3x": ("ensemble", 3),
-    "forest or booster, 6x": ("ensemble", 6),
-    "one tree, 1x": ("tree", 1),
-    "one tree, 3x": ("tree", 3),
+    "imported, 3x": ("treec", 3),
+    "imported, 6x": ("treec", 6),
     "emlearn, 1x": ("emlearn", 1),
     "hessboost, 1x": ("hessboost", 1),
 }

@@ -175,8 +175,8 @@ def _hessboost(case: Case, rows: Rows, depth: int, rate: float, penalty: float) 
 
 # For each family, how to make each of its series.
 FAMILIES: dict[str, list[tuple]] = {
-    "tree": [(_single_trees,)],
-    "ensemble": [
+    "treec": [
+        (_single_trees,),
         *((_forests, leaves, _treec_flash, _MOST_LEAVES) for leaves in _FOREST_LEAVES),
         *((_xgboost, *settings) for settings in _BOOSTER_SETTINGS),
     ],

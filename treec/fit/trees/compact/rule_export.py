@@ -8,7 +8,7 @@ from treec import ir
 from treec.fit.trees.compact.rule_growth import Rule, RuleSet
 from treec.ir import Array
 
-_VOTE_BITS = range(2, 7)  # of a rule's index into the table of votes
+_VOTE_BITS = range(3, 7)  # of a rule's index into the table of votes
 _LARGEST_VOTES = {1: 127, 2: 1023}  # by the bytes of a vote in that table
 _LARGEST_BASE = 2**22  # in units; sums must stay exact in a float
 

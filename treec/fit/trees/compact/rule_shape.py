@@ -25,6 +25,7 @@ _FEWEST_CUTS, _ROWS_PER_CUT = 63, 60
 _FEWEST_TO_STALL = 100  # with fewer rules, a pause in progress may be chance
 _MOST_STUMPS = 800  # more than any table has use for
 _OVERSHOOT = 1.25  # growing this far and pruning back replaces the weakest rules
+_OVERFITTED = 0.7  # a training loss below this part of the validation loss
 _PATIENCE, _PROGRESS = 3, 0.985  # growth ends when so many sizes have not cut the loss to this part
 _SAMPLE_ROWS, _SAMPLE_RULES = 2000, 40  # of the model whose measurement shows what code takes
 _TIME_BOUND = 0.7  # of the rules that there is flash for
@@ -42,6 +43,7 @@ class _Recipe(NamedTuple):
     shape: str
     size: _Size
     ridge: float
+    rounds: int = 0  # of growing too far and pruning back
     members: int = 1  # how many sets of rules are averaged
 
 
@@ -123,7 +125,8 @@ class RuleShape:
                 continue
             judgement = self._choose_ridge(sets, folds)
             # That ridge also makes up for rules which were chosen under a weaker one.
-            recipes.append(_Recipe(shape, size, first.ridge / (2 if self.scores.classifies else 1)))
+            ridge = first.ridge / (2 if self.scores.classifies else 1)
+            recipes.append(_Recipe(shape, size, ridge, self._rounds(first, judgement)))
             trials.append(self._trial(recipes[-1], sets, judgement))
             losses = [trial.loss for trial in trials]
             has_stalled = min(losses) >= _PROGRESS * min(losses[:-_PATIENCE], default=math.inf)
@@ -136,11 +139,18 @@ class RuleShape:
                 break
         return trials
 
+    def _rounds(self, rules: RuleSet, judgement: Judgement) -> int:
+        """A closer fit to the training rows helps only a model that does not overfit them yet."""
+        rows = rules.rows[:: 1 + len(rules.rows) // _SAMPLE_ROWS]
+        if self.scores.judge(rules.scores(rows), rows).loss < _OVERFITTED * judgement.loss:
+            return 0
+        return 4 if rules.costs.count < 1000 else 2
+
     def _average(self, best: _Recipe, largest: float, folds: list[Fold]) -> Iterator[Trial]:
         """Trials of the mean of 2, 4, 8... sets of rules, each about as large as the best one."""
         share = 2.0 ** math.floor(math.log2(best.size.share))
         count = int(min(largest / share, _MOST_AVERAGED))
-        whole = _Recipe(AVERAGED, _Size(count * share), best.ridge / 2, count)
+        whole = _Recipe(AVERAGED, _Size(count * share), best.ridge / 2, members=count)
         sums, held = 0, np.concatenate([rows for _, rows in folds])
         growing = zip(*(self._members(whole, rows) for rows, _ in folds), strict=True)
         for number, sets in enumerate(growing if count > 1 else (), 1):
@@ -165,7 +175,7 @@ class RuleShape:
     def _trial(self, recipe: _Recipe, sets: Sequence[RuleSet], judgement: Judgement) -> Trial:
         """`sets` has the rules of each fold."""
         cost = max((rules.costs.estimate() for rules in sets), key=self.budget.share)
-        finish = partial(self._finish, recipe, judgement.sharpness, sets[0].costs.count)
+        finish = partial(self._finish, recipe, judgement.sharpness)
         columns = self._conditions.ranges.column[[rule.condition for rule in sets[0].rules()]]
         errors, loss, _ = judgement
         return Trial(
@@ -191,11 +201,9 @@ class RuleShape:
             rules.sweep()
         return best
 
-    def _finish(
-        self, recipe: _Recipe, sharpness: float, count: int, progress: Progress
-    ) -> Fitted | None:
-        """Fit about `count` rules on all the rows, round the votes, and trim until the C fits."""
-        share, sets = recipe.size.share, self._fit_all_rows(recipe, count, progress)
+    def _finish(self, recipe: _Recipe, sharpness: float, progress: Progress) -> Fitted | None:
+        """Fit on all the rows, round the votes, and trim until the C fits."""
+        share, sets = recipe.size.share, self._fit_all_rows(recipe, progress)
         if not (costs := sets[0].costs).count:
             return None
         unit = round_votes(sets)
@@ -214,18 +222,18 @@ class RuleShape:
             costs.correct(fitted.cost)
         return None
 
-    def _fit_all_rows(self, recipe: _Recipe, count: int, progress: Progress) -> list[RuleSet]:
+    def _fit_all_rows(self, recipe: _Recipe, progress: Progress) -> list[RuleSet]:
         rows = np.arange(len(self.scores.target))
         if recipe.shape == AVERAGED:
             return list(self._members(recipe, rows))
         rules = self._start(recipe.shape, rows, self.budget, self._encoding)
         rules.ridge = recipe.ridge
         rules.costs.plan_for(*recipe.size)
-        rounds = 4 if count < 1000 else 2 if count < 3000 else 1  # many rules gain less from them
-        for done in range(1, rounds + 1):
+        rules.grow(recipe.size.share)
+        for done in range(1, recipe.rounds + 1):
             rules.grow(_OVERSHOOT * recipe.size.share)
             rules.prune(recipe.size.share)
-            progress(done / (rounds + 1))
+            progress(done / (recipe.rounds + 1))
         return [rules]
 
     def _measure(
