@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treec.fit.trees.kernels.jit import inline, kernel, unsigned
+from treec.fit.trees.kernels.jit import inline, kernel, signed, unsigned
 from treec.ir import Array
 
 SQUARED, LOGISTIC, SOFTMAX = range(3)  # the losses
@@ -164,5 +164,5 @@ def best_rule(
                     stiffness = max(stiffness, abs(slope) * bound, penalty)
                     if slope * slope > best * stiffness * cost:
                         best = slope * slope / (stiffness * cost)
-                        choice = (condition, negated, np.int64(k))
-    return best / 2, choice[0], choice[1], choice[2]
+                        choice = (condition, negated, signed(k))
+    return float(best) / 2, choice[0], choice[1], choice[2]

@@ -134,9 +134,10 @@ class RuleShape:
                 first.costs.count >= _FEWEST_TO_STALL or size.share > 2 * first.costs.share()
             )
             if has_stalled or (shape == STUMPS and first.costs.count > _MOST_STUMPS):
-                if shape == RULES:
-                    trials += self._average(recipes[np.argmin(losses)], sizes[-1].share, folds)
                 break
+        if trials and shape == RULES and not self.budget.features:
+            best = recipes[np.argmin([trial.loss for trial in trials])]
+            trials += self._average(best, sizes[-1].share, folds)
         return trials
 
     def _rounds(self, rules: RuleSet, judgement: Judgement) -> int:
@@ -150,10 +151,12 @@ class RuleShape:
         """Trials of the mean of 2, 4, 8... sets of rules, each about as large as the best one."""
         share = 2.0 ** math.floor(math.log2(best.size.share))
         count = int(min(largest / share, _MOST_AVERAGED))
+        if count < 2:
+            return
         whole = _Recipe(AVERAGED, _Size(count * share), best.ridge / 2, members=count)
         sums, held = 0, np.concatenate([rows for _, rows in folds])
         growing = zip(*(self._members(whole, rows) for rows, _ in folds), strict=True)
-        for number, sets in enumerate(growing if count > 1 else (), 1):
+        for number, sets in enumerate(growing, 1):
             sums += _validation_scores(sets, folds)
             if number > 1 and number.bit_count() == 1 and sets[0].costs.count:
                 recipe = whole._replace(size=_Size(number * share), members=number)

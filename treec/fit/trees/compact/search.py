@@ -10,7 +10,7 @@ from treec.costs.budget import BudgetError
 from treec.errors import option
 from treec.fit.folds import Fold
 from treec.fit.trees.compact.budget import ChipBudget, Cost, Fitted, Trial
-from treec.fit.trees.compact.rule_shape import RULE_SHAPES, RuleShape
+from treec.fit.trees.compact.rule_shape import AVERAGED, RULE_SHAPES, RULES, STUMPS, RuleShape
 from treec.fit.trees.compact.scores import Scores
 from treec.fit.trees.compact.tree_shapes import TreeShapes
 from treec.fit.trees.growth.builder import Progress
@@ -20,6 +20,7 @@ from treec.ir import Array
 _LARGE_FLASH = 8192  # from here the curve ends at twice the budget, to save time
 _FEW_ROWS = 10_000  # from so few, or from a few recordings, stumps may learn best
 _AS_GOOD = 1.003  # a larger model whose loss is within this will gain more from all the rows
+_AS_GOOD_AVERAGED = 1.01  # and averaging seldom does harm
 
 
 class Outcome(NamedTuple):
@@ -45,12 +46,8 @@ def fit_to_budget(
     if folds and data.target.class_count != 1:
         weight = data.weight[np.concatenate([held for _, held in folds])]
         rules = RuleShape(scores, budget, seed)
-        trials = rules.explore(
-            folds,
-            shares,
-            len(data.weight) < _FEW_ROWS or bool(budget.features),
-            _part(progress, 0, 0.6),
-        )
+        with_stumps = len(data.weight) < _FEW_ROWS or bool(budget.features)
+        trials = rules.explore(folds, shares, with_stumps, _part(progress, 0, 0.6))
         trees = least
         if budget.features and (best := _choose(trials, budget, 1, weight)):
             # Trees cannot weigh the cost of a computed feature, so they get those of the rules.
@@ -88,25 +85,31 @@ def _cheapest_columns(data: TrainingSet, budget: ChipBudget) -> Array:
 
 
 def _choose(trials: list[Trial], budget: ChipBudget, share: float, weight: Array) -> Trial | None:
-    """The best that fits a share of the budget. Trees must beat rules by more than chance."""
-    fitting = [
-        trial
-        for trial in trials
-        if max(budget.share(trial.cost), trial.planned_share) <= share * 1.001
-    ]
-    rules = [trial for trial in fitting if trial.shape in RULE_SHAPES]
-    trees = [trial for trial in fitting if trial.shape not in RULE_SHAPES]
-    best_trees = min(trees, key=lambda trial: (trial.loss, trial.cost), default=None)
-    if not rules:
-        return best_trees
-    least = min(rules, key=lambda trial: trial.loss)
-    *_, best_rules = (
-        t for t in rules if t.shape == least.shape and t.loss <= _AS_GOOD * least.loss
-    )
-    if best_trees is None:
-        return best_rules
-    gains = (best_rules.errors - best_trees.errors) * weight
-    return best_trees if gains.sum() > math.sqrt(len(gains)) * gains.std() else best_rules
+    """The best that fits a share of the budget.
+
+    Nested rules are usually the best, so stumps and trees must beat them by more than chance.
+    Computed features are the exception: their rows are too closely related to measure chance by.
+    """
+    fitting = [t for t in trials if max(budget.share(t.cost), t.planned_share) <= share * 1.001]
+    favoured = RULE_SHAPES if budget.features else (RULES, AVERAGED)
+    stumps = [t for t in fitting if t.shape == STUMPS and t.shape not in favoured]
+    trees = [t for t in fitting if t.shape not in RULE_SHAPES]
+    best = _best_rules([t for t in fitting if t.shape in favoured])
+    for rival in (_best_rules(stumps), min(trees, key=lambda t: (t.loss, t.cost), default=None)):
+        if best and rival:
+            gains = (best.errors - rival.errors) * weight
+            best = rival if gains.sum() > math.sqrt(len(gains)) * gains.std() else best
+        best = best or rival
+    return best
+
+
+def _best_rules(trials: list[Trial]) -> Trial | None:
+    """The last, and so the largest, of those that are about as good as any."""
+    if not trials:
+        return None
+    least = min(trials, key=lambda trial: trial.loss)
+    margins = {least.shape: _AS_GOOD, AVERAGED: _AS_GOOD_AVERAGED}
+    return [trial for trial in trials if trial.loss <= margins.get(trial.shape, 0) * least.loss][-1]
 
 
 def _curve(

@@ -83,7 +83,7 @@ class TreeShapes:
         return self.budget.share(self._estimate(self._stump, "branches")) < 0.5
 
     def explore(self, folds: list[Fold], with_ensembles: bool, progress: Progress) -> list[Trial]:
-        recipes = [
+        recipes: list[tuple[str, str, Callable]] = [
             (ONE_TREE, name, partial(self._one_tree, self._depth(name))) for name in _ENCODINGS
         ]
         if with_ensembles:
@@ -263,7 +263,7 @@ class TreeShapes:
         return _Series(
             count,
             lambda length: self.scores.voting_model(VOTING, trees[:length]),
-            lambda length: sum(one_hot[found] for found in answers[:length]),
+            lambda length: one_hot[np.array(answers[:length])].sum(0),
         )
 
     def _measure(self, model: ir.Model, backend: str) -> Fitted:
@@ -278,7 +278,7 @@ class TreeShapes:
 
     def _estimate(self, model: ir.Model, backend: str, factor: float = 1.0) -> Cost:
         encoding, budget = _ENCODINGS[backend], self.budget
-        code, edges, steps = encoding.code, 0, 0.0
+        code, edges, steps = float(encoding.code), 0, 0.0
         for tree in model.trees:
             # Each category that a split names lies between two cuts.
             own = np.zeros(tree.node_count)

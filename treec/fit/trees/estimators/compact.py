@@ -43,8 +43,9 @@ class _Compact(ModelEstimator):
             raise OptionError(f"a compact model needs a budget; give {limits}")
         features, seed = feature_costs(X, self.cpu), draw_seed(self.random_state)
         input_type = "int32" if features else self.input_type
-        limits = (self.max_flash and int(self.max_flash), self.max_instructions)
-        budget = ChipBudget(CHIPS[self.cpu], input_type, *limits, features)
+        budget = ChipBudget(
+            CHIPS[self.cpu], input_type, self.max_flash, self.max_instructions, features
+        )
         check_columns(data.inputs, budget.dtype)
         folds = self._folds(data, seed)
         (model, cost), self.curve_ = fit_to_budget(
