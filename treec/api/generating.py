@@ -33,7 +33,7 @@ class CodeKeywords(TypedDict, total=False):
     early_exit: bool
     contributions: bool
     functions: Sequence[str] | None
-    cflags: Sequence[str] | None
+    cflags: Sequence[str]
 
 
 @dataclass(frozen=True)

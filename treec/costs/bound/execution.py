@@ -215,8 +215,9 @@ class Run:
         return NoBoundError(f"{self.machine.program.function_at(node.block.address)} {what}")
 
 
-def _known(state: State) -> list[tuple[int, Value]]:
-    return [item for part in state[:2] for item in part.items() if isinstance(item[1], int)]
+def _known(state: State) -> list[tuple[int, int]]:
+    places = [*state.registers.items(), *state.words.items()]
+    return [(place, value) for place, value in places if isinstance(value, int)]
 
 
 class Survey(Run):
