@@ -76,8 +76,9 @@ class RuleCosts:
         rules = max(min(self.encoding.most_rules(Cost(flash, instructions)), most_rules), 1)
         self.depth_bits, self.vote_bits = (3, 3) if rules < _FEW_RULES else (4, 4)
         self.depth_bits, self.vote_bytes = self.depth_bits if self.is_nested else 0, 1
-        # The best table holds about 100 conditions for 400 rules, and 350 for 7,000.
-        self._index_bits = round(math.log2(max(96 * (rules / 400) ** 0.45, 8)))
+        # The best table of 4-byte conditions has about 100 for 400 rules, and 350 for 7,000.
+        entries = 96 * (rules / 400) ** 0.45 * math.sqrt(4 / (self._entry_bytes or 4))
+        self._index_bits = round(math.log2(max(entries, 8)))
         if rules * (_TABLE_RULE_BYTES + self._entry_bytes) < flash / 2:  # flash is to spare
             self._index_bits = math.ceil(math.log2(rules + 2))
         self.reprice()
