@@ -142,6 +142,8 @@ class RuleShape:
 
     def _rounds(self, rules: RuleSet, judgement: Judgement) -> int:
         """A closer fit to the training rows helps only a model that does not overfit them yet."""
+        if self.budget.features:  # but there it also replaces the weakest features
+            return 4
         rows = rules.rows[:: 1 + len(rules.rows) // _SAMPLE_ROWS]
         if self.scores.judge(rules.scores(rows), rows).loss < _OVERFITTED * judgement.loss:
             return 0
@@ -232,7 +234,8 @@ class RuleShape:
         rules = self._start(recipe.shape, rows, self.budget, self._encoding)
         rules.ridge = recipe.ridge
         rules.costs.plan_for(*recipe.size)
-        rules.grow(recipe.size.share)
+        if not self.budget.features:  # those are chosen while there is still room for rules
+            rules.grow(recipe.size.share)
         for done in range(1, recipe.rounds + 1):
             rules.grow(_OVERSHOOT * recipe.size.share)
             rules.prune(recipe.size.share)
