@@ -75,11 +75,12 @@ static const uint8_t booster__column_features[5] = {0, 1, 2, 5, 6};
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
+    uint32_t rounds_down; /* whether no cut rises when it is rounded to float */
 } booster__edges;
 
 static const booster__edges booster__bin_edges[] = {
-    {0, 1, 0, 1}, {1, 2, 2, 2}, {2, 2, 6, 2}, {3, 2, 10, 2},
-    {4, 1, 14, 1},
+    {0, 1, 0, 1, 1}, {1, 2, 2, 2, 1}, {2, 2, 6, 2, 1}, {3, 2, 10, 2, 1},
+    {4, 1, 14, 1, 1},
 };
 static const float booster__edge_values[272] = {
     0.0f, 6.9999995f, 0.0f, 3.9999998f, 2.9999998f, INFINITY, 0.0f, 2.9999998f,

@@ -75,11 +75,12 @@ static const uint8_t forest__column_features[8] = {0, 1, 2, 3, 4, 5, 6, 7};
  * A value's rank is the count of those below it, and 255 if it is missing. */
 typedef struct {
     uint32_t column, levels, first_cut, test_count;
+    uint32_t rounds_down; /* whether no cut rises when it is rounded to float */
 } forest__edges;
 
 static const forest__edges forest__bin_edges[] = {
-    {0, 2, 0, 3}, {1, 3, 4, 4}, {2, 2, 12, 2}, {3, 1, 16, 1},
-    {4, 2, 18, 2}, {5, 2, 22, 3}, {6, 1, 26, 1}, {7, 1, 28, 1},
+    {0, 2, 0, 3, 1}, {1, 3, 4, 4, 1}, {2, 2, 12, 2, 1}, {3, 1, 16, 1, 1},
+    {4, 2, 18, 2, 1}, {5, 2, 22, 3, 1}, {6, 1, 26, 1, 1}, {7, 1, 28, 1, 1},
 };
 static const float forest__edge_values[286] = {
     0.0f, 6.5f, 4.5f, 8.5f, 0.0f, 4.5f, 2.0f, INFINITY, 1.5f,

@@ -81,7 +81,7 @@ def test_training_gives_the_commands_model_and_summary(tmp_path):
 def test_every_option_of_the_command_is_a_keyword():
     named = {"data", "target", "methods", "group_by", "model", "trust_pickle", "strict"}
     flags = {parameter.name for parameter in evaluate_command.command.params}
-    assert flags - named - {"report", "cpu", "as_json"} == set(treec.FitOptions.__annotations__)
+    assert flags - named - {"report", "as_json"} == set(treec.FitOptions.__annotations__)
 
 
 COLUMNS = {

@@ -239,7 +239,8 @@ def test_an_integer_type_that_cannot_hold_the_data_names_one_that_can(tmp_path):
 
 @pytest.mark.parametrize("kind", ["decimals", "ratios"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_the_banner_regenerates_the_same_c(kind, dtype, tmp_path):
+def test_the_banner_regenerates_the_same_c(kind, dtype, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     X = table(kind)
     paths = {"MODEL": str(tmp_path / "pump.json"), "DATA": str(tmp_path / "d.parquet")}
     treec.load(fitted(StandardScaler, "forest", X.astype(dtype))).save(paths["MODEL"])

@@ -119,7 +119,7 @@ def test_flash_is_given_only_for_a_cpu(tested, tmp_path):
         written(tested[0], tmp_path, cpu="z80")
     for command in (["fit", "-o", "model.json"], ["evaluate"]):
         done = CliRunner().invoke(main, [*command, "t.csv", "-t", "y", "--cpu", "cortex-m0"])
-        assert done.exit_code and "add --report" in done.output
+        assert done.exit_code and "add --max-flash or --report" in done.output
 
 
 class Nesting(HTMLParser):

@@ -18,14 +18,14 @@ class DictionaryEncoder:
     def __init__(self, ffi: cffi.FFI, function: Callable[..., int]) -> None:
         self._ffi, self._function = ffi, function
         self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
-        self._sizes = ffi.typeof("size_t[]")
+        self._sizes, self._texts = ffi.typeof("size_t[]"), ffi.typeof("treec_host_text[]")
 
     def __call__(self, cells: Any) -> Dictionary | None:
         if not (layout := _LAYOUTS.get(str(cells.type))):
             return None
         ffi, (validity, locations, *data) = self._ffi, cells.buffers()
         data.append(None)  # the C reads the first buffer's address even if there is none
-        indices, first_rows = np.empty(len(cells), np.int16), np.empty(MOST_TEXTS, np.int64)
+        indices, texts = np.empty(len(cells), np.int16), ffi.new(self._texts, MOST_TEXTS)
         count = self._function(
             layout,
             self._address(locations),
@@ -35,11 +35,11 @@ class DictionaryEncoder:
             cells.offset,
             len(cells),
             ffi.from_buffer(indices),
-            ffi.from_buffer(first_rows),
+            texts,
         )
         if count < 0:
             return None
-        values = [cells[row].as_py() for row in first_rows[:count].tolist()]
+        values = [ffi.buffer(text.start, text.length)[:].decode() for text in texts[0:count]]
         return Dictionary([*values, None], indices)
 
     def _address(self, buffer: Any) -> object:

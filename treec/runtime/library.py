@@ -27,6 +27,7 @@ double treec_host_one(const char *);
 void treec_host_row(const char *, int, void *);
 void treec_host_rows(const void *, size_t, int, void *);
 void treec_host_encode(int, const char *, void *);
+typedef struct { const char *start; size_t length; } treec_host_text;
 int treec_host_dictionary(
     int, const void *, const void *const *, const size_t *, const void *, size_t, size_t,
     void *, void *);

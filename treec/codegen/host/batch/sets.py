@@ -30,6 +30,7 @@ class BinEdges(NamedTuple):
     levels: int  # of its search tree
     first_cut: int
     test_count: int
+    rounds_down: int  # 1 if no cut rises when it is rounded to float32
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Sets:
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
     rounded_cuts: CArray | None  # if they are doubles: as floats, for vector code
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
+    test_features: CArray  # per cut test, for one row through symmetric trees: its place in the row
+    test_cuts: CArray
     term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
     terms: CArray
 
@@ -63,12 +66,16 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     numbers = FIRST_TEST + np.searchsorted(tests, codes)
     numbers[~is_cut] = count - len(terms) + kind.ravel()
     bin_edges, cuts, ranks = _lay_out_edges(graph, first_cut, tests >> 1)
+    positions = np.array([column.position for column in graph.columns], np.int64)
+    padded_cuts = [np.append(column.cuts, np.inf) for column in graph.columns]
     sets = Sets(
         count=count,
         bin_edges=bin_edges,
         cuts=bulk_table(cuts, real),
         rounded_cuts=None if real == np.float32 else bulk_table(_rounded(cuts)),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
+        test_features=bulk_table(np.repeat(positions, np.diff(first_cut))[tests >> 1]),
+        test_cuts=bulk_table(np.concatenate([[], *padded_cuts])[tests >> 1], real),
         term_counts=table(list(map(len, xors))) if xors else None,
         terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
     )
@@ -113,7 +120,8 @@ def _lay_out_edges(
             low, high = np.searchsorted(indices, [own[0], own[-1] + 1]).tolist()
             ranks[low:high] = np.searchsorted(own, indices[low:high])
             trees.append(_search_tree(cuts[own - first_cut[index]]))
-            bin_edges.append(BinEdges(index, len(own).bit_length(), size, high - low))
+            rounds_down = int((_rounded(trees[-1]) <= trees[-1]).all())
+            bin_edges.append(BinEdges(index, len(own).bit_length(), size, high - low, rounds_down))
             size += len(trees[-1])
     return tuple(bin_edges), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
 
