@@ -249,7 +249,7 @@ def test_the_banner_regenerates_the_same_c(kind, dtype, tmp_path, monkeypatch):
     first = (tmp_path / "first/pump.c").read_text()
     words = [paths.get(w, w) for w in shlex.split(re.search("Regenerate: treec (.*)", first)[1])]
     assert CliRunner().invoke(main, [*words, "-o", str(tmp_path / "again")]).exit_code == 0
-    assert (tmp_path / "again/pump.c").read_text() == first
+    assert (tmp_path / "again/pump.c").read_text() == first.replace("DATA", "d.parquet")
     assert ("--data" in words) == ((kind, dtype) == ("ratios", "float64"))
 
 

@@ -1,5 +1,7 @@
 """Models of rules, as a table of bits and as nested code."""
 
+import re
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -83,6 +85,8 @@ def test_fields_that_never_vary_and_tables_of_conditions(count, columns):
     model = random_rules(2, [1.5, 2.5, 1000.25], count, seed=count, columns=columns)
     sources = rules_for(model, backend="tables")
     assert ("model__conditions" in sources.files["model.c"]) == (count == 150)
+    listed = re.findall(r"^ \*  +(?:if|unless) MODEL_", sources.files["model.c"], re.MULTILINE)
+    assert f"a table of {len(listed)} rule" in sources.summary
     assert_no_warnings(sources, compilers=["gcc"])
     assert_exact(model, sources, program_runner())
 

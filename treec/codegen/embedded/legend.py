@@ -42,10 +42,18 @@ class Legend:
             return f"{name} is missing"
         if len(edges) == 1:
             present = f"{name} > {edges[0]}"
+        elif len(edges) == 2 and self._are_neighbours(*split.edges):
+            present = f"{name} == {edges[1]}"
         else:
             pairs = zip(edges[::2], [*edges[1::2], "inf"], strict=False)
             present = f"{name} in {_listed([f'({low}, {high}]' for low, high in pairs])}"
         return f"{present} or is missing" if split.missing_right else present
+
+    def _are_neighbours(self, low: float, high: float) -> bool:
+        """Whether the row's type has no value between them."""
+        if not self._keys.is_float:
+            return high - low == 1
+        return bool(np.nextafter(*np.array([low, high], self._keys.row_dtype)) == high)
 
     def _leaf(self, tree: int, code: int) -> str:
         """The leaves of a tree that have this code, and their value if they agree on it."""

@@ -28,6 +28,7 @@ from treec.codegen.embedded.integer_answers import (
     fitted_threshold,
     plan_integer_answers,
 )
+from treec.codegen.embedded.legend import Legend
 from treec.codegen.embedded.math import MathRoutines, plan_math
 from treec.codegen.embedded.node_ids import NodeIds, plan_node_ids
 from treec.codegen.embedded.rules.code import RuleCode, write_rules
@@ -54,6 +55,7 @@ class IntegerSums:
 @dataclass(frozen=True, kw_only=True)
 class RulesPlan(Plan):
     packed: PackedRules | None
+    legend: list[str]  # a line of comment for each packed rule
     code: RuleCode | None
     starts: CArray
     sum_type: str
@@ -93,6 +95,7 @@ def plan_rules(context: Context) -> RulesPlan | None:
     count = plural(len(rules.records), "rule")
     return RulesPlan(
         packed=packed,
+        legend=_legend(context, keys, rules) if packed else [],
         code=code,
         starts=starts,
         sum_type="int" if rules.largest_sum < 1 << 15 else "int32_t",
@@ -112,6 +115,15 @@ def plan_rules(context: Context) -> RulesPlan | None:
         freestanding=True,
         scales={answer.kind: answer.scale for answer in answers},
     )
+
+
+def _legend(context: Context, keys: Keys, rules: RuleList) -> list[str]:
+    legend, lines = Legend(context, keys, rules.diagram), []
+    for depth, split, goes_right, score, vote in rules.records:
+        condition = f"{'if' if goes_right else 'unless'} {legend.condition(split)}"
+        to = f" to score {score}" if context.model.score_count > 1 else ""
+        lines.append("  " * depth + condition + (f": {vote:+}{to}" if vote else ""))
+    return lines
 
 
 def _integer_sums(context: Context, rules: RuleList, answer: IntegerAnswer) -> IntegerSums | None:
