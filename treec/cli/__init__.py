@@ -8,7 +8,12 @@ from typing import Any
 import click
 
 from treec import __version__
-from treec.cli.process import signals_as_exits, standard_streams, warnings_as_notes
+from treec.cli.process import (
+    collect_garbage_seldom,
+    signals_as_exits,
+    standard_streams,
+    warnings_as_notes,
+)
 from treec.errors import StaleFilesError, TreecError, naming_flags, naming_missing_extras
 
 COMMANDS = {
@@ -68,6 +73,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        collect_garbage_seldom()
         with (
             _errors_in_one_line(),
             naming_flags(),

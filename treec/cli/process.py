@@ -1,5 +1,7 @@
 """What every command needs of its process: standard streams that work, notes, and a clean end."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -75,6 +77,12 @@ def keep_arrow_from_importing_pandas() -> None:
         pyarrow.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def collect_garbage_seldom() -> None:
+    """Imports make many lasting objects, which Python would search often, and again at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def echo(text: str | bytes, err: bool = False) -> None:
