@@ -90,8 +90,12 @@ class Graph:
     def node_count(self) -> int:
         return len(self.column)
 
+    def padded_cuts(self) -> tuple[Array, Array]:
+        """All columns' cuts, each column's ending in infinity; and where each column's start."""
+        padded = [np.append(column.cuts, np.inf) for column in self.columns]
+        return np.concatenate([[], *padded]), offsets([len(cuts) for cuts in padded])
+
     def thresholds(self) -> Array:
         """Each node's `cuts[rank]`: infinity where it tests for a missing value."""
-        padded = [np.append(column.cuts, np.inf) for column in self.columns]
-        first = offsets([len(cuts) for cuts in padded])
-        return np.concatenate([[], *padded])[first[self.column] + self.rank]
+        cuts, first = self.padded_cuts()
+        return cuts[first[self.column] + self.rank]

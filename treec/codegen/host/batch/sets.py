@@ -50,7 +50,7 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     """The plan, and for each of these nodes the number of its set."""
     # A cut test's code is twice its cut's index among all, plus one if missing values pass. The
     # infinite cut that ends each column stands for the test of a missing value.
-    first_cut = offsets([len(column.cuts) + 1 for column in graph.columns])
+    all_cuts, first_cut = graph.padded_cuts()
     column, passes = graph.column[nodes], graph.missing_right[nodes]
     codes = 2 * (first_cut[column] + graph.rank[nodes]) + passes
     is_cut = graph.set_number[nodes] == NO_SET
@@ -65,9 +65,8 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     count = FIRST_TEST + len(tests) + len(xors)
     numbers = FIRST_TEST + np.searchsorted(tests, codes)
     numbers[~is_cut] = count - len(terms) + kind.ravel()
-    bin_edges, cuts, ranks = _lay_out_edges(graph, first_cut, tests >> 1)
+    bin_edges, cuts, ranks = _lay_out_edges(all_cuts, first_cut, tests >> 1)
     positions = np.array([column.position for column in graph.columns], np.int64)
-    padded_cuts = [np.append(column.cuts, np.inf) for column in graph.columns]
     sets = Sets(
         count=count,
         bin_edges=bin_edges,
@@ -75,7 +74,7 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
         rounded_cuts=None if real == np.float32 else bulk_table(_rounded(cuts)),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
         test_features=bulk_table(np.repeat(positions, np.diff(first_cut))[tests >> 1]),
-        test_cuts=bulk_table(np.concatenate([[], *padded_cuts])[tests >> 1], real),
+        test_cuts=bulk_table(all_cuts[tests >> 1], real),
         term_counts=table(list(map(len, xors))) if xors else None,
         terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
     )
@@ -107,19 +106,18 @@ def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list
 
 
 def _lay_out_edges(
-    graph: Graph, first_cut: Array, indices: Array
+    cuts: Array, first_cut: Array, indices: Array
 ) -> tuple[tuple[BinEdges, ...], Array, Array]:
     """For tests at these sorted cut indices: the `BinEdges`, their cuts, and each test's rank."""
     bin_edges, trees, ranks, size = [], [], np.zeros(len(indices), np.int64), 0
     distinct = np.unique(indices)
     bounds = np.searchsorted(distinct, first_cut).tolist()
-    for index, column in enumerate(graph.columns):
-        cuts = np.append(column.cuts, np.inf)
+    for index in range(len(first_cut) - 1):
         for start in range(bounds[index], bounds[index + 1], MAX_BIN_EDGES):
             own = distinct[start : min(start + MAX_BIN_EDGES, bounds[index + 1])]
             low, high = np.searchsorted(indices, [own[0], own[-1] + 1]).tolist()
             ranks[low:high] = np.searchsorted(own, indices[low:high])
-            trees.append(_search_tree(cuts[own - first_cut[index]]))
+            trees.append(_search_tree(cuts[own]))
             rounds_down = int((_rounded(trees[-1]) <= trees[-1]).all())
             bin_edges.append(BinEdges(index, len(own).bit_length(), size, high - low, rounds_down))
             size += len(trees[-1])
