@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import treec
 from treec.errors import DataError
@@ -106,3 +107,12 @@ def test_the_c_dictionary_encodes_any_text(kind):
     numbers = pa.array(map(str, range(MOST_TEXTS + 1)), kind)
     assert len(encode(numbers[1:]).values) == MOST_TEXTS + 1
     assert encode(numbers) is None
+
+
+def test_records_of_samples_are_cut_into_windows():
+    y = np.arange(40) % 2
+    windows = np.random.default_rng(0).normal(size=(40, 8, 2)) * (1 + 3 * y[:, None, None])
+    features = treec.WindowFeatures(channels=["ax", "ay"], step=8)
+    pipeline = make_pipeline(features, DecisionTreeClassifier()).fit(windows, y)
+    records = pd.DataFrame(windows.reshape(-1, 2), columns=["ax", "ay"]).to_dict("records")
+    assert treec.compile(pipeline).predict(records).tolist() == pipeline.predict(windows).tolist()

@@ -52,6 +52,9 @@ class RowEncoder:
         self._last: tuple[list[Hashable], bool, list[int]] | None = None  # table's positions
         self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
+        # A window model's rows are samples, and not its inputs.
+        has_garbled_names = any(column.garbled_names for column in model.inputs)
+        self._has_layouts = not (self._takes_any_table or has_garbled_names or model.window)
         self._types = NumberTypes(model)
         self.encode_texts: TextEncoding | None = None  # a Predictor lends its C for this
         # The slots to look at in a numeric array, with the positions of their inputs.
@@ -138,17 +141,16 @@ class RowEncoder:
         except KeyError:
             pass
         table = as_table(frame)
-        pairs = zip(self._model.inputs, self.positions(table), strict=True)
         # Other columns of numbers have a type, or a meaning, that depends on their cells.
-        is_plain = all(
+        is_plain = self._has_layouts and all(
             isinstance(kinds[position], np.dtype) or column.categories or column.encoder
-            for column, position in pairs
+            for column, position in zip(self._model.inputs, self.positions(table), strict=True)
         )
         return self._new_layout(keys, table if is_plain else None), cells
 
     def _new_layout(self, keys: Hashable, table: Table | None) -> RowLayout | None:
         layout, inputs = None, self._model.inputs
-        if table and not (self._takes_any_table or any(c.garbled_names for c in inputs)):
+        if table and self._has_layouts:
             positions = self.positions(table)
             types = self._row_types(table, table.columns(positions))
             if types.rounded:
