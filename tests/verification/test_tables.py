@@ -23,6 +23,7 @@ from treec.cli import main
 from treec.errors import TreecError, TreecWarning
 from treec.inputs import encode
 from treec.inputs.labels import LabelMatcher
+from treec.runtime import builtins
 from treec.runtime.library import Library
 from treec.verification import data_files
 
@@ -157,8 +158,7 @@ def test_a_fault_that_only_compile_has_is_caught(monkeypatch):
         all_rows(library, rows[::-1], outputs)
 
     monkeypatch.setattr(Library, "all_rows", reversing)
-    packed_rows = Library.packed_rows  # which small tables take
-    monkeypatch.setattr(Library, "packed_rows", lambda *given: packed_rows(*given)[::-1])
+    monkeypatch.setattr(builtins, "load_builtins", lambda *_: builtins.NO_BUILTINS)
     result = treec.verify(tree)
     assert result.subject.startswith("branches")
     failed = [c.name for c in result.comparisons if c.difference]

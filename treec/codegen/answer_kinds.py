@@ -96,3 +96,4 @@ ANSWER_KINDS: dict[AnswerKind, AnswerDefinition] = {
 }
 FUNCTIONS = {definition.function: kind for kind, definition in ANSWER_KINDS.items()}
 BATCH_KINDS = tuple(kind for kind, definition in ANSWER_KINDS.items() if definition.in_batch)
+KIND_NUMBERS = {kind: number for number, kind in enumerate(ANSWER_KINDS)}

@@ -16,7 +16,7 @@ from treec.inputs.columns import Column, TextEncoding, dictionary, first_pandas_
 from treec.inputs.notes import TableNotes, float32_note
 from treec.inputs.number_types import NumberTypes, RowTypes, column_type
 from treec.inputs.positions import find_inputs, require_width
-from treec.inputs.single_row import RowLayout
+from treec.inputs.single_row import RowLayout, lay_out_rows
 from treec.inputs.tables import ArrayTable, RecordTable, Table, TableLike, as_table
 from treec.inputs.windows import feature_table
 from treec.ir import Array, Model
@@ -50,7 +50,7 @@ class RowEncoder:
         self._model, self._strict, self._width = model, strict, model.slot_count
         self._has_labels = any(column.categories or column.encoder for column in model.inputs)
         self._last: tuple[list[Hashable], bool, list[int]] | None = None  # table's positions
-        self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's keys, or its length
+        self._row_layouts: dict[Any, RowLayout | None] = {}  # by a row's type, and keys or length
         self._takes_any_table = model.inputs == (UNUSED_INPUT,)
         # A window model's rows are samples, and not its inputs.
         has_garbled_names = any(column.garbled_names for column in model.inputs)
@@ -67,7 +67,8 @@ class RowEncoder:
             and (c.refuses_missing or c.refuses_unseen)
         }
         self._refuses_numbers = any(model.inputs[p].refuses_unseen for p in self._checked.values())
-        self.takes_any_floats = not (self._checked or model.window)
+        self.refuses_gaps = bool(self._checked)  # in some slots of a numeric array
+        self.takes_any_numbers = not (self._refuses_numbers or model.window)
 
     def table(self, X: TableLike) -> Table:
         """X as a Table. A list of numbers is a numeric array, unless numbers may be labels."""
@@ -117,8 +118,10 @@ class RowEncoder:
             yield from own
 
     def layout(self, row: Any) -> RowLayout | None:
-        """The quick way to read rows like this one, if it is a dict or a list with labels."""
-        keys = tuple(row) if type(row) is dict else len(row) if type(row) in (list, tuple) else None
+        """The quick way to read rows like this one, if it is a dict, a list or a tuple."""
+        if type(row) not in (dict, list, tuple):
+            return None
+        keys: Any = (dict, *row) if type(row) is dict else (type(row), len(row))
         try:
             return self._row_layouts[keys]
         except KeyError:
@@ -126,11 +129,11 @@ class RowEncoder:
         table: Table
         if type(row) is dict:
             table = RecordTable([], list(row))
-        elif keys and self._has_labels:
+        elif row:
             table = ArrayTable(np.empty((0, len(row)), object))
         else:
             return None
-        return self._new_layout(keys, table)
+        return self._new_layout(keys, type(row), table)
 
     def frame_layout(self, frame: TableLike) -> tuple[RowLayout | None, Any]:
         """The same for a pandas frame of one row, and that row's cells."""
@@ -146,17 +149,16 @@ class RowEncoder:
             isinstance(kinds[position], np.dtype) or column.categories or column.encoder
             for column, position in zip(self._model.inputs, self.positions(table), strict=True)
         )
-        return self._new_layout(keys, table if is_plain else None), cells
+        return self._new_layout(keys, list, table if is_plain else None), cells
 
-    def _new_layout(self, keys: Hashable, table: Table | None) -> RowLayout | None:
+    def _new_layout(self, keys: Hashable, row_type: type, table: Table | None) -> RowLayout | None:
         layout, inputs = None, self._model.inputs
         if table and self._has_layouts:
             positions = self.positions(table)
             types = self._row_types(table, table.columns(positions))
             if types.rounded:
                 warn(float32_note([inputs[position].name for position in types.rounded]))
-            names = table.names if isinstance(table, RecordTable) else range(table.shape[1])
-            layout = RowLayout(types, [names[p] for p in positions], self._readers, table)
+            layout = lay_out_rows(row_type, table, positions, types, self._readers)
         if len(self._row_layouts) < _MOST_LAYOUTS:
             self._row_layouts[keys] = layout
         return layout

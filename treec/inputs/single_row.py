@@ -1,105 +1,101 @@
 """A quicker way to the slots of ordinary records and single rows, as a server is sent many of.
 
-It packs plain numbers itself. What a label or a text stands for, it asks the column's reader once
-and remembers. A row with any other cell is left to the general way, with its notes and errors.
+A predictor's C reads them by a plan, and takes plain numbers itself. What a label or a text stands
+for, it asks the column's reader once and remembers. A row with any other cell is left to the
+general way, with its notes and errors.
 """
 
 import math
-import struct
 import sys
-from collections.abc import Callable, Sequence
-from operator import call, itemgetter
-from typing import Any
+from collections.abc import Hashable, Sequence
+from copy import copy
+from enum import IntFlag
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from treec.errors import DataError
 from treec.inputs.cells import InputReader
 from treec.inputs.columns import dictionary
 from treec.inputs.notes import TableNotes
 from treec.inputs.number_types import RowTypes
 from treec.inputs.tables import Table
-from treec.ir import Input
+from treec.ir import Model
 from treec.ir.text import TextGroups
 
-_PLAIN_TYPES = frozenset({float, int, bool, str, np.float64, np.int64})
-_NONE = frozenset({type(None)})
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 10_000, 200  # cells for a column; characters in one
 _MOST_TEXT_ROWS = 64  # a longer list may hold many new texts, which are quicker to encode together
-_FLOAT32 = struct.Struct("f")
-_UNUSUAL = (KeyError, TypeError, OverflowError, struct.error, DataError)
 
 
-class RowLayout:
-    """How to read rows that have certain keys, which are names or positions."""
-
-    def __init__(
-        self,
-        types: RowTypes,
-        keys: Sequence[Any],
-        readers: Sequence[InputReader],
-        table: Table,
-    ) -> None:
-        """`table` is of the kind that the rows come from."""
-        self.model, self.dtype = types.model, types.dtype
-        self._cells_of = itemgetter(*keys) if len(keys) > 1 else lambda row: (row[keys[0]],)
-        self._takes_none = table.names is not None
-        self._for_none = [None if is_looked_up(reader.input) else math.nan for reader in readers]
-        self._packers = [
-            _RememberedSlots(reader, table, self.dtype).__getitem__
-            if is_looked_up(reader.input)
-            else _number_packer(self.dtype, position in types.rounded, reader.refuses_gaps)
-            for position, reader in enumerate(readers)
-        ]
-        self.most_rows = sys.maxsize  # that it should be given at once
-        if any(reader.input.encoder for reader in readers):
-            self.most_rows = _MOST_TEXT_ROWS
-        if any(reader.input.codes for reader in readers):
-            self.most_rows = 1  # the other rows decide whether a cell is a label or a code
-
-    def read(self, row: Any) -> bytes | None:
-        """The slots, or None if a cell is anything but a plain number, a known label or a gap."""
-        try:
-            cells = self._cells_of(row)
-            if not _PLAIN_TYPES.issuperset(map(type, cells)):
-                if not (self._takes_none and set(map(type, cells)) - _PLAIN_TYPES == _NONE):
-                    return None
-                pairs = zip(cells, self._for_none, strict=True)
-                cells = [for_none if cell is None else cell for cell, for_none in pairs]
-            return b"".join(map(call, self._packers, cells))
-        except _UNUSUAL:
-            return None
-
-    def read_all(self, rows: Sequence[Any]) -> bytes | None:
-        """The same for several rows, which must all be like the first."""
-        kind, length, slots = type(rows[0]), len(rows[0]), []
-        for row in rows:
-            if type(row) is not kind or len(row) != length or not (own := self.read(row)):
-                return None
-            slots.append(own)
-        return b"".join(slots)
+class NumberRule(IntFlag):
+    IS_ROUNDED = 1  # to float32
+    REFUSES_GAPS = 2
+    MAY_ROUND_INTEGERS = 4  # to float32, if all cells are integers; so large ones are declined
 
 
-def is_looked_up(column: Input) -> bool:
-    return bool(column.categories or column.encoder or column.known_numbers)
+class RowPlan(NamedTuple):
+    """How the C reads rows. Saved predictors hold the order of these fields."""
+
+    row_type: type
+    length: int
+    keys: tuple[Hashable, ...]  # per input: its name in a record, or its position
+    readers: tuple[
+        int | dict[Any, bytes], ...
+    ]  # per input: its `NumberRule`s, or its slots by cell
+    other_keys: tuple[Hashable, ...]  # that a record has too
+    takes_none: bool  # for a missing value
+    most_rows: int  # that it should be given at once
 
 
-def _number_packer(dtype: np.dtype, is_rounded: bool, refuses_gaps: bool) -> Callable[[Any], bytes]:
-    pack = struct.Struct(dtype.char).pack
+class RowLayout(NamedTuple):
+    """Rows that have certain keys: the model and the float type for them, and how to read them."""
 
-    def pack_with_care(cell: float) -> bytes:
-        if refuses_gaps and cell != cell:
-            raise KeyError(cell)
-        return pack(*_FLOAT32.unpack(_FLOAT32.pack(cell))) if is_rounded else pack(cell)
+    model: Model
+    dtype: np.dtype
+    plan: RowPlan
 
-    return pack_with_care if is_rounded or refuses_gaps else pack
+
+def lay_out_rows(
+    row_type: type,
+    table: Table,
+    positions: Sequence[int],
+    types: RowTypes,
+    readers: Sequence[InputReader],
+) -> RowLayout:
+    """`table` is of the kind that the rows come from, and has each input at these positions."""
+    names = table.names if table.names and row_type is dict else range(table.shape[1])
+    other_keys = set(range(len(names))) - set(positions) if row_type is dict else ()
+    most_rows = _MOST_TEXT_ROWS if any(reader.input.encoder for reader in readers) else sys.maxsize
+    if any(reader.input.codes for reader in readers):
+        most_rows = 1  # the other rows decide whether a cell is a label or a code
+    may_round_integers = table.names is None and types.model.integers_as == "float32"
+
+    def cell_reader(position: int, reader: InputReader) -> int | dict[Any, bytes]:
+        if reader.input.categories or reader.input.encoder or reader.input.known_numbers:
+            return _RememberedSlots(reader, table, types.dtype)
+        return (
+            NumberRule.IS_ROUNDED * (position in types.rounded)
+            + NumberRule.REFUSES_GAPS * reader.refuses_gaps
+            + NumberRule.MAY_ROUND_INTEGERS * may_round_integers
+        )
+
+    plan = RowPlan(
+        row_type=row_type,
+        length=len(names),
+        keys=tuple(names[position] for position in positions),
+        readers=tuple(cell_reader(position, reader) for position, reader in enumerate(readers)),
+        other_keys=tuple(names[position] for position in other_keys),
+        takes_none=table.names is not None,
+        most_rows=most_rows,
+    )
+    return RowLayout(types.model, types.dtype, plan)
 
 
 class _RememberedSlots(dict[Any, bytes]):
     """One column's slots for each cell met so far. A cell that needs a note raises KeyError."""
 
     def __init__(self, reader: InputReader, table: Table, dtype: np.dtype) -> None:
-        self._reader, self._table, self._dtype = reader, table, dtype
+        self._reader, self._table, self._dtype = reader, copy(table), dtype
+        self._table.cells = None  # only its kind matters, and the user's cells may be large
         column = reader.input
         # What a number means may depend on the rest of the table: it could be a category's code.
         has_words = bool(column.categories) and all(type(x) is str for x in column.categories)

@@ -50,7 +50,8 @@ def find_library(model: Model, backend: str, dtype: np.dtype, instructions: str)
         from treec.codegen.sources import generate  # slow to import, so only for a new build
         from treec.runtime.host import build_for_host
 
-        return build_for_host(generate(model, replace(options, backend=backend)), flags)
+        sources = generate(model, replace(options, backend=backend))
+        return build_for_host(sources, flags, for_predictor=True)
 
     return _find(model, dtype, instructions, backend, build)
 

@@ -10,8 +10,10 @@ from numpy.typing import DTypeLike
 from treec.codegen.answer_kinds import ANSWER_KINDS, BATCH_KINDS
 from treec.codegen.common.names import string_literal
 from treec.codegen.sources import Sources
+from treec.inputs.single_row import NumberRule, RowPlan
 from treec.ir import Array
 from treec.reference.answers import Answers
+from treec.runtime import builtins
 from treec.runtime.dictionary import MOST_TEXTS
 from treec.runtime.library import Library, signature_of
 from treec.templating import render
@@ -20,9 +22,9 @@ from treec.toolchain.compiler import NATIVE_FLAGS, build_library
 _POISON = 0xA5  # in every byte of an output, so that one that is never written shows
 
 
-def glue(sources: Sources) -> str:
+def glue(sources: Sources, for_predictor: bool = False) -> str:
     """The C that gives any model the entry points that a Library calls."""
-    signature = signature_of(sources)
+    signature = signature_of(sources, for_predictor)
     return render(
         "runtime/glue.c.j2",
         name=sources.name,
@@ -31,14 +33,22 @@ def glue(sources: Sources) -> str:
         batch_kinds=BATCH_KINDS,
         has_batch=signature.has_batch,
         has_dictionary=signature.has_dictionary,
+        has_builtins=bool(signature.builtins),
         most_texts=MOST_TEXTS,
+        python_functions=builtins.FUNCTIONS,
+        python_objects=builtins.OBJECTS,
+        plan_fields=RowPlan._fields,
+        number_rules=NumberRule,
+        widths=[signature.answers.get(kind, [0])[0] for kind in BATCH_KINDS],
         signature=string_literal(msgspec.json.encode(signature).decode()),
     )
 
 
-def build_for_host(sources: Sources, flags: Sequence[str] = NATIVE_FLAGS) -> Path:
+def build_for_host(
+    sources: Sources, flags: Sequence[str] = NATIVE_FLAGS, for_predictor: bool = False
+) -> Path:
     """Compile the C and its glue into a shared library, or find that in the cache."""
-    return build_library({**sources.files, "host-glue.c": glue(sources)}, flags)
+    return build_library({**sources.files, "host-glue.c": glue(sources, for_predictor)}, flags)
 
 
 def run_on_host(

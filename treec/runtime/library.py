@@ -10,9 +10,10 @@ import cffi
 import msgspec
 import numpy as np
 
-from treec.codegen.answer_kinds import ANSWER_KINDS, BATCH_KINDS, AnswerKind
+from treec.codegen.answer_kinds import BATCH_KINDS, KIND_NUMBERS, AnswerKind
 from treec.errors import ToolError
 from treec.ir import Array
+from treec.runtime import builtins
 from treec.runtime.dictionary import DictionaryEncoder
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ Outputs = dict[AnswerKind, Array]  # the other kinds are not computed
 _DECLARATIONS = """
 const char *treec_host_signature(void);
 void treec_host_each(const void *, size_t, void *, void *, void *, void *);
-double treec_host_one(const char *);
-void treec_host_row(const char *, int, void *);
 void treec_host_rows(const void *, size_t, int, void *);
 void treec_host_encode(int, const char *, void *);
 typedef struct { const char *start; size_t length; } treec_host_text;
@@ -45,13 +44,20 @@ class Signature(msgspec.Struct, frozen=True):
     answers: dict[str, tuple[int, str]]  # for each kind that it gives: values per row, and dtype
     has_batch: bool
     has_dictionary: bool = False  # whether it has `treec_host_dictionary`
+    builtins: int = 0  # the version of its `treec_host_builtins`, if it has that
 
 
-def signature_of(sources: "Sources") -> Signature:
+def signature_of(sources: "Sources", for_predictor: bool = False) -> Signature:
+    """Only a Predictor reads Python's objects and Arrow's text in C."""
     api = sources.interface
     answers = {str(kind): (f.width, f.dtype.name) for kind, f in api.functions.items()}
-    has_texts = bool(api.categories or api.encoders)
-    return Signature(api.value_dtype.name, answers, sources.options.backend == "batch", has_texts)
+    return Signature(
+        value_type=api.value_dtype.name,
+        answers=answers,
+        has_batch=sources.options.backend == "batch",
+        has_dictionary=for_predictor and bool(api.categories or api.encoders),
+        builtins=builtins.VERSION if for_predictor else 0,
+    )
 
 
 @functools.cache
@@ -80,7 +86,6 @@ class Library:
         signature = msgspec.json.decode(ffi.string(code.treec_host_signature()), type=Signature)
         self.path, self.signature, self.dtype = path, signature, np.dtype(signature.value_type)
         # cffi takes a lock to look anything up, which a fork could leave held: so look it up now.
-        self.one, self._row = code.treec_host_one, code.treec_host_row
         self._each = code.treec_host_each
         has_later_kinds = not signature.answers.keys() <= set(BATCH_KINDS)
         self._rows = code.treec_host_rows if has_later_kinds else None  # older libraries lack it
@@ -92,40 +97,22 @@ class Library:
         if signature.has_dictionary:
             self.encode_texts = DictionaryEncoder(ffi, code.treec_host_dictionary)
         self._nothing = dict.fromkeys(BATCH_KINDS, ffi.NULL)
-        self._row_answers = {
-            kind: (number, shape[0], np.dtype(shape[1]))
-            for number, kind in enumerate(ANSWER_KINDS)
-            if (shape := signature.answers.get(kind))
-        }
+        self.builtins = builtins.NO_BUILTINS
+        if signature.builtins == builtins.VERSION:
+            types = {kind: dtype for kind, (_, dtype) in signature.answers.items()}
+            self.builtins = builtins.load_builtins(path, types)
         self._workspaces: list[object] = []  # idle ones; pop and append are atomic
 
     def encode(self, number: int, text: bytes, row: Array) -> None:
         """Fill the row's slots from text, by the C's encode function of that number."""
         self._code.treec_host_encode(number, text, _buffer(row))
 
-    def packed_rows(self, rows: bytes, count: int, kind: AnswerKind) -> Array:
-        """Answer with the least overhead, for the bytes of rows of this library's type."""
-        number, width, dtype = self._row_answers[kind]
-        out = np.empty((count, width), dtype)
-        if count == 1:
-            self._row(rows, number, _buffer(out))
-        elif count and self._batch and kind in self._batched:
-            addresses = self._nothing.copy()
-            addresses[kind] = _buffer(out)
-            workspace = self._workspace()
-            slot_count = len(rows) // (count * self.dtype.itemsize)
-            self._batch(rows, count, 0, slot_count, 1, *addresses.values(), workspace)
-            self._workspaces.append(workspace)
-        elif count:
-            self.each_row(np.frombuffer(rows, self.dtype).reshape(count, -1), {kind: out})
-        return out
-
     def each_row(self, rows: Array, outputs: Outputs) -> None:
         """Answer with the one-row functions."""
         rows = np.require(rows, self.dtype, ("C", "A"))
         for kind, out in outputs.items():
             if self._rows:
-                self._rows(_buffer(rows), len(rows), self._row_answers[kind][0], _buffer(out))
+                self._rows(_buffer(rows), len(rows), KIND_NUMBERS[kind], _buffer(out))
             else:
                 self._each(_buffer(rows), len(rows), *self._addresses({kind: out}))
 
@@ -155,15 +142,12 @@ class Library:
         self, x: object, count: int, by_columns: bool, row_step: int, slot_step: int, out: Outputs
     ) -> None:
         assert self._batch
-        workspace = self._workspace()
+        try:
+            workspace = self._workspaces.pop()
+        except IndexError:
+            workspace = _buffer(np.empty(self._workspace_size, np.uint8))
         self._batch(x, count, by_columns, row_step, slot_step, *self._addresses(out), workspace)
         self._workspaces.append(workspace)
-
-    def _workspace(self) -> object:
-        try:
-            return self._workspaces.pop()
-        except IndexError:
-            return _buffer(np.empty(self._workspace_size, np.uint8))
 
     def _addresses(self, outputs: Outputs) -> Iterable[object]:
         addresses = self._nothing.copy()

@@ -8,18 +8,19 @@ import numpy as np
 
 import treec
 from treec import ir
-from treec.codegen.answer_kinds import AnswerKind
+from treec.codegen.answer_kinds import KIND_NUMBERS, AnswerKind
 from treec.errors import OptionError, ToolError, UnsupportedError, warn
 from treec.files import PathLike
 from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
-from treec.inputs.single_row import RowLayout
+from treec.inputs.single_row import RowLayout, RowPlan
 from treec.inputs.tables import Table, TableLike, one_row
 from treec.reference.answers import Answers, conclude
 from treec.reference.contributions import explained_part
 from treec.reference.scores import Scored
 from treec.runtime.answering import BaseModel, Convert
 from treec.runtime.builds import find_contributions, find_library
+from treec.runtime.builtins import NO_BUILTINS, Builtins
 from treec.runtime.chunks import ChunkRunner
 from treec.runtime.contributions import ContributionLibrary
 from treec.runtime.cpu import choose_set, core_count, system_name
@@ -28,7 +29,6 @@ from treec.runtime.model import Model
 from treec.runtime.saved import Build, read_predictor, write_predictor
 
 _FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
-_MOST_COPIED_BYTES = 8192  # a copy of so few takes less time than cffi takes to point at an array
 
 
 class Predictor(BaseModel):
@@ -57,10 +57,12 @@ class Predictor(BaseModel):
         self._explaining_runner = ChunkRunner(model, int(threads or core_count()), explains=True)
         self._explainers: dict[tuple[np.dtype, bool], ContributionLibrary | None] = {}
         self._libraries: dict[np.dtype, Library] = {}
-        # The libraries that a float array may go to as it is: none, if its cells need checking.
-        self._direct = self._libraries if self._encoder.takes_any_floats else {}
+        # By float type, what may take an array as it is: nothing, if its numbers need checking.
+        self._for_arrays: dict[np.dtype, Builtins] = {}
+        self._for_rows: tuple[Builtins, RowPlan | None] = NO_BUILTINS, None  # like the last ones
+        self._refuses_gaps = self._encoder.refuses_gaps
         first_library = self.library(np.dtype(model.value_type))
-        self._shapes, self._row_shape = first_library.signature.answers, (model.slot_count,)
+        self._shapes = first_library.signature.answers
         self._encoder.encode_texts = first_library.encode_texts
         self._is_classifier = model.is_classifier
         self._label_or_none = (*model.outputs[0].labels, None)
@@ -69,17 +71,18 @@ class Predictor(BaseModel):
         """The label or value for one row: a sequence, or a mapping by column name."""
         if not self._has_one_output:
             return self.predict(one_row(row))[0]
-        ready = None
-        if type(row) is np.ndarray and row.shape == self._row_shape:
-            if library := self._direct.get(row.dtype):
-                ready = library, row.tobytes()
-        elif layout := self._encoder.layout(row):
-            ready = self._ready(layout, layout.read(row))
-        if ready:
-            answer = ready[0].one(ready[1])
+        if type(row) is np.ndarray:
+            builtins = self._for_arrays.get(row.dtype, NO_BUILTINS)
+            answer = builtins.predict_one(row, self._refuses_gaps)
         else:
+            builtins, plan = self._for_rows
+            answer = builtins.predict_one(row, plan)
+            if answer is None and (other := self._other_way(self._encoder.layout(row), plan)):
+                self._for_rows = other
+                answer = other[0].predict_one(row, other[1])
+        if answer is None:
             answer = self._answer(one_row(row), "predictions").item()
-        return self._label_or_none[int(answer)] if self._is_classifier else answer
+        return self._label_or_none[answer] if self._is_classifier else answer
 
     def save(self, path: PathLike, instructions: str | None = None) -> None:
         """Write the model and its machine code, for `Predictor.load` on this kind of machine.
@@ -123,7 +126,9 @@ class Predictor(BaseModel):
                 path = self._saved.install(dtype.name)
             else:
                 path = find_library(self._ir, self.backend, dtype, self.instructions)
-            self._libraries.setdefault(dtype, Library(path))
+            library = self._libraries.setdefault(dtype, Library(path))
+            if self._encoder.takes_any_numbers:
+                self._for_arrays[dtype] = library.builtins
         return self._libraries[dtype]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -133,12 +138,16 @@ class Predictor(BaseModel):
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix('>')}; {self.instructions}>"
 
-    def _ready(self, layout: RowLayout, slots: bytes | None) -> tuple[Library, bytes] | None:
-        """The slots that a layout has read, with the library that takes them."""
-        predictor = self if layout.model is self._ir else self._variant_for(layout.model)
-        if slots and isinstance(predictor, Predictor):
-            return predictor.library(layout.dtype), slots
-        return None
+    def _other_way(
+        self, layout: RowLayout | None, tried: RowPlan | None
+    ) -> tuple[Builtins, RowPlan] | None:
+        """The functions for rows of this layout and their plan, unless that has been tried."""
+        if not layout or layout.plan is tried:
+            return None
+        predictor = self._variant_for(layout.model)
+        if not isinstance(predictor, Predictor):
+            return None
+        return predictor.library(layout.dtype).builtins, layout.plan
 
     def _new_variant(self, ir_model: ir.Model) -> BaseModel:
         try:
@@ -149,25 +158,24 @@ class Predictor(BaseModel):
 
     def _answer(self, X: TableLike, kind: AnswerKind, convert: Convert | None = None) -> ir.Array:
         # Short cuts for small tables, whose way through a Table would take longer than the trees.
-        ready, table_type = None, type(X)
+        found, table_type = None, type(X)
         if table_type is np.ndarray:
-            if X.shape[1:] == self._row_shape and (library := self._direct.get(X.dtype)):
-                if X.nbytes <= _MOST_COPIED_BYTES:
-                    ready = library, X.tobytes()
-                elif len(X) < self._chunk_runner.whole_rows:
-                    found = self._empty(len(X), kind)
-                    library.all_rows(X, {kind: found})
-                    return convert(found) if convert else found
-        elif table_type is list:
-            if X and (layout := self._encoder.layout(X[0])) and len(X) <= layout.most_rows:
-                ready = self._ready(layout, layout.read_all(X))
+            if X.ndim and len(X) < self._chunk_runner.whole_rows:
+                builtins = self._for_arrays.get(X.dtype, NO_BUILTINS)
+                found = builtins.answer(X, KIND_NUMBERS[kind], self._refuses_gaps)
+        elif table_type is list and X:
+            builtins, plan = self._for_rows
+            found = builtins.answer(X, KIND_NUMBERS[kind], plan)
+            if found is None and (other := self._other_way(self._encoder.layout(X[0]), plan)):
+                self._for_rows = other
+                found = other[0].answer(X, KIND_NUMBERS[kind], other[1])
         elif table_type.__name__ == "DataFrame" and hasattr(X, "iloc") and len(X) == 1:
             layout, cells = self._encoder.frame_layout(X)
-            ready = self._ready(layout, layout.read(cells)) if layout else None
-        if ready:
-            found = ready[0].packed_rows(ready[1], len(X), kind)
-            return convert(found) if convert else found
-        return super()._answer(X, kind, convert)
+            if way := self._other_way(layout, None):
+                found = way[0].answer([cells], KIND_NUMBERS[kind], way[1])
+        if found is None:
+            return super()._answer(X, kind, convert)
+        return convert(found) if convert else found
 
     def _answer_table(
         self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None
