@@ -99,7 +99,7 @@ def _print(
         "NAME": name.upper(),
         "api": interface,
         "about": _banner(model, options),
-        "derivation": plan_derivation(context),
+        "derivation": vars(plan).get("derivation") or plan_derivation(context),
         "text": plan_text(context),
         "self_test": plan_self_test(model, context, plan.scales),
         "name_tables": plan_name_tables(context),

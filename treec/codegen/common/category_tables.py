@@ -5,6 +5,7 @@ column's category once, and each combination of known categories is then one arr
 """
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,32 @@ Halves = tuple[int, int]  # the two features that hold one text's hash
 _MOST_CONDITIONS = 4
 _MOST_CELLS = 1 << 14
 _LEAST_COVERAGE = 0.95  # the share of a step's keys that a table must reach, to be worth having
+
+
+class Axis(NamedTuple):
+    """One column's category, or one condition, in a table of combinations."""
+
+    local: str  # the C's, which holds the category's number or the value that is tested
+    is_category: bool
+    size: int = 2  # the last category stands for any that is unknown
+    cut: float = 0.0
+    missing_passes: bool = False
+
+
+class Statistic(NamedTuple):
+    """One output of a `HashLookup`, for each combination of its axes."""
+
+    axes: tuple[Axis, ...]
+    values: Array
+    knows_others: bool  # whether those are right for unknown categories too
+
+
+def tabulate(step: HashLookup, output: int, lines: Array, axes: list[Axis]) -> Statistic:
+    """`lines` is the step's `category_table`."""
+    padding = [(0, int(axis.is_category)) for axis in axes]
+    values = step.values[np.pad(lines, padding, constant_values=len(step.keys)), output]
+    knows_others = step.text_count == 1 and len(step.thresholds) <= _MOST_CONDITIONS
+    return Statistic(tuple(axes), values, knows_others)
 
 
 def text_halves(step: HashLookup) -> list[Halves]:

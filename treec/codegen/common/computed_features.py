@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from treec.codegen.common.arrays import CArray, table, table_of
-from treec.codegen.common.category_tables import Halves, category_table, known_hashes, text_halves
+from treec.codegen.common.category_tables import (
+    Axis,
+    Halves,
+    Statistic,
+    category_table,
+    known_hashes,
+    tabulate,
+    text_halves,
+)
 from treec.codegen.common.context import Context
 from treec.codegen.common.literals import c_type, number, numbers
 from treec.codegen.common.output_steps import feed_function
@@ -57,6 +65,7 @@ class Derivation:
     locals: tuple[Local, ...]
     results: tuple[int, ...]  # the features that the row holds after the slots
     feeds: tuple[str, ...]  # the functions that walk earlier members' trees; see `Feedback`
+    statistics: dict[int, Statistic]  # by their positions in the row, where they have tables
     key_factor: int = KEY_FACTOR
     decimal_range: tuple[str, ...] = tuple(numbers(COMPUTED_RANGE))
 
@@ -84,6 +93,7 @@ def plan_derivation(context: Context) -> Derivation:
         locals=tuple(writer.locals),
         results=tuple(row.computed),
         feeds=tuple(writer.feeds),
+        statistics=writer.statistics,
     )
 
 
@@ -105,6 +115,8 @@ class _Writer:
         self._lines: dict[Step, tuple[str, str]] = {}
         self._known_hashes = {} if context.options.on_chip else known_hashes(model)
         self._category_numbers: dict[Halves, str] = {}
+        self._category_tables: dict[Step, np.ndarray] = {}
+        self.statistics: dict[int, Statistic] = {}
         self.tables: dict[str, CArray] = {}
         self.helpers: set[str] = set()
         self.locals: list[Local] = []
@@ -126,6 +138,20 @@ class _Writer:
             Local(c_type(dtype), f"f{feature}", expression, position, (*self._before,))
         )
         self._before.clear()
+        if origin and position and isinstance(origin[0], HashLookup):
+            self._tabulate(origin[0], origin[1], position)
+
+    def _tabulate(self, step: HashLookup, output: int, position: int) -> None:
+        tested = step.features[2 * step.text_count :].tolist()
+        lines = self._category_tables.get(step)
+        if lines is None or any(self._typed[feature].dtype != np.float32 for feature in tested):
+            return
+        categories = zip(text_halves(step), lines.shape, strict=False)
+        axes = [Axis(self._category_number(text), True, count + 1) for text, count in categories]
+        cuts = round_down(step.thresholds, np.dtype(np.float32)).tolist()
+        for feature, cut, passes in zip(tested, cuts, step.missing.tolist(), strict=True):
+            axes.append(Axis(self._local(feature), False, cut=cut, missing_passes=passes))
+        self.statistics[position] = tabulate(step, output, lines, axes)
 
     def _number(self, value: float | np.ndarray, dtype: DTypeLike) -> str:
         return number(value, dtype, self._context.math_scope)
@@ -265,6 +291,7 @@ class _Writer:
         )
         found = f"({' && '.join(usable)}) ? {found} : {len(step.keys)}u"
         if lines is not None:
+            self._category_tables[step] = lines
             numbers = list(map(self._category_number, text_halves(step)))
             are_known = [
                 f"({x} < {count}u)" for x, count in zip(numbers, lines.shape, strict=False)

@@ -2,6 +2,7 @@
 
 A block is 512 rows, in one or two parts. A set of a part's rows has a bit for each. The C
 1. ranks the columns that the trees test, and finds the set of rows that pass each test (`sets`);
+   tests on category statistics are looked up instead (`statistics`);
 2. combines those sets into the leaf that each row reaches in a tree's top (`tree_tops`);
 3. where a tree is larger than its top of 256 leaves, walks on from there (`walker`);
 4. looks up the leaves' values and adds them, tree after tree (`trees`);
@@ -17,15 +18,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, table
+from treec.codegen.common.computed_features import Derivation, plan_derivation
 from treec.codegen.common.context import Context, Plan
 from treec.codegen.common.literals import c_type
 from treec.codegen.host.batch.output_steps import GroupSteps, plan_group_steps
 from treec.codegen.host.batch.quickscorer import RANK_COST, QuickScorer, plan_quickscorer
-from treec.codegen.host.batch.sets import Sets, plan_sets
-from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, find_tops
+from treec.codegen.host.batch.sets import FIRST_TEST, Sets, plan_sets
+from treec.codegen.host.batch.statistics import Statistics, plan_statistics
+from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, TreeTop, find_tops
 from treec.codegen.host.batch.trees import RUN_TREES, SYMMETRIC, Trees, number_leaves, plan_trees
 from treec.codegen.host.batch.walker import Walker, plan_walker
 from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
+from treec.ir import Array
+from treec.lowering import Graph
 
 BLOCK_ROWS = 512
 _LEAST_PREFETCHED = 17  # features; a CPU itself prefetches shorter rows well
@@ -50,6 +55,8 @@ class BatchPlan(Plan):
 
     combiner: HostCombiner
     block: Block
+    derivation: Derivation
+    statistics: Statistics | None
     sets: Sets
     trees: Trees
     quickscorer: QuickScorer | None
@@ -63,8 +70,8 @@ def plan(context: Context) -> BatchPlan:
     tops = find_tops(graph)
     numbering = number_leaves(graph, tops)
     combiner = plan_host_combiner(context, graph.leaves.take(numbering.order))
-    top_nodes = np.array([node for top in tops for node in top.nodes], np.int64)
-    sets, node_sets = plan_sets(graph, top_nodes, real)
+    derivation = plan_derivation(context)
+    statistics, sets, node_sets = _plan_tests(graph, tops, derivation, real)
     trees = plan_trees(graph, tops, numbering, node_sets)
     quickscorer = plan_quickscorer(graph, tops, numbering.first_leaf, real)
     are_symmetric = not trees.top_leaves and all(s.shape == SYMMETRIC for s in trees.slices)
@@ -87,12 +94,14 @@ def plan(context: Context) -> BatchPlan:
         workspace_size=_workspace_size(
             context, sets, walker if trees.top_leaves else None, keeps_leaves, real
         )
-        + (group_steps.size if group_steps else 0),
+        + sum(part.size for part in (group_steps, statistics) if part),
     )
     return BatchPlan(
         template="c/host/batch/batch.c.j2",
         combiner=combiner,
         block=block,
+        derivation=derivation,
+        statistics=statistics,
         sets=sets,
         trees=trees,
         quickscorer=quickscorer,
@@ -102,6 +111,23 @@ def plan(context: Context) -> BatchPlan:
         header_template="c/host/batch/batch.h.j2",
         flags=("-O2", "-march=native"),
     )
+
+
+def _plan_tests(
+    graph: Graph, tops: list[TreeTop], derivation: Derivation, real: np.dtype
+) -> tuple[Statistics | None, Sets, Array]:
+    """Also returns the number of the set of each node of each top."""
+    nodes = np.array([node for top in tops for node in top.nodes], np.int64)
+    # The walker and the earlier members of a stack read every statistic from the row.
+    reads_rows = derivation.feeds or not all(top.is_whole for top in tops)
+    statistics, table_tests = plan_statistics(
+        graph, {} if reads_rows else derivation.statistics, derivation.locals
+    )
+    is_ranked = table_tests[nodes] < 0
+    sets, numbers = plan_sets(graph, nodes[is_ranked], real, statistics.tests if statistics else ())
+    node_sets = FIRST_TEST + sets.first_table_test + table_tests[nodes]
+    node_sets[is_ranked] = numbers
+    return statistics, sets, node_sets
 
 
 def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> int:

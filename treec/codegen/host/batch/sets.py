@@ -8,18 +8,20 @@ category test is the xor of its ranges. The sets that an xor combines are its *t
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, bulk_table, table
+from treec.codegen.host.batch.statistics import Test
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
-NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests follow, then their xors
+NO_ROWS, ALL_ROWS, FIRST_TEST = 0, 1, 2  # numbers of sets; cut tests, table tests and xors follow
 MAX_BIN_EDGES = 254
 _MISSING_PASSES = 17 * 16  # adds 17 to a rank's high hex digit: see `high_from` in sets.c.j2
 _SPARE_CUTS = 256  # padding: vector code reads past a short search tree, and gcc warns below this
@@ -40,14 +42,17 @@ class Sets:
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
     rounded_cuts: CArray | None  # if they are doubles: as floats, for vector code
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
-    test_features: CArray  # per cut test, for one row through symmetric trees: its place in the row
+    first_table_test: int  # the number of cut tests; those of `statistics` follow
+    test_features: CArray  # per cut test or table test, for single rows: its place in the row
     test_cuts: CArray
     term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
     terms: CArray
 
 
-def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
-    """The plan, and for each of these nodes the number of its set."""
+def plan_sets(
+    graph: Graph, nodes: Array, real: np.dtype, table_tests: Sequence[Test]
+) -> tuple[Sets, Array]:
+    """The plan, and for each of these nodes the number of its set. None has a table test."""
     # A cut test's code is twice its cut's index among all, plus one if missing values pass. The
     # infinite cut that ends each column stands for the test of a missing value.
     all_cuts, first_cut = graph.padded_cuts()
@@ -61,20 +66,23 @@ def plan_sets(graph: Graph, nodes: Array, real: np.dtype) -> tuple[Sets, Array]:
     tests = np.union1d(codes[is_cut], term_codes[term_codes >= 0])
 
     term_sets = np.where(term_codes < 0, ALL_ROWS, FIRST_TEST + np.searchsorted(tests, term_codes))
-    xors = _share_pairs(term_sets.tolist(), list(map(len, terms)), FIRST_TEST + len(tests))
-    count = FIRST_TEST + len(tests) + len(xors)
+    first_xor = FIRST_TEST + len(tests) + len(table_tests)
+    xors = _share_pairs(term_sets.tolist(), list(map(len, terms)), first_xor)
+    count = first_xor + len(xors)
     numbers = FIRST_TEST + np.searchsorted(tests, codes)
     numbers[~is_cut] = count - len(terms) + kind.ravel()
     bin_edges, cuts, ranks = _lay_out_edges(all_cuts, first_cut, tests >> 1)
     positions = np.array([column.position for column in graph.columns], np.int64)
+    features = np.repeat(positions, np.diff(first_cut))[tests >> 1].tolist()
     sets = Sets(
         count=count,
         bin_edges=bin_edges,
         cuts=bulk_table(cuts, real),
         rounded_cuts=None if real == np.float32 else bulk_table(_rounded(cuts)),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
-        test_features=bulk_table(np.repeat(positions, np.diff(first_cut))[tests >> 1]),
-        test_cuts=bulk_table(all_cuts[tests >> 1], real),
+        first_table_test=len(tests),
+        test_features=bulk_table([*features, *(test.position for test in table_tests)]),
+        test_cuts=bulk_table([*all_cuts[tests >> 1], *(test.cut for test in table_tests)], real),
         term_counts=table(list(map(len, xors))) if xors else None,
         terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
     )
