@@ -18,6 +18,7 @@ from treec.codegen.common.arrays import CArray, bulk_table, table
 from treec.codegen.host.batch.statistics import Test
 from treec.ir import Array
 from treec.ir.arrays import offsets
+from treec.ir.floats import round_down
 from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
@@ -41,6 +42,7 @@ class Sets:
     bin_edges: tuple[BinEdges, ...]
     cuts: CArray  # for each BinEdges, a search tree in breadth-first order from index 1
     rounded_cuts: CArray | None  # if they are doubles: as floats, for vector code
+    floored_cuts: CArray  # the same, rounded down
     tests: CArray  # per cut test: its rank, plus _MISSING_PASSES if missing values pass
     first_table_test: int  # the number of cut tests; those of `statistics` follow
     test_features: CArray  # per cut test or table test, for single rows: its place in the row
@@ -79,6 +81,7 @@ def plan_sets(
         bin_edges=bin_edges,
         cuts=bulk_table(cuts, real),
         rounded_cuts=None if real == np.float32 else bulk_table(_rounded(cuts)),
+        floored_cuts=bulk_table(round_down(cuts, np.float32), np.float32),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
         first_table_test=len(tests),
         test_features=bulk_table([*features, *(test.position for test in table_tests)]),
