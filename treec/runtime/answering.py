@@ -26,6 +26,7 @@ from treec.reference.scores import Scored
 from treec.runtime.offsets import as_offsets
 
 Convert = Callable[[ir.Array], ir.Array]
+_FEW_ROWS = 1024
 
 
 class BaseModel(ABC):
@@ -71,7 +72,7 @@ class BaseModel(ABC):
         if offset is not None:
             return shape_predictions(self._ir, self._answer_from(offset, X, "predictions"))
         if self._labels is not None:
-            return self._answer(X, "predictions", self._labels.take)[:, 0]
+            return self._answer(X, "predictions", self._to_labels)
         return shape_predictions(self._ir, self._answer(X, "predictions"))
 
     def predict_proba(self, X: TableLike, offset: Any = None) -> Any:
@@ -168,6 +169,12 @@ class BaseModel(ABC):
         if notes is None:
             gathered.report()
         return self._variant_for(encoded.model)._answer_rows(encoded.rows, leaves)
+
+    def _to_labels(self, classes: ir.Array) -> ir.Array:
+        assert self._labels is not None
+        # `take` starts sooner, but first makes a wider copy of all the numbers.
+        flat = classes.ravel()
+        return self._labels.take(flat) if len(flat) < _FEW_ROWS else self._labels[flat]
 
     def _variant_for(self, ir_model: ir.Model) -> "BaseModel":
         """The like of this object for a copy of its model that has other float types."""

@@ -183,8 +183,8 @@ class Predictor(BaseModel):
         count = table.shape[0]
         if count < self._chunk_runner.whole_rows:
             return super()._answer_table(table, notes, kind, convert)
-        dtype = convert(self._empty(0, kind)).dtype if convert else self._shapes[kind][1]
-        out = np.empty((count, self._shapes[kind][0]), dtype)
+        no_rows = convert(self._empty(0, kind)) if convert else self._empty(0, kind)
+        out = np.empty((count, *no_rows.shape[1:]), no_rows.dtype)
 
         def work(rows: slice) -> None:
             encoded = self._encoder.encode(table.slice(rows), notes)

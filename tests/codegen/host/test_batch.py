@@ -139,7 +139,7 @@ def test_huge_tables_are_written_as_bytes(monkeypatch):
     monkeypatch.setattr(arrays, "MOST_NUMBERS", 10)
     model, _, rows = varied("float64")
     sources = generate(model, CodeOptions(backend="batch"))
-    assert sources.files["model.c"].count("static const union") == 11
+    assert sources.files["model.c"].count("static const union") == 12
     assert_reference_answers(model, rows, run_on_host(sources, rows, ["-O0"]))
     assert_no_warnings(sources, "-fsyntax-only")
 

@@ -9,8 +9,9 @@ A block is 512 rows, in one or two parts. A set of a part's rows has a bit for e
 5. takes any output steps, for a group of rows at a time (`output_steps`).
 
 One row goes by `quickscorer` where the trees are small and many, and otherwise by the walker or,
-in symmetric trees, by the blocks' own tables. All of it is driven by tables, so the code does not
-grow with the model.
+in symmetric trees, by the blocks' own tables. A model of one shallow tree needs no blocks where its
+rows are adjacent (`single_tree`). All of it is driven by tables, so the code does not grow with
+the model.
 """
 
 from dataclasses import dataclass
@@ -24,9 +25,17 @@ from treec.codegen.common.literals import c_type
 from treec.codegen.host.batch.output_steps import GroupSteps, plan_group_steps
 from treec.codegen.host.batch.quickscorer import RANK_COST, QuickScorer, plan_quickscorer
 from treec.codegen.host.batch.sets import FIRST_TEST, Sets, plan_sets
+from treec.codegen.host.batch.single_tree import SingleTree, plan_single_tree
 from treec.codegen.host.batch.statistics import Statistics, plan_statistics
 from treec.codegen.host.batch.tree_tops import MAX_TOP_LEAVES, TreeTop, find_tops
-from treec.codegen.host.batch.trees import RUN_TREES, SYMMETRIC, Trees, number_leaves, plan_trees
+from treec.codegen.host.batch.trees import (
+    COMPLETE,
+    RUN_TREES,
+    SYMMETRIC,
+    Trees,
+    number_leaves,
+    plan_trees,
+)
 from treec.codegen.host.batch.walker import Walker, plan_walker
 from treec.codegen.host.combiner import HostCombiner, plan_host_combiner
 from treec.ir import Array
@@ -42,6 +51,7 @@ class Block:
     rows: int
     run_trees: int  # the most trees in a `Run`
     real_type: str  # holds every value and cut exactly
+    key_type: str  # the unsigned integer of that size
     positions: CArray  # per column (a feature that is tested): its index in the row
     prefetches: bool  # whether to prefetch whole rows, as they are long and much of them is read
     least_rows: int  # the fewest rows worth a block; fewer are quicker one by one
@@ -61,6 +71,7 @@ class BatchPlan(Plan):
     trees: Trees
     quickscorer: QuickScorer | None
     walker: Walker | None
+    single_tree: SingleTree | None
     group_steps: GroupSteps | None
 
 
@@ -81,15 +92,17 @@ def plan(context: Context) -> BatchPlan:
     )
     keeps_leaves |= bool(context.model.combine.float32_scores)
     group_steps = None if combiner.classes else plan_group_steps(context.model, combiner.steps)
+    is_plain = not (context.row.computed or combiner.linear or group_steps)
     slot_count = len(context.interface.slots)
     is_read_whole = _LEAST_PREFETCHED <= slot_count <= 8 * len(graph.columns)
     block = Block(
         rows=BLOCK_ROWS,
         run_trees=RUN_TREES,
         real_type=c_type(real),
+        key_type=c_type(np.dtype(f"u{real.itemsize}")),
         positions=table([column.position for column in graph.columns] or [0]),
         prefetches=is_read_whole and not context.row.computed,
-        least_rows=_least_rows(sets, trees, quickscorer),
+        least_rows=_least_rows(sets, trees, quickscorer, walker),
         keeps_leaves=keeps_leaves,
         workspace_size=_workspace_size(
             context, sets, walker if trees.top_leaves else None, keeps_leaves, real
@@ -106,6 +119,7 @@ def plan(context: Context) -> BatchPlan:
         trees=trees,
         quickscorer=quickscorer,
         walker=walker,
+        single_tree=plan_single_tree(graph, numbering.numbers, real) if is_plain else None,
         group_steps=group_steps,
         summary="bit-sliced batches",
         header_template="c/host/batch/batch.h.j2",
@@ -130,16 +144,20 @@ def _plan_tests(
     return statistics, sets, node_sets
 
 
-def _least_rows(sets: Sets, trees: Trees, quickscorer: QuickScorer | None) -> int:
+def _least_rows(
+    sets: Sets, trees: Trees, quickscorer: QuickScorer | None, walker: Walker | None
+) -> int:
     """The break-even count: a block's fixed time over one row's time, in rough nanoseconds."""
-    block = 2 * (trees.branch_sets.length + sets.count) // 3 + sets.terms.length // 3
+    complete = sum(entry.leaf_count for entry in trees.slices if entry.shape == COMPLETE)
+    block = (2 * (trees.branch_sets.length + sets.count) - complete + sets.terms.length) // 3
     block += _TREE_NS * len(trees.slices) + _BIN_EDGES_NS * len(sets.bin_edges)
     if quickscorer:
         lines = quickscorer.tree_count // 8 * quickscorer.words
-        row = (quickscorer.first_ranks.length - 1) * (lines + RANK_COST) // 2
-        row += len(trees.slices) // 3
-    else:
+        row = quickscorer.levels.length * (lines + RANK_COST) // 4 + len(trees.slices) // 5
+    elif walker:
         row = 2 * (len(sets.bin_edges) + sum(s.leaf_count.bit_length() for s in trees.slices))
+    else:
+        row = (trees.branch_sets.length + sets.count) // 3
     return min(2 + block // (row + 10), BLOCK_ROWS // 2)
 
 

@@ -11,25 +11,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, bulk_table, table
+from treec.codegen.host.batch.sets import search_tree
 from treec.codegen.host.batch.tree_tops import TreeTop
+from treec.codegen.host.batch.walker import ordered_keys
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
 _GROUP_TREES = 8  # a 32-bit word of each fills one AVX2 vector
+_CHOICE_GROUPS, _START_BITS = 3, 21  # a 64-bit choice holds so many groups' starts, of this width
 _MAX_CELLS = 20_000_000  # words in the table of ranks x trees, before lines are shared
-_MAX_C_NUMBERS = 1_500_000  # in the tables that are printed
+_MAX_C_NUMBERS = 1_500_000  # in the tables that are printed; it also keeps a start within its bits
 RANK_COST = 12  # of ranking one value, where applying one line costs 1
 
 
 @dataclass(frozen=True)
 class QuickScorer:
     words: int  # 32-bit words in each tree's bitvector
-    tree_count: int  # in whole groups
+    tree_count: int  # in whole choices
     first_ranks: CArray  # where each column's ranks start, then the total; its last means missing
-    cuts: CArray  # each column's cuts, starting at its entry in `first_ranks`
-    choices: CArray  # per rank and group: an index in `lines`
+    cut_keys: CArray  # a search tree for each column
+    first_cuts: CArray
+    levels: CArray
+    choices: CArray  # per rank and three groups: where their lines start
     lines: CArray  # the top leaves that are ruled out in each tree of a group
     first_leaves: CArray
 
@@ -39,7 +44,7 @@ def plan_quickscorer(
 ) -> QuickScorer | None:
     """None where the trees are too large, or walking them is quicker."""
     words = -(-max(len(top.top_leaves) for top in tops) // 32)
-    group_count = -(-len(tops) // _GROUP_TREES)
+    group_count = _CHOICE_GROUPS * -(-len(tops) // (_CHOICE_GROUPS * _GROUP_TREES))
     tree_count = group_count * _GROUP_TREES
     first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
     steps = sum(len(top.nodes).bit_length() for top in tops)
@@ -54,12 +59,17 @@ def plan_quickscorer(
     )
     if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
+    starts = lines.shape[1] * choices.reshape(-1, _CHOICE_GROUPS)
+    search_trees = [search_tree(column.cuts) for column in graph.columns]
+    cut_keys = ordered_keys(np.concatenate(search_trees).astype(real))
     return QuickScorer(
         words=words,
         tree_count=tree_count,
         first_ranks=table(first_ranks),
-        cuts=table(np.concatenate([np.append(c.cuts, [np.inf] * 2) for c in graph.columns]), real),
-        choices=bulk_table(choices),
+        cut_keys=table(cut_keys, cut_keys.dtype),
+        first_cuts=table(offsets(list(map(len, search_trees)))[:-1]),
+        levels=table([len(column.cuts).bit_length() for column in graph.columns]),
+        choices=bulk_table(starts @ (1 << _START_BITS * np.arange(_CHOICE_GROUPS)), np.uint64),
         lines=bulk_table(lines, np.uint32),
         first_leaves=table(first_leaves + [0] * (tree_count - len(tops)), np.uint32),
     )

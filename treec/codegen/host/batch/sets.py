@@ -84,7 +84,7 @@ def plan_sets(
         floored_cuts=bulk_table(round_down(cuts, np.float32), np.float32),
         tests=bulk_table(ranks + _MISSING_PASSES * (tests & 1), np.uint16),
         first_table_test=len(tests),
-        test_features=bulk_table([*features, *(test.position for test in table_tests)]),
+        test_features=bulk_table([*features, *(test.position for test in table_tests)] or [0]),
         test_cuts=bulk_table([*all_cuts[tests >> 1], *(test.cut for test in table_tests)], real),
         term_counts=table(list(map(len, xors))) if xors else None,
         terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
@@ -128,14 +128,15 @@ def _lay_out_edges(
             own = distinct[start : min(start + MAX_BIN_EDGES, bounds[index + 1])]
             low, high = np.searchsorted(indices, [own[0], own[-1] + 1]).tolist()
             ranks[low:high] = np.searchsorted(own, indices[low:high])
-            trees.append(_search_tree(cuts[own]))
+            trees.append(search_tree(cuts[own]))
             rounds_down = int((_rounded(trees[-1]) <= trees[-1]).all())
             bin_edges.append(BinEdges(index, len(own).bit_length(), size, high - low, rounds_down))
             size += len(trees[-1])
     return tuple(bin_edges), np.concatenate([*trees, np.zeros(_SPARE_CUTS)]), ranks
 
 
-def _search_tree(cuts: Array) -> Array:
+def search_tree(cuts: Array) -> Array:
+    """Sorted cuts in breadth-first order from index 1, filled out with infinities."""
     size = 1 << len(cuts).bit_length()
     padded = np.concatenate([[0], cuts, np.full(size - 1 - len(cuts), np.inf)])
     steps = [size >> level for level in range(len(cuts).bit_length())]

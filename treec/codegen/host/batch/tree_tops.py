@@ -37,19 +37,24 @@ def find_tops(graph: Graph) -> list[TreeTop]:
     traffic = _traffic(graph, left, right)
     roots = graph.roots.tolist()
     tops = [_number(*_grow(root, left, right, traffic)) for root in roots]
-    heights = [0] * (graph.node_count + len(graph.leaves))
-    for node in reversed(range(graph.node_count)):
-        heights[node] = 1 + max(heights[left[node]], heights[right[node]])
-    depths = [heights[root] for root in roots]
+    depths = find_depths(graph, left, right)
     is_full = [
         depth <= 8 and len(top.top_leaves) >= _LEAST_FULLNESS * 2**depth
         for top, depth in zip(tops, depths, strict=True)
     ]
     chosen = max(compress(depths, is_full), default=0)  # the C has code for one depth
     return [
-        _number(*_fill(root, left, right, depth)) if full and depth == chosen else top
+        _number(*fill_out(root, left, right, depth)) if full and depth == chosen else top
         for root, top, depth, full in zip(roots, tops, depths, is_full, strict=True)
     ]
+
+
+def find_depths(graph: Graph, left: list[int], right: list[int]) -> list[int]:
+    """Each tree's most tests on a path. `left` and `right` are the graph's."""
+    heights = [0] * (graph.node_count + len(graph.leaves))
+    for node in reversed(range(graph.node_count)):
+        heights[node] = 1 + max(heights[left[node]], heights[right[node]])
+    return [heights[root] for root in graph.roots.tolist()]
 
 
 def _traffic(graph: Graph, left: list[int], right: list[int]) -> list[float]:
@@ -76,10 +81,10 @@ def _grow(
     return references, children
 
 
-def _fill(
+def fill_out(
     root: int, left: list[int], right: list[int], depth: int
 ) -> tuple[list[int], dict[int, int]]:
-    """Like `_grow`, for a complete tree. Above a repeated leaf stand copies of its parent."""
+    """Like `_grow`, for a complete tree, level by level. A repeated leaf's parent repeats too."""
     references, children = [root], {index: 2 * index + 1 for index in range(2**depth - 1)}
     for index in children:
         reference = references[index]

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from treec.codegen.common.arrays import CArray, bulk_table, table
-from treec.codegen.common.literals import c_type
 from treec.ir import Array
 from treec.ir.arrays import offsets
 from treec.lowering import Graph
@@ -31,7 +30,6 @@ class RankKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Walker:
-    key_type: str
     key_columns: CArray  # of the keys that are not ranks
     first_right_key: int
     first_rank_key: int
@@ -68,11 +66,10 @@ def plan_walker(graph: Graph, leaf_numbers: Array, real: np.dtype) -> Walker:
     ranked = key_column[key_kind == _RANK].tolist()
     cuts = [graph.columns[column].cuts for column in ranked]
 
-    bound = _ordered(graph.thresholds().astype(real))
+    bound = ordered_keys(graph.thresholds().astype(real))
     members, bound[has_set] = _members(graph, has_set)
     records, key_bits = _records(graph, bound, key + 1, leaf_numbers)
     return Walker(
-        key_type=c_type(bound.dtype),
         key_columns=table(np.append(0, key_column[key_kind != _RANK])),
         first_right_key=1 + int((key_kind == _MISSING_LEFT).sum()),
         first_rank_key=1 + len(keys) - len(ranked),
@@ -100,7 +97,7 @@ def _records(graph: Graph, bound: Array, key: Array, leaves: Array) -> tuple[Arr
     return np.array([*words, keys, children], np.uint32).T, None
 
 
-def _ordered(values: Array) -> Array:
+def ordered_keys(values: Array) -> Array:
     """Unsigned integers in the order of these floats; both zeros give the same."""
     magnitude = np.abs(values).view(f"u{values.itemsize}")
     zero = magnitude.dtype.type(1 << (8 * values.itemsize - 1))
