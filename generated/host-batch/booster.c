@@ -58,12 +58,22 @@ typedef uint8_t booster__leaf;
 #define BOOSTER__INLINE static inline __attribute__((always_inline))
 #define BOOSTER__RESTRICT __restrict
 #define BOOSTER__PREFETCH(address) __builtin_prefetch(address)
+#define BOOSTER__RARELY(condition) __builtin_expect(condition, 0)
+#define BOOSTER__CACHE_ALIGNED __attribute__((aligned(64)))
 #else
 #define BOOSTER__UNROLL
 #define BOOSTER__UNROLL_BY_4
 #define BOOSTER__INLINE static inline
 #define BOOSTER__RESTRICT
 #define BOOSTER__PREFETCH(address) ((void)(address))
+#define BOOSTER__RARELY(condition) (condition)
+#define BOOSTER__CACHE_ALIGNED
+#endif
+#if defined(__GNUC__) && defined(__AVX2__) && !defined(__AVX512BW__)
+/* gcc would put off the steps that make this vector, and run out of registers for what they read. */
+#define BOOSTER__COMPUTE_NOW(vector) __asm__ volatile("" : "+x"(vector))
+#else
+#define BOOSTER__COMPUTE_NOW(vector) ((void)0)
 #endif
 
 /* A column is a feature that the trees test. */
@@ -151,14 +161,23 @@ static const uint8_t booster__branch_parents[40] = {
     0, 0, 0, 0, 0, 0, 0, 0,
 };
 
+/* A key is an integer in the order of the values. CPUs compare those sooner than they do floats. */
+typedef uint32_t booster__key;
+
+static inline booster__key booster__ordered(booster__real value)
+{
+    const booster__key sign = UINT32_MAX / 2 + 1;
+    booster__key bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits & sign ? 0 - bits : bits + sign;
+}
+
 /* ---- The walker ----
- * It compares keys: integers in the order of the values. A column has a key for each side that its
+ * It compares keys. A column has a key for each side that its
  * missing values go to.
  * Each root and each child has a record. It holds a bound, the number of a key,
  * and the index of the left child: a key above the bound takes the right child, which follows it.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
-typedef uint32_t booster__key;
-
 enum {
     BOOSTER__STEPS = 3, /* between checks for walks that have reached a leaf */
     BOOSTER__FIRST_RIGHT_KEY = 2,
@@ -179,11 +198,8 @@ static const uint32_t booster__records[56] = {
 
 static inline booster__key booster__value_key(booster__real value, int number)
 {
-    const booster__key sign = UINT32_MAX / 2 + 1, missing = number < BOOSTER__FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
-    booster__key bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = bits & sign ? 0 - bits : bits + sign;
-    return isnan(value) ? missing : bits;
+    const booster__key missing = number < BOOSTER__FIRST_RIGHT_KEY ? 0 : UINT32_MAX, present = booster__ordered(value);
+    return isnan(value) ? missing : present;
 }
 
 static inline const uint32_t *booster__record(size_t index)
@@ -520,36 +536,57 @@ BOOSTER__INLINE void booster__interleave(__m256i *v)
     }
 }
 
-/* A shuffle looks up one byte of sixteen values for 32 rows. A table after the first holds its
- * difference from the one before, and a shuffle gives zero for a row whose top leaf lies before it. */
+/* Puts byte k of sixteen values in the low half of tables[k], and of the next sixteen in the high half.
+ * Each sixteen but the tree's first are held as their difference from those before. */
+BOOSTER__INLINE void booster__split_bytes(const __m128i *values, int is_first, __m256i *tables)
+{
+    BOOSTER__UNROLL
+    for (int k = 0; k < 4; k++) {
+        const __m128i own = _mm_loadu_si128(&values[k]), before = is_first ? _mm_setzero_si128() : _mm_loadu_si128(&values[k - 4]);
+        const __m256i low = _mm256_castsi128_si256(_mm_xor_si128(own, before));
+        tables[k] = _mm256_inserti128_si256(low, _mm_xor_si128(_mm_loadu_si128(&values[k + 4]), own), 1);
+    }
+    booster__interleave(tables);
+    booster__interleave(tables);
+}
+
+/* A shuffle looks up one byte of sixteen values for 32 rows, and gives zero for a row whose top leaf lies
+ * before them. Two vectors of rows share each load of a table. */
 BOOSTER__INLINE void booster__add_shuffled(const float *values, int table_count, const uint8_t *top_leaves, size_t count, float *sums)
 {
-    __m256i tables[4][4];
+    const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+    __m256i tables[2][4];
     BOOSTER__UNROLL
-    for (int t = 0; t < table_count; t++) {
-        BOOSTER__UNROLL
-        for (int k = 0; k < 4; k++) {
-            const __m128i *four = (const __m128i *)&values[16 * t + 4 * k];
-            const __m128i before = t ? _mm_loadu_si128(four - 4) : _mm_setzero_si128();
-            tables[t][k] = _mm256_broadcastsi128_si256(_mm_xor_si128(_mm_loadu_si128(four), before));
-        }
-        booster__interleave(tables[t]); /* done twice, this puts byte k of every value in vector k */
-        booster__interleave(tables[t]);
+    for (int t = 0; t < table_count; t += 2) {
+        booster__split_bytes((const __m128i *)&values[16 * t], t == 0, tables[t / 2]);
     }
-    for (size_t r = 0; r < count; r += 32) {
-        const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-        __m256i index = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)&top_leaves[r]), order), found[4];
+    for (size_t r = 0; r < count; r += 64) {
+        __m256i index[2], found[2][4];
         BOOSTER__UNROLL
-        for (int t = 0; t < table_count; t++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(16))) {
+        for (size_t v = 0; v < 2; v++) {
+            index[v] = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i *)&top_leaves[r + 32 * v]), order);
+        }
+        BOOSTER__UNROLL
+        for (int t = 0; t < table_count; t++) {
             BOOSTER__UNROLL
             for (int k = 0; k < 4; k++) {
-                found[k] = _mm256_xor_si256(t ? found[k] : _mm256_setzero_si256(), _mm256_shuffle_epi8(tables[t][k], index));
+                const __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)&tables[t / 2][k] + t % 2));
+                BOOSTER__UNROLL
+                for (size_t v = 0; v < 2; v++) {
+                    const __m256i bytes = _mm256_shuffle_epi8(table, _mm256_sub_epi8(index[v], _mm256_set1_epi8((char)(16 * t))));
+                    found[v][k] = t ? _mm256_xor_si256(found[v][k], bytes) : bytes;
+                    BOOSTER__COMPUTE_NOW(found[v][k]);
+                }
             }
         }
-        booster__interleave(found);
         BOOSTER__UNROLL
-        for (size_t k = 0; k < 4; k++) {
-            _mm256_storeu_ps(&sums[r + 8 * k], _mm256_add_ps(_mm256_loadu_ps(&sums[r + 8 * k]), _mm256_castsi256_ps(found[k])));
+        for (size_t v = 0; v < 2; v++) {
+            booster__interleave(found[v]);
+            BOOSTER__UNROLL
+            for (size_t k = 0; k < 4; k++) {
+                float *const eight = &sums[r + 32 * v + 8 * k];
+                _mm256_storeu_ps(eight, _mm256_add_ps(_mm256_loadu_ps(eight), _mm256_castsi256_ps(found[v][k])));
+            }
         }
     }
 }
@@ -1116,12 +1153,14 @@ BOOSTER__INLINE void booster__split_on_bit_0(const booster__set *sets, const uin
 {
     const booster__set right = booster__both(rows, booster__set_at(sets, branch_sets[1]));
     bits[0] = booster__either(bits[0], right);
+    BOOSTER__COMPUTE_NOW(bits[0].words[0]);
 }
 
 BOOSTER__INLINE void booster__split_on_bit_1(const booster__set *sets, const uint8_t *branch_sets, booster__set rows, booster__set *bits)
 {
     const booster__set right = booster__both(rows, booster__set_at(sets, branch_sets[2]));
     bits[1] = booster__either(bits[1], right);
+    BOOSTER__COMPUTE_NOW(bits[1].words[0]);
     booster__split_on_bit_0(sets, branch_sets, booster__differ(rows, right), bits);
     booster__split_on_bit_0(sets, &branch_sets[2], right, bits);
 }
@@ -1309,18 +1348,23 @@ static void booster__answer_row(booster__workspace *work, const booster__input *
 static void booster__answer_four_rows(booster__workspace *work, const booster__input *input, size_t first, const booster_answers *answers)
 {
     booster__leaf leaves[4][BOOSTER_TREE_COUNT];
-    booster_score sums[4];
+    volatile booster_score sums[4]; /* or compilers would pack them in a vector, which is slower */
+    booster_score a = booster__first_sums[0], b = a, c = a, d = a;
     for (size_t k = 0; k < 4; k++) {
         const booster_value *x = booster__read_row(input, first + k, work->row);
         booster__find_leaves(x, leaves[k]);
-        sums[k] = booster__first_sums[0];
     }
+    BOOSTER__UNROLL_BY_4
     for (size_t tree = 0; tree < BOOSTER_TREE_COUNT; tree++) {
-        BOOSTER__UNROLL
-        for (size_t k = 0; k < 4; k++) {
-            sums[k] += booster__leaf_values[leaves[k][tree]];
-        }
+        a += booster__leaf_values[leaves[0][tree]];
+        b += booster__leaf_values[leaves[1][tree]];
+        c += booster__leaf_values[leaves[2][tree]];
+        d += booster__leaf_values[leaves[3][tree]];
     }
+    sums[0] = a;
+    sums[1] = b;
+    sums[2] = c;
+    sums[3] = d;
     for (size_t k = 0; k < 4; k++) {
         booster_score sum = sums[k];
         booster__answer_sums(&sum, first + k, answers);

@@ -58,12 +58,22 @@ typedef uint8_t forest__leaf;
 #define FOREST__INLINE static inline __attribute__((always_inline))
 #define FOREST__RESTRICT __restrict
 #define FOREST__PREFETCH(address) __builtin_prefetch(address)
+#define FOREST__RARELY(condition) __builtin_expect(condition, 0)
+#define FOREST__CACHE_ALIGNED __attribute__((aligned(64)))
 #else
 #define FOREST__UNROLL
 #define FOREST__UNROLL_BY_4
 #define FOREST__INLINE static inline
 #define FOREST__RESTRICT
 #define FOREST__PREFETCH(address) ((void)(address))
+#define FOREST__RARELY(condition) (condition)
+#define FOREST__CACHE_ALIGNED
+#endif
+#if defined(__GNUC__) && defined(__AVX2__) && !defined(__AVX512BW__)
+/* gcc would put off the steps that make this vector, and run out of registers for what they read. */
+#define FOREST__COMPUTE_NOW(vector) __asm__ volatile("" : "+x"(vector))
+#else
+#define FOREST__COMPUTE_NOW(vector) ((void)0)
 #endif
 
 /* A column is a feature that the trees test. */
@@ -151,14 +161,23 @@ static const uint8_t forest__branch_parents[32] = {
     0, 0, 0, 0, 0, 0, 0, 0,
 };
 
+/* A key is an integer in the order of the values. CPUs compare those sooner than they do floats. */
+typedef uint32_t forest__key;
+
+static inline forest__key forest__ordered(forest__real value)
+{
+    const forest__key sign = UINT32_MAX / 2 + 1;
+    forest__key bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits & sign ? 0 - bits : bits + sign;
+}
+
 /* ---- The walker ----
- * It compares keys: integers in the order of the values. A column has a key for each side that its
+ * It compares keys. A column has a key for each side that its
  * missing values go to.
  * Each root and each child has a record. It holds a bound, the number of a key,
  * and the index of the left child: a key above the bound takes the right child, which follows it.
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
-typedef uint32_t forest__key;
-
 enum {
     FOREST__STEPS = 3, /* between checks for walks that have reached a leaf */
     FOREST__FIRST_RIGHT_KEY = 7,
@@ -183,11 +202,8 @@ static const uint32_t forest__records[86] = {
 
 static inline forest__key forest__value_key(forest__real value, int number)
 {
-    const forest__key sign = UINT32_MAX / 2 + 1, missing = number < FOREST__FIRST_RIGHT_KEY ? 0 : UINT32_MAX;
-    forest__key bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = bits & sign ? 0 - bits : bits + sign;
-    return isnan(value) ? missing : bits;
+    const forest__key missing = number < FOREST__FIRST_RIGHT_KEY ? 0 : UINT32_MAX, present = forest__ordered(value);
+    return isnan(value) ? missing : present;
 }
 
 static inline const uint32_t *forest__record(size_t index)
@@ -976,12 +992,14 @@ FOREST__INLINE void forest__split_on_bit_0(const forest__set *sets, const uint8_
 {
     const forest__set right = forest__both(rows, forest__set_at(sets, branch_sets[1]));
     bits[0] = forest__either(bits[0], right);
+    FOREST__COMPUTE_NOW(bits[0].words[0]);
 }
 
 FOREST__INLINE void forest__split_on_bit_1(const forest__set *sets, const uint8_t *branch_sets, forest__set rows, forest__set *bits)
 {
     const forest__set right = forest__both(rows, forest__set_at(sets, branch_sets[2]));
     bits[1] = forest__either(bits[1], right);
+    FOREST__COMPUTE_NOW(bits[1].words[0]);
     forest__split_on_bit_0(sets, branch_sets, forest__differ(rows, right), bits);
     forest__split_on_bit_0(sets, &branch_sets[2], right, bits);
 }
@@ -990,6 +1008,7 @@ FOREST__INLINE void forest__split_on_bit_2(const forest__set *sets, const uint8_
 {
     const forest__set right = forest__both(rows, forest__set_at(sets, branch_sets[4]));
     bits[2] = forest__either(bits[2], right);
+    FOREST__COMPUTE_NOW(bits[2].words[0]);
     forest__split_on_bit_1(sets, branch_sets, forest__differ(rows, right), bits);
     forest__split_on_bit_1(sets, &branch_sets[4], right, bits);
 }
