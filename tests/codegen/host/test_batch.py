@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.tree import DecisionTreeClassifier
 
 import treec
 from tests.support import ROOT, assert_same_bits, tool
@@ -20,6 +21,7 @@ from treec.codegen.input_type import input_dtype
 from treec.codegen.options import CodeOptions
 from treec.codegen.sources import generate
 from treec.errors import ToolError
+from treec.inputs import encode
 from treec.reference import answer
 from treec.runtime.cpu import present_sets
 from treec.runtime.host import run_on_host
@@ -188,3 +190,57 @@ def test_one_row_goes_through_symmetric_trees_by_the_blocks_tables():
     assert not (plan.quickscorer or plan.walker)
     found = np.vstack([fast.predict_raw(X[row : row + 1]) for row in range(len(X))])
     assert_same_bits(found, booster.predict(X, prediction_type="RawFormulaVal"))
+
+
+@pytest.mark.parametrize(
+    ("depth", "dtype", "compiler"),
+    [(1, "float32", "gcc"), (6, "float64", "clang"), (10, "float32", "gcc")],
+)
+def test_rows_are_walked_through_one_shallow_tree_in_place(depth, dtype, compiler):
+    rng = np.random.default_rng(depth)
+    X = np.where(rng.random((1101, 5)) < 0.1, np.nan, rng.normal(size=(1101, 5)))
+    y = (np.nansum(X, axis=1) > 0) + np.isnan(X[:, 0]) * rng.integers(3, size=len(X))
+    tree = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X, y)
+    fast, rows = treec.compile(tree, threads=1), X.astype(dtype)
+    assert plan_of(fast.to_ir()).single_tree.depth == depth
+    for count in (15, 16, 17, len(rows)):
+        np.testing.assert_array_equal(fast.predict(rows[:count]), tree.predict(rows[:count]))
+    np.testing.assert_array_equal(fast.predict_proba(rows), tree.predict_proba(rows))
+    np.testing.assert_array_equal(fast.predict_leaf(rows).ravel(), tree.apply(rows))
+    sources = generate(fast.to_ir(), CodeOptions(backend="batch", input_type=c_type(rows.dtype)))
+    run = program_runner(compiler, ("-O1", *SANITIZERS))
+    assert_reference_answers(fast.to_ir(), rows, run(sources, rows))
+    assert_no_warnings(sources, "-O2", compilers=[{"gcc": "g++"}.get(compiler, compiler)])
+
+
+@functools.cache
+def with_statistics(many_categories):
+    """A CatBoost model, and a table for it with gaps and, in its first rows, unknown categories."""
+    catboost = pytest.importorskip("catboost")
+    rng, count = np.random.default_rng(0), 1500
+    X = pd.DataFrame({"x": np.where(rng.random(count) < 0.1, np.nan, rng.normal(size=count))})
+    y = (X.x > 0) * 1.0 + X.x.isna()
+    for name, size in {"a": 2, "b": 5, "c": 12, "d": many_categories}.items():
+        codes = rng.integers(size, size=count)
+        X[name], y = [f"{name}{code}" for code in codes], y + np.sin(codes * (1 + (X.x > 0.5)))
+    settings = {"cat_features": list("abcd"), "allow_writing_files": False, "thread_count": 1}
+    booster = catboost.CatBoostClassifier(210, depth=5, verbose=0, **settings).fit(X, y > 1)
+    for name in "abcd":
+        X.loc[rng.integers(300, size=30), name] = "unknown"
+    return booster, X[:1403]
+
+
+@pytest.mark.parametrize("many_categories", [20, 400])
+def test_tests_on_category_statistics_are_looked_up(many_categories):
+    booster, X = with_statistics(many_categories)
+    model = treec.load(booster).to_ir()
+    expected = booster.predict(X, prediction_type="RawFormulaVal")
+    for instructions in present_sets():
+        fast = treec.Predictor(model, threads=1, instructions=instructions)
+        assert_same_bits(fast.predict_raw(X), expected)
+    statistics = plan_of(model).statistics
+    assert statistics.table_count > 1 and statistics.condition_cuts.length
+    sources, rows = generate(model, CodeOptions(backend="batch")), encode(model, X)
+    run = program_runner("clang", ("-O0", *SANITIZERS))
+    assert_reference_answers(model, rows, run(sources, rows.astype(np.float32)))
+    assert_no_warnings(sources, "-fsyntax-only")
