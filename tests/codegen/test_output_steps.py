@@ -10,7 +10,7 @@ import treec
 from tests.support import assert_same_bits
 from tests.support.libraries import blobs
 from tests.support.meta_estimators import MODELS, calibrated, fitted, lgb, xgb
-from tests.support.programs import assert_no_warnings
+from tests.support.programs import assert_no_warnings, program_runner
 from tests.support.rigs import need_chip
 from treec import ir
 from treec.codegen.options import CodeOptions
@@ -94,11 +94,26 @@ def test_every_step_gives_the_references_bits(backend, cpu):
     sources = generate(
         model, CodeOptions("model", backend, cpu if cpu == "host" else need_chip(cpu))
     )
+    assert_every_steps_bits(sources, c_runner(sources), stride=7 if cpu.startswith("atmega") else 1)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags",
+    [("-O2",), ("-O3", "-march=native"), ("-O2", "-march=native", "-ffp-contract=fast")],
+    ids=" ".join,
+)
+def test_no_optimisation_fuses_or_drops_a_rounding(compiler, flags):
+    sources = generate(every_step(), CodeOptions(backend="batch"))
+    assert_every_steps_bits(sources, functools.partial(program_runner(compiler, flags), sources))
+
+
+def assert_every_steps_bits(sources, run, stride=1):
     rows = np.indices((len(NUMBERS),) * 2).reshape(2, -1).T.astype(sources.interface.value_dtype)
-    rows = rows[:: 7 if cpu.startswith("atmega") else 1]
     with np.errstate(over="ignore"):
-        expected = answer(model, rows).predictions.astype(sources.interface.score_dtype)
-    for found in c_runner(sources)(rows).values():
+        expected = answer(every_step(), rows[::stride]).predictions
+        expected = expected.astype(sources.interface.score_dtype)
+    for found in run(rows[::stride]).values():
         assert_same_bits(found.predictions, expected)
 
 

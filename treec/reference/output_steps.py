@@ -4,6 +4,7 @@
 the same bits, and hence the same class. Each is within about a unit in the last place.
 """
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 
@@ -16,12 +17,18 @@ from treec.ir.output_steps import Bucket, Constant, Entry, Median, Operation, Ou
 LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 EXP_LIMIT = 750.0  # beyond it, exp is 0 or infinity
 ROUNDER = 1.5 * 2.0**52  # adding it rounds a number to a whole one
-# Series, highest power first: of (exp(r) - 1 - r) / r², and of (2 atanh(s) - 2s) / s³ in s².
-EXP_TERMS = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
-LOG_TERMS = tuple(2 / k for k in range(21, 1, -2))
+# Series, lowest power first: of (exp(r) - 1 - r) / r², and of (2 atanh(s) - 2s) / s³ in s².
+EXP_TERMS = tuple(1 / math.factorial(k) for k in range(2, 14))
+LOG_TERMS = tuple(2 / k for k in range(3, 23, 2))
 LEAST_NORMAL = float(np.finfo(np.float64).smallest_normal)
 
 Operations = Mapping[str, Callable[..., Array]]
+
+
+def _series(terms: Sequence[float], x: Array) -> Array:
+    """By Horner's rule in x², on pairs of terms: half as many operations wait for each other."""
+    pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=True)]
+    return functools.reduce(lambda higher, pair: higher * (x * x) + pair, reversed(pairs))
 
 
 def exp(x: Array) -> Array:
@@ -29,7 +36,7 @@ def exp(x: Array) -> Array:
     x = np.clip(x, -EXP_LIMIT, EXP_LIMIT)
     n = (x * (1 / math.log(2)) + ROUNDER) - ROUNDER
     r = (x - n * LN2[0]) - n * LN2[1]
-    power = 1 + (r + r * r * np.polyval(EXP_TERMS, r))
+    power = 1 + (r + r * r * _series(EXP_TERMS, r))
     return np.asarray(np.ldexp(power, np.nan_to_num(n).astype(np.int32)))
 
 
@@ -39,7 +46,7 @@ def log(x: Array) -> Array:
     is_low = fraction < math.sqrt(0.5)
     m, n = np.where(is_low, 2 * fraction, fraction), (exponent - is_low).astype(np.float64)
     s = (m - 1) / (m + 1)
-    series = (s + s) + s * (s * s) * np.polyval(LOG_TERMS, s * s)
+    series = (s + s) + s * (s * s) * _series(LOG_TERMS, s * s)
     result = n * LN2[0] + (series + n * LN2[1])
     return np.select([x == np.inf, x >= LEAST_NORMAL, x >= 0], [x, result, -np.inf], np.nan)
 

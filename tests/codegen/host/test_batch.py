@@ -213,8 +213,7 @@ def test_rows_are_walked_through_one_shallow_tree_in_place(depth, dtype, compile
     assert_no_warnings(sources, "-O2", compilers=[{"gcc": "g++"}.get(compiler, compiler)])
 
 
-@functools.cache
-def with_statistics(many_categories):
+def with_statistics(many_categories, combined):
     """A CatBoost model, and a table for it with gaps and, in its first rows, unknown categories."""
     catboost = pytest.importorskip("catboost")
     rng, count = np.random.default_rng(0), 1500
@@ -224,22 +223,23 @@ def with_statistics(many_categories):
         codes = rng.integers(size, size=count)
         X[name], y = [f"{name}{code}" for code in codes], y + np.sin(codes * (1 + (X.x > 0.5)))
     settings = {"cat_features": list("abcd"), "allow_writing_files": False, "thread_count": 1}
+    settings["max_ctr_complexity"] = combined
     booster = catboost.CatBoostClassifier(210, depth=5, verbose=0, **settings).fit(X, y > 1)
     for name in "abcd":
         X.loc[rng.integers(300, size=30), name] = "unknown"
     return booster, X[:1403]
 
 
-@pytest.mark.parametrize("many_categories", [20, 400])
-def test_tests_on_category_statistics_are_looked_up(many_categories):
-    booster, X = with_statistics(many_categories)
+@pytest.mark.parametrize(("many_categories", "combined"), [(20, 1), (400, 4)])
+def test_tests_on_category_statistics_are_looked_up(many_categories, combined):
+    booster, X = with_statistics(many_categories, combined)
     model = treec.load(booster).to_ir()
     expected = booster.predict(X, prediction_type="RawFormulaVal")
     for instructions in present_sets():
         fast = treec.Predictor(model, threads=1, instructions=instructions)
         assert_same_bits(fast.predict_raw(X), expected)
     statistics = plan_of(model).statistics
-    assert statistics.table_count > 1 and statistics.condition_cuts.length
+    assert statistics.table_count > 1 and bool(statistics.condition_count) == (combined > 1)
     sources, rows = generate(model, CodeOptions(backend="batch")), encode(model, X)
     run = program_runner("clang", ("-O0", *SANITIZERS))
     assert_reference_answers(model, rows, run(sources, rows.astype(np.float32)))

@@ -17,8 +17,7 @@ class GroupSteps:
     statements: list[str]
     loops: frozenset[str]  # the names of the functions that the statements call
     lane_count: int
-    predictions: list[int]  # the lanes in which the answers end up
-    probabilities: list[int]
+    answers: dict[str, list[int]]  # the lanes in which each kind of answer ends up
 
     @property
     def size(self) -> int:
@@ -48,12 +47,12 @@ def plan_group_steps(model: Model, plan: StepsPlan | None) -> GroupSteps | None:
             loops.add(loop)
             statements += lines
             free += [lanes[x] for x in sorted(set(step.sources)) if last_reader[x] == value]
+    answers = {"predictions": predictions, "probabilities": probabilities}
     return GroupSteps(
         statements=statements,
         loops=frozenset(loops),
         lane_count=next(fresh),
-        predictions=[lanes[value] for value in predictions],
-        probabilities=[lanes[value] for value in probabilities],
+        answers={kind: [lanes[value] for value in own] for kind, own in answers.items() if own},
     )
 
 

@@ -44,6 +44,7 @@ class Statistics:
     locals: tuple[Local, ...]  # those of `derive` that a block still needs
     sources: tuple[str, ...]  # the locals that axes read: categories first
     category_count: int
+    condition_count: int
     is_known: str  # the C for whether the tables hold the row's categories
     condition_sources: CArray  # the axes after the categories: `source > cut`
     condition_cuts: CArray
@@ -60,7 +61,7 @@ class Statistics:
 
     @property
     def axis_count(self) -> int:
-        return self.category_count + self.condition_cuts.length
+        return self.category_count + self.condition_count
 
     @property
     def size(self) -> int:
@@ -143,6 +144,7 @@ def _lay_out(
         locals=_needed_locals(derivation, {*sources, *rest}),
         sources=tuple(sources),
         category_count=len(categories),
+        condition_count=len(conditions),
         is_known=" && ".join(are_known) or "1",
         condition_sources=table([sources.index(axis.local) for axis in conditions]),
         condition_cuts=table([axis.cut for axis in conditions], np.float32),
