@@ -47,9 +47,10 @@ class InputReader:
     def _note_unseen(
         self, cells: Dictionary, codes: Array, table: Table, notes: TableNotes | None
     ) -> None:
-        """`codes` are each row's, among the labels that the model knows."""
+        """`codes` are each distinct cell's, among the labels that the model knows."""
         known = self.input.categories or self.input.known_numbers
-        unseen = cells.indices[codes == len(known)]
+        is_unseen, indices = codes == len(known), cells.indices
+        unseen = indices[is_unseen.take(indices)] if is_unseen.any() else indices[:0]
         rows, examples = len(unseen), []
         if rows:
             examples = list(dict.fromkeys(cells.values[index] for index in unseen[:100]))[:3]
@@ -60,7 +61,7 @@ class InputReader:
             )
         if notes and (not rows or self._is_read):
             may_stop = self._strict and (table.is_file or self.input.trimmed)
-            has_known = may_stop and bool((codes < len(known)).any())
+            has_known = may_stop and bool((codes < len(known)).take(indices).any())
             if rows or has_known:
                 notes.add(
                     self.input.name, Finding(known, rows, examples, may_stop and not has_known)
@@ -86,7 +87,7 @@ class NumberInput(InputReader):
             distinct = dictionary(slot)
             codes = np.where(np.isin(distinct.values, known), 0.0, len(known))
             codes[np.isnan(distinct.values)] = np.nan
-            self._note_unseen(distinct, codes.take(distinct.indices), table, notes)
+            self._note_unseen(distinct, codes, table, notes)
 
     def _numbers(self, cells: Column, dtype: np.dtype) -> Array:
         if isinstance(cells, np.ndarray):
@@ -127,9 +128,10 @@ class LabelInput(InputReader):
         self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
         distinct = dictionary(cells)
-        slot = self.codes(distinct, table).astype(dtype, copy=False).take(distinct.indices)
+        codes = self.codes(distinct, table)
         if notes or self._strict:
-            self._note_unseen(distinct, slot, table, notes)
+            self._note_unseen(distinct, codes, table, notes)
+        slot = codes.astype(dtype, copy=False).take(distinct.indices)
         self._refuse_gaps(slot)
         return [slot]
 

@@ -120,9 +120,9 @@ def from_arrow(cells: Any, encode_texts: TextEncoding | None = None) -> Column:
 def from_polars(series: Any, encode_texts: TextEncoding | None = None) -> Column:
     import polars as pl
 
-    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not isinstance(dtype := series.dtype, pl.String | pl.Categorical | pl.Enum):
         return from_array(series.to_numpy())
-    is_categorical = series.dtype == pl.Enum  # the codes of a Categorical differ from run to run
+    is_categorical = isinstance(dtype, pl.Enum)  # the codes of a Categorical differ from run to run
     if not is_categorical:
         if len(series) <= _FEW_CELLS:
             return dictionary(series.to_list())

@@ -23,14 +23,15 @@ class DictionaryEncoder:
     def __call__(self, cells: Any) -> Dictionary | None:
         if not (layout := _LAYOUTS.get(str(cells.type))):
             return None
-        ffi, (validity, locations, *data) = self._ffi, cells.buffers()
-        data.append(None)  # the C reads the first buffer's address even if there is none
-        indices, texts = np.empty(len(cells), np.int16), ffi.new(self._texts, MOST_TEXTS)
+        ffi, (validity, *buffers) = self._ffi, cells.buffers()
+        addresses = ffi.new(self._pointers, list(map(self._address, buffers)))
+        sizes = ffi.new(self._sizes, [buffer.size if buffer else 0 for buffer in buffers])
+        indices, texts = np.empty(len(cells), np.intp), ffi.new(self._texts, MOST_TEXTS)
         count = self._function(
             layout,
-            self._address(locations),
-            ffi.new(self._pointers, list(map(self._address, data))),
-            ffi.new(self._sizes, [buffer.size if buffer else 0 for buffer in data]),
+            addresses[0],
+            addresses + 1,
+            sizes + 1,
             self._address(validity if cells.null_count else None),
             cells.offset,
             len(cells),
