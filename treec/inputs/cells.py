@@ -180,7 +180,8 @@ class TextInput(InputReader):
             gaps = np.array([math.nan if is_missing(cell) else 0 for cell in values])
             self._refuse_gaps(gaps.take(distinct.indices))
         slots = encode_text(self.input.encoder, values).astype(dtype)
-        return [slot.take(distinct.indices) for slot in slots.T]
+        indices = distinct.indices.astype(np.intp, copy=False)  # or each `take` would convert them
+        return [slot.take(indices) for slot in slots.T]
 
     def texts(self, cells: Dictionary, table: Table) -> list[Any]:
         """Each distinct cell as the encoder is to read it; None if it is missing."""

@@ -97,7 +97,9 @@ class RowEncoder:
         if not self._has_labels:
             return Encoded(list(slots), model)
         # The system would take many small arrays back after each call, and fresh memory is slow.
-        rows = np.empty((table.shape[0], self._width), dtype, order="F")
+        count = table.shape[0]
+        spare = 0 if count % 256 else 16  # or a row's slots would compete for lines of the cache
+        rows = np.empty((count + spare, self._width), dtype, order="F")[:count]
         for target, slot in zip(rows.T, slots, strict=True):
             target[:] = slot
         return Encoded(rows, model)
