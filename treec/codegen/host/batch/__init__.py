@@ -155,7 +155,7 @@ def _least_rows(
         lines = quickscorer.tree_count // 8 * quickscorer.words
         row = quickscorer.levels.length * (lines + RANK_COST) // 4 + len(trees.slices) // 5
     elif walker:
-        row = 2 * (len(sets.bin_edges) + sum(s.leaf_count.bit_length() for s in trees.slices))
+        row = len(sets.bin_edges) + sum(s.leaf_count.bit_length() for s in trees.slices)
     else:
         row = (trees.branch_sets.length + sets.count) // 3
     return min(2 + block // (row + 10), BLOCK_ROWS // 2)

@@ -47,8 +47,8 @@ class Sets:
     first_table_test: int  # the number of cut tests; those of `statistics` follow
     test_features: CArray  # per cut test or table test, for single rows: its place in the row
     test_cuts: CArray
-    term_counts: CArray | None  # per xor: how many of `terms`, the numbers of earlier sets, it has
-    terms: CArray
+    term_counts: CArray | None  # per xor: how many of `terms` it has
+    terms: CArray  # four times the number of an earlier set
 
 
 def plan_sets(
@@ -69,10 +69,13 @@ def plan_sets(
 
     term_sets = np.where(term_codes < 0, ALL_ROWS, FIRST_TEST + np.searchsorted(tests, term_codes))
     first_xor = FIRST_TEST + len(tests) + len(table_tests)
-    xors = _share_pairs(term_sets.tolist(), list(map(len, terms)), first_xor)
+    pairs, xors = _share_pairs(term_sets.tolist(), list(map(len, terms)), first_xor)
+    # In order of length, a CPU can predict where each one's loop ends.
+    order = np.argsort(list(map(len, xors)), kind="stable")
+    xors = pairs + [xors[index] for index in order]
     count = first_xor + len(xors)
     numbers = FIRST_TEST + np.searchsorted(tests, codes)
-    numbers[~is_cut] = count - len(terms) + kind.ravel()
+    numbers[~is_cut] = first_xor + len(pairs) + np.argsort(order)[kind.ravel()]
     bin_edges, cuts, ranks = _lay_out_edges(all_cuts, first_cut, tests >> 1)
     positions = np.array([column.position for column in graph.columns], np.int64)
     features = np.repeat(positions, np.diff(first_cut))[tests >> 1].tolist()
@@ -87,7 +90,7 @@ def plan_sets(
         test_features=bulk_table([*features, *(test.position for test in table_tests)] or [0]),
         test_cuts=bulk_table([*all_cuts[tests >> 1], *(test.cut for test in table_tests)], real),
         term_counts=table(list(map(len, xors))) if xors else None,
-        terms=bulk_table([term for xor in xors for term in xor] or [NO_ROWS]),
+        terms=bulk_table([4 * term for xor in xors for term in xor] or [NO_ROWS]),
     )
     return sets, numbers
 
@@ -105,15 +108,17 @@ def _terms(mask: Array, first_cut: int, passes_missing: bool) -> Array:
     return np.append(edges, others).astype(np.int64)
 
 
-def _share_pairs(terms: list[int], counts: list[int], first_number: int) -> list[list[int]]:
-    """The terms of each xor: first the pairs used more than three times, then the tests."""
+def _share_pairs(
+    terms: list[int], counts: list[int], first_number: int
+) -> tuple[list[list[int]], list[list[int]]]:
+    """The pairs of terms that are used more than three times, and then each test's terms."""
     runs = [terms[start:end] for start, end in itertools.pairwise(offsets(counts).tolist())]
     paired = [[tuple(run[i : i + 2]) for i in range(0, len(run), 2)] for run in runs]
     uses = Counter(pair for pairs in paired for pair in pairs if len(pair) == 2)
     shared = [list(pair) for pair, count in uses.items() if count > 3]
     names = {tuple(pair): [number] for number, pair in enumerate(shared, first_number)}
     rest = [[term for pair in pairs for term in names.get(pair, pair)] for pairs in paired]
-    return shared + rest
+    return shared, rest
 
 
 def _lay_out_edges(

@@ -20,6 +20,8 @@ from treec.lowering import Graph
 from treec.lowering.graph import NO_SET
 
 _MISSING_LEFT, _MISSING_RIGHT, _RANK = range(3)  # kinds of key, in the order of a row of keys
+_MOST_ABREAST = 10  # more would not stay in x86's registers
+_LEAST_VECTOR_KEYS = 64  # fewer values would be read as a vector too soon after they are stored
 
 
 class RankKey(NamedTuple):
@@ -30,7 +32,8 @@ class RankKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Walker:
-    key_columns: CArray  # of the keys that are not ranks
+    key_features: CArray  # the place in the row of each key that is not a rank
+    vector_keys: int  # how many of those are made by vector code
     first_right_key: int
     first_rank_key: int
     key_count: int
@@ -41,6 +44,8 @@ class Walker:
     record_words: int
     # The width of a key's number, packed under the left child's index; None if each has a word.
     key_bits: int | None
+    trees_abreast: int  # how many trees one row starts on at once
+    first_steps: int  # and the steps that it takes in each before it looks for a leaf
 
 
 def _references(graph: Graph) -> Array:
@@ -65,21 +70,25 @@ def plan_walker(graph: Graph, leaf_numbers: Array, real: np.dtype) -> Walker:
     key_kind, key_column = np.divmod(keys, column_count)
     ranked = key_column[key_kind == _RANK].tolist()
     cuts = [graph.columns[column].cuts for column in ranked]
+    features = [graph.columns[column].position for column in key_column[key_kind != _RANK].tolist()]
 
     bound = ordered_keys(graph.thresholds().astype(real))
     members, bound[has_set] = _members(graph, has_set)
     records, key_bits = _records(graph, bound, key + 1, leaf_numbers)
     return Walker(
-        key_columns=table(np.append(0, key_column[key_kind != _RANK])),
+        key_features=table([0, *features]),
+        vector_keys=len(features) // 16 * 16 if len(features) >= _LEAST_VECTOR_KEYS else 0,
         first_right_key=1 + int((key_kind == _MISSING_LEFT).sum()),
         first_rank_key=1 + len(keys) - len(ranked),
         key_count=1 + len(keys),
         rank_keys=tuple(map(RankKey, ranked, offsets(list(map(len, cuts))), map(len, cuts))),
         rank_cuts=table(np.concatenate([[], *cuts]), real),
         members=bulk_table(members),
-        records=bulk_table(records, np.uint32),
+        records=bulk_table(np.pad(records, [(0, _MOST_ABREAST), (0, 0)]), np.uint32),
         record_words=records.shape[1],
         key_bits=key_bits,
+        trees_abreast=-(-graph.tree_count // -(-graph.tree_count // _MOST_ABREAST)),
+        first_steps=(graph.node_count // graph.tree_count).bit_length(),  # as if it were balanced
     )
 
 
