@@ -51,29 +51,46 @@ typedef uint8_t booster__leaf;
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define BOOSTER__UNROLL _Pragma("unroll")
 #define BOOSTER__UNROLL_BY_4 _Pragma("unroll 4")
+#define BOOSTER__UNROLL_VECTORS /* it does so itself, and would take a hint for the loop's rows */
 #else
 #define BOOSTER__UNROLL _Pragma("GCC unroll 16")
 #define BOOSTER__UNROLL_BY_4 _Pragma("GCC unroll 4")
+#define BOOSTER__UNROLL_VECTORS _Pragma("GCC unroll 8")
 #endif
 #define BOOSTER__INLINE static inline __attribute__((always_inline))
 #define BOOSTER__RESTRICT __restrict
 #define BOOSTER__PREFETCH(address) __builtin_prefetch(address)
 #define BOOSTER__RARELY(condition) __builtin_expect(condition, 0)
 #define BOOSTER__CACHE_ALIGNED __attribute__((aligned(64)))
+#define BOOSTER__NO_INLINE static __attribute__((noinline))
+#define BOOSTER__HIDE(integer) __asm__("" : "+r"(integer)) /* the compiler forgets where it came from */
 #else
 #define BOOSTER__UNROLL
 #define BOOSTER__UNROLL_BY_4
+#define BOOSTER__UNROLL_VECTORS
 #define BOOSTER__INLINE static inline
 #define BOOSTER__RESTRICT
 #define BOOSTER__PREFETCH(address) ((void)(address))
 #define BOOSTER__RARELY(condition) (condition)
 #define BOOSTER__CACHE_ALIGNED
+#define BOOSTER__NO_INLINE static
+#define BOOSTER__HIDE(integer) ((void)0)
 #endif
 #if defined(__GNUC__) && defined(__AVX2__) && !defined(__AVX512BW__)
 /* gcc would put off the steps that make this vector, and run out of registers for what they read. */
-#define BOOSTER__COMPUTE_NOW(vector) __asm__ volatile("" : "+x"(vector))
+#define BOOSTER__COMPUTE_NOW(vector) __asm__("" : "+x"(vector))
 #else
 #define BOOSTER__COMPUTE_NOW(vector) ((void)0)
+#endif
+/* Makes a type a vector that fills a register, where the compiler has those. */
+#ifndef __GNUC__
+#define BOOSTER__VECTOR(most_bytes)
+#elif defined(__AVX512BW__)
+#define BOOSTER__VECTOR(most_bytes) __attribute__((vector_size(most_bytes), may_alias))
+#elif defined(__AVX2__)
+#define BOOSTER__VECTOR(most_bytes) __attribute__((vector_size(32), may_alias))
+#else
+#define BOOSTER__VECTOR(most_bytes) __attribute__((vector_size(16), may_alias))
 #endif
 
 /* A column is a feature that the trees test. */
@@ -151,7 +168,6 @@ static const booster__top booster__tops[] = {
     {0, 0, 0, 4, 2}, {1, 4, 8, 4, 2}, {2, 8, 16, 4, 2}, {3, 12, 24, 4, 2},
 };
 
-/* These hold four times a set's number, as CPUs scale an index by at most eight for free. */
 static const uint8_t booster__branch_sets[40] = {
     4, 32, 12, 24, 0, 0, 0, 0, 4, 16, 28, 24, 0, 0, 0, 0, 4, 8, 36, 20, 0, 0, 0, 0,
     4, 16, 28, 20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
@@ -180,13 +196,14 @@ static inline booster__key booster__ordered(booster__real value)
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
 enum {
     BOOSTER__STEPS = 3, /* between checks for walks that have reached a leaf */
+    BOOSTER__ABREAST = 4, /* the trees in which one row takes its first steps together */
     BOOSTER__FIRST_RIGHT_KEY = 2,
     BOOSTER__FIRST_RANK_KEY = 6,
     BOOSTER__KEY_COUNT = 6
 };
 
-static const uint8_t booster__key_columns[6] = {0, 3, 0, 1, 2, 4};
-static const uint32_t booster__records[56] = {
+static const uint8_t booster__key_features[6] = {0, 5, 0, 1, 2, 6};
+static const uint32_t booster__records[76] = {
     3225419775, 1027, 3225419775, 2561, 3229614079, 4101, 3225419775, 5633,
     3233808383, 1537, 3225419775, 2052, 0, 1536, 1, 1792,
     2, 2048, 3, 2304, 3229614079, 3075, 3225419775, 3588,
@@ -194,6 +211,9 @@ static const uint32_t booster__records[56] = {
     3235905535, 4610, 3221225471, 5124, 8, 4608, 9, 4864,
     10, 5120, 11, 5376, 3229614079, 6147, 3221225471, 6660,
     12, 6144, 13, 6400, 14, 6656, 15, 6912,
+    0, 0, 0, 0, 0, 0, 0, 0,
+    0, 0, 0, 0, 0, 0, 0, 0,
+    0, 0, 0, 0,
 };
 
 static inline booster__key booster__value_key(booster__real value, int number)
@@ -212,42 +232,52 @@ static inline uint32_t booster__key_number(const uint32_t *record)
     return record[1] & 0xff;
 }
 
-static inline uint32_t booster__step(uint32_t index, const booster__key *keys)
+static inline size_t booster__step(size_t index, const booster__key *keys)
 {
     const uint32_t *record = booster__record(index);
-    const uint32_t left_child = record[1] >> 8;
+    size_t left_child = record[1] >> 8;
     const booster__key bound = record[0], key = keys[booster__key_number(record)];
+    BOOSTER__HIDE(left_child); /* or gcc finds it after the comparison, and cannot then add that as a carry */
     return left_child + (key > bound);
 }
 
 /* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
  * BLOCK_ROWS trees. They step together, so that their loads overlap and no branch depends on the data.
- * Every few steps, walks at a leaf are dropped. A block checks first, as many of its walks start at one. */
-BOOSTER__INLINE void booster__walk(uint32_t *indices, size_t count, const booster__key *keys, int is_block, booster__leaf *leaves)
+ * At the start and every few steps, walks at a leaf are dropped. */
+BOOSTER__INLINE void booster__walk(uint32_t *indices, size_t total, const booster__key *keys, int is_block, booster__leaf *leaves)
 {
-    const size_t key_step = is_block ? BOOSTER__KEY_COUNT : 0;
+    size_t count = 0, key_step = is_block ? BOOSTER__KEY_COUNT : 0;
     uint16_t walks[BOOSTER__BLOCK_ROWS];
-    for (size_t i = 0; i < count; i++) {
-        walks[i] = (uint16_t)i;
+    if (is_block) {
+        BOOSTER__HIDE(key_step); /* gcc would multiply by it in several instructions */
     }
-    for (int steps = is_block ? 1 : BOOSTER__STEPS; count > 0; steps = BOOSTER__STEPS) {
+    BOOSTER__UNROLL_BY_4
+    for (size_t walk = 0; walk < total; walk++) {
+        const uint32_t index = indices[walk], *record = booster__record(index);
+        const size_t goes_on = booster__key_number(record) != 0;
+        leaves[walk] = (booster__leaf)record[0];
+        indices[count] = index;
+        walks[count] = (uint16_t)walk;
+        count += goes_on;
+    }
+    while (count > 0) {
         size_t kept = 0;
-        while (--steps > 0) {
+        for (int step = 1; step < BOOSTER__STEPS; step++) {
             BOOSTER__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t index = booster__step(indices[i], &keys[walks[i] * key_step]);
+                const size_t index = booster__step(indices[i], &keys[walks[i] * key_step]);
                 BOOSTER__PREFETCH(booster__record(index));
-                indices[i] = index;
+                indices[i] = (uint32_t)index;
             }
         }
         BOOSTER__UNROLL_BY_4
         for (size_t i = 0; i < count; i++) {
             const uint16_t walk = walks[i];
-            const uint32_t *record = booster__record(indices[i]), index = booster__step(indices[i], &keys[walk * key_step]);
-            const size_t goes_on = booster__key_number(record) != 0;
+            const uint32_t *record = booster__record(indices[i]);
+            const size_t index = booster__step(indices[i], &keys[walk * key_step]), goes_on = booster__key_number(record) != 0;
             BOOSTER__PREFETCH(booster__record(index));
             leaves[walk] = (booster__leaf)record[0];
-            indices[kept] = index;
+            indices[kept] = (uint32_t)index;
             walks[kept] = walk;
             kept += goes_on;
         }
@@ -260,19 +290,41 @@ static inline void booster__make_keys(const booster__feature *x, booster__key *k
     keys[0] = 0;
     BOOSTER__UNROLL
     for (int key = 1; key < BOOSTER__FIRST_RANK_KEY; key++) {
-        keys[key] = booster__value_key((booster__real)x[booster__column_features[booster__key_columns[key]]], key);
+        keys[key] = booster__value_key((booster__real)x[booster__key_features[key]], key);
+    }
+}
+
+/* A row's first steps in some trees. The walks stay in registers, for which nothing else competes here.
+ * Past the last tree, they start from other records and are ignored. */
+BOOSTER__NO_INLINE void booster__start_walks(uint32_t first_tree, const booster__key *keys, uint32_t *indices)
+{
+    size_t at[BOOSTER__ABREAST];
+    BOOSTER__UNROLL
+    for (uint32_t k = 0; k < BOOSTER__ABREAST; k++) {
+        at[k] = first_tree + k;
+    }
+    for (int step = 0; step < 2; step++) {
+        BOOSTER__UNROLL
+        for (uint32_t k = 0; k < BOOSTER__ABREAST; k++) {
+            at[k] = booster__step(at[k], keys);
+        }
+    }
+    BOOSTER__UNROLL
+    for (uint32_t k = 0; k < BOOSTER__ABREAST; k++) {
+        indices[k] = (uint32_t)at[k];
     }
 }
 
 static void booster__find_leaves(const booster__feature *x, booster__leaf *leaves)
 {
+    enum { MOST_WALKS = BOOSTER__BLOCK_ROWS / BOOSTER__ABREAST * BOOSTER__ABREAST };
     booster__key keys[BOOSTER__KEY_COUNT];
-    uint32_t indices[BOOSTER__BLOCK_ROWS];
+    uint32_t indices[MOST_WALKS];
     booster__make_keys(x, keys);
-    for (uint32_t first = 0; first < BOOSTER_TREE_COUNT; first += BOOSTER__BLOCK_ROWS) {
-        const uint32_t count = BOOSTER_TREE_COUNT - first < 512 ? BOOSTER_TREE_COUNT - first : 512;
-        for (uint32_t i = 0; i < count; i++) {
-            indices[i] = first + i;
+    for (uint32_t first = 0; first < BOOSTER_TREE_COUNT; first += MOST_WALKS) {
+        const uint32_t count = BOOSTER_TREE_COUNT - first < MOST_WALKS ? BOOSTER_TREE_COUNT - first : (uint32_t)MOST_WALKS;
+        for (uint32_t i = 0; i < count; i += BOOSTER__ABREAST) {
+            booster__start_walks(first + i, keys, &indices[i]);
         }
         booster__walk(indices, count, keys, 0, &leaves[first]);
     }
@@ -865,6 +917,12 @@ static inline booster__set booster__no_rows(void)
     return none;
 }
 
+/* Tables hold four times a set's number, as CPUs scale an index by at most eight for free. */
+BOOSTER__INLINE booster__set booster__set_at(const booster__set *sets, size_t four_times)
+{
+    return *(const booster__set *)(const void *)((const char *)sets + four_times * (sizeof(booster__set) / 4));
+}
+
 /* Compilers copy a struct in parts narrower than a word, and a load of that word then stalls. */
 static inline booster__set booster__copy(booster__set a)
 {
@@ -1109,7 +1167,7 @@ static size_t booster__read_columns(booster__workspace *work, const booster__fea
 }
 
 /* Ranks a group of rows, which is at `place` in its part of the block. `count` rows remain from `first` on. */
-static void booster__rank_rows(booster__workspace *work, const booster__input *input, size_t first, size_t count, size_t place)
+BOOSTER__NO_INLINE void booster__rank_rows(booster__workspace *work, const booster__input *input, size_t first, size_t count, size_t place)
 {
     const size_t rows = count < BOOSTER__GROUP_ROWS ? count : (size_t)BOOSTER__GROUP_ROWS;
     size_t first_feature = 0, end = 0; /* work->columns has the columns before `end` */
@@ -1122,11 +1180,6 @@ static void booster__rank_rows(booster__workspace *work, const booster__input *i
         }
         booster__rank(edges, work->columns[feature - first_feature], (uint8_t *)work->ranks[list] + place);
     }
-}
-
-BOOSTER__INLINE booster__set booster__set_at(const booster__set *sets, size_t four_times)
-{
-    return *(const booster__set *)(const void *)((const char *)sets + four_times * (sizeof(booster__set) / 4));
 }
 
 /* For each row that is in any of eight sets, puts the number of the last such set in three `bits`.
@@ -1257,7 +1310,7 @@ BOOSTER__INLINE void booster__add_trees(const booster__top *tops, size_t tree_co
 }
 
 /* Adds a run's trees straight from their top leaves. */
-static void booster__add_top_leaves(booster__workspace *work, const booster__run *run, const booster__top *tops, size_t count)
+BOOSTER__NO_INLINE void booster__add_top_leaves(booster__workspace *work, const booster__run *run, const booster__top *tops, size_t count)
 {
     booster_score *sums = work->sums[run->score];
 #ifdef BOOSTER__FAST_LEAVES
@@ -1397,7 +1450,7 @@ static void booster__answer_all(const booster__input *input, size_t count, const
     void *aligned = (char *)workspace + (0 - (uintptr_t)workspace) % 64;
     booster__workspace *work = (booster__workspace *)aligned;
     size_t r = 0;
-    while (count - r >= 12) { /* for fewer rows, a block does not pay */
+    while (count - r >= 19) { /* for fewer rows, a block does not pay */
         const size_t size = count - r < 512 ? count - r : 512;
         booster__answer_block(work, input, r, size, count, *answers);
         r += size;

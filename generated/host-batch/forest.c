@@ -51,29 +51,46 @@ typedef uint8_t forest__leaf;
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define FOREST__UNROLL _Pragma("unroll")
 #define FOREST__UNROLL_BY_4 _Pragma("unroll 4")
+#define FOREST__UNROLL_VECTORS /* it does so itself, and would take a hint for the loop's rows */
 #else
 #define FOREST__UNROLL _Pragma("GCC unroll 16")
 #define FOREST__UNROLL_BY_4 _Pragma("GCC unroll 4")
+#define FOREST__UNROLL_VECTORS _Pragma("GCC unroll 8")
 #endif
 #define FOREST__INLINE static inline __attribute__((always_inline))
 #define FOREST__RESTRICT __restrict
 #define FOREST__PREFETCH(address) __builtin_prefetch(address)
 #define FOREST__RARELY(condition) __builtin_expect(condition, 0)
 #define FOREST__CACHE_ALIGNED __attribute__((aligned(64)))
+#define FOREST__NO_INLINE static __attribute__((noinline))
+#define FOREST__HIDE(integer) __asm__("" : "+r"(integer)) /* the compiler forgets where it came from */
 #else
 #define FOREST__UNROLL
 #define FOREST__UNROLL_BY_4
+#define FOREST__UNROLL_VECTORS
 #define FOREST__INLINE static inline
 #define FOREST__RESTRICT
 #define FOREST__PREFETCH(address) ((void)(address))
 #define FOREST__RARELY(condition) (condition)
 #define FOREST__CACHE_ALIGNED
+#define FOREST__NO_INLINE static
+#define FOREST__HIDE(integer) ((void)0)
 #endif
 #if defined(__GNUC__) && defined(__AVX2__) && !defined(__AVX512BW__)
 /* gcc would put off the steps that make this vector, and run out of registers for what they read. */
-#define FOREST__COMPUTE_NOW(vector) __asm__ volatile("" : "+x"(vector))
+#define FOREST__COMPUTE_NOW(vector) __asm__("" : "+x"(vector))
 #else
 #define FOREST__COMPUTE_NOW(vector) ((void)0)
+#endif
+/* Makes a type a vector that fills a register, where the compiler has those. */
+#ifndef __GNUC__
+#define FOREST__VECTOR(most_bytes)
+#elif defined(__AVX512BW__)
+#define FOREST__VECTOR(most_bytes) __attribute__((vector_size(most_bytes), may_alias))
+#elif defined(__AVX2__)
+#define FOREST__VECTOR(most_bytes) __attribute__((vector_size(32), may_alias))
+#else
+#define FOREST__VECTOR(most_bytes) __attribute__((vector_size(16), may_alias))
 #endif
 
 /* A column is a feature that the trees test. */
@@ -151,7 +168,6 @@ static const forest__top forest__tops[] = {
     {0, 0, 0, 8, 2}, {1, 8, 8, 8, 2}, {2, 16, 16, 8, 2},
 };
 
-/* These hold four times a set's number, as CPUs scale an index by at most eight for free. */
 static const uint8_t forest__branch_sets[32] = {
     4, 44, 12, 56, 48, 36, 36, 40, 4, 16, 64, 24, 72, 60, 8, 20, 4, 52, 68, 28, 72, 64, 40, 32,
     0, 0, 0, 0, 0, 0, 0, 0,
@@ -180,13 +196,14 @@ static inline forest__key forest__ordered(forest__real value)
  * A leaf's record has key 0, which is always 0; it leads to itself, and its bound is its number. */
 enum {
     FOREST__STEPS = 3, /* between checks for walks that have reached a leaf */
+    FOREST__ABREAST = 3, /* the trees in which one row takes its first steps together */
     FOREST__FIRST_RIGHT_KEY = 7,
     FOREST__FIRST_RANK_KEY = 11,
     FOREST__KEY_COUNT = 11
 };
 
-static const uint8_t forest__key_columns[11] = {0, 0, 3, 4, 5, 6, 7, 0, 1, 2, 5};
-static const uint32_t forest__records[86] = {
+static const uint8_t forest__key_features[11] = {0, 0, 3, 4, 5, 6, 7, 0, 1, 2, 5};
+static const uint32_t forest__records[106] = {
     3223322624, 771, 3223322624, 3846, 3223322624, 7430, 3234856960, 1281,
     3217031168, 2825, 3227516928, 1794, 3223322624, 2314, 0, 1792,
     1, 2048, 2, 2304, 3, 2560, 5, 2816,
@@ -197,7 +214,10 @@ static const uint32_t forest__records[86] = {
     15, 7168, 3227516928, 7941, 3223322624, 9481, 3232759808, 8451,
     3223322624, 8968, 16, 8448, 17, 8704, 18, 8960,
     19, 9216, 3234856960, 9988, 3230662656, 10504, 20, 9984,
-    21, 10240, 22, 10496, 23, 10752,
+    21, 10240, 22, 10496, 23, 10752, 0, 0,
+    0, 0, 0, 0, 0, 0, 0, 0,
+    0, 0, 0, 0, 0, 0, 0, 0,
+    0, 0,
 };
 
 static inline forest__key forest__value_key(forest__real value, int number)
@@ -216,42 +236,52 @@ static inline uint32_t forest__key_number(const uint32_t *record)
     return record[1] & 0xff;
 }
 
-static inline uint32_t forest__step(uint32_t index, const forest__key *keys)
+static inline size_t forest__step(size_t index, const forest__key *keys)
 {
     const uint32_t *record = forest__record(index);
-    const uint32_t left_child = record[1] >> 8;
+    size_t left_child = record[1] >> 8;
     const forest__key bound = record[0], key = keys[forest__key_number(record)];
+    FOREST__HIDE(left_child); /* or gcc finds it after the comparison, and cannot then add that as a carry */
     return left_child + (key > bound);
 }
 
 /* Takes walks from `indices` to `leaves`: a block's rows through one tree, or one row through up to
  * BLOCK_ROWS trees. They step together, so that their loads overlap and no branch depends on the data.
- * Every few steps, walks at a leaf are dropped. A block checks first, as many of its walks start at one. */
-FOREST__INLINE void forest__walk(uint32_t *indices, size_t count, const forest__key *keys, int is_block, forest__leaf *leaves)
+ * At the start and every few steps, walks at a leaf are dropped. */
+FOREST__INLINE void forest__walk(uint32_t *indices, size_t total, const forest__key *keys, int is_block, forest__leaf *leaves)
 {
-    const size_t key_step = is_block ? FOREST__KEY_COUNT : 0;
+    size_t count = 0, key_step = is_block ? FOREST__KEY_COUNT : 0;
     uint16_t walks[FOREST__BLOCK_ROWS];
-    for (size_t i = 0; i < count; i++) {
-        walks[i] = (uint16_t)i;
+    if (is_block) {
+        FOREST__HIDE(key_step); /* gcc would multiply by it in several instructions */
     }
-    for (int steps = is_block ? 1 : FOREST__STEPS; count > 0; steps = FOREST__STEPS) {
+    FOREST__UNROLL_BY_4
+    for (size_t walk = 0; walk < total; walk++) {
+        const uint32_t index = indices[walk], *record = forest__record(index);
+        const size_t goes_on = forest__key_number(record) != 0;
+        leaves[walk] = (forest__leaf)record[0];
+        indices[count] = index;
+        walks[count] = (uint16_t)walk;
+        count += goes_on;
+    }
+    while (count > 0) {
         size_t kept = 0;
-        while (--steps > 0) {
+        for (int step = 1; step < FOREST__STEPS; step++) {
             FOREST__UNROLL_BY_4
             for (size_t i = 0; i < count; i++) {
-                const uint32_t index = forest__step(indices[i], &keys[walks[i] * key_step]);
+                const size_t index = forest__step(indices[i], &keys[walks[i] * key_step]);
                 FOREST__PREFETCH(forest__record(index));
-                indices[i] = index;
+                indices[i] = (uint32_t)index;
             }
         }
         FOREST__UNROLL_BY_4
         for (size_t i = 0; i < count; i++) {
             const uint16_t walk = walks[i];
-            const uint32_t *record = forest__record(indices[i]), index = forest__step(indices[i], &keys[walk * key_step]);
-            const size_t goes_on = forest__key_number(record) != 0;
+            const uint32_t *record = forest__record(indices[i]);
+            const size_t index = forest__step(indices[i], &keys[walk * key_step]), goes_on = forest__key_number(record) != 0;
             FOREST__PREFETCH(forest__record(index));
             leaves[walk] = (forest__leaf)record[0];
-            indices[kept] = index;
+            indices[kept] = (uint32_t)index;
             walks[kept] = walk;
             kept += goes_on;
         }
@@ -264,19 +294,41 @@ static inline void forest__make_keys(const forest__feature *x, forest__key *keys
     keys[0] = 0;
     FOREST__UNROLL
     for (int key = 1; key < FOREST__FIRST_RANK_KEY; key++) {
-        keys[key] = forest__value_key((forest__real)x[forest__column_features[forest__key_columns[key]]], key);
+        keys[key] = forest__value_key((forest__real)x[forest__key_features[key]], key);
+    }
+}
+
+/* A row's first steps in some trees. The walks stay in registers, for which nothing else competes here.
+ * Past the last tree, they start from other records and are ignored. */
+FOREST__NO_INLINE void forest__start_walks(uint32_t first_tree, const forest__key *keys, uint32_t *indices)
+{
+    size_t at[FOREST__ABREAST];
+    FOREST__UNROLL
+    for (uint32_t k = 0; k < FOREST__ABREAST; k++) {
+        at[k] = first_tree + k;
+    }
+    for (int step = 0; step < 3; step++) {
+        FOREST__UNROLL
+        for (uint32_t k = 0; k < FOREST__ABREAST; k++) {
+            at[k] = forest__step(at[k], keys);
+        }
+    }
+    FOREST__UNROLL
+    for (uint32_t k = 0; k < FOREST__ABREAST; k++) {
+        indices[k] = (uint32_t)at[k];
     }
 }
 
 static void forest__find_leaves(const forest__feature *x, forest__leaf *leaves)
 {
+    enum { MOST_WALKS = FOREST__BLOCK_ROWS / FOREST__ABREAST * FOREST__ABREAST };
     forest__key keys[FOREST__KEY_COUNT];
-    uint32_t indices[FOREST__BLOCK_ROWS];
+    uint32_t indices[MOST_WALKS];
     forest__make_keys(x, keys);
-    for (uint32_t first = 0; first < FOREST_TREE_COUNT; first += FOREST__BLOCK_ROWS) {
-        const uint32_t count = FOREST_TREE_COUNT - first < 512 ? FOREST_TREE_COUNT - first : 512;
-        for (uint32_t i = 0; i < count; i++) {
-            indices[i] = first + i;
+    for (uint32_t first = 0; first < FOREST_TREE_COUNT; first += MOST_WALKS) {
+        const uint32_t count = FOREST_TREE_COUNT - first < MOST_WALKS ? FOREST_TREE_COUNT - first : (uint32_t)MOST_WALKS;
+        for (uint32_t i = 0; i < count; i += FOREST__ABREAST) {
+            forest__start_walks(first + i, keys, &indices[i]);
         }
         forest__walk(indices, count, keys, 0, &leaves[first]);
     }
@@ -705,6 +757,12 @@ static inline forest__set forest__no_rows(void)
     return none;
 }
 
+/* Tables hold four times a set's number, as CPUs scale an index by at most eight for free. */
+FOREST__INLINE forest__set forest__set_at(const forest__set *sets, size_t four_times)
+{
+    return *(const forest__set *)(const void *)((const char *)sets + four_times * (sizeof(forest__set) / 4));
+}
+
 /* Compilers copy a struct in parts narrower than a word, and a load of that word then stalls. */
 static inline forest__set forest__copy(forest__set a)
 {
@@ -948,7 +1006,7 @@ static size_t forest__read_columns(forest__workspace *work, const forest__featur
 }
 
 /* Ranks a group of rows, which is at `place` in its part of the block. `count` rows remain from `first` on. */
-static void forest__rank_rows(forest__workspace *work, const forest__input *input, size_t first, size_t count, size_t place)
+FOREST__NO_INLINE void forest__rank_rows(forest__workspace *work, const forest__input *input, size_t first, size_t count, size_t place)
 {
     const size_t rows = count < FOREST__GROUP_ROWS ? count : (size_t)FOREST__GROUP_ROWS;
     size_t first_feature = 0, end = 0; /* work->columns has the columns before `end` */
@@ -961,11 +1019,6 @@ static void forest__rank_rows(forest__workspace *work, const forest__input *inpu
         }
         forest__rank(edges, work->columns[feature - first_feature], (uint8_t *)work->ranks[list] + place);
     }
-}
-
-FOREST__INLINE forest__set forest__set_at(const forest__set *sets, size_t four_times)
-{
-    return *(const forest__set *)(const void *)((const char *)sets + four_times * (sizeof(forest__set) / 4));
 }
 
 /* For each row that is in any of eight sets, puts the number of the last such set in three `bits`.
@@ -1176,7 +1229,7 @@ static void forest__answer_all(const forest__input *input, size_t count, const f
     void *aligned = (char *)workspace + (0 - (uintptr_t)workspace) % 64;
     forest__workspace *work = (forest__workspace *)aligned;
     size_t r = 0;
-    while (count - r >= 16) { /* for fewer rows, a block does not pay */
+    while (count - r >= 25) { /* for fewer rows, a block does not pay */
         const size_t size = count - r < 512 ? count - r : 512;
         forest__answer_block(work, input, r, size, count, *answers);
         r += size;
