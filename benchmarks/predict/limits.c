@@ -32,3 +32,21 @@ double add_all(const volatile double *values, const uint8_t *leaves, size_t tree
     }
     return total;
 }
+
+/* Reads `count` lines of 64 bytes, a multiple of four, at places that are known beforehand. */
+uint64_t read_lines(const char *table, const uint32_t *places, size_t count)
+{
+    typedef uint64_t half_line __attribute__((vector_size(32), may_alias));
+    half_line found[8] = {{0}};
+    uint64_t total = 0;
+    for (size_t first = 0; first < count; first += 4) {
+#pragma GCC unroll 8
+        for (size_t k = 0; k < 8; k++) {
+            found[k] |= ((const half_line *)&table[places[first + k / 2]])[k % 2];
+        }
+    }
+    for (size_t k = 0; k < 32; k++) {
+        total |= found[k / 4][k % 4];
+    }
+    return total;
+}

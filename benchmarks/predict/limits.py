@@ -1,4 +1,4 @@
-"""Times reading a batch, and adding leaves one by one: python -m benchmarks.predict.limits"""
+"""Times reading memory, and adding leaves one by one: python -m benchmarks.predict.limits"""
 
 import ctypes
 from pathlib import Path
@@ -11,6 +11,7 @@ from treec.toolchain.compiler import build_library
 
 ROW_BYTES = {"9 floats": 36, "1,000 floats": 4000, "784 doubles": 6272}
 TREES = 500
+ROW_LINES, TABLE_LINES = 351, 11_346  # of QuickScorer's bitvectors, for the XGBoost of 300 trees
 
 
 def main() -> None:
@@ -24,6 +25,13 @@ def main() -> None:
     sizes = ctypes.c_size_t(TREES), ctypes.c_size_t(LARGE)
     seconds = best_seconds(lambda: code.add_all(values.ctypes, leaves.ctypes, *sizes))
     print(f"adding {TREES} doubles: {seconds / LARGE * 1e9:.1f} ns a row")
+    table = np.ones(64 * (TABLE_LINES + 1), np.uint8)
+    table = table[-table.ctypes.data % 64 :]
+    places = 64 * np.random.default_rng(0).integers(0, TABLE_LINES, LARGE, np.uint32)
+    seconds = best_seconds(
+        lambda: code.read_lines(table.ctypes, places.ctypes, ctypes.c_size_t(LARGE))
+    )
+    print(f"reading {ROW_LINES} scattered lines: {seconds / LARGE * ROW_LINES * 1e9:.1f} ns a row")
 
 
 if __name__ == "__main__":

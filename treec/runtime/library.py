@@ -43,7 +43,7 @@ class Signature(msgspec.Struct, frozen=True):
     value_type: str
     answers: dict[str, tuple[int, str]]  # for each kind that it gives: values per row, and dtype
     has_batch: bool
-    has_dictionary: bool = False  # whether it has `treec_host_dictionary`
+    encodes_texts: bool = False  # whether it has `treec_host_dictionary`
     builtins: int = 0  # the version of its `treec_host_builtins`, if it has that
 
 
@@ -55,7 +55,7 @@ def signature_of(sources: "Sources", for_predictor: bool = False) -> Signature:
         value_type=api.value_dtype.name,
         answers=answers,
         has_batch=sources.options.backend == "batch",
-        has_dictionary=for_predictor and bool(api.categories or api.encoders),
+        encodes_texts=for_predictor and bool(api.categories or api.encoders),
         builtins=builtins.VERSION if for_predictor else 0,
     )
 
@@ -94,7 +94,7 @@ class Library:
         self._workspace_size = code.treec_host_workspace_size() if signature.has_batch else 0
         self._pointer, self._pointers = ffi.typeof("void *"), ffi.typeof("void *[]")
         self.encode_texts = None
-        if signature.has_dictionary:
+        if signature.encodes_texts:
             self.encode_texts = DictionaryEncoder(ffi, code.treec_host_dictionary)
         self._nothing = dict.fromkeys(BATCH_KINDS, ffi.NULL)
         self.builtins = builtins.NO_BUILTINS
