@@ -93,12 +93,15 @@ def test_text_in_polars_arrow_and_pandas_gets_the_librarys_answers(library):
             assert fast.predict(table[rows]).tolist() == model.predict(X[rows]).tolist()
 
 
+@pytest.mark.parametrize("instructions", [None, "plain"])
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
-def test_the_c_dictionary_encodes_any_text(kind):
-    encode = fitted("lightgbm")[1].library(np.dtype(np.float64)).encode_texts
+def test_the_c_dictionary_encodes_any_text(kind, instructions):
+    fast = treec.Predictor(fitted("lightgbm")[1].to_ir(), instructions=instructions)
+    encode = fast.library(np.dtype(np.float64)).encode_texts
     rng = np.random.default_rng(0)
     texts = ["x" * length for length in range(70)] + ["x" * n + "\0" for n in range(70)]
     texts += ["x" * n + "y" + "x" * (69 - n) for n in range(70)] + [None]
+    texts += [letter * length for letter in "\0ÿ語" for length in range(1, 40)]
     for cells in [texts[i] for i in rng.integers(0, len(texts), 3000)], [None] * 9, [""], []:
         for start in 0, 5:
             found = encode(pa.array(cells, kind)[start:])
@@ -107,6 +110,14 @@ def test_the_c_dictionary_encodes_any_text(kind):
     numbers = pa.array(map(str, range(MOST_TEXTS + 1)), kind)
     assert len(encode(numbers[1:]).values) == MOST_TEXTS + 1
     assert encode(numbers) is None
+
+
+def test_the_view_of_a_null_text_is_not_followed():
+    encode = fitted("lightgbm")[1].library(np.dtype(np.float64)).encode_texts
+    views = np.array([[1, ord("a"), 0, 0], [20, 0, 2**30, 2**30]] * 50, np.int32)
+    buffers = [pa.py_buffer(b"\x55" * 13), pa.py_buffer(views)]
+    found = encode(pa.Array.from_buffers(pa.string_view(), 100, buffers))
+    assert [found.values[index] for index in found.indices] == ["a", None] * 50
 
 
 def test_records_of_samples_are_cut_into_windows():

@@ -128,6 +128,18 @@ def test_many_small_trees_take_one_row_by_quickscorer(dtype, most_leaves):
     assert result.ok, result
 
 
+@pytest.mark.parametrize(("tree_count", "dtype"), [(11, "float64"), (523, "float32")])
+def test_one_row_walks_any_number_of_trees_with_many_keys(tree_count, dtype):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((90, 150)) < 0.1, np.nan, rng.normal(size=(90, 150)))
+    forest = RandomForestRegressor(tree_count, max_features=2, min_samples_leaf=4, random_state=0)
+    model, rows = treec.load(forest.fit(X, np.nansum(X, axis=1))).to_ir(), X.astype(dtype)
+    walker = plan_of(model).walker
+    assert walker.vector_keys and tree_count % walker.trees_abreast
+    sources = generate(model, CodeOptions(backend="batch", input_type=c_type(rows.dtype)))
+    assert_reference_answers(model, rows, program_runner("gcc")(sources, rows))
+
+
 def test_leaves_with_the_same_vector_share_it():
     model = EXTREMES["300 classes"]()
     pure = [replace(t, values=np.eye(300)[np.arange(t.node_count) % 5]) for t in model.trees]
