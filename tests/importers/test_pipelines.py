@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier
@@ -141,6 +141,19 @@ def test_an_imputer_over_text_and_numbers_together():
     imputer = SimpleImputer(strategy="most_frequent", add_indicator=True)
     router = route((one_hot(), [0]), remainder=pre.StandardScaler())
     assert_whole_pipeline(imputer, router, forest(), X=X)
+
+
+def test_text_that_only_a_missing_indicator_reads(tmp_path):
+    X = voyage()[0][["port", "age", "fare"]].replace({"port": {"Q": "?", "C": "1"}})
+    router = route((MissingIndicator(), ["port", "age"]), remainder="passthrough")
+    pipeline = make_pipeline(router, forest()).fit(X, X.port.isna() ^ X.age.isna())
+    X.to_csv(tmp_path / "rows.csv", index=False, na_rep="NA")
+    fast, expected = treec.compile(pipeline), pipeline.predict(X).tolist()
+    assert fast.predict(X).tolist() == fast.predict(X.to_dict("records")).tolist() == expected
+    treec.predict_file(fast, tmp_path / "rows.csv", tmp_path / "answers.csv")
+    assert pd.read_csv(tmp_path / "answers.csv").iloc[:, -1].tolist() == expected
+    with pytest.raises(DataError, match="'fare' must hold numbers"):
+        fast.predict(X.assign(fare="dear"))
 
 
 @pytest.mark.filterwarnings("ignore")

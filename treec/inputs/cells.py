@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treec.data.missing import MISSING_NUMBERS
+from treec.data.missing import MISSING_NUMBERS, PANDAS_MISSING
 from treec.data.text import normalized, number_in
 from treec.errors import DataError, option
 from treec.inputs.columns import Column, Dictionary, dictionary
@@ -16,7 +16,7 @@ from treec.inputs.labels import LabelMatcher
 from treec.inputs.notes import Finding, TableNotes
 from treec.inputs.tables import Table
 from treec.ir import Array, Input, Model
-from treec.ir.steps import HashLookup
+from treec.ir.steps import HashLookup, Lookup
 from treec.ir.text import TextHash
 from treec.reference.steps import combined_keys
 from treec.reference.text import cell_text, encode_text, is_missing
@@ -77,7 +77,7 @@ class NumberInput(InputReader):
     def read(
         self, cells: Column, table: Table, dtype: np.dtype, notes: TableNotes | None
     ) -> list[Array]:
-        slot = self._numbers(cells, dtype)
+        slot = self._numbers(cells, dtype, table.is_file)
         self.check(slot, table, notes)
         return [slot]
 
@@ -89,7 +89,7 @@ class NumberInput(InputReader):
             codes[np.isnan(distinct.values)] = np.nan
             self._note_unseen(distinct, codes, table, notes)
 
-    def _numbers(self, cells: Column, dtype: np.dtype) -> Array:
+    def _numbers(self, cells: Column, dtype: np.dtype, in_file: bool) -> Array:
         if isinstance(cells, np.ndarray):
             if cells.dtype.kind not in "mM":
                 return cells.astype(dtype, copy=False)
@@ -106,9 +106,15 @@ class NumberInput(InputReader):
             and self.model.conventions.takes_codes
         ):
             return np.where(cells.indices < 0, np.nan, cells.indices).astype(dtype)
-        return np.array([self._number(cell) for cell in cells.values], dtype).take(cells.indices)
+        return np.array([self._number(c, in_file) for c in cells.values], dtype).take(cells.indices)
 
-    def _number(self, cell: Any) -> float:
+    @cached_property
+    def _only_gaps_matter(self) -> bool:
+        return self.input.name in indicated_only(self.model)
+
+    def _number(self, cell: Any, in_file: bool) -> float:
+        if isinstance(cell, str) and self._only_gaps_matter:
+            return math.nan if in_file and cell in PANDAS_MISSING else 0.0
         if isinstance(cell, str) and self.input.trimmed:
             text = normalized(cell)
             if text in self.input.missing_texts or text.lower() in MISSING_NUMBERS:
@@ -211,6 +217,18 @@ class TextInput(InputReader):
         halves = [index for index, slot in enumerate(self.model.slots) if slot.input is self.input]
         lookups = [step for step in self.model.steps if isinstance(step, HashLookup)]
         return [step.keys for step in lookups if step.features.tolist() == halves]
+
+
+def indicated_only(model: Model) -> set[str]:
+    """The names of the inputs that only missing indicators read, and which may so hold text."""
+    indicated, others = set[int](), set(model.tree_features().tolist())
+    for step in model.steps:
+        is_indicator = isinstance(step, Lookup) and not len(step.cuts)
+        (indicated if is_indicator else others).update(step.features.tolist())
+    slots = indicated - others
+    return {
+        c.name for c, slot in zip(model.inputs, model.first_slots, strict=True) if slot in slots
+    }
 
 
 def _remedy() -> str:

@@ -23,6 +23,7 @@ from treec.data.options import TableOptions
 from treec.data.table import OpenTable
 from treec.errors import DataError, option
 from treec.files import PathLike
+from treec.inputs.cells import indicated_only
 from treec.inputs.columns import Column, Dictionary, dictionary, from_arrow
 from treec.inputs.kept import Keeping, Kept, kept_column, with_numbers
 from treec.inputs.positions import find_inputs
@@ -76,7 +77,7 @@ def open_inputs(
             kept = list(range(len(source.names)))
         if keeping.typed:
             source = source.in_one_batch()
-        chunks = _chunks(source, options, wanted, kept, keeping.typed)
+        chunks = _chunks(source, options, wanted, indicated_only(model), kept, keeping.typed)
         yield [kept_column(source, position) for position in kept], chunks
 
 
@@ -101,6 +102,7 @@ def _chunks(
     source: OpenTable,
     options: TableOptions,
     wanted: list[tuple[Input, int]],
+    may_be_text: set[str],
     keep: Sequence[int],
     typed: bool,
 ) -> Iterator[Chunk]:
@@ -114,9 +116,10 @@ def _chunks(
         pairs = list(zip(wanted, cells, strict=True))
         texts = {c.name: x for (c, _), x in pairs if is_text(x) and _takes_numbers(c)}
         parsed = numbers.read(texts)
+        worded = {name for name in may_be_text & set(texts) if parsed[name].invalid is not None}
         columns: list[Column] = []
         for (column, position), x in pairs:
-            if column.name in texts:
+            if column.name in texts and column.name not in worded:
                 columns.append(_numbers(column.name, x, parsed[column.name], first_row))
             elif column.categories and position in source.variables:
                 labels = source.variables[position].labels
