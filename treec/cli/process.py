@@ -82,6 +82,7 @@ def keep_arrow_from_importing_pandas() -> None:
 def collect_garbage_seldom() -> None:
     """Imports make many lasting objects, which Python would search often, and again at exit."""
     gc.set_threshold(50_000)
+    atexit.unregister(gc.freeze)  # from an earlier command in this process
     atexit.register(gc.freeze)
 
 

@@ -221,11 +221,12 @@ class TextInput(InputReader):
 
 def indicated_only(model: Model) -> set[str]:
     """The names of the inputs that only missing indicators read, and which may so hold text."""
-    indicated, others = set[int](), set(model.tree_features().tolist())
+    indicated, others = set[int](), set[int]()
     for step in model.steps:
         is_indicator = isinstance(step, Lookup) and not len(step.cuts)
         (indicated if is_indicator else others).update(step.features.tolist())
-    slots = indicated - others
+    if slots := indicated - others:
+        slots -= set(model.tree_features().tolist())
     return {
         c.name for c, slot in zip(model.inputs, model.first_slots, strict=True) if slot in slots
     }

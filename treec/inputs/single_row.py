@@ -38,9 +38,7 @@ class RowPlan(NamedTuple):
     row_type: type
     length: int
     keys: tuple[Hashable, ...]  # per input: its name in a record, or its position
-    readers: tuple[
-        int | dict[Any, bytes], ...
-    ]  # per input: its `NumberRule`s, or its slots by cell
+    readers: tuple[int | dict[Any, bytes], ...]  # per input: `NumberRule`s, or its slots by cell
     other_keys: tuple[Hashable, ...]  # that a record has too
     takes_none: bool  # for a missing value
     most_rows: int  # that it should be given at once

@@ -208,10 +208,14 @@ class BaseModel(ABC):
         else:
             scores = self._answer_table(table, notes, "scores", None)
             scores += offsets.astype(scores.dtype)
-            declined = np.asarray(np.isnan(scores).all(axis=1)) & self._ir.can_decline
-            found = getattr(conclude(self._ir, Scored(scores, declined, None, None)), kind)
+            found = getattr(self._conclude(scores), kind)
         notes.report()
         return found
+
+    def _conclude(self, scores: ir.Array, leaves: ir.Array | None = None) -> Answers:
+        """The answers that follow from raw scores, which are all NaN for a row that is declined."""
+        declined = np.asarray(np.isnan(scores).all(axis=1)) & self._ir.can_decline
+        return conclude(self._ir, Scored(scores, declined, leaves, None))
 
     def _answer_table(
         self, table: Table, notes: TableNotes, kind: AnswerKind, convert: Convert | None

@@ -15,9 +15,8 @@ from treec.inputs.notes import TableNotes
 from treec.inputs.rows import Encoded
 from treec.inputs.single_row import RowLayout, RowPlan
 from treec.inputs.tables import Table, TableLike, one_row
-from treec.reference.answers import Answers, conclude
+from treec.reference.answers import Answers
 from treec.reference.contributions import explained_part
-from treec.reference.scores import Scored
 from treec.runtime.answering import BaseModel, Convert
 from treec.runtime.builds import find_contributions, find_library
 from treec.runtime.builtins import NO_BUILTINS, Builtins
@@ -223,9 +222,8 @@ class Predictor(BaseModel):
             library.all_rows(rows[part], {kind: out[part] for kind, out in outputs.items()})
 
         self._chunk_runner.run(len(rows), work)
-        declined = np.asarray(np.isnan(outputs["scores"]).all(1)) & self._ir.can_decline
         nodes = outputs["leaves"].astype(np.int32) if leaves else None
-        found = conclude(self._ir, Scored(outputs["scores"], declined, nodes, None))
+        found = self._conclude(outputs["scores"], nodes)
         return replace(found, predictions=outputs.get("predictions", found.predictions))
 
     def _in_chunks(self, count: int, work: Callable[[slice], None]) -> None:
