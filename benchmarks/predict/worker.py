@@ -121,6 +121,7 @@ def time_csv(name: str, saved: SavedModel, X: Any) -> float:
         target.unlink(missing_ok=True)
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
 
+    run()  # which fills the cache of builds
     return best_seconds(run) / len(X)
 
 
