@@ -118,14 +118,33 @@ def test_the_optimized_vector_paths_give_no_warnings(compiler, flags, dtype):
     assert_no_warnings(varied(dtype)[1], "-O2", *flags, compilers=[compiler])
 
 
-@pytest.mark.parametrize(("dtype", "most_leaves"), [("float32", 32), ("float64", 64)])
+@pytest.mark.parametrize(
+    ("dtype", "most_leaves"), [("float32", 32), ("float64", 64), ("float32", 128)]
+)
 def test_many_small_trees_take_one_row_by_quickscorer(dtype, most_leaves):
-    model = varied_model(dtype, [1, 2, most_leaves] + [20] * 34)
+    model = varied_model(dtype, [1, 2, most_leaves] + [most_leaves - 12] * 44)
     assert plan_of(model).quickscorer.words == most_leaves // 32
     sources = generate(model, CodeOptions(backend="batch"))
     run = program_runner("gcc", ("-O0", *SANITIZERS))
     result = check(model, sources, varied_rows(model, 300), run=run)
     assert result.ok, result
+
+
+@pytest.mark.parametrize(("column_count", "is_walked"), [(4, False), (40, True)])
+def test_trees_of_depth_7_are_walked_only_if_they_test_many_columns(column_count, is_walked):
+    xgboost = pytest.importorskip("xgboost")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, column_count)).astype(np.float32)
+    y = np.sin(3 * X).sum(axis=1) + rng.normal(size=len(X))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    booster = xgboost.XGBRegressor(n_estimators=48, max_depth=7, n_jobs=1).fit(X, y)
+    model = treec.load(booster).to_ir()
+    quickscorer = plan_of(model).quickscorer
+    assert quickscorer is None if is_walked else quickscorer.words == 4
+    for instructions in present_sets():
+        fast = treec.Predictor(model, threads=1, instructions=instructions)
+        found = [fast.predict(X[row : row + 5]) for row in range(0, len(X), 5)]
+        assert_same_bits(np.concatenate(found), booster.predict(X))
 
 
 @pytest.mark.parametrize(("tree_count", "dtype"), [(11, "float64"), (523, "float32")])
@@ -242,7 +261,7 @@ def with_statistics(many_categories, combined):
     return booster, X[:1403]
 
 
-@pytest.mark.parametrize(("many_categories", "combined"), [(20, 1), (400, 4)])
+@pytest.mark.parametrize(("many_categories", "combined"), [(20, 1), (400, 1), (400, 4)])
 def test_tests_on_category_statistics_are_looked_up(many_categories, combined):
     booster, X = with_statistics(many_categories, combined)
     model = treec.load(booster).to_ir()
@@ -252,6 +271,7 @@ def test_tests_on_category_statistics_are_looked_up(many_categories, combined):
         assert_same_bits(fast.predict_raw(X), expected)
     statistics = plan_of(model).statistics
     assert statistics.table_count > 1 and bool(statistics.condition_count) == (combined > 1)
+    assert statistics.category_count == 3  # CatBoost keeps no statistic for the column of two
     sources, rows = generate(model, CodeOptions(backend="batch")), encode(model, X)
     run = program_runner("clang", ("-O0", *SANITIZERS))
     assert_reference_answers(model, rows, run(sources, rows.astype(np.float32)))

@@ -23,7 +23,11 @@ _GROUP_TREES = 8  # a 32-bit word of each fills one AVX2 vector
 _CHOICE_GROUPS, _START_BITS = 3, 21  # a 64-bit choice holds so many groups' starts, of this width
 _MAX_CELLS = 20_000_000  # words in the table of ranks x trees, before lines are shared
 _MAX_C_NUMBERS = 1_500_000  # in the tables that are printed; it also keeps a start within its bits
-RANK_COST = 12  # of ranking one value, where applying one line costs 1
+# The cost of applying a line, by the words in a tree's bitvector, as measured on models of 10 to
+# 100 columns. It outgrows the width, since a table of wider lines also misses the cache more often.
+_LINE_COSTS = {1: 1, 2: 3, 4: 9}
+_STEP_COST = 3  # of one step of the walker, in the same unit
+RANK_COST = 12  # of ranking one value
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,20 @@ def plan_quickscorer(
     graph: Graph, tops: list[TreeTop], first_leaves: list[int], real: np.dtype
 ) -> QuickScorer | None:
     """None where the trees are too large, or walking them is quicker."""
-    words = -(-max(len(top.top_leaves) for top in tops) // 32)
+    words = 1 << ((max(len(top.top_leaves) for top in tops) - 1) // 32).bit_length()
     group_count = _CHOICE_GROUPS * -(-len(tops) // (_CHOICE_GROUPS * _GROUP_TREES))
     tree_count = group_count * _GROUP_TREES
     first_ranks = offsets([len(column.cuts) + 2 for column in graph.columns])
     steps = sum(len(top.nodes).bit_length() for top in tops)
-    if words > 2 or len(graph.columns) * (group_count + RANK_COST) >= 3 * steps or not steps:
+    if words not in _LINE_COSTS:
+        return None
+    if len(graph.columns) * (group_count * _LINE_COSTS[words] + RANK_COST) >= _STEP_COST * steps:
         return None
     if first_ranks[-1] * tree_count * words > _MAX_CELLS:
         return None
-    full = _rule_out(graph, tops, first_ranks, tree_count)
-    parts = [full & 0xFFFFFFFF, full >> 32][:words]
+    parts = [_rule_out(graph, tops, first_ranks, tree_count, word) for word in range(words)]
     lines, choices = _share_lines(
-        np.dstack([part.reshape(len(full), group_count, -1) for part in parts])
+        np.dstack([part.reshape(len(part), group_count, -1) for part in parts])
     )
     if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
@@ -75,17 +80,19 @@ def plan_quickscorer(
     )
 
 
-def _rule_out(graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count: int) -> Array:
-    """Ranks x trees: a bit for each top leaf that is ruled out."""
+def _rule_out(
+    graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count: int, word: int
+) -> Array:
+    """Ranks x trees: this word of the bitvector, in which a top leaf that is ruled out has a 1."""
     node, tree, mask = np.array(
         [
-            (node, tree, (1 << number) - (1 << parent))
+            (node, tree, ((1 << number) - (1 << parent)) >> 32 * word & 0xFFFFFFFF)
             for tree, top in enumerate(tops)
             for number, (node, parent) in enumerate(zip(top.nodes, top.parents, strict=True), 1)
         ],
-        np.uint64,
+        np.uint32,
     ).T
-    full = np.zeros((first_ranks[-1], tree_count), np.uint64)
+    full = np.zeros((first_ranks[-1], tree_count), np.uint32)
     first, missing = first_ranks[graph.column[node]], first_ranks[graph.column[node] + 1] - 1
     is_cut, passes = graph.set_number[node] == NO_SET, graph.missing_right[node]
     np.bitwise_or.at(full, ((first + graph.rank[node] + 1)[is_cut], tree[is_cut]), mask[is_cut])

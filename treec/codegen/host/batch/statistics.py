@@ -25,7 +25,9 @@ from treec.lowering.graph import NO_SET
 TABLE_TESTS = 8
 _MOST_CELLS = 1 << 16  # an index has 16 bits
 _MOST_SHARED_CELLS = 1 << 12  # in a table that several statistics share; more would crowd the cache
-_MOST_CATEGORIES = 255  # a column with more often meets unknown ones, whose rows go a slower way
+# A column with more often meets unknown ones. Unless a statistic's table holds those too, their
+# rows go a slower way.
+_MOST_CATEGORIES = 255
 
 
 class Test(NamedTuple):
@@ -80,7 +82,7 @@ def plan_statistics(
         for position, statistic in statistics.items()
         if position not in has_sets
         and statistic.values.size <= _MOST_CELLS
-        and max(axis.size for axis in statistic.axes) <= _MOST_CATEGORIES + 1
+        and (statistic.knows_others or max(x.size for x in statistic.axes) <= _MOST_CATEGORIES + 1)
     }
     nodes = np.flatnonzero(np.isin(positions, list(usable)))
     node_tests = np.full(graph.node_count, -1)
