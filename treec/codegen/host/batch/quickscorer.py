@@ -58,10 +58,9 @@ def plan_quickscorer(
         return None
     if first_ranks[-1] * tree_count * words > _MAX_CELLS:
         return None
-    parts = [_rule_out(graph, tops, first_ranks, tree_count, word) for word in range(words)]
-    lines, choices = _share_lines(
-        np.dstack([part.reshape(len(part), group_count, -1) for part in parts])
-    )
+    full = _rule_out(graph, tops, first_ranks, tree_count, words)
+    by_word = full.reshape(len(full), group_count, _GROUP_TREES, words).swapaxes(2, 3)
+    lines, choices = _share_lines(by_word.reshape(len(full), group_count, -1))
     if lines.size + choices.size > _MAX_C_NUMBERS:
         return None
     starts = lines.shape[1] * choices.reshape(-1, _CHOICE_GROUPS)
@@ -81,18 +80,21 @@ def plan_quickscorer(
 
 
 def _rule_out(
-    graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count: int, word: int
+    graph: Graph, tops: list[TreeTop], first_ranks: Array, tree_count: int, words: int
 ) -> Array:
-    """Ranks x trees: this word of the bitvector, in which a top leaf that is ruled out has a 1."""
-    node, tree, mask = np.array(
+    """Ranks x trees x words: a bit for each top leaf that is ruled out."""
+    node, tree, number, parent = np.array(
         [
-            (node, tree, ((1 << number) - (1 << parent)) >> 32 * word & 0xFFFFFFFF)
+            (node, tree, number, parent)
             for tree, top in enumerate(tops)
             for number, (node, parent) in enumerate(zip(top.nodes, top.parents, strict=True), 1)
         ],
-        np.uint32,
+        np.int64,
     ).T
-    full = np.zeros((first_ranks[-1], tree_count), np.uint32)
+    # A node's mask has the bits from its parent's number up to its own, cut into words.
+    low, high = (np.clip(bit[:, None] - 32 * np.arange(words), 0, 32) for bit in (parent, number))
+    mask = ((1 << high) - (1 << low)).astype(np.uint32)
+    full = np.zeros((first_ranks[-1], tree_count, words), np.uint32)
     first, missing = first_ranks[graph.column[node]], first_ranks[graph.column[node] + 1] - 1
     is_cut, passes = graph.set_number[node] == NO_SET, graph.missing_right[node]
     np.bitwise_or.at(full, ((first + graph.rank[node] + 1)[is_cut], tree[is_cut]), mask[is_cut])
@@ -101,7 +103,8 @@ def _rule_out(
         ranks[-1] = 0
     np.bitwise_or.at(full, (missing[passes], tree[passes]), mask[passes])
     for i in np.flatnonzero(~is_cut).tolist():
-        full[first[i] : missing[i], tree[i]] |= graph.sets[graph.set_number[node[i]]] * mask[i]
+        in_set = graph.sets[graph.set_number[node[i]]]
+        full[first[i] : missing[i], tree[i]] |= in_set[:, None] * mask[i]
     return full
 
 
